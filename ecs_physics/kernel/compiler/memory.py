@@ -1,0 +1,216 @@
+"""Numba types for rows, spans and tables. Each is a bare pointer; its layout is known at compile time."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.imputils import lower_constant
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
+from numba.extending import (
+    lower_builtin,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    typeof_impl,
+)
+
+from ecs_physics.kernel.compiler.formulas import TracedType, lift, llvm_type, lower
+from ecs_physics.kernel.compiler.symbols import BIT, F32, F64, I32, I64, Traced, convert, real_type
+from ecs_physics.kernel.compiler.transpose import gather, scatter
+from ecs_physics.kernel.host import CHECK_BOUNDS
+from ecs_physics.kernel.tables import Layout, NumbersLayout, RowClass, SpanLayout, TableLayout, layout_of, scratch
+from ecs_physics.kernel.values import assemble, flatten
+
+BYTE = ir.IntType(8)
+POINTER = BYTE.as_pointer()
+_STORED = {"bool": BYTE, "int32": I32, "int64": I64, "float32": F32, "float64": F64}
+
+
+class Reference(types.Type):
+    """Points at a layout. With a `width`, at one per lane: a base address and lanes of row numbers."""
+
+    def __init__(self, layout: Any, width: int = 0, stride: int = 0) -> None:
+        self.layout, self.width, self.stride = layout, width, stride
+        super().__init__(f"{layout.label}[{width}x{stride}]" if width else layout.label)
+
+
+class _RowClassType(types.Dummy):
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+        super().__init__(f"class {layout.label}")
+
+
+@register_model(Reference)
+class _ReferenceModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Reference) -> None:
+        spread = ir.LiteralStructType([POINTER, ir.VectorType(I32, kind.width or 1)])
+        super().__init__(manager, kind, spread if kind.width else POINTER)
+
+
+register_model(_RowClassType)(models.OpaqueModel)
+typeof_impl.register(RowClass)(lambda cls, context: _RowClassType(layout_of(cls)))
+lower_constant(_RowClassType)(lambda context, builder, kind, value: context.get_dummy_value())
+
+
+def _type_when_read(place: Reference) -> types.Type:
+    layout = place.layout
+    if not isinstance(layout, NumbersLayout):
+        return place
+    width = place.width or layout.width
+    if layout.value_class:
+        return TracedType(real_type(width), layout.value_class)
+    if width:
+        if layout.element.itemsize != 4:
+            raise TypeError(f"only 32-bit fields fit in lanes, not {layout.label}")
+        return TracedType(ir.VectorType(_STORED[layout.element.name], width))
+    return {"b": types.boolean, "i": types.int64, "f": types.float64}[layout.element.kind]
+
+
+def _field(parent: Reference, name: str) -> Reference:
+    return Reference(parent.layout.fields[name][0], parent.width, parent.stride)
+
+
+def _item(parent: Reference, index: types.Type) -> Reference:
+    item = parent.layout.item
+    if isinstance(index, TracedType):
+        return Reference(item, index.number.count, item.dtype.itemsize)
+    return Reference(item, parent.width, parent.stride)
+
+
+def _shifted(builder: ir.IRBuilder, kind: Reference, value: ir.Value, offset: ir.Value) -> ir.Value:
+    if kind.width:
+        return builder.insert_value(value, builder.gep(builder.extract_value(value, 0), [offset]), 0)
+    return builder.gep(value, [offset], inbounds=True)
+
+
+def _locate_item(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
+    (kind, index_kind), (base, index) = signature.args[:2], arguments[:2]
+    if isinstance(kind.layout, TableLayout):
+        header, fields = base, kind.layout.fields
+        base, limit = (
+            builder.load(builder.bitcast(builder.gep(header, [I64(fields[name][1])]), field.as_pointer()))
+            for name, field in (("address", POINTER), ("capacity", I64))
+        )
+        base.set_metadata("invariant.load", builder.module.add_metadata([]))  # only Python grows a table
+    else:
+        limit = I64(kind.layout.count)
+    index = lift(builder, index, index_kind)
+    if CHECK_BOUNDS:
+        with cgutils.if_unlikely(builder, ((index < 0) | (index >= Traced(builder, limit))).any_lane().value):
+            context.call_conv.return_user_exc(builder, IndexError)
+    if isinstance(index_kind, TracedType):
+        return cgutils.make_anonymous_struct(builder, [base, index.value])
+    return _shifted(builder, kind, base, (index * kind.layout.item.dtype.itemsize).value)
+
+
+def _lane_addresses(builder: ir.IRBuilder, place: Reference, value: ir.Value, writing: bool) -> list[ir.Value]:
+    base, rows = cgutils.unpack_tuple(builder, value, 2)
+    numbers = [builder.zext(builder.extract_element(rows, I32(lane)), I64) for lane in range(place.width)]
+    addresses = [builder.gep(base, [builder.mul(number, I64(place.stride))]) for number in numbers]
+    if not writing:
+        return addresses
+    sink = builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(F32, place.layout.count)), POINTER)
+    padding = [builder.icmp_unsigned("==", number, I64(0)) for number in numbers]
+    return [builder.select(skip, sink, address) for skip, address in zip(padding, addresses, strict=True)]
+
+
+def _number_addresses(builder: ir.IRBuilder, layout: NumbersLayout, value: ir.Value) -> list[ir.Value]:
+    stored = _STORED[layout.element.name]
+    first = builder.bitcast(value, (ir.VectorType(stored, layout.width) if layout.width else stored).as_pointer())
+    return [builder.gep(first, [I64(k)], inbounds=True) for k in range(layout.count)]
+
+
+def _read(context: Any, builder: ir.IRBuilder, place: Reference, value: ir.Value) -> ir.Value:
+    layout, kind = place.layout, _type_when_read(place)
+    if isinstance(kind, Reference):
+        return value
+    if place.width:
+        addresses = _lane_addresses(builder, place, value, writing=False)
+        loaded = gather(builder, addresses, _STORED[layout.element.name], layout.count)
+    else:
+        loaded = [
+            builder.load(address, align=layout.alignment) for address in _number_addresses(builder, layout, value)
+        ]
+    if llvm_type(kind) == BIT:
+        return builder.icmp_unsigned("!=", loaded[0], BYTE(0))
+    numbers = (Traced(builder, number) for number in loaded)
+    return lower(context, builder, assemble(layout.value_class, numbers) if layout.value_class else next(numbers), kind)
+
+
+def _write(builder: ir.IRBuilder, place: Reference, value: ir.Value, new: Any) -> None:
+    layout = place.layout
+    stored, width = _STORED[layout.element.name], place.width or layout.width
+    target = ir.VectorType(stored, width) if width else stored
+    numbers = [convert(builder, number, target) for number in (flatten(new) if layout.value_class else [new])]
+    if place.width:
+        scatter(builder, _lane_addresses(builder, place, value, writing=True), numbers)
+    else:
+        for address, number in zip(_number_addresses(builder, layout, value), numbers, strict=True):
+            builder.store(number, address, align=layout.alignment)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = Reference
+
+    def generic_resolve(self, kind: Reference, name: str) -> types.Type | None:
+        return _type_when_read(_field(kind, name)) if name in kind.layout.fields else None
+
+
+@lower_getattr_generic(Reference)
+def _read_field(context: Any, builder: ir.IRBuilder, kind: Reference, row: ir.Value, name: str) -> ir.Value:
+    return _read(context, builder, _field(kind, name), _shifted(builder, kind, row, I64(kind.layout.fields[name][1])))
+
+
+@lower_setattr_generic(Reference)
+def _write_field(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value], name: str) -> None:
+    kind, new_kind = signature.args
+    address = _shifted(builder, kind, arguments[0], I64(kind.layout.fields[name][1]))
+    _write(builder, _field(kind, name), address, lift(builder, arguments[1], new_kind))
+
+
+def _is_indexable(kind: types.Type) -> bool:
+    return isinstance(kind, Reference) and isinstance(kind.layout, SpanLayout | TableLayout)
+
+
+@infer_global(operator.getitem)
+class _GetItem(AbstractTemplate):
+    def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
+        return _type_when_read(_item(*arguments))(*arguments) if _is_indexable(arguments[0]) else None
+
+
+@infer_global(operator.setitem)
+class _SetItem(AbstractTemplate):
+    def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
+        if not _is_indexable(arguments[0]):
+            return None
+        return types.none(*arguments[:2], _type_when_read(_item(*arguments[:2])))
+
+
+@lower_builtin(operator.getitem, Reference, types.Any)
+def _read_item(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
+    return _read(context, builder, _item(*signature.args), _locate_item(context, builder, signature, arguments))
+
+
+@lower_builtin(operator.setitem, Reference, types.Any, types.Any)
+def _write_item(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> None:
+    address = _locate_item(context, builder, signature, arguments)
+    _write(builder, _item(*signature.args[:2]), address, lift(builder, arguments[2], signature.args[2]))
+
+
+@infer_global(scratch)
+class _Scratch(AbstractTemplate):
+    def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
+        return Reference(arguments[0].layout)(*arguments)
+
+
+@lower_builtin(scratch, _RowClassType)
+def _allocate_scratch(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+    layout = signature.return_type.layout
+    with builder.goto_entry_block():  # not `alloca_once`, which would also zero it
+        memory = builder.alloca(ir.ArrayType(BYTE, layout.dtype.itemsize))
+    memory.align = layout.alignment
+    return builder.bitcast(memory, POINTER)

@@ -1,0 +1,140 @@
+"""A lean Numba pipeline.
+
+Numba optimises every function to the end and makes machine code for it, and does so again in each caller. Here a
+helper stays LLVM IR, and a kernel is optimised once, with all its helpers. The passes for Python features that
+kernels do not use are left out. There is no allocation, no fast-math and no loop vectoriser, which makes loops
+over rows slower.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from llvmlite import binding, ir
+from numba.core import codegen, compiler, config, typed_passes, types, untyped_passes
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+from ecs_physics.kernel import jit
+from ecs_physics.kernel.compiler.formulas import register_formula
+from ecs_physics.kernel.compiler.memory import Reference
+from ecs_physics.kernel.compiler.symbols import I64, Traced, convert
+from ecs_physics.kernel.tables import layout_of
+
+_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.IRLegalization,
+    typed_passes.AnnotateTypes,
+    typed_passes.NativeLowering,
+    typed_passes.NoPythonBackend,
+)
+_registered: set[Callable[..., Any]] = set()
+
+
+class _Unlinked(codegen.JITCodeLibrary):
+    """Holds one function's IR, and knows the libraries of those that it calls."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def finalize(self) -> None:
+        self._finalized = True
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[PassManager]:
+        passes = PassManager("kernel")
+        for each in _PASSES:
+            passes.add_pass(each)
+        passes.finalize()
+        return [passes]
+
+
+@functools.cache
+def _compile(function: Callable[..., Any], kinds: tuple[types.Type, ...]) -> Any:
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", function in jit.INLINED
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = _Unlinked(target.codegen(), function.__qualname__)
+    return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library, _Pipeline)
+
+
+def _register_helper(function: Callable[..., Any]) -> None:
+    @infer_global(function)
+    class _Typing(AbstractTemplate):
+        def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
+            # Without `unliteral`, each constant argument would compile the helper again.
+            return _compile(function, tuple(map(types.unliteral, arguments))).signature
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def _call(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
+        compiled = _compile(function, signature.args)
+        context.add_linking_libs([compiled.library])
+        return context.call_internal(builder, compiled.fndesc, signature, arguments)
+
+
+def _register_new_functions() -> None:
+    for functions, register in ((jit.FORMULAS, register_formula), (jit.HELPERS, _register_helper)):
+        for function in functions:
+            if function not in _registered:
+                _registered.add(function)
+                register(function)
+
+
+def _entry_point(compiled: Any, symbol: str) -> Any:
+    """A module with a C function that calls `compiled` and returns its result as an integer."""
+    context, signature = compiled.target_context, compiled.signature
+    module = context.create_module(symbol)
+    entry = ir.Function(module, ir.FunctionType(I64, [context.get_value_type(kind) for kind in signature.args]), symbol)
+    builder = ir.IRBuilder(entry.append_basic_block())
+    status, result = context.call_internal_no_propagate(builder, compiled.fndesc, signature, entry.args)
+    result = I64(0) if signature.return_type == types.none else convert(builder, Traced(builder, result), I64)
+    builder.ret(builder.select(status.is_error, I64(jit.FAILED), result))
+    return binding.parse_assembly(str(module))
+
+
+def _libraries(root: Any) -> list[Any]:
+    found = [root]
+    for library in found:
+        if isinstance(library, _Unlinked):  # Numba's own libraries hold their callees already
+            found += [callee for callee in dict.fromkeys(library._linking_libraries) if callee not in found]
+    return found
+
+
+@contextlib.contextmanager
+def _jit_enabled() -> Iterator[None]:
+    """A user may switch Numba off to debug their own code, but lanes exist only in compiled code."""
+    before, config.DISABLE_JIT = config.DISABLE_JIT, 0
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = before
+
+
+def compile_kernel(function: Callable[..., Any], parameters: Sequence[type], symbol: str) -> bytes:
+    """Object code that exports `symbol` and needs nothing from Python or Numba."""
+    simple = {int: types.int64, float: types.float64}
+    with global_compiler_lock, _jit_enabled():
+        _register_new_functions()
+        compiled = _compile(function, tuple(simple.get(kind) or Reference(layout_of(kind)) for kind in parameters))
+        module = _entry_point(compiled, symbol)
+        for library in _libraries(compiled.library):
+            module.link_in(library._final_module, preserve=True)
+        for member in (*module.functions, *module.global_variables):
+            if not member.is_declaration and member.name != symbol:
+                member.linkage = "internal"
+        generator = compiled.target_context.codegen()
+        passes, builder = generator._module_pass_manager(loop_vectorize=False)
+        passes.run(module, builder)
+        return bytes(generator._tm.emit_object(module))

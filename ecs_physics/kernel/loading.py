@@ -1,0 +1,88 @@
+"""Gets kernels ready: from the cache, or else compiled on all cores.
+
+Workers are fresh interpreters that import this package alone, never the user's main script, and hand their
+results over through the cache. Whatever they fail to deliver is compiled in this process.
+"""
+
+import contextlib
+import importlib
+import logging
+import os
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from ecs_physics.kernel import cache, host
+from ecs_physics.kernel.jit import Kernel
+
+log = logging.getLogger("ecs_physics.compile")
+_MOST_WORKERS = 8  # each spends a second or two importing Numba
+_WORKER = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_DONE = "compiled"
+_loading = threading.Lock()
+
+
+def load(kernels: Iterable[Kernel[...]]) -> None:
+    """Make `kernels` callable. Progress goes to the `ecs_physics.compile` logger."""
+    with _loading:
+        missing = [kernel for kernel in dict.fromkeys(kernels) if not kernel.load_cached()]
+        if not missing:
+            return
+        log.info("compiling %d kernels; they are kept in %s", len(missing), cache.folder())
+
+        def report(kernel: Kernel[...]) -> None:
+            done = sum(each.loaded for each in missing)
+            log.info("compiled %d of %d: %s", done, len(missing), kernel.function.__name__)
+
+        if _workers_can_help():
+            _compile_in_workers(deque(missing), report)
+        for kernel in missing:
+            if not kernel.load_cached():
+                kernel.compile()
+                report(kernel)
+
+
+def _workers_can_help() -> bool:
+    with contextlib.suppress(OSError):
+        cache.folder().mkdir(parents=True, exist_ok=True)
+    return bool(sys.executable) and not getattr(sys, "frozen", False) and os.access(cache.folder(), os.W_OK)
+
+
+def _compile_in_workers(queue: deque[Kernel[...]], report: Callable[[Kernel[...]], None]) -> None:
+    count = min(host.usable_cores(), len(queue), _MOST_WORKERS)
+    with ThreadPoolExecutor(count) as pool:
+        try:
+            for feeder in [pool.submit(_feed_worker, queue, report) for _ in range(count)]:
+                feeder.result()
+        finally:
+            queue.clear()  # after Ctrl-C, let the feeders run dry
+
+
+def _feed_worker(queue: deque[Kernel[...]], report: Callable[[Kernel[...]], None]) -> None:
+    command = [sys.executable, "-c", _WORKER, *map(str, sys.path)]
+    pipe = subprocess.PIPE
+    with (
+        contextlib.suppress(OSError, IndexError),  # the worker died, or the queue is empty
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as worker,
+    ):
+        assert worker.stdin and worker.stdout
+        while True:
+            kernel = queue.popleft()
+            print(kernel.name, file=worker.stdin, flush=True)
+            if not any(line.strip().endswith(_DONE) for line in worker.stdout) or not kernel.load_cached():
+                return
+            report(kernel)
+
+
+def serve() -> None:
+    """A worker's life: compile each kernel that standard input names."""
+    for line in sys.stdin:
+        module, _, name = line.strip().rpartition(".")
+        kernel: Any = getattr(importlib.import_module(module), name)
+        if not kernel.load_cached():
+            kernel.compile()
+        print(_DONE, flush=True)

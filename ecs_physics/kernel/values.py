@@ -1,0 +1,77 @@
+"""Value types: small immutable bundles of floats that live in registers.
+
+A value's floats may be Python floats, NumPy arrays, or in a kernel float64 scalars or float32 lanes.
+"""
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeVar, cast, dataclass_transform
+
+from ecs_physics.kernel.jit import F, formula
+
+V = TypeVar("V", bound="Value")
+
+
+def per_class(function: F) -> F:
+    """`functools.cache` for a function of a class, which type checkers do not take to be hashable."""
+    return cast(F, functools.cache(function))
+
+
+class Value:
+    """Arithmetic works float by float, with another value of the same type or with a number."""
+
+    __slots__ = ()
+
+    def __add__(self, other: Self | float) -> Self:
+        return each(operator.add, self, other)
+
+    def __sub__(self, other: Self | float) -> Self:
+        return each(operator.sub, self, other)
+
+    def __mul__(self, other: Self | float) -> Self:
+        return each(operator.mul, self, other)
+
+    def __rmul__(self, other: float) -> Self:
+        return each(operator.mul, self, other)
+
+    def __truediv__(self, other: Self | float) -> Self:
+        return each(operator.truediv, self, other)
+
+    def __neg__(self) -> Self:
+        return each(operator.neg, self)
+
+
+@dataclass_transform()
+def value_type(cls: type[V]) -> type[V]:
+    """Turn a class whose fields are floats or other value types into one that kernels can build and pass."""
+    return formula(dataclasses.dataclass(slots=True)(cls))
+
+
+@per_class
+def _members(cls: Any) -> list[tuple[str, Any]]:
+    return [(field.name, field.type) for field in dataclasses.fields(cls)]
+
+
+@per_class
+def float_count(cls: Any) -> int:
+    return sum(1 if kind is float else float_count(kind) for _, kind in _members(cls))
+
+
+def flatten(value: Value) -> list[Any]:
+    floats = []
+    for name, kind in _members(value.__class__):
+        floats += [getattr(value, name)] if kind is float else flatten(getattr(value, name))
+    return floats
+
+
+def assemble(cls: type[V], floats: Iterator[Any]) -> V:
+    return cls(*[next(floats) if kind is float else assemble(kind, floats) for _, kind in _members(cls)])
+
+
+def each(function: Callable[..., Any], first: V, *others: Any) -> V:
+    """Apply `function` float by float. A number among `others` stands for a value filled with it."""
+    floats = flatten(first)
+    columns = [flatten(other) if isinstance(other, Value) else [other] * len(floats) for other in others]
+    return assemble(type(first), map(function, floats, *columns))
