@@ -1,0 +1,265 @@
+"""The rules for every value that a user gives, whether in Python or in a scene file.
+
+A rule parses a value into its plain form (numbers and tuples, or an array for a batch), and describes itself in
+JSON Schema. The limits keep every kernel's arithmetic finite.
+"""
+
+import difflib
+import math
+import reprlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Schema = dict[str, Any]
+VectorLike = Sequence[float] | NDArray[Any]
+FARTHEST = 1e9
+"""The largest coordinate, in metres."""
+
+
+class InputError(Exception):
+    """A cause, and the path that leads to it. Callers add to the path as the error travels outward."""
+
+    def __init__(self, cause: str, *path: str | int) -> None:
+        super().__init__(cause, *path)
+        self.cause, self.path, self.subject, self._whole = cause, path, "", False
+
+    def inside(self, *path: str | int, subject: str = "") -> Self:
+        """`subject` names the Python class or call at the root of the path."""
+        if not self._whole:
+            self.path, self.subject = (*path, *self.path), subject
+        return self
+
+    def rooted(self) -> Self:
+        """The path is complete, however the fault was reached."""
+        self._whole = True
+        return self
+
+    def place(self, root: str) -> str:
+        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
+        return (root + "".join(steps)).lstrip(".")
+
+    def __str__(self) -> str:
+        place = self.place(self.subject)
+        return f"{place}: {self.cause}" if place else self.cause
+
+
+class BadValueError(InputError, ValueError):
+    pass
+
+
+class BadTypeError(InputError, TypeError):
+    pass
+
+
+class UnknownNameError(InputError, KeyError):
+    pass
+
+
+def show(value: Any) -> str:
+    if isinstance(value, int) and value.bit_length() > 128:
+        return "a huge integer"
+    return reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
+
+
+def suggestion(word: Any, known: Iterable[str]) -> str:
+    """The tail of a message about an unknown word."""
+    names = list(known)
+    if nearest := difflib.get_close_matches(str(word), names, 1, 0.5):
+        return f"; did you mean {nearest[0]!r}?"
+    return f"; known are {', '.join(map(repr, names))}" if 0 < len(names) <= 20 else ""
+
+
+def check_keys(value: Any, known: Collection[str], required: Iterable[str] = ()) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise BadTypeError(f"must be an object, not {show(value)}")
+    for key in value:
+        if key not in known:
+            raise BadValueError(f"unknown key {show(key)}{suggestion(key, known)}", str(key))
+    for key in required:
+        if key not in value:
+            raise BadValueError(f"the key {key!r} is missing")
+    return value
+
+
+def check_list(value: Any) -> Sequence[Any]:
+    if not isinstance(value, list | tuple):
+        raise BadTypeError(f"must be a list, not {show(value)}")
+    return value
+
+
+def frozen(values: Any, dtype: Any = np.float64) -> NDArray[Any]:
+    """A read-only copy."""
+    array = np.array(values, dtype)
+    array.flags.writeable = False
+    return array
+
+
+def object_schema(properties: Mapping[str, Schema], required: Iterable[str] = ()) -> Schema:
+    return {"type": "object", "properties": dict(properties), "required": list(required), "additionalProperties": False}
+
+
+def list_schema(item: Schema, count: int | None = None) -> Schema:
+    return {"type": "array", "items": item} | ({} if count is None else {"minItems": count, "maxItems": count})
+
+
+class Rule:
+    schema: Schema
+
+    def parse(self, value: Any) -> Any:
+        """The plain form of one value. An array in return means a batch: one value for each of many entities."""
+        raise NotImplementedError
+
+    def check(self, value: Any, *path: str | int, subject: str = "", batch: bool = False) -> Any:
+        """`parse`, with a place for the error. A batch is refused unless `batch`."""
+        try:
+            plain = self.parse(value)
+            if not batch and isinstance(plain, np.ndarray):
+                raise BadValueError(f"must be one value, not {len(plain)} of them")
+        except InputError as error:
+            raise error.inside(*path, subject=subject) from None
+        return plain
+
+
+class Number(Rule):
+    def __init__(self, low: float, high: float) -> None:
+        self.low, self.high = low, high
+        self.schema = {"type": "number", "minimum": low, "maximum": high}
+
+    def parse(self, value: Any) -> Any:
+        if isinstance(value, list | tuple | np.ndarray):
+            array = self.parse_array(value, (), "a number")
+            return array if array.ndim else float(array)
+        return self.parse_one(value)
+
+    def parse_one(self, value: Any) -> float:
+        if type(value) is not float and (
+            isinstance(value, bool) or not isinstance(value, (int, float, np.integer, np.floating))
+        ):
+            raise BadTypeError(f"must be a number, not {show(value)}")
+        if value != value or value < self.low or self.high < value:
+            wanted = "a finite number" if value != value or abs(value) == math.inf else "a number"
+            sign = "positive: " if value <= 0 < self.low else ""
+            raise BadValueError(f"must be {sign}{wanted} from {self.low:g} to {self.high:g}, not {show(value)}")
+        return float(value)
+
+    def parse_array(self, value: Any, shape: tuple[int, ...], wanted: str) -> NDArray[np.float64]:
+        """An array of `shape`, or a batch of them."""
+        try:
+            array = np.asarray(value)
+        except ValueError:
+            raise BadValueError(f"must be {wanted}, not {show(value)}") from None
+        if array.dtype.kind not in "iuf":
+            raise BadTypeError(f"must be {wanted}, not {show(value)}")
+        if shape not in (array.shape, array.shape[1:]):
+            raise BadValueError(f"must be {wanted}, not {show(value)}")
+        array = frozen(array)
+        if array.size and not (self.low <= array.min() and array.max() <= self.high):
+            index = np.argwhere(~((self.low <= array) & (array <= self.high)))[0]
+            self.check(float(array[tuple(index)]), *index.tolist())
+        return array
+
+
+class Integer(Rule):
+    def __init__(self, low: int, high: int) -> None:
+        self.low, self.high = low, high
+        self.schema = {"type": "integer", "minimum": low, "maximum": high}
+
+    def parse(self, value: Any) -> Any:
+        whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+        if not whole or isinstance(value, bool):
+            raise (BadValueError if isinstance(value, float) else BadTypeError)(
+                f"must be a whole number, not {show(value)}"
+            )
+        if not self.low <= int(value) <= self.high:
+            raise BadValueError(f"must be from {self.low} to {self.high}, not {show(value)}")
+        return int(value)
+
+
+class Vector(Rule):
+    def __init__(self, low: float, high: float, size: int = 3) -> None:
+        self.number, self.size = Number(low, high), size
+        self.schema = list_schema(self.number.schema, size)
+
+    def parse(self, value: Any) -> Any:
+        if type(value) in (list, tuple) and len(value) == self.size:
+            low, high = self.number.low, self.number.high
+            if all(type(item) in (float, int) and low <= item <= high for item in value):
+                return tuple(map(float, value))
+            if bool in map(type, value):
+                raise BadTypeError(f"must be {self.size} numbers, not {show(value)}")
+        array = self.number.parse_array(value, (self.size,), f"{self.size} numbers")
+        return array if array.ndim == 2 else tuple(array.tolist())
+
+
+class Direction(Vector):
+    """A vector or quaternion, scaled to length 1."""
+
+    def __init__(self, size: int, noun: str) -> None:
+        super().__init__(-FARTHEST, FARTHEST, size)
+        self.noun = noun
+
+    def parse(self, value: Any) -> Any:
+        plain = super().parse(value)
+        array = np.array(plain)
+        sizes = np.sqrt((array * array).sum(axis=-1, keepdims=True))
+        if (sizes < 1e-12).any():
+            row = [int(sizes.argmin())] if array.ndim == 2 else []
+            raise BadValueError(f"a {self.noun} must not be zero", *row)
+        array /= np.where(abs(sizes - 1) < 1e-15, 1, sizes)  # so that saving and loading keeps every bit
+        return frozen(array) if array.ndim == 2 else tuple(array.tolist())
+
+
+class Flag(Rule):
+    schema: Schema = {"type": "boolean"}  # noqa: RUF012
+
+    def parse(self, value: Any) -> Any:
+        if isinstance(value, bool | np.bool_):
+            return bool(value)
+        if isinstance(value, list | tuple | np.ndarray) and all(isinstance(item, bool | np.bool_) for item in value):
+            return frozen(value, bool)
+        raise BadTypeError(f"must be true or false, not {show(value)}")
+
+
+class Choice(Rule):
+    def __init__(self, *words: str) -> None:
+        self.words = words
+        self.schema = {"enum": list(words)}
+
+    def parse(self, value: Any) -> Any:
+        if not isinstance(value, str) or value not in self.words:
+            raise BadValueError(f"unknown value {show(value)}{suggestion(value, self.words)}")
+        return value
+
+
+class Maybe(Rule):
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
+        self.schema = {"anyOf": [rule.schema, {"type": "null"}]}
+
+    def parse(self, value: Any) -> Any:
+        return None if value is None else self.rule.parse(value)
+
+
+class Name(Rule):
+    schema: Schema = {"type": "string", "minLength": 1}  # noqa: RUF012
+
+    def parse(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            raise BadTypeError(f"must be a string, not {show(value)}")
+        if not value:
+            raise BadValueError("must not be empty")
+        return str(value)
+
+
+FLAG = Flag()
+NAME = Name()
+LENGTH = Number(1e-5, 1e6)
+AMOUNT = Number(0, 1e6)
+POSITION = Vector(-FARTHEST, FARTHEST)
+OFFSET = Vector(-1e6, 1e6)
+RATE = Vector(-1e6, 1e6)
+ROTATION = Direction(4, "quaternion")

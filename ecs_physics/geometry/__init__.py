@@ -1,0 +1,1 @@
+"""Shapes, their mass, and whether two of them meet. Nothing here knows an entity."""

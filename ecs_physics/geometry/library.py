@@ -1,0 +1,118 @@
+"""Bakes shapes into a world's geometry tables, each distinct shape once."""
+
+import functools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ecs_physics.geometry import baked, mass
+from ecs_physics.geometry.baked import Geometry, ShapeRow, shape_bounds
+from ecs_physics.geometry.hulls import bake_hull
+from ecs_physics.geometry.shapes import Box, Capsule, Compound, Cone, Cylinder, Hull, Plane, Shape, Sphere
+from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Quat, Symmetric, Vec3, attach, length, union
+from ecs_physics.kernel.tables import Table, tables_in
+
+
+def to_pose(position: Iterable[float], rotation: Iterable[float]) -> Pose:
+    x, y, z, w = rotation
+    return Pose(Vec3(*position), Quat(Vec3(x, y, z), w))
+
+
+def _leaves(shape: Shape, pose: Pose) -> Iterator[tuple[Shape, Pose]]:
+    if isinstance(shape, Compound):
+        for child in shape.children:
+            yield from _leaves(child.shape, attach(pose, to_pose(child.position, child.rotation)))
+    else:
+        yield shape, pose
+
+
+def _append(table: Table[Any]) -> Any:
+    return table[table.extend(np.zeros(1, table.data.dtype))]
+
+
+class ShapeLibrary:
+    def __init__(self, geometry: Geometry) -> None:
+        self._geometry = geometry
+        self._rows: dict[Shape, int] = {}
+        self.shapes: list[Shape] = []
+        self.kinds: list[int] = []
+        """For each row, a bit for each kind of convex shape in it."""
+        self.kept = 0
+        """How many rows there were after `keep_only`."""
+
+    def add(self, shape: Shape) -> int:
+        """The shape's row."""
+        if (index := self._rows.get(shape)) is not None:
+            return index
+        leaves = _leaves(shape, Pose(ZERO, IDENTITY)) if isinstance(shape, Compound) else ()
+        parts = [(self.add(leaf), pose) for leaf, pose in leaves]
+        row = _append(self._geometry.shapes)
+        row.volume, row.centroid, row.inertia = self._bake_parts(row, parts) if parts else self._bake(row, shape)
+        self.kinds.append(sum({self.kinds[part] for part, _ in parts}) or 1 << row.kind)
+        self.shapes.append(shape)
+        return self._rows.setdefault(shape, len(self.shapes) - 1)
+
+    def keep_only(self, rows: Sequence[int]) -> list[int]:
+        """Forget all other shapes, and return where these now are."""
+        kept = [self.shapes[row] for row in rows]
+        self._rows, self.shapes, self.kinds = {}, [], []
+        for _, table in tables_in(self._geometry):
+            table.count = 0
+        rows = [self.add(shape) for shape in kept]
+        self.kept = len(self.shapes)
+        return rows
+
+    def _bake(self, row: ShapeRow, shape: Shape) -> mass.Solid:
+        match shape:
+            case Sphere(radius):
+                row.kind, row.radius = baked.SPHERE, radius
+                return mass.capsule_solid(radius, 0.0)
+            case Capsule(radius, height):
+                row.kind, row.radius, row.reach = baked.CAPSULE, radius, height / 2 - radius
+                row.half = Vec3(0.0, row.reach, 0.0)
+                return mass.capsule_solid(radius, 2 * row.reach)
+            case Box(size):
+                row.kind, row.half = baked.BOX, Vec3(*size) / 2
+                row.reach = length(row.half)
+                return mass.box_solid(row.half)
+            case Cylinder(radius, height) | Cone(radius, height):
+                row.kind = baked.CONE if isinstance(shape, Cone) else baked.CYLINDER
+                row.half, row.reach = Vec3(radius, height / 2, radius), math.sqrt(radius * radius + height * height / 4)
+                return (mass.cone_solid if isinstance(shape, Cone) else mass.cylinder_solid)(radius, height)
+            case Plane(normal):
+                row.kind, row.reach = baked.PLANE, baked.ENDLESS
+                row.first_face, row.face_count = self._geometry.faces.count, 1
+                _append(self._geometry.faces).normal = Vec3(*normal)
+                return mass.Solid(0.0, ZERO, Symmetric(ZERO, ZERO))
+        assert isinstance(shape, Hull)
+        return self._bake_hull(row, shape)
+
+    def _bake_hull(self, row: ShapeRow, shape: Hull) -> mass.Solid:
+        hull, geometry = bake_hull(shape.points), self._geometry  # type: ignore[arg-type]
+        low, high = hull.vertices.min(axis=0), hull.vertices.max(axis=0)
+        row.kind, row.middle, row.half = baked.HULL, Vec3(*(low + high) / 2), Vec3(*(high - low) / 2)
+        row.reach = math.sqrt(np.square(hull.vertices - (low + high) / 2).sum(axis=1).max())
+        row.first_vertex, row.vertex_count = geometry.vertices.extend(hull.vertices), len(hull.vertices)
+        faces = np.zeros(len(hull.faces), geometry.faces.data.dtype)
+        faces["normal"] = hull.normals
+        faces["offset"] = (hull.normals * [corners[0] for corners in hull.faces]).sum(axis=1)
+        counts = faces["corner_count"] = np.array([len(corners) for corners in hull.faces])
+        faces["first_corner"] = geometry.vertices.extend(np.concatenate(hull.faces)) + counts.cumsum() - counts
+        row.first_face, row.face_count = geometry.faces.extend(faces), len(faces)
+        return mass.hull_solid(hull)
+
+    def _bake_parts(self, row: ShapeRow, parts: list[tuple[int, Pose]]) -> mass.Solid:
+        geometry = self._geometry
+        row.kind, row.first_part, row.part_count = baked.COMPOUND, geometry.parts.count, len(parts)
+        for index, pose in parts:
+            part = _append(geometry.parts)
+            part.shape, part.pose = index, pose
+        leaves = [(geometry.shapes[index], pose) for index, pose in parts]
+        box = functools.reduce(union, (shape_bounds(geometry, leaf, pose) for leaf, pose in leaves))
+        row.middle, row.half = (box.low + box.high) / 2, (box.high - box.low) / 2
+        row.reach = length(row.half)
+        return mass.compound_solid(
+            [(mass.Solid(leaf.volume, leaf.centroid, leaf.inertia), pose) for leaf, pose in leaves]
+        )

@@ -1,0 +1,35 @@
+"""Every tuning constant that is not a setting. Lengths are upper limits: for small bodies they shrink in step."""
+
+CONTACT_TOLERANCE = 0.02
+"""Metres that a pair may move before its manifolds are found again; also how near it must be to have any."""
+CONTACT_TOLERANCE_SHARE = 0.04
+"""The same, as a share of the smaller body's radius."""
+RELEASE_SHARE = 0.25
+"""A touch ends when the gap exceeds this share of the pair's tolerance, so that a rattle is one event."""
+FLAT_SHARE = 0.05
+"""Depths that differ by less than this share of the tolerance count as equal."""
+SPIN_MARGIN_SHARE = 0.5
+"""Spin widens the search for contact points by at most this share of the smaller body's radius."""
+SWEEP_ROUNDS = 16
+"""Advances that a fast pair may take towards its first touch."""
+
+BOUNDS_PADDING = 0.05
+"""Metres of room in a moving body's clip bounds, so that jitter does not disturb the broad phase."""
+BOUNDS_PADDING_SHARE = 0.125
+BOUNDS_LOOKAHEAD = 2.0
+"""Steps of travel that clip bounds cover beyond the coming one."""
+
+STIFFNESS_SHARE = 0.125
+"""The default contact frequency, as a share of the substep rate."""
+STIFFEST_SHARE = 0.25
+"""The highest contact frequency that stays stable, as a share of the substep rate."""
+BOUNCE_ROUNDS = 8
+"""Sweeps over a manifold's points in a bounce, so that a box that lands flat leaves flat."""
+GYROSCOPIC_ROUNDS = 3
+
+SLEEP_RADIUS = 0.25
+"""Bodies with a smaller radius than this, in metres, must be slower in proportion to sleep."""
+ADRIFT_SHARE = 0.001
+"""A body that touches nothing sleeps only under this share of the sleep speed."""
+SPLIT_PERIOD = 8
+"""Steps between attempts to split an island that is partly at rest."""
