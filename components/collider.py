@@ -1,0 +1,166 @@
+"""The `Collider` component: a shape, its surface, and whom it meets."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics import checks
+from ecs_physics.checks import AMOUNT, FLAG, InputError, Number, UnknownNameError, VectorLike
+from ecs_physics.components.component import COLLIDER, Array, Component, Field, Host
+from ecs_physics.components.references import Reference
+from ecs_physics.geometry.shapes import Shape, ShapeRule, parse_shape
+from ecs_physics.kernel.maths import Vec3
+from ecs_physics.kernel.tables import Long, Row
+
+ALL = 0xFFFFFFFF
+"""The mask that holds every layer."""
+MIXES = ("geometric_mean", "average", "min", "multiply", "max")
+"""Where two colliders each ask for a mix, the later in this list wins."""
+USUAL, GEOMETRIC_MEAN, AVERAGE, MIN, MULTIPLY, MAX = range(6)
+
+
+class ColliderRow(Row):
+    shape: int  # in the geometry tables
+    enabled: bool  # false without a collider
+    layer: Long
+    mask: Long
+    owner: Long  # an entity id, or 0
+    friction: float
+    restitution: float
+    rolling_resistance: float
+    friction_mix: int
+    restitution_mix: int
+    surface_velocity: Vec3  # m/s; local
+    density: float  # kg/m³
+
+
+class _Shapes(ShapeRule):
+    def parse(self, value: Any) -> Any:
+        if not isinstance(value, list | tuple | np.ndarray):
+            return parse_shape(value)
+        return checks.frozen([ShapeRule().check(item, index) for index, item in enumerate(value)], object)
+
+
+class _ShapeField(Field[Shape]):
+    def encode(self, host: Host, plain: Any) -> Any:
+        if isinstance(plain, np.ndarray):
+            return np.array([host.library.add(shape) for shape in plain], np.int32)
+        return host.library.add(plain)
+
+    def decode(self, host: Host, stored: Any) -> Any:
+        return host.library.shapes[stored]
+
+    def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
+        rows, places = np.unique(column, return_inverse=True)
+        texts = (repr(self.to_json(host.library.shapes[row])).encode() for row in rows)
+        return np.array([hashlib.sha256(text).digest() for text in texts], "S32")[places]
+
+
+class _Bits(checks.Integer):
+    def __init__(self) -> None:
+        super().__init__(0, ALL)
+        self.schema = {"anyOf": [self.schema, checks.list_schema(checks.NAME.schema)]}
+
+    def parse(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return (checks.NAME.parse(value),)
+        if not isinstance(value, list | tuple | np.ndarray):
+            return super().parse(value)
+        if all(isinstance(item, str) for item in value):
+            return tuple(map(checks.NAME.parse, value))
+        return checks.frozen([checks.Integer(0, ALL).check(item, index) for index, item in enumerate(value)], np.int64)
+
+
+def layer_bits(plain: Any, layers: Mapping[str, int]) -> Any:
+    if not isinstance(plain, tuple):
+        return plain
+    for name in plain:
+        if name not in layers:
+            raise UnknownNameError(f"no layer is named {name!r}{checks.suggestion(name, layers)}")
+    return sum({1 << layers[name] for name in plain})
+
+
+class _BitsField(Field[Any]):
+    def encode(self, host: Host, plain: Any) -> Any:
+        return layer_bits(plain, host.layers)
+
+    def present(self, plain: Any) -> Any:
+        return plain
+
+
+class _MixField(Field[str | None]):
+    def __init__(self, doc: str) -> None:
+        super().__init__(checks.Maybe(checks.Choice(*MIXES)), None, doc)
+
+    def encode(self, host: Host, plain: Any) -> Any:
+        return (None, *MIXES).index(plain)
+
+    def decode(self, host: Host, stored: Any) -> Any:
+        return (None, *MIXES)[stored]
+
+
+def parse_layers(value: Any) -> dict[str, int]:
+    """A table of layer names: a list, whose positions are the bit numbers, or an object of bit numbers."""
+    try:
+        if isinstance(value, Mapping):
+            return {checks.NAME.check(name): checks.Integer(0, 31).check(bit, name) for name, bit in value.items()}
+        names = [checks.NAME.check(name, index) for index, name in enumerate(checks.check_list(value))]
+        if len(names) > 32 or len(set(names)) < len(names):
+            raise checks.BadValueError("must be at most 32 names, all different")
+    except InputError as error:
+        raise error.inside("layers") from None
+    return {name: bit for bit, name in enumerate(names)}
+
+
+class Collider(Component):
+    """Gives an entity a shape that others run into. Without a `RigidBody` or a team parent it is static."""
+
+    __slots__ = ()
+    _key, _bit, _row, _required = "collider", COLLIDER, ColliderRow, ("shape",)
+
+    shape = _ShapeField(_Shapes(), None, "The shape, in the entity's own space.")
+    friction = Field[float](AMOUNT, 0.6, "Coulomb's coefficient, for sticking and sliding alike.")
+    restitution = Field[float](Number(0, 1), 0.0, "The share of its approach speed that a bounce returns.")
+    density = Field[float](Number(1e-3, 1e9), 1000.0, "In kg/m³. It gives the mass, unless the rigid body sets one.")
+    rolling_resistance = Field[float](AMOUNT, 0.0, "Torque against rolling, over normal force times radius.")
+    surface_velocity = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "A conveyor's speed in local space, in m/s.")
+    layer = _BitsField(_Bits(), 1, "The layers that it is on: 32 bits, or a list of names.")
+    mask = _BitsField(_Bits(), ALL, "The layers that push it: 32 bits, or a list of names.")
+    owner = Reference("It meets neither this entity nor others with the same owner.")
+    enabled = Field[bool](FLAG, True, "While false it meets nothing, but still gives the mass.")
+    friction_mix = _MixField("How friction combines with another collider's. Unset: geometric mean.")
+    restitution_mix = _MixField("How restitution combines with another collider's. Unset: max.")
+
+    def __init__(
+        self,
+        shape: Shape | Mapping[str, Any] | Sequence[Shape],
+        *,
+        friction: float | VectorLike = 0.6,
+        restitution: float | VectorLike = 0.0,
+        density: float | VectorLike = 1000.0,
+        rolling_resistance: float | VectorLike = 0.0,
+        surface_velocity: VectorLike = (0.0, 0.0, 0.0),
+        layer: int | Sequence[str] | VectorLike = 1,
+        mask: int | Sequence[str] | VectorLike = ALL,
+        owner: Any = None,
+        enabled: bool | NDArray[np.bool_] = True,
+        friction_mix: str | None = None,
+        restitution_mix: str | None = None,
+    ) -> None:
+        super().__init__(
+            shape=shape,
+            friction=friction,
+            restitution=restitution,
+            density=density,
+            rolling_resistance=rolling_resistance,
+            surface_velocity=surface_velocity,
+            layer=layer,
+            mask=mask,
+            owner=owner,
+            enabled=enabled,
+            friction_mix=friction_mix,
+            restitution_mix=restitution_mix,
+        )

@@ -1,0 +1,110 @@
+"""The solver's working memory, in float32. It is filled afresh in every step.
+
+Body row 0 stands for all static bodies and for empty lanes. It is all zeros, and never written.
+"""
+
+from typing import Annotated
+
+from ecs_physics.components.clip_bounds import PER_ENTITY
+from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
+from ecs_physics.kernel.maths import Quat, Spatial, Symmetric, Vec3
+from ecs_physics.kernel.tables import Long, Role, Row, Single, Span, Table, Wide
+from ecs_physics.kernel.values import Value, value_type
+
+
+@value_type
+class Scales(Value):
+    linear: float
+    angular: float
+
+
+@value_type
+class Response(Value):
+    """How a body answers an impulse. The inverse mass is by world axis, so that an axis can be locked."""
+
+    linear: Vec3
+    angular: Symmetric
+
+
+class SolverBody(Row):
+    """One cache line: all that the contact sweeps gather."""
+
+    velocity: Single[Spatial]
+    damping: Single[Scales]  # the share that is left after a substep
+    shift: Single[Spatial]  # travel, and the sum of small turns, since the step began
+    limits: Single[Scales]  # m/s and rad/s
+
+
+class SolverMass(Row):
+    response: Single[Response]  # in world axes, as the step began
+    acceleration: Single[Spatial]
+    turn: Single[Quat]  # since the step began
+    inertia: Single[Symmetric]  # zero where the gyroscopic term vanishes
+
+
+class BundlePoint(Row):
+    arm_a: Wide[Vec3]  # m; anchor cross normal
+    arm_b: Wide[Vec3]
+    gap: Wide[float]  # m; as the step began
+    mass: Wide[float]  # kg; 0 for a point that the lane does not have
+    impulse: Wide[float]  # N s
+    total: Wide[float]
+    lever: Wide[float]  # m; from the centre of friction
+
+
+class Bundle(Row):
+    """One manifold in each lane. No two share a dynamic body."""
+
+    count: int  # the most points in any lane
+    rolls: bool
+    bounces: bool
+    row_a: Wide[int]
+    row_b: Wide[int]
+    response_a: Wide[Response]
+    response_b: Wide[Response]
+    normal: Wide[Vec3]
+    centre_a: Wide[Vec3]
+    centre_b: Wide[Vec3]
+    sliding: Wide[Vec3]  # N s
+    twisting: Wide[float]  # N m s
+    points: Annotated[Span[BundlePoint], MOST_CONTACT_POINTS]
+    friction: Wide[float]
+    conveyor: Wide[Vec3]
+    sticking_mass: Wide[Symmetric]  # from slip to the impulse that stops it
+    sliding_mass: Wide[float]
+    twisting_mass: Wide[float]
+    manifold: Wide[int]
+    rolling: Wide[Vec3]  # N m s
+    rolling_mass: Wide[float]
+    rolling_lever: Wide[float]  # m
+    restitution: Wide[float]
+    approach: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]  # m/s; as the step began, then the speed to leave at
+
+
+class Colours(Row):
+    """What a body has been given so far in this step's colouring."""
+
+    taken: Long  # a bit for each ordinary colour
+    overflow: int  # how many overflow colours it has passed
+
+
+class Seat(Row):
+    """A constraint on its way into a lane."""
+
+    constraint: int
+    a: int  # solver rows; 0 unless dynamic
+    b: int
+    size: int  # from 1 to 4; like sizes share bundles
+    colour: int  # plus one; 0 for none yet
+
+
+class Solver(Row):
+    bodies: Annotated[Table[SolverBody], Role.SCRATCH, PER_ENTITY]
+    masses: Annotated[Table[SolverMass], Role.SCRATCH, PER_ENTITY]
+    colours: Annotated[Table[Colours], Role.SCRATCH, PER_ENTITY]
+    seats: Annotated[Table[Seat], Role.SCRATCH]
+    tally: Annotated[Table[int], Role.SCRATCH]
+    lanes: Annotated[Table[int], Role.SCRATCH]  # the manifold for each lane of each bundle
+    colour_ends: Annotated[Table[int], Role.SCRATCH]  # the bundle after each colour's last
+    bundles: Annotated[Table[Bundle], Role.SCRATCH]
+    loaded: int  # body rows that are filled

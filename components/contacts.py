@@ -1,0 +1,118 @@
+"""The contact graph: pairs of bodies whose clip bounds overlap, their manifolds, islands and events.
+
+Row 0 of each table stands for "none". Free rows are chained through their own link fields.
+"""
+
+from typing import Annotated
+
+from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
+from ecs_physics.kernel.maths import Quat, Spatial, Vec3
+from ecs_physics.kernel.tables import Long, Row, Single, Span
+from ecs_physics.kernel.values import Value, value_type
+
+CONTACT_BEGIN, CONTACT_END = range(2)
+
+
+class End(Row):
+    """A pair's link in one body's list of pairs. An edge is pair * 2 + end."""
+
+    body: int
+    previous: int
+    next: int
+
+
+class Pair(Row):
+    ends: Annotated[Span[End], 2]  # A, then B, which was the smaller when they met
+    manifold: int  # the first of its list; for a free pair, the next free one
+    points: int  # in all its manifolds
+    stale: bool  # the manifolds must be found again
+    listed: bool  # it is in `active_pairs`
+    linked: bool  # the islands count it as a contact
+    touching: bool  # a begin event has been sent, and no end yet
+    driven: bool  # one of the two is kinematic
+    pushes_a: bool
+    pushes_b: bool
+    tolerance: Single[float]  # m
+    slack: Single[float]  # m; how far they may move before the manifolds are stale
+    offset: Vec3  # m; from A's centre to B's when the manifolds were found
+    rotation_a: Single[Quat]
+    rotation_b: Single[Quat]
+    last_anchor: Single[Vec3]  # m; on B, for the end event
+    last_normal: Single[Vec3]
+
+
+@value_type
+class Anchors(Value):
+    """From each body's centre of mass to a point on its surface, in world axes."""
+
+    a: Vec3
+    b: Vec3
+
+
+@value_type
+class Load(Value):
+    gap: float  # m; as of the end of the last step
+    impulse: float  # N s; in the last substep, for the warm start
+    total: float  # N s; over the last step
+
+
+@value_type
+class Material(Value):
+    friction: float
+    restitution: float
+    rolling: float  # m; torque over normal force
+
+
+class Point(Row):
+    anchors: Single[Anchors]
+    load: Single[Load]
+
+
+class Manifold(Row):
+    """Where one convex part of A meets one of B."""
+
+    next: int
+    count: int
+    colour: int  # the one that it had last, plus one
+    row_a: int  # in the solver; negated if this contact must not push the body
+    row_b: int
+    pair: int
+    part_a: int  # counted within its compound
+    part_b: int
+    slack: Single[float]  # m; how far the bodies may move before it is stale
+    normal: Single[Vec3]  # from A to B
+    material: Single[Material]
+    conveyor: Single[Vec3]  # m/s; of A's surface, less that of B's
+    centres: Single[Anchors]  # where friction acts
+    friction: Single[Spatial]  # N s sliding and N m s twisting, in the last substep
+    rolling: Single[Vec3]  # N m s
+    points: Annotated[Span[Point], MOST_CONTACT_POINTS]
+
+
+class GraphRow(Row):
+    """A body's place among pairs and islands. An island is a ring of dynamic bodies, named after its leader."""
+
+    first_edge: int
+    contacts: int  # linked pairs
+    seen_pair: int  # a hint for the broad phase, checked before use
+    leader: int  # 0 unless dynamic
+    previous: int
+    next: int
+    members: int  # kept by the leader
+    loose: bool  # kept by the leader: a link was lost, so it may have come apart
+    rest_time: float  # s
+
+
+class Job(Row):
+    manifold: int
+    method: int
+
+
+class EventRow(Row):
+    kind: int
+    step: Long
+    a: Long  # ids
+    b: Long
+    point: Vec3  # m
+    normal: Vec3  # from a to b
+    impulse: float  # N s

@@ -1,0 +1,215 @@
+"""The `RigidBody` component: mass, forces, and the choice between dynamic and kinematic."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics import checks
+from ecs_physics.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, Rule, VectorLike
+from ecs_physics.components.component import RIGID_BODY, WAKE, Array, Component, EntityRow, Field, Host
+from ecs_physics.components.forces import ForceRow
+from ecs_physics.components.motion import (
+    DYNAMIC,
+    STEERING,
+    BodyRow,
+    MassRow,
+    TransformRow,
+    VelocityRow,
+    world_inverse_inertia,
+)
+from ecs_physics.kernel.maths import ZERO, Pose, Spatial, Symmetric, Vec3, cross
+from ecs_physics.kernel.tables import Long, Row
+
+AXES = ("x", "y", "z", "rx", "ry", "rz")
+LOAD = checks.Vector(-1e18, 1e18)
+_ENTRIES = np.array([[0, 5, 4], [5, 1, 3], [4, 3, 2]])  # where a `Symmetric` keeps each entry of its matrix
+
+
+class RigidBodyRow(Row):
+    gravity_scale: float
+    linear_damping: float  # 1/s
+    angular_damping: float  # 1/s
+    lock: int  # a bit for each of AXES
+    can_sleep: bool
+    bullet: bool
+    kinematic: bool
+    mass: float  # kg; these three are NaN unless the user set them
+    center_of_mass: Vec3  # m; local
+    inertia: Symmetric  # kg m²; local
+    target: Pose  # where `move_to` is taking it
+    arrival: Long  # the step that ends there; 0 for the last of the next call
+
+
+class _MassField(Field[Any]):
+    """Unset, it reads as what the engine derived."""
+
+    def __init__(self, rule: Rule, derived: str, doc: str) -> None:
+        super().__init__(Maybe(rule), None, doc)
+        self.derived = derived
+
+    def read(self, handle: Component) -> Any:
+        if (given := self.load(handle)) is not None:
+            return self.present(given)
+        host = handle._live_host()
+        host.settle()
+        return self.present(self.decode(host, host.table(MassRow).data[self.derived][handle._slot]))
+
+
+class _Inertia(Rule):
+    _moments = checks.Vector(1e-24, 1e30)
+    _entries = checks.Vector(-1e30, 1e30)
+    schema = {"anyOf": [_moments.schema, checks.list_schema(_entries.schema, 3)]}  # noqa: RUF012
+
+    def parse(self, value: Any) -> Any:
+        matrix = np.array(self._entries.parse(value))
+        if matrix.shape == (3,):
+            matrix = np.diag(self._moments.parse(value))
+        if matrix.shape != (3, 3) or abs(matrix - matrix.T).max() > 1e-9 * abs(matrix).max():
+            raise BadValueError(f"must be 3 moments or a symmetric 3 by 3 matrix, not {checks.show(value)}")
+        if np.linalg.eigvalsh(matrix).min() < self._moments.number.low:
+            raise BadValueError(f"must be positive definite, not {checks.show(value)}")
+        return tuple(map(tuple, matrix.tolist()))
+
+
+class _InertiaField(_MassField):
+    def encode(self, host: Host, plain: Any) -> Any:
+        if plain is None:
+            return np.nan
+        return tuple(plain[row][column] for row, column in ((0, 0), (1, 1), (2, 2), (1, 2), (2, 0), (0, 1)))
+
+    def decode(self, host: Host, stored: Any) -> Any:
+        return None if np.isnan(stored[0]) else tuple(map(tuple, stored[_ENTRIES].tolist()))
+
+
+class _Axes(Rule):
+    _axis = checks.Choice(*AXES)
+    schema = checks.list_schema(_axis.schema)
+
+    def parse(self, value: Any) -> Any:
+        listed = checks.check_list(list(value) if isinstance(value, set | frozenset) else value)
+        chosen = [self._axis.check(axis, index) for index, axis in enumerate(listed)]
+        return tuple(axis for axis in AXES if axis in chosen)
+
+
+class _LockField(Field[tuple[str, ...]]):
+    def encode(self, host: Host, plain: Any) -> Any:
+        return sum(1 << AXES.index(axis) for axis in plain)
+
+    def decode(self, host: Host, stored: Any) -> Any:
+        return tuple(axis for bit, axis in enumerate(AXES) if stored >> bit & 1)
+
+    def present(self, plain: Any) -> Any:
+        return plain
+
+
+class RigidBody(Component):
+    """Makes an entity move: by forces and contacts or, if `kinematic`, only as it is told."""
+
+    __slots__ = ()
+    _key, _bit, _row = "rigid_body", RIGID_BODY, RigidBodyRow
+
+    mass = _MassField(Number(1e-12, 1e18), "mass", "In kg. Unset: density times volume, or 1 without a collider.")
+    center_of_mass = _MassField(checks.OFFSET, "centre", "In local space, in metres. Unset: the shape's centroid.")
+    inertia = _InertiaField(_Inertia(), "inertia", "Local, in kg m²: 3 moments or a matrix. Unset: the shape's.")
+    gravity_scale = Field[float](Number(-1e6, 1e6), 1.0, "Multiplies the world's gravity.", WAKE)
+    linear_damping = Field[float](AMOUNT, 0.0, "The rate at which speed decays, in 1/s.", WAKE)
+    angular_damping = Field[float](AMOUNT, 0.0, "The rate at which spin decays, in 1/s.", WAKE)
+    lock = _LockField(_Axes(), (), "World axes along which (x, y, z) or about which (rx, ry, rz) it cannot move.")
+    can_sleep = Field[bool](FLAG, True, "While false it stays awake, with all that it touches.", WAKE)
+    bullet = Field[bool](FLAG, False, "Marks a projectile. Every body's travel is swept, with or without it.", WAKE)
+    kinematic = Field[bool](FLAG, False, "Moves only by its velocity or `move_to`, and pushes with infinite mass.")
+
+    def __init__(
+        self,
+        mass: float | VectorLike | None = None,
+        *,
+        center_of_mass: VectorLike | None = None,
+        inertia: VectorLike | Sequence[VectorLike] | None = None,
+        gravity_scale: float | VectorLike = 1.0,
+        linear_damping: float | VectorLike = 0.0,
+        angular_damping: float | VectorLike = 0.0,
+        lock: Sequence[str] = (),
+        can_sleep: bool | NDArray[np.bool_] = True,
+        bullet: bool | NDArray[np.bool_] = False,
+        kinematic: bool | NDArray[np.bool_] = False,
+    ) -> None:
+        super().__init__(
+            mass=mass,
+            center_of_mass=center_of_mass,
+            inertia=inertia,
+            gravity_scale=gravity_scale,
+            linear_damping=linear_damping,
+            angular_damping=angular_damping,
+            lock=lock,
+            can_sleep=can_sleep,
+            bullet=bullet,
+            kinematic=kinematic,
+        )
+
+    @property
+    def sleeping(self) -> bool:
+        """Whether it has come to rest and left the simulation until something disturbs it."""
+        host = self._live_host()
+        return not (host.table(BodyRow)[self._slot].row or host.table(EntityRow)[self._slot].edits)
+
+    def wake(self) -> None:
+        """Wake it, and from the next step all that it touches."""
+        self._live_host().touch(self._slot, WAKE)
+
+    def apply_force(self, force: VectorLike, point: VectorLike | None = None) -> None:
+        """Push with `force` (N) at a world `point`, or the centre of mass, for the whole next `step` or `advance`."""
+        self._add_force(self._load(force, point, "force", "apply_force"))
+
+    def apply_torque(self, torque: VectorLike) -> None:
+        """Turn with `torque` (N m, world space) for the whole next `step` or `advance`."""
+        self._add_force(Spatial(ZERO, Vec3(*LOAD.check(torque, "torque", subject="apply_torque"))))
+
+    def apply_impulse(self, impulse: VectorLike, point: VectorLike | None = None) -> None:
+        """Change the velocity at once by `impulse` (N s) at a world `point`, or the centre of mass."""
+        load, host = self._load(impulse, point, "impulse", "apply_impulse"), self._live_host()
+        host.settle()
+        body, mass = host.table(BodyRow)[self._slot], host.table(MassRow)[self._slot]
+        if body.motion == DYNAMIC:
+            velocity = host.table(VelocityRow)[self._slot]
+            velocity.linear += load.linear * mass.freedom.linear / mass.mass
+            if point is not None:
+                velocity.angular += world_inverse_inertia(mass, body.rotation) @ load.angular
+            self.wake()
+
+    def move_to(self, position: VectorLike | None = None, rotation: VectorLike | None = None) -> None:
+        """Drive a kinematic body to a world pose over the next `step` or `advance`, pushing what is in its way."""
+        host = self._live_host()
+        if not self.kinematic:
+            raise BadValueError("move_to needs a kinematic body; to teleport this one, assign its transform")
+        velocity, targets = host.table(VelocityRow)[self._slot], host.table(RigidBodyRow).data["target"]
+        now = host.table(TransformRow).data[self._slot]
+        target: Array = targets[self._slot].copy()
+        if velocity.steering != STEERING:
+            target[:3], target[3:] = now["position"], now["rotation"]
+        if position is not None:
+            target[:3] = checks.POSITION.check(position, "position", subject="move_to")
+        if rotation is not None:
+            target[3:] = checks.ROTATION.check(rotation, "rotation", subject="move_to")
+        targets[self._slot], velocity.steering = target, STEERING
+        host.table(RigidBodyRow)[self._slot].arrival = host.step_count + 1 if host.stepping else 0
+        self.wake()
+
+    def _load(self, vector: VectorLike, point: VectorLike | None, name: str, call: str) -> Spatial:
+        host, linear = self._live_host(), Vec3(*LOAD.check(vector, name, subject=call))
+        if point is None:
+            return Spatial(linear, ZERO)
+        where = Vec3(*checks.POSITION.check(point, "point", subject=call))
+        host.settle()
+        return Spatial(linear, cross(where - host.table(BodyRow)[self._slot].centre, linear))
+
+    def _add_force(self, load: Spatial) -> None:
+        host = self._live_host()
+        forces = host.table(ForceRow)[self._slot]
+        if host.stepping:
+            forces.once += load
+        else:
+            forces.asked += load
+            host.note_force(self._slot)
+        self.wake()

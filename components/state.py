@@ -1,0 +1,95 @@
+"""The one row through which every kernel reaches every table of a world."""
+
+from typing import Annotated
+
+from ecs_physics.components.chains import TeamRow
+from ecs_physics.components.clip_bounds import PER_ENTITY, ClipBoundsRow, Tree
+from ecs_physics.components.collider import ColliderRow
+from ecs_physics.components.component import EntityRow
+from ecs_physics.components.constraints import Solver
+from ecs_physics.components.contacts import EventRow, GraphRow, Job, Manifold, Pair
+from ecs_physics.components.forces import ForceRow
+from ecs_physics.components.motion import BodyRow, MassRow, TransformRow, VelocityRow
+from ecs_physics.components.rigid_body import RigidBodyRow
+from ecs_physics.components.settings import SettingsRow
+from ecs_physics.geometry.baked import Geometry
+from ecs_physics.kernel.tables import Long, Role, Row, Table, tables_in
+
+
+class Clock(Row):
+    step_count: Long  # finished steps
+    steps_left: Long  # in the running call, with the running step
+    origin_time: float  # s; the time at `origin_step`, when dt last changed
+    origin_step: Long
+    origin_dt: float  # s; dt since then
+    unstepped: float  # s; the accumulator of `advance`
+    next_id: Long
+
+
+class Counts(Row):
+    pairs: int
+    contacts: int  # manifolds in the solver
+    islands: int
+    free_pair: int
+    free_manifold: int
+    methods: int  # a bit for each collision method that has jobs
+    kinematic: bool  # whether the world has ever had a kinematic rigid body
+    followers: bool  # or a bound one
+
+
+class State(Row):
+    settings: SettingsRow
+    clock: Clock
+    counts: Counts
+    geometry: Geometry
+
+    # By entity slot. Slot 0 stands for "none".
+    entities: Annotated[Table[EntityRow], Role.STATE, PER_ENTITY]
+    transforms: Annotated[Table[TransformRow], Role.STATE, PER_ENTITY]
+    velocities: Annotated[Table[VelocityRow], Role.STATE, PER_ENTITY]
+    clip_bounds: Annotated[Table[ClipBoundsRow], Role.STATE, PER_ENTITY]
+    colliders: Annotated[Table[ColliderRow], Role.STATE, PER_ENTITY]
+    rigid_bodies: Annotated[Table[RigidBodyRow], Role.STATE, PER_ENTITY]
+    teams: Annotated[Table[TeamRow], Role.STATE, PER_ENTITY]
+    forces: Annotated[Table[ForceRow], Role.STATE, PER_ENTITY]
+    bodies: Annotated[Table[BodyRow], Role.STATE, PER_ENTITY]
+    graph: Annotated[Table[GraphRow], Role.STATE, PER_ENTITY]
+    masses: Annotated[Table[MassRow], Role.CACHE, PER_ENTITY]
+
+    # Lists of slots.
+    free_slots: Annotated[Table[int], Role.STATE, PER_ENTITY]
+    edited: Annotated[Table[int], Role.STATE, PER_ENTITY]
+    underived: Annotated[Table[int], Role.CACHE, PER_ENTITY]
+    forced: Annotated[Table[int], Role.STATE]
+    awake: Annotated[Table[int], Role.STATE, PER_ENTITY]  # from entry 1, so that an index is a solver row
+    moved: Annotated[Table[int], Role.STATE, PER_ENTITY]  # whose clip bounds the broad phase has not seen
+
+    static_tree: Tree
+    moving_tree: Tree
+    pairs: Annotated[Table[Pair], Role.STATE]
+    active_pairs: Annotated[Table[int], Role.STATE]  # those that are stale or have an awake body
+    manifolds: Annotated[Table[Manifold], Role.STATE]
+    events: Annotated[Table[EventRow], Role.SCRATCH]
+
+    candidates: Annotated[Table[int], Role.SCRATCH]
+    jobs: Annotated[Table[Job], Role.SCRATCH]
+    refreshed: Annotated[Table[int], Role.SCRATCH]  # the pairs that had jobs
+    members: Annotated[Table[int], Role.SCRATCH, PER_ENTITY]  # of the island being split
+    resting: Annotated[Table[int], Role.SCRATCH, PER_ENTITY]  # about to fall asleep
+    solver: Solver
+
+
+def new_state() -> State:
+    state = State.allocate()
+    for _ in tables_in(state):  # a table gets its memory when first touched
+        pass
+    state.entities.count = state.awake.count = state.pairs.count = state.manifolds.count = state.clock.next_id = 1
+    state.solver.loaded = 1
+    return state
+
+
+def grow_wanted(state: State) -> None:
+    """Give every table the room that a kernel asked for."""
+    for _, table in tables_in(state):
+        table.reserve(table.wanted)
+    state.active_pairs.reserve(len(state.pairs.data))

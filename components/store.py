@@ -1,0 +1,253 @@
+"""Spawning and despawning, and adding and removing components. Each checks everything before it changes anything."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ecs_physics.checks import BadTypeError, BadValueError, InputError, show
+from ecs_physics.components import chains
+from ecs_physics.components.component import BODY, COLLIDER, REBUILD, RIGID_BODY, TEAM, Component
+from ecs_physics.components.entity import COMPONENTS, C, Entity, component_class
+from ecs_physics.components.motion import teleport
+from ecs_physics.components.registry import Registry
+from ecs_physics.components.rigid_body import RigidBody
+from ecs_physics.components.team import CYCLE, Team, check_parent
+
+MOST_ENTITIES = 2**24
+Encoded = dict[type[Component], dict[str, Any]]
+
+
+@dataclass(slots=True)
+class Blueprint:
+    """One entity, or several alike. Array-valued fields have a row for each of `ids`."""
+
+    components: Sequence[Component]
+    ids: Sequence[int]
+    names: Sequence[str] = ()
+    data: Any = None
+    many: bool = False
+
+
+class Store(Registry):
+    def __init__(self) -> None:
+        super().__init__()
+        self.departed: dict[int, Entity] = {}
+        """Despawned entities that the last call's events may name."""
+        self.departing: dict[int, Entity] = {}
+        """Those that the next step will send end events for."""
+
+    def new_ids(self, count: int) -> range:
+        """The ids that the next entities will get."""
+        if len(self.slots) + count > MOST_ENTITIES:
+            raise BadValueError(f"a world holds at most {MOST_ENTITIES} entities")
+        return range(self.state.clock.next_id, self.state.clock.next_id + count)
+
+    def spawn(self, blueprints: Sequence[Blueprint]) -> None:
+        """An error's path starts with the index of the blueprint."""
+        self.drop_unused_shapes()
+        ids = [identity for blueprint in blueprints for identity in blueprint.ids]
+        self.coming = set(ids)
+        try:
+            encoded = self._check(blueprints)
+        finally:
+            self.coming = range(0)
+        if not ids:
+            return
+        slots = self._take_slots(len(ids))
+        self.slots.update(zip(ids, slots, strict=True))
+        self.state.entities.data["id"][slots] = ids
+        self.state.clock.next_id = max(self.state.clock.next_id, max(ids) + 1)
+        self._write(blueprints, encoded, slots)
+        for blueprint in blueprints:
+            self.ids.update(zip(blueprint.names, blueprint.ids, strict=False))
+            self.names.update(zip(blueprint.ids, blueprint.names, strict=False))
+            if blueprint.data is not None:
+                self.data.update((each, copy.deepcopy(blueprint.data)) for each in blueprint.ids[1:])
+                self.data[blueprint.ids[0]] = blueprint.data
+        teams = [
+            (each, one[Team]) for plan, one in zip(blueprints, encoded, strict=True) if Team in one for each in plan.ids
+        ]
+        self._link([(self.slots[identity], values) for identity, values in teams])
+        self.note_change(ids)
+
+    def adopt(self, entity: Entity, component: Component) -> None:
+        """Make a component the entity's handle. One that serves another entity already was only a template."""
+        cls = component_class(component)
+        if component._host is None:
+            component._host, component._slot = self, entity._slot
+            entity._handles[cls] = component
+        else:
+            entity._component(cls)
+
+    def despawn(self, entity: Entity) -> None:
+        slot, identity = entity._live_slot(), entity.id
+        self._strip(slot, self.state.entities[slot].components)
+        for handle in entity._handles.values():
+            handle._slot = 0
+        entity._slot, entity._handles, entity._last_data = 0, {}, self.data.pop(identity, None)
+        del self.slots[identity], self.handles[identity]
+        if identity in self.names:
+            del self.ids[self.names.pop(identity)]
+        row = self.state.entities[slot]
+        if row.stepped:  # the slot is freed once the next step has taken it out of the contact graph
+            row.despawned, self.departing[identity] = True, entity
+        else:
+            row.id = 0
+            self.state.free_slots.append(slot)
+
+    def add_component(self, entity: Entity, component: Component) -> None:
+        slot, cls = entity._live_slot(), component_class(component)
+        if entity._handles.get(cls) is component:
+            return
+        self.drop_unused_shapes()
+        values = self._encode(Blueprint([component], [entity.id]), slot)[cls]
+        if cls is Team and values.get("parent"):
+            check_parent(self, slot, self.slots[values["parent"]])
+        self._release(entity, cls)
+        self.give(slot, cls._bit)
+        for name, field in cls._fields.items():
+            if name not in ("parent", "master"):
+                cls._assign(self, slot, field, values[name] if name in values else field.encode(self, field.default))
+        if cls is Team:
+            chains.enrol(self, slot)
+            if self.state.teams[slot].master != slot:
+                chains.detach(self, slot)
+            self._link([(slot, values)])
+        self.adopt(entity, component)
+        self.note_change([entity.id])
+
+    def remove_component(self, entity: Entity, cls: type[C]) -> C:
+        slot = entity._live_slot()
+        if cls not in COMPONENTS:
+            raise BadTypeError(f"{show(cls)} is not a physics component class")
+        handle, has = entity._component(cls), self.state.entities[slot].components
+        if handle is None:
+            raise BadValueError(f"{entity!r} has no {cls.__name__}")
+        if cls._bit & BODY and (cls is not COMPONENTS[0] or has != BODY):
+            raise BadValueError(f"every body has a {cls.__name__}; remove the rest, and then the Transform")
+        bits = BODY if cls._bit & BODY else cls._bit
+        for each in COMPONENTS:
+            if each._bit & bits:
+                self._release(entity, each)
+        self._strip(slot, bits)
+        return handle
+
+    def _release(self, entity: Entity, cls: type[Component]) -> None:
+        if (handle := entity._handles.pop(cls, None)) is not None:
+            handle._given, handle._host, handle._slot = handle._values(), None, 0
+
+    def _strip(self, slot: int, bits: int) -> None:
+        state = self.state
+        if bits & TEAM:
+            chains.leave(self, slot)
+            state.teams.data[slot] = 0
+        if bits & COLLIDER:
+            state.colliders.data[slot] = 0
+        if bits & RIGID_BODY:
+            state.rigid_bodies.data[slot] = state.forces.data[slot] = state.velocities.data[slot] = 0
+        state.entities[slot].components &= ~bits
+        self.touch(slot, REBUILD)
+        self.note_change([state.entities[slot].id])
+
+    def _check(self, blueprints: Sequence[Blueprint]) -> list[Encoded]:
+        encoded, names, parents = [], set(), dict[int, int]()
+        for index, blueprint in enumerate(blueprints):
+            try:
+                for name in blueprint.names:
+                    if name in names or name in self.ids:
+                        raise BadValueError(f"the name {name!r} is taken", "name")
+                    names.add(name)
+                encoded.append(self._encode(blueprint, 0))
+                if parent := encoded[-1].get(Team, {}).get("parent"):
+                    for identity in blueprint.ids:
+                        _refuse_cycle(parents, identity, parent)
+            except InputError as error:
+                raise error.inside(index) from None
+        return encoded
+
+    def _encode(self, blueprint: Blueprint, slot: int) -> Encoded:
+        encoded: Encoded = {}
+        for component in blueprint.components:
+            cls = component_class(component)
+            if cls in encoded:
+                raise BadValueError(f"an entity can have only one {cls.__name__}")
+            given = component._values()
+            if any(name not in given for name in cls._required):
+                component._live_host()
+            encoded[cls] = {name: self._encode_field(cls, name, plain, blueprint) for name, plain in given.items()}
+        if (team := encoded.get(Team, {})).get("parent") and team.get("master"):
+            raise BadValueError("give a parent or a master, not both", "team")
+        proposed = {"kinematic": False} if RigidBody in encoded else {}
+        for values in encoded.values():
+            proposed |= values
+        self.vet(slot, proposed)
+        return encoded
+
+    def _encode_field(self, cls: type[Component], name: str, plain: Any, blueprint: Blueprint) -> Any:
+        try:
+            if isinstance(plain, np.ndarray) and not (blueprint.many and len(plain) == len(blueprint.ids)):
+                wanted = len(blueprint.ids) if blueprint.many else "one; use spawn_many for many entities"
+                raise BadValueError(f"has {len(plain)} values, but needs {wanted}")
+            return cls._fields[name].encode(self, plain)
+        except InputError as error:
+            raise error.inside(cls._key, name) from None
+
+    def _take_slots(self, count: int) -> list[int]:
+        entities, free = self.state.entities, self.state.free_slots
+        reused = min(count, free.count)
+        first, end = entities.count, entities.count + count - reused
+        self.reserve(end)
+        slots: list[int] = [*free.used[free.count - reused :].tolist(), *range(first, end)]
+        entities.count, free.count = end, free.count - reused
+        return slots
+
+    def _write(self, blueprints: Sequence[Blueprint], encoded: list[Encoded], slots: list[int]) -> None:
+        """Column by column, so that a scene of many separate entities costs few NumPy calls."""
+        bits: list[int] = []
+        columns: dict[tuple[type[Component], str], tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+        batches: list[tuple[tuple[type[Component], str], tuple[Any, Any]]] = []
+        for blueprint, components in zip(blueprints, encoded, strict=True):
+            own = slots[len(bits) : len(bits) + len(blueprint.ids)]
+            bits += [sum(cls._bit for cls in components) | (BODY if components else 0)] * len(own)
+            for cls, values in components.items():
+                for name, stored in values.items():
+                    if name in ("parent", "master"):
+                        continue
+                    if blueprint.many or stored is np.nan:
+                        batches.append(((cls, name), (own, stored)))
+                    else:
+                        columns[cls, name][0].append(own[0])
+                        columns[cls, name][1].append(stored)
+        every, has = np.array(slots), np.array(bits)
+        self.state.entities.data["components"][every] = has
+        for cls in COMPONENTS:
+            if cls._fields:
+                self.reset(every[has & cls._bit != 0], cls)
+        for (cls, name), (where, column) in (*columns.items(), *batches):
+            self.table(cls._row).data[name][where] = column
+        teleport(self, every)
+        self.touch(every, REBUILD)
+
+    def _link(self, members: list[tuple[int, dict[str, Any]]]) -> None:
+        """Binds come before joins, so that the order of entities in a scene does not decide who is in a team."""
+        for slot, values in members:
+            chains.enrol(self, slot)
+            if values.get("parent"):
+                chains.bind(self, slot, self.slots[values["parent"]])
+        for slot, values in members:
+            if values.get("master"):
+                chains.join(self, slot, self.slots[values["master"]])
+
+
+def _refuse_cycle(parents: dict[int, int], child: int, parent: int) -> None:
+    """Note a new entity's parent. Only new entities can form a cycle, as no old one is bound to a new one."""
+    ancestor = parent
+    while ancestor != child and ancestor in parents:
+        ancestor = parents[ancestor]
+    if ancestor == child:
+        raise BadValueError(CYCLE, "team", "parent")
+    parents[child] = ancestor
