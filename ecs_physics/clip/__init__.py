@@ -1,0 +1,1 @@
+"""Whom a thing may hit: the trees that find its neighbours, and the filter."""

@@ -1,0 +1,43 @@
+"""The two trees of a world: one for static colliders, and one for all that can move."""
+
+from ecs_physics.clip.tree import add_item, build, insert, remove
+from ecs_physics.components.clip_bounds import Tree
+from ecs_physics.components.motion import STATIC
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.tables import Table
+
+
+@helper
+def _belongs(state: State, slot: int, static: bool) -> bool:
+    return state.colliders[slot].enabled & ((state.bodies[slot].motion == STATIC) == static)
+
+
+@helper
+def _update(state: State, tree: Tree, static: bool, slots: Table[int]) -> None:
+    changes = 0
+    for index in range(slots.count):
+        changes += _belongs(state, slots[index], static) | (tree.homes[slots[index]] != 0)
+    tree.churn += changes
+    rebuild = (4 * changes > tree.leaves) | (tree.churn > 2 * tree.leaves)
+    for index in range(slots.count):  # all first, so that no insertion meets an outdated leaf
+        remove(tree, slots[index], not rebuild)
+    for index in range(slots.count):
+        slot = slots[index]
+        if _belongs(state, slot, static) and (rebuild or not insert(tree, state.clip_bounds, slot)):
+            add_item(tree, state.clip_bounds, slot)
+            rebuild = True
+    if rebuild:
+        build(tree, state.clip_bounds)
+
+
+@helper
+def update_trees(state: State, slots: Table[int]) -> None:
+    """Bring the trees up to date with these bodies' clip bounds, or their absence."""
+    for kind in range(2):
+        _update(state, state.moving_tree if kind else state.static_tree, kind == 0, slots)
+
+
+def reserve_nodes(state: State) -> None:
+    for tree in (state.static_tree, state.moving_tree):
+        tree.nodes.reserve(state.entities.count + 2)

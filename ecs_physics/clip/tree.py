@@ -1,0 +1,229 @@
+"""A bounding-volume tree with eight children to a node, all tested in one SIMD comparison.
+
+A few changes are made in place. Many at once, or enough over time to wear the tree, build it anew from the top.
+The tree is only a cache: no result depends on its shape.
+"""
+
+from typing import Annotated
+
+from ecs_physics.components.clip_bounds import BRANCHES, ClipBoundsRow, Node, Tree
+from ecs_physics.kernel.jit import formula, helper
+from ecs_physics.kernel.lanes import (
+    absolute,
+    lane_bits,
+    lane_numbers,
+    least_lane,
+    lowest_bit,
+    maximum,
+    minimum,
+    select,
+)
+from ecs_physics.kernel.maths import (
+    NO_BOUNDS,
+    Bounds,
+    Vec3,
+    axis_of_largest,
+    dot,
+    overlap,
+    union,
+)
+from ecs_physics.kernel.tables import Row, Span, Table, scratch
+
+ROOT = 1
+DEEPEST = 40
+_HALVE_BY_COUNT_FROM = 24  # from this depth on, so that no layout can make a built tree deeper than DEEPEST
+
+
+class Walk(Row):
+    """The nodes that a search has yet to visit."""
+
+    nodes: Annotated[Span[int], DEEPEST * BRANCHES]
+
+
+class _Ranges(Row):
+    starts: Annotated[Span[int], BRANCHES]
+    stops: Annotated[Span[int], BRANCHES]
+
+
+@formula
+def rounded_outward(box: Bounds) -> Bounds:
+    """Still holds the box after narrowing to float32."""
+    return Bounds(box.low - absolute(box.low) * 2e-7, box.high + absolute(box.high) * 2e-7)
+
+
+@formula
+def _all_lanes(boxes: Bounds) -> Bounds:
+    low, high = boxes.low, -boxes.high
+    return Bounds(
+        Vec3(least_lane(low.x), least_lane(low.y), least_lane(low.z)),
+        -Vec3(least_lane(high.x), least_lane(high.y), least_lane(high.z)),
+    )
+
+
+@formula
+def _area(box: Bounds) -> float:
+    size = box.high - box.low
+    return size.x * (size.y + size.z) + size.y * size.z
+
+
+@helper
+def _set_box(node: Node, lane: int, box: Bounds) -> None:
+    node.boxes = select(lane_numbers(node.boxes.low.x) == lane, box, node.boxes)
+
+
+@helper
+def _seat(tree: Tree, home: int, child: int, box: Bounds) -> None:
+    node = tree.nodes[home // BRANCHES]
+    node.children[home % BRANCHES] = child
+    _set_box(node, home % BRANCHES, box)
+    if child < 0:
+        tree.homes[-child] = home
+
+
+@helper
+def _new_node(tree: Tree, home: int, depth: int) -> int:
+    index = tree.nodes.count
+    node, tree.nodes.count = tree.nodes[index], index + 1
+    node.boxes, node.home, node.depth = NO_BOUNDS, home, depth
+    for lane in range(BRANCHES):
+        node.children[lane] = 0
+    return index
+
+
+@helper
+def _refit_above(tree: Tree, index: int) -> None:
+    while index != ROOT:
+        node = tree.nodes[index]
+        index = node.home // BRANCHES
+        _set_box(tree.nodes[index], node.home % BRANCHES, _all_lanes(node.boxes))
+
+
+@helper
+def remove(tree: Tree, slot: int, refit: bool) -> None:
+    home = tree.homes[slot]
+    if home:
+        _seat(tree, home, 0, NO_BOUNDS)
+        tree.homes[slot], tree.leaves = 0, tree.leaves - 1
+        if refit:
+            _refit_above(tree, home // BRANCHES)
+
+
+@helper
+def insert(tree: Tree, bounds: Table[ClipBoundsRow], slot: int) -> bool:
+    """Descend where the boxes grow least. Returns False, with nothing changed, if the tree must be built anew."""
+    if not ROOT < tree.nodes.count < tree.nodes.capacity:
+        return False
+    index, box = ROOT, rounded_outward(bounds[slot].box)
+    while True:
+        node = tree.nodes[index]
+        empty, before = node.boxes.low.x > node.boxes.high.x, _area(node.boxes)
+        # An empty lane beats any that would grow by the box's own area. Of lanes that hold it, the smallest wins.
+        cost = select(
+            empty, _area(box), _area(union(node.boxes, box)) - before + _area(box) * before / (before + _area(box))
+        )
+        lane = lowest_bit(lane_bits(cost <= least_lane(cost)) | 1 << BRANCHES - 1)
+        child, home = node.children[lane], index * BRANCHES + lane
+        if child > 0:
+            index = child
+            continue
+        if child < 0:
+            if node.depth + 1 >= DEEPEST:
+                return False
+            index = node.children[lane] = _new_node(tree, home, node.depth + 1)
+            _seat(tree, index * BRANCHES, child, rounded_outward(bounds[-child].box))
+            home = index * BRANCHES + 1
+        _seat(tree, home, -slot, box)
+        tree.leaves += 1
+        _refit_above(tree, index)
+        return True
+
+
+@helper
+def _split(tree: Tree, start: int, stop: int, depth: int) -> int:
+    """Part a range of items at the middle of their widest spread."""
+    items = tree.items
+    low = high = items[start].centre
+    for index in range(start + 1, stop):
+        low, high = minimum(low, items[index].centre), maximum(high, items[index].centre)
+    axis = axis_of_largest(high - low)
+    middle, cut = 0.5 * dot(low + high, axis), start
+    for index in range(start, stop):
+        item, other = items[index], items[cut]
+        centre, slot = item.centre, item.slot
+        item.centre, item.slot = other.centre, other.slot
+        other.centre, other.slot = centre, slot
+        cut += dot(centre, axis) < middle
+    return select((start < cut) & (cut < stop) & (depth < _HALVE_BY_COUNT_FROM), cut, (start + stop) // 2)
+
+
+@helper
+def _branch(tree: Tree, bounds: Table[ClipBoundsRow], index: int) -> None:
+    """Share a node's items among its lanes, and add a node for each lane that gets several."""
+    node, ranges = tree.nodes[index], scratch(_Ranges)
+    starts, stops, count = ranges.starts, ranges.stops, node.stop - node.start
+    if count <= BRANCHES:
+        for lane in range(count):
+            starts[lane], stops[lane] = node.start + lane, node.start + lane + 1
+    else:
+        starts[0], stops[0], count = node.start, node.stop, 1
+        while count < BRANCHES:
+            widest = 0
+            for lane in range(1, count):
+                widest = select(stops[lane] - starts[lane] > stops[widest] - starts[widest], lane, widest)
+            if stops[widest] - starts[widest] <= BRANCHES:
+                break
+            stops[count] = stops[widest]
+            starts[count] = stops[widest] = _split(tree, starts[widest], stops[widest], node.depth)
+            count += 1
+    for lane in range(count):
+        if stops[lane] - starts[lane] == 1:
+            slot = tree.items[starts[lane]].slot
+            _seat(tree, index * BRANCHES + lane, -slot, rounded_outward(bounds[slot].box))
+        else:
+            child = node.children[lane] = _new_node(tree, index * BRANCHES + lane, node.depth + 1)
+            tree.nodes[child].start, tree.nodes[child].stop = starts[lane], stops[lane]
+
+
+@helper
+def add_item(tree: Tree, bounds: Table[ClipBoundsRow], slot: int) -> None:
+    """Queue a body for the next `build`."""
+    item, box = tree.items[tree.items.count], bounds[slot].box
+    item.slot, item.centre = slot, (box.low + box.high) * 0.5
+    tree.items.count += 1
+
+
+@helper
+def build(tree: Tree, bounds: Table[ClipBoundsRow]) -> None:
+    """Build anew from the present leaves and the queued items. It needs a node for each, at worst."""
+    for index in range(ROOT, tree.nodes.count):
+        for lane in range(BRANCHES):
+            if tree.nodes[index].children[lane] < 0:
+                add_item(tree, bounds, -tree.nodes[index].children[lane])
+    tree.nodes.count = ROOT
+    root = tree.nodes[_new_node(tree, 0, 0)]
+    root.start, root.stop = 0, tree.items.count
+    tree.leaves, tree.churn, tree.items.count = tree.items.count, 0, 0
+    index = ROOT
+    while index < tree.nodes.count:
+        _branch(tree, bounds, index)
+        index += 1
+    for index in range(tree.nodes.count - 1, ROOT, -1):
+        node = tree.nodes[index]
+        _set_box(tree.nodes[node.home // BRANCHES], node.home % BRANCHES, _all_lanes(node.boxes))
+
+
+@helper
+def find_overlaps(tree: Tree, box: Bounds, found: Table[int], count: int, limit: int) -> int:
+    """Write the slots whose boxes may overlap `box` to `found[count:limit]`. Returns the new count, even if over."""
+    walk, box = scratch(Walk), rounded_outward(box)
+    walk.nodes[0], waiting = ROOT, select(tree.leaves > 0, 1, 0)
+    while waiting:
+        waiting -= 1
+        node = tree.nodes[walk.nodes[waiting]]
+        hits = lane_bits(overlap(node.boxes, box))
+        while hits:
+            child = node.children[lowest_bit(hits)]
+            hits &= hits - 1
+            walk.nodes[waiting], found[minimum(count, limit - 1)] = child, -child
+            waiting, count = waiting + (child > 0), count + (child < 0)
+    return count

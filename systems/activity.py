@@ -1,0 +1,106 @@
+"""Upkeep of the awake list and the islands, which several stages share."""
+
+from ecs_physics.components.motion import STATIC
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.maths import ZERO
+from ecs_physics.kernel.tables import push
+
+
+@helper
+def list_pair(state: State, index: int) -> None:
+    if not state.pairs[index].listed:
+        state.pairs[index].listed = True
+        push(state.active_pairs, index)
+
+
+@helper
+def drop_idle_pairs(state: State) -> None:
+    """Keep `active_pairs` to those that are stale or have an awake body. A destroyed pair is neither."""
+    active, kept = state.active_pairs, 0
+    for position in range(active.count):
+        index = active[position]
+        pair = state.pairs[index]
+        pair.listed = pair.stale | (state.bodies[pair.ends[0].body].row + state.bodies[pair.ends[1].body].row > 0)
+        active[kept] = index
+        kept += pair.listed
+    active.count = kept
+
+
+@helper
+def rouse(state: State, slot: int) -> None:
+    """Wake a sleeper with its whole island."""
+    if state.bodies[slot].motion == STATIC:
+        return
+    while slot and not state.bodies[slot].row:
+        node = state.graph[slot]
+        state.bodies[slot].row, node.rest_time = state.awake.count, 0.0
+        push(state.awake, slot)
+        edge = node.first_edge
+        while edge:
+            list_pair(state, edge >> 1)
+            edge = state.pairs[edge >> 1].ends[edge & 1].next
+        slot = node.next
+
+
+@helper
+def wake(state: State, slot: int) -> None:
+    """`rouse`, and start its time at rest anew."""
+    state.graph[slot].rest_time = 0.0
+    rouse(state, slot)
+
+
+@helper
+def leave_awake_list(state: State, slot: int) -> None:
+    body, awake = state.bodies[slot], state.awake
+    if body.row:
+        awake.count -= 1
+        last = awake[body.row] = awake[awake.count]
+        state.bodies[last].row = body.row
+        body.row, body.travel, body.fall, body.spin = 0, ZERO, ZERO, 0.0
+
+
+@helper
+def found_island(state: State, slot: int) -> None:
+    """Make a body an island of one."""
+    node = state.graph[slot]
+    node.leader = node.previous = node.next = slot
+    node.members, node.loose = 1, False
+    state.counts.islands += 1
+
+
+@helper
+def _rename_island(state: State, slot: int, leader: int) -> None:
+    while state.graph[slot].leader != leader:
+        state.graph[slot].leader = leader
+        slot = state.graph[slot].next
+
+
+@helper
+def merge_islands(state: State, a: int, b: int) -> None:
+    graph = state.graph
+    large, small = graph[a].leader, graph[b].leader
+    if large == small or not (large and small):
+        return
+    if graph[large].members < graph[small].members:
+        large, small = small, large
+    _rename_island(state, small, large)
+    kept, joining = graph[large], graph[small]
+    graph[kept.previous].next, graph[joining.previous].next = small, large
+    kept.previous, joining.previous = joining.previous, kept.previous
+    kept.members, kept.loose = kept.members + joining.members, kept.loose | joining.loose
+    state.counts.islands -= 1
+
+
+@helper
+def leave_island(state: State, slot: int) -> None:
+    graph, node = state.graph, state.graph[slot]
+    leader, members = node.leader, graph[node.leader].members - 1
+    graph[node.previous].next, graph[node.next].previous = node.next, node.previous
+    if not members:
+        state.counts.islands -= 1
+    elif leader == slot:
+        leader = node.next
+        _rename_island(state, leader, leader)
+    graph[leader].members, graph[leader].loose = members, True
+    node.leader = node.previous = node.next = 0

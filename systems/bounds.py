@@ -1,0 +1,60 @@
+"""What a body is about to do in a step, and clip bounds that hold it throughout."""
+
+from ecs_physics.components.motion import DYNAMIC, STATIC, pose_of
+from ecs_physics.components.state import State
+from ecs_physics.geometry.baked import shape_bounds
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.lanes import minimum, select
+from ecs_physics.kernel.maths import Bounds, Vec3, at_most, capped, contains, grown, length, stretched
+from ecs_physics.kernel.tables import push
+from ecs_physics.systems.pairs import tolerance_for
+from ecs_physics.tuning import BOUNDS_LOOKAHEAD, BOUNDS_PADDING, BOUNDS_PADDING_SHARE
+
+
+@helper
+def _near_bounds(state: State, slot: int) -> Bounds:
+    """All that is within contact tolerance of the body as it stands. Without a collider, its position."""
+    collider, pose = state.colliders[slot], pose_of(state.transforms[slot])
+    if state.bodies[slot].size == 0.0:
+        return Bounds(pose.position, pose.position)
+    box = shape_bounds(state.geometry, state.geometry.shapes[collider.shape], pose)
+    return grown(box, 0.5 * tolerance_for(state.bodies[slot].size))
+
+
+@helper
+def _padding(size: float) -> float:
+    return minimum(BOUNDS_PADDING, BOUNDS_PADDING_SHARE * size)
+
+
+@helper
+def reset_bounds(state: State, slot: int) -> None:
+    body = state.bodies[slot]
+    state.clip_bounds[slot].box = grown(
+        _near_bounds(state, slot), select(body.motion == STATIC, 0.0, _padding(body.size))
+    )
+
+
+@helper
+def predict(state: State, slot: int, acceleration: Vec3) -> None:
+    """New bounds are made only when the coming step would leave the old ones, or these are far too roomy."""
+    body, velocity, bounds, dt = state.bodies[slot], state.velocities[slot], state.clip_bounds[slot], state.settings.dt
+    linear = velocity.linear
+    if body.motion == DYNAMIC:
+        linear = capped(linear, state.settings.max_speed)
+        acceleration = capped(acceleration, 2.0 * state.settings.max_speed / dt)
+    body.travel, body.fall, body.unpredicted = linear * dt, acceleration * (dt * dt), False
+    body.spin = minimum(length(velocity.angular) * dt, 2.0) * body.swing
+    needed = grown(stretched(stretched(_near_bounds(state, slot), body.travel), body.fall), body.spin)
+    roomy = grown(stretched(needed, body.travel * BOUNDS_LOOKAHEAD), _padding(body.size))
+    held, spare = bounds.box, 2.0 * _padding(body.size)
+    if not (contains(held, needed) & at_most(held.high - held.low, (roomy.high - roomy.low) * 1.5 + spare)):
+        bounds.box, bounds.changed = roomy, True
+
+
+@helper
+def list_if_moved(state: State, slot: int) -> None:
+    bounds = state.clip_bounds[slot]
+    if bounds.changed & (not bounds.listed):
+        bounds.listed = True
+        push(state.moved, slot)
+    bounds.changed = False

@@ -1,0 +1,135 @@
+"""Keeps a pair for every two bodies that may meet and whose clip bounds overlap.
+
+Only bodies with new bounds are looked at. They search the trees in blocks, each writing to its own share of
+`candidates`; one pass in block order then makes and drops pairs.
+"""
+
+from ecs_physics.clip.filter import may_meet
+from ecs_physics.clip.index import reserve_nodes, update_trees
+from ecs_physics.clip.tree import find_overlaps
+from ecs_physics.components.motion import DYNAMIC
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import maximum
+from ecs_physics.kernel.maths import overlap
+from ecs_physics.kernel.tables import Table, has_room
+from ecs_physics.systems.activity import drop_idle_pairs
+from ecs_physics.systems.pairs import create_pair, destroy_pair, reserve_events
+from ecs_physics.systems.stage import Stage, run_growing
+
+BLOCKS = 16
+
+
+@kernel
+def index_moved(state: State) -> None:
+    update_trees(state, state.moved)
+
+
+@helper
+def _block_start(state: State, block: int) -> int:
+    return block * state.moved.count // BLOCKS
+
+
+@helper
+def _sort(items: Table[int], start: int, stop: int) -> None:
+    """Shell's sort: quick for the usual handful, and not quadratic for a floor under thousands."""
+    gap = 1
+    while gap * 9 < stop - start:
+        gap = gap * 3 + 1
+    while gap:
+        for index in range(start + gap, stop):
+            item, place = items[index], index
+            while place - gap >= start and items[place - gap] > item:
+                items[place] = items[place - gap]
+                place -= gap
+            items[place] = item
+        gap //= 3
+
+
+@helper
+def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
+    """Write a body's partners from `start`, in order and ended by 0. Returns the end; from `limit` on, it failed."""
+    found, box, stop = state.candidates, state.clip_bounds[slot].box, start
+    if state.colliders[slot].enabled:
+        for kind in range(1 + (state.bodies[slot].motion == DYNAMIC)):
+            stop = find_overlaps(state.static_tree if kind else state.moving_tree, box, found, stop, limit)
+    if stop + 1 >= limit:
+        return stop + 1
+    kept = start
+    for index in range(start, stop):
+        other = found[kept] = found[index]
+        theirs = state.clip_bounds[other]
+        if (other > slot) | (not theirs.listed):  # of two that moved, one reports the pair
+            kept += overlap(box, theirs.box) & may_meet(state, slot, other)
+    _sort(found, start, kept)
+    found[kept] = 0
+    return kept + 1
+
+
+@kernel
+def find_candidates(state: State, first_block: int, last_block: int) -> int:
+    """Returns the room that each block needs at least, if one ran out, and else 0."""
+    room = state.candidates.capacity // BLOCKS
+    for block in range(first_block, last_block):
+        end, limit = block * room, (block + 1) * room
+        for index in range(_block_start(state, block), _block_start(state, block + 1)):
+            end = _find_partners(state, state.moved[index], end, limit)
+            if end >= limit:
+                return maximum(end - block * room + 1, 2 * room)
+    return 0
+
+
+@helper
+def _update_pairs_of(state: State, slot: int, cursor: int) -> int:
+    """Returns where the next body's candidates start, or -1 if there was no room. It is safe to run again."""
+    box, edge = state.clip_bounds[slot].box, state.graph[slot].first_edge
+    while edge:
+        index, ends = edge >> 1, state.pairs[edge >> 1].ends
+        other, edge = ends[1 - (edge & 1)].body, ends[edge & 1].next
+        state.graph[other].seen_pair = index
+        if not overlap(box, state.clip_bounds[other].box):
+            destroy_pair(state, index)
+    while state.candidates[cursor]:
+        other = state.candidates[cursor]
+        ends = state.pairs[state.graph[other].seen_pair].ends
+        a, b = ends[0].body, ends[1].body
+        if not (((a == slot) & (b == other)) | ((a == other) & (b == slot))):
+            if not (state.counts.free_pair or has_room(state.pairs, 1)):
+                return -1
+            create_pair(state, slot, other)
+        cursor += 1
+    return cursor + 1
+
+
+@kernel
+def update_pairs(state: State, first_block: int) -> int:
+    for block in range(first_block, BLOCKS):
+        cursor = block * (state.candidates.capacity // BLOCKS)
+        for index in range(_block_start(state, block), _block_start(state, block + 1)):
+            cursor = _update_pairs_of(state, state.moved[index], cursor)
+            if cursor < 0:
+                return block
+    for index in range(state.moved.count):
+        state.clip_bounds[state.moved[index]].listed = False
+    state.moved.count = 0
+    drop_idle_pairs(state)
+    return BLOCKS
+
+
+def _run(state: State) -> None:
+    reserve_nodes(state)
+    reserve_events(state)
+    index_moved(state)
+    while room := find_candidates(state, 0, BLOCKS):
+        state.candidates.reserve(room * BLOCKS)
+    run_growing(update_pairs, state, BLOCKS)
+
+
+STAGE = Stage(
+    "broad_phase",
+    _run,
+    has_work=lambda state: state.moved.count,
+    kernels=lambda features: (update_pairs, index_moved, find_candidates),
+    reads="entities colliders teams bodies",
+    writes="clip_bounds graph moved static_tree moving_tree candidates pairs active_pairs manifolds events",
+)

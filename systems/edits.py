@@ -1,0 +1,138 @@
+"""Catches up with what users changed since the last step.
+
+`derive` is a pure function of a body's components, so a read may run it early without changing any result.
+`apply_edits` changes the contact graph, and runs only as part of a step.
+"""
+
+from ecs_physics.clip.filter import may_meet
+from ecs_physics.components.component import COLLIDER, REBUILD, RIGID_BODY, UNDERIVED
+from ecs_physics.components.motion import DYNAMIC, FREE, KINEMATIC, STATIC, MassRow, pose_of
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import formula, helper, kernel
+from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.maths import ONES, ZERO, Spatial, Symmetric, Vec3, inverted, length, place
+from ecs_physics.kernel.tables import push
+from ecs_physics.systems.activity import found_island, leave_awake_list, leave_island, wake
+from ecs_physics.systems.bounds import list_if_moved, reset_bounds
+from ecs_physics.systems.pairs import destroy_pair, renew_pair, reserve_events, unlink_pair
+from ecs_physics.systems.stage import Stage
+
+_SHAPELESS_INERTIA = Symmetric(ONES * 0.1, ZERO)  # of a ball 1 m across
+
+
+@formula
+def _free_axes(lock: int, x: int) -> Vec3:
+    return Vec3(
+        select(lock & x == 0, 1.0, 0.0), select(lock & 2 * x == 0, 1.0, 0.0), select(lock & 4 * x == 0, 1.0, 0.0)
+    )
+
+
+@helper
+def _motion_of(state: State, slot: int) -> int:
+    if state.teams[slot].parent:
+        return KINEMATIC
+    if state.entities[slot].components & RIGID_BODY:
+        return select(state.rigid_bodies[slot].kinematic, KINEMATIC, DYNAMIC)
+    return STATIC
+
+
+@helper
+def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
+    """What the user gave, and else what the shape gives. A value that was not given is NaN, and unequal to itself."""
+    components, collider, given = state.entities[slot].components, state.colliders[slot], state.rigid_bodies[slot]
+    mass.mass, mass.centre, unit_inertia = 1.0, ZERO, _SHAPELESS_INERTIA
+    if components & COLLIDER and state.geometry.shapes[collider.shape].volume > 0.0:
+        shape = state.geometry.shapes[collider.shape]
+        mass.mass, mass.centre, unit_inertia = shape.volume * collider.density, shape.centroid, shape.inertia
+    mass.inertia = unit_inertia * mass.mass
+    if components & RIGID_BODY:
+        mass.mass = select(given.mass == given.mass, given.mass, mass.mass)
+        mass.centre = select(given.center_of_mass.x == given.center_of_mass.x, given.center_of_mass, mass.centre)
+        mass.inertia = select(given.inertia.off.x == given.inertia.off.x, given.inertia, unit_inertia * mass.mass)
+    mass.inverse_inertia = inverted(mass.inertia)
+    lock = select(state.bodies[slot].motion == DYNAMIC, given.lock, -1)
+    mass.freedom = Spatial(_free_axes(lock, 1), _free_axes(lock, 8))
+
+
+@kernel
+def derive(state: State) -> None:
+    for index in range(state.underived.count):
+        slot = state.underived[index]
+        body, mass, pose = state.bodies[slot], state.masses[slot], pose_of(state.transforms[slot])
+        body.motion, body.size, body.swing = _motion_of(state, slot), 0.0, 0.0
+        _derive_mass(state, slot, mass)
+        body.centre, body.rotation = place(pose, mass.centre), pose.rotation
+        if state.entities[slot].components & COLLIDER:
+            shape = state.geometry.shapes[state.colliders[slot].shape]
+            body.size = shape.reach + shape.radius
+            body.swing = select(body.motion == STATIC, 0.0, length(shape.middle - mass.centre) + shape.reach)
+        reset_bounds(state, slot)
+        state.entities[slot].edits &= ~UNDERIVED
+    state.underived.count = 0
+
+
+@helper
+def _rebuild(state: State, slot: int) -> None:
+    """Wake what the body touched, look at its pairs afresh, and put it where its kind of motion belongs."""
+    node, motion = state.graph[slot], state.bodies[slot].motion
+    edge = node.first_edge
+    while edge:
+        index, side = edge >> 1, edge & 1
+        pair = state.pairs[index]
+        other, edge = pair.ends[1 - side].body, pair.ends[side].next
+        if pair.linked:
+            wake(state, other)
+            unlink_pair(state, pair)
+        if may_meet(state, slot, other):
+            renew_pair(state, index)
+        else:
+            destroy_pair(state, index)
+    if motion == DYNAMIC and not node.leader:
+        found_island(state, slot)
+    elif motion != DYNAMIC and node.leader:
+        wake(state, node.next)
+        leave_island(state, slot)
+    if motion == STATIC:
+        leave_awake_list(state, slot)
+    if motion != KINEMATIC or state.teams[slot].parent:
+        state.velocities[slot].steering = FREE
+    state.clip_bounds[slot].changed = True
+    list_if_moved(state, slot)
+
+
+@kernel
+def apply_edits(state: State) -> None:
+    for index in range(state.edited.count):
+        if state.entities[state.edited[index]].edits & REBUILD:
+            _rebuild(state, state.edited[index])
+    for index in range(state.edited.count):
+        slot = state.edited[index]
+        entity = state.entities[slot]
+        wake(state, slot)
+        if entity.despawned:
+            entity.id, entity.despawned = 0, False
+            push(state.free_slots, slot)
+        entity.edits, entity.stepped, state.bodies[slot].unpredicted = 0, entity.id != 0, True
+    state.edited.count = 0
+
+
+def settle(state: State) -> None:
+    if state.underived.count:
+        derive(state)
+
+
+def _run(state: State) -> None:
+    settle(state)
+    reserve_events(state)
+    apply_edits(state)
+
+
+STAGE = Stage(
+    "edits",
+    _run,
+    has_work=lambda state: state.edited.count,
+    kernels=lambda features: (derive, apply_edits),
+    reads="geometry transforms colliders rigid_bodies teams",
+    writes="entities velocities bodies masses clip_bounds graph pairs manifolds events "
+    "edited underived free_slots awake moved active_pairs",
+)

@@ -1,0 +1,67 @@
+"""Sends `contact_begin` and `contact_end`.
+
+It judges after the solver, by what happened: a contact point that only waits across a gap is no touch.
+"""
+
+from ecs_physics.components.contacts import CONTACT_BEGIN, Pair
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.maths import ZERO, unit
+from ecs_physics.systems.pairs import end_touch, reserve_events, send_contact_event
+from ecs_physics.systems.stage import Stage
+from ecs_physics.tuning import RELEASE_SHARE
+
+
+@helper
+def _touches(state: State, pair: Pair) -> bool:
+    index, within = pair.manifold, select(pair.touching, RELEASE_SHARE * pair.tolerance, 0.0)
+    while index:
+        manifold = state.manifolds[index]
+        for k in range(manifold.count):
+            load = manifold.points[k].load
+            if (load.total > 0.0) | (load.gap <= within):
+                return True
+        index = manifold.next
+    return False
+
+
+@helper
+def _begin_touch(state: State, pair: Pair) -> None:
+    """The event has the points' mean, weighted by impulse; where there was none, the mean of those that touch."""
+    anchor, normal, weights, impulse, index = ZERO, ZERO, 0.0, 0.0, pair.manifold
+    while index:
+        manifold = state.manifolds[index]
+        for k in range(manifold.count):
+            point = manifold.points[k]
+            weight = point.load.total + select(point.load.gap <= 0.0, 1e-60, 0.0)
+            anchor, normal = anchor + point.anchors.b * weight, normal + manifold.normal * weight
+            weights, impulse = weights + weight, impulse + point.load.total
+        index = manifold.next
+    pair.touching = True
+    send_contact_event(state, CONTACT_BEGIN, pair, anchor * (1.0 / weights), unit(normal, pair.last_normal), impulse)
+
+
+@kernel
+def send_contact_events(state: State) -> None:
+    for position in range(state.active_pairs.count):
+        pair = state.pairs[state.active_pairs[position]]
+        if not (pair.points and _touches(state, pair)):
+            end_touch(state, pair)
+        elif not pair.touching:
+            _begin_touch(state, pair)
+
+
+def _run(state: State) -> None:
+    reserve_events(state)
+    send_contact_events(state)
+
+
+STAGE = Stage(
+    "events",
+    _run,
+    has_work=lambda state: state.active_pairs.count,
+    kernels=lambda features: (send_contact_events,) if features.dynamic_kinds else (),
+    reads="entities bodies active_pairs manifolds",
+    writes="pairs events",
+)

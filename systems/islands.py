@@ -1,0 +1,60 @@
+"""Links the bodies that have contact points into islands, which sleep and wake as one.
+
+A new link merges two islands at once. A lost one only marks its island, which `sleep` splits when that matters.
+"""
+
+from ecs_physics.components.contacts import Pair
+from ecs_physics.components.motion import KINEMATIC
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import minimum
+from ecs_physics.systems.activity import merge_islands, rouse
+from ecs_physics.systems.pairs import unlink_pair
+from ecs_physics.systems.stage import Stage
+
+
+@helper
+def _link(state: State, pair: Pair) -> None:
+    pair.linked = True
+    for side in range(2):
+        slot = pair.ends[side].body
+        state.graph[slot].contacts += 1
+        if state.graph[slot].leader:
+            rouse(state, slot)
+    merge_islands(state, pair.ends[0].body, pair.ends[1].body)
+
+
+@helper
+def _keep_up_with_driver(state: State, pair: Pair) -> None:
+    """A body has not rested for longer than the kinematic one that it touches."""
+    driver, rider = pair.ends[0].body, pair.ends[1].body
+    if state.bodies[driver].motion != KINEMATIC:
+        driver, rider = rider, driver
+    if state.bodies[driver].row and state.graph[driver].rest_time < state.settings.sleep_time:
+        rouse(state, rider)
+        state.graph[rider].rest_time = minimum(state.graph[rider].rest_time, state.graph[driver].rest_time)
+
+
+@kernel
+def link_islands(state: State) -> None:
+    position = 0
+    while position < state.active_pairs.count:  # waking adds to the list
+        pair = state.pairs[state.active_pairs[position]]
+        position += 1
+        if not pair.points:
+            unlink_pair(state, pair)
+            continue
+        if not pair.linked:
+            _link(state, pair)
+        if pair.driven:
+            _keep_up_with_driver(state, pair)
+
+
+STAGE = Stage(
+    "islands",
+    link_islands,
+    has_work=lambda state: state.active_pairs.count,
+    kernels=lambda features: (link_islands,) if features.dynamic_kinds else (),
+    reads="",
+    writes="pairs active_pairs graph bodies awake",
+)

@@ -1,0 +1,37 @@
+"""A body as convex parts, and how two bodies are about to move against each other."""
+
+from ecs_physics.components.contacts import Pair
+from ecs_physics.components.motion import BodyRow, pose_of
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.lanes import maximum, minimum, sqrt
+from ecs_physics.kernel.maths import Pose, Vec3, attach, squared
+from ecs_physics.tuning import SPIN_MARGIN_SHARE
+
+
+@helper
+def part_of(state: State, slot: int, part: int) -> tuple[int, Pose]:
+    """The shape and the world pose of one convex part. A simple shape is its own part 0."""
+    index, pose = state.colliders[slot].shape, pose_of(state.transforms[slot])
+    shape = state.geometry.shapes[index]
+    if not shape.part_count:
+        return index, pose
+    child = state.geometry.parts[shape.first_part + part]
+    return child.shape, attach(pose, child.pose)
+
+
+@helper
+def relative_travel(a: BodyRow, b: BodyRow) -> Vec3:
+    return b.travel + b.fall - a.travel - a.fall
+
+
+@helper
+def longest_fall(a: BodyRow, b: BodyRow) -> float:
+    """Either may be held up while the other falls."""
+    return sqrt(maximum(squared(a.fall), squared(b.fall)))
+
+
+@helper
+def contact_margin(pair: Pair, a: BodyRow, b: BodyRow) -> float:
+    """How wide a gap may close in this step by anything but straight travel."""
+    return pair.tolerance + longest_fall(a, b) + minimum(a.spin + b.spin, SPIN_MARGIN_SHARE * minimum(a.size, b.size))

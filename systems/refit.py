@@ -1,0 +1,34 @@
+"""Gives each body that moved clip bounds for the next step."""
+
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.systems.bounds import predict
+from ecs_physics.systems.setup import list_moved
+from ecs_physics.systems.stage import Stage, anything_awake
+
+
+@kernel
+def refit_bodies(state: State, start: int, stop: int) -> int:
+    """Returns whether any got new bounds."""
+    changed = False
+    for row in range(start, stop):
+        slot = state.awake[row]
+        gravity = state.settings.gravity * state.rigid_bodies[slot].gravity_scale
+        predict(state, slot, gravity * state.masses[slot].freedom.linear)
+        changed |= state.clip_bounds[slot].changed
+    return changed
+
+
+def _run(state: State) -> None:
+    if refit_bodies(state, 1, state.awake.count):
+        list_moved(state)
+
+
+STAGE = Stage(
+    "refit",
+    _run,
+    has_work=anything_awake,
+    kernels=lambda features: (refit_bodies,) if features.moves else (),
+    reads="geometry awake transforms velocities colliders rigid_bodies masses",
+    writes="bodies clip_bounds moved",
+)

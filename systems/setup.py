@@ -1,0 +1,137 @@
+"""Works out what acts on each awake body in this step, and loads it into the solver's rows."""
+
+from ecs_physics.components.constraints import Response, Scales
+from ecs_physics.components.motion import (
+    ARRIVED,
+    DYNAMIC,
+    FREE,
+    spatial_of,
+    world_inverse_inertia,
+)
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import formula, helper, kernel
+from ecs_physics.kernel.lanes import absolute, maximum
+from ecs_physics.kernel.maths import (
+    HUGE,
+    IDENTITY,
+    STILL,
+    ZERO,
+    Spatial,
+    Symmetric,
+    largest,
+    place,
+    rotate_tensor,
+    squared,
+    to_rotation_vector,
+    turn_between,
+)
+from ecs_physics.systems.bounds import list_if_moved, predict
+from ecs_physics.systems.followers import lead_followers
+from ecs_physics.systems.stage import Stage, anything_awake
+
+_NO_INERTIA = Symmetric(ZERO, ZERO)
+
+
+@formula
+def _is_lopsided(inertia: Symmetric) -> bool:
+    moments = inertia.diagonal
+    return maximum(largest(absolute(moments - moments.x)), largest(absolute(inertia.off))) > 1e-9 * moments.x
+
+
+@helper
+def _steer(state: State, slot: int) -> None:
+    """Set the velocity that takes a kinematic body to its target on time, or stop it there."""
+    velocity, rigid, body, clock = state.velocities[slot], state.rigid_bodies[slot], state.bodies[slot], state.clock
+    body.unpredicted = True
+    if velocity.steering == ARRIVED:
+        velocity.linear, velocity.angular, velocity.steering = ZERO, ZERO, FREE
+        return
+    if not rigid.arrival:
+        rigid.arrival = clock.step_count + clock.steps_left
+    rate = 1.0 / (maximum(rigid.arrival - clock.step_count, 1) * state.settings.dt)
+    velocity.linear = (place(rigid.target, state.masses[slot].centre) - body.centre) * rate
+    velocity.angular = to_rotation_vector(turn_between(body.rotation, rigid.target.rotation)) * rate
+
+
+@helper
+def _load_dynamic(state: State, slot: int, row: int) -> None:
+    settings, rigid, mass, body = state.settings, state.rigid_bodies[slot], state.masses[slot], state.bodies[slot]
+    moving, heavy, velocity = state.solver.bodies[row], state.solver.masses[row], state.velocities[slot]
+    load, free, substep = (
+        state.forces[slot].once + state.forces[slot].held,
+        mass.freedom,
+        settings.dt / settings.substeps,
+    )
+    if squared(load.linear) + squared(load.angular) > 0.0:
+        body.unpredicted, state.graph[slot].rest_time = True, 0.0
+    response = Response(free.linear * (1.0 / mass.mass), world_inverse_inertia(mass, body.rotation))
+    linear = settings.gravity * free.linear * rigid.gravity_scale + response.linear * load.linear
+    heavy.response, heavy.acceleration = response, Spatial(linear, response.angular @ load.angular)
+    if _is_lopsided(mass.inertia) and squared(free.angular) == 3.0:
+        heavy.inertia = rotate_tensor(body.rotation, mass.inertia)
+    velocity.linear, velocity.angular = velocity.linear * free.linear, velocity.angular * free.angular
+    moving.damping = Scales(1.0 / (1.0 + substep * rigid.linear_damping), 1.0 / (1.0 + substep * rigid.angular_damping))
+    moving.limits = Scales(settings.max_speed, settings.max_spin)
+
+
+@kernel
+def load_bodies(state: State, start: int, stop: int) -> int:
+    """Fill a range of solver rows. Returns whether any of them got new clip bounds."""
+    changed = False
+    for row in range(start, stop):
+        slot, moving, heavy = state.awake[row], state.solver.bodies[row], state.solver.masses[row]
+        heavy.turn, heavy.inertia = IDENTITY, _NO_INERTIA
+        if state.bodies[slot].motion == DYNAMIC:
+            _load_dynamic(state, slot, row)
+        else:
+            heavy.response, heavy.acceleration = Response(ZERO, _NO_INERTIA), STILL
+            moving.damping, moving.limits = Scales(1.0, 1.0), Scales(HUGE, HUGE)
+        moving.velocity, moving.shift = spatial_of(state.velocities[slot]), STILL
+        if state.bodies[slot].unpredicted:
+            predict(state, slot, heavy.acceleration.linear)
+            changed |= state.clip_bounds[slot].changed
+    return changed
+
+
+@kernel
+def steer_bodies(state: State) -> None:
+    for row in range(1, state.awake.count):
+        if state.velocities[state.awake[row]].steering != FREE:
+            _steer(state, state.awake[row])
+
+
+@kernel
+def list_moved(state: State) -> None:
+    for row in range(1, state.awake.count):
+        list_if_moved(state, state.awake[row])
+
+
+def load_rest(state: State) -> None:
+    """Load the bodies that have woken since the others were loaded."""
+    start, stop = state.solver.loaded, state.awake.count
+    state.solver.loaded = stop
+    if start < stop and load_bodies(state, start, stop):
+        list_moved(state)
+
+
+def _run(state: State) -> None:
+    if state.counts.kinematic:
+        steer_bodies(state)
+    if state.counts.followers:
+        lead_followers(state)
+    state.solver.loaded = 1
+    load_rest(state)
+
+
+STAGE = Stage(
+    "setup",
+    _run,
+    has_work=anything_awake,
+    kernels=lambda features: (
+        *((load_bodies, list_moved) if features.moves else ()),
+        *((steer_bodies,) if features.kinematic else ()),
+        *((lead_followers,) if features.followers else ()),
+    ),
+    reads="geometry colliders masses forces teams transforms",
+    writes="velocities rigid_bodies bodies clip_bounds graph solver awake moved pairs active_pairs",
+)

@@ -1,0 +1,77 @@
+"""Takes islands that have come to rest out of the step."""
+
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import maximum, minimum
+from ecs_physics.kernel.maths import HUGE, ZERO
+from ecs_physics.kernel.tables import push
+from ecs_physics.systems.activity import drop_idle_pairs, found_island, leave_awake_list, merge_islands
+from ecs_physics.systems.stage import Stage, anything_awake
+from ecs_physics.tuning import SPLIT_PERIOD
+
+
+@helper
+def _gather(state: State, leader: int) -> tuple[float, float]:
+    """List an island in `members`, and return its shortest and longest time at rest."""
+    shortest, longest, slot = HUGE, 0.0, leader
+    state.members.count = 0
+    for _ in range(state.graph[leader].members):
+        node = state.graph[slot]
+        push(state.members, slot)
+        shortest, longest, slot = minimum(shortest, node.rest_time), maximum(longest, node.rest_time), node.next
+    return shortest, longest
+
+
+@helper
+def _split(state: State) -> None:
+    """Take the island in `members` apart, and put together what is still linked."""
+    members = state.members
+    state.counts.islands -= 1
+    for index in range(members.count):
+        found_island(state, members[index])
+    for index in range(members.count):
+        edge = state.graph[members[index]].first_edge
+        while edge:
+            pair = state.pairs[edge >> 1]
+            if pair.linked:
+                merge_islands(state, pair.ends[0].body, pair.ends[1].body)
+            edge = pair.ends[edge & 1].next
+
+
+@kernel
+def fall_asleep(state: State) -> None:
+    resting, enough = state.resting, state.settings.sleep_time
+    may_split = state.clock.step_count % SPLIT_PERIOD == 0
+    resting.count = 0
+    for row in range(1, state.awake.count):
+        slot = state.awake[row]
+        node = state.graph[slot]
+        if node.leader == slot and node.loose:
+            shortest, longest = _gather(state, slot)
+            if shortest >= enough or (may_split and longest >= enough):
+                _split(state)
+    for row in range(1, state.awake.count):
+        slot = state.awake[row]
+        node = state.graph[slot]
+        if node.rest_time < enough:
+            continue
+        if node.leader == slot and _gather(state, slot)[0] >= enough:
+            for index in range(state.members.count):
+                push(resting, state.members[index])
+        elif not node.leader:
+            push(resting, slot)
+    for index in range(resting.count):
+        leave_awake_list(state, resting[index])
+        state.velocities[resting[index]].linear = state.velocities[resting[index]].angular = ZERO
+    if resting.count:
+        drop_idle_pairs(state)
+
+
+STAGE = Stage(
+    "sleep",
+    fall_asleep,
+    has_work=lambda state: state.settings.sleep and anything_awake(state),
+    kernels=lambda features: (fall_asleep,) if features.moves and features.sleeps else (),
+    reads="",
+    writes="graph bodies velocities awake pairs active_pairs members resting",
+)

@@ -1,0 +1,127 @@
+"""Integrates the bodies: in lanes during the substeps, and into their components at the end."""
+
+from ecs_physics.components.constraints import Scales, Solver
+from ecs_physics.components.motion import ARRIVED, DYNAMIC, FREE, STEERING, spatial_of
+from ecs_physics.components.state import State
+from ecs_physics.kernel.host import WIDTH
+from ecs_physics.kernel.jit import formula, helper, inlined, kernel
+from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, minimum, select, sqrt
+from ecs_physics.kernel.maths import (
+    HUGE,
+    STILL,
+    Pose,
+    Quat,
+    Spatial,
+    Symmetric,
+    Vec3,
+    capped,
+    compose,
+    conjugate,
+    cross,
+    dot,
+    from_rotation_vector,
+    length,
+    normalised,
+    rotate,
+    squared,
+)
+from ecs_physics.systems.poses import move_body
+from ecs_physics.tuning import ADRIFT_SHARE, GYROSCOPIC_ROUNDS, SLEEP_RADIUS
+
+
+@formula
+def _limited(velocity: Spatial, limits: Scales) -> Spatial:
+    return Spatial(capped(velocity.linear, limits.linear), capped(velocity.angular, limits.angular))
+
+
+@formula
+def _tumbled(spin: Vec3, turn: Quat, inertia: Symmetric, inverse: Symmetric, substep: float) -> Vec3:
+    """Euler's equations by the implicit midpoint rule, which keeps both energy and the size of angular momentum.
+
+    The tensors are those of the step's start, so the spin is turned back to then. A few rounds come close to the
+    midpoint, and scaling to the old energy removes what error is left.
+    """
+    start = middle = rotate(conjugate(turn), spin)
+    for _ in range(GYROSCOPIC_ROUNDS):
+        middle = start - (inverse @ cross(middle, inertia @ middle)) * (0.5 * substep)
+    end = middle * 2.0 - start
+    before, after = dot(start, inertia @ start), dot(end, inertia @ end)
+    return select((before > 0.0) & (after > 0.0) & (after < HUGE), rotate(turn, end * sqrt(before / after)), spin)
+
+
+@inlined
+def _rows(solver: Solver, first: int, stop: int) -> int:
+    """Lanes of consecutive rows, padded with row 0."""
+    rows = first + lane_numbers(solver.bundles[0].row_a)
+    return select(rows < stop, rows, 0)
+
+
+@helper
+def accelerate(solver: Solver, substep: float, start: int, stop: int) -> None:
+    for first in range(start, stop, WIDTH):
+        rows = _rows(solver, first, stop)
+        body, mass = solver.bodies[rows], solver.masses[rows]
+        velocity, damping, inertia = body.velocity + mass.acceleration * substep, body.damping, mass.inertia
+        spin = velocity.angular * damping.angular
+        if any_lane(inertia.diagonal.x > 0.0):
+            spin = _tumbled(spin, mass.turn, inertia, mass.response.angular, substep)
+        body.velocity = Spatial(velocity.linear * damping.linear, spin)
+
+
+@helper
+def move(solver: Solver, substep: float, start: int, stop: int) -> None:
+    for first in range(start, stop, WIDTH):
+        rows = _rows(solver, first, stop)
+        body, mass = solver.bodies[rows], solver.masses[rows]
+        velocity = _limited(body.velocity, body.limits)
+        shift, turn = (
+            body.shift + velocity * substep,
+            compose(from_rotation_vector(velocity.angular * substep), mass.turn),
+        )
+        body.velocity, body.shift, mass.turn = velocity, shift, turn
+
+
+@helper
+def _displaced(state: State, slot: int, travel: Vec3, turn: Quat) -> Pose:
+    """The pose after a turn about the centre of mass."""
+    transform, centre = state.transforms[slot], state.masses[slot].centre
+    rotation = select(squared(turn.vector) > 0.0, normalised(compose(turn, transform.rotation)), transform.rotation)
+    return Pose(transform.position + travel + (rotate(transform.rotation, centre) - rotate(rotation, centre)), rotation)
+
+
+@helper
+def _store_dynamic(state: State, slot: int, row: int) -> Pose:
+    solved, settings, node, size = state.solver.bodies[row], state.settings, state.graph[slot], state.bodies[slot].size
+    velocity, shift = _limited(solved.velocity, solved.limits), solved.shift
+    state.velocities[slot].linear, state.velocities[slot].angular = velocity.linear, velocity.angular
+    size = select(size > 0.0, size, SLEEP_RADIUS)
+    # Being pushed out of an overlap is movement too, though it leaves no velocity.
+    pushed = 0.5 * (length(shift.linear) + length(shift.angular) * size) / settings.dt
+    speed = maximum(length(velocity.linear) + length(velocity.angular) * size, pushed)
+    limit = settings.sleep_speed * minimum(size / SLEEP_RADIUS, 1.0) * select(node.contacts > 0, 1.0, ADRIFT_SHARE)
+    node.rest_time = select((speed <= limit) & state.rigid_bodies[slot].can_sleep, node.rest_time + settings.dt, 0.0)
+    return _displaced(state, slot, shift.linear, state.solver.masses[row].turn)
+
+
+@helper
+def _store_kinematic(state: State, slot: int) -> Pose:
+    """In float64, since nothing in the solver changes its course."""
+    velocity, rigid = state.velocities[slot], state.rigid_bodies[slot]
+    shift = spatial_of(velocity) * state.settings.dt
+    still = (squared(shift.linear) + squared(shift.angular) == 0.0) & (velocity.steering == FREE) & rigid.can_sleep
+    state.graph[slot].rest_time = select(still, state.settings.sleep_time, 0.0)
+    if velocity.steering == STEERING and rigid.arrival <= state.clock.step_count + 1:
+        velocity.steering = ARRIVED
+        return rigid.target
+    return _displaced(state, slot, shift.linear, from_rotation_vector(shift.angular))
+
+
+@kernel
+def store_bodies(state: State, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        slot = state.awake[row]
+        state.forces[slot].once = STILL
+        if state.bodies[slot].motion == DYNAMIC:
+            move_body(state, slot, _store_dynamic(state, slot, row))
+        elif not state.teams[slot].parent:
+            move_body(state, slot, _store_kinematic(state, slot))

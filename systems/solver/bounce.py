@@ -1,0 +1,76 @@
+"""Restitution. The substeps stop an impact dead at the surface; this sends it back.
+
+The speed to return is the one at the moment of impact, not at the start of the step. The integrator conserves
+(v - a h / 2)^2 / 2 + a * height, so with v the approach speed as the step began, a the acceleration that closes the
+gap and d the gap that was closed, a bounce of restitution e leaves at
+
+    e * sqrt((v + a h / 2)^2 + 2 a d) + a h / 2
+
+and a perfect ball comes back to the height that it fell from.
+"""
+
+from ecs_physics.components.constraints import Bundle, Solver
+from ecs_physics.components.settings import SettingsRow
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import absolute, any_lane, maximum, select, sqrt
+from ecs_physics.kernel.maths import ZERO, dot
+from ecs_physics.systems.solver.rows import gap_now, opening, push_point, set_velocities, shifts_of, velocities_of
+from ecs_physics.tuning import BOUNCE_ROUNDS
+
+_PASSES = 3  # over all bundles, for a body that hits with several manifolds at once
+
+
+@helper
+def _aim(solver: Solver, bundle: Bundle, settings: SettingsRow) -> None:
+    """Replace each point's approach speed by the speed to leave at, or 0 if it does not bounce."""
+    shift_a, shift_b = shifts_of(solver, bundle)
+    pull_a, pull_b = (
+        solver.masses[absolute(bundle.row_a)].acceleration,
+        solver.masses[absolute(bundle.row_b)].acceleration,
+    )
+    closing = dot(bundle.normal, pull_a.linear - pull_b.linear)
+    lag, bouncing = closing * (0.5 * settings.dt / settings.substeps), False
+    least = maximum(absolute(4.0 * lag), settings.bounce_threshold)
+    for k in range(bundle.count):
+        point, approach = bundle.points[k], bundle.approach[k] + lag
+        impact = sqrt(
+            maximum(approach * approach + 2.0 * closing * (point.gap - gap_now(bundle, point, shift_a, shift_b)), 0.0)
+        )
+        hit = (impact > least) & (point.total > 0.0) & (bundle.restitution > 0.0)
+        hit &= (approach > 0.0) | ((closing > 0.0) & (point.gap > 0.0))
+        bundle.approach[k] = select(hit, maximum(bundle.restitution * impact + lag, 0.0), 0.0)
+        bouncing |= bundle.approach[k] > 0.0
+    bundle.bounces = any_lane(bouncing)
+    # The impact is over, so it must not warm start the next step. From here `impulse` sums the bounce.
+    bundle.sliding, bundle.twisting = select(bouncing, ZERO, bundle.sliding), select(bouncing, 0.0, bundle.twisting)
+    for k in range(bundle.count):
+        bundle.points[k].impulse = select(bundle.approach[k] > 0.0, 0.0, bundle.points[k].impulse)
+
+
+@helper
+def _send_back(solver: Solver, bundle: Bundle, last: bool) -> None:
+    a, b = velocities_of(solver, bundle)
+    for _ in range(BOUNCE_ROUNDS):
+        for k in range(bundle.count):
+            point, target = bundle.points[k], bundle.approach[k]
+            speed, old = opening(bundle.normal, point.arm_a, point.arm_b, a, b), point.impulse
+            point.impulse = select(target > 0.0, maximum(old + point.mass * (target - speed), 0.0), old)
+            a, b = push_point(bundle, point, point.impulse - old, a, b)
+    set_velocities(solver, bundle, a, b)
+    for k in range(select(last, bundle.count, 0)):
+        point, bounced = bundle.points[k], bundle.approach[k] > 0.0
+        point.total += select(bounced, point.impulse, 0.0)
+        point.impulse = select(bounced, 0.0, point.impulse)
+
+
+@kernel
+def bounce(state: State) -> None:
+    solver = state.solver
+    for number in range(_PASSES):
+        for index in range(solver.bundles.count):
+            bundle = solver.bundles[index]
+            if bundle.bounces and number == 0:
+                _aim(solver, bundle, state.settings)
+            if bundle.bounces:
+                _send_back(solver, bundle, number == _PASSES - 1)

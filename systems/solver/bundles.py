@@ -1,0 +1,120 @@
+"""Moves manifolds into SIMD lanes before the substeps, and their results back afterwards."""
+
+from ecs_physics.components.constraints import Bundle, Response, Solver
+from ecs_physics.components.contacts import Load, Manifold
+from ecs_physics.components.state import State
+from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
+from ecs_physics.kernel.host import WIDTH
+from ecs_physics.kernel.jit import formula, helper, inlined, kernel
+from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, maximum, reciprocal, select
+from ecs_physics.kernel.maths import (
+    ZERO,
+    Spatial,
+    Symmetric,
+    Vec3,
+    across,
+    cross,
+    dot,
+    largest,
+    length,
+    outer,
+    perpendicular,
+)
+from ecs_physics.systems.solver.rows import gap_now, opening, shifts_of, velocities_of
+
+_LOCKED = 1e-6
+"""A direction that gives less than this share of what the bodies give in their freest one is locked."""
+
+
+@formula
+def _give(response: Response, anchor: Vec3, u: Vec3, v: Vec3) -> float:
+    """The speed along `u` that a point gains from a unit impulse along `v`."""
+    return dot(u, response.linear * v) + dot(cross(anchor, u), response.angular @ cross(anchor, v))
+
+
+@formula
+def _friction_masses(a: Response, b: Response, centre_a: Vec3, centre_b: Vec3, normal: Vec3) -> tuple[Symmetric, float]:
+    """The matrix from slip to the impulse that stops it, and a mass that overshoots in no direction."""
+    u = perpendicular(normal)
+    v = cross(normal, u)
+    uu, uv, vv = (_give(a, centre_a, p, q) + _give(b, centre_b, p, q) for p, q in ((u, u), (u, v), (v, v)))
+    most = maximum(uu, vv) + abs(uv)
+    mass = select(most > _LOCKED * largest(a.linear + b.linear), reciprocal(most), 0.0)
+    uu, uv, vv = uu * mass + 1e-4, uv * mass, vv * mass + 1e-4  # invertible even if one direction is locked
+    mixed = outer(u + v) - outer(u) - outer(v)
+    return (outer(u) * vv + outer(v) * uu - mixed * uv) * (mass * reciprocal(uu * vv - uv * uv)), mass
+
+
+@inlined
+def _prepare_points(solver: Solver, bundle: Bundle, manifolds: Manifold) -> None:
+    counts, normal, a, b = manifolds.count, bundle.normal, bundle.response_a, bundle.response_b
+    straight, middle = dot(normal, (a.linear + b.linear) * normal), cross(bundle.centre_b, normal)
+    bundle.count = 0
+    for k in range(MOST_CONTACT_POINTS):
+        present = counts > k
+        if not any_lane(present):
+            break
+        anchors, load, point = manifolds.points[k].anchors, manifolds.points[k].load, bundle.points[k]
+        arm_a, arm_b = select(present, cross(anchors.a, normal), 0.0), select(present, cross(anchors.b, normal), 0.0)
+        give = straight + dot(arm_a, a.angular @ arm_a) + dot(arm_b, b.angular @ arm_b)
+        present &= give > _LOCKED * largest(a.linear + b.linear)
+        point.arm_a, point.arm_b, point.lever = arm_a, arm_b, length(arm_b - middle)
+        point.mass, point.impulse = select(present, 1.0 / give, 0.0), select(present, load.impulse, 0.0)
+        point.gap, point.total, bundle.count = select(counts > k, load.gap, 0.0), 0.0, k + 1
+    if bundle.bounces:
+        velocity_a, velocity_b = velocities_of(solver, bundle)
+        for k in range(bundle.count):
+            bundle.approach[k] = -opening(
+                normal, bundle.points[k].arm_a, bundle.points[k].arm_b, velocity_a, velocity_b
+            )
+
+
+@helper
+def _prepare(solver: Solver, bundle: Bundle, manifolds: Manifold) -> None:
+    """`manifolds` is one manifold for each lane."""
+    bundle.row_a, bundle.row_b = manifolds.row_a, manifolds.row_b
+    a = bundle.response_a = solver.masses[maximum(bundle.row_a, 0)].response
+    b = bundle.response_b = solver.masses[maximum(bundle.row_b, 0)].response
+    normal, centres, material, held = manifolds.normal, manifolds.centres, manifolds.material, manifolds.friction
+    bundle.normal, bundle.centre_a, bundle.centre_b = normal, centres.a, centres.b
+    bundle.friction, bundle.conveyor = material.friction, manifolds.conveyor
+    bundle.sliding, bundle.twisting = across(held.linear, normal), dot(held.angular, normal)
+    bundle.sticking_mass, bundle.sliding_mass = _friction_masses(a, b, centres.a, centres.b, normal)
+    turning = a.angular + b.angular
+    most = largest(absolute(turning) @ Vec3(1.0, 1.0, 1.0))
+    twist = dot(normal, turning @ normal)
+    bundle.twisting_mass = select(twist > _LOCKED * most, reciprocal(twist), 0.0)
+    bundle.rolls, bundle.bounces = any_lane(material.rolling > 0.0), any_lane(material.restitution > 0.0)
+    if bundle.rolls:
+        bundle.rolling = select(material.rolling > 0.0, manifolds.rolling, ZERO)
+        bundle.rolling_mass, bundle.rolling_lever = reciprocal(most), material.rolling
+    if bundle.bounces:
+        bundle.restitution = material.restitution
+    _prepare_points(solver, bundle, manifolds)
+
+
+@kernel
+def prepare_bundles(state: State, start: int, stop: int) -> int:
+    """Returns whether any of these bundles can bounce."""
+    solver, bounces = state.solver, False
+    for index in range(start, stop):
+        bundle = solver.bundles[index]
+        bundle.manifold = solver.lanes[index * WIDTH + lane_numbers(bundle.manifold)]
+        _prepare(solver, bundle, state.manifolds[bundle.manifold])
+        bounces |= bundle.bounces
+    return bounces
+
+
+@kernel
+def store_bundles(state: State, start: int, stop: int) -> None:
+    """Keep the impulses for the next warm start, and the gaps for as long as the manifolds are kept."""
+    for index in range(start, stop):
+        bundle = state.solver.bundles[index]
+        manifolds = state.manifolds[bundle.manifold]
+        shift_a, shift_b = shifts_of(state.solver, bundle)
+        manifolds.friction = Spatial(bundle.sliding, bundle.normal * bundle.twisting)
+        if bundle.rolls:
+            manifolds.rolling = bundle.rolling
+        for k in range(bundle.count):
+            point = bundle.points[k]
+            manifolds.points[k].load = Load(gap_now(bundle, point, shift_a, shift_b), point.impulse, point.total)

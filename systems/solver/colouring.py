@@ -1,0 +1,127 @@
+"""Sorts constraints into colours, within which no two share a dynamic body, and lays each colour out in lanes.
+
+So the order within a colour cannot matter, and neither can the lane width or how a colour is split into blocks.
+A constraint keeps its colour from step to step while it can: a steady order makes a steady stack.
+"""
+
+from ecs_physics.components.constraints import Seat, Solver
+from ecs_physics.components.motion import DYNAMIC
+from ecs_physics.components.state import State
+from ecs_physics.kernel.host import WIDTH
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import lowest_bit, maximum, select
+from ecs_physics.kernel.tables import has_room, push
+
+ORDINARY = 62
+"""Colours that are bits of a mask. A body with more contacts gets overflow colours, of which there is no end."""
+_SIZES = 4
+_BETWEEN_BODIES = (1 << 40) - 1
+_AGAINST_THE_WORLD = (1 << ORDINARY) - 1 - _BETWEEN_BODIES  # solved last, so that nothing is pressed through a floor
+
+
+@helper
+def _free_colours(solver: Solver, seat: Seat) -> int:
+    wanted = select((seat.a > 0) & (seat.b > 0), _BETWEEN_BODIES, _AGAINST_THE_WORLD)
+    return wanted & ~(solver.colours[seat.a].taken | solver.colours[seat.b].taken)
+
+
+@helper
+def _take(solver: Solver, seat: Seat, colour: int) -> None:
+    seat.colour = colour + 1
+    solver.colours[seat.a].taken |= 1 << colour
+    solver.colours[seat.b].taken |= 1 << colour
+    solver.colours[0].taken = 0
+
+
+@helper
+def add_seat(solver: Solver, constraint: int, a: int, b: int, size: int, last_colour: int) -> None:
+    seat = solver.seats[solver.seats.count]
+    solver.seats.count += 1
+    seat.constraint, seat.a, seat.b, seat.size, seat.colour = constraint, a, b, size, 0
+    if 0 < last_colour <= ORDINARY and _free_colours(solver, seat) >> last_colour - 1 & 1:
+        _take(solver, seat, last_colour - 1)
+
+
+@helper
+def _colour_newcomer(solver: Solver, seat: Seat) -> None:
+    free = _free_colours(solver, seat)
+    if free:
+        _take(solver, seat, lowest_bit(free))
+    else:
+        level = maximum(solver.colours[seat.a].overflow, solver.colours[seat.b].overflow) + 1
+        solver.colours[seat.a].overflow = solver.colours[seat.b].overflow = level
+        seat.colour, solver.colours[0].overflow = ORDINARY + level, 0
+
+
+@helper
+def _key(seat: Seat) -> int:
+    return seat.colour * _SIZES - seat.size
+
+
+@helper
+def _lay_out(solver: Solver, colours: int) -> int:
+    """A counting sort by colour and size. Returns the number of bundles, or -1 if there is no room."""
+    tally, seats, lanes = solver.tally, solver.seats, solver.lanes
+    tally.count = lanes.count = solver.colour_ends.count = solver.bundles.count = 0
+    if not (has_room(tally, colours * _SIZES) & has_room(solver.colour_ends, colours)):
+        return -1
+    for key in range(colours * _SIZES):
+        tally[key] = 0
+    for index in range(seats.count):
+        tally[_key(seats[index])] += 1
+    total = 0
+    for colour in range(colours):
+        before = total
+        for key in range(colour * _SIZES, (colour + 1) * _SIZES):
+            tally[key], total = total, total + tally[key]
+        if total > before:
+            total += -total % WIDTH
+            push(solver.colour_ends, total // WIDTH)
+    if not (has_room(lanes, total) & has_room(solver.bundles, total // WIDTH)):
+        return -1
+    for lane in range(total):
+        lanes[lane] = 0
+    for index in range(seats.count):
+        key = _key(seats[index])
+        lanes[tally[key]] = seats[index].constraint
+        tally[key] += 1
+    solver.bundles.count = total // WIDTH
+    return total // WIDTH
+
+
+@helper
+def _seat_manifolds(state: State) -> None:
+    for position in range(state.active_pairs.count):
+        pair = state.pairs[state.active_pairs[position]]
+        if not pair.points:
+            continue
+        a, b, index = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], pair.manifold
+        dynamic_a, dynamic_b = select(a.motion == DYNAMIC, a.row, 0), select(b.motion == DYNAMIC, b.row, 0)
+        while index and dynamic_a + dynamic_b:
+            manifold = state.manifolds[index]
+            if manifold.count:
+                manifold.row_a, manifold.row_b = (
+                    select(pair.pushes_a, a.row, -a.row),
+                    select(pair.pushes_b, b.row, -b.row),
+                )
+                add_seat(state.solver, index, dynamic_a, dynamic_b, manifold.count, manifold.colour)
+            index = manifold.next
+
+
+@kernel
+def colour_manifolds(state: State) -> int:
+    """Returns the number of bundles, or -1 if there was no room. Running it again gives the same colours."""
+    solver, colours = state.solver, ORDINARY
+    solver.seats.count = 0
+    if not has_room(solver.seats, state.manifolds.count):
+        return -1
+    for row in range(state.awake.count):
+        solver.colours[row].taken = solver.colours[row].overflow = 0
+    _seat_manifolds(state)
+    for index in range(solver.seats.count):
+        seat = solver.seats[index]
+        if not seat.colour:
+            _colour_newcomer(solver, seat)
+            state.manifolds[seat.constraint].colour, colours = seat.colour, maximum(colours, seat.colour)
+    state.counts.contacts = solver.seats.count
+    return _lay_out(solver, colours)
