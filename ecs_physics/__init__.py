@@ -1,0 +1,61 @@
+"""A data-oriented 3D rigid-body engine. The names in `__all__` are the public interface; all else is private."""
+
+import os as _os
+
+if not _os.path.isdir(_os.path.join(__path__[0], "systems")):  # a checkout keeps three folders at its top level
+    __path__.append(_os.path.dirname(__path__[0]))
+
+from ecs_physics.bodies import Bodies
+from ecs_physics.components.clip_bounds import ClipBounds
+from ecs_physics.components.collider import ALL, Collider
+from ecs_physics.components.entity import Contact, Entity
+from ecs_physics.components.rigid_body import RigidBody
+from ecs_physics.components.settings import Settings
+from ecs_physics.components.team import Team
+from ecs_physics.components.transform import Transform
+from ecs_physics.components.velocity import Velocity
+from ecs_physics.events import Event, EventKind
+from ecs_physics.geometry.shapes import Box, Capsule, Child, Compound, Cone, Cylinder, Hull, Plane, Shape, Sphere
+from ecs_physics.processor import PhysicsProcessor
+from ecs_physics.profiler import Profile, Timing
+from ecs_physics.scene.schema import scene_schema
+from ecs_physics.scene.source import SceneError, bundled_scenes
+from ecs_physics.scheduler import Scheduler, warmup
+from ecs_physics.world import World, load_scene
+
+__version__ = "0.1.0"
+__all__ = [
+    "ALL",
+    "Bodies",
+    "Box",
+    "Capsule",
+    "Child",
+    "ClipBounds",
+    "Collider",
+    "Compound",
+    "Cone",
+    "Contact",
+    "Cylinder",
+    "Entity",
+    "Event",
+    "EventKind",
+    "Hull",
+    "PhysicsProcessor",
+    "Plane",
+    "Profile",
+    "RigidBody",
+    "SceneError",
+    "Scheduler",
+    "Settings",
+    "Shape",
+    "Sphere",
+    "Team",
+    "Timing",
+    "Transform",
+    "Velocity",
+    "World",
+    "bundled_scenes",
+    "load_scene",
+    "scene_schema",
+    "warmup",
+]

@@ -1,0 +1,121 @@
+"""Reads and writes all bodies at once, through NumPy."""
+
+from typing import Any, Self, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ecs_physics.checks import BadValueError, Number
+from ecs_physics.components.component import RIGID_BODY, Array, Component, Field
+from ecs_physics.components.motion import interpolate
+from ecs_physics.components.store import Store
+from ecs_physics.components.transform import Transform
+from ecs_physics.components.velocity import Velocity
+from ecs_physics.kernel.maths import Quat, Vec3, axes_of
+from ecs_physics.kernel.values import flatten
+
+_ALPHA = Number(0, 1)
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
+
+
+class Column:
+    """One field of every body."""
+
+    def __init__(self, cls: type[Component], field: Field[Array], doc: str) -> None:
+        self.cls, self.field, self.__doc__ = cls, field, doc
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def read(self, store: Store) -> Array:
+        return np.asarray(store.table(self.cls._row).data[self.field.name][store.body_slots])
+
+    def check(self, store: Store, values: ArrayLike, subject: str) -> Array:
+        """A row for each body. One row alone stands for all."""
+        rows = np.asarray(self.field.rule.check(values, self.name, subject=subject, batch=True))
+        count = len(store.body_slots)
+        if rows.ndim == 2 and len(rows) != count:
+            raise BadValueError(f"has {len(rows)} rows, but there are {count} bodies").inside(
+                self.name, subject=subject
+            )
+        return np.broadcast_to(rows, (count, rows.shape[-1]))
+
+    def write(self, store: Store, slots: NDArray[np.intp], rows: Array, before: Array) -> None:
+        """Only rows that differ are written, so the rest sleep on."""
+        changed = (rows != before).any(axis=1)
+        if changed.any():
+            self.cls._assign(store, slots[changed], self.field, rows[changed])
+
+    @overload
+    def __get__(self, bodies: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, bodies: "Bodies", owner: type) -> Array: ...
+    def __get__(self, bodies: "Bodies | None", owner: type) -> Any:
+        return self if bodies is None else _read_only(self.read(bodies._store))
+
+    def __set__(self, bodies: "Bodies", values: ArrayLike) -> None:
+        store = bodies._store
+        self.write(store, store.body_slots, self.check(store, values, "bodies"), self.read(store))
+
+
+class Bodies:
+    """`world.bodies`: a row for each entity with a transform, in the order of their ids.
+
+    Arrays are read-only copies. To change one, assign it whole; that teleports or wakes only the rows that differ.
+    """
+
+    __slots__ = ("_moved_since", "_store")
+
+    positions = Column(Transform, Transform.position, "(n, 3), in metres.")
+    rotations = Column(Transform, Transform.rotation, "(n, 4) quaternions [x, y, z, w].")
+    linear_velocities = Column(Velocity, Velocity.linear, "(n, 3), in m/s.")
+    angular_velocities = Column(Velocity, Velocity.angular, "(n, 3), in rad/s.")
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._moved_since = store, 0
+
+    def __len__(self) -> int:
+        return len(self._store.body_slots)
+
+    @property
+    def ids(self) -> NDArray[np.int64]:
+        """(n,) entity ids, ascending."""
+        return _read_only(self._store.state.entities.data["id"][self._store.body_slots])
+
+    @property
+    def moved(self) -> NDArray[np.bool_]:
+        """(n,) flags: the pose changed in the last call that stepped, or was assigned just before it or since."""
+        return _read_only(self._store.state.transforms.data["moved_in"][self._store.body_slots] > self._moved_since)
+
+    @property
+    def sleeping(self) -> NDArray[np.bool_]:
+        """(n,) flags: it is a rigid body, and asleep."""
+        state, slots = self._store.state, self._store.body_slots
+        entities, awake = state.entities.data[slots], state.bodies.data["row"][slots]
+        return _read_only((entities["components"] & RIGID_BODY != 0) & (entities["edits"] | awake == 0))
+
+    @property
+    def masses(self) -> Array:
+        """(n,) in kg; 0 where there is no rigid body."""
+        state, slots = self._store.state, self._store.body_slots
+        self._store.settle()
+        rigid = state.entities.data["components"][slots] & RIGID_BODY != 0
+        return _read_only(np.where(rigid, state.masses.data["mass"][slots], 0.0))
+
+    def matrices(self, alpha: float | None = None) -> Array:
+        """(n, 4, 4) local-to-world matrices for column vectors, so the translation is `[:, :3, 3]`.
+
+        `alpha` blends from the pose before the last step (0) to the present one (1). It defaults to `world.alpha`.
+        """
+        store = self._store
+        alpha = store.alpha if alpha is None else _ALPHA.check(alpha, "alpha", subject="matrices")
+        positions, rotations = interpolate(store.state.transforms.data[store.body_slots], store.step_count, alpha)
+        x, y, z, w = rotations.T
+        matrices = np.zeros((len(positions), 4, 4))
+        matrices[:, :3, :3] = np.reshape(flatten(axes_of(Quat(Vec3(x, y, z), w))), (3, 3, len(positions))).T
+        matrices[:, :3, 3], matrices[:, 3, 3] = positions, 1.0
+        return _read_only(matrices)

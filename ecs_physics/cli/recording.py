@@ -1,0 +1,67 @@
+"""Writes trajectories: a frame for the start, and one after each step."""
+
+import contextlib
+import csv
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ecs_physics.files import replacing
+from ecs_physics.world import World
+
+Record = Callable[[], None]
+_ARRAYS = ("positions", "rotations", "linear_velocities", "angular_velocities")
+_HEADER = ("step", "time", "id", "name", "x", "y", "z", "qx", "qy", "qz", "qw", "vx", "vy", "vz", "wx", "wy", "wz")
+
+
+def _names(world: World) -> list[str]:
+    return [world._store.names.get(identity, "") for identity in world.bodies.ids.tolist()]
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    name = name.encode(errors="backslashreplace").decode()
+    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+
+
+@contextlib.contextmanager
+def _to_csv(world: World, path: str, frames: int) -> Iterator[Record]:
+    labels = list(zip(world.bodies.ids.tolist(), map(_as_text, _names(world)), strict=True))
+    with replacing(path) as file:
+        writer = csv.writer(file)
+        writer.writerow(_HEADER)
+
+        def record() -> None:
+            moment, rows = (world.step_count, world.time), np.hstack([getattr(world.bodies, name) for name in _ARRAYS])
+            writer.writerows((*moment, *label, *row) for label, row in zip(labels, rows.tolist(), strict=True))
+
+        yield record
+
+
+@contextlib.contextmanager
+def _to_npz(world: World, path: str, frames: int) -> Iterator[Record]:
+    arrays: dict[str, Any] = {name: np.empty((frames, *getattr(world.bodies, name).shape)) for name in _ARRAYS}
+    times: list[float] = []
+
+    def record() -> None:
+        for name, array in arrays.items():
+            array[len(times)] = getattr(world.bodies, name)
+        times.append(world.time)
+
+    with replacing(path, binary=True) as file:
+        yield record
+        np.savez(file, time=times, ids=world.bodies.ids, names=np.array(_names(world), str), **arrays)
+
+
+RECORDERS = {".npz": _to_npz, ".csv": _to_csv}
+
+
+def recording(world: World, path: str | None, frames: int) -> contextlib.AbstractContextManager[Record]:
+    """Gives a function that records one frame. The file is opened first, so a bad path fails before the run."""
+    if path is None:
+        return contextlib.nullcontext(lambda: None)
+    if (recorder := RECORDERS.get(Path(path).suffix.lower())) is None:
+        raise ValueError(f"{path}: a recording's name must end in {' or '.join(RECORDERS)}")
+    return recorder(world, path, frames)

@@ -1,0 +1,58 @@
+"""Events as users see them. They are made from the engine's rows only when someone reads them."""
+
+import enum
+from dataclasses import dataclass
+
+import numpy as np
+
+from ecs_physics.checks import frozen
+from ecs_physics.components.component import Array
+from ecs_physics.components.entity import Entity
+from ecs_physics.components.store import Store
+
+
+class EventKind(enum.StrEnum):
+    """Each compares equal to its string."""
+
+    CONTACT_BEGIN = "contact_begin"
+    CONTACT_END = "contact_end"
+
+
+_KINDS = list(EventKind)  # in the order of the engine's codes
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Event:
+    """Something that happened in a step. Its entities may have been despawned since."""
+
+    kind: EventKind
+    a: Entity
+    """For a contact, the one with the lower id."""
+    b: Entity
+    step: int
+    """The world's `step_count` once that step was done."""
+    point: Array
+    """In world space, in metres. For an end, the spot on the smaller body that touched last."""
+    normal: Array
+    """From `a` to `b`."""
+    impulse: float
+    """Along the normal during that step, in N s. 0 for an end."""
+
+
+def read_events(store: Store) -> list[Event]:
+    def entity(identity: int) -> Entity:
+        return store.departing.get(identity) or store.departed.get(identity) or store.entity(identity)
+
+    rows = store.state.events.used
+    columns = (rows[name].tolist() for name in ("kind", "a", "b", "step", "impulse"))
+    return [
+        Event(_KINDS[kind], entity(a), entity(b), step, point, normal, impulse)
+        for kind, a, b, step, impulse, point, normal in zip(
+            *columns, frozen(rows["point"]), frozen(rows["normal"]), strict=True
+        )
+    ]
+
+
+def count_events(store: Store) -> dict[str, int]:
+    counts = np.bincount(store.state.events.used["kind"], minlength=len(_KINDS)).tolist()
+    return {kind.value: count for kind, count in zip(_KINDS, counts, strict=True)}

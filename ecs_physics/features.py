@@ -1,0 +1,36 @@
+"""Works out from the edits what a world uses, so that it compiles and runs nothing else."""
+
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from ecs_physics.components.component import COLLIDER, RIGID_BODY
+from ecs_physics.components.store import Store
+from ecs_physics.systems.stage import Features
+
+
+def features_after_edits(store: Store, before: Features) -> Features:
+    state = store.state
+    slots = state.edited.used
+    components, colliders = state.entities.data["components"][slots], state.colliders.data[slots]
+    rigid, solid = components & RIGID_BODY != 0, components & COLLIDER != 0
+    kinematic, followers = state.rigid_bodies.data["kinematic"][slots], bool(state.teams.data["parent"][slots].any())
+
+    def kinds(chosen: Any, known: int) -> int:
+        return functools.reduce(
+            operator.or_, (store.library.kinds[row] for row in np.unique(colliders["shape"][chosen])), known
+        )
+
+    features = Features(
+        kinds=kinds(solid, before.kinds),
+        dynamic_kinds=kinds(solid & rigid & ~kinematic, before.dynamic_kinds),
+        moves=before.moves or followers or bool(rigid.any()),
+        bounces=before.bounces or bool(colliders["restitution"].any()),
+        kinematic=before.kinematic or bool(kinematic.any()),
+        followers=before.followers or followers,
+        sleeps=before.sleeps or state.settings.sleep,
+    )
+    state.counts.kinematic, state.counts.followers = features.kinematic, features.followers
+    return features

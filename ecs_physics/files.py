@@ -1,0 +1,32 @@
+"""Writes a file whole or not at all."""
+
+import contextlib
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+FilePath = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def replacing(path: FilePath, binary: bool = False) -> Iterator[IO[Any]]:
+    """An open file that takes the place of `path` if the block ends well. Errors name `path`."""
+    target = Path(path)
+    direct = target.exists() and not target.is_file()  # a pipe or a device cannot be replaced
+    target = target if direct else target.resolve()
+    temporary = target if direct else target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") if binary else temporary.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        if not direct:
+            temporary.replace(target)
+    except OSError as error:
+        if error.filename == str(temporary):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        if not direct:
+            with contextlib.suppress(OSError):
+                temporary.unlink()

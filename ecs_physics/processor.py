@@ -1,0 +1,199 @@
+"""Puts a world into an esper game loop. The rest of the engine knows nothing of esper.
+
+Components are live handles, so no value is ever copied between the two. Only entities that came, went, or gained or
+lost a component cost anything in a frame.
+"""
+
+import weakref
+from typing import Any
+
+import esper
+
+from ecs_physics.checks import BadTypeError, InputError, show
+from ecs_physics.components.component import BODY, Component
+from ecs_physics.components.entity import COMPONENTS, Entity
+from ecs_physics.components.transform import Transform
+from ecs_physics.esper_watch import Watcher
+from ecs_physics.profiler import ESPER_DISPATCH, ESPER_SYNC, OUTSIDE
+from ecs_physics.world import World
+
+Handles = dict[type[Component], Component]
+
+
+class PhysicsProcessor(esper.Processor):
+    """Keeps a world and esper's entities the same, and advances the world by the seconds given to `esper.process`.
+
+    With `dispatch`, each event goes to `esper.dispatch_event(event.kind, event)` after the step. Without
+    `auto_step` it only keeps the two the same, and stepping is up to you.
+    """
+
+    def __init__(self, world: World | None = None, *, dispatch: bool = False, auto_step: bool = True) -> None:
+        self.dispatch, self.auto_step = dispatch, auto_step
+        self._esper_ids: dict[int, int] = {}  # by entity id
+        self._mirrors: dict[int, tuple[Entity, Handles]] = {}  # by esper id: what esper was last known to hold
+        self._watcher = Watcher()
+        self._attach(_checked(World() if world is None else world))
+
+    @property
+    def world(self) -> World:
+        """Assign another to switch level: the old one's entities leave esper, and stay as they are in their world."""
+        return self._world
+
+    @world.setter
+    def world(self, world: World) -> None:
+        if _checked(world) is not self._world:
+            self._sync()
+            for esper_id in list(self._mirrors):
+                self._delete_in_esper(esper_id)
+            self._detach()
+            self._attach(world)
+
+    def entity(self, esper_id: int) -> Entity | None:
+        """The world's entity for an esper entity, or `None` if that has no physics component."""
+        self._sync()
+        return self._mirrors[esper_id][0] if esper_id in self._mirrors else None
+
+    def esper_id(self, entity: Entity | str | int) -> int | None:
+        """The esper entity for one of the world's, or `None` if it has been despawned."""
+        self._sync()
+        return None if isinstance(entity, Entity) and not entity.alive else self._esper_ids.get(self._world[entity].id)
+
+    def process(self, seconds: float | None = None, *_: Any, **keywords: Any) -> None:
+        """Advance by `seconds`, which may also come as `dt=`. With neither, take one fixed step."""
+        world, seconds = self._world, keywords.get("dt") if seconds is None else seconds
+        self._timed_sync()
+        if not self.auto_step:
+            return
+        world.step() if seconds is None else world.advance(seconds)
+        if self._journal or self._watcher.changed:
+            self._timed_sync()
+        if self.dispatch and world._store.state.events.count:
+            world.profile._note(OUTSIDE)
+            for event in world.events:
+                esper.dispatch_event(event.kind.value, event)
+            world.profile._note(ESPER_DISPATCH)
+
+    def _timed_sync(self) -> None:
+        self._world.profile._note(OUTSIDE)
+        self._sync()
+        self._world.profile._note(ESPER_SYNC)
+
+    def _attach(self, world: World) -> None:
+        self._world, self._journal = world, set(world._store.slots)
+        world._store.journals[id(self._journal)] = self._journal
+        self._detach = weakref.finalize(self, world._store.journals.pop, id(self._journal), None)
+        self._sync()
+
+    def _sync(self) -> None:
+        if self._watcher.esper_world != esper.current_world or not self._watcher.current:
+            self._start_over()
+        self._watcher.update()
+        changed = self._watcher.changed
+        if changed or self._journal:
+            self._take_from_esper(changed)
+            for identity in sorted(self._journal):
+                self._show_in_esper(identity)
+            self._journal.clear()
+            self._watcher.update()
+            changed.clear()  # these were our own
+
+    def _start_over(self) -> None:
+        """After `clear_database`, which deletes the entities, or a move to another esper world."""
+        if self._watcher.esper_world == esper.current_world:
+            self._watcher = Watcher()
+            self._watcher.changed.update(self._mirrors)
+            for esper_id, (entity, _) in list(self._mirrors.items()):
+                if not self._is_mirror(esper_id):
+                    self._forget(esper_id)
+                    if entity.alive:
+                        self._world.despawn(entity)
+        else:
+            self._watcher, self._mirrors, self._esper_ids = Watcher(), {}, {}
+            self._journal.update(self._world._store.slots)
+
+    def _is_mirror(self, esper_id: int) -> bool:
+        held = _held_by(esper_id)
+        return any(held.get(cls) is handle for cls, handle in self._mirrors[esper_id][1].items())
+
+    def _take_from_esper(self, changed: set[int]) -> None:
+        for esper_id in sorted(changed):
+            changed.discard(esper_id)  # a faulty entity is reported once; the rest wait for the next frame
+            try:
+                self._take(esper_id, _held_by(esper_id))
+            except InputError as error:
+                error.cause += f" (in esper entity {esper_id})"
+                raise
+
+    def _take(self, esper_id: int, held: Handles) -> None:
+        if esper_id not in self._mirrors:
+            if held:
+                entity = self._owner_of(held) or self._world.spawn(*held.values())
+                self._mirrors[esper_id], self._esper_ids[entity.id] = (entity, held), esper_id
+            return
+        entity, before = self._mirrors[esper_id]
+        if not entity.alive:
+            return
+        if not esper.entity_exists(esper_id) or (before and not held):
+            self._forget(esper_id)
+            self._world.despawn(entity)
+            return
+        self._journal.add(entity.id)
+        self._mirrors[esper_id] = entity, held
+        gone = [cls for cls in before if cls not in held and entity._handles.get(cls) is before[cls]]
+        for cls in gone:
+            if not cls._bit & BODY:
+                entity.remove(cls)
+        for cls, component in held.items():
+            if component is not before.get(cls):
+                entity.add(component)
+        if Transform in gone and self._world._store.state.entities[entity._slot].components == BODY:
+            entity.remove(Transform)
+
+    def _owner_of(self, held: Handles) -> Entity | None:
+        """The entity whose own handles these are, if esper does not show it yet."""
+        store = self._world._store
+        for component in held.values():
+            if component._host is store and component._slot:
+                entity = store.entity_at(component._slot)
+                if entity is not None and entity.id not in self._esper_ids:
+                    return entity
+        return None
+
+    def _show_in_esper(self, identity: int) -> None:
+        store, esper_id = self._world._store, self._esper_ids.get(identity)
+        if identity not in store.slots:
+            if esper_id is not None:
+                self._delete_in_esper(esper_id)
+            return
+        entity = store.entity(identity)
+        handles: Handles = {cls: handle for cls in COMPONENTS if (handle := entity._component(cls)) is not None}
+        if esper_id is None:
+            esper_id = self._esper_ids[identity] = esper.create_entity(*handles.values())
+        elif esper.entity_exists(esper_id):
+            for cls in COMPONENTS:
+                if cls not in handles:
+                    if esper.has_component(esper_id, cls):
+                        esper.remove_component(esper_id, cls)
+                elif esper.try_component(esper_id, cls) is not handles[cls]:
+                    esper.add_component(esper_id, handles[cls])
+        self._mirrors[esper_id] = entity, handles
+
+    def _forget(self, esper_id: int) -> None:
+        del self._esper_ids[self._mirrors.pop(esper_id)[0].id]
+
+    def _delete_in_esper(self, esper_id: int) -> None:
+        self._forget(esper_id)
+        if esper.entity_exists(esper_id):  # deleting one twice would break every later `esper.process`
+            esper.delete_entity(esper_id, immediate=True)
+
+
+def _checked(world: World) -> World:
+    if not isinstance(world, World):
+        raise BadTypeError(f"a PhysicsProcessor needs a World, not {show(world)}")
+    return world
+
+
+def _held_by(esper_id: int) -> Handles:
+    if not esper.entity_exists(esper_id):
+        return {}
+    return {cls: component for cls in COMPONENTS if (component := esper.try_component(esper_id, cls)) is not None}

@@ -1,0 +1,165 @@
+"""Reads a parsed scene into a world. Everything is checked before anything is spawned."""
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ecs_physics import checks
+from ecs_physics.checks import NAME, BadTypeError, BadValueError, InputError, check_keys, check_list, show, suggestion
+from ecs_physics.components.collider import Collider, layer_bits, parse_layers
+from ecs_physics.components.component import Component
+from ecs_physics.components.references import ID, Reference
+from ecs_physics.components.settings import Settings
+from ecs_physics.components.store import Blueprint, Store
+from ecs_physics.components.transform import Transform
+from ecs_physics.geometry.shapes import Shape, parse_shape
+from ecs_physics.scene.schema import CLOCK_RULES, ENTITY_KEYS, REPEAT_COUNT, SCENE_KEYS, STORED, VERSION
+
+_NOWHERE = (0.0, 0.0, 0.0)
+
+
+class SceneReader:
+    def __init__(self, document: Any, store: Store) -> None:
+        version = document.get("version", VERSION) if isinstance(document, Mapping) else VERSION
+        if checks.Integer(1, 2**31).check(version, "version") != VERSION:
+            raise BadValueError(f"this release reads version {VERSION}, not {version}; upgrade ecs-physics", "version")
+        self._document, self._store = check_keys(document, SCENE_KEYS, ["entities"]), store
+        self._layers = store.layers | parse_layers(document.get("layers", ()))
+        self._clock = {name: rule.check(document[name], name) for name, rule in CLOCK_RULES.items() if name in document}
+        self._ids: dict[str | int, int] = {}  # for each name and id in the file, the id in the world
+        self._shapes: dict[str, Shape | None] = {}
+        NAME.check(document.get("description", "none"), "description")
+        self._shape_table = document.get("shapes", {})
+        if not isinstance(self._shape_table, Mapping):
+            raise BadTypeError(f"must be an object of named shapes, not {show(self._shape_table)}", "shapes")
+        for name in self._shape_table:
+            self._named_shape(name)
+
+    def load_world(self, settings: Settings) -> None:
+        """Into an empty world, with the scene's settings, clock and ids."""
+        settings._update(self._document.get("settings", {}))
+        clock, self._store.layers = self._store.state.clock, self._layers
+        clock.origin_time, clock.next_id = self._clock.get("time", 0.0), self._clock.get("next_id", 1)
+        clock.step_count = clock.origin_step = self._clock.get("step_count", 0)
+        self._spawn(_NOWHERE, "", keep_ids=True)
+
+    def spawn_into(self, offset: tuple[float, ...], prefix: str) -> list[int]:
+        return self._spawn(offset, prefix, keep_ids=False)
+
+    def _named_shape(self, name: str) -> Shape:
+        if name not in self._shape_table:
+            raise BadValueError(f"no shape is named {name!r}{suggestion(name, self._shape_table)}")
+        if name not in self._shapes:
+            self._shapes[name] = None
+            try:
+                self._shapes[name] = parse_shape(self._shape_table[name], self._named_shape)
+            except InputError as error:
+                raise error.inside("shapes", name).rooted() from None
+        if (shape := self._shapes[name]) is None:
+            raise BadValueError(f"the shape {name!r} contains itself")
+        return shape
+
+    def _spawn(self, offset: tuple[float, ...], prefix: str, keep_ids: bool) -> list[int]:
+        try:
+            entries = check_list(self._document["entities"])
+            blueprints = self._number(entries, prefix, keep_ids)
+            for index, (entry, blueprint) in enumerate(zip(entries, blueprints, strict=True)):
+                try:
+                    blueprint.components = self._components(entry, offset)
+                except InputError as error:
+                    raise error.inside(index) from None
+            self._store.spawn(blueprints)
+        except InputError as error:
+            raise error.inside("entities") from None
+        return [identity for blueprint in blueprints for identity in blueprint.ids]
+
+    def _number(self, entries: Sequence[Any], prefix: str, keep_ids: bool) -> list[Blueprint]:
+        """Give every entity its id and name first, so that references may point forward."""
+        counts, given, total = [], set(), 0
+        for index, entry in enumerate(entries):
+            try:
+                check_keys(entry, ENTITY_KEYS)
+                counts.append(math.prod(_grid(entry)[0]))
+                total += counts[-1]
+                self._store.new_ids(total)
+                if "id" in entry:
+                    if ID.check(entry["id"], "id") in given or "repeat" in entry:
+                        raise BadValueError(f"the id {entry['id']} would belong to more than one entity", "id")
+                    given.add(int(entry["id"]))
+                checks.Maybe(NAME).check(entry.get("name"), "name")
+            except InputError as error:
+                raise error.inside(index) from None
+        next_id, blueprints = self._store.new_ids(0).start, []
+        if keep_ids:
+            next_id = max(next_id, max(given, default=0) + 1)
+        for entry, count in zip(entries, counts, strict=True):
+            if keep_ids and "id" in entry:
+                ids: Sequence[int] = (int(entry["id"]),)
+            else:
+                ids, next_id = range(next_id, next_id + count), next_id + count
+            name, many = entry.get("name"), "repeat" in entry
+            names = [] if name is None else [f"{name}.{number}" for number in range(count)] if many else [name]
+            self._ids.update(zip(names, ids, strict=False))
+            if "id" in entry:
+                self._ids[int(entry["id"])] = ids[0]
+            blueprints.append(
+                Blueprint((), ids, [prefix + name for name in names], copy.deepcopy(entry.get("data")), many)
+            )
+        return blueprints
+
+    def _components(self, entry: Mapping[str, Any], offset: tuple[float, ...]) -> list[Component]:
+        values = {}
+        for key, cls in STORED.items():
+            if key in entry:
+                try:
+                    fields = check_keys(entry[key], cls._fields, cls._required)
+                    values[cls] = {name: self._field(cls, name, value) for name, value in fields.items()}
+                except InputError as error:
+                    raise error.inside(key) from None
+        if "repeat" in entry or (values and offset != _NOWHERE):
+            pose, (counts, spacing) = values.setdefault(Transform, {}), _grid(entry)
+            places = np.add(pose.get("position", _NOWHERE), offset) + np.indices(counts).reshape(3, -1).T * spacing
+            pose["position"] = checks.POSITION.check(
+                places if "repeat" in entry else places[0], "transform", "position", batch=True
+            )
+        return [cls._holding(fields) for cls, fields in values.items()]
+
+    def _field(self, cls: type[Component], name: str, value: Any) -> Any:
+        field = cls._fields[name]
+        try:
+            if field is Collider.shape:
+                return parse_shape(value, self._named_shape)
+            plain = field.rule.check(value)
+            if field is Collider.layer or field is Collider.mask:
+                return layer_bits(plain, self._layers)
+            return self._referent(plain) if isinstance(field, Reference) and plain is not None else plain
+        except InputError as error:
+            raise error.inside(name) from None
+
+    def _referent(self, reference: Any) -> Any:
+        """An entity of this scene or else, by name, one that the world has already."""
+        if reference in self._ids:
+            return self._ids[reference]
+        if isinstance(reference, int):
+            raise BadValueError(f"no entity of this scene has the id {reference}")
+        if isinstance(reference, str) and reference not in self._store.ids:
+            names = [name for name in (*self._ids, *self._store.ids) if isinstance(name, str)]
+            raise BadValueError(f"no entity is named {reference!r}{suggestion(reference, names)}")
+        return reference
+
+
+def _grid(entry: Mapping[str, Any]) -> tuple[Sequence[int], tuple[float, ...]]:
+    """The counts and the spacing of an entity's repeats."""
+    if "repeat" not in entry:
+        return (1, 1, 1), _NOWHERE
+    try:
+        repeat = check_keys(entry["repeat"], ("count", "spacing"), ("count", "spacing"))
+        if not isinstance(repeat["count"], list | tuple) or len(repeat["count"]) != 3:
+            raise BadValueError(f"must be 3 whole numbers, not {show(repeat['count'])}", "count")
+        counts = [REPEAT_COUNT.check(count, "count", axis) for axis, count in enumerate(repeat["count"])]
+        return counts, checks.OFFSET.check(repeat["spacing"], "spacing")
+    except InputError as error:
+        raise error.inside("repeat") from None

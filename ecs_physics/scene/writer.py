@@ -1,0 +1,67 @@
+"""Writes a world as a scene file, one entity to a line, leaving out what is at its default."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from ecs_physics.checks import BadValueError
+from ecs_physics.components import chains
+from ecs_physics.components.collider import Collider
+from ecs_physics.components.settings import SETTINGS, Settings
+from ecs_physics.components.store import Store
+from ecs_physics.components.velocity import Velocity
+from ecs_physics.files import FilePath, replacing
+from ecs_physics.geometry.shapes import Shape, to_json
+from ecs_physics.scene.schema import STORED, VERSION
+
+
+def write_scene(store: Store, settings: Settings, path: FilePath) -> None:
+    slots = _in_file_order(store)
+    rows = [
+        store.state.colliders[slot].shape for slot in slots if store.state.entities[slot].components & Collider._bit
+    ]
+    shared = [store.library.shapes[row] for row, users in Counter(rows).items() if users > 1]
+    names = {shape: f"{type(shape).__name__.lower()}{number}" for number, shape in enumerate(shared)}
+    heading = {
+        "version": VERSION,
+        "time": store.time,
+        "step_count": store.step_count,
+        "next_id": store.state.clock.next_id,
+        "settings": {
+            name: to_json(value) for name, value in settings._values.items() if value != SETTINGS[name].default
+        },
+        "layers": store.layers,
+        "shapes": {name: to_json(shape) for shape, name in names.items()},
+    }
+    lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in heading.items() if value != {}]
+    entities = ",\n".join(f"    {_entity_line(store, slot, names)}" for slot in slots)
+    with replacing(path) as file:
+        file.write("\n".join(["{", *lines, '  "entities": [', entities, "  ]", "}\n"]))
+
+
+def _in_file_order(store: Store) -> list[int]:
+    """By id, but with each team together and in its order, which is how loading rebuilds the chain."""
+    slots: dict[int, None] = {}
+    for identity in sorted(store.slots):
+        if (slot := store.slots[identity]) not in slots:
+            slots |= dict.fromkeys(chains.chain_of(store, slot) or [slot])
+    return list(slots)
+
+
+def _entity_line(store: Store, slot: int, shape_names: dict[Shape, str]) -> str:
+    row = store.state.entities[slot]
+    entry: dict[str, Any] = {"id": row.id} | ({"name": store.names[row.id]} if row.id in store.names else {})
+    for key, cls in STORED.items():
+        if row.components & cls._bit:
+            values = cls._holding({}, store, slot)._values()
+            fields = {name: cls._fields[name].to_json(plain) for name, plain in values.items()}
+            if cls is Collider:
+                fields["shape"] = shape_names.get(values["shape"], fields["shape"])
+            if fields or cls is not Velocity:
+                entry[key] = fields
+    if store.data.get(row.id) is not None:
+        entry["data"] = store.data[row.id]
+    try:
+        return json.dumps(entry, allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise BadValueError(f"{store.entity(row.id)!r} cannot be saved, as its data is not JSON: {error}") from None

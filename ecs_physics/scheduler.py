@@ -1,0 +1,133 @@
+"""Runs the stages of a step in order, with users' systems among them, and gets their kernels ready in time."""
+
+from collections.abc import Callable, Sequence
+from time import perf_counter_ns
+from typing import Any, TypeVar
+
+from ecs_physics.checks import NAME, BadValueError, UnknownNameError, suggestion
+from ecs_physics.components.store import Store
+from ecs_physics.features import features_after_edits
+from ecs_physics.kernel.loading import load
+from ecs_physics.profiler import COMPILE, OWN_LINES, SCHEDULER, Profile
+from ecs_physics.systems import edits, solver
+from ecs_physics.systems.pipeline import STAGES
+from ecs_physics.systems.stage import EVERYTHING, Features, Stage
+from ecs_physics.user_systems import UserSystem
+
+S = TypeVar("S", bound=Callable[..., object])
+
+
+def _load_kernels(features: Features) -> bool:
+    """Returns whether there was anything to do."""
+    missing = [kernel for stage in STAGES for kernel in stage.kernels(features) if not kernel.loaded]
+    load(missing)
+    return bool(missing)
+
+
+def warmup() -> None:
+    """Compile every kernel into the cache now, on all cores, so that no scene has to wait for one later."""
+    _load_kernels(EVERYTHING)
+
+
+class Scheduler:
+    """`world.scheduler`: the stages of a step."""
+
+    def __init__(self, store: Store, profile: Profile) -> None:
+        self._store, self._profile, self._features = store, profile, Features()
+        self._set_order(list(STAGES))
+
+    @property
+    def stages(self) -> list[str]:
+        """The names of all stages, in the order in which they run."""
+        return [stage.name for stage, _ in self._order]
+
+    def add(
+        self,
+        system: S,
+        *,
+        name: str | None = None,
+        after: str | None = None,
+        before: str | None = None,
+        reads: Sequence[str] | None = None,
+        writes: Sequence[str] | None = None,
+    ) -> S:
+        """Run a Python or Numba function once in every fixed step: `after` or `before` a stage, or else at the start.
+
+        Its parameters name what it gets: `dt` (seconds), `world`, or arrays with the rows of `world.bodies`: `ids`,
+        `masses`, `sleeping`, `positions`, `rotations`, `linear_velocities`, `angular_velocities`, `forces`, `torques`.
+        It may change the last six in place, unless they are in `reads` or left out of a given `writes`.
+        """
+        name = NAME.check(getattr(system, "__name__", type(system).__name__) if name is None else name, "name")
+        if name in self.stages or name in OWN_LINES:
+            raise BadValueError(f"the stage name {name!r} is taken")
+        if after is not None and before is not None:
+            raise BadValueError("give `after` or `before`, not both")
+        stages = [stage for stage, _ in self._order]
+        if after is None:
+            position = self._position(edits.STAGE.name if before is None else before)
+        else:
+            position = self._position(after) + 1
+        stages.insert(position, UserSystem(system, name, reads, writes))
+        self._set_order(stages)
+        return system
+
+    def remove(self, name: str) -> None:
+        """Take out a system that was added."""
+        stages = [stage for stage, _ in self._order]
+        if isinstance(stages.pop(self._position(name)), Stage):
+            raise BadValueError(f"{name!r} is one of the engine's own stages")
+        self._set_order(stages)
+
+    def _position(self, name: str) -> int:
+        if name not in self.stages:
+            raise UnknownNameError(f"no stage is named {name!r}{suggestion(name, self.stages)}")
+        return self.stages.index(name)
+
+    def _set_order(self, stages: list[Stage | UserSystem]) -> None:
+        self._order = [(stage, self._profile._line(stage.name)) for stage in stages]
+        self._profile._order = self.stages
+
+    def _prepare_kernels(self) -> None:
+        """Compile, all at once, whatever the edits call for. A kernel that is missed here compiles when called."""
+        store = self._store
+        features = features_after_edits(store, self._features)
+        if features != self._features:
+            self._profile._note(SCHEDULER)
+            if _load_kernels(features):
+                self._profile._note(COMPILE)
+        self._features, store.rebuilt = features, False
+
+    def _step(self, world: Any) -> None:
+        store, order, notes = self._store, self._order, self._profile._notes
+        state, position, solved = store.state, 0, False
+        if store.rebuilt:
+            self._prepare_kernels()
+        self._profile._note(SCHEDULER)
+        try:
+            for position, (stage, line) in enumerate(order):
+                if isinstance(stage, UserSystem):
+                    stage.run(world, lambda: self._profile._note(COMPILE))
+                    self._profile._note(line)
+                    if store.rebuilt:
+                        self._prepare_kernels()
+                    if state.edited.count:  # the stages before the solver are safe to run again; after it, the first
+                        self._run_own([each for each in order[:position] if not solved or each[0] is edits.STAGE])
+                elif stage.has_work(state):
+                    stage.run(state)
+                    notes += line, perf_counter_ns()
+                solved = solved or stage is solver.STAGE
+        except BaseException:
+            if solved:  # the bodies have moved, so finish the step
+                self._run_own([(edits.STAGE, SCHEDULER), *order[position:]])
+            raise
+        finally:
+            state.clock.step_count += solved
+        self._profile._end_step()
+
+    def _run_own(self, order: Sequence[tuple[Stage | UserSystem, int]]) -> None:
+        if self._store.rebuilt:
+            self._prepare_kernels()
+        for stage, line in order:
+            if isinstance(stage, Stage) and stage.has_work(self._store.state):
+                stage.run(self._store.state)
+                self._profile._note(line)

@@ -1,0 +1,242 @@
+"""The world: entities, settings and the passing of time."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics import checks
+from ecs_physics.bodies import Bodies
+from ecs_physics.checks import InputError, VectorLike
+from ecs_physics.components.collider import parse_layers
+from ecs_physics.components.component import WAKE, Component
+from ecs_physics.components.entity import Entity, component_class
+from ecs_physics.components.forces import hold_forces, release_forces
+from ecs_physics.components.settings import Settings
+from ecs_physics.components.store import MOST_ENTITIES, Blueprint, Store
+from ecs_physics.events import Event, read_events
+from ecs_physics.files import FilePath
+from ecs_physics.hashing import hash_state
+from ecs_physics.profiler import OUTSIDE, SCHEDULER, Profile
+from ecs_physics.scene.reader import SceneReader
+from ecs_physics.scene.source import Source, opened
+from ecs_physics.scene.writer import write_scene
+from ecs_physics.scheduler import Scheduler
+from ecs_physics.systems.edits import settle
+
+_STEPS = checks.Integer(0, 2**53)
+_SECONDS = checks.Number(0, 1e18)
+_ROUNDING = 1e-6  # of a step; so that frames of exactly dt never step twice or not at all
+
+
+class World:
+    """A simulation. The keywords are any of its `settings`, and `layers`, which names the bits of a layer mask."""
+
+    __slots__ = ("__weakref__", "_bodies", "_busy", "_events", "_profile", "_scheduler", "_settings", "_store")
+
+    def __init__(self, *, layers: Sequence[str] | Mapping[str, int] = (), **settings: Any) -> None:
+        store = self._store = Store()
+        state = store.state
+        store.layers, store.settle = parse_layers(layers), lambda: settle(state)
+        self._settings = Settings(state.settings, lambda names: _settings_changed(store, names))
+        state.clock.origin_dt = self._settings.dt
+        self._settings._update(settings)
+        self._bodies, self._profile = Bodies(store), Profile(state)
+        self._scheduler = Scheduler(store, self._profile)
+        self._events: list[Event] | None = None
+        self._busy = threading.Lock()
+
+    @property
+    def settings(self) -> Settings:
+        """Gravity, the time step and the solver's settings. All are live."""
+        return self._settings
+
+    @property
+    def bodies(self) -> Bodies:
+        """All poses and velocities as arrays."""
+        return self._bodies
+
+    @property
+    def scheduler(self) -> Scheduler:
+        """The stages of a step, and the place to add your own."""
+        return self._scheduler
+
+    @property
+    def profile(self) -> Profile:
+        """Where the time has gone."""
+        return self._profile
+
+    @property
+    def layers(self) -> dict[str, int]:
+        """The bit number of each named layer."""
+        return dict(self._store.layers)
+
+    @property
+    def step_count(self) -> int:
+        """How many fixed steps it has taken."""
+        return self._store.step_count
+
+    @property
+    def time(self) -> float:
+        """Simulated seconds."""
+        return self._store.time
+
+    @property
+    def alpha(self) -> float:
+        """How far `advance` has got from the last step towards the next, from 0 to 1. After `step` it is 1."""
+        return self._store.alpha
+
+    @property
+    def events(self) -> list[Event]:
+        """All that happened in the last call of `step` or `advance`, in order."""
+        if self._events is None or len(self._events) != self._store.state.events.count:
+            self._events = read_events(self._store)
+        return self._events
+
+    def spawn(self, *components: Component, name: str | None = None, data: Any = None) -> Entity:
+        """Make an entity. The components become its live handles; one that is in use already is copied."""
+        store, names = self._store, () if name is None else (checks.NAME.check(name, "name"),)
+        ids = store.new_ids(1)
+        self._spawn(Blueprint(components, ids, names, data))
+        entity = store.entity(ids[0])
+        for component in components:
+            store.adopt(entity, component)
+        return entity
+
+    def spawn_many(self, *components: Component, count: int | None = None) -> NDArray[np.int64]:
+        """Make an entity for each row of the array-valued fields; other fields are shared. Returns their ids."""
+        if count is None:
+            for component in components:
+                component_class(component)
+            fields = [plain for component in components for plain in component._values().values()]
+            count = max((len(plain) for plain in fields if isinstance(plain, np.ndarray)), default=1)
+        ids = self._store.new_ids(checks.Integer(0, MOST_ENTITIES).check(count, "count"))
+        self._spawn(Blueprint(components, ids, many=True))
+        return np.arange(ids.start, ids.stop, dtype=np.int64)
+
+    def spawn_scene(self, source: Source, *, position: VectorLike = (0.0, 0.0, 0.0), prefix: str = "") -> list[Entity]:
+        """Add a scene's entities, moved by `position` (metres), with `prefix` before their names and new ids."""
+        offset = checks.POSITION.check(position, "position")
+        prefix = prefix if prefix == "" else checks.NAME.check(prefix, "prefix")
+        with opened(source) as document:
+            ids = SceneReader(document, self._store).spawn_into(offset, prefix)
+        return [self._store.entity(identity) for identity in ids]
+
+    def _spawn(self, blueprint: Blueprint) -> None:
+        try:
+            self._store.spawn([blueprint])
+        except InputError as error:
+            error.path = error.path[1:]
+            raise
+
+    def despawn(self, entity: Entity | str | int) -> None:
+        """Remove an entity. What it touched wakes, and entities bound to it are unbound where they stand."""
+        self._store.despawn(self[entity])
+
+    def __getitem__(self, key: Entity | str | int) -> Entity:
+        return self._store.entity(self._store.resolve(key))
+
+    def __contains__(self, key: object) -> bool:
+        if isinstance(key, Entity):
+            return key.alive and key._owner is self._store
+        return (
+            key in self._store.ids
+            if isinstance(key, str)
+            else isinstance(key, int | np.integer) and key in self._store.slots
+        )
+
+    def __len__(self) -> int:
+        return len(self._store.slots)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Entity]:
+        """In the order of their ids. It is safe to spawn and despawn meanwhile."""
+        store = self._store
+        return (store.entity(identity) for identity in sorted(store.slots) if identity in store.slots)
+
+    def step(self, steps: int = 1) -> None:
+        """Take fixed steps of `settings.dt` seconds."""
+        if type(steps) is not int or steps < 0:
+            steps = _STEPS.check(steps, "steps")
+        self._run(steps, None)
+
+    def advance(self, seconds: float) -> int:
+        """Let a frame's `seconds` pass: take the fixed steps that are due, and keep the rest. Returns how many."""
+        return self._run(0, _SECONDS.check(seconds, "seconds"))
+
+    def _run(self, steps: int, seconds: float | None) -> int:
+        if not self._busy.acquire(blocking=False):
+            raise RuntimeError("this world is in the middle of a step: a system or another thread cannot step it")
+        store, state = self._store, self._store.state
+        try:
+            self._profile._note(OUTSIDE)
+            steps = self._begin_call(steps, seconds)
+            store.stepping = True
+            for left in range(steps, 0, -1):
+                state.clock.steps_left = left
+                self._scheduler._step(self)
+        finally:
+            store.stepping = False
+            if state.forced.count:
+                release_forces(state.forces, state.forced)
+            self._profile._note(SCHEDULER)
+            self._busy.release()
+        return steps
+
+    def _begin_call(self, steps: int, seconds: float | None) -> int:
+        """Work out how many steps are due, and share the forces out among them."""
+        store, state = self._store, self._store.state
+        dt, left = state.settings.dt, 0.0
+        if seconds is None:
+            seconds, store.alpha = steps * dt, 1.0
+        else:
+            seconds = min(seconds, max(self._settings.max_frame_time, dt)) * self._settings.time_scale
+            steps = int((state.clock.unstepped + seconds) / dt + _ROUNDING)
+            left = state.clock.unstepped = state.clock.unstepped + seconds - steps * dt
+            store.alpha = max(0.0, left / dt)
+        if state.forced.count:
+            hold_forces(
+                state.forces, state.forced, seconds, steps * dt, min(left, seconds) if left > _ROUNDING * dt else 0.0
+            )
+        state.events.count, self._events = 0, None
+        if steps:
+            store.departed, store.departing, self._bodies._moved_since = store.departing, {}, store.step_count
+        return steps
+
+    def state_hash(self) -> str:
+        """A digest of the time and of every entity's id, components and sleep. Reading anything leaves it as it is."""
+        return hash_state(self._store)
+
+    def save_scene(self, path: FilePath) -> None:
+        """Write the world as a scene file, whole or not at all."""
+        write_scene(self._store, self._settings, path)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a World cannot be pickled or copied; use save_scene and load_scene")
+
+    def __repr__(self) -> str:
+        return f"<World of {len(self)} entities at {self.time:g} s>"
+
+
+def _settings_changed(store: Store, names: set[str]) -> None:
+    state, clock = store.state, store.state.clock
+    if "dt" in names:
+        clock.origin_time, clock.origin_step = store.time, clock.step_count
+        clock.origin_dt = state.settings.dt
+        state.bodies.data["unpredicted"] = True
+    if "gravity" in names or "sleep" in names:
+        store.touch(store.body_slots, WAKE)
+        store.rebuilt = True
+
+
+def load_scene(source: Source, **settings: Any) -> World:
+    """A new world from a scene: a path, a dict, or the name of a bundled scene. Keywords override its settings."""
+    world = World()
+    with opened(source) as document:
+        SceneReader(document, world._store).load_world(world.settings)
+    world.settings._update(settings)
+    return world
