@@ -39,7 +39,10 @@ class SolverMass(Row):
     response: Single[Response]  # in world axes, as the step began
     acceleration: Single[Spatial]
     turn: Single[Quat]  # since the step began
-    inertia: Single[Symmetric]  # zero where the gyroscopic term vanishes
+    inertia: Single[Symmetric]
+    tumbles: Single[float]  # 1 unless the gyroscopic term vanishes
+    mass: Single[float]  # 0 unless dynamic
+    initial: Single[Spatial]  # the velocity as the step began
 
 
 class BundlePoint(Row):
@@ -47,9 +50,20 @@ class BundlePoint(Row):
     arm_b: Wide[Vec3]
     gap: Wide[float]  # m; as the step began
     mass: Wide[float]  # kg; 0 for a point that the lane does not have
+    give: Wide[float]  # 1/kg; the inverse, or 0
     impulse: Wide[float]  # N s
     total: Wide[float]
     lever: Wide[float]  # m; from the centre of friction
+
+
+class Together(Row):
+    """The row that pushes equally at all of a manifold's points."""
+
+    arm_a: Wide[Vec3]  # m; the mean of the points'
+    arm_b: Wide[Vec3]
+    share: Wide[float]  # 1 over the number of points
+    give: Wide[float]  # 1/kg; at the middle
+    point_give: Wide[float]  # 1/kg; the mean of the points', times `share`
 
 
 class Bundle(Row):
@@ -68,6 +82,7 @@ class Bundle(Row):
     sliding: Wide[Vec3]  # N s
     twisting: Wide[float]  # N m s
     points: Annotated[Span[BundlePoint], MOST_CONTACT_POINTS]
+    together: Together
     friction: Wide[float]
     conveyor: Wide[Vec3]
     sticking_mass: Wide[Symmetric]  # from slip to the impulse that stops it

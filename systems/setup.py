@@ -67,8 +67,9 @@ def _load_dynamic(state: State, slot: int, row: int) -> None:
     response = Response(free.linear * (1.0 / mass.mass), world_inverse_inertia(mass, body.rotation))
     linear = settings.gravity * free.linear * rigid.gravity_scale + response.linear * load.linear
     heavy.response, heavy.acceleration = response, Spatial(linear, response.angular @ load.angular)
-    if _is_lopsided(mass.inertia) and squared(free.angular) == 3.0:
-        heavy.inertia = rotate_tensor(body.rotation, mass.inertia)
+    heavy.mass, heavy.inertia = mass.mass, mass.inertia
+    if _is_lopsided(mass.inertia):
+        heavy.inertia, heavy.tumbles = rotate_tensor(body.rotation, mass.inertia), squared(free.angular) == 3.0
     velocity.linear, velocity.angular = velocity.linear * free.linear, velocity.angular * free.angular
     moving.damping = Scales(1.0 / (1.0 + substep * rigid.linear_damping), 1.0 / (1.0 + substep * rigid.angular_damping))
     moving.limits = Scales(settings.max_speed, settings.max_spin)
@@ -80,13 +81,14 @@ def load_bodies(state: State, start: int, stop: int) -> int:
     changed = False
     for row in range(start, stop):
         slot, moving, heavy = state.awake[row], state.solver.bodies[row], state.solver.masses[row]
-        heavy.turn, heavy.inertia = IDENTITY, _NO_INERTIA
+        heavy.turn, heavy.inertia, heavy.tumbles, heavy.mass = IDENTITY, _NO_INERTIA, 0.0, 0.0
         if state.bodies[slot].motion == DYNAMIC:
             _load_dynamic(state, slot, row)
         else:
             heavy.response, heavy.acceleration = Response(ZERO, _NO_INERTIA), STILL
             moving.damping, moving.limits = Scales(1.0, 1.0), Scales(HUGE, HUGE)
-        moving.velocity, moving.shift = spatial_of(state.velocities[slot]), STILL
+        moving.velocity = heavy.initial = spatial_of(state.velocities[slot])
+        moving.shift = STILL
         if state.bodies[slot].unpredicted:
             predict(state, slot, heavy.acceleration.linear)
             changed |= state.clip_bounds[slot].changed

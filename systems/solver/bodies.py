@@ -61,10 +61,10 @@ def accelerate(solver: Solver, substep: float, start: int, stop: int) -> None:
     for first in range(start, stop, WIDTH):
         rows = _rows(solver, first, stop)
         body, mass = solver.bodies[rows], solver.masses[rows]
-        velocity, damping, inertia = body.velocity + mass.acceleration * substep, body.damping, mass.inertia
-        spin = velocity.angular * damping.angular
-        if any_lane(inertia.diagonal.x > 0.0):
-            spin = _tumbled(spin, mass.turn, inertia, mass.response.angular, substep)
+        velocity, damping = body.velocity + mass.acceleration * substep, body.damping
+        spin, tumbles = velocity.angular * damping.angular, mass.tumbles > 0.0
+        if any_lane(tumbles):
+            spin = select(tumbles, _tumbled(spin, mass.turn, mass.inertia, mass.response.angular, substep), spin)
         body.velocity = Spatial(velocity.linear * damping.linear, spin)
 
 

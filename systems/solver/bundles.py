@@ -49,7 +49,7 @@ def _friction_masses(a: Response, b: Response, centre_a: Vec3, centre_b: Vec3, n
 def _prepare_points(solver: Solver, bundle: Bundle, manifolds: Manifold) -> None:
     counts, normal, a, b = manifolds.count, bundle.normal, bundle.response_a, bundle.response_b
     straight, middle = dot(normal, (a.linear + b.linear) * normal), cross(bundle.centre_b, normal)
-    bundle.count = 0
+    bundle.count, arms_a, arms_b, gives, points = 0, ZERO, ZERO, 0.0, 0.0
     for k in range(MOST_CONTACT_POINTS):
         present = counts > k
         if not any_lane(present):
@@ -60,7 +60,14 @@ def _prepare_points(solver: Solver, bundle: Bundle, manifolds: Manifold) -> None
         present &= give > _LOCKED * largest(a.linear + b.linear)
         point.arm_a, point.arm_b, point.lever = arm_a, arm_b, length(arm_b - middle)
         point.mass, point.impulse = select(present, 1.0 / give, 0.0), select(present, load.impulse, 0.0)
-        point.gap, point.total, bundle.count = select(counts > k, load.gap, 0.0), 0.0, k + 1
+        point.gap, point.total, point.give = select(counts > k, load.gap, 0.0), 0.0, select(present, give, 0.0)
+        arms_a, arms_b = arms_a + select(present, arm_a, 0.0), arms_b + select(present, arm_b, 0.0)
+        bundle.count, gives, points = k + 1, gives + point.give, points + select(present, 1.0, 0.0)
+    together, share = bundle.together, select(points > 1.0, 1.0 / points, 0.0)
+    arm_a, arm_b = arms_a * share, arms_b * share
+    together.arm_a, together.arm_b, together.share, together.point_give = arm_a, arm_b, share, gives * share * share
+    give = straight + dot(arm_a, a.angular @ arm_a) + dot(arm_b, b.angular @ arm_b)
+    together.give = maximum(give, 0.1 * together.point_give)  # the middle itself may be locked
     if bundle.bounces:
         velocity_a, velocity_b = velocities_of(solver, bundle)
         for k in range(bundle.count):

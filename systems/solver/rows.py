@@ -8,7 +8,7 @@ where an arm is anchor x n. This is the integral of the very speed that the row 
 in, and it is exact for anything that rolls.
 """
 
-from ecs_physics.components.constraints import Bundle, BundlePoint, Response, Solver
+from ecs_physics.components.constraints import Bundle, BundlePoint, Response, Solver, Together
 from ecs_physics.kernel.jit import formula, inlined
 from ecs_physics.kernel.lanes import absolute, maximum
 from ecs_physics.kernel.maths import Spatial, Vec3, dot
@@ -49,7 +49,9 @@ def set_velocities(solver: Solver, bundle: Bundle, a: Spatial, b: Spatial) -> No
 
 
 @inlined
-def push_point(bundle: Bundle, point: BundlePoint, impulse: float, a: Spatial, b: Spatial) -> tuple[Spatial, Spatial]:
+def push_point(
+    bundle: Bundle, point: BundlePoint | Together, impulse: float, a: Spatial, b: Spatial
+) -> tuple[Spatial, Spatial]:
     return (
         a - answer(bundle.response_a, bundle.normal, point.arm_a) * impulse,
         b + answer(bundle.response_b, bundle.normal, point.arm_b) * impulse,

@@ -1,22 +1,26 @@
 """The substeps, and the sweeps over the contacts that they are made of.
 
 A soft contact is a damped spring of frequency f and damping ratio z, integrated implicitly over a substep h.
-With w = 2 pi f, a = 2 z + h w and s = 1 / (1 + h w a), its accumulated impulse p changes by
+With w = 2 pi f, a = 2 z + h w and s = 1 / (h w a), its accumulated impulse p is to satisfy
 
-    -mass (1 - s) (speed + gap w / a) - s p
+    speed + gap w / a + s p / mass = 0
 
 Across an open gap the row is rigid, and lets the bodies close just that gap. The relaxing sweep is rigid with no
 push-out, which takes back the speed that pushing out added. Friction acts there, once for each manifold.
+A contact in which only one body gives way is twice as stiff in frequency.
 """
 
 import math
+from typing import Annotated
 
 from ecs_physics.components.constraints import Bundle, Solver
 from ecs_physics.components.settings import SettingsRow
 from ecs_physics.components.state import State
+from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.jit import formula, helper, inlined, kernel
-from ecs_physics.kernel.lanes import clamp, maximum, select
-from ecs_physics.kernel.maths import Spatial, across, capped, cross, dot, point_velocity, squared
+from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
+from ecs_physics.kernel.maths import HUGE, Spatial, across, capped, cross, dot, point_velocity, squared
+from ecs_physics.kernel.tables import Row, Span, Wide, scratch
 from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.systems.solver.bodies import accelerate, move
 from ecs_physics.systems.solver.rows import (
@@ -30,20 +34,29 @@ from ecs_physics.systems.solver.rows import (
 )
 
 PUSH, RELAX, LAST_RELAX = range(3)
+_NEVER = 1e9  # m/s
 
 
 @value_type
 class Softness(Value):
     rate: float  # 1/s; push-out speed for each metre of overlap
-    give: float  # s in the formula above
+    slack: float  # s in the formula above
+    kept: float  # 1 / (1 + s)
+
+
+class _Goals(Row):
+    """For each point of a bundle, in one sweep."""
+
+    bias: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]  # m/s; the speed at which it may close
+    slack: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]
 
 
 @formula
 def softness(frequency: float, damping_ratio: float, substep: float) -> Softness:
     omega = 2.0 * math.pi * frequency
     a = 2.0 * damping_ratio + substep * omega
-    give = 1.0 / (1.0 + substep * omega * a)
-    return Softness((1.0 - give) * omega / a, give)
+    slack = 1.0 / (substep * omega * a)
+    return Softness(omega / a, slack, 1.0 / (1.0 + slack))
 
 
 @helper
@@ -96,28 +109,57 @@ def _resist_sliding(bundle: Bundle, limit: float, a: Spatial, b: Spatial) -> tup
 
 
 @inlined
-def _solve(solver: Solver, bundle: Bundle, settings: SettingsRow, soft: Softness, firm: Softness, kind: int) -> None:
-    """`firm` is for contacts in which only one body gives way."""
-    a, b = velocities_of(solver, bundle)
+def _set_goals(
+    solver: Solver, bundle: Bundle, settings: SettingsRow, spring: Softness, kind: int, goals: _Goals
+) -> None:
     shift_a, shift_b = shifts_of(solver, bundle)
-    spring, rate = select((bundle.row_a > 0) & (bundle.row_b > 0), soft, firm), settings.substeps / settings.dt
-    pressing, leverage = 0.0, 0.0
+    rate = settings.substeps / settings.dt
     for k in range(bundle.count):
         point = bundle.points[k]
-        gap, old = gap_now(bundle, point, shift_a, shift_b), point.impulse
-        speed, apart = opening(bundle.normal, point.arm_a, point.arm_b, a, b), gap > 0.0
+        gap = gap_now(bundle, point, shift_a, shift_b)
         if kind == PUSH:
-            give = select(apart, 0.0, spring.give)
-            bias = select(apart, gap * rate, maximum(gap * spring.rate, -settings.max_push_speed * (1.0 - give)))
-            new = maximum((old - point.mass * speed) * (1.0 - give) - point.mass * bias, 0.0)
+            goals.bias[k] = select(gap > 0.0, gap * rate, maximum(gap * spring.rate, -settings.max_push_speed))
+            goals.slack[k] = select(gap > 0.0, 0.0, spring.slack)
         else:
-            new = maximum(old - point.mass * (speed + maximum(gap, 0.0) * rate), 0.0)
-            if kind == LAST_RELAX:  # an impact that has not happened yet belongs to the next step, whole
-                new = select(apart & (old == 0.0), 0.0, new)
-            point.total += new
-            pressing, leverage = pressing + new, leverage + new * point.lever
-        point.impulse = new
+            # An impact that has not happened by the last sweep belongs to the next step, whole.
+            waiting = (gap > 0.0) & (point.impulse == 0.0) & (kind == LAST_RELAX)
+            goals.bias[k] = select(waiting, _NEVER, maximum(gap, 0.0) * rate)
+
+
+@inlined
+def _push_together(bundle: Bundle, spring: Softness, kind: int, goals: _Goals, a: Spatial, b: Spatial) -> float:
+    """The impulse to share equally among the points, before they are taken in turn.
+
+    Taken in turn alone, the first would get most of a load that is really even, and would tip the body a little.
+    """
+    together, errors, least = bundle.together, 0.0, HUGE
+    for k in range(bundle.count):
+        point = bundle.points[k]
+        error = goals.bias[k] + goals.slack[k] * point.give * point.impulse if kind == PUSH else goals.bias[k]
+        errors += select(point.give > 0.0, error, 0.0)
+        least = select(point.give > 0.0, minimum(least, point.impulse), least)
+    error = opening(bundle.normal, together.arm_a, together.arm_b, a, b) + errors * together.share
+    impulse = maximum(-error / (together.give + spring.slack * together.point_give), -least / together.share)
+    return select(together.share > 0.0, impulse, 0.0)
+
+
+@inlined
+def _solve(solver: Solver, bundle: Bundle, settings: SettingsRow, spring: Softness, kind: int) -> None:
+    goals, shared, pressing, leverage = scratch(_Goals), 0.0, 0.0, 0.0
+    _set_goals(solver, bundle, settings, spring, kind, goals)
+    a, b = velocities_of(solver, bundle)
+    if bundle.count > 1:
+        shared = _push_together(bundle, spring, kind, goals, a, b)
+        a, b = push_point(bundle, bundle.together, shared, a, b)
+    for k in range(bundle.count):
+        point = bundle.points[k]
+        old = select(point.give > 0.0, point.impulse + shared * bundle.together.share, 0.0)
+        new = old - point.mass * (opening(bundle.normal, point.arm_a, point.arm_b, a, b) + goals.bias[k])
+        new = maximum(new * select(goals.slack[k] > 0.0, spring.kept, 1.0) if kind == PUSH else new, 0.0)
         a, b = push_point(bundle, point, new - old, a, b)
+        point.impulse, pressing, leverage = new, pressing + new, leverage + new * point.lever
+        if kind != PUSH:
+            point.total += new
     if kind != PUSH:
         a, b = _resist_turning(bundle, pressing, bundle.friction * leverage, a, b)
         a, b = _resist_sliding(bundle, bundle.friction * pressing, a, b)
@@ -139,14 +181,14 @@ def push_out(solver: Solver, settings: SettingsRow, start: int, stop: int) -> No
     )
     soft, firm = softness(frequency, ratio, substep), softness(2.0 * frequency, 0.5 * ratio, substep)
     for index in range(start, stop):
-        _solve(solver, solver.bundles[index], settings, soft, firm, PUSH)
+        bundle = solver.bundles[index]
+        _solve(solver, bundle, settings, select((bundle.row_a > 0) & (bundle.row_b > 0), soft, firm), PUSH)
 
 
 @helper
 def relax(solver: Solver, settings: SettingsRow, start: int, stop: int, last: bool) -> None:
-    rigid = Softness(0.0, 0.0)
     for index in range(start, stop):
-        _solve(solver, solver.bundles[index], settings, rigid, rigid, select(last, LAST_RELAX, RELAX))
+        _solve(solver, solver.bundles[index], settings, Softness(0.0, 0.0, 1.0), select(last, LAST_RELAX, RELAX))
 
 
 @kernel

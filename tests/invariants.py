@@ -1,0 +1,112 @@
+"""Checks every structure of a world against brute force."""
+
+import numpy as np
+
+from ecs_physics.components.motion import DYNAMIC, STATIC
+from tests.geometry.oracle import extent
+
+
+def check_world(world):
+    state = world._store.state
+    check_awake_list(state)
+    for tree, static in ((state.static_tree, True), (state.moving_tree, False)):
+        check_tree(state, tree, static)
+    check_pairs(state)
+    check_islands(state)
+    check_colours(state)
+
+
+def pair_slots(state):
+    ends = state.pairs.used["ends"]["body"]
+    return ends, np.flatnonzero(ends[:, 0])
+
+
+def check_awake_list(state):
+    awake, rows = state.awake.used[1:], state.bodies.data["row"]
+    assert rows[awake].tolist() == list(range(1, len(awake) + 1))
+    assert np.count_nonzero(rows) == len(awake)
+    assert (state.bodies.data["motion"][awake] != STATIC).all()
+
+
+def check_tree(state, tree, static):
+    """Bodies that moved at the end of the last step have not been indexed yet."""
+    nodes, bounds, leaves = tree.nodes.data, state.clip_bounds.data, []
+
+    def visit(index):
+        boxes = nodes["boxes"][index].T
+        for child, box in zip(nodes["children"][index].tolist(), boxes, strict=True):
+            inner = visit(child) if child > 0 else bounds["box"][-child]
+            leaves.extend([-child] * (child < 0))
+            if child > 0 or (child < 0 and not bounds["listed"][-child]):
+                assert (box[:3] <= inner[:3]).all()
+                assert (inner[3:] <= box[3:]).all()
+        return np.r_[boxes[:, :3].min(axis=0), boxes[:, 3:].max(axis=0)]
+
+    if tree.nodes.count:
+        visit(1)
+    wanted = state.colliders.data["enabled"] & ((state.bodies.data["motion"] == STATIC) == static)
+    assert sorted(leaves) == np.flatnonzero(wanted).tolist()
+
+
+def check_pairs(state):
+    count = state.entities.count
+    colliders, boxes, ids = (
+        state.colliders.data[:count],
+        state.clip_bounds.data["box"][:count],
+        state.entities.used["id"],
+    )
+    dynamic, master, owner = (
+        state.bodies.data["motion"][:count] == DYNAMIC,
+        state.teams.data["master"][:count],
+        colliders["owner"],
+    )
+
+    def either(matrix):
+        return matrix | matrix.T
+
+    wanted = ~either((boxes[:, None, :3] > boxes[None, :, 3:]).any(axis=2)) & np.outer(
+        colliders["enabled"], colliders["enabled"]
+    )
+    wanted &= either(colliders["mask"][:, None] & colliders["layer"] != 0) & (dynamic[:, None] | dynamic)
+    wanted &= ~either((owner[:, None] != 0) & ((owner[:, None] == ids) | (owner[:, None] == owner)))
+    wanted &= ~((master[:, None] != 0) & (master[:, None] == master)) & ~np.eye(count, dtype=bool)
+    ends, live = pair_slots(state)
+    found = np.zeros((count, count), int)
+    np.add.at(found, tuple(ends[live].T), 1)
+    settled = ~state.clip_bounds.data["listed"][:count]
+    assert ((found + found.T) == wanted)[np.ix_(settled, settled)].all()
+    assert (found + found.T).max(initial=0) <= 1
+    assert state.counts.pairs == len(live)
+    awake = live[(state.bodies.data["row"][ends[live]] > 0).any(axis=1)]
+    assert set(awake) <= set(state.active_pairs.used)
+    assert len(set(state.active_pairs.used)) == state.active_pairs.count
+
+
+def check_islands(state):
+    graph, (ends, live) = state.graph.data, pair_slots(state)
+    leaders, asleep = graph["leader"], state.bodies.data["row"] == 0
+    assert ((leaders != 0) == (state.bodies.data["motion"] == DYNAMIC)).all()
+    linked = ends[live[state.pairs.data["linked"][live]]]
+    assert (np.bincount(linked.ravel(), minlength=len(graph))[1:] == graph["contacts"][1:]).all()
+    inner = linked[(leaders[linked] != 0).all(axis=1)]
+    assert (leaders[inner[:, 0]] == leaders[inner[:, 1]]).all()
+    members = np.flatnonzero(leaders)
+    assert (asleep[members] == asleep[leaders[members]]).all()
+    assert (leaders[graph["next"][members]] == leaders[members]).all()
+    assert (graph["previous"][graph["next"][members]] == members).all()
+    names, sizes = np.unique(leaders[members], return_counts=True)
+    assert (graph["members"][names] == sizes).all()
+    assert state.counts.islands == len(names)
+
+
+def check_colours(state):
+    seats = state.solver.seats.used
+    uses = [(row, colour) for side in "ab" for row, colour in zip(seats[side], seats["colour"], strict=True) if row]
+    assert len(set(uses)) == len(uses)
+
+
+def check_bounds_hold_shapes(world, entities):
+    for entity in entities:
+        placed = entity.collider.shape, entity.transform.position, entity.transform.rotation
+        assert (extent(*placed, np.eye(3)) <= entity.clip_bounds.max).all()
+        assert (-extent(*placed, -np.eye(3)) >= entity.clip_bounds.min).all()

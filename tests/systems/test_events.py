@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+
+import ecs_physics as ep
+from tests.building import BALL, CUBE, SOLIDS, G, body, fixed, floor, turn, weightless
+
+
+def kinds(world):
+    return [event.kind for event in world.events]
+
+
+@pytest.mark.parametrize("floor_first", [True, False])
+def test_a_bounce_begins_and_ends_with_point_normal_and_impulse(floor_first):
+    world = weightless()
+    ground = floor(world) if floor_first else None
+    ball = body(world, BALL, (2, 1.5, 3), linear=(0, -4, 0), rigid={"mass": 2}, restitution=0.5)
+    ground = ground or floor(world)
+    world.step(60)
+    begin, end = world.events
+    assert (begin.kind, end.kind) == ("contact_begin", "contact_end")
+    assert (begin.a, begin.b) == (end.a, end.b) == ((ground, ball) if floor_first else (ball, ground))
+    assert begin.step in (15, 16)
+    assert end.step == begin.step + 1
+    assert begin.point == pytest.approx((2, 0, 3), abs=0.001)
+    assert begin.normal == pytest.approx((0, 1 if floor_first else -1, 0))
+    assert end.normal == pytest.approx(begin.normal)
+    assert (begin.impulse, end.impulse) == pytest.approx((2 * 4 * 1.5, 0), rel=0.001)
+
+
+@pytest.mark.parametrize("name", ["box", "sphere", "cylinder", "compound"])
+def test_landing_and_sleeping_is_one_begin(name):
+    world = ep.World()
+    floor(world)
+    landed = body(world, SOLIDS[name], (0, 0.8, 0))
+    world.step(200)
+    assert landed.rigid_body.sleeping
+    landed.rigid_body.wake()
+    assert kinds(world) == ["contact_begin"]
+    world.step(100)
+    assert kinds(world) == []
+
+
+def test_despawning_ends_the_touch_in_the_name_of_the_dead():
+    world = ep.World()
+    floor(world)
+    crate = world.spawn(ep.Transform((0, 0.5, 0)), ep.RigidBody(), ep.Collider(CUBE), name="crate")
+    world.step(60)
+    world.despawn(crate)
+    world.step()
+    newcomer = body(world, CUBE, (5, 5, 5))
+    (event,) = world.events
+    assert (event.kind, event.b, event.b.name, event.b.alive) == ("contact_end", crate, "crate", False)
+    assert newcomer != crate
+
+
+@pytest.mark.parametrize("speed", [0.5, 7, 60, 400])
+@pytest.mark.parametrize("target", [BALL, CUBE, ep.Cylinder(0.5, 1), ep.Capsule(0.5, 2)])
+@pytest.mark.parametrize("clearance", [0.003, 0.015, -0.05])
+def test_a_graze_is_one_touch_and_a_near_miss_is_nothing(clearance, target, speed):
+    world = weightless()
+    body(world, target)
+    world.step(40)
+    passer = body(world, BALL, (-2.03, 0, 1 + clearance), linear=(speed, 0, 0))
+    world.step(int(60 * 5 / speed) + 3)
+    if clearance > 0:
+        assert kinds(world) == []
+        assert tuple(passer.velocity.linear) == (speed, 0, 0)
+    else:
+        assert kinds(world) == ["contact_begin", "contact_end"]
+
+
+def test_standing_contacts_report_the_load_even_asleep():
+    world = ep.World()
+    ground = floor(world)
+    lower, upper = (body(world, CUBE, (0, k + 0.5, 0), rigid={"mass": 10}) for k in range(2))
+    world.step(200)
+    assert lower.rigid_body.sleeping
+    below, above = ([contact for contact in lower.contacts if contact.other == other] for other in (ground, upper))
+    assert (sum(each.force for each in below), sum(each.force for each in above)) == pytest.approx(
+        (20 * G, 10 * G), rel=0.01
+    )
+    assert np.array([each.normal for each in below + above]) == pytest.approx(
+        np.array([(0, 1, 0)] * 4 + [(0, -1, 0)] * 4), abs=1e-3
+    )
+    assert abs(np.array([each.point for each in below])) == pytest.approx(np.array([(0.5, 0, 0.5)] * 4), abs=0.002)
+
+
+def test_masks_decide_who_meets_and_who_is_pushed():
+    world = weightless(layers=["player", "debris", "ghost"])
+    player = body(world, BALL, linear=(2, 0, 0), layer=["player"], mask=["player"])
+    ghost = body(world, BALL, (1.2, 0, 0), layer=["ghost"], mask=0)
+    debris = body(world, BALL, (2.5, 0, 0), layer=["debris"], mask=["player"])
+    world.step(90)
+    assert (player.velocity.linear[0], ghost.velocity.linear[0]) == (2, 0)
+    assert debris.velocity.linear[0] == pytest.approx(2, abs=0.01)
+    assert {(event.a, event.b) for event in world.events} == {(player, debris)}
+
+
+def test_an_owner_and_its_projectiles_pass_through_each_other():
+    world = weightless()
+    gun = fixed(world, CUBE, rotation=turn((0, 1, 0), 10))
+    shots = [body(world, BALL, (0.1 * k, 0, 0), owner=gun) for k in range(2)]
+    world.step(10)
+    assert kinds(world) == []
+    shots[0].collider.owner = None
+    world.step()
+    assert kinds(world) == ["contact_begin"] * 2
