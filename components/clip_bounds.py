@@ -1,44 +1,16 @@
-"""The `ClipBounds` component, and the trees that index it."""
-
-from typing import Annotated
+"""The `ClipBounds` component."""
 
 from ecs_physics.checks import frozen
 from ecs_physics.components.component import CLIP_BOUNDS, Array, Component
-from ecs_physics.kernel.maths import Bounds, Vec3
-from ecs_physics.kernel.tables import Lanes, Role, Row, Span, Table
-
-BRANCHES = 8
-PER_ENTITY = "has room for a row per entity slot"
+from ecs_physics.kernel.maths import Bounds
+from ecs_physics.kernel.tables import Row
 
 
 class ClipBoundsRow(Row):
     box: Bounds  # m; holds the shape throughout the coming step
     changed: bool  # the box is new, but the slot is not in `moved` yet
     listed: bool  # the slot is in `moved`
-
-
-class Node(Row):
-    boxes: Annotated[Bounds, Lanes(BRANCHES)]  # rounded outward
-    children: Annotated[Span[int], BRANCHES]  # a node, minus a slot, or 0 for none
-    home: int  # where its parent holds it, as node * BRANCHES + lane; 0 for the root
-    depth: int
-    start: int  # its range of `items` while the tree is built
-    stop: int
-
-
-class Item(Row):
-    centre: Vec3
-    slot: int
-
-
-class Tree(Row):
-    """Node 1 is the root."""
-
-    nodes: Annotated[Table[Node], Role.CACHE]
-    homes: Annotated[Table[int], Role.CACHE, PER_ENTITY]  # where each slot is held, or 0
-    items: Annotated[Table[Item], Role.SCRATCH, PER_ENTITY]
-    leaves: int
-    churn: int  # changes since it was last built
+    unindexed: bool  # the slot is in `unindexed`
 
 
 class ClipBounds(Component):

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ecs_physics import checks
 from ecs_physics.checks import AMOUNT, FLAG, InputError, Number, UnknownNameError, VectorLike
-from ecs_physics.components.component import COLLIDER, Array, Component, Field, Host
+from ecs_physics.components.component import COLLIDER, Array, ChoiceField, Component, Field, Host
 from ecs_physics.components.references import Reference
-from ecs_physics.geometry.shapes import Shape, ShapeRule, parse_shape
+from ecs_physics.geometry.shapes import Shape, ShapeRule, Surface, parse_shape
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Long, Row
 
@@ -24,6 +24,7 @@ USUAL, GEOMETRIC_MEAN, AVERAGE, MIN, MULTIPLY, MAX = range(6)
 
 class ColliderRow(Row):
     shape: int  # in the geometry tables
+    ray_mesh: int  # its row plus one, or 0
     enabled: bool  # false without a collider
     layer: Long
     mask: Long
@@ -59,7 +60,25 @@ class _ShapeField(Field[Shape]):
         return np.array([hashlib.sha256(text).digest() for text in texts], "S32")[places]
 
 
-class _Bits(checks.Integer):
+class _SurfaceRule(ShapeRule):
+    def parse(self, value: Any) -> Any:
+        if not isinstance(shape := parse_shape(value), Surface):
+            raise checks.BadValueError(f"must be a mesh or a height field, not {checks.show(shape)}")
+        return shape
+
+
+class _RayMeshField(_ShapeField):
+    def encode(self, host: Host, plain: Any) -> Any:
+        return 0 if plain is None else host.library.add(plain) + 1
+
+    def decode(self, host: Host, stored: Any) -> Any:
+        return host.library.shapes[stored - 1] if stored else None
+
+    def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
+        return np.r_[(column > 0).astype("S32"), super().for_hash(host, column[column > 0] - 1)]
+
+
+class Bits(checks.Integer):
     def __init__(self) -> None:
         super().__init__(0, ALL)
         self.schema = {"anyOf": [self.schema, checks.list_schema(checks.NAME.schema)]}
@@ -91,17 +110,6 @@ class _BitsField(Field[Any]):
         return plain
 
 
-class _MixField(Field[str | None]):
-    def __init__(self, doc: str) -> None:
-        super().__init__(checks.Maybe(checks.Choice(*MIXES)), None, doc)
-
-    def encode(self, host: Host, plain: Any) -> Any:
-        return (None, *MIXES).index(plain)
-
-    def decode(self, host: Host, stored: Any) -> Any:
-        return (None, *MIXES)[stored]
-
-
 def parse_layers(value: Any) -> dict[str, int]:
     """A table of layer names: a list, whose positions are the bit numbers, or an object of bit numbers."""
     try:
@@ -122,17 +130,20 @@ class Collider(Component):
     _key, _bit, _row, _required = "collider", COLLIDER, ColliderRow, ("shape",)
 
     shape = _ShapeField(_Shapes(), None, "The shape, in the entity's own space.")
+    ray_mesh = _RayMeshField(checks.Maybe(_SurfaceRule()), None, "A detailed mesh that rays hit in place of the shape.")
     friction = Field[float](AMOUNT, 0.6, "Coulomb's coefficient, for sticking and sliding alike.")
     restitution = Field[float](Number(0, 1), 0.0, "The share of its approach speed that a bounce returns.")
     density = Field[float](Number(1e-3, 1e9), 1000.0, "In kg/m³. It gives the mass, unless the rigid body sets one.")
     rolling_resistance = Field[float](AMOUNT, 0.0, "Torque against rolling, over normal force times radius.")
     surface_velocity = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "A conveyor's speed in local space, in m/s.")
-    layer = _BitsField(_Bits(), 1, "The layers that it is on: 32 bits, or a list of names.")
-    mask = _BitsField(_Bits(), ALL, "The layers that push it: 32 bits, or a list of names.")
+    layer = _BitsField(Bits(), 1, "The layers that it is on: 32 bits, or a list of names.")
+    mask = _BitsField(Bits(), ALL, "The layers that push it: 32 bits, or a list of names.")
     owner = Reference("It meets neither this entity nor others with the same owner.")
     enabled = Field[bool](FLAG, True, "While false it meets nothing, but still gives the mass.")
-    friction_mix = _MixField("How friction combines with another collider's. Unset: geometric mean.")
-    restitution_mix = _MixField("How restitution combines with another collider's. Unset: max.")
+    friction_mix = ChoiceField(
+        (None, *MIXES), None, "How friction combines with another collider's. Unset: geometric mean."
+    )
+    restitution_mix = ChoiceField((None, *MIXES), None, "How restitution combines with another collider's. Unset: max.")
 
     def __init__(
         self,
@@ -149,6 +160,7 @@ class Collider(Component):
         enabled: bool | NDArray[np.bool_] = True,
         friction_mix: str | None = None,
         restitution_mix: str | None = None,
+        ray_mesh: Shape | Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(
             shape=shape,
@@ -163,4 +175,5 @@ class Collider(Component):
             enabled=enabled,
             friction_mix=friction_mix,
             restitution_mix=restitution_mix,
+            ray_mesh=ray_mesh,
         )

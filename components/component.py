@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.checks import BadValueError, InputError, Maybe, Rule, frozen
+from ecs_physics.checks import BadValueError, Choice, InputError, Maybe, Rule, frozen
 from ecs_physics.geometry.library import ShapeLibrary
 from ecs_physics.geometry.shapes import to_json
 from ecs_physics.kernel.tables import Long, R, Row, Table
@@ -18,7 +18,7 @@ T = TypeVar("T")
 Array = NDArray[np.float64]
 Slots = int | list[int] | NDArray[np.integer[Any]]
 
-TRANSFORM, VELOCITY, CLIP_BOUNDS, COLLIDER, RIGID_BODY, TEAM = (1 << bit for bit in range(6))
+TRANSFORM, VELOCITY, CLIP_BOUNDS, COLLIDER, RIGID_BODY, TEAM, AREA = (1 << bit for bit in range(7))
 BODY = TRANSFORM | VELOCITY | CLIP_BOUNDS
 
 WAKE = 1
@@ -124,6 +124,21 @@ class Field(Generic[T]):
             self.write(handle, self.encode(handle._live_host(), plain))
         except InputError as error:
             raise error.inside(self.name, subject=subject) from None
+
+
+class ChoiceField(Field[Any]):
+    """One of some words, and perhaps `None`, stored as its position."""
+
+    def __init__(self, choices: tuple[str | None, ...], default: str | None, doc: str) -> None:
+        rule = Choice(*filter(None, choices))
+        super().__init__(Maybe(rule) if None in choices else rule, default, doc)
+        self.choices = choices
+
+    def encode(self, host: Host, plain: Any) -> Any:
+        return self.choices.index(plain)
+
+    def decode(self, host: Host, stored: Any) -> Any:
+        return self.choices[stored]
 
 
 class Component:

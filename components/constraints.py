@@ -5,10 +5,9 @@ Body row 0 stands for all static bodies and for empty lanes. It is all zeros, an
 
 from typing import Annotated
 
-from ecs_physics.components.clip_bounds import PER_ENTITY
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.maths import Quat, Spatial, Symmetric, Vec3
-from ecs_physics.kernel.tables import Long, Role, Row, Single, Span, Table, Wide
+from ecs_physics.kernel.tables import PER_SLOT, Long, Role, Row, Single, Span, Table, Wide
 from ecs_physics.kernel.values import Value, value_type
 
 
@@ -114,9 +113,9 @@ class Seat(Row):
 
 
 class Solver(Row):
-    bodies: Annotated[Table[SolverBody], Role.SCRATCH, PER_ENTITY]
-    masses: Annotated[Table[SolverMass], Role.SCRATCH, PER_ENTITY]
-    colours: Annotated[Table[Colours], Role.SCRATCH, PER_ENTITY]
+    bodies: Annotated[Table[SolverBody], Role.SCRATCH, PER_SLOT]
+    masses: Annotated[Table[SolverMass], Role.SCRATCH, PER_SLOT]
+    colours: Annotated[Table[Colours], Role.SCRATCH, PER_SLOT]
     seats: Annotated[Table[Seat], Role.SCRATCH]
     tally: Annotated[Table[int], Role.SCRATCH]
     lanes: Annotated[Table[int], Role.SCRATCH]  # the manifold for each lane of each bundle

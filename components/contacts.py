@@ -3,14 +3,16 @@
 Row 0 of each table stands for "none". Free rows are chained through their own link fields.
 """
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import Annotated, Any
 
+from ecs_physics.components.component import Host
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.maths import Quat, Spatial, Vec3
 from ecs_physics.kernel.tables import Long, Row, Single, Span
 from ecs_physics.kernel.values import Value, value_type
 
-CONTACT_BEGIN, CONTACT_END = range(2)
+CONTACT_BEGIN, CONTACT_END, AREA_ENTER, AREA_EXIT = range(4)
 
 
 class End(Row):
@@ -22,13 +24,16 @@ class End(Row):
 
 
 class Pair(Row):
-    ends: Annotated[Span[End], 2]  # A, then B, which was the smaller when they met
+    ends: Annotated[Span[End], 2]  # A is the area, the mesh, or else the larger when they met
     manifold: int  # the first of its list; for a free pair, the next free one
     points: int  # in all its manifolds
+    clusters: int  # with a mesh: how many manifolds each part of B has
+    sensor: bool  # A is an area, and there are no manifolds
+    acts: bool  # that area had an effect on B when it was last looked at
     stale: bool  # the manifolds must be found again
     listed: bool  # it is in `active_pairs`
     linked: bool  # the islands count it as a contact
-    touching: bool  # a begin event has been sent, and no end yet
+    touching: bool  # a begin or enter event has been sent, and no end or exit yet
     driven: bool  # one of the two is kinematic
     pushes_a: bool
     pushes_b: bool
@@ -77,8 +82,9 @@ class Manifold(Row):
     row_a: int  # in the solver; negated if this contact must not push the body
     row_b: int
     pair: int
-    part_a: int  # counted within its compound
+    part_a: int  # counted within its compound; for a mesh, the number of the cluster
     part_b: int
+    clusters: int  # how many the part needed, in the first of its manifolds with a mesh
     slack: Single[float]  # m; how far the bodies may move before it is stale
     normal: Single[Vec3]  # from A to B
     material: Single[Material]
@@ -94,6 +100,7 @@ class GraphRow(Row):
 
     first_edge: int
     contacts: int  # linked pairs
+    areas: int  # how many it is in
     seen_pair: int  # a hint for the broad phase, checked before use
     leader: int  # 0 unless dynamic
     previous: int
@@ -108,6 +115,11 @@ class Job(Row):
     method: int
 
 
+class Seam(Row):
+    manifold: int
+    normal: Vec3  # what it should have
+
+
 class EventRow(Row):
     kind: int
     step: Long
@@ -116,3 +128,13 @@ class EventRow(Row):
     point: Vec3  # m
     normal: Vec3  # from a to b
     impulse: float  # N s
+
+
+def touching_pairs(host: Host, slot: int) -> Iterator[tuple[Pair, int, Any]]:
+    """Each pair in which a body touches a living entity, with the body's end of it and that entity."""
+    pairs, edge = host.table(Pair), host.table(GraphRow)[slot].first_edge
+    while edge:
+        pair, side = pairs[edge >> 1], edge & 1
+        if pair.touching and (other := host.entity_at(pair.ends[1 - side].body)) is not None:
+            yield pair, side, other
+        edge = pair.ends[side].next

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 from ecs_physics.checks import BadTypeError, BadValueError, frozen, show
+from ecs_physics.components.area import Area
 from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.component import Array, Component, Host
-from ecs_physics.components.contacts import Pair
+from ecs_physics.components.contacts import Pair, touching_pairs
 from ecs_physics.components.references import Identity
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.state import State
@@ -19,7 +20,7 @@ from ecs_physics.kernel.values import flatten
 from ecs_physics.tuning import RELEASE_SHARE
 
 C = TypeVar("C", bound=Component)
-COMPONENTS: tuple[type[Component], ...] = (Transform, Velocity, ClipBounds, Collider, RigidBody, Team)
+COMPONENTS: tuple[type[Component], ...] = (Transform, Velocity, ClipBounds, Collider, RigidBody, Team, Area)
 
 
 class _Owner(Host, Protocol):
@@ -102,15 +103,16 @@ class Entity(Identity):
         return self._component(Team)
 
     @property
+    def area(self) -> Area | None:
+        """What makes its collider a region, and not an obstacle."""
+        return self._component(Area)
+
+    @property
     def contacts(self) -> list[Contact]:
         """Every point at which it touches another entity, also while it sleeps."""
         state, contacts = self._owner.state, list[Contact]()
-        edge = state.graph[self._live_slot()].first_edge
-        while edge:
-            pair, side = state.pairs[edge >> 1], edge & 1
-            if pair.touching and (other := self._owner.entity_at(pair.ends[1 - side].body)) is not None:
-                contacts += _contacts_in(state, pair, other, 1.0 if side else -1.0)
-            edge = pair.ends[side].next
+        for pair, side, other in touching_pairs(self._owner, self._live_slot()):
+            contacts += _contacts_in(state, pair, other, 1.0 if side else -1.0)
         return contacts
 
     def add(self, component: C) -> C:

@@ -52,6 +52,7 @@ class BodyRow(Row):
     motion: int
     fall: Vec3  # m; how much farther its acceleration takes it in a step
     size: float  # m; the radius of a ball that holds its shape
+    inner: float  # m; the radius of a ball that fits into each of its convex parts
     unpredicted: bool  # `travel`, `spin` and `fall` are out of date
 
 

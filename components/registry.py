@@ -8,17 +8,19 @@ from numpy.typing import NDArray
 
 from ecs_physics import checks
 from ecs_physics.checks import BadTypeError, BadValueError, UnknownNameError
-from ecs_physics.components.clip_bounds import PER_ENTITY
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.component import BODY, COLLIDER, REBUILD, RIGID_BODY, UNDERIVED, Component, Slots
 from ecs_physics.components.entity import COMPONENTS, Entity
 from ecs_physics.components.state import new_state
 from ecs_physics.components.team import Link
-from ecs_physics.geometry.baked import PLANE
+from ecs_physics.geometry.baked import MESH, PLANE
 from ecs_physics.geometry.library import ShapeLibrary
-from ecs_physics.kernel.tables import R, RowLayout, Table, layout_of, tables_in
+from ecs_physics.kernel.tables import PER_SLOT, R, RowLayout, Table, layout_of, tables_in
 
-DYNAMIC_PLANE = "a plane has no finite mass, so its body must be static or kinematic"
+_NEVER_DYNAMIC = {
+    PLANE: "a plane has no finite mass, so its body must be static or kinematic",
+    MESH: "a mesh or height field has no inside, so it cannot be dynamic; use a hull, or a compound of convex shapes",
+}
 
 
 class Registry:
@@ -44,8 +46,8 @@ class Registry:
         """The ids of entities about to be spawned, which references may name already."""
 
         tables = [table for _, table in tables_in(self.state)]
-        self._per_entity = [table for table in tables if PER_ENTITY in table.notes]
-        self._by_row = {table._item.cls: table for table in self._per_entity if isinstance(table._item, RowLayout)}
+        self._per_entity = [table for table in tables if PER_SLOT in table.notes]
+        self._by_row = {table._item.cls: table for table in tables if isinstance(table._item, RowLayout)}
         self._defaults = {cls: self._default_row(cls) for cls in COMPONENTS}
         self._body_slots: NDArray[np.intp] | None = None
 
@@ -107,8 +109,9 @@ class Registry:
         has = state.entities[slot].components
         shape = proposed.get("shape", state.colliders[slot].shape if has & COLLIDER else None)
         kinematic = proposed.get("kinematic", state.rigid_bodies[slot].kinematic or not has & RIGID_BODY)
-        if shape is not None and np.any((state.geometry.shapes.data["kind"][shape] == PLANE) > np.asarray(kinematic)):
-            raise BadValueError(DYNAMIC_PLANE)
+        for kind, cause in _NEVER_DYNAMIC.items() if shape is not None and not np.all(kinematic) else ():
+            if np.any((state.geometry.shapes.data["kind"][shape] == kind) > np.asarray(kinematic)):
+                raise BadValueError(cause, *(() if slot else ("collider", "shape")))
 
     def reset(self, slots: Slots, cls: type[Component]) -> None:
         self.table(cls._row).data[slots] = self._defaults[cls]
@@ -169,5 +172,8 @@ class Registry:
         state = self.state
         if len(self.library.shapes) > 2 * self.library.kept + len(self.slots) + 64:
             slots = np.flatnonzero(state.entities.used["components"] & Collider._bit)
-            rows, places = np.unique(state.colliders.data["shape"][slots], return_inverse=True)
-            state.colliders.data["shape"][slots] = np.array(self.library.keep_only(rows.tolist()), np.int32)[places]
+            shapes, meshes = state.colliders.data["shape"], state.colliders.data["ray_mesh"]
+            detailed = slots[meshes[slots] > 0]
+            rows, places = np.unique(np.r_[shapes[slots], meshes[detailed] - 1], return_inverse=True)
+            moved = np.array(self.library.keep_only(rows.tolist()), np.int32)[places]
+            shapes[slots], meshes[detailed] = moved[: len(slots)], moved[len(slots) :] + 1

@@ -118,7 +118,9 @@ class RigidBody(Component):
     angular_damping = Field[float](AMOUNT, 0.0, "The rate at which spin decays, in 1/s.", WAKE)
     lock = _LockField(_Axes(), (), "World axes along which (x, y, z) or about which (rx, ry, rz) it cannot move.")
     can_sleep = Field[bool](FLAG, True, "While false it stays awake, with all that it touches.", WAKE)
-    bullet = Field[bool](FLAG, False, "Marks a projectile. Every body's travel is swept, with or without it.", WAKE)
+    bullet = Field[bool](
+        FLAG, False, "Extends the last check against tunnelling from static bodies to moving ones.", WAKE
+    )
     kinematic = Field[bool](FLAG, False, "Moves only by its velocity or `move_to`, and pushes with infinite mass.")
 
     def __init__(

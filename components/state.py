@@ -2,18 +2,20 @@
 
 from typing import Annotated
 
+from ecs_physics.components.area import AreaRow
 from ecs_physics.components.chains import TeamRow
-from ecs_physics.components.clip_bounds import PER_ENTITY, ClipBoundsRow, Tree
+from ecs_physics.components.clip_bounds import ClipBoundsRow
 from ecs_physics.components.collider import ColliderRow
 from ecs_physics.components.component import EntityRow
 from ecs_physics.components.constraints import Solver
-from ecs_physics.components.contacts import EventRow, GraphRow, Job, Manifold, Pair
+from ecs_physics.components.contacts import EventRow, GraphRow, Job, Manifold, Pair, Seam
 from ecs_physics.components.forces import ForceRow
 from ecs_physics.components.motion import BodyRow, MassRow, TransformRow, VelocityRow
 from ecs_physics.components.rigid_body import RigidBodyRow
 from ecs_physics.components.settings import SettingsRow
 from ecs_physics.geometry.baked import Geometry
-from ecs_physics.kernel.tables import Long, Role, Row, Table, tables_in
+from ecs_physics.geometry.tree import Tree
+from ecs_physics.kernel.tables import PER_SLOT, Long, Role, Row, Table, tables_in
 
 
 class Clock(Row):
@@ -35,6 +37,8 @@ class Counts(Row):
     methods: int  # a bit for each collision method that has jobs
     kinematic: bool  # whether the world has ever had a kinematic rigid body
     followers: bool  # or a bound one
+    areas: bool  # or an area
+    fast: bool  # whether a body has moved far enough in this step to need the continuous check
 
 
 class State(Row):
@@ -44,25 +48,27 @@ class State(Row):
     geometry: Geometry
 
     # By entity slot. Slot 0 stands for "none".
-    entities: Annotated[Table[EntityRow], Role.STATE, PER_ENTITY]
-    transforms: Annotated[Table[TransformRow], Role.STATE, PER_ENTITY]
-    velocities: Annotated[Table[VelocityRow], Role.STATE, PER_ENTITY]
-    clip_bounds: Annotated[Table[ClipBoundsRow], Role.STATE, PER_ENTITY]
-    colliders: Annotated[Table[ColliderRow], Role.STATE, PER_ENTITY]
-    rigid_bodies: Annotated[Table[RigidBodyRow], Role.STATE, PER_ENTITY]
-    teams: Annotated[Table[TeamRow], Role.STATE, PER_ENTITY]
-    forces: Annotated[Table[ForceRow], Role.STATE, PER_ENTITY]
-    bodies: Annotated[Table[BodyRow], Role.STATE, PER_ENTITY]
-    graph: Annotated[Table[GraphRow], Role.STATE, PER_ENTITY]
-    masses: Annotated[Table[MassRow], Role.CACHE, PER_ENTITY]
+    entities: Annotated[Table[EntityRow], Role.STATE, PER_SLOT]
+    transforms: Annotated[Table[TransformRow], Role.STATE, PER_SLOT]
+    velocities: Annotated[Table[VelocityRow], Role.STATE, PER_SLOT]
+    clip_bounds: Annotated[Table[ClipBoundsRow], Role.STATE, PER_SLOT]
+    colliders: Annotated[Table[ColliderRow], Role.STATE, PER_SLOT]
+    rigid_bodies: Annotated[Table[RigidBodyRow], Role.STATE, PER_SLOT]
+    teams: Annotated[Table[TeamRow], Role.STATE, PER_SLOT]
+    areas: Annotated[Table[AreaRow], Role.STATE, PER_SLOT]
+    forces: Annotated[Table[ForceRow], Role.STATE, PER_SLOT]
+    bodies: Annotated[Table[BodyRow], Role.STATE, PER_SLOT]
+    graph: Annotated[Table[GraphRow], Role.STATE, PER_SLOT]
+    masses: Annotated[Table[MassRow], Role.CACHE, PER_SLOT]
 
     # Lists of slots.
-    free_slots: Annotated[Table[int], Role.STATE, PER_ENTITY]
-    edited: Annotated[Table[int], Role.STATE, PER_ENTITY]
-    underived: Annotated[Table[int], Role.CACHE, PER_ENTITY]
+    free_slots: Annotated[Table[int], Role.STATE, PER_SLOT]
+    edited: Annotated[Table[int], Role.STATE, PER_SLOT]
+    underived: Annotated[Table[int], Role.CACHE, PER_SLOT]
+    unindexed: Annotated[Table[int], Role.CACHE, PER_SLOT]  # whose clip bounds the trees have not seen
     forced: Annotated[Table[int], Role.STATE]
-    awake: Annotated[Table[int], Role.STATE, PER_ENTITY]  # from entry 1, so that an index is a solver row
-    moved: Annotated[Table[int], Role.STATE, PER_ENTITY]  # whose clip bounds the broad phase has not seen
+    awake: Annotated[Table[int], Role.STATE, PER_SLOT]  # from entry 1, so that an index is a solver row
+    moved: Annotated[Table[int], Role.STATE, PER_SLOT]  # whose clip bounds the broad phase has not seen
 
     static_tree: Tree
     moving_tree: Tree
@@ -74,8 +80,9 @@ class State(Row):
     candidates: Annotated[Table[int], Role.SCRATCH]
     jobs: Annotated[Table[Job], Role.SCRATCH]
     refreshed: Annotated[Table[int], Role.SCRATCH]  # the pairs that had jobs
-    members: Annotated[Table[int], Role.SCRATCH, PER_ENTITY]  # of the island being split
-    resting: Annotated[Table[int], Role.SCRATCH, PER_ENTITY]  # about to fall asleep
+    seams: Annotated[Table[Seam], Role.SCRATCH]
+    members: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # of the island being split
+    resting: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # about to fall asleep
     solver: Solver
 
 

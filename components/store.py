@@ -10,7 +10,7 @@ import numpy as np
 
 from ecs_physics.checks import BadTypeError, BadValueError, InputError, show
 from ecs_physics.components import chains
-from ecs_physics.components.component import BODY, COLLIDER, REBUILD, RIGID_BODY, TEAM, Component
+from ecs_physics.components.component import AREA, BODY, COLLIDER, REBUILD, RIGID_BODY, TEAM, Component
 from ecs_physics.components.entity import COMPONENTS, C, Entity, component_class
 from ecs_physics.components.motion import teleport
 from ecs_physics.components.registry import Registry
@@ -147,6 +147,8 @@ class Store(Registry):
             state.teams.data[slot] = 0
         if bits & COLLIDER:
             state.colliders.data[slot] = 0
+        if bits & AREA:
+            state.areas.data[slot] = 0
         if bits & RIGID_BODY:
             state.rigid_bodies.data[slot] = state.forces.data[slot] = state.velocities.data[slot] = 0
         state.entities[slot].components &= ~bits

@@ -6,6 +6,7 @@ if not _os.path.isdir(_os.path.join(__path__[0], "systems")):  # a checkout keep
     __path__.append(_os.path.dirname(__path__[0]))
 
 from ecs_physics.bodies import Bodies
+from ecs_physics.components.area import Area
 from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.collider import ALL, Collider
 from ecs_physics.components.entity import Contact, Entity
@@ -15,9 +16,24 @@ from ecs_physics.components.team import Team
 from ecs_physics.components.transform import Transform
 from ecs_physics.components.velocity import Velocity
 from ecs_physics.events import Event, EventKind
-from ecs_physics.geometry.shapes import Box, Capsule, Child, Compound, Cone, Cylinder, Hull, Plane, Shape, Sphere
+from ecs_physics.geometry.shapes import (
+    Box,
+    Capsule,
+    Child,
+    Compound,
+    Cone,
+    Cylinder,
+    Heightfield,
+    Hull,
+    Mesh,
+    Plane,
+    Shape,
+    Sphere,
+)
 from ecs_physics.processor import PhysicsProcessor
 from ecs_physics.profiler import Profile, Timing
+from ecs_physics.queries import Clip
+from ecs_physics.results import Deferred, Hit, Hits, Touch, Trace
 from ecs_physics.scene.schema import scene_schema
 from ecs_physics.scene.source import SceneError, bundled_scenes
 from ecs_physics.scheduler import Scheduler, warmup
@@ -26,20 +42,27 @@ from ecs_physics.world import World, load_scene
 __version__ = "0.1.0"
 __all__ = [
     "ALL",
+    "Area",
     "Bodies",
     "Box",
     "Capsule",
     "Child",
+    "Clip",
     "ClipBounds",
     "Collider",
     "Compound",
     "Cone",
     "Contact",
     "Cylinder",
+    "Deferred",
     "Entity",
     "Event",
     "EventKind",
+    "Heightfield",
+    "Hit",
+    "Hits",
     "Hull",
+    "Mesh",
     "PhysicsProcessor",
     "Plane",
     "Profile",
@@ -51,6 +74,8 @@ __all__ = [
     "Sphere",
     "Team",
     "Timing",
+    "Touch",
+    "Trace",
     "Transform",
     "Velocity",
     "World",

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 Schema = dict[str, Any]
 VectorLike = Sequence[float] | NDArray[Any]
+_PLAIN_NUMBERS = frozenset((float, int, np.float64))
 FARTHEST = 1e9
 """The largest coordinate, in metres."""
 
@@ -185,9 +186,14 @@ class Vector(Rule):
         self.schema = list_schema(self.number.schema, size)
 
     def parse(self, value: Any) -> Any:
+        if type(value) is np.ndarray and value.shape == (self.size,):
+            value = value.tolist()
         if type(value) in (list, tuple) and len(value) == self.size:
             low, high = self.number.low, self.number.high
-            if all(type(item) in (float, int) and low <= item <= high for item in value):
+            for item in value:  # the usual case, kept quick
+                if type(item) not in _PLAIN_NUMBERS or not low <= item <= high:
+                    break
+            else:
                 return tuple(map(float, value))
             if bool in map(type, value):
                 raise BadTypeError(f"must be {self.size} numbers, not {show(value)}")
@@ -208,7 +214,7 @@ class Direction(Vector):
         sizes = np.sqrt((array * array).sum(axis=-1, keepdims=True))
         if (sizes < 1e-12).any():
             row = [int(sizes.argmin())] if array.ndim == 2 else []
-            raise BadValueError(f"a {self.noun} must not be zero", *row)
+            raise BadValueError(f"the {self.noun} must not be zero", *row)
         array /= np.where(abs(sizes - 1) < 1e-15, 1, sizes)  # so that saving and loading keeps every bit
         return frozen(array) if array.ndim == 2 else tuple(array.tolist())
 

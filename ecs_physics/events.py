@@ -16,6 +16,8 @@ class EventKind(enum.StrEnum):
 
     CONTACT_BEGIN = "contact_begin"
     CONTACT_END = "contact_end"
+    AREA_ENTER = "area_enter"
+    AREA_EXIT = "area_exit"
 
 
 _KINDS = list(EventKind)  # in the order of the engine's codes
@@ -27,16 +29,16 @@ class Event:
 
     kind: EventKind
     a: Entity
-    """For a contact, the one with the lower id."""
+    """For a contact, the one with the lower id; else the area."""
     b: Entity
     step: int
     """The world's `step_count` once that step was done."""
     point: Array
-    """In world space, in metres. For an end, the spot on the smaller body that touched last."""
+    """In world space, in metres. For an end, where the smaller body last touched; for an area, the visitor."""
     normal: Array
-    """From `a` to `b`."""
+    """From `a` to `b`. Zero for an area."""
     impulse: float
-    """Along the normal during that step, in N s. 0 for an end."""
+    """Along the normal during that step, in N s. 0 unless a contact begins."""
 
 
 def read_events(store: Store) -> list[Event]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.components.component import COLLIDER, RIGID_BODY
+from ecs_physics.components.component import AREA, COLLIDER, RIGID_BODY
 from ecs_physics.components.store import Store
 from ecs_physics.systems.stage import Features
 
@@ -30,7 +30,9 @@ def features_after_edits(store: Store, before: Features) -> Features:
         bounces=before.bounces or bool(colliders["restitution"].any()),
         kinematic=before.kinematic or bool(kinematic.any()),
         followers=before.followers or followers,
+        areas=before.areas or bool((components & AREA).any()),
         sleeps=before.sleeps or state.settings.sleep,
     )
     state.counts.kinematic, state.counts.followers = features.kinematic, features.followers
+    state.counts.areas = features.areas
     return features

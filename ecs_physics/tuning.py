@@ -1,5 +1,8 @@
 """Every tuning constant that is not a setting. Lengths are upper limits: for small bodies they shrink in step."""
 
+from ecs_physics.kernel.jit import formula
+from ecs_physics.kernel.lanes import minimum
+
 CONTACT_TOLERANCE = 0.02
 """Metres that a pair may move before its manifolds are found again; also how near it must be to have any."""
 CONTACT_TOLERANCE_SHARE = 0.04
@@ -12,6 +15,11 @@ SPIN_MARGIN_SHARE = 0.5
 """Spin widens the search for contact points by at most this share of the smaller body's radius."""
 SWEEP_ROUNDS = 16
 """Advances that a fast pair may take towards its first touch."""
+
+SEAM_SHARE = 0.1
+"""Faces whose heights differ by less than this share of the tolerance are flush."""
+FAST_SHARE = 0.5
+"""A body that moves by more than this share of its inner radius in a step is checked for having tunnelled."""
 
 BOUNDS_PADDING = 0.05
 """Metres of room in a moving body's clip bounds, so that jitter does not disturb the broad phase."""
@@ -33,3 +41,8 @@ ADRIFT_SHARE = 0.001
 """A body that touches nothing sleeps only under this share of the sleep speed."""
 SPLIT_PERIOD = 8
 """Steps between attempts to split an island that is partly at rest."""
+
+
+@formula
+def tolerance_for(size: float) -> float:
+    return minimum(CONTACT_TOLERANCE, CONTACT_TOLERANCE_SHARE * size)

@@ -20,6 +20,7 @@ from ecs_physics.events import Event, read_events
 from ecs_physics.files import FilePath
 from ecs_physics.hashing import hash_state
 from ecs_physics.profiler import OUTSIDE, SCHEDULER, Profile
+from ecs_physics.queries import Clip, Rays
 from ecs_physics.scene.reader import SceneReader
 from ecs_physics.scene.source import Source, opened
 from ecs_physics.scene.writer import write_scene
@@ -31,7 +32,7 @@ _SECONDS = checks.Number(0, 1e18)
 _ROUNDING = 1e-6  # of a step; so that frames of exactly dt never step twice or not at all
 
 
-class World:
+class World(Rays):
     """A simulation. The keywords are any of its `settings`, and `layers`, which names the bits of a layer mask."""
 
     __slots__ = ("__weakref__", "_bodies", "_busy", "_events", "_profile", "_scheduler", "_settings", "_store")
@@ -45,6 +46,7 @@ class World:
         self._settings._update(settings)
         self._bodies, self._profile = Bodies(store), Profile(state)
         self._scheduler = Scheduler(store, self._profile)
+        super().__init__(Clip(store, self._profile))
         self._events: list[Event] | None = None
         self._busy = threading.Lock()
 
@@ -57,6 +59,11 @@ class World:
     def bodies(self) -> Bodies:
         """All poses and velocities as arrays."""
         return self._bodies
+
+    @property
+    def clip(self) -> Clip:
+        """Queries with shapes, and deferred queries."""
+        return self._clip
 
     @property
     def scheduler(self) -> Scheduler:
@@ -178,6 +185,8 @@ class World:
             store.stepping = True
             for left in range(steps, 0, -1):
                 state.clock.steps_left = left
+                if self._clip._waiting:
+                    self._clip._answer_deferred()
                 self._scheduler._step(self)
         finally:
             store.stepping = False

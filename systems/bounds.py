@@ -1,14 +1,14 @@
 """What a body is about to do in a step, and clip bounds that hold it throughout."""
 
+from ecs_physics.clip.index import note_bounds
 from ecs_physics.components.motion import DYNAMIC, STATIC, pose_of
 from ecs_physics.components.state import State
 from ecs_physics.geometry.baked import shape_bounds
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.lanes import minimum, select
-from ecs_physics.kernel.maths import Bounds, Vec3, at_most, capped, contains, grown, length, stretched
+from ecs_physics.kernel.maths import Bounds, Vec3, at_most, capped, contains, grown, length, stretched, union
 from ecs_physics.kernel.tables import push
-from ecs_physics.systems.pairs import tolerance_for
-from ecs_physics.tuning import BOUNDS_LOOKAHEAD, BOUNDS_PADDING, BOUNDS_PADDING_SHARE
+from ecs_physics.tuning import BOUNDS_LOOKAHEAD, BOUNDS_PADDING, BOUNDS_PADDING_SHARE, tolerance_for
 
 
 @helper
@@ -18,6 +18,8 @@ def _near_bounds(state: State, slot: int) -> Bounds:
     if state.bodies[slot].size == 0.0:
         return Bounds(pose.position, pose.position)
     box = shape_bounds(state.geometry, state.geometry.shapes[collider.shape], pose)
+    if collider.ray_mesh:
+        box = union(box, shape_bounds(state.geometry, state.geometry.shapes[collider.ray_mesh - 1], pose))
     return grown(box, 0.5 * tolerance_for(state.bodies[slot].size))
 
 
@@ -54,6 +56,8 @@ def predict(state: State, slot: int, acceleration: Vec3) -> None:
 @helper
 def list_if_moved(state: State, slot: int) -> None:
     bounds = state.clip_bounds[slot]
+    if bounds.changed:
+        note_bounds(state, slot)
     if bounds.changed & (not bounds.listed):
         bounds.listed = True
         push(state.moved, slot)

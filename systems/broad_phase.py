@@ -5,10 +5,10 @@ Only bodies with new bounds are looked at. They search the trees in blocks, each
 """
 
 from ecs_physics.clip.filter import may_meet
-from ecs_physics.clip.index import reserve_nodes, update_trees
-from ecs_physics.clip.tree import find_overlaps
-from ecs_physics.components.motion import DYNAMIC
+from ecs_physics.clip.index import index_bodies, update_index
+from ecs_physics.components.motion import STATIC
 from ecs_physics.components.state import State
+from ecs_physics.geometry.tree import find_overlaps
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import maximum
 from ecs_physics.kernel.maths import overlap
@@ -18,11 +18,6 @@ from ecs_physics.systems.pairs import create_pair, destroy_pair, reserve_events
 from ecs_physics.systems.stage import Stage, run_growing
 
 BLOCKS = 16
-
-
-@kernel
-def index_moved(state: State) -> None:
-    update_trees(state, state.moved)
 
 
 @helper
@@ -51,7 +46,7 @@ def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
     """Write a body's partners from `start`, in order and ended by 0. Returns the end; from `limit` on, it failed."""
     found, box, stop = state.candidates, state.clip_bounds[slot].box, start
     if state.colliders[slot].enabled:
-        for kind in range(1 + (state.bodies[slot].motion == DYNAMIC)):
+        for kind in range(1 + (state.bodies[slot].motion != STATIC)):
             stop = find_overlaps(state.static_tree if kind else state.moving_tree, box, found, stop, limit)
     if stop + 1 >= limit:
         return stop + 1
@@ -117,9 +112,8 @@ def update_pairs(state: State, first_block: int) -> int:
 
 
 def _run(state: State) -> None:
-    reserve_nodes(state)
     reserve_events(state)
-    index_moved(state)
+    update_index(state)
     while room := find_candidates(state, 0, BLOCKS):
         state.candidates.reserve(room * BLOCKS)
     run_growing(update_pairs, state, BLOCKS)
@@ -129,7 +123,7 @@ STAGE = Stage(
     "broad_phase",
     _run,
     has_work=lambda state: state.moved.count,
-    kernels=lambda features: (update_pairs, index_moved, find_candidates),
+    kernels=lambda features: (update_pairs, index_bodies, find_candidates),
     reads="entities colliders teams bodies",
-    writes="clip_bounds graph moved static_tree moving_tree candidates pairs active_pairs manifolds events",
+    writes="clip_bounds graph moved unindexed static_tree moving_tree candidates pairs active_pairs manifolds events",
 )

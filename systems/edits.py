@@ -4,17 +4,18 @@
 `apply_edits` changes the contact graph, and runs only as part of a step.
 """
 
-from ecs_physics.clip.filter import may_meet
+from ecs_physics.clip.index import note_bounds
+from ecs_physics.components.area import acts_on_bodies
 from ecs_physics.components.component import COLLIDER, REBUILD, RIGID_BODY, UNDERIVED
 from ecs_physics.components.motion import DYNAMIC, FREE, KINEMATIC, STATIC, MassRow, pose_of
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import formula, helper, kernel
-from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import ONES, ZERO, Spatial, Symmetric, Vec3, inverted, length, place
 from ecs_physics.kernel.tables import push
 from ecs_physics.systems.activity import found_island, leave_awake_list, leave_island, wake
 from ecs_physics.systems.bounds import list_if_moved, reset_bounds
-from ecs_physics.systems.pairs import destroy_pair, renew_pair, reserve_events, unlink_pair
+from ecs_physics.systems.pairs import destroy_pair, is_still_valid, renew_pair, reserve_events, unlink_pair
 from ecs_physics.systems.stage import Stage
 
 _SHAPELESS_INERTIA = Symmetric(ONES * 0.1, ZERO)  # of a ball 1 m across
@@ -38,7 +39,7 @@ def _motion_of(state: State, slot: int) -> int:
 
 @helper
 def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
-    """What the user gave, and else what the shape gives. A value that was not given is NaN, and unequal to itself."""
+    """What the user gave, and else what the shape gives."""
     components, collider, given = state.entities[slot].components, state.colliders[slot], state.rigid_bodies[slot]
     mass.mass, mass.centre, unit_inertia = 1.0, ZERO, _SHAPELESS_INERTIA
     if components & COLLIDER and state.geometry.shapes[collider.shape].volume > 0.0:
@@ -46,9 +47,9 @@ def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
         mass.mass, mass.centre, unit_inertia = shape.volume * collider.density, shape.centroid, shape.inertia
     mass.inertia = unit_inertia * mass.mass
     if components & RIGID_BODY:
-        mass.mass = select(given.mass == given.mass, given.mass, mass.mass)
-        mass.centre = select(given.center_of_mass.x == given.center_of_mass.x, given.center_of_mass, mass.centre)
-        mass.inertia = select(given.inertia.off.x == given.inertia.off.x, given.inertia, unit_inertia * mass.mass)
+        mass.mass = select(is_set(given.mass), given.mass, mass.mass)
+        mass.centre = select(is_set(given.center_of_mass.x), given.center_of_mass, mass.centre)
+        mass.inertia = select(is_set(given.inertia.off.x), given.inertia, unit_inertia * mass.mass)
     mass.inverse_inertia = inverted(mass.inertia)
     lock = select(state.bodies[slot].motion == DYNAMIC, given.lock, -1)
     mass.freedom = Spatial(_free_axes(lock, 1), _free_axes(lock, 8))
@@ -64,9 +65,10 @@ def derive(state: State) -> None:
         body.centre, body.rotation = place(pose, mass.centre), pose.rotation
         if state.entities[slot].components & COLLIDER:
             shape = state.geometry.shapes[state.colliders[slot].shape]
-            body.size = shape.reach + shape.radius
+            body.size, body.inner = shape.reach + shape.radius, shape.inner
             body.swing = select(body.motion == STATIC, 0.0, length(shape.middle - mass.centre) + shape.reach)
         reset_bounds(state, slot)
+        note_bounds(state, slot)
         state.entities[slot].edits &= ~UNDERIVED
     state.underived.count = 0
 
@@ -83,7 +85,9 @@ def _rebuild(state: State, slot: int) -> None:
         if pair.linked:
             wake(state, other)
             unlink_pair(state, pair)
-        if may_meet(state, slot, other):
+        if pair.sensor and pair.touching and side == 0 and (pair.acts or acts_on_bodies(state.areas[slot])):
+            wake(state, other)
+        if is_still_valid(state, pair):
             renew_pair(state, index)
         else:
             destroy_pair(state, index)
@@ -132,7 +136,7 @@ STAGE = Stage(
     _run,
     has_work=lambda state: state.edited.count,
     kernels=lambda features: (derive, apply_edits),
-    reads="geometry transforms colliders rigid_bodies teams",
+    reads="geometry transforms colliders rigid_bodies teams areas",
     writes="entities velocities bodies masses clip_bounds graph pairs manifolds events "
-    "edited underived free_slots awake moved active_pairs",
+    "edited underived unindexed free_slots awake moved active_pairs",
 )

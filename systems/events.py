@@ -8,7 +8,7 @@ from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, unit
-from ecs_physics.systems.pairs import end_touch, reserve_events, send_contact_event
+from ecs_physics.systems.pairs import end_touch, reserve_events, send_pair_event
 from ecs_physics.systems.stage import Stage
 from ecs_physics.tuning import RELEASE_SHARE
 
@@ -39,13 +39,15 @@ def _begin_touch(state: State, pair: Pair) -> None:
             weights, impulse = weights + weight, impulse + point.load.total
         index = manifold.next
     pair.touching = True
-    send_contact_event(state, CONTACT_BEGIN, pair, anchor * (1.0 / weights), unit(normal, pair.last_normal), impulse)
+    send_pair_event(state, CONTACT_BEGIN, pair, anchor * (1.0 / weights), unit(normal, pair.last_normal), impulse)
 
 
 @kernel
 def send_contact_events(state: State) -> None:
     for position in range(state.active_pairs.count):
         pair = state.pairs[state.active_pairs[position]]
+        if pair.sensor:
+            continue
         if not (pair.points and _touches(state, pair)):
             end_touch(state, pair)
         elif not pair.touching:

@@ -1,19 +1,15 @@
 """The life of a pair, which several stages share: made, linked, unlinked, destroyed."""
 
-from ecs_physics.clip.filter import is_pushed_by
-from ecs_physics.components.contacts import CONTACT_END, Pair
+from ecs_physics.clip.filter import is_area, is_pushed_by, may_meet
+from ecs_physics.components.contacts import AREA_EXIT, CONTACT_END, Pair
 from ecs_physics.components.motion import KINEMATIC
 from ecs_physics.components.state import State
+from ecs_physics.geometry.baked import MESH
 from ecs_physics.kernel.jit import helper
-from ecs_physics.kernel.lanes import maximum, minimum, signed
-from ecs_physics.kernel.maths import ZERO, Vec3
+from ecs_physics.kernel.lanes import minimum, select, signed
+from ecs_physics.kernel.maths import HUGE, ZERO, Vec3
 from ecs_physics.systems.activity import list_pair
-from ecs_physics.tuning import CONTACT_TOLERANCE, CONTACT_TOLERANCE_SHARE
-
-
-@helper
-def tolerance_for(size: float) -> float:
-    return minimum(CONTACT_TOLERANCE, CONTACT_TOLERANCE_SHARE * size)
+from ecs_physics.tuning import tolerance_for
 
 
 @helper
@@ -28,6 +24,24 @@ def renew_pair(state: State, index: int) -> None:
 
 
 @helper
+def _is_mesh(state: State, slot: int) -> bool:
+    return state.geometry.shapes[state.colliders[slot].shape].kind == MESH
+
+
+@helper
+def _rank(state: State, slot: int) -> float:
+    """The higher is A."""
+    return select(is_area(state, slot), 2.0 * HUGE, select(_is_mesh(state, slot), HUGE, state.bodies[slot].size))
+
+
+@helper
+def is_still_valid(state: State, pair: Pair) -> bool:
+    """After an edit: whether the two may meet, in the roles that they have."""
+    a, b = pair.ends[0].body, pair.ends[1].body
+    return may_meet(state, a, b) & (pair.sensor == is_area(state, a)) & (_rank(state, b) < HUGE)
+
+
+@helper
 def create_pair(state: State, a: int, b: int) -> None:
     """There must be a free pair, or room for one."""
     pairs, index = state.pairs, state.counts.free_pair
@@ -35,9 +49,9 @@ def create_pair(state: State, a: int, b: int) -> None:
         state.counts.free_pair = pairs[index].manifold
     else:
         index, pairs.count = pairs.count, pairs.count + 1
-    if state.bodies[a].size < state.bodies[b].size:
+    if _rank(state, a) < _rank(state, b):
         a, b = b, a
-    pairs[index].manifold = 0
+    pairs[index].manifold, pairs[index].clusters, pairs[index].sensor = 0, 2, is_area(state, a)
     for side in range(2):
         end, slot = pairs[index].ends[side], b if side else a
         node = state.graph[slot]
@@ -66,26 +80,30 @@ def free_manifold(state: State, index: int) -> int:
 
 
 @helper
-def send_contact_event(state: State, kind: int, pair: Pair, anchor: Vec3, normal: Vec3, impulse: float) -> None:
+def send_pair_event(state: State, kind: int, pair: Pair, anchor: Vec3, normal: Vec3, impulse: float) -> None:
     """`anchor` is on B. The stage has made room with `reserve_events`."""
     a, b = state.entities[pair.ends[0].body].id, state.entities[pair.ends[1].body].id
     event = state.events[state.events.count]
-    event.kind, event.step, event.a, event.b = kind, state.clock.step_count + 1, minimum(a, b), maximum(a, b)
+    first = select(pair.sensor, a, minimum(a, b))
+    event.kind, event.step, event.a, event.b = kind, state.clock.step_count + 1, first, a + b - first
     event.point = state.bodies[pair.ends[1].body].centre + anchor
     event.normal, event.impulse = signed(normal, b - a) + ZERO, impulse
     state.events.count += 1
 
 
 def reserve_events(state: State) -> None:
-    """In one stage, a pair sends one event at most."""
-    state.events.reserve(state.events.count + state.pairs.count)
+    """In one stage, a pair sends two events at most."""
+    state.events.reserve(state.events.count + 2 * state.pairs.count)
 
 
 @helper
 def end_touch(state: State, pair: Pair) -> None:
-    if pair.touching:
-        pair.touching = False
-        send_contact_event(state, CONTACT_END, pair, pair.last_anchor, pair.last_normal, 0.0)
+    if pair.touching and pair.sensor:
+        state.graph[pair.ends[1].body].areas -= 1
+        send_pair_event(state, AREA_EXIT, pair, ZERO, ZERO, 0.0)
+    elif pair.touching:
+        send_pair_event(state, CONTACT_END, pair, pair.last_anchor, pair.last_normal, 0.0)
+    pair.touching = False
 
 
 @helper

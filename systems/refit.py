@@ -13,8 +13,7 @@ def refit_bodies(state: State, start: int, stop: int) -> int:
     changed = False
     for row in range(start, stop):
         slot = state.awake[row]
-        gravity = state.settings.gravity * state.rigid_bodies[slot].gravity_scale
-        predict(state, slot, gravity * state.masses[slot].freedom.linear)
+        predict(state, slot, state.bodies[slot].fall / (state.settings.dt * state.settings.dt))
         changed |= state.clip_bounds[slot].changed
     return changed
 
@@ -29,6 +28,6 @@ STAGE = Stage(
     _run,
     has_work=anything_awake,
     kernels=lambda features: (refit_bodies,) if features.moves else (),
-    reads="geometry awake transforms velocities colliders rigid_bodies masses",
-    writes="bodies clip_bounds moved",
+    reads="geometry awake transforms velocities colliders",
+    writes="bodies clip_bounds moved unindexed",
 )

@@ -8,6 +8,7 @@ from ecs_physics.components.motion import (
     spatial_of,
     world_inverse_inertia,
 )
+from ecs_physics.components.settings import SettingsRow
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import formula, helper, kernel
 from ecs_physics.kernel.lanes import absolute, maximum
@@ -18,6 +19,7 @@ from ecs_physics.kernel.maths import (
     ZERO,
     Spatial,
     Symmetric,
+    Vec3,
     largest,
     place,
     rotate_tensor,
@@ -54,24 +56,31 @@ def _steer(state: State, slot: int) -> None:
 
 
 @helper
+def acceleration_of(state: State, slot: int, response: Response, gravity: Vec3) -> Spatial:
+    load = state.forces[slot].once + state.forces[slot].held
+    pull = gravity * state.masses[slot].freedom.linear * state.rigid_bodies[slot].gravity_scale
+    return Spatial(pull + response.linear * load.linear, response.angular @ load.angular)
+
+
+@helper
+def damping_for(settings: SettingsRow, rates: Scales) -> Scales:
+    return Scales(1.0, 1.0) / (rates * (settings.dt / settings.substeps) + 1.0)
+
+
+@helper
 def _load_dynamic(state: State, slot: int, row: int) -> None:
     settings, rigid, mass, body = state.settings, state.rigid_bodies[slot], state.masses[slot], state.bodies[slot]
     moving, heavy, velocity = state.solver.bodies[row], state.solver.masses[row], state.velocities[slot]
-    load, free, substep = (
-        state.forces[slot].once + state.forces[slot].held,
-        mass.freedom,
-        settings.dt / settings.substeps,
-    )
+    load, free = state.forces[slot].once + state.forces[slot].held, mass.freedom
     if squared(load.linear) + squared(load.angular) > 0.0:
         body.unpredicted, state.graph[slot].rest_time = True, 0.0
-    response = Response(free.linear * (1.0 / mass.mass), world_inverse_inertia(mass, body.rotation))
-    linear = settings.gravity * free.linear * rigid.gravity_scale + response.linear * load.linear
-    heavy.response, heavy.acceleration = response, Spatial(linear, response.angular @ load.angular)
+    heavy.response = Response(free.linear * (1.0 / mass.mass), world_inverse_inertia(mass, body.rotation))
+    heavy.acceleration = acceleration_of(state, slot, heavy.response, settings.gravity)
     heavy.mass, heavy.inertia = mass.mass, mass.inertia
     if _is_lopsided(mass.inertia):
         heavy.inertia, heavy.tumbles = rotate_tensor(body.rotation, mass.inertia), squared(free.angular) == 3.0
     velocity.linear, velocity.angular = velocity.linear * free.linear, velocity.angular * free.angular
-    moving.damping = Scales(1.0 / (1.0 + substep * rigid.linear_damping), 1.0 / (1.0 + substep * rigid.angular_damping))
+    moving.damping = damping_for(settings, Scales(rigid.linear_damping, rigid.angular_damping))
     moving.limits = Scales(settings.max_speed, settings.max_spin)
 
 
@@ -135,5 +144,5 @@ STAGE = Stage(
         *((lead_followers,) if features.followers else ()),
     ),
     reads="geometry colliders masses forces teams transforms",
-    writes="velocities rigid_bodies bodies clip_bounds graph solver awake moved pairs active_pairs",
+    writes="velocities rigid_bodies bodies clip_bounds graph solver awake moved unindexed pairs active_pairs",
 )

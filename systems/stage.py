@@ -18,9 +18,10 @@ class Features:
     kinematic: bool = False
     followers: bool = False
     sleeps: bool = False
+    areas: bool = False
 
 
-EVERYTHING = Features(-1, -1, moves=True, bounces=True, kinematic=True, followers=True, sleeps=True)
+EVERYTHING = Features(-1, -1, moves=True, bounces=True, kinematic=True, followers=True, sleeps=True, areas=True)
 
 
 @dataclass(frozen=True)

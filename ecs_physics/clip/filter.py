@@ -1,6 +1,8 @@
 """Which bodies meet, and which of them gives way."""
 
-from ecs_physics.components.motion import DYNAMIC
+from ecs_physics.components.component import AREA
+from ecs_physics.components.motion import DYNAMIC, STATIC
+from ecs_physics.components.search import Search
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper
 
@@ -11,15 +13,45 @@ def is_pushed_by(state: State, slot: int, other: int) -> bool:
 
 
 @helper
+def is_area(state: State, slot: int) -> bool:
+    return state.entities[slot].components & AREA != 0
+
+
+@helper
+def are_related(state: State, a: int, b: int) -> bool:
+    """Whether one owns the other, or both have the same owner."""
+    of_a, of_b = state.colliders[a].owner, state.colliders[b].owner
+    return (of_a | of_b != 0) and ((of_a == of_b) | (of_a == state.entities[b].id) | (of_b == state.entities[a].id))
+
+
+@helper
+def _senses(state: State, area: int, visitor: int) -> bool:
+    """An area notices solid bodies that can move and are on a layer of its mask."""
+    solid = state.geometry.shapes[state.colliders[visitor].shape].volume > 0.0
+    noticed = state.colliders[area].mask & state.colliders[visitor].layer != 0
+    return solid & noticed & (state.bodies[visitor].motion != STATIC) & (not is_area(state, visitor))
+
+
+@helper
 def may_meet(state: State, a: int, b: int) -> bool:
     """One must be dynamic, and either's mask must hold the other's layer. Owners and team mates are spared."""
     first, second = state.colliders[a], state.colliders[b]
-    if not (first.enabled and second.enabled and (first.mask & second.layer) | (second.mask & first.layer)):
+    if not (first.enabled and second.enabled) or are_related(state, a, b):
         return False
-    if state.bodies[a].motion != DYNAMIC and state.bodies[b].motion != DYNAMIC:
+    if state.teams[a].master != 0 and state.teams[a].master == state.teams[b].master:
         return False
-    if first.owner | second.owner and (
-        (first.owner == second.owner) | (first.owner == state.entities[b].id) | (second.owner == state.entities[a].id)
-    ):
+    if is_area(state, a) | is_area(state, b):
+        return _senses(state, a, b) if is_area(state, a) else _senses(state, b, a)
+    dynamic = (state.bodies[a].motion == DYNAMIC) | (state.bodies[b].motion == DYNAMIC)
+    return dynamic & ((first.mask & second.layer) | (second.mask & first.layer) != 0)
+
+
+@helper
+def is_sought(state: State, search: Search, slot: int) -> bool:
+    """Whether a query looks at a body."""
+    if not state.colliders[slot].layer & search.mask or (is_area(state, slot) and not search.areas):
         return False
-    return (state.teams[a].master == 0) | (state.teams[a].master != state.teams[b].master)
+    for index in range(search.ignored.count):
+        if search.ignored[index] == slot or are_related(state, search.ignored[index], slot):
+            return False
+    return True

@@ -1,11 +1,10 @@
 """The two trees of a world: one for static colliders, and one for all that can move."""
 
-from ecs_physics.clip.tree import add_item, build, insert, remove
-from ecs_physics.components.clip_bounds import Tree
 from ecs_physics.components.motion import STATIC
 from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper
-from ecs_physics.kernel.tables import Table
+from ecs_physics.geometry.tree import Tree, add_item, build, insert, remove
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.tables import Table, push
 
 
 @helper
@@ -32,12 +31,25 @@ def _update(state: State, tree: Tree, static: bool, slots: Table[int]) -> None:
 
 
 @helper
-def update_trees(state: State, slots: Table[int]) -> None:
-    """Bring the trees up to date with these bodies' clip bounds, or their absence."""
+def note_bounds(state: State, slot: int) -> None:
+    """A body's clip bounds have changed, or it has gained or lost them."""
+    if not state.clip_bounds[slot].unindexed:
+        state.clip_bounds[slot].unindexed = True
+        push(state.unindexed, slot)
+
+
+@kernel
+def index_bodies(state: State) -> None:
     for kind in range(2):
-        _update(state, state.moving_tree if kind else state.static_tree, kind == 0, slots)
+        _update(state, state.moving_tree if kind else state.static_tree, kind == 0, state.unindexed)
+    for index in range(state.unindexed.count):
+        state.clip_bounds[state.unindexed[index]].unindexed = False
+    state.unindexed.count = 0
 
 
-def reserve_nodes(state: State) -> None:
-    for tree in (state.static_tree, state.moving_tree):
-        tree.nodes.reserve(state.entities.count + 2)
+def update_index(state: State) -> None:
+    """A query may do this early: the trees are a cache, so it changes no result."""
+    if state.unindexed.count:
+        for tree in (state.static_tree, state.moving_tree):
+            tree.nodes.reserve(state.entities.count + 2)
+        index_bodies(state)

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from ecs_physics.checks import FARTHEST
+from ecs_physics.geometry.tree import Node
 from ecs_physics.kernel.jit import formula, helper
 from ecs_physics.kernel.lanes import absolute, select
 from ecs_physics.kernel.maths import (
@@ -19,9 +20,9 @@ from ecs_physics.kernel.maths import (
     main_axis,
     rotate,
 )
-from ecs_physics.kernel.tables import Role, Row, Table
+from ecs_physics.kernel.tables import Role, Row, Span, Table
 
-PLANE, SPHERE, CAPSULE, BOX, CYLINDER, CONE, HULL, COMPOUND = range(8)
+PLANE, SPHERE, CAPSULE, BOX, CYLINDER, CONE, HULL, TRIANGLE, COMPOUND, MESH = range(10)
 ENDLESS = 4 * FARTHEST
 """How far a plane reaches."""
 
@@ -32,12 +33,15 @@ class ShapeRow(Row):
     middle: Vec3  # m; the centre of the core's local box
     half: Vec3  # m; half the size of that box
     reach: float  # m; from `middle` to the farthest point of the core
+    inner: float  # m; the radius of a ball about the centroid that lies within a convex shape
     first_vertex: int
     vertex_count: int
     first_face: int  # a plane has one face
     face_count: int
     first_part: int
     part_count: int  # 0 unless it is a compound
+    first_triangle: int
+    first_node: int
     volume: float  # m³
     centroid: Vec3  # m
     inertia: Symmetric  # m²; about the centroid, for a mass of 1
@@ -55,7 +59,17 @@ class Part(Row):
     shape: int  # never a compound: nesting is flattened
 
 
+class Triangle(Row):
+    corners: Annotated[Span[int], 3]  # counted from the mesh's first vertex
+    wings: Annotated[
+        Span[int], 3
+    ]  # the far corner of the neighbour across the edge from each corner to the next, or -1
+    number: int  # as the user gave it
+
+
 class Geometry(Row):
+    triangles: Annotated[Table[Triangle], Role.STATE]
+    nodes: Annotated[Table[Node], Role.CACHE]  # each mesh's tree; its leaf k is triangle k - 1
     shapes: Annotated[Table[ShapeRow], Role.STATE]
     vertices: Annotated[Table[Vec3], Role.STATE]
     faces: Annotated[Table[Face], Role.STATE]

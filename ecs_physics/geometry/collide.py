@@ -4,7 +4,7 @@ Each fills an empty patch: always its normal and separation, and its points if t
 """
 
 from ecs_physics.geometry.baked import BOX, CAPSULE, PLANE, SPHERE, Geometry
-from ecs_physics.geometry.convex import Convex, Polygon, find_feature, support
+from ecs_physics.geometry.convex import Convex, Polygon, extent, find_feature, support
 from ecs_physics.geometry.epa import find_depth
 from ecs_physics.geometry.gjk import Difference, find_distance
 from ecs_physics.geometry.nearest import nearest_between
@@ -36,8 +36,7 @@ from ecs_physics.kernel.maths import (
 )
 from ecs_physics.kernel.tables import scratch
 
-METHOD_COUNT = 5
-WITH_PLANE, ROUND, SPHERE_BOX, BOXES, GENERAL = range(METHOD_COUNT)
+WITH_PLANE, ROUND, SPHERE_BOX, BOXES, GENERAL, WITH_MESH = range(6)
 _NEARLY_FLUSH = 0.9999  # cosine
 
 
@@ -51,13 +50,18 @@ def method_for(first: int, second: int) -> int:
 
 
 @helper
-def collide_with_plane(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
+def _measure_from_plane(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
     normal = a.axes @ geometry.faces[geometry.shapes[a.shape].first_face].normal
     patch.normal, patch.witness = normal, support(geometry, b, -normal) - normal * b.radius
     patch.separation = dot(patch.witness - a.position, normal)
+
+
+@helper
+def collide_with_plane(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
+    _measure_from_plane(geometry, a, b, patch)
     if patch.separation > patch.margin:
         return
-    feature = scratch(Polygon)
+    feature, normal = scratch(Polygon), patch.normal
     find_feature(geometry, b, -normal, feature)
     for index in range(feature.count):
         add_point(patch, feature.points[index], dot(feature.points[index] - a.position, normal))
@@ -166,33 +170,74 @@ def collide_boxes(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> Non
 
 
 @helper
+def gap_along(geometry: Geometry, a: Convex, b: Convex, normal: Vec3) -> float:
+    return -extent(geometry, b, -normal) - extent(geometry, a, normal)
+
+
+@helper
 def _prefer_face(geometry: Geometry, a: Convex, b: Convex, normal: Vec3, patch: Patch) -> None:
     """Against a curved shape the search ends a hair off a face's normal, which would make the shape creep."""
     if _NEARLY_FLUSH < dot(normal, patch.normal) < 1.0 - 1e-14:
-        gap = dot(support(geometry, b, -normal) - support(geometry, a, normal), normal) - a.radius - b.radius
+        gap = gap_along(geometry, a, b, normal)
         if gap > patch.separation - 0.1 * patch.flat:
             patch.normal, patch.separation = normal, gap
 
 
 @helper
-def collide_general(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
-    """Any two convex shapes."""
+def measure(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
+    """Only the normal, separation and witness, which are exact within the margin. The kinds may be in any order."""
+    if a.kind == PLANE:
+        _measure_from_plane(geometry, a, b, patch)
+        return
     simplex, rounding = scratch(Difference), a.radius + b.radius
     if not find_distance(geometry, a, b, patch.margin + rounding, simplex, patch):
         find_depth(geometry, a, b, simplex, patch)
-    patch.separation -= rounding
-    if patch.separation > patch.margin:
-        return
-    if a.kind == SPHERE:
+    patch.separation, patch.witness = patch.separation - rounding, patch.witness - patch.normal * b.radius
+
+
+@helper
+def are_within(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> bool:
+    """Whether the gap is within the margin. Quicker than `measure`, as the depth of an overlap does not matter."""
+    if a.kind == PLANE:
+        _measure_from_plane(geometry, a, b, patch)
+        return patch.separation <= patch.margin
+    enough = patch.margin + a.radius + b.radius
+    return not find_distance(geometry, a, b, enough, scratch(Difference), patch) or patch.separation <= enough
+
+
+@helper
+def add_points(geometry: Geometry, a: Convex, b: Convex, patch: Patch, measured: bool) -> None:
+    """Find the points for the patch's normal. If it was `measured`, the witness makes sure that there is one."""
+    if measured and a.kind == SPHERE:
         add_point(patch, a.position + patch.normal * (a.radius + patch.separation), patch.separation)
+        return
+    if measured and b.kind == SPHERE:
+        add_point(patch, b.position - patch.normal * b.radius, patch.separation)
         return
     of_a, of_b = scratch(Polygon), scratch(Polygon)
     find_feature(geometry, a, patch.normal, of_a)
     find_feature(geometry, b, -patch.normal, of_b)
-    if of_a.count > 2:
+    if measured and of_a.count > 2:
         _prefer_face(geometry, a, b, of_a.normal, patch)
-    if of_b.count > 2:
+    if measured and of_b.count > 2:
         _prefer_face(geometry, a, b, -of_b.normal, patch)
     add_features(patch, of_a, of_b)
-    add_witness(patch)
+    if measured:
+        add_witness(patch)
     keep_best_four(patch)
+
+
+@helper
+def collide_general(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
+    """Any two convex shapes."""
+    measure(geometry, a, b, patch)
+    if patch.separation <= patch.margin:
+        add_points(geometry, a, b, patch, True)
+
+
+@helper
+def collide_along(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
+    """With the normal that the patch has, whether or not it is the shortest way apart."""
+    patch.separation = gap_along(geometry, a, b, patch.normal)
+    if patch.separation <= patch.margin:
+        add_points(geometry, a, b, patch, False)

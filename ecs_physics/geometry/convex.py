@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from ecs_physics.geometry.baked import BOX, CAPSULE, CONE, CYLINDER, HULL, Geometry, ShapeRow
+from ecs_physics.geometry.baked import BOX, CAPSULE, CONE, CYLINDER, HULL, TRIANGLE, Geometry, ShapeRow
 from ecs_physics.geometry.hulls import MOST_CORNERS
 from ecs_physics.kernel.jit import formula, helper
 from ecs_physics.kernel.lanes import select, signed
@@ -15,6 +15,7 @@ from ecs_physics.kernel.maths import (
     Pose,
     Vec3,
     axes_of,
+    axis_of_largest,
     cross,
     dot,
     main_axis,
@@ -31,6 +32,8 @@ _ON_FACE = 2e-3  # of a hull's reach; more than the bend that baking allows in a
 
 
 class Convex(Row):
+    """For a triangle, `axes` holds the corners and `half` the normal."""
+
     position: Vec3
     axes: Mat3
     half: Vec3
@@ -76,6 +79,8 @@ def support(geometry: Geometry, convex: Convex, direction: Vec3) -> Vec3:
     local, half = transposed(convex.axes) @ direction, convex.half
     if convex.kind <= BOX:
         point = signed(half, local)
+    elif convex.kind == TRIANGLE:
+        point = axis_of_largest(local)
     elif convex.kind == HULL:
         point = _farthest_vertex(geometry, geometry.shapes[convex.shape], local)
     else:
@@ -85,6 +90,12 @@ def support(geometry: Geometry, convex: Convex, direction: Vec3) -> Vec3:
         else:
             point = select(dot(top, local) > dot(rim - top, local), top, rim - top)
     return convex.position + convex.axes @ point
+
+
+@helper
+def extent(geometry: Geometry, convex: Convex, direction: Vec3) -> float:
+    """How far the shape reaches along a unit direction."""
+    return dot(support(geometry, convex, direction), direction) + convex.radius
 
 
 @helper
@@ -138,6 +149,11 @@ def _lathe_feature(kind: int, half: Vec3, direction: Vec3, polygon: Polygon) -> 
 @helper
 def find_feature(geometry: Geometry, convex: Convex, direction: Vec3, polygon: Polygon) -> None:
     """The part of the surface that faces the unit `direction`."""
+    if convex.kind == TRIANGLE:
+        corners = convex.axes
+        polygon.count, polygon.normal, polygon.points[0] = 3, convex.half, convex.position + corners.x
+        polygon.points[1], polygon.points[2] = convex.position + corners.y, convex.position + corners.z
+        return
     local = transposed(convex.axes) @ direction
     if convex.kind <= CAPSULE:
         _set_edge(polygon, convex.half, -convex.half)

@@ -6,13 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ecs_physics.geometry import baked, mass
 from ecs_physics.geometry.baked import Geometry, ShapeRow, shape_bounds
 from ecs_physics.geometry.hulls import bake_hull
-from ecs_physics.geometry.shapes import Box, Capsule, Compound, Cone, Cylinder, Hull, Plane, Shape, Sphere
+from ecs_physics.geometry.meshes import CleanMesh
+from ecs_physics.geometry.shapes import Box, Capsule, Compound, Cone, Cylinder, Hull, Plane, Shape, Sphere, Surface
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Quat, Symmetric, Vec3, attach, length, union
 from ecs_physics.kernel.tables import Table, tables_in
+from ecs_physics.kernel.values import flatten
+
+_HOLLOW = mass.Solid(0.0, ZERO, Symmetric(ZERO, ZERO))
 
 
 def to_pose(position: Iterable[float], rotation: Iterable[float]) -> Pose:
@@ -67,41 +72,58 @@ class ShapeLibrary:
     def _bake(self, row: ShapeRow, shape: Shape) -> mass.Solid:
         match shape:
             case Sphere(radius):
-                row.kind, row.radius = baked.SPHERE, radius
+                row.kind, row.radius, row.inner = baked.SPHERE, radius, radius
                 return mass.capsule_solid(radius, 0.0)
             case Capsule(radius, height):
                 row.kind, row.radius, row.reach = baked.CAPSULE, radius, height / 2 - radius
-                row.half = Vec3(0.0, row.reach, 0.0)
+                row.half, row.inner = Vec3(0.0, row.reach, 0.0), radius
                 return mass.capsule_solid(radius, 2 * row.reach)
             case Box(size):
                 row.kind, row.half = baked.BOX, Vec3(*size) / 2
-                row.reach = length(row.half)
+                row.reach, row.inner = length(row.half), min(size) / 2
                 return mass.box_solid(row.half)
             case Cylinder(radius, height) | Cone(radius, height):
                 row.kind = baked.CONE if isinstance(shape, Cone) else baked.CYLINDER
                 row.half, row.reach = Vec3(radius, height / 2, radius), math.sqrt(radius * radius + height * height / 4)
+                to_slope = 0.75 * height * radius / math.sqrt(radius * radius + height * height)
+                row.inner = min(to_slope, height / 4) if isinstance(shape, Cone) else min(radius, height / 2)
                 return (mass.cone_solid if isinstance(shape, Cone) else mass.cylinder_solid)(radius, height)
             case Plane(normal):
                 row.kind, row.reach = baked.PLANE, baked.ENDLESS
                 row.first_face, row.face_count = self._geometry.faces.count, 1
                 _append(self._geometry.faces).normal = Vec3(*normal)
-                return mass.Solid(0.0, ZERO, Symmetric(ZERO, ZERO))
+                return _HOLLOW
+            case Surface():
+                self._bake_surface(row, vars(shape)["_cleaned"])
+                return _HOLLOW
         assert isinstance(shape, Hull)
         return self._bake_hull(row, shape)
 
     def _bake_hull(self, row: ShapeRow, shape: Hull) -> mass.Solid:
         hull, geometry = bake_hull(shape.points), self._geometry  # type: ignore[arg-type]
-        low, high = hull.vertices.min(axis=0), hull.vertices.max(axis=0)
-        row.kind, row.middle, row.half = baked.HULL, Vec3(*(low + high) / 2), Vec3(*(high - low) / 2)
-        row.reach = math.sqrt(np.square(hull.vertices - (low + high) / 2).sum(axis=1).max())
-        row.first_vertex, row.vertex_count = geometry.vertices.extend(hull.vertices), len(hull.vertices)
+        self._bake_vertices(row, baked.HULL, hull.vertices)
         faces = np.zeros(len(hull.faces), geometry.faces.data.dtype)
         faces["normal"] = hull.normals
         faces["offset"] = (hull.normals * [corners[0] for corners in hull.faces]).sum(axis=1)
         counts = faces["corner_count"] = np.array([len(corners) for corners in hull.faces])
         faces["first_corner"] = geometry.vertices.extend(np.concatenate(hull.faces)) + counts.cumsum() - counts
         row.first_face, row.face_count = geometry.faces.extend(faces), len(faces)
-        return mass.hull_solid(hull)
+        solid = mass.hull_solid(hull)
+        row.inner = (faces["offset"] - (hull.normals * flatten(solid.centroid)).sum(axis=1)).min()
+        return solid
+
+    def _bake_vertices(self, row: ShapeRow, kind: int, vertices: NDArray[np.float64]) -> None:
+        low, high = vertices.min(axis=0), vertices.max(axis=0)
+        row.kind, row.middle, row.half = kind, Vec3(*(low + high) / 2), Vec3(*(high - low) / 2)
+        row.reach = math.sqrt(np.square(vertices - (low + high) / 2).sum(axis=1).max())
+        row.first_vertex, row.vertex_count = self._geometry.vertices.extend(vertices), len(vertices)
+
+    def _bake_surface(self, row: ShapeRow, mesh: CleanMesh) -> None:
+        self._bake_vertices(row, baked.MESH, mesh.vertices)
+        triangles = np.zeros(len(mesh.numbers), self._geometry.triangles.data.dtype)
+        triangles["corners"], triangles["wings"], triangles["number"] = mesh.corners, mesh.wings, mesh.numbers
+        row.first_triangle = self._geometry.triangles.extend(triangles)
+        row.first_node = self._geometry.nodes.extend(mesh.nodes)
 
     def _bake_parts(self, row: ShapeRow, parts: list[tuple[int, Pose]]) -> mass.Solid:
         geometry = self._geometry
@@ -112,7 +134,7 @@ class ShapeLibrary:
         leaves = [(geometry.shapes[index], pose) for index, pose in parts]
         box = functools.reduce(union, (shape_bounds(geometry, leaf, pose) for leaf, pose in leaves))
         row.middle, row.half = (box.low + box.high) / 2, (box.high - box.low) / 2
-        row.reach = length(row.half)
+        row.reach, row.inner = length(row.half), min(leaf.inner for leaf, _ in leaves)
         return mass.compound_solid(
             [(mass.Solid(leaf.volume, leaf.centroid, leaf.inertia), pose) for leaf, pose in leaves]
         )

@@ -1,18 +1,22 @@
 """The shapes that users describe. They are immutable, compare by value, and may be shared by any colliders."""
 
 import dataclasses
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ecs_physics import checks
 from ecs_physics.checks import LENGTH, BadTypeError, BadValueError, InputError, Rule, VectorLike, show
 from ecs_physics.geometry.hulls import bake_hull
+from ecs_physics.geometry.meshes import clean_mesh, grid_mesh
 from ecs_physics.kernel.values import per_class
 
 SHAPE_SCHEMA = {"$ref": "#/$defs/shape"}
+Grid = Sequence[VectorLike] | NDArray[Any]
 _DEEPEST_NESTING = 16
 _MOST_PARTS = 100_000
 
@@ -34,6 +38,9 @@ class _Described:
     def __post_init__(self) -> None:
         for name, rule in rules_of(self.__class__).items():
             object.__setattr__(self, name, rule.check(getattr(self, name), name, subject=type(self).__name__))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, name) for name in rules_of(self.__class__))
 
 
 @dataclass(frozen=True)
@@ -105,10 +112,92 @@ class _Points(Rule):
 class Hull(Shape):
     """The convex hull of `points`, in metres. They must not all lie in one plane."""
 
-    points: Annotated[Sequence[VectorLike] | np.ndarray[Any, Any], _Points()]
+    points: Annotated[Grid, _Points()]
 
     def __repr__(self) -> str:
         return f"Hull(points={show(self.points)})"
+
+
+class _Grid(Rule):
+    """A two-dimensional array, which stays one."""
+
+    def __init__(self, number: checks.Number | checks.Integer, columns: int | None, wanted: str) -> None:
+        self.number, self.columns, self.wanted = checks.Number(number.low, number.high), columns, wanted
+        self.whole = isinstance(number, checks.Integer)
+        self.schema = checks.list_schema(checks.list_schema(number.schema, columns))
+
+    def check(self, value: Any, *path: str | int, subject: str = "", batch: bool = False) -> Any:
+        return super().check(value, *path, subject=subject, batch=True)
+
+    def parse(self, value: Any) -> Any:
+        rows = value if isinstance(value, list | tuple) or np.ndim(value) == 2 else ()
+        first = rows[0] if len(rows) else ()
+        columns = self.columns or (len(first) if isinstance(first, list | tuple | np.ndarray) else 0)
+        array = self.number.parse_array(value, (columns,), self.wanted)
+        if array.ndim != 2 or not len(array) or (not self.columns and min(array.shape) < 2):
+            raise BadValueError(f"must be {self.wanted}, not {show(value)}")
+        if self.whole and (fractions := np.argwhere(array % 1)).size:
+            raise BadValueError(f"must be a whole number, not {array[tuple(fractions[0])]}", *fractions[0].tolist())
+        return checks.frozen(array, np.int32) if self.whole else array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Surface(Shape):
+    """Triangles with nothing behind them. They are solid from the front only, and cannot be dynamic."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fields = [np.asarray(getattr(self, name)) for name in rules_of(self.__class__)]
+        digest = hashlib.sha256(b"".join(repr(field.shape).encode() + field.tobytes() for field in fields)).digest()
+        try:
+            vars(self).update(_digest=digest, _cleaned=clean_mesh(*self._surface()))
+        except InputError as error:
+            raise error.inside(subject=type(self).__name__) from None
+
+    def _surface(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other)["_digest"] == vars(self)["_digest"]
+
+    def __hash__(self) -> int:
+        return hash(vars(self)["_digest"])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(vars(self)['_cleaned'].numbers)} triangles>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Mesh(Surface):
+    """`triangles` of indices into `vertices` (metres), counter-clockwise seen from the front.
+
+    Vertices at the same place are welded, and triangles without area or given twice are left out.
+    """
+
+    vertices: Annotated[Grid, _Grid(checks.OFFSET.number, 3, "a list of points of 3 numbers")]
+    triangles: Annotated[Grid, _Grid(checks.Integer(0, 2**31 - 1), 3, "a list of triangles of 3 indices")]
+
+    def _surface(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        return np.asarray(self.vertices), np.asarray(self.triangles)
+
+
+class _Spacing(Rule):
+    _pair = checks.Vector(LENGTH.low, LENGTH.high, 2)
+    schema = {"anyOf": [LENGTH.schema, _pair.schema]}  # noqa: RUF012
+
+    def parse(self, value: Any) -> Any:
+        return (self._pair if isinstance(value, list | tuple | np.ndarray) else LENGTH).parse(value)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Heightfield(Surface):
+    """Terrain at `heights[x][z]` metres, centred on x and z. `spacing` is one length, or one for x and one for z."""
+
+    heights: Annotated[Grid, _Grid(checks.OFFSET.number, None, "at least 2 rows of equal length, at least 2")]
+    spacing: Annotated[float | VectorLike, _Spacing()] = 1.0
+
+    def _surface(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        return grid_mesh(np.asarray(self.heights), np.broadcast_to(self.spacing, 2))
 
 
 class ShapeRule(Rule):
@@ -135,8 +224,11 @@ class _Children(Rule):
         if not children:
             raise BadValueError("a compound needs at least one child")
         for index, child in enumerate(children):
-            if isinstance(child.shape, Plane):
-                raise BadValueError("a plane has no end, so it cannot be part of a compound", index, "shape")
+            if isinstance(child.shape, Plane | Surface):
+                kind = type(child.shape).__name__.lower()
+                raise BadValueError(
+                    f"a {kind} cannot be part of a compound; give it an entity of its own", index, "shape"
+                )
         _count_parts(children, 0)
         return children
 
@@ -149,7 +241,8 @@ class Compound(Shape):
 
 
 SHAPE_TYPES: dict[str, type[Shape]] = {
-    cls.__name__.lower(): cls for cls in (Sphere, Box, Capsule, Cylinder, Cone, Plane, Hull, Compound)
+    cls.__name__.lower(): cls
+    for cls in (Sphere, Box, Capsule, Cylinder, Cone, Plane, Hull, Mesh, Heightfield, Compound)
 }
 _TYPE = checks.Choice(*SHAPE_TYPES)
 Lookup = Callable[[str], Shape]
@@ -215,4 +308,6 @@ def to_json(value: Any) -> Any:
     if isinstance(value, _Described):
         kind = {"type": type(value).__name__.lower()} if isinstance(value, Shape) else {}
         return kind | {name: to_json(getattr(value, name)) for name in rules_of(value.__class__)}
+    if isinstance(value, np.ndarray):
+        return value.tolist()
     return [to_json(item) for item in value] if isinstance(value, tuple) else value

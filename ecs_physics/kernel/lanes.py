@@ -74,6 +74,11 @@ def least_lane(x: float) -> float:
 
 
 @_primitive
+def lane_at(x: float, lane: int) -> float:
+    return x
+
+
+@_primitive
 def lane_numbers(like: float) -> int:
     """0, 1, 2, ... in as many lanes as `like` has."""
     return 0
@@ -113,6 +118,12 @@ def absolute(x: T) -> T:
 def signed(size: T, like: T | float) -> T:
     """`size`, negated where `like` is negative."""
     return _float_by_float(lambda p, q: _choose(q < 0.0, -p, p), size, like)
+
+
+@formula
+def is_set(x: float) -> bool:
+    """A value that the user did not give is stored as NaN, which is unequal to itself."""
+    return x == x
 
 
 @formula

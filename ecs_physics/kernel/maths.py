@@ -173,6 +173,15 @@ def from_rotation_vector(turn: Vec3) -> Quat:
 
 
 @formula
+def from_large_rotation_vector(turn: Vec3) -> Quat:
+    """Within 1e-12 rad up to a whole turn."""
+    q = from_rotation_vector(turn * (1.0 / 64.0))
+    for _ in range(6):
+        q = compose(q, q)
+    return q
+
+
+@formula
 def to_rotation_vector(q: Quat) -> Vec3:
     """For `q.w` of 0 or more. Halves the angle twice, then uses a Padé approximant of the arctangent."""
     tangent = q.vector * (1.0 / (1.0 + q.w))
@@ -244,6 +253,11 @@ def point_velocity(velocity: Spatial, arm: Vec3) -> Vec3:
 @formula
 def around(centre: Vec3, half: Vec3) -> Bounds:
     return Bounds(centre - half, centre + half)
+
+
+@formula
+def middle_of(box: Bounds) -> Vec3:
+    return (box.low + box.high) * 0.5
 
 
 @formula

@@ -31,6 +31,7 @@ from ecs_physics.kernel.values import Value, assemble, flatten, float_count
 T = TypeVar("T")
 R = TypeVar("R", bound="Row")
 _CACHE_LINE = 64
+PER_SLOT = "a note on a table: its owner keeps room in it for a row per slot"
 
 
 class Role(enum.Enum):

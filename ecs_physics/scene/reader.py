@@ -130,8 +130,8 @@ class SceneReader:
     def _field(self, cls: type[Component], name: str, value: Any) -> Any:
         field = cls._fields[name]
         try:
-            if field is Collider.shape:
-                return parse_shape(value, self._named_shape)
+            if field is Collider.shape or (field is Collider.ray_mesh and value is not None):
+                return field.rule.check(parse_shape(value, self._named_shape))
             plain = field.rule.check(value)
             if field is Collider.layer or field is Collider.mask:
                 return layer_bits(plain, self._layers)

@@ -3,21 +3,17 @@
 from ecs_physics.components.contacts import Pair
 from ecs_physics.components.motion import BodyRow, pose_of
 from ecs_physics.components.state import State
+from ecs_physics.geometry.parts import shape_part
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.lanes import maximum, minimum, sqrt
-from ecs_physics.kernel.maths import Pose, Vec3, attach, squared
+from ecs_physics.kernel.maths import Pose, Vec3, squared
 from ecs_physics.tuning import SPIN_MARGIN_SHARE
 
 
 @helper
 def part_of(state: State, slot: int, part: int) -> tuple[int, Pose]:
     """The shape and the world pose of one convex part. A simple shape is its own part 0."""
-    index, pose = state.colliders[slot].shape, pose_of(state.transforms[slot])
-    shape = state.geometry.shapes[index]
-    if not shape.part_count:
-        return index, pose
-    child = state.geometry.parts[shape.first_part + part]
-    return child.shape, attach(pose, child.pose)
+    return shape_part(state.geometry, state.colliders[slot].shape, pose_of(state.transforms[slot]), part)
 
 
 @helper

@@ -7,8 +7,9 @@ keeps the gaps current. The idea is the contact recycling of Erin Catto's Box3D.
 from ecs_physics.components.contacts import Pair
 from ecs_physics.components.motion import BodyRow
 from ecs_physics.components.state import State
-from ecs_physics.geometry.baked import shape_bounds
-from ecs_physics.geometry.collide import method_for
+from ecs_physics.geometry.baked import MESH, shape_bounds
+from ecs_physics.geometry.collide import WITH_MESH, method_for
+from ecs_physics.geometry.parts import part_count
 from ecs_physics.kernel.jit import formula, helper, kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import HUGE, ZERO, Bounds, Quat, grown, length, overlap, squared, stretched
@@ -41,23 +42,23 @@ def review_pairs(state: State, start: int, stop: int) -> int:
     for position in range(start, stop):
         pair = state.pairs[state.active_pairs[position]]
         pair.stale |= _movement(pair, state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]) >= pair.slack
-        count += pair.stale
+        count += pair.stale & (not pair.sensor)
     return count
 
 
 @helper
-def _queue(state: State, index: int, before: int, part_a: int, part_b: int) -> int:
-    """Queue the manifold for two parts, which comes after `before` in the pair's sorted list. 0 if there is no room.
+def _manifold_for(state: State, index: int, before: int, part_a: int, part_b: int) -> int:
+    """Find or make the manifold that comes after `before` in the pair's sorted list. 0 if there is no room.
 
     Manifolds that it passes over belong to parts that have moved apart, and are freed.
     """
-    pair, manifolds, key = state.pairs[index], state.manifolds, part_a << 32 | part_b
+    pair, manifolds, key = state.pairs[index], state.manifolds, part_b << 32 | part_a
     if not (has_room(state.jobs, 1) and (state.counts.free_manifold or has_room(manifolds, 1))):
         return 0
     found = manifolds[before].next if before else pair.manifold
-    while found and manifolds[found].part_a << 32 | manifolds[found].part_b < key:
+    while found and manifolds[found].part_b << 32 | manifolds[found].part_a < key:
         found = free_manifold(state, found)
-    if not found or manifolds[found].part_a << 32 | manifolds[found].part_b != key:
+    if not found or manifolds[found].part_b << 32 | manifolds[found].part_a != key:
         following, found = found, state.counts.free_manifold
         if found:
             state.counts.free_manifold = manifolds[found].next
@@ -65,15 +66,35 @@ def _queue(state: State, index: int, before: int, part_a: int, part_b: int) -> i
             found, manifolds.count = manifolds.count, manifolds.count + 1
         new = manifolds[found]
         new.next, new.pair, new.part_a, new.part_b, new.count, new.colour = following, index, part_a, part_b, 0, 0
-        new.normal = ZERO
+        new.normal, new.clusters = ZERO, 0
     _set_next(state, pair, before, found)
-    shapes, job = state.geometry.shapes, state.jobs[state.jobs.count]
+    return found
+
+
+@helper
+def _add_job(state: State, manifold: int, method: int) -> None:
+    job = state.jobs[state.jobs.count]
+    job.manifold, job.method = manifold, method
+    state.jobs.count += 1
+    state.counts.methods |= 1 << method
+
+
+@helper
+def _queue(state: State, index: int, before: int, part_a: int, part_b: int) -> int:
+    """Queue a job for two parts. Returns the last of its manifolds, or 0 if there is no room."""
+    pair, shapes = state.pairs[index], state.geometry.shapes
     kind_a = shapes[part_of(state, pair.ends[0].body, part_a)[0]].kind
     kind_b = shapes[part_of(state, pair.ends[1].body, part_b)[0]].kind
-    job.manifold, job.method = found, method_for(minimum(kind_a, kind_b), maximum(kind_a, kind_b))
-    state.jobs.count += 1
-    state.counts.methods |= 1 << job.method
-    return found
+    on_mesh = kind_a == MESH
+    for cluster in range(select(on_mesh, maximum(pair.clusters, 1), 1)):
+        before = _manifold_for(state, index, before, select(on_mesh, cluster, part_a), part_b)
+        if not before:
+            return 0
+        if not cluster:
+            _add_job(
+                state, before, select(on_mesh, WITH_MESH, method_for(minimum(kind_a, kind_b), maximum(kind_a, kind_b)))
+            )
+    return before
 
 
 @helper
@@ -91,16 +112,15 @@ def _part_bounds(state: State, slot: int, part: int) -> Bounds:
 
 
 @helper
-def _part_count(state: State, slot: int) -> int:
-    return maximum(state.geometry.shapes[state.colliders[slot].shape].part_count, 1)
-
-
-@helper
 def _queue_parts(state: State, index: int) -> bool:
     """Queue every two parts whose boxes come near in this step. Returns False if there is no room."""
     pair = state.pairs[index]
     slot_a, slot_b = pair.ends[0].body, pair.ends[1].body
-    count_a, count_b, last = _part_count(state, slot_a), _part_count(state, slot_b), 0
+    count_a, count_b, last = (
+        part_count(state.geometry, state.colliders[slot_a].shape),
+        part_count(state.geometry, state.colliders[slot_b].shape),
+        0,
+    )
     if count_a * count_b == 1:
         last = _queue(state, index, 0, 0, 0)
         if not last:
@@ -108,10 +128,10 @@ def _queue_parts(state: State, index: int) -> bool:
     else:
         a, b = state.bodies[slot_a], state.bodies[slot_b]
         margin, travel = contact_margin(pair, a, b), relative_travel(a, b)
-        for part_a in range(count_a):
-            near = grown(stretched(_part_bounds(state, slot_a, part_a), -travel), margin)
-            for part_b in range(select(overlap(near, state.clip_bounds[slot_b].box), count_b, 0)):
-                if overlap(near, _part_bounds(state, slot_b, part_b)):
+        for part_b in range(count_b):
+            near = grown(stretched(_part_bounds(state, slot_b, part_b), travel), margin)
+            for part_a in range(select(overlap(near, state.clip_bounds[slot_a].box), count_a, 0)):
+                if overlap(near, _part_bounds(state, slot_a, part_a)):
                     last = _queue(state, index, last, part_a, part_b)
                     if not last:
                         return False
@@ -127,7 +147,7 @@ def _queue_parts(state: State, index: int) -> bool:
 def queue_jobs(state: State, start: int) -> int:
     for position in range(start, state.active_pairs.count):
         index, jobs = state.active_pairs[position], state.jobs.count
-        if state.pairs[index].stale:
+        if state.pairs[index].stale & (not state.pairs[index].sensor):
             if not _queue_parts(state, index):
                 state.jobs.count = jobs
                 return position
@@ -136,8 +156,12 @@ def queue_jobs(state: State, start: int) -> int:
 
 
 @kernel
-def sum_up_pairs(state: State, start: int, stop: int) -> None:
-    """Note, for a range of the refreshed pairs, what was found and how the bodies stood."""
+def sum_up_pairs(state: State, start: int, stop: int) -> int:
+    """Note, for a range of the refreshed pairs, what was found and how the bodies stood.
+
+    Returns whether any must be done again, with more manifolds.
+    """
+    again = False
     for position in range(start, stop):
         pair = state.pairs[state.refreshed[position]]
         a, b, index = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], pair.manifold
@@ -150,5 +174,8 @@ def sum_up_pairs(state: State, start: int, stop: int) -> None:
                 minimum(pair.slack, manifold.slack),
                 manifold.next,
             )
+            if manifold.clusters > pair.clusters:
+                pair.clusters, pair.stale, again = manifold.clusters, True, True
             if manifold.count:
                 pair.last_anchor, pair.last_normal = manifold.centres.b, manifold.normal
+    return again

@@ -17,7 +17,7 @@ def _mix(p: float, q: float, mode: int, usual: int) -> float:
 
 
 @helper
-def _rolling_radius(convex: Convex) -> float:
+def rolling_radius(convex: Convex) -> float:
     """What it rolls on. For a shape with flat faces, its size stands in."""
     if convex.kind == CYLINDER or convex.kind == CONE:
         return convex.half.x
@@ -25,10 +25,9 @@ def _rolling_radius(convex: Convex) -> float:
 
 
 @helper
-def mix_materials(a: ColliderRow, b: ColliderRow, shape_a: Convex, shape_b: Convex) -> Material:
+def mix_materials(a: ColliderRow, b: ColliderRow, radius: float) -> Material:
     return Material(
         _mix(a.friction, b.friction, maximum(a.friction_mix, b.friction_mix), GEOMETRIC_MEAN),
         _mix(a.restitution, b.restitution, maximum(a.restitution_mix, b.restitution_mix), MAX),
-        maximum(a.rolling_resistance, b.rolling_resistance)
-        * minimum(_rolling_radius(shape_a), _rolling_radius(shape_b)),
+        maximum(a.rolling_resistance, b.rolling_resistance) * radius,
     )

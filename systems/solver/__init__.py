@@ -7,6 +7,7 @@ lanes and back, `sweeps` solves them, `bodies` integrates, and `bounce` adds res
 
 from ecs_physics.components.state import State, grow_wanted
 from ecs_physics.kernel.jit import Kernel
+from ecs_physics.systems.areas.effects import apply_areas
 from ecs_physics.systems.setup import load_rest
 from ecs_physics.systems.solver.bodies import store_bodies
 from ecs_physics.systems.solver.bounce import bounce
@@ -18,6 +19,8 @@ from ecs_physics.systems.stage import Features, Stage, anything_awake
 
 def _run(state: State) -> None:
     load_rest(state)
+    if state.counts.areas:
+        apply_areas(state, 1, state.awake.count)
     bundles = state.counts.contacts = state.solver.bundles.count = 0
     if state.active_pairs.count:
         while (bundles := colour_manifolds(state)) < 0:
@@ -28,12 +31,14 @@ def _run(state: State) -> None:
         bounce(state)
     if bundles:
         store_bundles(state, 0, bundles)
-    store_bodies(state, 1, state.awake.count)
+    state.counts.fast = bool(store_bodies(state, 1, state.awake.count))
     state.solver.loaded = 1
 
 
 def _kernels(features: Features) -> list[Kernel[...]]:
     kernels: list[Kernel[...]] = [run_substeps, store_bodies] if features.moves else []
+    if features.moves and features.areas:
+        kernels.append(apply_areas)
     if features.dynamic_kinds:
         kernels += [prepare_bundles, colour_manifolds, store_bundles, *([bounce] if features.bounces else [])]
     return kernels
@@ -44,6 +49,6 @@ STAGE = Stage(
     _run,
     has_work=anything_awake,
     kernels=_kernels,
-    reads="geometry colliders masses rigid_bodies teams awake pairs active_pairs",
-    writes="solver manifolds transforms velocities bodies graph forces clip_bounds moved",
+    reads="geometry colliders masses rigid_bodies teams areas entities awake pairs active_pairs",
+    writes="solver manifolds transforms velocities bodies graph forces clip_bounds moved unindexed",
 )

@@ -21,11 +21,10 @@ from ecs_physics.kernel.maths import (
     dot,
     from_rotation_vector,
     length,
-    normalised,
     rotate,
     squared,
 )
-from ecs_physics.systems.poses import move_body
+from ecs_physics.systems.poses import displaced, is_fast, move_body
 from ecs_physics.tuning import ADRIFT_SHARE, GYROSCOPIC_ROUNDS, SLEEP_RADIUS
 
 
@@ -82,25 +81,18 @@ def move(solver: Solver, substep: float, start: int, stop: int) -> None:
 
 
 @helper
-def _displaced(state: State, slot: int, travel: Vec3, turn: Quat) -> Pose:
-    """The pose after a turn about the centre of mass."""
-    transform, centre = state.transforms[slot], state.masses[slot].centre
-    rotation = select(squared(turn.vector) > 0.0, normalised(compose(turn, transform.rotation)), transform.rotation)
-    return Pose(transform.position + travel + (rotate(transform.rotation, centre) - rotate(rotation, centre)), rotation)
-
-
-@helper
 def _store_dynamic(state: State, slot: int, row: int) -> Pose:
     solved, settings, node, size = state.solver.bodies[row], state.settings, state.graph[slot], state.bodies[slot].size
     velocity, shift = _limited(solved.velocity, solved.limits), solved.shift
     state.velocities[slot].linear, state.velocities[slot].angular = velocity.linear, velocity.angular
+    state.bodies[slot].fall = state.solver.masses[row].acceleration.linear * (settings.dt * settings.dt)
     size = select(size > 0.0, size, SLEEP_RADIUS)
     # Being pushed out of an overlap is movement too, though it leaves no velocity.
     pushed = 0.5 * (length(shift.linear) + length(shift.angular) * size) / settings.dt
     speed = maximum(length(velocity.linear) + length(velocity.angular) * size, pushed)
     limit = settings.sleep_speed * minimum(size / SLEEP_RADIUS, 1.0) * select(node.contacts > 0, 1.0, ADRIFT_SHARE)
     node.rest_time = select((speed <= limit) & state.rigid_bodies[slot].can_sleep, node.rest_time + settings.dt, 0.0)
-    return _displaced(state, slot, shift.linear, state.solver.masses[row].turn)
+    return displaced(state, slot, shift.linear, state.solver.masses[row].turn)
 
 
 @helper
@@ -113,15 +105,19 @@ def _store_kinematic(state: State, slot: int) -> Pose:
     if velocity.steering == STEERING and rigid.arrival <= state.clock.step_count + 1:
         velocity.steering = ARRIVED
         return rigid.target
-    return _displaced(state, slot, shift.linear, from_rotation_vector(shift.angular))
+    return displaced(state, slot, shift.linear, from_rotation_vector(shift.angular))
 
 
 @kernel
-def store_bodies(state: State, start: int, stop: int) -> None:
+def store_bodies(state: State, start: int, stop: int) -> int:
+    """Returns whether any is fast."""
+    fast = False
     for row in range(start, stop):
         slot = state.awake[row]
         state.forces[slot].once = STILL
         if state.bodies[slot].motion == DYNAMIC:
             move_body(state, slot, _store_dynamic(state, slot, row))
+            fast |= is_fast(state, slot)
         elif not state.teams[slot].parent:
             move_body(state, slot, _store_kinematic(state, slot))
+    return fast

@@ -108,7 +108,7 @@ class Traced(Symbol):
         return self._intrinsic("fabs", self.value.type)
 
     def emit(self, primitive: str, *operands: Any) -> Any:
-        return self._choose(*operands) if primitive == "_choose" else getattr(self, primitive)()
+        return self._choose(*operands) if primitive == "_choose" else getattr(self, primitive)(*operands[1:])
 
     def _intrinsic(self, name: str, result: ir.Type, *extra: ir.Value) -> "Traced":
         kind, operands = self.value.type, [self.value, *extra]
@@ -143,6 +143,9 @@ class Traced(Symbol):
             low, high = (shuffle(builder, value, value, range(start, start + half)) for start in (0, half))
             value = builder.select(builder.fcmp_ordered("<", low, high), low, high)
         return Traced(builder, builder.fpext(builder.extract_element(value, I32(0)), F64))
+
+    def lane_at(self, lane: "Traced") -> "Traced":
+        return Traced(self.builder, self.builder.fpext(self.builder.extract_element(self.value, lane.value), F64))
 
     def lane_numbers(self) -> "Traced":
         width = width_of(self.value.type)

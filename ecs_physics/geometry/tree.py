@@ -1,12 +1,12 @@
 """A bounding-volume tree with eight children to a node, all tested in one SIMD comparison.
 
 A few changes are made in place. Many at once, or enough over time to wear the tree, build it anew from the top.
-The tree is only a cache: no result depends on its shape.
+The tree is only a cache: no result depends on its shape. A leaf is a slot, from 1 up, in a table of `bounds`
+whose rows have a `box`.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from ecs_physics.components.clip_bounds import BRANCHES, ClipBoundsRow, Node, Tree
 from ecs_physics.kernel.jit import formula, helper
 from ecs_physics.kernel.lanes import (
     absolute,
@@ -24,17 +24,43 @@ from ecs_physics.kernel.maths import (
     Vec3,
     axis_of_largest,
     dot,
+    middle_of,
     overlap,
     union,
 )
-from ecs_physics.kernel.tables import Row, Span, Table, scratch
+from ecs_physics.kernel.tables import PER_SLOT, Lanes, Role, Row, Span, Table, scratch
 
+BRANCHES = 8
 ROOT = 1
 DEEPEST = 40
 _HALVE_BY_COUNT_FROM = 24  # from this depth on, so that no layout can make a built tree deeper than DEEPEST
 
 
-class Walk(Row):
+class Node(Row):
+    boxes: Annotated[Bounds, Lanes(BRANCHES)]  # rounded outward
+    children: Annotated[Span[int], BRANCHES]  # a node, minus a slot, or 0 for none
+    home: int  # where its parent holds it, as node * BRANCHES + lane; 0 for the root
+    depth: int
+    start: int  # its range of `items` while the tree is built
+    stop: int
+
+
+class Item(Row):
+    centre: Vec3
+    slot: int
+
+
+class Tree(Row):
+    """Node 1 is the root."""
+
+    nodes: Annotated[Table[Node], Role.CACHE]
+    homes: Annotated[Table[int], Role.CACHE, PER_SLOT]  # where each slot is held, or 0
+    items: Annotated[Table[Item], Role.SCRATCH, PER_SLOT]
+    leaves: int
+    churn: int  # changes since it was last built
+
+
+class _Waiting(Row):
     """The nodes that a search has yet to visit."""
 
     nodes: Annotated[Span[int], DEEPEST * BRANCHES]
@@ -109,7 +135,7 @@ def remove(tree: Tree, slot: int, refit: bool) -> None:
 
 
 @helper
-def insert(tree: Tree, bounds: Table[ClipBoundsRow], slot: int) -> bool:
+def insert(tree: Tree, bounds: Table[Any], slot: int) -> bool:
     """Descend where the boxes grow least. Returns False, with nothing changed, if the tree must be built anew."""
     if not ROOT < tree.nodes.count < tree.nodes.capacity:
         return False
@@ -157,7 +183,7 @@ def _split(tree: Tree, start: int, stop: int, depth: int) -> int:
 
 
 @helper
-def _branch(tree: Tree, bounds: Table[ClipBoundsRow], index: int) -> None:
+def _branch(tree: Tree, bounds: Table[Any], index: int) -> None:
     """Share a node's items among its lanes, and add a node for each lane that gets several."""
     node, ranges = tree.nodes[index], scratch(_Ranges)
     starts, stops, count = ranges.starts, ranges.stops, node.stop - node.start
@@ -185,15 +211,15 @@ def _branch(tree: Tree, bounds: Table[ClipBoundsRow], index: int) -> None:
 
 
 @helper
-def add_item(tree: Tree, bounds: Table[ClipBoundsRow], slot: int) -> None:
-    """Queue a body for the next `build`."""
+def add_item(tree: Tree, bounds: Table[Any], slot: int) -> None:
+    """Queue a slot for the next `build`."""
     item, box = tree.items[tree.items.count], bounds[slot].box
-    item.slot, item.centre = slot, (box.low + box.high) * 0.5
+    item.slot, item.centre = slot, middle_of(box)
     tree.items.count += 1
 
 
 @helper
-def build(tree: Tree, bounds: Table[ClipBoundsRow]) -> None:
+def build(tree: Tree, bounds: Table[Any]) -> None:
     """Build anew from the present leaves and the queued items. It needs a node for each, at worst."""
     for index in range(ROOT, tree.nodes.count):
         for lane in range(BRANCHES):
@@ -215,7 +241,7 @@ def build(tree: Tree, bounds: Table[ClipBoundsRow]) -> None:
 @helper
 def find_overlaps(tree: Tree, box: Bounds, found: Table[int], count: int, limit: int) -> int:
     """Write the slots whose boxes may overlap `box` to `found[count:limit]`. Returns the new count, even if over."""
-    walk, box = scratch(Walk), rounded_outward(box)
+    walk, box = scratch(_Waiting), rounded_outward(box)
     walk.nodes[0], waiting = ROOT, select(tree.leaves > 0, 1, 0)
     while waiting:
         waiting -= 1

@@ -1,0 +1,116 @@
+"""The `Area` component: a region that notices bodies, and may change their gravity and damping or float them."""
+
+from typing import Any
+
+import numpy as np
+
+from ecs_physics import checks
+from ecs_physics.checks import AMOUNT, Maybe, Number, Rule, VectorLike
+from ecs_physics.components.component import AREA, Array, ChoiceField, Component, Field, Host
+from ecs_physics.components.contacts import touching_pairs
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.lanes import is_set
+from ecs_physics.kernel.maths import Vec3
+from ecs_physics.kernel.tables import Row
+
+MODES = ("disabled", "combine", "combine_replace", "replace", "replace_combine")
+DISABLED, COMBINE, COMBINE_REPLACE, REPLACE, REPLACE_COMBINE = range(5)
+
+
+class AreaRow(Row):
+    """What was not given is NaN."""
+
+    gravity: Vec3  # m/s²; a bare strength has only x
+    gravity_point: Vec3  # m; local
+    gravity_distance: float  # m
+    linear_damping: float  # 1/s
+    angular_damping: float
+    mode: int  # `DISABLED` without an area
+    priority: int
+    fluid_density: float  # kg/m³
+    fluid_drag: float
+    fluid_velocity: Vec3  # m/s; local
+
+
+@helper
+def acts_on_bodies(area: AreaRow) -> bool:
+    pulls = is_set(area.gravity.x) | is_set(area.gravity_point.x)
+    damps = is_set(area.linear_damping) | is_set(area.angular_damping)
+    return (area.fluid_density > 0.0) | ((area.mode != DISABLED) & (pulls | damps))
+
+
+class _Gravity(Rule):
+    schema = {"anyOf": [checks.RATE.number.schema, checks.RATE.schema]}  # noqa: RUF012
+
+    def parse(self, value: Any) -> Any:
+        return (checks.RATE if isinstance(value, list | tuple | np.ndarray) else checks.RATE.number).parse(value)
+
+
+class _GravityField(Field[Any]):
+    def encode(self, host: Host, plain: Any) -> Any:
+        return (plain, np.nan, np.nan) if isinstance(plain, float) else super().encode(host, plain)
+
+    def decode(self, host: Host, stored: Any) -> Any:
+        return super().decode(host, stored[0] if np.isnan(stored[1]) else stored)
+
+
+class Area(Component):
+    """Turns an entity's collider into a region that blocks nothing and notices the moving bodies in its mask.
+
+    Of gravity and the two dampings, it overrides only those that are given.
+    """
+
+    __slots__ = ()
+    _key, _bit, _row = "area", AREA, AreaRow
+
+    gravity = _GravityField(
+        Maybe(_Gravity()), None, "In m/s²: a world vector, or a strength along the world's gravity."
+    )
+    gravity_point = Field[Array | None](Maybe(checks.OFFSET), None, "A local point that gravity pulls towards instead.")
+    gravity_distance = Field[float | None](
+        Maybe(checks.LENGTH),
+        None,
+        "Where that pull has its strength, if it is to fade with the square of distance, in metres.",
+    )
+    linear_damping = Field[float | None](Maybe(AMOUNT), None, "In 1/s, added to a body's own.")
+    angular_damping = Field[float | None](Maybe(AMOUNT), None, "In 1/s, added to a body's own.")
+    mode = ChoiceField(MODES, "replace", "How it combines with areas of other priorities, and with the world.")
+    priority = Field[int](checks.Integer(-(2**31), 2**31 - 1), 0, "Higher areas come first; among equals, lower ids.")
+    fluid_density = Field[float](Number(0, 1e9), 0.0, "In kg/m³. Above 0 it is filled to its top, and bodies float.")
+    fluid_drag = Field[float](AMOUNT, 0.5, "The fluid's drag coefficient.")
+    fluid_velocity = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "The fluid's current in local space, in m/s.")
+
+    def __init__(
+        self,
+        *,
+        gravity: float | VectorLike | None = None,
+        gravity_point: VectorLike | None = None,
+        gravity_distance: float | None = None,
+        linear_damping: float | None = None,
+        angular_damping: float | None = None,
+        mode: str = "replace",
+        priority: int = 0,
+        fluid_density: float = 0.0,
+        fluid_drag: float = 0.5,
+        fluid_velocity: VectorLike = (0.0, 0.0, 0.0),
+    ) -> None:
+        super().__init__(
+            gravity=gravity,
+            gravity_point=gravity_point,
+            gravity_distance=gravity_distance,
+            linear_damping=linear_damping,
+            angular_damping=angular_damping,
+            mode=mode,
+            priority=priority,
+            fluid_density=fluid_density,
+            fluid_drag=fluid_drag,
+            fluid_velocity=fluid_velocity,
+        )
+
+    @property
+    def occupants(self) -> list[Any]:
+        """The entities in it as of the last step, asleep or not, in the order of their ids."""
+        inside = (
+            other for pair, side, other in touching_pairs(self._live_host(), self._slot) if pair.sensor and not side
+        )
+        return sorted(inside, key=lambda entity: entity.id)

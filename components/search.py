@@ -1,0 +1,42 @@
+"""What a query asks, and what it finds. It is no part of a world's state."""
+
+from typing import Annotated
+
+from ecs_physics.geometry.casts import Cast
+from ecs_physics.geometry.rays import Ray
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.maths import Pose, Vec3
+from ecs_physics.kernel.tables import Long, Role, Row, Table
+
+
+class Found(Row):
+    slot: int
+    part: int
+    distance: float  # m; along a ray, or the gap to a shape
+    point: Vec3
+    normal: Vec3
+
+
+class Search(Row):
+    ray: Ray
+    mask: Long
+    areas: bool
+    static: bool
+    ignored: Annotated[Table[int], Role.SCRATCH]
+
+    shape: int
+    pose: Pose
+    margin: float
+    cast: Cast
+    slot: int  # what the cast hit
+    start_solid: bool
+
+    rays: Annotated[Table[Ray], Role.SCRATCH]
+    found: Annotated[Table[Found], Role.SCRATCH]
+
+
+@helper
+def add_found(search: Search, slot: int, part: int, distance: float, point: Vec3, normal: Vec3) -> None:
+    found = search.found[search.found.count]
+    found.slot, found.part, found.distance, found.point, found.normal = slot, part, distance, point, normal
+    search.found.count += 1

@@ -1,0 +1,55 @@
+"""Rays through a world. The static tree goes first, and what it hits shortens the search among the rest."""
+
+from ecs_physics.clip.filter import is_sought
+from ecs_physics.components.motion import pose_of
+from ecs_physics.components.search import Search, add_found
+from ecs_physics.components.state import State
+from ecs_physics.geometry.parts import part_count, shape_part
+from ecs_physics.geometry.rays import Ray, hit_shape
+from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.maths import ZERO, unit
+from ecs_physics.kernel.tables import has_room, scratch
+
+
+@helper
+def _hit_body(state: State, slot: int, ray: Ray) -> bool:
+    collider, geometry, hit = state.colliders[slot], state.geometry, False
+    whole = select(collider.ray_mesh > 0, collider.ray_mesh - 1, collider.shape)
+    for part in range(part_count(geometry, whole)):
+        shape, pose = shape_part(geometry, whole, pose_of(state.transforms[slot]), part)
+        hit |= hit_shape(geometry, geometry.shapes[shape], pose, part, ray)
+    return hit
+
+
+@helper
+def _cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
+    """With `every`, list each body's nearest hit in `found`. Returns False if that ran out of room."""
+    walk, reach, found = scratch(Walk), ray.distance, search.found
+    ray.slot, ray.direction = 0, unit(ray.direction, ZERO)
+    for moving in range(1 - search.static, 2):
+        tree = state.moving_tree if moving else state.static_tree
+        begin_walk(walk, ray.origin, ZERO, ray.direction)
+        slot = tree.leaves and next_leaf(tree.nodes, 0, walk, ray.distance)
+        while slot:
+            if is_sought(state, search, slot) and _hit_body(state, slot, ray):
+                ray.slot = slot
+                if every:
+                    if not has_room(found, 1):
+                        return False
+                    add_found(
+                        search, slot, ray.part, ray.distance, ray.origin + ray.direction * ray.distance, ray.normal
+                    )
+                    ray.distance = reach
+            slot = next_leaf(tree.nodes, 0, walk, ray.distance)
+    return True
+
+
+@kernel
+def cast_rays(state: State, search: Search, count: int) -> int:
+    """Cast the first `count` of `search.rays`; or `search.ray`, for its nearest hit if 0 and for all if -1."""
+    fits = True
+    for index in range(select(count > 0, count, 1)):
+        fits = _cast(state, search, search.rays[index] if count > 0 else search.ray, count < 0)
+    return fits

@@ -1,0 +1,106 @@
+"""Shapes in a world: what one touches where it stands, and what it hits as it moves."""
+
+from ecs_physics.clip.filter import is_sought
+from ecs_physics.components.motion import pose_of
+from ecs_physics.components.search import Search, add_found
+from ecs_physics.components.state import State
+from ecs_physics.geometry.baked import PLANE, TRIANGLE, shape_bounds
+from ecs_physics.geometry.casts import SKIN, cast_against, cast_bounds, pose_along
+from ecs_physics.geometry.collide import add_points, collide_with_plane, measure
+from ecs_physics.geometry.convex import Convex, set_convex
+from ecs_physics.geometry.parts import Parts, begin_parts, next_part, part_count, part_number, shape_part
+from ecs_physics.geometry.patch import MOST_CONTACT_POINTS, Patch
+from ecs_physics.geometry.triangles import add_triangle_points
+from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import maximum
+from ecs_physics.kernel.maths import X_AXIS, ZERO, Bounds, Pose, Vec3, dot, grown, middle_of, unit
+from ecs_physics.kernel.tables import has_room, scratch
+from ecs_physics.tuning import FLAT_SHARE, tolerance_for
+
+
+@helper
+def _touch_body(state: State, search: Search, slot: int, convex: Convex, near: Bounds, points: bool) -> bool:
+    geometry, parts, obstacle, patch = state.geometry, scratch(Parts), scratch(Convex), scratch(Patch)
+    begin_parts(geometry, parts, state.colliders[slot].shape, pose_of(state.transforms[slot]), near, ZERO)
+    patch.flat = FLAT_SHARE * tolerance_for(convex.size)
+    while next_part(geometry, parts, 1.0, obstacle):
+        patch.count, patch.margin, patch.normal = 0, search.margin, unit(convex.position - obstacle.position, X_AXIS)
+        measure(geometry, obstacle, convex, patch)
+        if patch.separation > search.margin:
+            continue
+        if not has_room(search.found, MOST_CONTACT_POINTS):
+            return False
+        if not points:
+            add_found(search, slot, 0, patch.separation, ZERO, ZERO)
+            return True
+        patch.margin += patch.flat  # the points are found a little less exactly than the separation
+        if obstacle.kind == PLANE:
+            collide_with_plane(geometry, obstacle, convex, patch)
+        elif obstacle.kind == TRIANGLE:
+            add_triangle_points(geometry, parts, obstacle, convex, ZERO, patch)
+        else:
+            add_points(geometry, obstacle, convex, patch, True)
+        for k in range(patch.count):
+            on_obstacle = patch.points[k] - patch.normal * patch.gaps[k]
+            add_found(search, slot, part_number(geometry, parts), patch.gaps[k], on_obstacle, patch.normal)
+    return True
+
+
+@kernel
+def find_touches(state: State, search: Search, points: int) -> int:
+    """List in `found` the contact `points` of the search's shape, or just its bodies. False if there was no room."""
+    geometry, convex, walk = state.geometry, scratch(Convex), scratch(Walk)
+    for part in range(part_count(geometry, search.shape)):
+        shape, pose = shape_part(geometry, search.shape, search.pose, part)
+        set_convex(convex, geometry, shape, pose)
+        near = grown(shape_bounds(geometry, geometry.shapes[shape], pose), search.margin)
+        for moving in range(1 - search.static, 2):
+            tree = state.moving_tree if moving else state.static_tree
+            begin_walk(walk, middle_of(near), near.high - middle_of(near), ZERO)
+            slot = tree.leaves and next_leaf(tree.nodes, 0, walk, 1.0)
+            while slot:
+                if is_sought(state, search, slot) and not _touch_body(state, search, slot, convex, near, points != 0):
+                    return False
+                slot = next_leaf(tree.nodes, 0, walk, 1.0)
+    return True
+
+
+@helper
+def _lift_clear(search: Search, size: float) -> Vec3:
+    """A nudge out of the slight overlaps in `found`, so that a shape slides over what it rests on, seams and all.
+
+    If any overlap is deep, it is the answer instead.
+    """
+    lift, deepest, cast = ZERO, -tolerance_for(size), search.cast
+    for index in range(search.found.count):
+        found = search.found[index]
+        lift += found.normal * maximum(4.0 * SKIN * size - found.distance - dot(lift, found.normal), 0.0)
+        if found.distance < deepest:
+            deepest, search.start_solid, search.slot, cast.fraction = found.distance, True, found.slot, 0.0
+            cast.point, cast.normal, cast.part = found.point, found.normal, found.part
+    return lift
+
+
+@kernel
+def cast_shape(state: State, search: Search) -> None:
+    """Move the search's shape along its cast, given its contacts at the start. Its pose becomes where it stops."""
+    geometry, cast, walk, pivot = state.geometry, search.cast, scratch(Walk), search.cast.pivot
+    whole = geometry.shapes[search.shape]
+    search.slot, search.start_solid, cast.fraction = 0, False, 1.0
+    lift = _lift_clear(search, whole.reach + whole.radius)
+    cast.pivot, lifted = pivot + lift, Pose(search.pose.position + lift, search.pose.rotation)
+    for moving in range(1 - search.static, 2):
+        tree = state.moving_tree if moving else state.static_tree
+        for part in range(part_count(geometry, search.shape)):
+            cast.shape, cast.start = shape_part(geometry, search.shape, lifted, part)
+            box = cast_bounds(geometry, cast)
+            begin_walk(walk, middle_of(box), box.high - middle_of(box), cast.travel)
+            slot = tree.leaves and next_leaf(tree.nodes, 0, walk, cast.fraction)
+            while slot and cast.fraction > 0.0:
+                shape, pose = state.colliders[slot].shape, pose_of(state.transforms[slot])
+                if is_sought(state, search, slot) and cast_against(geometry, cast, shape, pose):
+                    search.slot = slot
+                slot = next_leaf(tree.nodes, 0, walk, cast.fraction)
+    cast.pivot = pivot
+    search.pose = pose_along(cast, search.pose, cast.fraction)

@@ -1,0 +1,165 @@
+"""Moves one convex shape towards another by conservative advancement (Mirtich).
+
+A separating plane bounds how soon the shapes can touch, so each round may safely advance that far.
+"""
+
+from collections.abc import Callable
+
+from ecs_physics.geometry.baked import SPHERE, TRIANGLE, Geometry, shape_bounds
+from ecs_physics.geometry.collide import measure
+from ecs_physics.geometry.convex import Convex, set_convex
+from ecs_physics.geometry.parts import Parts, begin_parts, next_part, part_number
+from ecs_physics.geometry.patch import Patch
+from ecs_physics.geometry.triangles import is_behind
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.lanes import maximum, minimum, select
+from ecs_physics.kernel.maths import (
+    HUGE,
+    ONES,
+    X_AXIS,
+    ZERO,
+    Bounds,
+    Pose,
+    Vec3,
+    across,
+    around,
+    compose,
+    cross,
+    dot,
+    from_large_rotation_vector,
+    grown,
+    length,
+    place,
+    rotate,
+    squared,
+    unit,
+)
+from ecs_physics.kernel.tables import Row, scratch
+from ecs_physics.tuning import SWEEP_ROUNDS
+
+Method = Callable[[Geometry, Convex, Convex, Patch], None]
+SKIN = 2e-5
+"""A cast stops this share of the moving shape's size short of touching."""
+_GRAZE = 1e-3  # of its size; a turning shape may brush past by this much, which bounds the number of rounds
+_HALVINGS = 24
+
+
+@helper
+def advance_to_touch(geometry: Geometry, a: Convex, b: Convex, travel: Vec3, patch: Patch, method: Method) -> float:
+    """Collide, advancing `b` along `travel` while that cannot overlap them. Returns the share of it taken.
+
+    A pair that goes past without touching is left with no points, and a separation beyond the margin.
+    """
+    done, rounds = 0.0, select(squared(travel) > 0.25 * patch.margin * patch.margin, SWEEP_ROUNDS, 0)
+    while True:
+        patch.count = 0
+        method(geometry, a, b, patch)
+        closing = -dot(travel, patch.normal)
+        if not rounds or patch.separation <= patch.flat or closing * (1.0 - done) <= patch.separation:
+            break
+        advance = (patch.separation - 0.5 * patch.flat) / closing
+        b.position, done, rounds = b.position + travel * advance, done + advance, rounds - 1
+    if done > 0.0 and patch.separation + closing * done < 0.0:
+        patch.count, patch.separation = 0, HUGE
+    return done
+
+
+class Cast(Row):
+    """A convex shape that turns about a pivot while both travel, and the first thing that it has hit so far."""
+
+    shape: int
+    ball: float  # if not 0, a ball of this radius stands in for the shape
+    start: Pose
+    travel: Vec3
+    turn: Vec3  # a rotation vector of at most a whole turn
+    pivot: Vec3
+    fraction: float
+    point: Vec3
+    normal: Vec3  # out of the obstacle
+    part: int
+
+
+@helper
+def pose_along(cast: Cast, start: Pose, fraction: float) -> Pose:
+    if squared(cast.turn) == 0.0:
+        return Pose(start.position + cast.travel * fraction, start.rotation)
+    turn = from_large_rotation_vector(cast.turn * fraction)
+    position = cast.pivot + rotate(turn, start.position - cast.pivot) + cast.travel * fraction
+    return Pose(position, compose(turn, start.rotation))
+
+
+@helper
+def cast_bounds(geometry: Geometry, cast: Cast) -> Bounds:
+    """A box that holds the shape throughout, if it travels with it."""
+    if cast.ball:
+        return around(cast.start.position, ONES * cast.ball)
+    row = geometry.shapes[cast.shape]
+    size = row.reach + row.radius
+    if squared(cast.turn) == 0.0:
+        return grown(shape_bounds(geometry, row, cast.start), 8.0 * SKIN * size)
+    middle = place(cast.start, row.middle)
+    arm = across(middle - cast.pivot, unit(cast.turn, X_AXIS))
+    if squared(cast.turn) < 1.0:
+        return around(middle, ONES * (size + length(arm) * length(cast.turn)))
+    return around(middle - arm, ONES * (size + length(arm)))
+
+
+@helper
+def _measure_at(geometry: Geometry, obstacle: Convex, cast: Cast, fraction: float, patch: Patch) -> float:
+    moving = scratch(Convex)
+    set_convex(moving, geometry, cast.shape, pose_along(cast, cast.start, fraction))
+    if cast.ball:
+        moving.kind, moving.half, moving.radius, moving.size = SPHERE, ZERO, cast.ball, cast.ball
+    measure(geometry, obstacle, moving, patch)
+    return patch.separation
+
+
+@helper
+def _first_touch(geometry: Geometry, obstacle: Convex, cast: Cast, patch: Patch) -> float:
+    """The fraction, or `HUGE` for none before the cast's own. From an overlap, only going deeper is a touch."""
+    row = geometry.shapes[cast.shape]
+    size, turning = row.reach + row.radius, squared(cast.turn) > 0.0
+    swing = length(across(place(cast.start, row.middle) - cast.pivot, unit(cast.turn, X_AXIS))) + row.reach
+    skin, free, fraction = SKIN * size, 0.0, 0.0
+    gap = _measure_at(geometry, obstacle, cast, 0.0, patch)
+    deepest = minimum(gap - skin, 0.0)
+    while gap >= deepest:
+        closing = length(cross(cast.turn, patch.normal)) * swing - dot(cast.travel, patch.normal)
+        if not closing * (cast.fraction - fraction) > maximum(gap, 0.0) + 0.5 * skin:
+            return HUGE
+        if gap < 2.0 * skin and not turning:
+            return fraction
+        free = fraction
+        fraction = minimum(
+            free + (maximum(gap - skin, 0.0) + select(turning, _GRAZE * size, 0.0)) / closing, cast.fraction
+        )
+        if fraction == free:  # too far from the origin for the arithmetic to get any nearer
+            return free
+        gap = _measure_at(geometry, obstacle, cast, fraction, patch)
+    for _ in range(_HALVINGS):
+        middle = 0.5 * (free + fraction)
+        clear = _measure_at(geometry, obstacle, cast, middle, patch) >= deepest + skin
+        free, fraction = select(clear, middle, free), select(clear, fraction, middle)
+    return free
+
+
+@helper
+def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool:
+    """Shorten the cast if it hits this shape sooner, and return whether it did."""
+    parts, obstacle, patch, hit = scratch(Parts), scratch(Convex), scratch(Patch), False
+    begin_parts(geometry, parts, shape, pose, cast_bounds(geometry, cast), cast.travel)
+    while cast.fraction > 0.0 and next_part(geometry, parts, cast.fraction, obstacle):
+        patch.margin, patch.normal = HUGE, unit(cast.start.position - obstacle.position, X_AXIS)
+        fraction = _first_touch(geometry, obstacle, cast, patch)
+        if fraction < cast.fraction:
+            to_shape = pose_along(cast, cast.start, fraction).position - obstacle.position
+            if not (obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, to_shape)):
+                cast.fraction, cast.normal, cast.part, hit = fraction, patch.normal, part_number(geometry, parts), True
+                cast.point = patch.witness - patch.normal * patch.separation
+    return hit
+
+
+@helper
+def set_straight(cast: Cast, shape: int, start: Pose, travel: Vec3) -> None:
+    cast.shape, cast.start, cast.travel, cast.turn, cast.pivot, cast.fraction = shape, start, travel, ZERO, ZERO, 1.0
+    cast.ball = 0.0

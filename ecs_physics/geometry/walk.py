@@ -1,0 +1,70 @@
+"""Visits the leaves of a tree that a moving box may meet, the nearer ones first. A ray is a box with no size."""
+
+from typing import Annotated
+
+from ecs_physics.geometry.tree import BRANCHES, DEEPEST, ROOT, Node
+from ecs_physics.kernel.jit import formula, helper
+from ecs_physics.kernel.lanes import absolute, lane_at, lane_bits, lowest_bit, maximum, minimum, select
+from ecs_physics.kernel.maths import HUGE, Vec3, largest
+from ecs_physics.kernel.tables import Row, Single, Span, Table
+from ecs_physics.kernel.values import each
+
+_ROUNDING = 1e-6  # float32 must err on the side of a visit
+
+
+class _Visit(Row):
+    child: int
+    entry: Single[float]
+
+
+class Walk(Row):
+    behind: Single[Vec3]  # the corners of the box at its start
+    ahead: Single[Vec3]
+    pace: Single[Vec3]  # 1 / travel
+    count: int
+    waiting: Annotated[Span[_Visit], DEEPEST * BRANCHES]
+
+
+@formula
+def inverse_of(travel: Vec3) -> Vec3:
+    """Huge, but finite, along an axis without travel."""
+    return each(lambda part: 1.0 / select(abs(part) > 1.0 / HUGE, part, 1.0 / HUGE), travel)
+
+
+@helper
+def begin_walk(walk: Walk, centre: Vec3, half: Vec3, travel: Vec3) -> None:
+    half += (largest(absolute(centre)) + largest(half)) * _ROUNDING + 1e-20
+    walk.behind, walk.ahead, walk.pace = centre - half, centre + half, inverse_of(travel)
+    walk.count, walk.waiting[0].child, walk.waiting[0].entry = 1, ROOT, 0.0
+
+
+@helper
+def next_leaf(nodes: Table[Node], first_node: int, walk: Walk, limit: float) -> int:
+    """The next leaf that the box reaches within `limit` times its travel, or 0."""
+    waiting, count, limit = walk.waiting, walk.count, minimum(limit, HUGE) * (1.0 + _ROUNDING)
+    while count:
+        count -= 1
+        child = waiting[count].child
+        if waiting[count].entry > limit:
+            continue
+        if child < 0:
+            walk.count = count
+            return -child
+        node = nodes[first_node + child]
+        boxes = node.boxes
+        low, high = (boxes.low - walk.ahead) * walk.pace, (boxes.high - walk.behind) * walk.pace
+        entry, leaving = maximum(largest(minimum(low, high)), 0.0), -largest(-maximum(low, high))
+        hits, bottom = (
+            lane_bits((entry <= minimum(leaving * (1.0 + _ROUNDING), limit)) & (boxes.low.x <= boxes.high.x)),
+            count,
+        )
+        while hits:
+            lane = lowest_bit(hits)
+            distance, place = lane_at(entry, lane), count
+            while place > bottom and waiting[place - 1].entry < distance:
+                waiting[place].child, waiting[place].entry = waiting[place - 1].child, waiting[place - 1].entry
+                place -= 1
+            waiting[place].child, waiting[place].entry = node.children[lane], distance
+            hits, count = hits & hits - 1, count + 1
+    walk.count = 0
+    return 0

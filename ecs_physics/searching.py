@@ -1,0 +1,162 @@
+"""Runs queries whose arguments have been checked: fills in the search row, calls the kernel, and reads the result."""
+
+import math
+import struct
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ecs_physics.checks import frozen
+from ecs_physics.clip.index import index_bodies, update_index
+from ecs_physics.clip.rays import cast_rays
+from ecs_physics.clip.shapes import cast_shape, find_touches
+from ecs_physics.components.component import Array
+from ecs_physics.components.entity import Entity
+from ecs_physics.components.search import Search
+from ecs_physics.components.store import Store
+from ecs_physics.geometry.casts import SKIN
+from ecs_physics.geometry.shapes import Shape
+from ecs_physics.kernel.jit import Kernel
+from ecs_physics.kernel.loading import load
+from ecs_physics.kernel.maths import HUGE, Pose, Vec3
+from ecs_physics.kernel.tables import tables_in
+from ecs_physics.kernel.values import flatten
+from ecs_physics.results import Hit, Hits, Touch, Trace
+from ecs_physics.systems.edits import derive, settle
+
+KERNELS: tuple[Kernel[...], ...] = (find_touches, cast_shape, cast_rays)
+_RAY = struct.Struct("=7d")  # how a search row begins; one call is far quicker than a field at a time
+_RAY_AND_HIT = struct.Struct("=10d2i")
+_RAYS_AT_ONCE = 4096  # they stay in the processor's cache
+_INCLUSIVE = 1 + 1e-12  # a hit at exactly the greatest distance counts
+Vector = tuple[float, ...]
+
+
+class Filter(NamedTuple):
+    mask: int
+    ignored: tuple[int, ...]  # ids
+    areas: bool
+    static: bool
+
+
+class Searcher:
+    def __init__(self, store: Store) -> None:
+        self.store, self.search, self.lock = store, Search.allocate(), threading.Lock()
+        self._filter: Filter | None = None
+        self._tables = [table for _, table in tables_in(self.search)]
+
+    def prepare(self, chosen: Filter, *kernels: Kernel[...]) -> None:
+        """Bring the index up to date, and set the filter."""
+        state, search = self.store.state, self.search
+        if not kernels[-1].loaded:
+            load((*kernels, derive, index_bodies))
+        if state.underived.count or state.unindexed.count:
+            settle(state)
+            update_index(state)
+        if chosen is not self._filter or chosen.ignored:
+            search.mask, search.areas, search.static, search.ignored.count = chosen.mask, chosen.areas, chosen.static, 0
+            for identity in chosen.ignored:
+                search.ignored.append(self.store.slot_of(identity))
+            self._filter = chosen
+
+    def _entity(self, slot: int) -> Entity:
+        return self.store.entity(self.store.state.entities.data["id"].item(slot))
+
+    def _found(self, kernel: Kernel[...], argument: int, ray: Vector = ()) -> Any:
+        """Run a kernel that lists what it finds, with more room each time that it needs it."""
+        search = self.search
+        while True:
+            search.found.count = 0
+            if ray:
+                _RAY.pack_into(search._memory, 0, *ray)
+            if kernel(self.store.state, search, argument):
+                return search.found.used
+            search.found.reserve(2 * search.found.wanted)
+
+    def _in_order(self, found: Any) -> Any:
+        """Nearest or deepest first. The order never depends on the shape of a tree."""
+        return found[
+            np.lexsort((found["part"], self.store.state.entities.data["id"][found["slot"]], found["distance"]))
+        ]
+
+    def nearest_hit(self, chosen: Filter, origin: Vector, direction: Vector, reach: float) -> Hit | None:
+        with self.lock:
+            self.prepare(chosen, cast_rays)
+            memory = self.search._memory
+            _RAY.pack_into(memory, 0, *origin, *direction, min(reach * _INCLUSIVE, HUGE))
+            cast_rays(self.store.state, self.search, 0)
+            x, y, z, along_x, along_y, along_z, distance, *normal, part, slot = _RAY_AND_HIT.unpack_from(memory)
+        if not slot:
+            return None
+        point = x + along_x * distance, y + along_y * distance, z + along_z * distance
+        return Hit(self._entity(slot), distance, point, normal, part)
+
+    def all_hits(self, chosen: Filter, origin: Vector, direction: Vector, reach: float) -> list[Hit]:
+        with self.lock:
+            self.prepare(chosen, cast_rays)
+            found = self._in_order(self._found(cast_rays, -1, (*origin, *direction, min(reach * _INCLUSIVE, HUGE))))
+        return [
+            Hit(self._entity(slot), distance, point, normal, part)
+            for slot, part, distance, point, normal in found.tolist()
+        ]
+
+    def many_hits(self, chosen: Filter, origins: Array, directions: Array, reaches: Array) -> Hits:
+        count, state, rays = len(origins), self.store.state, self.search.rays
+        results = np.empty(count, rays.data.dtype)
+        with self.lock:
+            self.prepare(chosen, cast_rays)
+            rays.reserve(min(count, _RAYS_AT_ONCE))
+            for start in range(0, count, _RAYS_AT_ONCE):
+                some, rows = slice(start, start + _RAYS_AT_ONCE), rays.data[: min(count - start, _RAYS_AT_ONCE)]
+                rows["origin"], rows["direction"] = origins[some], directions[some]
+                rows["distance"] = np.minimum(reaches[some] * _INCLUSIVE, HUGE)
+                cast_rays(state, self.search, len(rows))
+                results[some].view(np.uint8)[:] = rows.view(np.uint8)
+        missed = results["slot"] == 0
+        distances, normals, parts = (results[name].copy() for name in ("distance", "normal", "part"))
+        points = origins + results["direction"] * distances[:, None]
+        distances[missed], points[missed], normals[missed], parts[missed] = math.inf, math.nan, math.nan, -1
+        columns = state.entities.data["id"][results["slot"]], distances, points, normals, parts
+        for column in columns:
+            column.flags.writeable = False
+        return Hits(*columns)
+
+    def _touch(self, chosen: Filter, shape: Shape, pose: Pose, margin: float | None, points: bool) -> Any:
+        """Without a margin, it is the one that a cast needs at its start."""
+        self.store.drop_unused_shapes()
+        search = self.search
+        search.shape, search.pose = self.store.library.add(shape), pose
+        row = self.store.state.geometry.shapes[search.shape]
+        search.margin = 4 * SKIN * (row.reach + row.radius) if margin is None else margin
+        self.prepare(chosen, find_touches, *([cast_shape] if margin is None else []))
+        return self._found(find_touches, points)
+
+    def touches(self, chosen: Filter, shape: Shape, pose: Pose, margin: float) -> list[Touch]:
+        with self.lock:
+            found = self._in_order(self._touch(chosen, shape, pose, margin, points=True))
+        return [
+            Touch(self._entity(slot), frozen(point), frozen(normal), -gap, part)
+            for slot, part, gap, point, normal in found.tolist()
+        ]
+
+    def overlaps(self, chosen: Filter, shape: Shape, pose: Pose) -> list[Entity]:
+        with self.lock:
+            slots = set(self._touch(chosen, shape, pose, 0.0, points=False)["slot"].tolist())
+        return sorted(map(self._entity, slots), key=lambda entity: entity.id)
+
+    def trace(self, chosen: Filter, shape: Shape, pose: Pose, travel: Vec3, turn: Vec3, pivot: Vec3) -> Trace:
+        search, cast = self.search, self.search.cast
+        with self.lock:
+            found = self._touch(chosen, shape, pose, None, points=True)
+            if len(found) > 1:
+                found[:] = self._in_order(found)
+            cast.travel, cast.turn, cast.pivot, cast.ball = travel, turn, pivot, 0.0
+            cast_shape(self.store.state, search)
+            end = frozen(flatten(search.pose))
+            if not search.slot:
+                return Trace(1.0, end[:3], end[3:], None, None, None, None, False)
+            point, normal = frozen(flatten(cast.point)), frozen(flatten(cast.normal))
+            return Trace(
+                cast.fraction, end[:3], end[3:], self._entity(search.slot), point, normal, cast.part, search.start_solid
+            )

@@ -1,0 +1,96 @@
+"""The last check against tunnelling.
+
+The narrow phase sweeps each body along the course that it was expected to take, and the solver does the rest. But a
+body may be knocked off that course within the step. So a small ball at the heart of each part of a fast body is
+cast along the way that it really went, and the body is put back to where that ball first hits. It keeps its
+velocity, so in the next step it meets the obstacle like any other, with the same bounce and events.
+"""
+
+from ecs_physics.clip.filter import is_area, is_pushed_by, may_meet
+from ecs_physics.clip.index import update_index
+from ecs_physics.components.motion import DYNAMIC, pose_of
+from ecs_physics.components.state import State
+from ecs_physics.geometry.casts import Cast, cast_against, cast_bounds, set_straight
+from ecs_physics.geometry.parts import part_count, shape_part
+from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import signed
+from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Vec3, dot, normalised, place, rotate, squared
+from ecs_physics.kernel.tables import scratch
+from ecs_physics.systems.poses import is_fast, place_body, pose_before
+from ecs_physics.systems.stage import Stage, anything_awake
+from ecs_physics.tuning import FAST_SHARE
+
+
+@helper
+def _shorten(state: State, slot: int, cast: Cast, start: Vec3, travel: Vec3, carried: Vec3) -> Vec3:
+    """Cast against all that the body must not pass. Returns how far what it hits first has moved, else `carried`."""
+    walk, geometry = scratch(Walk), state.geometry
+    for moving in range(1 + state.rigid_bodies[slot].bullet):
+        tree = state.moving_tree if moving else state.static_tree
+        cast.start, cast.travel = Pose(start, IDENTITY), travel
+        begin_walk(walk, start, cast_bounds(geometry, cast).high - start, travel)
+        other = tree.leaves and next_leaf(tree.nodes, 0, walk, cast.fraction)
+        while other:
+            if (
+                other != slot
+                and not is_area(state, other)
+                and is_pushed_by(state, slot, other)
+                and may_meet(state, slot, other)
+            ):
+                pose = pose_of(state.transforms[other])
+                moved = pose.position - pose_before(state, other).position
+                cast.start, cast.travel = Pose(start + moved, IDENTITY), travel - moved
+                if cast_against(geometry, cast, state.colliders[other].shape, pose):
+                    carried = moved
+            other = next_leaf(tree.nodes, 0, walk, cast.fraction)
+    return carried
+
+
+@helper
+def _check(state: State, slot: int) -> None:
+    geometry, shape, cast, carried = state.geometry, state.colliders[slot].shape, scratch(Cast), ZERO
+    before, after, centre = pose_before(state, slot), pose_of(state.transforms[slot]), state.masses[slot].centre
+    set_straight(cast, 0, before, ZERO)
+    for part in range(part_count(geometry, shape)):
+        cast.shape, start = shape_part(geometry, shape, before, part)
+        row = geometry.shapes[cast.shape]
+        heart, cast.ball = place(start, row.centroid), FAST_SHARE * row.inner
+        travel = place(shape_part(geometry, shape, after, part)[1], row.centroid) - heart
+        if squared(travel) > cast.ball * cast.ball:
+            carried = _shorten(state, slot, cast, heart, travel, carried)
+    if cast.fraction < 1.0:
+        first, last, left = before.rotation, after.rotation, 1.0 - cast.fraction
+        rotation = normalised(
+            signed(first, dot(first.vector, last.vector) + first.w * last.w) * left + last * cast.fraction
+        )
+        middle = (place(before, centre) + carried) * left + place(after, centre) * cast.fraction
+        place_body(state, slot, Pose(middle - rotate(rotation, centre), rotation))
+
+
+@kernel
+def catch_tunnellers(state: State, start: int, stop: int) -> None:
+    for row in range(start, stop):
+        slot = state.awake[row]
+        if (
+            state.bodies[slot].motion == DYNAMIC
+            and state.colliders[slot].enabled
+            and is_fast(state, slot)
+            and not is_area(state, slot)
+        ):
+            _check(state, slot)
+
+
+def _run(state: State) -> None:
+    update_index(state)
+    catch_tunnellers(state, 1, state.awake.count)
+
+
+STAGE = Stage(
+    "continuous",
+    _run,
+    has_work=lambda state: state.counts.fast and anything_awake(state),
+    kernels=lambda features: (catch_tunnellers,) if features.dynamic_kinds else (),
+    reads="geometry awake entities colliders rigid_bodies masses teams",
+    writes="transforms bodies static_tree moving_tree unindexed clip_bounds",
+)

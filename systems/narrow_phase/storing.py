@@ -1,0 +1,60 @@
+"""Writes a patch into a manifold, keeping what the solver had learnt."""
+
+from typing import Annotated
+
+from ecs_physics.components.contacts import Anchors, Load, Manifold
+from ecs_physics.components.state import State
+from ecs_physics.geometry.patch import MOST_CONTACT_POINTS, Patch
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
+from ecs_physics.kernel.maths import HUGE, STILL, ZERO, Vec3, dot, rotate, squared
+from ecs_physics.kernel.tables import Row, Span, scratch
+from ecs_physics.systems.narrow_phase.surfaces import mix_materials
+
+SAME_CONTACT = 0.9
+"""The cosine between an old normal and a new one, above which the impulses carry over."""
+
+
+class _Carried(Row):
+    impulses: Annotated[Span[float], MOST_CONTACT_POINTS]
+
+
+@helper
+def _carry_impulses(manifold: Manifold, patch: Patch, centre_b: Vec3, carried: _Carried) -> None:
+    """Each old point leaves its impulse to the nearest new one, so none is lost when the points change."""
+    for k in range(MOST_CONTACT_POINTS):
+        carried.impulses[k] = 0.0
+    if not manifold.count or dot(patch.normal, manifold.normal) < SAME_CONTACT:
+        manifold.friction, manifold.rolling = STILL, ZERO
+        return
+    for old in range(manifold.count):
+        nearest, least, point = 0, HUGE, manifold.points[old]
+        for k in range(patch.count):
+            distance = squared(patch.points[k] - centre_b - point.anchors.b)
+            nearest, least = select(distance < least, k, nearest), minimum(distance, least)
+        carried.impulses[nearest] += point.load.impulse
+
+
+@helper
+def store_patch(state: State, manifold: Manifold, patch: Patch, centres: Anchors, ahead: float, radius: float) -> None:
+    """`centres` are the bodies' where the patch was taken, `ahead` how much nearer they were, `radius` what rolls."""
+    pair, carried, least = state.pairs[manifold.pair], scratch(_Carried), HUGE
+    _carry_impulses(manifold, patch, centres.b, carried)
+    manifold.normal, manifold.count = patch.normal, patch.count
+    if not patch.count:
+        return
+    for k in range(patch.count):
+        least = minimum(least, patch.gaps[k])
+    middle, weights = Anchors(ZERO, ZERO), 0.0
+    for k in range(patch.count):
+        on_b, gap = patch.points[k], patch.gaps[k]
+        anchors = Anchors(on_b - patch.normal * gap, on_b) - centres
+        manifold.points[k].anchors, manifold.points[k].load = anchors, Load(gap + ahead, carried.impulses[k], 0.0)
+        # Friction moves smoothly towards the points that touch, as others lift.
+        weight = clamp(2.0 - 2.0 * (gap - least) / pair.tolerance, 0.0, 1.0)
+        middle, weights = middle + anchors * weight, weights + weight
+    a, b = pair.ends[0].body, pair.ends[1].body
+    of_a, of_b = state.colliders[a], state.colliders[b]
+    manifold.centres, manifold.material = middle * (1.0 / maximum(weights, 1.0)), mix_materials(of_a, of_b, radius)
+    belt_a = rotate(state.bodies[a].rotation, of_a.surface_velocity)
+    manifold.conveyor = belt_a - rotate(state.bodies[b].rotation, of_b.surface_velocity)
