@@ -35,19 +35,26 @@ class _Marker:
     """A component that no entity has. `clear_database` removes its set, which is how that is noticed."""
 
 
+class Placeholder:
+    """Marks an entity that has no physics component, whose deletion would otherwise go unseen."""
+
+
+WATCHED: tuple[type, ...] = (*COMPONENTS, Placeholder)
+
+
 class Watcher:
     """Watches the esper world that is current when it is made. At first, all its physics entities count as changed."""
 
     def __init__(self) -> None:
         self.esper_world = esper.current_world
         self.changed: set[int] = set()
-        self._seen: dict[type, dict[int, Any]] = {cls: {} for cls in COMPONENTS}
+        self._seen: dict[type, dict[int, Any]] = {cls: {} for cls in WATCHED}
         self._recording = _recording_works()
         self._poll()
         if self._recording:
             self._seen.clear()
             self._marker = _record(_Marker, self.changed)
-            for cls in COMPONENTS:
+            for cls in WATCHED:
                 _record(cls, self.changed)
 
     @property

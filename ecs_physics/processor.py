@@ -13,11 +13,12 @@ from ecs_physics.checks import BadTypeError, InputError, show
 from ecs_physics.components.component import BODY, Component
 from ecs_physics.components.entity import COMPONENTS, Entity
 from ecs_physics.components.transform import Transform
-from ecs_physics.esper_watch import Watcher
+from ecs_physics.esper_watch import WATCHED, Placeholder, Watcher
 from ecs_physics.profiler import ESPER_DISPATCH, ESPER_SYNC, OUTSIDE
 from ecs_physics.world import World
 
-Handles = dict[type[Component], Component]
+Handles = dict[Any, Any]  # by class
+Mirrors = dict[int, tuple[Entity, Handles]]  # by esper id: what esper was last known to hold
 
 
 class PhysicsProcessor(esper.Processor):
@@ -30,9 +31,11 @@ class PhysicsProcessor(esper.Processor):
     def __init__(self, world: World | None = None, *, dispatch: bool = False, auto_step: bool = True) -> None:
         self.dispatch, self.auto_step = dispatch, auto_step
         self._esper_ids: dict[int, int] = {}  # by entity id
-        self._mirrors: dict[int, tuple[Entity, Handles]] = {}  # by esper id: what esper was last known to hold
+        self._mirrors: Mirrors = {}
+        self._elsewhere: dict[str, tuple[Watcher, Mirrors]] = {}  # for the esper worlds that it has left
+        world = _checked(World() if world is None else world)
         self._watcher = Watcher()
-        self._attach(_checked(World() if world is None else world))
+        self._attach(world)
 
     @property
     def world(self) -> World:
@@ -54,9 +57,11 @@ class PhysicsProcessor(esper.Processor):
         return self._mirrors[esper_id][0] if esper_id in self._mirrors else None
 
     def esper_id(self, entity: Entity | str | int) -> int | None:
-        """The esper entity for one of the world's, or `None` if it has been despawned."""
+        """The esper entity for one of the world's, or `None` if it has been despawned or is of another level."""
         self._sync()
-        return None if isinstance(entity, Entity) and not entity.alive else self._esper_ids.get(self._world[entity].id)
+        if isinstance(entity, Entity) and entity not in self._world:
+            return None
+        return self._esper_ids.get(self._world[entity].id)
 
     def process(self, seconds: float | None = None, *_: Any, **keywords: Any) -> None:
         """Advance by `seconds`, which may also come as `dt=`. With neither, take one fixed step."""
@@ -69,9 +74,13 @@ class PhysicsProcessor(esper.Processor):
             self._timed_sync()
         if self.dispatch and world._store.state.events.count:
             world.profile._note(OUTSIDE)
-            for event in world.events:
-                esper.dispatch_event(event.kind.value, event)
-            world.profile._note(ESPER_DISPATCH)
+            try:
+                for event in world.events:
+                    if self._world is not world:  # a handler switched level
+                        break
+                    esper.dispatch_event(event.kind.value, event)
+            finally:
+                world.profile._note(ESPER_DISPATCH)
 
     def _timed_sync(self) -> None:
         self._world.profile._note(OUTSIDE)
@@ -85,8 +94,11 @@ class PhysicsProcessor(esper.Processor):
         self._sync()
 
     def _sync(self) -> None:
-        if self._watcher.esper_world != esper.current_world or not self._watcher.current:
-            self._start_over()
+        if self._watcher.esper_world != esper.current_world:
+            self._follow_esper()
+        if not self._watcher.current:  # after `clear_database`
+            self._watcher = Watcher()
+            self._watcher.changed.update(self._mirrors)
         self._watcher.update()
         changed = self._watcher.changed
         if changed or self._journal:
@@ -97,23 +109,17 @@ class PhysicsProcessor(esper.Processor):
             self._watcher.update()
             changed.clear()  # these were our own
 
-    def _start_over(self) -> None:
-        """After `clear_database`, which deletes the entities, or a move to another esper world."""
-        if self._watcher.esper_world == esper.current_world:
-            self._watcher = Watcher()
-            self._watcher.changed.update(self._mirrors)
-            for esper_id, (entity, _) in list(self._mirrors.items()):
-                if not self._is_mirror(esper_id):
-                    self._forget(esper_id)
-                    if entity.alive:
-                        self._world.despawn(entity)
-        else:
-            self._watcher, self._mirrors, self._esper_ids = Watcher(), {}, {}
-            self._journal.update(self._world._store.slots)
-
-    def _is_mirror(self, esper_id: int) -> bool:
-        held = _held_by(esper_id)
-        return any(held.get(cls) is handle for cls, handle in self._mirrors[esper_id][1].items())
+    def _follow_esper(self) -> None:
+        """Into another esper world, catching up with all that happened since it was last there."""
+        self._elsewhere[self._watcher.esper_world] = self._watcher, self._mirrors
+        self._watcher, self._mirrors = self._elsewhere.pop(esper.current_world, None) or (Watcher(), {})
+        self._esper_ids = {entity.id: esper_id for esper_id, (entity, _) in self._mirrors.items()}
+        for esper_id, (entity, handles) in list(self._mirrors.items()):
+            if not _overlap(handles, _held_by(esper_id)):  # that esper world was cleared or deleted meanwhile
+                self._forget(esper_id)
+            elif entity not in self._world:
+                self._delete_in_esper(esper_id)
+        self._journal.update(self._world._store.slots)
 
     def _take_from_esper(self, changed: set[int]) -> None:
         for esper_id in sorted(changed):
@@ -125,18 +131,20 @@ class PhysicsProcessor(esper.Processor):
                 raise
 
     def _take(self, esper_id: int, held: Handles) -> None:
-        if esper_id not in self._mirrors:
-            if held:
-                entity = self._owner_of(held) or self._world.spawn(*held.values())
-                self._mirrors[esper_id], self._esper_ids[entity.id] = (entity, held), esper_id
-            return
-        entity, before = self._mirrors[esper_id]
-        if not entity.alive:
-            return
-        if not esper.entity_exists(esper_id) or (before and not held):
-            self._forget(esper_id)
-            self._world.despawn(entity)
-            return
+        if esper_id in self._mirrors:
+            entity, before = self._mirrors[esper_id]
+            if _overlap(before, held):
+                if entity.alive:
+                    self._take_changes(esper_id, entity, before, held)
+                return
+            self._forget(esper_id)  # it is gone, and `clear_database` may have given its id to another
+            if entity.alive:
+                self._world.despawn(entity)
+        if components := [component for cls, component in held.items() if cls is not Placeholder]:
+            entity = self._owner_of(components) or self._world.spawn(*components)
+            self._mirrors[esper_id], self._esper_ids[entity.id] = (entity, held), esper_id
+
+    def _take_changes(self, esper_id: int, entity: Entity, before: Handles, held: Handles) -> None:
         self._journal.add(entity.id)
         self._mirrors[esper_id] = entity, held
         gone = [cls for cls in before if cls not in held and entity._handles.get(cls) is before[cls]]
@@ -144,19 +152,18 @@ class PhysicsProcessor(esper.Processor):
             if not cls._bit & BODY:
                 entity.remove(cls)
         for cls, component in held.items():
-            if component is not before.get(cls):
+            if component is not before.get(cls) and cls is not Placeholder:
                 entity.add(component)
         if Transform in gone and self._world._store.state.entities[entity._slot].components == BODY:
             entity.remove(Transform)
 
-    def _owner_of(self, held: Handles) -> Entity | None:
-        """The entity whose own handles these are, if esper does not show it yet."""
-        store = self._world._store
-        for component in held.values():
-            if component._host is store and component._slot:
-                entity = store.entity_at(component._slot)
-                if entity is not None and entity.id not in self._esper_ids:
-                    return entity
+    def _owner_of(self, components: list[Component]) -> Entity | None:
+        """The entity whose own handles these all are, if esper does not show it yet."""
+        store, slot = self._world._store, components[0]._slot
+        if slot and all(component._host is store and component._slot == slot for component in components):
+            entity = store.entity_at(slot)
+            if entity is not None and entity.id not in self._esper_ids:
+                return entity
         return None
 
     def _show_in_esper(self, identity: int) -> None:
@@ -167,15 +174,16 @@ class PhysicsProcessor(esper.Processor):
             return
         entity = store.entity(identity)
         handles: Handles = {cls: handle for cls in COMPONENTS if (handle := entity._component(cls)) is not None}
+        handles = handles or {Placeholder: Placeholder()}
         if esper_id is None:
-            esper_id = self._esper_ids[identity] = esper.create_entity(*handles.values())
-        elif esper.entity_exists(esper_id):
-            for cls in COMPONENTS:
+            esper_id = self._esper_ids[identity] = esper.create_entity()
+        if esper.entity_exists(esper_id):
+            for cls in WATCHED:
                 if cls not in handles:
                     if esper.has_component(esper_id, cls):
                         esper.remove_component(esper_id, cls)
                 elif esper.try_component(esper_id, cls) is not handles[cls]:
-                    esper.add_component(esper_id, handles[cls])
+                    esper.add_component(esper_id, handles[cls], cls)
         self._mirrors[esper_id] = entity, handles
 
     def _forget(self, esper_id: int) -> None:
@@ -193,7 +201,11 @@ def _checked(world: World) -> World:
     return world
 
 
+def _overlap(before: Handles, held: Handles) -> bool:
+    return any(held.get(cls) is handle for cls, handle in before.items())
+
+
 def _held_by(esper_id: int) -> Handles:
     if not esper.entity_exists(esper_id):
         return {}
-    return {cls: component for cls in COMPONENTS if (component := esper.try_component(esper_id, cls)) is not None}
+    return {cls: component for cls in WATCHED if (component := esper.try_component(esper_id, cls)) is not None}
