@@ -34,19 +34,17 @@ class Column:
     def read(self, store: Store) -> Array:
         return np.asarray(store.table(self.cls._row).data[self.field.name][store.body_slots])
 
-    def check(self, store: Store, values: ArrayLike, subject: str) -> Array:
-        """A row for each body. One row alone stands for all."""
+    def changes(self, values: ArrayLike, before: Array, subject: str) -> tuple[NDArray[np.bool_], Array]:
+        """Which rows differ, and their checked values; the rest must sleep on. One row alone stands for all."""
         rows = np.asarray(self.field.rule.check(values, self.name, subject=subject, batch=True))
-        count = len(store.body_slots)
-        if rows.ndim == 2 and len(rows) != count:
-            raise BadValueError(f"has {len(rows)} rows, but there are {count} bodies").inside(
+        if rows.ndim == 2 and len(rows) != len(before):
+            raise BadValueError(f"has {len(rows)} rows, but there are {len(before)} bodies").inside(
                 self.name, subject=subject
             )
-        return np.broadcast_to(rows, (count, rows.shape[-1]))
+        changed = (rows != before).any(axis=1) & (np.asarray(values) != before).any(axis=1)  # normalising is no edit
+        return changed, np.broadcast_to(rows, before.shape)
 
-    def write(self, store: Store, slots: NDArray[np.intp], rows: Array, before: Array) -> None:
-        """Only rows that differ are written, so the rest sleep on."""
-        changed = (rows != before).any(axis=1)
+    def write(self, store: Store, slots: NDArray[np.intp], changed: NDArray[np.bool_], rows: Array) -> None:
         if changed.any():
             self.cls._assign(store, slots[changed], self.field, rows[changed])
 
@@ -59,7 +57,7 @@ class Column:
 
     def __set__(self, bodies: "Bodies", values: ArrayLike) -> None:
         store = bodies._store
-        self.write(store, store.body_slots, self.check(store, values, "bodies"), self.read(store))
+        self.write(store, store.body_slots, *self.changes(values, self.read(store), "bodies"))
 
 
 class Bodies:

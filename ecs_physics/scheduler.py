@@ -59,15 +59,23 @@ class Scheduler:
         """
         name = NAME.check(getattr(system, "__name__", type(system).__name__) if name is None else name, "name")
         if name in self.stages or name in OWN_LINES:
-            raise BadValueError(f"the stage name {name!r} is taken")
+            raise BadValueError(f"the stage name {name!r} is taken; give another as `name`")
         if after is not None and before is not None:
             raise BadValueError("give `after` or `before`, not both")
         stages = [stage for stage, _ in self._order]
         if after is None:
             position = self._position(edits.STAGE.name if before is None else before)
         else:
-            position = self._position(after) + 1
-        stages.insert(position, UserSystem(system, name, reads, writes))
+            first = self._position(after)
+            position = first + 1
+            for stage in stages[position:]:  # those added after the same stage keep their turn
+                if isinstance(stage, Stage):
+                    break
+                if stage.after in self.stages[first:position]:
+                    position = self._position(stage.name) + 1
+        added = UserSystem(system, name, reads, writes)
+        added.after = after
+        stages.insert(position, added)
         self._set_order(stages)
         return system
 
@@ -106,8 +114,10 @@ class Scheduler:
         try:
             for position, (stage, line) in enumerate(order):
                 if isinstance(stage, UserSystem):
-                    stage.run(world, lambda: self._profile._note(COMPILE))
-                    self._profile._note(line)
+                    try:
+                        stage.run(world, lambda: self._profile._note(COMPILE))
+                    finally:
+                        self._profile._note(line)
                     if store.rebuilt:
                         self._prepare_kernels()
                     if state.edited.count:  # the stages before the solver are safe to run again; after it, the first
