@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,6 +22,8 @@ def replacing(path: FilePath, binary: bool = False) -> Iterator[IO[Any]]:
         with temporary.open("wb") if binary else temporary.open("w", encoding="utf-8", newline="") as file:
             yield file
         if not direct:
+            with contextlib.suppress(OSError):  # there may be no old file
+                shutil.copymode(target, temporary)
             temporary.replace(target)
     except OSError as error:
         if error.filename == str(temporary):

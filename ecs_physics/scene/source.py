@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from ecs_physics.files import FilePath
 Source = FilePath | Mapping[str, Any]
 _PACKAGE = Path(__file__).parent.parent
 _BUNDLED = _PACKAGE / "scenes" if (_PACKAGE / "scenes").is_dir() else _PACKAGE.parent / "scenes"
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'  # matched only to be skipped
+_COMMENT = re.compile(rf"{_STRING}|(//[^\n]*|/\*.*?\*/)|(/\*)", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"{_STRING}|(?<=[^\s\[{{,:])(\s*+,)(?=\s*+[\]}}])")
 
 
 class SceneError(ValueError):
@@ -38,7 +42,7 @@ def opened(source: Source) -> Iterator[Any]:
         raise TypeError(f"a scene is a path, a dict or the name of a bundled scene, not {show(source)}")
     file = None if isinstance(source, Mapping) else os.fspath(source)
     try:
-        yield source if file is None else _parse(_read(file))
+        yield source if file is None else _parse(_decode(_read(file)))
     except InputError as error:
         raise SceneError(error.cause, file, error.place("")) from None
     except RecursionError:
@@ -58,7 +62,28 @@ def _read(file: str) -> bytes:
         raise BadValueError(f"cannot be read: {getattr(error, 'strerror', error)}") from None
 
 
-def _parse(content: bytes) -> Any:
+def _decode(content: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, and with any line ending."""
+    encoding = json.detect_encoding(content)
+    try:
+        return re.sub(r"\r\n?", "\n", content.decode(encoding)).lstrip("\ufeff")
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise BadValueError(f"line {line} is not {error.encoding.upper()} text; save the file as UTF-8") from None
+
+
+def _strict(text: str) -> str:
+    """With spaces in place of comments and trailing commas, so that every line and column stays where it was."""
+
+    def blank(match: re.Match[str]) -> str:
+        if match.lastindex == 2:
+            raise json.JSONDecodeError("this comment is never closed", text, match.start())
+        return re.sub(r"[^\n]", " ", match[0]) if match.lastindex else match[0]
+
+    return _TRAILING_COMMA.sub(blank, _COMMENT.sub(blank, text))
+
+
+def _parse(text: str) -> Any:
     repeated: dict[int, tuple[str, object]] = {}  # by the identity of the object, which is kept alive
 
     def build(members: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -72,13 +97,15 @@ def _parse(content: bytes) -> Any:
         return result
 
     try:
-        document = json.loads(content, object_pairs_hook=build)
+        try:
+            document = json.loads(text, object_pairs_hook=build)
+        except json.JSONDecodeError:  # large files are written by programs, and need no second pass
+            repeated.clear()
+            document = json.loads(_strict(text), object_pairs_hook=build)
     except json.JSONDecodeError as error:
-        cause = f"line {error.lineno}, column {error.colno}: {error.msg.lower()}"
+        problem = re.sub("( starting)? at$", "", error.msg.lower())
+        cause = f"line {error.lineno}, column {error.colno}: {problem}"
         raise BadValueError(f"not valid JSON: {cause}" if error.doc.strip() else "the file is empty") from None
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise BadValueError(f"line {line} is not {error.encoding.upper()} text; save the file as UTF-8") from None
     except ValueError:
         raise BadValueError("it has a number with too many digits") from None
     if repeated:
