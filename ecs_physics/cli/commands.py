@@ -5,6 +5,7 @@ import json
 import time
 from argparse import Namespace
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import ecs_physics
@@ -76,6 +77,8 @@ def run(options: Namespace) -> None:
 def profile(options: Namespace) -> None:
     """simulate a scene and print the time that each system took"""
     world, steps = _load(options)
+    if options.trace and Path(options.trace).resolve() == Path(options.scene).resolve():
+        raise ValueError(f"{options.trace} is the scene itself; give the trace another name")
     with replacing(options.trace) if options.trace else contextlib.nullcontext() as trace:
         for _ in with_progress(steps):
             world.step()
