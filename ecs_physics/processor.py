@@ -112,7 +112,8 @@ class PhysicsProcessor(esper.Processor):
     def _follow_esper(self) -> None:
         """Into another esper world, catching up with all that happened since it was last there."""
         self._elsewhere[self._watcher.esper_world] = self._watcher, self._mirrors
-        self._watcher, self._mirrors = self._elsewhere.pop(esper.current_world, None) or (Watcher(), {})
+        known = esper.current_world in self._elsewhere
+        self._watcher, self._mirrors = self._elsewhere.pop(esper.current_world) if known else (Watcher(), {})
         self._esper_ids = {entity.id: esper_id for esper_id, (entity, _) in self._mirrors.items()}
         for esper_id, (entity, handles) in list(self._mirrors.items()):
             if not _overlap(handles, _held_by(esper_id)):  # that esper world was cleared or deleted meanwhile

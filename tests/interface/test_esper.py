@@ -5,6 +5,7 @@ import uuid
 from dataclasses import dataclass
 
 import esper
+import numpy as np
 import pytest
 
 import ecs_physics as ep
@@ -268,6 +269,38 @@ def test_the_ways_to_give_time(processor):
     create_ball()
     esper.process(8 * DT)
     assert (processor.world.step_count, len(processor.world)) == (7, 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_edits_on_both_sides_leave_them_the_same(processor, seed):
+    world, random = processor.world, np.random.default_rng(seed)
+    makers = {ep.Transform: ep.Transform, ep.RigidBody: ep.RigidBody, ep.Collider: lambda: ep.Collider(BALL)}
+    for _ in range(60):
+        for _ in range(5):
+            cls, action = list(makers)[random.integers(3)], random.integers(8)
+            shown = [each for each in esper.get_entities() if esper.entity_exists(each)]
+            if action == 0 or not shown:
+                esper.create_entity(makers[cls](), Health())
+            elif action == 1 or not len(world):
+                world.spawn(*[makers[cls]()][: random.integers(2)])
+            else:
+                esper_id, entity = shown[random.integers(len(shown))], list(world)[random.integers(len(world))]
+                if action == 2:
+                    esper.add_component(esper_id, makers[cls]())
+                elif action == 3:
+                    esper.try_remove_component(esper_id, cls)
+                elif action == 4:
+                    entity.add(makers[cls]())
+                elif action == 5 and entity.rigid_body:
+                    entity.remove(ep.RigidBody)
+                elif action == 6 and len(shown) > 5:
+                    esper.delete_entity(esper_id, immediate=random.random() < 0.5)
+                elif action == 7 and len(world) > 5:
+                    world.despawn(entity)
+        frames()
+        for cls, key in ((ep.Transform, "transform"), (ep.RigidBody, "rigid_body"), (ep.Collider, "collider")):
+            held = {processor.esper_id(entity): getattr(entity, key) for entity in world if getattr(entity, key)}
+            assert dict(esper.get_component(cls)) == held
 
 
 def test_only_a_world_will_do(processor):
