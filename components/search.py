@@ -22,6 +22,7 @@ class Search(Row):
     mask: Long
     areas: bool
     static: bool
+    spared: int  # one more slot to ignore, or 0
     ignored: Annotated[Table[int], Role.SCRATCH]
 
     shape: int

@@ -66,6 +66,7 @@ class State(Row):
     edited: Annotated[Table[int], Role.STATE, PER_SLOT]
     underived: Annotated[Table[int], Role.CACHE, PER_SLOT]
     unindexed: Annotated[Table[int], Role.CACHE, PER_SLOT]  # whose clip bounds the trees have not seen
+    by_id: Annotated[Table[int], Role.SCRATCH]  # all bodies, for a user's compiled system
     forced: Annotated[Table[int], Role.STATE]
     awake: Annotated[Table[int], Role.STATE, PER_SLOT]  # from entry 1, so that an index is a solver row
     moved: Annotated[Table[int], Role.STATE, PER_SLOT]  # whose clip bounds the broad phase has not seen

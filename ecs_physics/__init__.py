@@ -9,6 +9,7 @@ from ecs_physics.bodies import Bodies
 from ecs_physics.components.area import Area
 from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.collider import ALL, Collider
+from ecs_physics.components.component import Component
 from ecs_physics.components.entity import Contact, Entity
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.settings import Settings
@@ -50,6 +51,7 @@ __all__ = [
     "Clip",
     "ClipBounds",
     "Collider",
+    "Component",
     "Compound",
     "Cone",
     "Contact",

@@ -30,7 +30,7 @@ class Event:
     kind: EventKind
     a: Entity
     """For a contact, the one with the lower id; else the area."""
-    b: Entity
+    b: Entity | None
     step: int
     """The world's `step_count` once that step was done."""
     point: Array

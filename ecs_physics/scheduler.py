@@ -9,6 +9,7 @@ from ecs_physics.components.store import Store
 from ecs_physics.features import features_after_edits
 from ecs_physics.kernel.loading import load
 from ecs_physics.profiler import COMPILE, OWN_LINES, SCHEDULER, Profile
+from ecs_physics.searching import KERNELS as QUERY_KERNELS
 from ecs_physics.systems import edits, solver
 from ecs_physics.systems.pipeline import STAGES
 from ecs_physics.systems.stage import EVERYTHING, Features, Stage
@@ -26,7 +27,7 @@ def _load_kernels(features: Features) -> bool:
 
 def warmup() -> None:
     """Compile every kernel into the cache now, on all cores, so that no scene has to wait for one later."""
-    _load_kernels(EVERYTHING)
+    load([*QUERY_KERNELS, *(kernel for stage in STAGES for kernel in stage.kernels(EVERYTHING))])
 
 
 class Scheduler:

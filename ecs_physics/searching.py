@@ -6,16 +6,18 @@ import threading
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ecs_physics.checks import frozen
 from ecs_physics.clip.index import index_bodies, update_index
-from ecs_physics.clip.rays import cast_rays
+from ecs_physics.clip.rays import cast_ray_for_user, cast_rays
 from ecs_physics.clip.shapes import cast_shape, find_touches
 from ecs_physics.components.component import Array
 from ecs_physics.components.entity import Entity
 from ecs_physics.components.search import Search
 from ecs_physics.components.store import Store
 from ecs_physics.geometry.casts import SKIN
+from ecs_physics.geometry.meshes import build_mesh_tree
 from ecs_physics.geometry.shapes import Shape
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
@@ -25,7 +27,7 @@ from ecs_physics.kernel.values import flatten
 from ecs_physics.results import Hit, Hits, Touch, Trace
 from ecs_physics.systems.edits import derive, settle
 
-KERNELS: tuple[Kernel[...], ...] = (find_touches, cast_shape, cast_rays)
+KERNELS: tuple[Kernel[...], ...] = (find_touches, cast_shape, cast_rays, cast_ray_for_user, build_mesh_tree)
 _RAY = struct.Struct("=7d")  # how a search row begins; one call is far quicker than a field at a time
 _RAY_AND_HIT = struct.Struct("=10d2i")
 _RAYS_AT_ONCE = 4096  # they stay in the processor's cache
@@ -59,6 +61,15 @@ class Searcher:
             for identity in chosen.ignored:
                 search.ignored.append(self.store.slot_of(identity))
             self._filter = chosen
+
+    def for_compiled_code(self) -> NDArray[np.int64]:
+        """What `jitted.raycast` needs: the addresses of its kernel and of the world."""
+        state = self.store.state
+        with self.lock:
+            self.prepare(self._filter or Filter(0, (), areas=False, static=True), cast_ray_for_user)
+        state.by_id.count = 0
+        state.by_id.extend(self.store.body_slots)
+        return frozen([cast_ray_for_user.address, state._as_parameter_.value], np.int64)
 
     def _entity(self, slot: int) -> Entity:
         return self.store.entity(self.store.state.entities.data["id"].item(slot))

@@ -22,7 +22,7 @@ _COLUMNS = {name: column for name, column in vars(Bodies).items() if isinstance(
 _LOADS = {"forces": slice(0, 3), "torques": slice(3, 6)}
 _WRITABLE = (*_COLUMNS, *_LOADS)
 _ARRAYS = (*_WRITABLE, "ids", "masses", "sleeping")
-_KNOWN = (*_ARRAYS, "dt", "world")
+_KNOWN = (*_ARRAYS, "dt", "world", "clip")
 Arguments = dict[str, Any]
 
 
@@ -93,6 +93,8 @@ class UserSystem:
     def _fetch(world: Any, name: str) -> Any:
         if name in _LOADS:
             return np.broadcast_to(0.0, (len(world.bodies), 3))
+        if name == "clip":
+            return world.clip._searcher.for_compiled_code()
         return world if name == "world" else world.settings.dt if name == "dt" else getattr(world.bodies, name)
 
     def _write_back(

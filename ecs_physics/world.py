@@ -146,6 +146,8 @@ class World(Rays):
         return self._store.entity(self._store.resolve(key))
 
     def __contains__(self, key: object) -> bool:
+        if isinstance(key, bool):
+            return False
         if isinstance(key, Entity):
             return key.alive and key._owner is self._store
         return (
@@ -167,7 +169,7 @@ class World(Rays):
 
     def step(self, steps: int = 1) -> None:
         """Take fixed steps of `settings.dt` seconds."""
-        if type(steps) is not int or steps < 0:
+        if type(steps) is not int or not 0 <= steps <= _STEPS.high:
             steps = _STEPS.check(steps, "steps")
         self._run(steps, None)
 
@@ -235,6 +237,7 @@ def _settings_changed(store: Store, names: set[str]) -> None:
     state, clock = store.state, store.state.clock
     if "dt" in names:
         clock.origin_time, clock.origin_step = store.time, clock.step_count
+        clock.unstepped *= min(1.0, state.settings.dt / clock.origin_dt)
         clock.origin_dt = state.settings.dt
         state.bodies.data["unpredicted"] = True
     if "gravity" in names or "sleep" in names:

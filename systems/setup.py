@@ -20,6 +20,7 @@ from ecs_physics.kernel.maths import (
     Spatial,
     Symmetric,
     Vec3,
+    capped,
     largest,
     place,
     rotate_tensor,
@@ -32,6 +33,7 @@ from ecs_physics.systems.followers import lead_followers
 from ecs_physics.systems.stage import Stage, anything_awake
 
 _NO_INERTIA = Symmetric(ZERO, ZERO)
+_HARDEST, _FASTEST = 1e12, 1e7  # beyond any setting's cap; they only keep float32 from overflowing
 
 
 @formula
@@ -59,7 +61,9 @@ def _steer(state: State, slot: int) -> None:
 def acceleration_of(state: State, slot: int, response: Response, gravity: Vec3) -> Spatial:
     load = state.forces[slot].once + state.forces[slot].held
     pull = gravity * state.masses[slot].freedom.linear * state.rigid_bodies[slot].gravity_scale
-    return Spatial(pull + response.linear * load.linear, response.angular @ load.angular)
+    return Spatial(
+        capped(pull + response.linear * load.linear, _HARDEST), capped(response.angular @ load.angular, _HARDEST)
+    )
 
 
 @helper
@@ -79,7 +83,10 @@ def _load_dynamic(state: State, slot: int, row: int) -> None:
     heavy.mass, heavy.inertia = mass.mass, mass.inertia
     if _is_lopsided(mass.inertia):
         heavy.inertia, heavy.tumbles = rotate_tensor(body.rotation, mass.inertia), squared(free.angular) == 3.0
-    velocity.linear, velocity.angular = velocity.linear * free.linear, velocity.angular * free.angular
+    velocity.linear, velocity.angular = (
+        capped(velocity.linear * free.linear, _FASTEST),
+        capped(velocity.angular * free.angular, _FASTEST),
+    )
     moving.damping = damping_for(settings, Scales(rigid.linear_damping, rigid.angular_damping))
     moving.limits = Scales(settings.max_speed, settings.max_spin)
 

@@ -51,7 +51,8 @@ def is_sought(state: State, search: Search, slot: int) -> bool:
     """Whether a query looks at a body."""
     if not state.colliders[slot].layer & search.mask or (is_area(state, slot) and not search.areas):
         return False
-    for index in range(search.ignored.count):
-        if search.ignored[index] == slot or are_related(state, search.ignored[index], slot):
+    for index in range(-(search.spared > 0), search.ignored.count):
+        ignored = search.spared if index < 0 else search.ignored[index]
+        if ignored == slot or are_related(state, ignored, slot):
             return False
     return True

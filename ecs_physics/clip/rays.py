@@ -8,9 +8,9 @@ from ecs_physics.geometry.parts import part_count, shape_part
 from ecs_physics.geometry.rays import Ray, hit_shape
 from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
 from ecs_physics.kernel.jit import helper, kernel
-from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import ZERO, unit
-from ecs_physics.kernel.tables import has_room, scratch
+from ecs_physics.kernel.lanes import minimum, select
+from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, unit
+from ecs_physics.kernel.tables import Row, has_room, scratch
 
 
 @helper
@@ -53,3 +53,44 @@ def cast_rays(state: State, search: Search, count: int) -> int:
     for index in range(select(count > 0, count, 1)):
         fits = _cast(state, search, search.rays[index] if count > 0 else search.ray, count < 0)
     return fits
+
+
+class RayCall(Row):
+    """All floats, so that a user's compiled code can fill it as an array. The origin becomes the point hit."""
+
+    origin: Vec3
+    direction: Vec3
+    distance: float
+    normal: Vec3
+    mask: float
+    ignore: float  # an id
+
+
+@kernel
+def cast_ray_for_user(state: State, call: RayCall) -> int:
+    """Returns the id of what it hit. It writes only `call`, so any number of threads may cast at once."""
+    search = scratch(Search)
+    ray, search.mask, search.spared = search.ray, int(call.mask), _slot_of(state, int(call.ignore))
+    search.areas, search.static, search.ignored.count = False, True, 0
+    ray.origin, ray.direction, ray.distance, ray.normal = (
+        call.origin,
+        call.direction,
+        minimum(call.distance, HUGE),
+        ZERO,
+    )
+    _cast(state, search, ray, False)
+    call.origin, call.distance, call.normal = ray.origin + ray.direction * ray.distance, ray.distance, ray.normal
+    return state.entities[ray.slot].id
+
+
+@helper
+def _slot_of(state: State, identity: int) -> int:
+    """By bisection in `by_id`; 0 if no body has the id."""
+    low, high = 0, state.by_id.count
+    while low < high:
+        middle = (low + high) // 2
+        found = state.entities[state.by_id[middle]].id
+        if found == identity:
+            return state.by_id[middle]
+        low, high = select(found < identity, middle + 1, low), select(found < identity, high, middle)
+    return 0

@@ -48,6 +48,7 @@ class Kernel(Generic[P]):
         self.name = f"{function.__module__}.{function.__name__}"
         self.source = cache.source_digest(function.__module__, Path(function.__code__.co_filename))
         self._entry: Callable[..., int] | None = None
+        self.address = 0
         self.__doc__ = function.__doc__
 
     @property
@@ -76,7 +77,8 @@ class Kernel(Generic[P]):
     def _link(self, code: bytes) -> None:
         simple: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
         prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *(simple.get(kind, ctypes.c_void_p) for kind in self.parameters))
-        self._entry = prototype(cache.link(code, self.name))
+        self.address = cache.link(code, self.name)
+        self._entry = prototype(self.address)
 
     def __call__(self, *arguments: P.args, **_: P.kwargs) -> int:
         if self._entry is None and not self.load_cached():

@@ -27,7 +27,7 @@ class SceneReader:
         if checks.Integer(1, 2**31).check(version, "version") != VERSION:
             raise BadValueError(f"this release reads version {VERSION}, not {version}; upgrade ecs-physics", "version")
         self._document, self._store = check_keys(document, SCENE_KEYS, ["entities"]), store
-        self._layers = store.layers | parse_layers(document.get("layers", ()))
+        self._layers = parse_layers(document.get("layers", ())) | store.layers
         self._clock = {name: rule.check(document[name], name) for name, rule in CLOCK_RULES.items() if name in document}
         self._ids: dict[str | int, int] = {}  # for each name and id in the file, the id in the world
         self._shapes: dict[str, Shape | None] = {}
@@ -47,7 +47,18 @@ class SceneReader:
         self._spawn(_NOWHERE, "", keep_ids=True)
 
     def spawn_into(self, offset: tuple[float, ...], prefix: str) -> list[int]:
-        return self._spawn(offset, prefix, keep_ids=False)
+        """A layer name that the world knows means the world's layer. A new one joins it, on a bit that has no name."""
+        layers = dict(self._store.layers)
+        for name, bit in self._layers.items():
+            if name not in layers:
+                free = [each for each in (bit, *range(1, 32)) if each not in layers.values()]
+                if not free:
+                    raise BadValueError("the world has no unnamed layer left for it", "layers", name)
+                layers[name] = free[0]
+        self._layers = layers
+        ids = self._spawn(offset, prefix, keep_ids=False)
+        self._store.layers = layers
+        return ids
 
     def _named_shape(self, name: str) -> Shape:
         if name not in self._shape_table:

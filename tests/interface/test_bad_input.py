@@ -81,7 +81,7 @@ def test_a_bad_assignment(field, value):
         ("Box(1)", ValueError, "Box.size: must be 3 numbers"),
         ("Capsule(1, 1)", ValueError, "Capsule.height: is the total height"),
         ("Cone(1, NAN)", ValueError, "Cone.height: must be a finite number"),
-        ("Plane((0, 0, 0))", ValueError, "Plane.normal: a normal must not be zero"),
+        ("Plane((0, 0, 0))", ValueError, "Plane.normal: the normal must not be zero"),
         ("Hull(SQUARE)", ValueError, "Hull.points"),
         ("Hull([])", ValueError, "Hull.points"),
         ("Compound([])", ValueError, "at least one child"),
