@@ -4,7 +4,7 @@ A team is a chain that starts at its master. Binding makes a forest of it: the c
 siblings in the order bound, so a parent always comes before its descendants, which follow it without a break.
 """
 
-from ecs_physics.components.component import REBUILD, RIGID_BODY, TEAM, EntityRow, Host
+from ecs_physics.components.component import MOVING, REBUILD, TEAM, EntityRow, Host
 from ecs_physics.components.motion import TransformRow, VelocityRow, pose_of, teleport
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.lanes import select
@@ -67,7 +67,7 @@ def detach(host: Host, slot: int) -> list[int]:
     start = chain.index(slot)
     _write_chain(host, chain[:start] + chain[start + len(moving) :])
     _write_chain(host, moving)
-    if teams[slot].parent and not host.table(EntityRow)[slot].components & RIGID_BODY:
+    if teams[slot].parent and not host.table(EntityRow)[slot].components & MOVING:
         host.table(VelocityRow).data[slot] = 0  # it is static again
     teams.data["depth"][moving] -= teams[slot].depth
     teams[slot].parent = 0

@@ -18,8 +18,9 @@ T = TypeVar("T")
 Array = NDArray[np.float64]
 Slots = int | list[int] | NDArray[np.integer[Any]]
 
-TRANSFORM, VELOCITY, CLIP_BOUNDS, COLLIDER, RIGID_BODY, TEAM, AREA = (1 << bit for bit in range(7))
+TRANSFORM, VELOCITY, CLIP_BOUNDS, COLLIDER, RIGID_BODY, TEAM, AREA, MOVER, CHARACTER = (1 << bit for bit in range(9))
 BODY = TRANSFORM | VELOCITY | CLIP_BOUNDS
+MOVING = RIGID_BODY | MOVER | CHARACTER
 
 WAKE = 1
 """An edit that only wakes the body."""
@@ -41,7 +42,10 @@ class Host(Protocol):
     """What a live handle needs of its world."""
 
     library: ShapeLibrary
+    motions: Any  # a `MotionLibrary`
+    settings: Any  # a `SettingsRow`
     layers: dict[str, int]
+    time_groups: dict[str, int]
 
     @property
     def step_count(self) -> int: ...

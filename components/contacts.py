@@ -12,7 +12,7 @@ from ecs_physics.kernel.maths import Quat, Spatial, Vec3
 from ecs_physics.kernel.tables import Long, Row, Single, Span
 from ecs_physics.kernel.values import Value, value_type
 
-CONTACT_BEGIN, CONTACT_END, AREA_ENTER, AREA_EXIT = range(4)
+CONTACT_BEGIN, CONTACT_END, AREA_ENTER, AREA_EXIT, TEAM_BLOCKED, PART_BLOCKED, REACHED, CRUSHED = range(8)
 
 
 class End(Row):
@@ -35,6 +35,7 @@ class Pair(Row):
     linked: bool  # the islands count it as a contact
     touching: bool  # a begin or enter event has been sent, and no end or exit yet
     driven: bool  # one of the two is kinematic
+    walked: bool  # one of the two is a character, which stops a hair short of what it touches
     pushes_a: bool
     pushes_b: bool
     tolerance: Single[float]  # m

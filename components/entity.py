@@ -6,10 +6,12 @@ from typing import Any, Protocol, TypeVar
 
 from ecs_physics.checks import BadTypeError, BadValueError, frozen, show
 from ecs_physics.components.area import Area
+from ecs_physics.components.character import Character
 from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.component import Array, Component, Host
 from ecs_physics.components.contacts import Pair, touching_pairs
+from ecs_physics.components.mover import Mover
 from ecs_physics.components.references import Identity
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.state import State
@@ -20,7 +22,17 @@ from ecs_physics.kernel.values import flatten
 from ecs_physics.tuning import RELEASE_SHARE
 
 C = TypeVar("C", bound=Component)
-COMPONENTS: tuple[type[Component], ...] = (Transform, Velocity, ClipBounds, Collider, RigidBody, Team, Area)
+COMPONENTS: tuple[type[Component], ...] = (
+    Transform,
+    Velocity,
+    ClipBounds,
+    Collider,
+    RigidBody,
+    Team,
+    Area,
+    Mover,
+    Character,
+)
 
 
 class _Owner(Host, Protocol):
@@ -106,6 +118,16 @@ class Entity(Identity):
     def area(self) -> Area | None:
         """What makes its collider a region, and not an obstacle."""
         return self._component(Area)
+
+    @property
+    def mover(self) -> Mover | None:
+        """What makes it a door, a lift or a train."""
+        return self._component(Mover)
+
+    @property
+    def character(self) -> Character | None:
+        """What makes it walk."""
+        return self._component(Character)
 
     @property
     def contacts(self) -> list[Contact]:

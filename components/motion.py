@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.checks import POSITION, ROTATION, VectorLike
 from ecs_physics.components.component import Host, Slots
+from ecs_physics.geometry.library import to_pose
 from ecs_physics.kernel.jit import formula, helper
-from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import (
     ONES,
     ZERO,
@@ -22,6 +23,7 @@ from ecs_physics.kernel.maths import (
     squared,
 )
 from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.kernel.values import flatten
 
 STATIC, KINEMATIC, DYNAMIC = range(3)
 FREE, STEERING, ARRIVED = range(3)
@@ -53,6 +55,7 @@ class BodyRow(Row):
     fall: Vec3  # m; how much farther its acceleration takes it in a step
     size: float  # m; the radius of a ball that holds its shape
     inner: float  # m; the radius of a ball that fits into each of its convex parts
+    led: bool  # its team's plan moves it: it is a mover, or bound
     unpredicted: bool  # `travel`, `spin` and `fall` are out of date
 
 
@@ -63,6 +66,7 @@ class MassRow(Row):
     centre: Vec3  # m; local
     inertia: Symmetric  # kg m²; local, about the centre
     inverse_inertia: Symmetric
+    gravity_scale: float
     freedom: Spatial  # 1 on each free world axis and 0 on each locked one; all 0 unless dynamic
 
 
@@ -91,6 +95,15 @@ def world_inverse_inertia(mass: MassRow, rotation: Quat) -> Symmetric:
     return _inverse_on_free_axes(rotate_tensor(rotation, mass.inertia), free)
 
 
+def with_changes(pose: Pose, position: VectorLike | None, rotation: VectorLike | None) -> Pose:
+    """The arguments of a `move_to`, of which either may be left out."""
+    numbers = flatten(pose)
+    return to_pose(
+        numbers[:3] if position is None else POSITION.check(position, "position", subject="move_to"),
+        numbers[3:] if rotation is None else ROTATION.check(rotation, "rotation", subject="move_to"),
+    )
+
+
 def teleport(host: Host, slots: Slots) -> None:
     """Note a jump, so that nothing interpolates across it."""
     rows = host.table(TransformRow).data
@@ -101,9 +114,14 @@ def teleport(host: Host, slots: Slots) -> None:
 def interpolate(rows: NDArray[Any], step_count: int, alpha: float) -> tuple[NDArray[Any], NDArray[Any]]:
     """Positions and rotations at `alpha` between the last two steps, for an array of transform rows."""
     back = np.where(rows["moved_in"] == step_count, 1.0 - alpha, 0.0)[..., None]
-    position, rotation, previous = rows["position"], rows["rotation"], rows["previous"]
-    before = select(
-        (previous[..., 3:] * rotation).sum(axis=-1, keepdims=True) < 0, -previous[..., 3:], previous[..., 3:]
-    )
-    blend = rotation + (before - rotation) * back
-    return position + (previous[..., :3] - position) * back, blend / np.linalg.norm(blend, axis=-1, keepdims=True)
+    previous = rows["previous"]
+    return blend(rows["position"], rows["rotation"], previous[..., :3], previous[..., 3:], back)
+
+
+def blend(
+    position: NDArray[Any], rotation: NDArray[Any], to_position: NDArray[Any], to_rotation: NDArray[Any], share: Any
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Rows of poses, a `share` of the way to others. Rotations go the shorter way, by a normalised mean."""
+    nearer = np.where((rotation * to_rotation).sum(axis=-1, keepdims=True) < 0, -to_rotation, to_rotation)
+    mixed = rotation + (nearer - rotation) * share
+    return position + (to_position - position) * share, mixed / np.linalg.norm(mixed, axis=-1, keepdims=True)

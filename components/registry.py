@@ -8,12 +8,24 @@ from numpy.typing import NDArray
 
 from ecs_physics import checks
 from ecs_physics.checks import BadTypeError, BadValueError, UnknownNameError
+from ecs_physics.components.character import CANNOT_CROUCH
 from ecs_physics.components.collider import Collider
-from ecs_physics.components.component import BODY, COLLIDER, REBUILD, RIGID_BODY, UNDERIVED, Component, Slots
+from ecs_physics.components.component import (
+    BODY,
+    CHARACTER,
+    COLLIDER,
+    MOVER,
+    REBUILD,
+    RIGID_BODY,
+    UNDERIVED,
+    Component,
+    Slots,
+)
 from ecs_physics.components.entity import COMPONENTS, Entity
+from ecs_physics.components.motions import MotionLibrary
 from ecs_physics.components.state import new_state
 from ecs_physics.components.team import Link
-from ecs_physics.geometry.baked import MESH, PLANE
+from ecs_physics.geometry.baked import BOX, CAPSULE, CONE, CYLINDER, MESH, PLANE
 from ecs_physics.geometry.library import ShapeLibrary
 from ecs_physics.kernel.tables import PER_SLOT, R, RowLayout, Table, layout_of, tables_in
 
@@ -27,6 +39,8 @@ class Registry:
     def __init__(self) -> None:
         self.state = new_state()
         self.library = ShapeLibrary(self.state.geometry)
+        self.motions, self.settings = MotionLibrary(self.state.motions), self.state.settings
+        self.time_groups: dict[str, int] = {}  # their rows in `time_scales`
         self.layers: dict[str, int] = {}
         self.stepping = False
         self.alpha = 1.0
@@ -103,12 +117,18 @@ class Registry:
 
     def vet(self, slot: int, proposed: Mapping[str, Any]) -> None:
         """Refuse stored values that are fine alone, but not together with the entity's others."""
-        if "shape" not in proposed and "kinematic" not in proposed:
+        if proposed.keys().isdisjoint(("shape", "kinematic", "walks", "crouch")):
             return
         state = self.state
         has = state.entities[slot].components
         shape = proposed.get("shape", state.colliders[slot].shape if has & COLLIDER else None)
         kinematic = proposed.get("kinematic", state.rigid_bodies[slot].kinematic or not has & RIGID_BODY)
+        if "walks" in proposed or has & CHARACTER:
+            kinematic = False
+            crouches = proposed.get("crouch", "walks" not in proposed and state.characters[slot].crouch)
+            kinds = state.geometry.shapes.data["kind"][[] if shape is None else shape]
+            if np.any(np.isin(kinds, (CAPSULE, BOX, CYLINDER, CONE), invert=True) & crouches):
+                raise BadValueError(CANNOT_CROUCH)
         for kind, cause in _NEVER_DYNAMIC.items() if shape is not None and not np.all(kinematic) else ():
             if np.any((state.geometry.shapes.data["kind"][shape] == kind) > np.asarray(kinematic)):
                 raise BadValueError(cause, *(() if slot else ("collider", "shape")))
@@ -172,8 +192,17 @@ class Registry:
         state = self.state
         if len(self.library.shapes) > 2 * self.library.kept + len(self.slots) + 64:
             slots = np.flatnonzero(state.entities.used["components"] & Collider._bit)
-            shapes, meshes = state.colliders.data["shape"], state.colliders.data["ray_mesh"]
-            detailed = slots[meshes[slots] > 0]
-            rows, places = np.unique(np.r_[shapes[slots], meshes[detailed] - 1], return_inverse=True)
-            moved = np.array(self.library.keep_only(rows.tolist()), np.int32)[places]
-            shapes[slots], meshes[detailed] = moved[: len(slots)], moved[len(slots) :] + 1
+            state.colliders.data["shape"][slots] += 1  # for the moment like the others, in which 0 is none
+            colliders = state.colliders.data
+            columns = colliders["shape"], colliders["ray_mesh"], state.characters.data["standing_shape"]
+            rows = np.setdiff1d(np.concatenate(columns), [0])
+            moved = np.zeros(len(self.library.shapes) + 1, np.int32)
+            moved[rows] = np.add(self.library.keep_only((rows - 1).tolist()), 1)
+            for column in columns:
+                column[:] = moved[column]
+            colliders["shape"][slots] -= 1
+        if len(self.motions.motions) > 2 * len(self.slots) + 64:
+            slots, rows = np.flatnonzero(state.entities.used["components"] & MOVER), state.movers.data["motion"]
+            used = [self.motions.motions[row] for row in rows[slots]]
+            self.motions.clear()
+            rows[slots] = [self.motions.add(motion) for motion in used]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ecs_physics import checks
 from ecs_physics.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, Rule, VectorLike
-from ecs_physics.components.component import RIGID_BODY, WAKE, Array, Component, EntityRow, Field, Host
+from ecs_physics.components.component import RIGID_BODY, WAKE, Component, EntityRow, Field, Host
 from ecs_physics.components.forces import ForceRow
 from ecs_physics.components.motion import (
     DYNAMIC,
@@ -17,6 +17,8 @@ from ecs_physics.components.motion import (
     MassRow,
     TransformRow,
     VelocityRow,
+    pose_of,
+    with_changes,
     world_inverse_inertia,
 )
 from ecs_physics.kernel.maths import ZERO, Pose, Spatial, Symmetric, Vec3, cross
@@ -113,7 +115,7 @@ class RigidBody(Component):
     mass = _MassField(Number(1e-12, 1e18), "mass", "In kg. Unset: density times volume, or 1 without a collider.")
     center_of_mass = _MassField(checks.OFFSET, "centre", "In local space, in metres. Unset: the shape's centroid.")
     inertia = _InertiaField(_Inertia(), "inertia", "Local, in kg m²: 3 moments or a matrix. Unset: the shape's.")
-    gravity_scale = Field[float](Number(-1e6, 1e6), 1.0, "Multiplies the world's gravity.", WAKE)
+    gravity_scale = Field[float](Number(-1e6, 1e6), 1.0, "Multiplies the world's gravity.")
     linear_damping = Field[float](AMOUNT, 0.0, "The rate at which speed decays, in 1/s.", WAKE)
     angular_damping = Field[float](AMOUNT, 0.0, "The rate at which spin decays, in 1/s.", WAKE)
     lock = _LockField(_Axes(), (), "World axes along which (x, y, z) or about which (rx, ry, rz) it cannot move.")
@@ -185,17 +187,10 @@ class RigidBody(Component):
         host = self._live_host()
         if not self.kinematic:
             raise BadValueError("move_to needs a kinematic body; to teleport this one, assign its transform")
-        velocity, targets = host.table(VelocityRow)[self._slot], host.table(RigidBodyRow).data["target"]
-        now = host.table(TransformRow).data[self._slot]
-        target: Array = targets[self._slot].copy()
-        if velocity.steering != STEERING:
-            target[:3], target[3:] = now["position"], now["rotation"]
-        if position is not None:
-            target[:3] = checks.POSITION.check(position, "position", subject="move_to")
-        if rotation is not None:
-            target[3:] = checks.ROTATION.check(rotation, "rotation", subject="move_to")
-        targets[self._slot], velocity.steering = target, STEERING
-        host.table(RigidBodyRow)[self._slot].arrival = host.step_count + 1 if host.stepping else 0
+        velocity, row = host.table(VelocityRow)[self._slot], host.table(RigidBodyRow)[self._slot]
+        before = row.target if velocity.steering == STEERING else pose_of(host.table(TransformRow)[self._slot])
+        row.target, velocity.steering = with_changes(before, position, rotation), STEERING
+        row.arrival = host.step_count + 1 if host.stepping else 0
         self.wake()
 
     def _load(self, vector: VectorLike, point: VectorLike | None, name: str, call: str) -> Spatial:

@@ -6,7 +6,8 @@ from typing import Any, Generic, Self, TypeVar, overload
 from ecs_physics import checks
 from ecs_physics.checks import AMOUNT, FLAG, Integer, Number, Rule
 from ecs_physics.components.component import Array
-from ecs_physics.kernel.maths import Vec3
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.maths import Y_AXIS, Quat, Vec3, rotate, unit
 from ecs_physics.kernel.tables import Row
 from ecs_physics.tuning import STIFFEST_SHARE, STIFFNESS_SHARE
 
@@ -30,6 +31,12 @@ class SettingsRow(Row):
     sleep: bool
     sleep_speed: float
     sleep_time: float
+
+
+@helper
+def up_for(settings: SettingsRow, rotation: Quat) -> Vec3:
+    """Against gravity; without any, a body's own Y axis."""
+    return unit(-settings.gravity, rotate(rotation, Y_AXIS))
 
 
 class Setting(Generic[T]):

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from ecs_physics.components.area import AreaRow
 from ecs_physics.components.chains import TeamRow
+from ecs_physics.components.character import CharacterRow
 from ecs_physics.components.clip_bounds import ClipBoundsRow
 from ecs_physics.components.collider import ColliderRow
 from ecs_physics.components.component import EntityRow
@@ -11,6 +12,8 @@ from ecs_physics.components.constraints import Solver
 from ecs_physics.components.contacts import EventRow, GraphRow, Job, Manifold, Pair, Seam
 from ecs_physics.components.forces import ForceRow
 from ecs_physics.components.motion import BodyRow, MassRow, TransformRow, VelocityRow
+from ecs_physics.components.motions import Motions
+from ecs_physics.components.mover import Crushing, MoverRow, Plan, Shove
 from ecs_physics.components.rigid_body import RigidBodyRow
 from ecs_physics.components.settings import SettingsRow
 from ecs_physics.geometry.baked import Geometry
@@ -26,6 +29,8 @@ class Clock(Row):
     origin_dt: float  # s; dt since then
     unstepped: float  # s; the accumulator of `advance`
     next_id: Long
+    searches: Long  # numbers each team's search for a blocker
+    predicting: bool
 
 
 class Counts(Row):
@@ -38,6 +43,8 @@ class Counts(Row):
     kinematic: bool  # whether the world has ever had a kinematic rigid body
     followers: bool  # or a bound one
     areas: bool  # or an area
+    movers: bool
+    characters: bool
     fast: bool  # whether a body has moved far enough in this step to need the continuous check
 
 
@@ -46,6 +53,8 @@ class State(Row):
     clock: Clock
     counts: Counts
     geometry: Geometry
+    motions: Motions
+    time_scales: Annotated[Table[float], Role.STATE]
 
     # By entity slot. Slot 0 stands for "none".
     entities: Annotated[Table[EntityRow], Role.STATE, PER_SLOT]
@@ -56,6 +65,8 @@ class State(Row):
     rigid_bodies: Annotated[Table[RigidBodyRow], Role.STATE, PER_SLOT]
     teams: Annotated[Table[TeamRow], Role.STATE, PER_SLOT]
     areas: Annotated[Table[AreaRow], Role.STATE, PER_SLOT]
+    movers: Annotated[Table[MoverRow], Role.STATE, PER_SLOT]
+    characters: Annotated[Table[CharacterRow], Role.STATE, PER_SLOT]
     forces: Annotated[Table[ForceRow], Role.STATE, PER_SLOT]
     bodies: Annotated[Table[BodyRow], Role.STATE, PER_SLOT]
     graph: Annotated[Table[GraphRow], Role.STATE, PER_SLOT]
@@ -84,6 +95,10 @@ class State(Row):
     seams: Annotated[Table[Seam], Role.SCRATCH]
     members: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # of the island being split
     resting: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # about to fall asleep
+    plans: Annotated[Table[Plan], Role.SCRATCH, PER_SLOT]
+    active_teams: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # their masters
+    shoves: Annotated[Table[Shove], Role.SCRATCH]
+    crushed: Annotated[Table[Crushing], Role.SCRATCH]
     solver: Solver
 
 
@@ -93,6 +108,7 @@ def new_state() -> State:
         pass
     state.entities.count = state.awake.count = state.pairs.count = state.manifolds.count = state.clock.next_id = 1
     state.solver.loaded = 1
+    state.time_scales.append(1.0)
     return state
 
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from ecs_physics.checks import BadTypeError, BadValueError, InputError, show
 from ecs_physics.components import chains
-from ecs_physics.components.component import AREA, BODY, COLLIDER, REBUILD, RIGID_BODY, TEAM, Component
+from ecs_physics.components.character import Character
+from ecs_physics.components.component import BODY, MOVING, REBUILD, TEAM, Component
 from ecs_physics.components.entity import COMPONENTS, C, Entity, component_class
 from ecs_physics.components.motion import teleport
 from ecs_physics.components.registry import Registry
@@ -72,6 +73,7 @@ class Store(Registry):
             (each, one[Team]) for plan, one in zip(blueprints, encoded, strict=True) if Team in one for each in plan.ids
         ]
         self._link([(self.slots[identity], values) for identity, values in teams])
+        Character._changed(self, slots)
         self.note_change(ids)
 
     def adopt(self, entity: Entity, component: Component) -> None:
@@ -111,7 +113,10 @@ class Store(Registry):
         self.give(slot, cls._bit)
         for name, field in cls._fields.items():
             if name not in ("parent", "master"):
-                cls._assign(self, slot, field, values[name] if name in values else field.encode(self, field.default))
+                stored = values[name] if name in values else field.encode(self, field.default)
+                self.table(cls._row).data[name][slot] = stored
+        cls._changed(self, slot)
+        self.touch(slot, REBUILD)
         if cls is Team:
             chains.enrol(self, slot)
             if self.state.teams[slot].master != slot:
@@ -144,13 +149,11 @@ class Store(Registry):
         state = self.state
         if bits & TEAM:
             chains.leave(self, slot)
-            state.teams.data[slot] = 0
-        if bits & COLLIDER:
-            state.colliders.data[slot] = 0
-        if bits & AREA:
-            state.areas.data[slot] = 0
-        if bits & RIGID_BODY:
-            state.rigid_bodies.data[slot] = state.forces.data[slot] = state.velocities.data[slot] = 0
+        for cls in COMPONENTS:
+            if cls._bit & bits & ~BODY:
+                self.table(cls._row).data[slot] = 0
+        if bits & MOVING and not state.entities[slot].components & ~bits & MOVING:
+            state.forces.data[slot] = state.velocities.data[slot] = 0
         state.entities[slot].components &= ~bits
         self.touch(slot, REBUILD)
         self.note_change([state.entities[slot].id])
@@ -184,6 +187,7 @@ class Store(Registry):
         if (team := encoded.get(Team, {})).get("parent") and team.get("master"):
             raise BadValueError("give a parent or a master, not both", "team")
         proposed = {"kinematic": False} if RigidBody in encoded else {}
+        proposed |= {"walks": True} if Character in encoded else {}
         for values in encoded.values():
             proposed |= values
         self.vet(slot, proposed)

@@ -5,15 +5,19 @@ import os as _os
 if not _os.path.isdir(_os.path.join(__path__[0], "systems")):  # a checkout keeps three folders at its top level
     __path__.append(_os.path.dirname(__path__[0]))
 
-from ecs_physics.bodies import Bodies
+from ecs_physics.bodies import Bodies, Poses
 from ecs_physics.components.area import Area
+from ecs_physics.components.character import Character
 from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.collider import ALL, Collider
 from ecs_physics.components.component import Component
 from ecs_physics.components.entity import Contact, Entity
+from ecs_physics.components.motions import Binary, Constant, Driven, Motion, Oscillate, Path
+from ecs_physics.components.mover import Mover
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.settings import Settings
 from ecs_physics.components.team import Team
+from ecs_physics.components.time_groups import TimeGroups
 from ecs_physics.components.transform import Transform
 from ecs_physics.components.velocity import Velocity
 from ecs_physics.events import Event, EventKind
@@ -44,9 +48,11 @@ __version__ = "0.1.0"
 __all__ = [
     "ALL",
     "Area",
+    "Binary",
     "Bodies",
     "Box",
     "Capsule",
+    "Character",
     "Child",
     "Clip",
     "ClipBounds",
@@ -54,9 +60,11 @@ __all__ = [
     "Component",
     "Compound",
     "Cone",
+    "Constant",
     "Contact",
     "Cylinder",
     "Deferred",
+    "Driven",
     "Entity",
     "Event",
     "EventKind",
@@ -65,8 +73,13 @@ __all__ = [
     "Hits",
     "Hull",
     "Mesh",
+    "Motion",
+    "Mover",
+    "Oscillate",
+    "Path",
     "PhysicsProcessor",
     "Plane",
+    "Poses",
     "Profile",
     "RigidBody",
     "SceneError",
@@ -75,6 +88,7 @@ __all__ = [
     "Shape",
     "Sphere",
     "Team",
+    "TimeGroups",
     "Timing",
     "Touch",
     "Trace",

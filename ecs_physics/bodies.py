@@ -1,13 +1,14 @@
 """Reads and writes all bodies at once, through NumPy."""
 
-from typing import Any, Self, overload
+from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ecs_physics.checks import BadValueError, Number
-from ecs_physics.components.component import RIGID_BODY, Array, Component, Field
-from ecs_physics.components.motion import interpolate
+from ecs_physics.checks import POSITION, ROTATION, BadValueError, Number
+from ecs_physics.components.component import MOVER, RIGID_BODY, Array, Component, Field
+from ecs_physics.components.motion import blend, interpolate
+from ecs_physics.components.motions import DRIVEN
 from ecs_physics.components.store import Store
 from ecs_physics.components.transform import Transform
 from ecs_physics.components.velocity import Velocity
@@ -58,6 +59,22 @@ class Column:
     def __set__(self, bodies: "Bodies", values: ArrayLike) -> None:
         store = bodies._store
         self.write(store, store.body_slots, *self.changes(values, self.read(store), "bodies"))
+
+
+class Poses(NamedTuple):
+    """Where some entities are: plain arrays, as a server would send them."""
+
+    ids: ArrayLike
+    positions: ArrayLike
+    rotations: ArrayLike
+
+
+def _checked_poses(poses: Poses, name: str) -> tuple[NDArray[Any], Array, Array]:
+    ids, given = np.asarray(poses[0]), ((POSITION, "positions", poses[1]), (ROTATION, "rotations", poses[2]))
+    positions, rotations = (np.atleast_2d(rule.check(rows, name, key, batch=True)) for rule, key, rows in given)
+    if ids.shape != (len(positions),) or len(rotations) != len(positions) or ids.dtype.kind not in "iu":
+        raise BadValueError("needs a whole number id, a position and a rotation for each entity", name)
+    return ids, positions, rotations
 
 
 class Bodies:
@@ -117,3 +134,35 @@ class Bodies:
         matrices[:, :3, :3] = np.reshape(flatten(axes_of(Quat(Vec3(x, y, z), w))), (3, 3, len(positions))).T
         matrices[:, :3, 3], matrices[:, 3, 3] = positions, 1.0
         return _read_only(matrices)
+
+    @property
+    def poses(self) -> Poses:
+        """All ids, positions and rotations together."""
+        return Poses(self.ids, self.positions, self.rotations)
+
+    def set_between(self, older: Poses, newer: Poses, alpha: float) -> None:
+        """Put bodies `alpha` of the way between two received states. Those that are not in both are left alone.
+
+        A kinematic body or a driven mover without a parent is driven there by the next step, so it pushes and
+        carries. Any other is teleported.
+        """
+        store, state = self._store, self._store.state
+        (old_ids, *old), (new_ids, *new) = _checked_poses(older, "older"), _checked_poses(newer, "newer")
+        ids, first, second = np.intersect1d(old_ids, new_ids, return_indices=True)
+        alpha = _ALPHA.check(alpha, "alpha", subject="set_between")
+        positions, rotations = blend(old[0][first], old[1][first], new[0][second], new[1][second], alpha)
+        _, rows, known = np.intersect1d(self.ids, ids, return_indices=True)
+        slots, positions, rotations = store.body_slots[rows], positions[known], rotations[known]
+        is_mover = state.entities.data["components"][slots] & MOVER != 0
+        kinds = state.motions.rows.data["kind"][state.movers.data["motion"][slots]]
+        bound = state.teams.data["parent"][slots] != 0
+        driven = np.where(is_mover, kinds == DRIVEN, state.rigid_bodies.data["kinematic"][slots]) & ~bound
+        for row in np.flatnonzero(driven).tolist():
+            entity = store.entity(int(ids[known[row]]))
+            handle: Any = entity.mover or entity.rigid_body
+            handle.move_to(positions[row], rotations[row])
+        placed, now = ~driven & (is_mover | ~bound), state.transforms.data[slots]
+        for column, values in ((Bodies.positions, positions), (Bodies.rotations, rotations)):
+            column.write(
+                store, slots, placed & (abs(values - now[column.field.name]).max(axis=1, initial=0) > 1e-12), values
+            )

@@ -18,6 +18,10 @@ class EventKind(enum.StrEnum):
     CONTACT_END = "contact_end"
     AREA_ENTER = "area_enter"
     AREA_EXIT = "area_exit"
+    TEAM_BLOCKED = "team_blocked"
+    PART_BLOCKED = "part_blocked"
+    REACHED = "reached"
+    CRUSHED = "crushed"
 
 
 _KINDS = list(EventKind)  # in the order of the engine's codes
@@ -29,8 +33,9 @@ class Event:
 
     kind: EventKind
     a: Entity
-    """For a contact, the one with the lower id; else the area."""
+    """For a contact, the one with the lower id; else the area, the team's master, or the part."""
     b: Entity | None
+    """The other one, the visitor, the blocker or the victim."""
     step: int
     """The world's `step_count` once that step was done."""
     point: Array
@@ -48,7 +53,7 @@ def read_events(store: Store) -> list[Event]:
     rows = store.state.events.used
     columns = (rows[name].tolist() for name in ("kind", "a", "b", "step", "impulse"))
     return [
-        Event(_KINDS[kind], entity(a), entity(b), step, point, normal, impulse)
+        Event(_KINDS[kind], entity(a), entity(b) if b else None, step, point, normal, impulse)
         for kind, a, b, step, impulse, point, normal in zip(
             *columns, frozen(rows["point"]), frozen(rows["normal"]), strict=True
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.components.component import AREA, COLLIDER, RIGID_BODY
+from ecs_physics.components.component import AREA, CHARACTER, COLLIDER, MOVER, MOVING, RIGID_BODY
 from ecs_physics.components.store import Store
 from ecs_physics.systems.stage import Features
 
@@ -18,6 +18,8 @@ def features_after_edits(store: Store, before: Features) -> Features:
     rigid, solid = components & RIGID_BODY != 0, components & COLLIDER != 0
     kinematic, followers = state.rigid_bodies.data["kinematic"][slots], bool(state.teams.data["parent"][slots].any())
 
+    walking = components & CHARACTER != 0
+
     def kinds(chosen: Any, known: int) -> int:
         return functools.reduce(
             operator.or_, (store.library.kinds[row] for row in np.unique(colliders["shape"][chosen])), known
@@ -25,14 +27,20 @@ def features_after_edits(store: Store, before: Features) -> Features:
 
     features = Features(
         kinds=kinds(solid, before.kinds),
-        dynamic_kinds=kinds(solid & rigid & ~kinematic, before.dynamic_kinds),
-        moves=before.moves or followers or bool(rigid.any()),
+        dynamic_kinds=kinds(solid & ((rigid & ~kinematic) | walking), before.dynamic_kinds),
+        moves=before.moves or followers or bool((components & MOVING).any()),
         bounces=before.bounces or bool(colliders["restitution"].any()),
         kinematic=before.kinematic or bool(kinematic.any()),
         followers=before.followers or followers,
         areas=before.areas or bool((components & AREA).any()),
+        movers=before.movers or bool((components & MOVER).any()),
+        characters=before.characters or bool(walking.any()),
         sleeps=before.sleeps or state.settings.sleep,
     )
     state.counts.kinematic, state.counts.followers = features.kinematic, features.followers
-    state.counts.areas = features.areas
+    state.counts.areas, state.counts.movers, state.counts.characters = (
+        features.areas,
+        features.movers,
+        features.characters,
+    )
     return features

@@ -35,6 +35,19 @@ BOUNCE_ROUNDS = 8
 """Sweeps over a manifold's points in a bounce, so that a box that lands flat leaves flat."""
 GYROSCOPIC_ROUNDS = 3
 
+BLOCK_SHARE = 0.25
+"""A team is blocked if it would squeeze a body by more than this share of the body's tolerance."""
+PUSH_SLACK_SHARE = 0.05
+"""The same once it is blocked; also the slack of each contact in a pushed row."""
+PUSH_LIFT_SHARE = 0.15
+"""How far above its floor a pushed body is tested."""
+PUSH_ACROSS = 0.1
+"""The cosine under which a contact lies across a push, and does not pass it on."""
+LEAST_WEDGE = 0.342
+"""The sine of 20 degrees. Two surfaces that face each other more nearly than this grip a body, however slippery."""
+PROBE_SHARE = 0.005
+"""Of a character's size: how far it feels beyond an edge, and under its feet."""
+
 SLEEP_RADIUS = 0.25
 """Bodies with a smaller radius than this, in metres, must be slower in proportion to sleep."""
 ADRIFT_SHARE = 0.001

@@ -16,6 +16,7 @@ from ecs_physics.components.entity import Entity, component_class
 from ecs_physics.components.forces import hold_forces, release_forces
 from ecs_physics.components.settings import Settings
 from ecs_physics.components.store import MOST_ENTITIES, Blueprint, Store
+from ecs_physics.components.time_groups import TimeGroups
 from ecs_physics.events import Event, read_events
 from ecs_physics.files import FilePath
 from ecs_physics.hashing import hash_state
@@ -33,17 +34,24 @@ _ROUNDING = 1e-6  # of a step; so that frames of exactly dt never step twice or 
 
 
 class World(Rays):
-    """A simulation. The keywords are any of its `settings`, and `layers`, which names the bits of a layer mask."""
+    """A simulation. The keywords are any of its `settings`, `layers`, and `time_groups`."""
 
     __slots__ = ("__weakref__", "_bodies", "_busy", "_events", "_profile", "_scheduler", "_settings", "_store")
 
-    def __init__(self, *, layers: Sequence[str] | Mapping[str, int] = (), **settings: Any) -> None:
+    def __init__(
+        self,
+        *,
+        layers: Sequence[str] | Mapping[str, int] = (),
+        time_groups: Mapping[str, float] | None = None,
+        **settings: Any,
+    ) -> None:
         store = self._store = Store()
         state = store.state
         store.layers, store.settle = parse_layers(layers), lambda: settle(state)
         self._settings = Settings(state.settings, lambda names: _settings_changed(store, names))
         state.clock.origin_dt = self._settings.dt
         self._settings._update(settings)
+        self.time_groups._update({} if time_groups is None else time_groups)
         self._bodies, self._profile = Bodies(store), Profile(state)
         self._scheduler = Scheduler(store, self._profile)
         super().__init__(Clip(store, self._profile))
@@ -79,6 +87,20 @@ class World(Rays):
     def layers(self) -> dict[str, int]:
         """The bit number of each named layer."""
         return dict(self._store.layers)
+
+    @property
+    def time_groups(self) -> TimeGroups:
+        """The scale of time for each named group of movers and characters."""
+        return TimeGroups(self._store.state.time_scales, self._store.time_groups)
+
+    @property
+    def predicting(self) -> bool:
+        """Set it on a network client that only mirrors a server: teams move and stop as ever, but send no events."""
+        return self._store.state.clock.predicting
+
+    @predicting.setter
+    def predicting(self, value: bool) -> None:
+        self._store.state.clock.predicting = checks.FLAG.check(value, "predicting")
 
     @property
     def step_count(self) -> int:

@@ -6,7 +6,7 @@
 
 from ecs_physics.clip.index import note_bounds
 from ecs_physics.components.area import acts_on_bodies
-from ecs_physics.components.component import COLLIDER, REBUILD, RIGID_BODY, UNDERIVED
+from ecs_physics.components.component import CHARACTER, COLLIDER, MOVER, REBUILD, RIGID_BODY, UNDERIVED
 from ecs_physics.components.motion import DYNAMIC, FREE, KINEMATIC, STATIC, MassRow, pose_of
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import formula, helper, kernel
@@ -18,6 +18,7 @@ from ecs_physics.systems.bounds import list_if_moved, reset_bounds
 from ecs_physics.systems.pairs import destroy_pair, is_still_valid, renew_pair, reserve_events, unlink_pair
 from ecs_physics.systems.stage import Stage
 
+_NO_TURNING = 0b111000
 _SHAPELESS_INERTIA = Symmetric(ONES * 0.1, ZERO)  # of a ball 1 m across
 
 
@@ -30,8 +31,10 @@ def _free_axes(lock: int, x: int) -> Vec3:
 
 @helper
 def _motion_of(state: State, slot: int) -> int:
-    if state.teams[slot].parent:
+    if state.bodies[slot].led:
         return KINEMATIC
+    if state.entities[slot].components & CHARACTER:
+        return DYNAMIC
     if state.entities[slot].components & RIGID_BODY:
         return select(state.rigid_bodies[slot].kinematic, KINEMATIC, DYNAMIC)
     return STATIC
@@ -51,7 +54,10 @@ def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
         mass.centre = select(is_set(given.center_of_mass.x), given.center_of_mass, mass.centre)
         mass.inertia = select(is_set(given.inertia.off.x), given.inertia, unit_inertia * mass.mass)
     mass.inverse_inertia = inverted(mass.inertia)
-    lock = select(state.bodies[slot].motion == DYNAMIC, given.lock, -1)
+    lock, mass.gravity_scale = given.lock, given.gravity_scale
+    if components & CHARACTER:
+        mass.mass, lock, mass.gravity_scale = state.characters[slot].mass, _NO_TURNING, 1.0
+    lock = select(state.bodies[slot].motion == DYNAMIC, lock, -1)
     mass.freedom = Spatial(_free_axes(lock, 1), _free_axes(lock, 8))
 
 
@@ -60,6 +66,7 @@ def derive(state: State) -> None:
     for index in range(state.underived.count):
         slot = state.underived[index]
         body, mass, pose = state.bodies[slot], state.masses[slot], pose_of(state.transforms[slot])
+        body.led = (state.teams[slot].parent != 0) | (state.entities[slot].components & MOVER != 0)
         body.motion, body.size, body.swing = _motion_of(state, slot), 0.0, 0.0
         _derive_mass(state, slot, mass)
         body.centre, body.rotation = place(pose, mass.centre), pose.rotation
@@ -98,9 +105,9 @@ def _rebuild(state: State, slot: int) -> None:
         leave_island(state, slot)
     if motion == STATIC:
         leave_awake_list(state, slot)
-    if motion != KINEMATIC or state.teams[slot].parent:
+    if motion != KINEMATIC or state.bodies[slot].led:
         state.velocities[slot].steering = FREE
-    state.clip_bounds[slot].changed = True
+    state.clip_bounds[slot].changed = state.characters[slot].unsettled = True
     list_if_moved(state, slot)
 
 
@@ -137,6 +144,6 @@ STAGE = Stage(
     has_work=lambda state: state.edited.count,
     kernels=lambda features: (derive, apply_edits),
     reads="geometry transforms colliders rigid_bodies teams areas",
-    writes="entities velocities bodies masses clip_bounds graph pairs manifolds events "
+    writes="characters entities velocities bodies masses clip_bounds graph pairs manifolds events "
     "edited underived unindexed free_slots awake moved active_pairs",
 )

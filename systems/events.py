@@ -10,12 +10,17 @@ from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, unit
 from ecs_physics.systems.pairs import end_touch, reserve_events, send_pair_event
 from ecs_physics.systems.stage import Stage
-from ecs_physics.tuning import RELEASE_SHARE
+from ecs_physics.tuning import FLAT_SHARE, RELEASE_SHARE
+
+
+@helper
+def _begins_within(pair: Pair) -> float:
+    return select(pair.walked, FLAT_SHARE * pair.tolerance, 0.0)
 
 
 @helper
 def _touches(state: State, pair: Pair) -> bool:
-    index, within = pair.manifold, select(pair.touching, RELEASE_SHARE * pair.tolerance, 0.0)
+    index, within = pair.manifold, select(pair.touching, RELEASE_SHARE * pair.tolerance, _begins_within(pair))
     while index:
         manifold = state.manifolds[index]
         for k in range(manifold.count):
@@ -34,7 +39,7 @@ def _begin_touch(state: State, pair: Pair) -> None:
         manifold = state.manifolds[index]
         for k in range(manifold.count):
             point = manifold.points[k]
-            weight = point.load.total + select(point.load.gap <= 0.0, 1e-60, 0.0)
+            weight = point.load.total + select(point.load.gap <= _begins_within(pair), 1e-60, 0.0)
             anchor, normal = anchor + point.anchors.b * weight, normal + manifold.normal * weight
             weights, impulse = weights + weight, impulse + point.load.total
         index = manifold.next

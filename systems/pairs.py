@@ -1,12 +1,13 @@
 """The life of a pair, which several stages share: made, linked, unlinked, destroyed."""
 
 from ecs_physics.clip.filter import is_area, is_pushed_by, may_meet
+from ecs_physics.components.component import CHARACTER
 from ecs_physics.components.contacts import AREA_EXIT, CONTACT_END, Pair
 from ecs_physics.components.motion import KINEMATIC
 from ecs_physics.components.state import State
 from ecs_physics.geometry.baked import MESH
 from ecs_physics.kernel.jit import helper
-from ecs_physics.kernel.lanes import minimum, select, signed
+from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3
 from ecs_physics.systems.activity import list_pair
 from ecs_physics.tuning import tolerance_for
@@ -18,6 +19,7 @@ def renew_pair(state: State, index: int) -> None:
     pair = state.pairs[index]
     a, b = pair.ends[0].body, pair.ends[1].body
     pair.pushes_a, pair.pushes_b = is_pushed_by(state, a, b), is_pushed_by(state, b, a)
+    pair.walked = (state.entities[a].components | state.entities[b].components) & CHARACTER != 0
     pair.driven = (state.bodies[a].motion == KINEMATIC) | (state.bodies[b].motion == KINEMATIC)
     pair.tolerance, pair.stale = tolerance_for(minimum(state.bodies[a].size, state.bodies[b].size)), True
     list_pair(state, index)
@@ -80,15 +82,27 @@ def free_manifold(state: State, index: int) -> int:
 
 
 @helper
-def send_pair_event(state: State, kind: int, pair: Pair, anchor: Vec3, normal: Vec3, impulse: float) -> None:
-    """`anchor` is on B. The stage has made room with `reserve_events`."""
-    a, b = state.entities[pair.ends[0].body].id, state.entities[pair.ends[1].body].id
+def send_event(state: State, kind: int, a: int, b: int, point: Vec3, normal: Vec3, impulse: float) -> None:
+    """The stage has made room for it."""
     event = state.events[state.events.count]
-    first = select(pair.sensor, a, minimum(a, b))
-    event.kind, event.step, event.a, event.b = kind, state.clock.step_count + 1, first, a + b - first
-    event.point = state.bodies[pair.ends[1].body].centre + anchor
-    event.normal, event.impulse = signed(normal, b - a) + ZERO, impulse
+    event.kind, event.step, event.a, event.b = (
+        kind,
+        state.clock.step_count + 1,
+        state.entities[a].id,
+        state.entities[b].id,
+    )
+    event.point, event.normal, event.impulse = point, normal + ZERO, impulse
     state.events.count += 1
+
+
+@helper
+def send_pair_event(state: State, kind: int, pair: Pair, anchor: Vec3, normal: Vec3, impulse: float) -> None:
+    """`anchor` is on B."""
+    a, b = pair.ends[0].body, pair.ends[1].body
+    point = state.bodies[b].centre + anchor
+    if state.entities[a].id > state.entities[b].id and not pair.sensor:
+        a, b, normal = b, a, -normal
+    send_event(state, kind, a, b, point, normal, impulse)
 
 
 def reserve_events(state: State) -> None:

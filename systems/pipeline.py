@@ -3,6 +3,7 @@
 from ecs_physics.systems import (
     areas,
     broad_phase,
+    characters,
     continuous,
     edits,
     events,
@@ -12,19 +13,24 @@ from ecs_physics.systems import (
     setup,
     sleep,
     solver,
-    team_rollback,
+    teams,
 )
 
 STAGES = (
     edits.STAGE,  # catch up with spawns, despawns and assignments; derive mass
+    teams.MOVERS,  # plan each team's move
     setup.STAGE,  # gravity, forces, damping, kinematic targets; bounds for what was disturbed
     broad_phase.STAGE,  # make and drop pairs for the bodies whose bounds changed
     areas.ARRIVALS,  # find who is in an area already, among the new pairs
     narrow_phase.STAGE,  # find manifolds for the pairs that have moved
+    teams.PUSH,  # decide whether what each team would push can give way
+    characters.FOOTING,  # what carries each character, and whether it falls
     islands.STAGE,  # link the bodies that touch, and wake what they touch
     solver.STAGE,  # colour the manifolds, solve them in substeps, and move the bodies
     continuous.STAGE,  # take back any move that went through a wall
-    team_rollback.STAGE,  # commit each team's move: bound parts take their places
+    teams.ROLLBACK,  # commit each free team's move, and leave each blocked team as it was
+    characters.STAGE,  # walk, step, push and land
+    teams.FOLLOWERS,  # place what the characters carry
     refit.STAGE,  # bounds for the next step's travel
     areas.STAGE,  # report who entered or left an area
     events.STAGE,  # report the touches that began or ended

@@ -21,7 +21,7 @@ def move_body(state: State, slot: int, pose: Pose) -> None:
     transform = state.transforms[slot]
     change = pose - pose_of(transform)
     if squared(change.position) + squared(change.rotation.vector) != 0.0:
-        transform.previous, transform.moved_in = pose_of(transform), state.clock.step_count + 1
+        transform.previous, transform.moved_in = pose_before(state, slot), state.clock.step_count + 1
         place_body(state, slot, pose)
 
 

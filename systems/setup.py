@@ -29,7 +29,6 @@ from ecs_physics.kernel.maths import (
     turn_between,
 )
 from ecs_physics.systems.bounds import list_if_moved, predict
-from ecs_physics.systems.followers import lead_followers
 from ecs_physics.systems.stage import Stage, anything_awake
 
 _NO_INERTIA = Symmetric(ZERO, ZERO)
@@ -60,7 +59,7 @@ def _steer(state: State, slot: int) -> None:
 @helper
 def acceleration_of(state: State, slot: int, response: Response, gravity: Vec3) -> Spatial:
     load = state.forces[slot].once + state.forces[slot].held
-    pull = gravity * state.masses[slot].freedom.linear * state.rigid_bodies[slot].gravity_scale
+    pull = gravity * state.masses[slot].freedom.linear * state.masses[slot].gravity_scale
     return Spatial(
         capped(pull + response.linear * load.linear, _HARDEST), capped(response.angular @ load.angular, _HARDEST)
     )
@@ -111,6 +110,14 @@ def load_bodies(state: State, start: int, stop: int) -> int:
     return changed
 
 
+@helper
+def reload_velocity(state: State, slot: int) -> None:
+    """For a body that the solver has loaded already."""
+    row = state.bodies[slot].row
+    if 0 < row < state.solver.loaded:
+        state.solver.bodies[row].velocity = state.solver.masses[row].initial = spatial_of(state.velocities[slot])
+
+
 @kernel
 def steer_bodies(state: State) -> None:
     for row in range(1, state.awake.count):
@@ -135,8 +142,6 @@ def load_rest(state: State) -> None:
 def _run(state: State) -> None:
     if state.counts.kinematic:
         steer_bodies(state)
-    if state.counts.followers:
-        lead_followers(state)
     state.solver.loaded = 1
     load_rest(state)
 
@@ -148,7 +153,6 @@ STAGE = Stage(
     kernels=lambda features: (
         *((load_bodies, list_moved) if features.moves else ()),
         *((steer_bodies,) if features.kinematic else ()),
-        *((lead_followers,) if features.followers else ()),
     ),
     reads="geometry colliders masses forces teams transforms",
     writes="velocities rigid_bodies bodies clip_bounds graph solver awake moved unindexed pairs active_pairs",

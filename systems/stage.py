@@ -1,7 +1,7 @@
 """What a stage declares, and how its kernels are run."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from ecs_physics.components.state import State, grow_wanted
 from ecs_physics.kernel.jit import Kernel
@@ -19,9 +19,11 @@ class Features:
     followers: bool = False
     sleeps: bool = False
     areas: bool = False
+    movers: bool = False
+    characters: bool = False
 
 
-EVERYTHING = Features(-1, -1, moves=True, bounces=True, kinematic=True, followers=True, sleeps=True, areas=True)
+EVERYTHING = Features(-1, -1, **{field.name: True for field in fields(Features) if field.type is bool})
 
 
 @dataclass(frozen=True)

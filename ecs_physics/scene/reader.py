@@ -9,11 +9,13 @@ import numpy as np
 
 from ecs_physics import checks
 from ecs_physics.checks import NAME, BadTypeError, BadValueError, InputError, check_keys, check_list, show, suggestion
+from ecs_physics.components.character import Character
 from ecs_physics.components.collider import Collider, layer_bits, parse_layers
 from ecs_physics.components.component import Component
 from ecs_physics.components.references import ID, Reference
 from ecs_physics.components.settings import Settings
 from ecs_physics.components.store import Blueprint, Store
+from ecs_physics.components.time_groups import TimeGroups, parse_time_groups
 from ecs_physics.components.transform import Transform
 from ecs_physics.geometry.shapes import Shape, parse_shape
 from ecs_physics.scene.schema import CLOCK_RULES, ENTITY_KEYS, REPEAT_COUNT, SCENE_KEYS, STORED, VERSION
@@ -29,6 +31,7 @@ class SceneReader:
         self._document, self._store = check_keys(document, SCENE_KEYS, ["entities"]), store
         self._layers = parse_layers(document.get("layers", ())) | store.layers
         self._clock = {name: rule.check(document[name], name) for name, rule in CLOCK_RULES.items() if name in document}
+        self._time_groups = parse_time_groups(document.get("time_groups", {}))
         self._ids: dict[str | int, int] = {}  # for each name and id in the file, the id in the world
         self._shapes: dict[str, Shape | None] = {}
         NAME.check(document.get("description", "none"), "description")
@@ -82,10 +85,23 @@ class SceneReader:
                     blueprint.components = self._components(entry, offset)
                 except InputError as error:
                     raise error.inside(index) from None
-            self._store.spawn(blueprints)
+            self._spawn_with_time_groups(blueprints)
         except InputError as error:
             raise error.inside("entities") from None
         return [identity for blueprint in blueprints for identity in blueprint.ids]
+
+    def _spawn_with_time_groups(self, blueprints: list[Blueprint]) -> None:
+        """Groups that the world has keep their scales. New ones stay only if the entities do."""
+        store = self._store
+        new = {name: scale for name, scale in self._time_groups.items() if name not in store.time_groups}
+        TimeGroups(store.state.time_scales, store.time_groups)._update(new)
+        try:
+            store.spawn(blueprints)
+        except InputError:
+            store.state.time_scales.count -= len(new)
+            for name in new:
+                del store.time_groups[name]
+            raise
 
     def _number(self, entries: Sequence[Any], prefix: str, keep_ids: bool) -> list[Blueprint]:
         """Give every entity its id and name first, so that references may point forward."""
@@ -141,7 +157,9 @@ class SceneReader:
     def _field(self, cls: type[Component], name: str, value: Any) -> Any:
         field = cls._fields[name]
         try:
-            if field is Collider.shape or (field is Collider.ray_mesh and value is not None):
+            if field is Collider.shape or (
+                field in (Collider.ray_mesh, Character.standing_shape) and value is not None
+            ):
                 return field.rule.check(parse_shape(value, self._named_shape))
             plain = field.rule.check(value)
             if field is Collider.layer or field is Collider.mask:

@@ -6,11 +6,13 @@ from typing import Any
 from ecs_physics import checks
 from ecs_physics.checks import Integer, Schema, list_schema, object_schema
 from ecs_physics.components.clip_bounds import ClipBounds
+from ecs_physics.components.described import described_schema
 from ecs_physics.components.entity import COMPONENTS
 from ecs_physics.components.references import ID
 from ecs_physics.components.settings import SETTINGS
 from ecs_physics.components.store import MOST_ENTITIES
-from ecs_physics.geometry.shapes import SHAPE_SCHEMA, SHAPE_TYPES, Child, required_of, rules_of, to_json
+from ecs_physics.components.time_groups import SCALE
+from ecs_physics.geometry.shapes import SHAPE_SCHEMA, SHAPE_TYPES, Child, to_json
 
 VERSION = 1
 STORED = {cls._key: cls for cls in COMPONENTS if cls is not ClipBounds}
@@ -27,12 +29,6 @@ def _members(members: dict[str, Any], required: tuple[str, ...] = ()) -> Schema:
         for name, member in members.items()
     }
     return object_schema(properties, required)
-
-
-def _described(cls: type, **constants: str) -> Schema:
-    properties = {name: {"const": value} for name, value in constants.items()}
-    properties |= {name: rule.schema for name, rule in rules_of(cls).items()}
-    return object_schema(properties, [*constants, *required_of(cls)]) | {"description": cls.__doc__}
 
 
 ENTITY_KEYS: dict[str, Schema] = {
@@ -55,6 +51,7 @@ SCENE_KEYS: dict[str, Schema] = {
             {"type": "object", "additionalProperties": Integer(0, 31).schema},
         ]
     },
+    "time_groups": {"type": "object", "additionalProperties": SCALE.schema},
     "shapes": {"type": "object", "additionalProperties": SHAPE_SCHEMA},
     "entities": list_schema(object_schema(ENTITY_KEYS)),
     **{name: rule.schema for name, rule in CLOCK_RULES.items()},
@@ -63,10 +60,10 @@ SCENE_KEYS: dict[str, Schema] = {
 
 def scene_schema() -> dict[str, Any]:
     """The JSON Schema of a scene file, for editors. Loading checks more: names, references and geometry."""
-    shapes = [checks.NAME.schema, *(_described(cls, type=name) for name, cls in SHAPE_TYPES.items())]
+    shapes = [checks.NAME.schema, *(described_schema(cls, type=name) for name, cls in SHAPE_TYPES.items())]
     heading = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"ecs-physics scene, version {VERSION}",
     }
-    definitions = {"$defs": {"shape": {"oneOf": shapes}, "child": _described(Child)}}
+    definitions = {"$defs": {"shape": {"oneOf": shapes}, "child": described_schema(Child)}}
     return copy.deepcopy(heading | object_schema(SCENE_KEYS, ["entities"]) | definitions)

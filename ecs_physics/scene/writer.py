@@ -6,12 +6,16 @@ from typing import Any
 
 from ecs_physics.checks import BadValueError
 from ecs_physics.components import chains
+from ecs_physics.components.character import Character, CharacterRow
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.settings import SETTINGS, Settings
 from ecs_physics.components.store import Store
+from ecs_physics.components.time_groups import TimeGroups
 from ecs_physics.components.velocity import Velocity
 from ecs_physics.files import FilePath, replacing
 from ecs_physics.geometry.shapes import Shape, to_json
+from ecs_physics.kernel.maths import Vec3
+from ecs_physics.kernel.values import flatten
 from ecs_physics.scene.schema import STORED, VERSION
 
 
@@ -31,6 +35,7 @@ def write_scene(store: Store, settings: Settings, path: FilePath) -> None:
             name: to_json(value) for name, value in settings._values.items() if value != SETTINGS[name].default
         },
         "layers": store.layers,
+        "time_groups": dict(TimeGroups(store.state.time_scales, store.time_groups)),
         "shapes": {name: to_json(shape) for shape, name in names.items()},
     }
     lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in heading.items() if value != {}]
@@ -48,12 +53,22 @@ def _in_file_order(store: Store) -> list[int]:
     return list(slots)
 
 
+def _borne(character: CharacterRow) -> Vec3:
+    return character.walked + character.carried
+
+
 def _entity_line(store: Store, slot: int, shape_names: dict[Shape, str]) -> str:
     row = store.state.entities[slot]
     entry: dict[str, Any] = {"id": row.id} | ({"name": store.names[row.id]} if row.id in store.names else {})
     for key, cls in STORED.items():
         if row.components & cls._bit:
             values = cls._holding({}, store, slot)._values()
+            if (
+                cls is Velocity and row.components & Character._bit
+            ):  # walking and being carried will resume by themselves
+                values = Velocity(
+                    flatten(store.state.velocities[slot].linear - _borne(store.state.characters[slot]))
+                )._values()
             fields = {name: cls._fields[name].to_json(plain) for name, plain in values.items()}
             if cls is Collider:
                 fields["shape"] = shape_names.get(values["shape"], fields["shape"])

@@ -118,6 +118,6 @@ def store_bodies(state: State, start: int, stop: int) -> int:
         if state.bodies[slot].motion == DYNAMIC:
             move_body(state, slot, _store_dynamic(state, slot, row))
             fast |= is_fast(state, slot)
-        elif not state.teams[slot].parent:
+        elif not state.bodies[slot].led:
             move_body(state, slot, _store_kinematic(state, slot))
     return fast

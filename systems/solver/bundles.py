@@ -6,7 +6,7 @@ from ecs_physics.components.state import State
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import formula, helper, inlined, kernel
-from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, maximum, reciprocal, select
+from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, maximum, minimum, reciprocal, select
 from ecs_physics.kernel.maths import (
     ZERO,
     Spatial,
@@ -100,6 +100,15 @@ def _prepare(solver: Solver, bundle: Bundle, manifolds: Manifold) -> None:
     _prepare_points(solver, bundle, manifolds)
 
 
+@helper
+def _follow_the_arc(solver: Solver, bundle: Bundle, dt: float) -> None:
+    """With its anchor frozen, a turntable would carry its load along the tangent, and so slowly off the edge."""
+    spin_a = solver.masses[maximum(-bundle.row_a, 0)].initial.angular
+    spin_b = solver.masses[maximum(-bundle.row_b, 0)].initial.angular
+    inward = cross(spin_a, cross(spin_a, bundle.centre_a)) - cross(spin_b, cross(spin_b, bundle.centre_b))
+    bundle.conveyor += inward * (0.5 * dt)
+
+
 @kernel
 def prepare_bundles(state: State, start: int, stop: int) -> int:
     """Returns whether any of these bundles can bounce."""
@@ -108,6 +117,8 @@ def prepare_bundles(state: State, start: int, stop: int) -> int:
         bundle = solver.bundles[index]
         bundle.manifold = solver.lanes[index * WIDTH + lane_numbers(bundle.manifold)]
         _prepare(solver, bundle, state.manifolds[bundle.manifold])
+        if any_lane(minimum(bundle.row_a, bundle.row_b) < 0):
+            _follow_the_arc(solver, bundle, state.settings.dt)
         bounces |= bundle.bounces
     return bounces
 

@@ -1,0 +1,41 @@
+"""Small immutable values that are classes in Python and objects in JSON: motions, motors and springs."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from ecs_physics import checks
+from ecs_physics.checks import BadTypeError, BadValueError, Rule, Schema, show
+from ecs_physics.geometry.shapes import _Described as Described
+from ecs_physics.geometry.shapes import required_of, rules_of
+
+__all__ = ["Described", "DescribedRule", "described_schema"]
+
+
+def described_schema(cls: type, **constants: str) -> Schema:
+    properties = {name: {"const": value} for name, value in constants.items()}
+    properties |= {name: rule.schema for name, rule in rules_of(cls).items()}
+    return checks.object_schema(properties, [*constants, *required_of(cls)]) | {"description": cls.__doc__}
+
+
+class DescribedRule(Rule):
+    """An instance of one of some classes, or a dict of its fields. With several, the dict names its `type`."""
+
+    def __init__(self, noun: str, *classes: type[Described]) -> None:
+        self.noun, self.types = noun, {cls.__name__.lower(): cls for cls in classes}
+        self.tagged = len(classes) > 1
+        options = [described_schema(cls, **({"type": name} if self.tagged else {})) for name, cls in self.types.items()]
+        self.schema = {"oneOf": options} if self.tagged else options[0]
+
+    def parse(self, value: Any) -> Any:
+        if type(value) in self.types.values():
+            return value
+        if not isinstance(value, Mapping):
+            raise BadTypeError(f"must be {self.noun}, not {show(value)}")
+        if self.tagged and "type" not in value:
+            raise BadValueError("the key 'type' is missing")
+        cls = self.types[
+            checks.Choice(*self.types).check(value["type"], "type") if self.tagged else next(iter(self.types))
+        ]
+        fields = checks.check_keys(value, ["type"] * self.tagged + [*rules_of(cls)], required_of(cls))
+        return cls(**{field.name: fields[field.name] for field in dataclasses.fields(cls) if field.name in fields})

@@ -1,0 +1,203 @@
+"""The `Mover` component: a door, a lift or a train, whose pose follows its own clock unless something is in the way."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics import checks
+from ecs_physics.checks import FLAG, BadValueError, Maybe, Number, VectorLike
+from ecs_physics.components import chains
+from ecs_physics.components.component import MOVER, WAKE, ChoiceField, Component, EntityRow, Field, Host
+from ecs_physics.components.motion import TransformRow, pose_of, with_changes
+from ecs_physics.components.motions import BINARY, MOTION, OSCILLATE, PATH, Driven, Motion, MotionRow
+from ecs_physics.components.time_groups import TimeGroupField
+from ecs_physics.geometry.shapes import to_json
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.lanes import is_set, select
+from ecs_physics.kernel.maths import Pose, Spatial, Vec3
+from ecs_physics.kernel.tables import Long, Row
+
+WAIT, REVERSE, CRUSH = range(3)
+
+
+class MoverRow(Row):
+    motion: int  # in the motion tables
+    on_blocked: int
+    clip: bool
+    time_group: int
+    clock: float  # s
+    direction: float  # 1, 0 or -1; NaN until it first runs, when its motion decides
+    waited: float  # s
+    blocked: bool
+    has_target: bool
+    target: Pose  # of a driven mover; in its parent's space
+
+
+class Plan(Row):
+    """What a team member is to do in this step. Nothing of it happens if the team is blocked."""
+
+    pose: Pose
+    local: Pose
+    clock: float
+    direction: float
+    waited: float
+    driver: int  # the nearest mover among itself and its ancestors, or 0
+    moves: bool
+    reached: bool
+    listed: bool  # this and the next two are the master's, for the team
+    blocked_part: int
+    blocker: int
+    visit: Long  # this and the next are for a body that a team pushes: the search that last reached it,
+    need: float  # m; and how far that has it go
+
+
+class Shove(Row):
+    """A body that must give way, in a team's search for what would block it."""
+
+    slot: int
+    part: int  # of the team, where the path began
+    source: int  # the shove that caused it, or -1
+    depth: int
+    direction: Vec3
+    need: float  # m
+    friction: float  # with what pushes it
+    travel: Spatial  # what it must do, given what it slides along
+
+
+class Crushing(Row):
+    part: int
+    victim: int
+
+
+@helper
+def direction_of(mover: MoverRow, motion: MotionRow) -> float:
+    return select(is_set(mover.direction), mover.direction, select(motion.autostart, 1.0, 0.0))
+
+
+class _MotionField(Field[Motion]):
+    def encode(self, host: Host, plain: Any) -> Any:
+        return host.motions.add(plain)
+
+    def decode(self, host: Host, stored: Any) -> Any:
+        return host.motions.motions[stored]
+
+    def to_json(self, plain: Any) -> Any:
+        return {"type": type(plain).__name__.lower(), **to_json(plain)}
+
+    def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
+        return np.array([hashlib.sha256(repr(host.motions.motions[row]).encode()).digest() for row in column], "S32")
+
+    def write(self, handle: Component, stored: Any) -> None:
+        super().write(handle, stored)
+        row = handle._live_host().table(MoverRow)[handle._slot]
+        row.clock, row.direction, row.waited, row.has_target = 0.0, np.nan, 0.0, False
+
+
+class Mover(Component):
+    """Moves an entity by a `motion`. It pushes and carries bodies, and stops with its whole team if one cannot yield.
+
+    It takes precedence over a `RigidBody` or a `Character` on the same entity.
+    """
+
+    __slots__ = ()
+    _key, _bit, _row, _required = "mover", MOVER, MoverRow, ("motion",)
+
+    motion = _MotionField(MOTION, None, "How it moves. Assigning one starts it afresh from where it stands.")
+    on_blocked = ChoiceField(("wait", "reverse", "crush"), "wait", "What its team does when blocked.")
+    clip = Field[bool](FLAG, False, "Whether static geometry and other teams stop it too.", WAKE)
+    time_group = TimeGroupField()
+    clock = Field[float](Number(-1e18, 1e18), 0.0, "Seconds into its motion. Assigning it does not move it.", WAKE)
+    direction = Field[float | None](
+        Maybe(checks.Integer(-1, 1)), None, "Of its clock: 1, 0 or -1. Unset: by `autostart`.", WAKE
+    )
+    waited = Field[float](Number(0, 1e18), 0.0, "Seconds that it has waited at an end.", WAKE)
+
+    def __init__(
+        self,
+        motion: Motion | Mapping[str, Any],
+        *,
+        on_blocked: str = "wait",
+        clip: bool = False,
+        time_group: str | None = None,
+        clock: float = 0.0,
+        direction: int | None = None,
+        waited: float = 0.0,
+    ) -> None:
+        super().__init__(
+            motion=motion,
+            on_blocked=on_blocked,
+            clip=clip,
+            time_group=time_group,
+            clock=clock,
+            direction=direction,
+            waited=waited,
+        )
+
+    @property
+    def blocked(self) -> bool:
+        """Whether its team was blocked in the last step."""
+        return self._live_host().table(MoverRow)[self._slot].blocked
+
+    @property
+    def progress(self) -> float:
+        """The share of its duration or period that has passed: 0 for a closed door and 1 for an open one."""
+        mover, motion = self._rows(self._slot)
+        share = mover.clock / motion.duration
+        if motion.kind == OSCILLATE or (motion.kind == PATH and motion.loop):
+            return share % 1.0
+        return min(max(share, 0.0), 1.0) if motion.kind in (BINARY, PATH) else 0.0
+
+    def open(self) -> None:
+        """Send every mover of the team towards its far end, or start it if it has none."""
+        self._command(opening=True)
+
+    def close(self) -> None:
+        """Send every mover of the team back to its start, or stop it if it has no ends."""
+        self._command(opening=False)
+
+    def toggle(self) -> None:
+        """`close` if this mover is open, opening or running, and else `open`."""
+        mover, motion = self._rows(self._slot)
+        direction = direction_of(mover, motion)
+        if has_ends(motion):
+            self._command(opening=direction < 0 or (direction == 0 and mover.clock < motion.duration))
+        else:
+            self._command(opening=direction == 0)
+
+    def move_to(self, position: VectorLike | None = None, rotation: VectorLike | None = None) -> None:
+        """Give a driven mover the pose to reach in the next step, in its parent's space or else the world's."""
+        host, slot = self._live_host(), self._slot
+        if not isinstance(self.motion, Driven):
+            raise BadValueError(f"move_to needs a driven mover, and this one's motion is {self.motion!r}")
+        mover, member = host.table(MoverRow)[slot], host.table(chains.TeamRow)[slot]
+        now = member.local if member.parent else pose_of(host.table(TransformRow)[slot])
+        mover.target, mover.has_target = (
+            with_changes(mover.target if mover.has_target else now, position, rotation),
+            True,
+        )
+        host.touch(slot, WAKE)
+
+    def _rows(self, slot: int) -> tuple[MoverRow, MotionRow]:
+        host = self._live_host()
+        mover = host.table(MoverRow)[slot]
+        return mover, host.table(MotionRow)[mover.motion]
+
+    def _command(self, opening: bool) -> None:
+        host = self._live_host()
+        for slot in chains.chain_of(host, self._slot) or [self._slot]:
+            if host.table(EntityRow)[slot].components & MOVER:
+                mover, motion = self._rows(slot)
+                if has_ends(motion):
+                    there = mover.clock >= motion.duration if opening else mover.clock <= 0
+                    mover.direction = 0.0 if there else 1.0 if opening else -1.0
+                else:
+                    mover.direction = (direction_of(mover, motion) or 1.0) if opening else 0.0
+                host.touch(slot, WAKE)
+
+
+@helper
+def has_ends(motion: MotionRow) -> bool:
+    return (motion.kind == BINARY) | ((motion.kind == PATH) & (not motion.loop))

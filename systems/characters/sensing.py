@@ -1,0 +1,104 @@
+"""How a character feels its way: casts against all that stops it, and the search for ground."""
+
+from ecs_physics.clip.filter import is_area, is_pushed_by, may_meet
+from ecs_physics.components.motion import pose_of
+from ecs_physics.components.settings import up_for
+from ecs_physics.components.state import State
+from ecs_physics.geometry.casts import Cast, cast_against, cast_bounds, set_straight
+from ecs_physics.geometry.parts import part_count, shape_part
+from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.lanes import maximum, select
+from ecs_physics.kernel.maths import X_AXIS, ZERO, Pose, Vec3, across, dot, from_large_rotation_vector, middle_of, unit
+from ecs_physics.kernel.tables import Row, scratch
+from ecs_physics.tuning import PROBE_SHARE
+
+
+class Walker(Row):
+    """One character in one step."""
+
+    slot: int
+    up: Vec3
+    steepest: float  # the cosine of its `max_slope`
+    probe: float  # m; a length too small to see
+    cast: Cast  # the last
+    hit: int  # the slot that it hit, or 0
+    ground: int  # what `find_ground` found, or 0
+    ground_point: Vec3
+    pushed: int  # the dynamic body that it walked into, or 0
+    push_point: Vec3
+    push_normal: Vec3
+
+
+@helper
+def sweep(state: State, walker: Walker, start: Vec3, travel: Vec3, ball: float) -> Vec3:
+    """Cast the character's shape, or a `ball`, and return where it stops."""
+    geometry, slot, cast, walk = state.geometry, walker.slot, walker.cast, scratch(Walk)
+    whole, pose = state.colliders[slot].shape, Pose(start, state.transforms[slot].rotation)
+    set_straight(cast, 0, pose, travel)
+    walker.hit, cast.ball = 0, ball
+    for part in range(select(ball > 0.0, 1, part_count(geometry, whole))):
+        cast.shape, placed = shape_part(geometry, whole, pose, part)
+        cast.start = select(ball > 0.0, pose, placed)
+        box = cast_bounds(geometry, cast)
+        for moving in range(2 * state.colliders[slot].enabled):
+            tree = state.moving_tree if moving else state.static_tree
+            begin_walk(walk, middle_of(box), box.high - middle_of(box), travel)
+            other = tree.leaves and next_leaf(tree.nodes, 0, walk, cast.fraction)
+            while other:
+                solid = (
+                    other != slot
+                    and not is_area(state, other)
+                    and is_pushed_by(state, slot, other)
+                    and may_meet(state, slot, other)
+                )
+                if solid and cast_against(
+                    geometry, cast, state.colliders[other].shape, pose_of(state.transforms[other])
+                ):
+                    walker.hit = other
+                other = next_leaf(tree.nodes, 0, walk, cast.fraction)
+    return start + travel * cast.fraction
+
+
+@helper
+def is_gentle(walker: Walker, normal: Vec3) -> bool:
+    return dot(normal, walker.up) >= walker.steepest
+
+
+@helper
+def _is_ledge(state: State, walker: Walker, point: Vec3, normal: Vec3) -> bool:
+    """A round foot on the edge of a step feels a steep normal. What counts is the surface just beyond the edge."""
+    over = point - unit(across(normal, walker.up), ZERO) * walker.probe + walker.up * (4.0 * walker.probe)
+    sweep(state, walker, over, walker.up * (-8.0 * walker.probe), 0.1 * walker.probe)
+    return walker.hit != 0 and walker.cast.fraction > 0.0 and is_gentle(walker, walker.cast.normal)
+
+
+@helper
+def find_ground(state: State, walker: Walker, start: Vec3, reach: float, lowest: float, highest: float) -> Vec3:
+    """Look down for ground whose height along `up` is in a range. Returns where it would stand, or else `start`."""
+    aside, walker.ground = ZERO, 0
+    for attempt in range(2):
+        end = sweep(state, walker, start + aside, walker.up * -reach, 0.0)
+        hit, point, normal = walker.hit, walker.cast.point, walker.cast.normal
+        if not hit:
+            break
+        in_range, wedged = lowest <= dot(point, walker.up) <= highest, attempt == 1 and dot(normal, aside) < 0.0
+        if in_range and (is_gentle(walker, normal) or wedged or _is_ledge(state, walker, point, normal)):
+            # The floor beside a steep slope counts only if it is right underfoot.
+            if attempt == 0 or dot(start - end, walker.up) < walker.probe:
+                walker.ground, walker.ground_point = hit, point
+                return select(attempt == 0, end, start)
+            break
+        aside = unit(across(normal, walker.up), ZERO) * (0.25 * walker.probe)
+    return start
+
+
+@helper
+def begin_walker(state: State, walker: Walker, slot: int) -> None:
+    slope = from_large_rotation_vector(X_AXIS * (2.0 * state.characters[slot].max_slope))
+    walker.slot, walker.up, walker.steepest = (
+        slot,
+        up_for(state.settings, state.transforms[slot].rotation),
+        slope.w - 1e-6,
+    )
+    walker.probe, walker.pushed = PROBE_SHARE * maximum(state.bodies[slot].size, 1e-3), 0

@@ -1,0 +1,191 @@
+"""Walks each character, once the solver and the teams have moved everything else."""
+
+from ecs_physics.components.component import CHARACTER, REBUILD, UNDERIVED
+from ecs_physics.components.motion import DYNAMIC
+from ecs_physics.components.state import State
+from ecs_physics.geometry.convex import Convex, extent, set_convex
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import clamp, maximum, select
+from ecs_physics.kernel.maths import (
+    HUGE,
+    ZERO,
+    Pose,
+    Spatial,
+    Vec3,
+    across,
+    capped,
+    compose,
+    cross,
+    dot,
+    from_rotation_vector,
+    length,
+    normalised,
+    point_velocity,
+    squared,
+    unit,
+)
+from ecs_physics.kernel.tables import push, scratch
+from ecs_physics.systems.activity import wake
+from ecs_physics.systems.characters.footing import carrying_velocity, find_footing, ground_motion, set_ground
+from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle, sweep
+from ecs_physics.systems.poses import move_body
+
+_SLIDES = 5
+_CLEARANCE = 1e-4  # of the motion that is left, so that rounding does not hit the same wall again
+
+
+@helper
+def _slide(state: State, walker: Walker, position: Vec3, wish: Vec3) -> tuple[Vec3, bool]:
+    """Go up gentle slopes and along all else, which is taken as upright. Also returns whether it met a wall."""
+    motion, wall, up = wish, ZERO, walker.up
+    for _ in range(_SLIDES):
+        if not dot(motion, wish) > 1e-6 * squared(wish):
+            break
+        position = sweep(state, walker, position, motion, 0.0)
+        if not walker.hit:
+            break
+        normal, motion = walker.cast.normal, motion * (1.0 - walker.cast.fraction)
+        if is_gentle(walker, normal) and dot(normal, up) > 0.0:
+            motion += up * ((_CLEARANCE * length(motion) - dot(motion, normal)) / dot(normal, up))
+            continue
+        if state.bodies[walker.hit].motion == DYNAMIC and not walker.pushed:
+            walker.pushed, walker.push_point, walker.push_normal = walker.hit, walker.cast.point, normal
+        normal = unit(across(normal, up), unit(-wish, ZERO))
+        motion = across(across(motion, up), normal)
+        motion, wall = select(dot(motion, wall) < 0.0, ZERO, motion + normal * (_CLEARANCE * length(motion))), normal
+    return position, squared(wall) > 0.0
+
+
+@helper
+def _walk(state: State, walker: Walker, start: Vec3, wish: Vec3, grounded: bool) -> Vec3:
+    """If a wall is in the way, try over it: up by a step's height, along, and down onto ground."""
+    character, up = state.characters[walker.slot], walker.up
+    plain, blocked = _slide(state, walker, start, wish)
+    if not (blocked and grounded and character.step_height > 0.0):
+        return plain
+    raised = sweep(state, walker, start, up * (character.step_height + walker.probe), 0.0)
+    pushed, (ahead, _) = walker.pushed, _slide(state, walker, raised, wish)
+    highest = dot(character.ground_point, up) + character.step_height + 0.25 * walker.probe
+    landed = find_ground(state, walker, ahead, dot(ahead - start, up) + walker.probe, -HUGE, highest)
+    if walker.ground and dot(landed - plain, wish) > 1e-3 * squared(wish):
+        walker.pushed = select(walker.pushed == walker.ground, 0, select(pushed != 0, walker.pushed, 0))
+        return landed
+    return plain
+
+
+@helper
+def _add_force(state: State, slot: int, force: Vec3, point: Vec3) -> None:
+    wake(state, slot)
+    state.forces[slot].once += Spatial(force, cross(point - state.bodies[slot].centre, force))
+
+
+@helper
+def _push(state: State, walker: Walker, wish: Vec3) -> None:
+    """Just hard enough to keep the body ahead, and level with its centre, so that it slides and does not topple."""
+    other, up = walker.pushed, walker.up
+    inward, centre = unit(across(-walker.push_normal, up), ZERO), state.bodies[other].centre
+    point = centre + across(walker.push_point - centre, up)
+    lag = dot(wish - point_velocity(ground_motion(state, other), point - centre), inward)
+    force = clamp(state.masses[other].mass * lag / state.settings.dt, 0.0, state.characters[walker.slot].push_force)
+    if not state.entities[other].components & CHARACTER:
+        _add_force(state, other, inward * force, point)
+
+
+@helper
+def _feet(state: State, walker: Walker, shape: int, position: Vec3) -> float:
+    convex = scratch(Convex)
+    if state.geometry.shapes[shape].part_count:
+        return dot(position, walker.up) - state.geometry.shapes[shape].half.y
+    set_convex(convex, state.geometry, shape, Pose(position, state.transforms[walker.slot].rotation))
+    return -extent(state.geometry, convex, -walker.up)
+
+
+@helper
+def _stand_up(state: State, walker: Walker, position: Vec3) -> Vec3:
+    """If there is room. The next step derives the rest, as after any edit."""
+    slot, character = walker.slot, state.characters[walker.slot]
+    collider, entity = state.colliders[slot], state.entities[slot]
+    rise = _feet(state, walker, collider.shape, position) - _feet(state, walker, character.standing_shape - 1, position)
+    sweep(state, walker, position, walker.up * (2.0 * rise), 0.0)
+    if walker.hit:
+        return position
+    collider.shape, character.standing_shape = character.standing_shape - 1, 0
+    if not entity.edits:
+        push(state.edited, slot)
+    if not entity.edits & UNDERIVED:
+        push(state.underived, slot)
+    entity.edits |= REBUILD | UNDERIVED
+    return position + walker.up * rise
+
+
+@helper
+def _come_down(state: State, walker: Walker, position: Vec3, wish: Vec3, seconds: float) -> Vec3:
+    """Keep to the ground, down steps and slopes; or land, if the next step's fall would reach it."""
+    slot, up, character = walker.slot, walker.up, state.characters[walker.slot]
+    feet, was_grounded = _feet(state, walker, state.colliders[slot].shape, position), character.ground != 0
+    fall = maximum(length(state.settings.gravity) * seconds - dot(character.drift, up), 0.0) * seconds
+    reach = walker.probe + select(was_grounded, character.step_height + length(wish), fall)
+    landed = find_ground(
+        state, walker, position, reach, -HUGE, feet + maximum(character.step_height, state.bodies[slot].inner * 0.9)
+    )
+    under = (
+        carrying_velocity(state, walker, walker.ground, walker.ground_point) * (state.settings.dt / seconds)
+        if walker.ground
+        else ZERO
+    )
+    if walker.ground and not was_grounded:
+        if dot(character.drift - under, up) > 0.0:  # it is on its way up
+            walker.ground = 0
+            return position
+        character.drift, character.carried = across(character.drift - under, up), under * (seconds / state.settings.dt)
+    elif was_grounded and not walker.ground:
+        character.drift, character.carried = character.drift + character.carried * (state.settings.dt / seconds), ZERO
+    return landed
+
+
+@helper
+def _move(state: State, walker: Walker) -> None:
+    slot, up, dt = walker.slot, walker.up, state.settings.dt
+    character, velocity, transform = state.characters[slot], state.velocities[slot], state.transforms[slot]
+    scale, start, rotation = state.time_scales[character.time_group], transform.position, transform.rotation
+    position = start
+    if character.ground:
+        yaw = dot(ground_motion(state, character.ground).angular, up) * dt
+        rotation = select(yaw != 0.0, normalised(compose(from_rotation_vector(up * yaw), rotation)), rotation)
+        character.ground_point += character.carried * dt
+    if scale > 0.0:
+        character.drift = (velocity.linear - character.carried) / scale
+        if character.ground:
+            grip = state.colliders[slot].friction * length(state.settings.gravity) * dt * scale
+            character.drift = across(character.drift, up) - capped(across(character.drift, up), grip)
+        wish = across(character.walk_velocity, up) * (dt * scale)
+        position = _come_down(state, walker, _walk(state, walker, start, wish, character.ground != 0), wish, dt * scale)
+        set_ground(state, walker)
+        if walker.pushed:
+            _push(state, walker, wish / dt + character.carried)
+    character.walked = across(position - start, up) / dt
+    if character.standing_shape and not character.crouch:
+        position = _stand_up(state, walker, position)
+    if character.ground and state.bodies[character.ground].motion == DYNAMIC:
+        _add_force(state, character.ground, state.settings.gravity * character.mass, character.ground_point)
+    move_body(state, slot, Pose(position, rotation))
+    velocity.linear = character.reported = character.carried + character.drift * scale + character.walked
+    state.graph[slot].rest_time = 0.0
+
+
+@kernel
+def move_characters(state: State, solved: int) -> None:
+    """Before the solver, find each one's footing; once it has `solved`, walk."""
+    walker = scratch(Walker)
+    for row in range(1, state.awake.count):
+        slot = state.awake[row]
+        if (
+            state.entities[slot].components & CHARACTER
+            and state.bodies[slot].motion == DYNAMIC
+            and state.bodies[slot].size > 0.0
+        ):
+            begin_walker(state, walker, slot)
+            if solved:
+                _move(state, walker)
+            else:
+                find_footing(state, walker)

@@ -1,0 +1,111 @@
+"""Plans the step of each team that has an awake member. A mover without a team is a team of one."""
+
+from ecs_physics.components.component import MOVER
+from ecs_physics.components.motion import KINEMATIC, STATIC, pose_of
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import minimum, select
+from ecs_physics.kernel.maths import (
+    IDENTITY,
+    ZERO,
+    Pose,
+    attach,
+    compose,
+    from_rotation_vector,
+    normalised,
+    place,
+    squared,
+    to_rotation_vector,
+    turn_between,
+)
+from ecs_physics.kernel.tables import push
+from ecs_physics.systems.activity import rouse
+from ecs_physics.systems.poses import displaced
+from ecs_physics.systems.teams.clocks import is_busy, plan_own_move
+
+
+@helper
+def is_mover(state: State, slot: int) -> bool:
+    return state.entities[slot].components & MOVER != 0
+
+
+@helper
+def master_of(state: State, slot: int) -> int:
+    return select(state.teams[slot].master > 0, state.teams[slot].master, slot)
+
+
+@helper
+def _lead(state: State, slot: int) -> None:
+    """Give a mover or a follower the velocity that takes it to its planned pose."""
+    plan, body, velocity, node = state.plans[slot], state.bodies[slot], state.velocities[slot], state.graph[slot]
+    velocity.linear, velocity.angular, rest = ZERO, ZERO, state.settings.sleep_time
+    if plan.moves:
+        rouse(state, slot)
+        velocity.linear = (place(plan.pose, state.masses[slot].centre) - body.centre) / state.settings.dt
+        velocity.angular = to_rotation_vector(turn_between(body.rotation, plan.pose.rotation)) / state.settings.dt
+        rest = minimum(rest, state.graph[state.teams[slot].parent].rest_time)
+    node.rest_time, body.unpredicted = select(is_mover(state, slot) and is_busy(state, slot), 0.0, rest), True
+
+
+@helper
+def _plan_member(state: State, slot: int, halted: bool) -> None:
+    member, plan, body, now = state.teams[slot], state.plans[slot], state.bodies[slot], pose_of(state.transforms[slot])
+    leader, mover, turn = state.plans[member.parent], state.movers[slot], IDENTITY
+    plan.local, plan.driver, plan.moves = select(member.parent > 0, member.local, now), leader.driver, False
+    plan.clock, plan.direction, plan.waited, plan.reached = mover.clock, mover.direction, mover.waited, False
+    if is_mover(state, slot):
+        plan.driver = slot
+        if not halted:
+            turn = plan_own_move(state, slot, plan)
+    plan.pose, plan.moves = plan.local, plan.moves | leader.moves
+    if member.parent:
+        carried = attach(leader.pose, plan.local)
+        own = select(squared(turn.vector) > 0.0, normalised(compose(turn, now.rotation)), now.rotation)
+        plan.pose = select(
+            plan.moves, Pose(carried.position, select(member.oriented, normalised(carried.rotation), own)), now
+        )
+    if body.led:
+        _lead(state, slot)
+    elif body.row and body.motion != STATIC and not (halted and body.motion == KINEMATIC):
+        velocity, dt = state.velocities[slot], state.settings.dt
+        plan.pose, plan.moves = (
+            displaced(state, slot, velocity.linear * dt, from_rotation_vector(velocity.angular * dt)),
+            True,
+        )
+
+
+@helper
+def plan_team(state: State, master: int, halted: bool) -> None:
+    """A `halted` team's movers and kinematic bodies stay as they are. What rides on a free body still follows it."""
+    slot = master
+    while slot:
+        _plan_member(state, slot, halted)
+        slot = state.teams[slot].next
+
+
+@helper
+def plan_newcomers(state: State) -> None:
+    """List and plan the teams of awake bodies that are not listed yet."""
+    for row in range(1, state.awake.count):
+        slot = state.awake[row]
+        if state.teams[slot].master or state.bodies[slot].led:
+            master = master_of(state, slot)
+            team = state.plans[master]
+            if not team.listed:
+                team.listed, team.blocked_part = True, 0
+                push(state.active_teams, master)
+                plan_team(state, master, False)
+
+
+@helper
+def forget_teams(state: State) -> None:
+    for index in range(state.active_teams.count):
+        state.plans[state.active_teams[index]].listed = False
+    state.active_teams.count = 0
+
+
+@kernel
+def plan_teams(state: State) -> None:
+    forget_teams(state)
+    state.crushed.count = 0
+    plan_newcomers(state)

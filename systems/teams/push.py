@@ -1,0 +1,281 @@
+"""Decides whether each team can make its move, before anything is solved.
+
+From each moving part, the travel that it needs is passed from body to body along the contact normals. A body that
+meets something immovable slides along it if friction lets it, and otherwise jams, which blocks the team. Judging
+after the solve, by depth or by speed, blocks falsely and flickers.
+"""
+
+from ecs_physics.clip.filter import are_related, is_area, is_pushed_by, may_meet
+from ecs_physics.components.motion import DYNAMIC, KINEMATIC, spatial_of
+from ecs_physics.components.mover import CRUSH, Shove
+from ecs_physics.components.state import State
+from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
+from ecs_physics.kernel.jit import formula, helper, kernel
+from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
+from ecs_physics.kernel.maths import STILL, ZERO, Spatial, Vec3, across, cross, dot, length, middle_of, unit
+from ecs_physics.kernel.tables import Row, has_room, scratch
+from ecs_physics.systems.activity import wake
+from ecs_physics.systems.setup import reload_velocity
+from ecs_physics.systems.teams.obstacles import Clash, find_clash
+from ecs_physics.systems.teams.plans import is_mover, master_of, plan_team
+from ecs_physics.tuning import BLOCK_SHARE, LEAST_WEDGE, PUSH_SLACK_SHARE, tolerance_for
+
+
+class _Search(Row):
+    """One team's."""
+
+    master: int
+    squeeze: float  # the share of a body's tolerance by which it may be squeezed
+    reach: float  # m; the farthest that any part's surface moves
+    fits: bool  # false if a table ran out of room
+    wall: int  # the immovable thing most in the way of the present shove, or 0
+    clash: Clash  # with that
+
+
+@formula
+def _wedge_sine(first: float, second: float) -> float:
+    """Two surfaces with these frictions grip a body if they are within atan(first) + atan(second) of facing."""
+    sine = (first + second) / sqrt((1.0 + first * first) * (1.0 + second * second))
+    return maximum(select(first * second < 1.0, sine, 1.0), LEAST_WEDGE)
+
+
+@helper
+def _friction(state: State, a: int, b: int) -> float:
+    return sqrt(state.colliders[a].friction * state.colliders[b].friction)
+
+
+@helper
+def _stops_part(state: State, part: int, other: int) -> bool:
+    """With `clip`, what does not give way stops a part itself."""
+    wanted = (
+        state.movers[state.plans[part].driver].clip and state.colliders[part].mask & state.colliders[other].layer != 0
+    )
+    return wanted and master_of(state, other) != master_of(state, part) and not are_related(state, part, other)
+
+
+@helper
+def _pass_into(state: State, slot: int, mate: int) -> None:
+    """A team mate that is not solid for the team lets what the team pushes sink into it, for this step."""
+    edge = state.graph[slot].first_edge
+    while edge:
+        pair = state.pairs[edge >> 1]
+        if pair.ends[1 - (edge & 1)].body == mate:
+            pair.points, pair.stale = 0, True
+        edge = pair.ends[edge & 1].next
+
+
+@helper
+def _add_shove(state: State, search: _Search, slot: int, part: int, source: int) -> Shove:
+    """If there is no room, the search is marked to be done again, and the last shove is overwritten."""
+    shoves = state.shoves
+    search.fits &= has_room(shoves, 1)
+    shoves.count = minimum(shoves.count + 1, shoves.capacity)
+    shove = shoves[shoves.count - 1]
+    shove.slot, shove.part, shove.source, shove.depth, shove.travel = slot, part, source, 0, STILL
+    return shove
+
+
+@helper
+def _meet(state: State, search: _Search, index: int, other: int) -> None:
+    shove, clash = state.shoves[index], scratch(Clash)
+    slot, yields = shove.slot, False
+    if state.bodies[other].motion == DYNAMIC:
+        yields = may_meet(state, slot, other) and is_pushed_by(state, other, slot)
+    if not yields and not (
+        is_pushed_by(state, slot, other) and may_meet(state, slot, other)
+        if shove.depth
+        else _stops_part(state, slot, other) and state.bodies[other].motion != DYNAMIC
+    ):
+        return
+    find_clash(state, slot, shove.travel, other, clash)
+    if not clash.depth > 0.0:
+        return
+    if yields:
+        need = minimum(clash.depth, 3.0 * search.reach + tolerance_for(state.bodies[other].size))
+        onward = _add_shove(state, search, other, shove.part, index)
+        onward.direction, onward.need, onward.friction, onward.depth = (
+            clash.normal,
+            need,
+            _friction(state, slot, other),
+            shove.depth + 1,
+        )
+    elif master_of(state, other) == search.master and not (
+        state.teams[other].solid_for_team or is_mover(state, other) or state.plans[other].moves
+    ):
+        _pass_into(state, slot, other)
+    elif clash.depth > search.clash.depth:
+        search.wall, search.clash.depth, search.clash.normal = other, clash.depth, clash.normal
+
+
+@helper
+def _look_around(state: State, search: _Search, index: int) -> None:
+    """Add a shove for each body that this one would push, and find the wall that is most in its way."""
+    shove, walk = state.shoves[index], scratch(Walk)
+    box, body, first = state.clip_bounds[shove.slot].box, state.bodies[shove.slot], state.shoves.count
+    search.wall, search.clash.depth = (
+        0,
+        select(shove.depth > 0, search.squeeze, PUSH_SLACK_SHARE) * tolerance_for(body.size),
+    )
+    for moving in range(2):
+        tree = state.moving_tree if moving else state.static_tree
+        begin_walk(walk, middle_of(box), box.high - middle_of(box), shove.travel.linear)
+        other = tree.leaves and next_leaf(tree.nodes, 0, walk, 1.0)
+        while other:
+            if other != shove.slot and not is_area(state, other):
+                _meet(state, search, index, other)
+            other = next_leaf(tree.nodes, 0, walk, 1.0)
+    _sort_shoves(state, first)
+
+
+@helper
+def _sort_shoves(state: State, first: int) -> None:
+    """By slot, so that the shape of a tree decides nothing."""
+    shoves = state.shoves
+    for index in range(first + 1, shoves.count):
+        for place in range(index, first, -1):
+            a, b = shoves[place - 1], shoves[place]
+            if a.slot < b.slot:
+                break
+            a.slot, a.direction, a.need, a.friction, b.slot, b.direction, b.need, b.friction = (
+                b.slot,
+                b.direction,
+                b.need,
+                b.friction,
+                a.slot,
+                a.direction,
+                a.need,
+                a.friction,
+            )
+
+
+@helper
+def _gives_way(state: State, search: _Search, index: int) -> bool:
+    """Straight on, along one wall, or along the crease of two. A part itself never gives way."""
+    shove, count = state.shoves[index], state.shoves.count
+    way, first_wall, sine = shove.direction * state.masses[shove.slot].freedom.linear, ZERO, LEAST_WEDGE
+    search.wall, search.clash.depth = 0, shove.need
+    for walls in range(3):
+        if shove.depth:
+            if dot(way, shove.direction) < sine * sine:
+                return search.clash.depth < search.squeeze * tolerance_for(state.bodies[shove.slot].size)
+            shove.travel = Spatial(way * (shove.need / dot(way, shove.direction)), ZERO)
+        state.shoves.count = count
+        _look_around(state, search, index)
+        if not search.wall:
+            return True
+        if not shove.depth:
+            break
+        normal, sine = search.clash.normal, _wedge_sine(shove.friction, _friction(state, shove.slot, search.wall))
+        crease = unit(cross(first_wall, normal), ZERO)
+        way = select(walls == 0, across(way, normal), crease * dot(shove.direction, crease))
+        way, first_wall = way * state.masses[shove.slot].freedom.linear, normal
+    return False
+
+
+@helper
+def _change_speed(state: State, slot: int, direction: Vec3, speed: float, at_least: bool) -> None:
+    velocity = state.velocities[slot]
+    change = speed - dot(velocity.linear, direction)
+    if (change > 0.0) == at_least:
+        wake(state, slot)
+        velocity.linear += direction * change
+        reload_velocity(state, slot)
+
+
+@helper
+def _speed_up_row(state: State, search: _Search) -> None:
+    """The solver would need many steps to pass a push down a row, or through a light body to a heavy one."""
+    for index in range(state.shoves.count):
+        shove = state.shoves[index]
+        slack = PUSH_SLACK_SHARE * tolerance_for(state.bodies[shove.slot].size)
+        travel = minimum(length(shove.travel.linear) - slack * shove.depth, search.reach + 2.0 * slack)
+        if shove.depth > 1 and travel > 0.0:
+            _change_speed(state, shove.slot, unit(shove.travel.linear, ZERO), travel / state.settings.dt, True)
+
+
+@helper
+def _halt(state: State, search: _Search, index: int) -> None:
+    """The solver sees the team at rest, and the jammed bodies go no farther than there is room for."""
+    team, slot = state.plans[search.master], search.master
+    team.blocked_part, team.blocker = state.shoves[index].part, search.wall
+    while state.shoves[index].depth:
+        shove = state.shoves[index]
+        room = maximum(shove.need - search.clash.depth, 0.0)
+        _change_speed(state, shove.slot, shove.direction, room / state.settings.dt, False)
+        team.blocker, index = shove.slot, shove.source
+    plan_team(state, search.master, True)
+    while slot:
+        row = state.bodies[slot].row
+        if state.bodies[slot].led:
+            reload_velocity(state, slot)
+        elif state.bodies[slot].motion == KINEMATIC and 0 < row < state.solver.loaded:
+            state.solver.bodies[row].velocity = state.solver.masses[row].initial = STILL
+        slot = state.teams[slot].next
+
+
+@helper
+def policy_for(state: State, master: int, part: int) -> int:
+    """The master's if it is a mover, and else that of the mover that drives the part."""
+    return state.movers[select(is_mover(state, master), master, state.plans[part].driver)].on_blocked
+
+
+@helper
+def _note_victim(state: State, search: _Search, index: int) -> None:
+    while state.shoves[index].depth > 1:
+        index = state.shoves[index].source
+    shove, crushed = state.shoves[index], state.crushed
+    for earlier in range(crushed.count):
+        if crushed[earlier].part == shove.part and crushed[earlier].victim == shove.slot:
+            return
+    search.fits &= has_room(crushed, 1)
+    if search.fits:
+        crushed[crushed.count].part, crushed[crushed.count].victim = shove.part, shove.slot
+        crushed.count += 1
+
+
+@helper
+def _start_search(state: State, search: _Search) -> None:
+    slot, search.squeeze, search.reach, search.fits, state.shoves.count = search.master, BLOCK_SHARE, 0.0, True, 0
+    state.clock.searches += 1
+    while slot:
+        plan, travel = state.plans[slot], spatial_of(state.velocities[slot]) * state.settings.dt
+        if state.movers[slot].blocked:  # once blocked, it takes less to stay so
+            search.squeeze = PUSH_SLACK_SHARE
+        if plan.driver and plan.moves and state.colliders[slot].enabled and not is_area(state, slot):
+            _add_shove(state, search, slot, slot, -1).travel = travel
+            search.reach = maximum(
+                search.reach, length(travel.linear) + length(travel.angular) * state.bodies[slot].swing
+            )
+        slot = state.teams[slot].next
+
+
+@helper
+def _push_team(state: State, search: _Search) -> None:
+    _start_search(state, search)
+    index, crushing = 0, False
+    while index < state.shoves.count and search.fits:
+        shove = state.shoves[index]
+        seen = state.plans[shove.slot]
+        # A body is looked at again only for a clearly longer push, which bounds the search.
+        if not shove.depth or seen.visit != state.clock.searches or shove.need > 1.25 * seen.need + 1e-4:
+            seen.visit, seen.need = state.clock.searches, shove.need
+            if not _gives_way(state, search, index) and search.fits:
+                if not shove.depth or policy_for(state, search.master, shove.part) != CRUSH:
+                    _halt(state, search, index)
+                    return
+                _note_victim(state, search, index)
+                crushing = True
+        index += 1
+    if search.fits and not crushing:
+        _speed_up_row(state, search)
+
+
+@kernel
+def push_teams(state: State, start: int) -> int:
+    search = scratch(_Search)
+    for index in range(start, state.active_teams.count):
+        search.master = state.active_teams[index]
+        _push_team(state, search)
+        if not search.fits:
+            return index
+    return state.active_teams.count
