@@ -75,7 +75,7 @@ class _RayMeshField(_ShapeField):
         return host.library.shapes[stored - 1] if stored else None
 
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
-        return np.r_[(column > 0).astype("S32"), super().for_hash(host, column[column > 0] - 1)]
+        return np.concatenate([(column > 0).astype("S32"), super().for_hash(host, column[column > 0] - 1)])
 
 
 class Bits(checks.Integer):

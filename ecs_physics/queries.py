@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import math
 import operator
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -71,9 +72,9 @@ class Clip:
     """`world.clip`: queries with a convex shape or a compound. All see the world as it is at the moment."""
 
     def __init__(self, store: Store, profile: Profile) -> None:
-        self._store, self._searcher, self._profile = store, Searcher(store), profile
+        self._store, self._searcher, self._profile = store, Searcher(store, profile), profile
         self._waiting: list[tuple[Deferred[Any], Callable[[], Any]]] = []
-        self._deferring = False
+        self._deferring: set[int] = set()  # the threads that are inside `defer`
 
     def translation(
         self,
@@ -197,15 +198,15 @@ class Clip:
             raise BadValueError(
                 f"{show(query)} is not one of this world's queries{checks.suggestion(name, _DEFERRABLE)}"
             )
-        self._deferring = True
+        self._deferring.add(threading.get_ident())
         try:
             deferred: Deferred[T] = getattr(self if hasattr(self, name) else Rays(self), name)(*arguments, **keywords)
         finally:
-            self._deferring = False
+            self._deferring.discard(threading.get_ident())
         return deferred
 
     def _submit(self, run: Callable[..., T], *arguments: Any) -> T:
-        if not self._deferring:
+        if not (self._deferring and threading.get_ident() in self._deferring):
             return run(*arguments)
         deferred: Any = Deferred()
         self._waiting.append((deferred, functools.partial(run, *arguments)))
@@ -232,7 +233,7 @@ class Clip:
             raise error.inside("ignore") from None
         if not (type(areas) is type(static) is bool):
             areas, static = FLAG.check(areas, "areas"), FLAG.check(static, "static")
-        return Filter(mask, ignored, areas, static)  # type: ignore[arg-type]
+        return Filter(mask, ignored, areas, static)
 
     def _swing(self, chosen: Filter, shape: Shape, pose: Pose, pivot: Vec3, axis: Vec3, angle: float) -> Trace:
         """Whatever more than a whole turn would hit, the first whole turn hits."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.checks import frozen
-from ecs_physics.clip.index import index_bodies, update_index
+from ecs_physics.clip.index import index_bodies, index_strays, update_index
 from ecs_physics.clip.rays import cast_ray_for_user, cast_rays
 from ecs_physics.clip.shapes import cast_shape, find_touches
 from ecs_physics.components.component import Array
@@ -24,14 +24,21 @@ from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import HUGE, Pose, Vec3
 from ecs_physics.kernel.tables import tables_in
 from ecs_physics.kernel.values import flatten
+from ecs_physics.profiler import Profile
 from ecs_physics.results import Hit, Hits, Touch, Trace
 from ecs_physics.systems.edits import derive, settle
 
-KERNELS: tuple[Kernel[...], ...] = (find_touches, cast_shape, cast_rays, cast_ray_for_user, build_mesh_tree)
+KERNELS: tuple[Kernel[...], ...] = (
+    find_touches,
+    cast_shape,
+    cast_rays,
+    cast_ray_for_user,
+    index_strays,
+    build_mesh_tree,
+)
 _RAY = struct.Struct("=7d")  # how a search row begins; one call is far quicker than a field at a time
 _RAY_AND_HIT = struct.Struct("=10d2i")
 _RAYS_AT_ONCE = 4096  # they stay in the processor's cache
-_INCLUSIVE = 1 + 1e-12  # a hit at exactly the greatest distance counts
 Vector = tuple[float, ...]
 
 
@@ -43,7 +50,8 @@ class Filter(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, profile: Profile) -> None:
+        self._profile, self._moment = profile, (-1, 0)
         self.store, self.search, self.lock = store, Search.allocate(), threading.Lock()
         self._filter: Filter | None = None
         self._tables = [table for _, table in tables_in(self.search)]
@@ -56,6 +64,11 @@ class Searcher:
         if state.underived.count or state.unindexed.count:
             settle(state)
             update_index(state)
+            self._moment = (-1, 0)
+        # The profile takes a note after every stage, so this runs once for each system that asks.
+        if self.store.stepping and (moment := (state.clock.step_count, len(self._profile._notes))) != self._moment:
+            index_strays(state)
+            self._moment = moment
         if chosen is not self._filter or chosen.ignored:
             search.mask, search.areas, search.static, search.ignored.count = chosen.mask, chosen.areas, chosen.static, 0
             for identity in chosen.ignored:
@@ -95,7 +108,7 @@ class Searcher:
         with self.lock:
             self.prepare(chosen, cast_rays)
             memory = self.search._memory
-            _RAY.pack_into(memory, 0, *origin, *direction, min(reach * _INCLUSIVE, HUGE))
+            _RAY.pack_into(memory, 0, *origin, *direction, min(reach, HUGE))
             cast_rays(self.store.state, self.search, 0)
             x, y, z, along_x, along_y, along_z, distance, *normal, part, slot = _RAY_AND_HIT.unpack_from(memory)
         if not slot:
@@ -106,7 +119,7 @@ class Searcher:
     def all_hits(self, chosen: Filter, origin: Vector, direction: Vector, reach: float) -> list[Hit]:
         with self.lock:
             self.prepare(chosen, cast_rays)
-            found = self._in_order(self._found(cast_rays, -1, (*origin, *direction, min(reach * _INCLUSIVE, HUGE))))
+            found = self._in_order(self._found(cast_rays, -1, (*origin, *direction, min(reach, HUGE))))
         return [
             Hit(self._entity(slot), distance, point, normal, part)
             for slot, part, distance, point, normal in found.tolist()
@@ -121,7 +134,7 @@ class Searcher:
             for start in range(0, count, _RAYS_AT_ONCE):
                 some, rows = slice(start, start + _RAYS_AT_ONCE), rays.data[: min(count - start, _RAYS_AT_ONCE)]
                 rows["origin"], rows["direction"] = origins[some], directions[some]
-                rows["distance"] = np.minimum(reaches[some] * _INCLUSIVE, HUGE)
+                rows["distance"] = np.minimum(reaches[some], HUGE)
                 cast_rays(state, self.search, len(rows))
                 results[some].view(np.uint8)[:] = rows.view(np.uint8)
         missed = results["slot"] == 0

@@ -14,12 +14,14 @@ from ecs_physics.geometry.casts import Cast, cast_against, cast_bounds, set_stra
 from ecs_physics.geometry.parts import part_count, shape_part
 from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
 from ecs_physics.kernel.jit import helper, kernel
-from ecs_physics.kernel.lanes import signed
+from ecs_physics.kernel.lanes import select, signed
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Vec3, dot, normalised, place, rotate, squared
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.systems.poses import is_fast, place_body, pose_before
 from ecs_physics.systems.stage import Stage, anything_awake
 from ecs_physics.tuning import FAST_SHARE
+
+_TRIES = 8
 
 
 @helper
@@ -48,7 +50,8 @@ def _shorten(state: State, slot: int, cast: Cast, start: Vec3, travel: Vec3, car
 
 
 @helper
-def _check(state: State, slot: int) -> None:
+def _take_back(state: State, slot: int, last_try: bool) -> bool:
+    """Returns whether the body must be checked again: if it turns, its parts are not put back along straight lines."""
     geometry, shape, cast, carried = state.geometry, state.colliders[slot].shape, scratch(Cast), ZERO
     before, after, centre = pose_before(state, slot), pose_of(state.transforms[slot]), state.masses[slot].centre
     set_straight(cast, 0, before, ZERO)
@@ -59,13 +62,13 @@ def _check(state: State, slot: int) -> None:
         travel = place(shape_part(geometry, shape, after, part)[1], row.centroid) - heart
         if squared(travel) > cast.ball * cast.ball:
             carried = _shorten(state, slot, cast, heart, travel, carried)
-    if cast.fraction < 1.0:
-        first, last, left = before.rotation, after.rotation, 1.0 - cast.fraction
-        rotation = normalised(
-            signed(first, dot(first.vector, last.vector) + first.w * last.w) * left + last * cast.fraction
-        )
-        middle = (place(before, centre) + carried) * left + place(after, centre) * cast.fraction
-        place_body(state, slot, Pose(middle - rotate(rotation, centre), rotation))
+    if cast.fraction == 1.0:
+        return False
+    first, last, kept = before.rotation, after.rotation, select(last_try, 0.0, cast.fraction)
+    rotation = normalised(signed(first, dot(first.vector, last.vector) + first.w * last.w) * (1.0 - kept) + last * kept)
+    middle = (place(before, centre) + carried) * (1.0 - kept) + place(after, centre) * kept
+    place_body(state, slot, Pose(middle - rotate(rotation, centre), rotation))
+    return kept > 0.0 and part_count(geometry, shape) > 1
 
 
 @kernel
@@ -78,7 +81,9 @@ def catch_tunnellers(state: State, start: int, stop: int) -> None:
             and is_fast(state, slot)
             and not is_area(state, slot)
         ):
-            _check(state, slot)
+            tries = 1
+            while _take_back(state, slot, tries == _TRIES):
+                tries += 1
 
 
 def _run(state: State) -> None:

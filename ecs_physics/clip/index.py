@@ -1,9 +1,11 @@
 """The two trees of a world: one for static colliders, and one for all that can move."""
 
-from ecs_physics.components.motion import STATIC
+from ecs_physics.components.motion import STATIC, pose_of
 from ecs_physics.components.state import State
-from ecs_physics.geometry.tree import Tree, add_item, build, insert, remove
+from ecs_physics.geometry.baked import shape_bounds
+from ecs_physics.geometry.tree import Tree, add_item, build, insert, remove, widen
 from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.maths import contains, union
 from ecs_physics.kernel.tables import Table, push
 
 
@@ -45,6 +47,21 @@ def index_bodies(state: State) -> None:
     for index in range(state.unindexed.count):
         state.clip_bounds[state.unindexed[index]].unindexed = False
     state.unindexed.count = 0
+
+
+@kernel
+def index_strays(state: State) -> None:
+    """Between the solver and the refit, a body that was knocked off its course may be outside its clip bounds."""
+    geometry = state.geometry
+    for row in range(1, state.awake.count):
+        slot = state.awake[row]
+        if state.transforms[slot].moved_in > state.clock.step_count and state.moving_tree.homes[slot]:
+            collider, pose, held = state.colliders[slot], pose_of(state.transforms[slot]), state.clip_bounds[slot].box
+            box = shape_bounds(geometry, geometry.shapes[collider.shape], pose)
+            if collider.ray_mesh:
+                box = union(box, shape_bounds(geometry, geometry.shapes[collider.ray_mesh - 1], pose))
+            if not contains(held, box):
+                widen(state.moving_tree, slot, union(held, box))
 
 
 def update_index(state: State) -> None:

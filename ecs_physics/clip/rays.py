@@ -12,6 +12,8 @@ from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, unit
 from ecs_physics.kernel.tables import Row, has_room, scratch
 
+_INCLUSIVE = 1 + 1e-12  # a hit at exactly the greatest distance counts
+
 
 @helper
 def _hit_body(state: State, slot: int, ray: Ray) -> bool:
@@ -24,6 +26,20 @@ def _hit_body(state: State, slot: int, ray: Ray) -> bool:
 
 
 @helper
+def _hit_sooner(state: State, slot: int, ray: Ray) -> bool:
+    """Of two bodies at the same distance the older wins, so that the shape of a tree decides nothing."""
+    distance, normal, part = ray.distance, ray.normal, ray.part
+    ray.distance = distance * _INCLUSIVE + 1.0 / HUGE
+    older = state.entities[slot].id < state.entities[ray.slot].id
+    if _hit_body(state, slot, ray) and (
+        not ray.slot or ray.distance < distance or (ray.distance == distance and older)
+    ):
+        return True
+    ray.distance, ray.normal, ray.part = distance, normal, part
+    return False
+
+
+@helper
 def _cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
     """With `every`, list each body's nearest hit in `found`. Returns False if that ran out of room."""
     walk, reach, found = scratch(Walk), ray.distance, search.found
@@ -33,7 +49,7 @@ def _cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
         begin_walk(walk, ray.origin, ZERO, ray.direction)
         slot = tree.leaves and next_leaf(tree.nodes, 0, walk, ray.distance)
         while slot:
-            if is_sought(state, search, slot) and _hit_body(state, slot, ray):
+            if is_sought(state, search, slot) and _hit_sooner(state, slot, ray):
                 ray.slot = slot
                 if every:
                     if not has_room(found, 1):
@@ -41,7 +57,7 @@ def _cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
                     add_found(
                         search, slot, ray.part, ray.distance, ray.origin + ray.direction * ray.distance, ray.normal
                     )
-                    ray.distance = reach
+                    ray.distance, ray.slot = reach, 0
             slot = next_leaf(tree.nodes, 0, walk, ray.distance)
     return True
 

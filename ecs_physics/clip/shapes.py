@@ -13,8 +13,8 @@ from ecs_physics.geometry.patch import MOST_CONTACT_POINTS, Patch
 from ecs_physics.geometry.triangles import add_triangle_points
 from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
 from ecs_physics.kernel.jit import helper, kernel
-from ecs_physics.kernel.lanes import maximum
-from ecs_physics.kernel.maths import X_AXIS, ZERO, Bounds, Pose, Vec3, dot, grown, middle_of, unit
+from ecs_physics.kernel.lanes import maximum, minimum, reciprocal
+from ecs_physics.kernel.maths import X_AXIS, ZERO, Bounds, Pose, Vec3, dot, grown, length, middle_of, unit
 from ecs_physics.kernel.tables import has_room, scratch
 from ecs_physics.tuning import FLAT_SHARE, tolerance_for
 
@@ -82,25 +82,41 @@ def _lift_clear(search: Search, size: float) -> Vec3:
     return lift
 
 
+@helper
+def _hit_sooner(state: State, search: Search, slot: int, overshoot: float) -> None:
+    """Of two bodies hit at once the older wins, so that the shape of a tree decides nothing."""
+    cast, older = search.cast, state.entities[slot].id < state.entities[search.slot].id
+    fraction, point, normal, part = cast.fraction, cast.point, cast.normal, cast.part
+    cast.fraction = minimum(fraction + overshoot, 1.0)
+    hit = cast_against(state.geometry, cast, state.colliders[slot].shape, pose_of(state.transforms[slot]))
+    if hit and (cast.fraction < fraction or (cast.fraction == fraction and older)):
+        search.slot = slot
+    else:
+        cast.fraction, cast.point, cast.normal, cast.part = fraction, point, normal, part
+
+
 @kernel
 def cast_shape(state: State, search: Search) -> None:
     """Move the search's shape along its cast, given its contacts at the start. Its pose becomes where it stops."""
     geometry, cast, walk, pivot = state.geometry, search.cast, scratch(Walk), search.cast.pivot
     whole = geometry.shapes[search.shape]
     search.slot, search.start_solid, cast.fraction = 0, False, 1.0
-    lift = _lift_clear(search, whole.reach + whole.radius)
+    size = whole.reach + whole.radius
+    lift = _lift_clear(search, size)
+    overshoot = 16.0 * SKIN * size * reciprocal(length(cast.travel) + length(cast.turn) * size)
     cast.pivot, lifted = pivot + lift, Pose(search.pose.position + lift, search.pose.rotation)
     for moving in range(1 - search.static, 2):
+        if cast.fraction == 0.0:
+            break
         tree = state.moving_tree if moving else state.static_tree
         for part in range(part_count(geometry, search.shape)):
             cast.shape, cast.start = shape_part(geometry, search.shape, lifted, part)
             box = cast_bounds(geometry, cast)
             begin_walk(walk, middle_of(box), box.high - middle_of(box), cast.travel)
             slot = tree.leaves and next_leaf(tree.nodes, 0, walk, cast.fraction)
-            while slot and cast.fraction > 0.0:
-                shape, pose = state.colliders[slot].shape, pose_of(state.transforms[slot])
-                if is_sought(state, search, slot) and cast_against(geometry, cast, shape, pose):
-                    search.slot = slot
+            while slot:
+                if is_sought(state, search, slot):
+                    _hit_sooner(state, search, slot, overshoot)
                 slot = next_leaf(tree.nodes, 0, walk, cast.fraction)
     cast.pivot = pivot
     search.pose = pose_along(cast, search.pose, cast.fraction)

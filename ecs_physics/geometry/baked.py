@@ -42,6 +42,7 @@ class ShapeRow(Row):
     part_count: int  # 0 unless it is a compound
     first_triangle: int
     first_node: int
+    first_ring: int
     volume: float  # m³
     centroid: Vec3  # m
     inertia: Symmetric  # m²; about the centroid, for a mass of 1
@@ -61,14 +62,14 @@ class Part(Row):
 
 class Triangle(Row):
     corners: Annotated[Span[int], 3]  # counted from the mesh's first vertex
-    wings: Annotated[
-        Span[int], 3
-    ]  # the far corner of the neighbour across the edge from each corner to the next, or -1
+    wings: Annotated[Span[int], 3]  # the neighbour's far corner across the edge from each corner to the next, or -1
     number: int  # as the user gave it
+    at_rim: bool  # one of its edges is open or sharp
 
 
 class Geometry(Row):
     triangles: Annotated[Table[Triangle], Role.STATE]
+    rings: Annotated[Table[int], Role.STATE]  # for each mesh, where each vertex's neighbours start, and then those
     nodes: Annotated[Table[Node], Role.CACHE]  # each mesh's tree; its leaf k is triangle k - 1
     shapes: Annotated[Table[ShapeRow], Role.STATE]
     vertices: Annotated[Table[Vec3], Role.STATE]

@@ -5,12 +5,12 @@ A separating plane bounds how soon the shapes can touch, so each round may safel
 
 from collections.abc import Callable
 
-from ecs_physics.geometry.baked import SPHERE, TRIANGLE, Geometry, shape_bounds
-from ecs_physics.geometry.collide import measure
-from ecs_physics.geometry.convex import Convex, set_convex
+from ecs_physics.geometry.baked import CAPSULE, SPHERE, TRIANGLE, Geometry, shape_bounds
+from ecs_physics.geometry.collide import gap_along, measure
+from ecs_physics.geometry.convex import Convex, Polygon, find_feature, set_convex
 from ecs_physics.geometry.parts import Parts, begin_parts, next_part, part_number
 from ecs_physics.geometry.patch import Patch
-from ecs_physics.geometry.triangles import is_behind
+from ecs_physics.geometry.triangles import is_behind, nearest_face_normal
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import (
@@ -42,6 +42,7 @@ SKIN = 2e-5
 """A cast stops this share of the moving shape's size short of touching."""
 _GRAZE = 1e-3  # of its size; a turning shape may brush past by this much, which bounds the number of rounds
 _HALVINGS = 24
+_NEARLY_FLAT = 0.999  # cosine
 
 
 @helper
@@ -50,7 +51,9 @@ def advance_to_touch(geometry: Geometry, a: Convex, b: Convex, travel: Vec3, pat
 
     A pair that goes past without touching is left with no points, and a separation beyond the margin.
     """
-    done, rounds = 0.0, select(squared(travel) > 0.25 * patch.margin * patch.margin, SWEEP_ROUNDS, 0)
+    # A round shape hardly leaves its tangent plane in a short way.
+    swept = (a.radius + b.radius == 0.0) | (squared(travel) > 0.25 * patch.margin * patch.margin)
+    done, rounds = 0.0, select(swept, SWEEP_ROUNDS, 0)
     while True:
         patch.count = 0
         method(geometry, a, b, patch)
@@ -105,11 +108,16 @@ def cast_bounds(geometry: Geometry, cast: Cast) -> Bounds:
 
 
 @helper
-def _measure_at(geometry: Geometry, obstacle: Convex, cast: Cast, fraction: float, patch: Patch) -> float:
-    moving = scratch(Convex)
+def _place_at(geometry: Geometry, cast: Cast, fraction: float, moving: Convex) -> None:
     set_convex(moving, geometry, cast.shape, pose_along(cast, cast.start, fraction))
     if cast.ball:
         moving.kind, moving.half, moving.radius, moving.size = SPHERE, ZERO, cast.ball, cast.ball
+
+
+@helper
+def _measure_at(geometry: Geometry, obstacle: Convex, cast: Cast, fraction: float, patch: Patch) -> float:
+    moving = scratch(Convex)
+    _place_at(geometry, cast, fraction, moving)
     measure(geometry, obstacle, moving, patch)
     return patch.separation
 
@@ -144,6 +152,22 @@ def _first_touch(geometry: Geometry, obstacle: Convex, cast: Cast, patch: Patch)
 
 
 @helper
+def _hit_normal(geometry: Geometry, parts: Parts, obstacle: Convex, cast: Cast, patch: Patch) -> Vec3:
+    """A face's, if that is as near within the skin: else a landing beside a seam would get the slant of its edge."""
+    moving, face, normal = scratch(Convex), scratch(Polygon), patch.normal
+    if obstacle.kind == TRIANGLE:
+        normal = nearest_face_normal(geometry, parts, obstacle, normal)
+    elif obstacle.kind > CAPSULE:
+        find_feature(geometry, obstacle, normal, face)
+        normal = select(face.count > 2, face.normal, normal)
+    if obstacle.kind <= CAPSULE or dot(normal, patch.normal) < _NEARLY_FLAT:
+        return patch.normal
+    _place_at(geometry, cast, cast.fraction, moving)
+    as_near = gap_along(geometry, obstacle, moving, normal) > patch.separation - 8.0 * SKIN * moving.size
+    return select(as_near, normal, patch.normal)
+
+
+@helper
 def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool:
     """Shorten the cast if it hits this shape sooner, and return whether it did."""
     parts, obstacle, patch, hit = scratch(Parts), scratch(Convex), scratch(Patch), False
@@ -154,7 +178,8 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
         if fraction < cast.fraction:
             to_shape = pose_along(cast, cast.start, fraction).position - obstacle.position
             if not (obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, to_shape)):
-                cast.fraction, cast.normal, cast.part, hit = fraction, patch.normal, part_number(geometry, parts), True
+                cast.fraction, cast.part, hit = fraction, part_number(geometry, parts), True
+                cast.normal = _hit_normal(geometry, parts, obstacle, cast, patch)
                 cast.point = patch.witness - patch.normal * patch.separation
     return hit
 

@@ -122,6 +122,7 @@ class ShapeLibrary:
         self._bake_vertices(row, baked.MESH, mesh.vertices)
         triangles = np.zeros(len(mesh.numbers), self._geometry.triangles.data.dtype)
         triangles["corners"], triangles["wings"], triangles["number"] = mesh.corners, mesh.wings, mesh.numbers
+        triangles["at_rim"], row.first_ring = mesh.at_rim, self._geometry.rings.extend(mesh.rings)
         row.first_triangle = self._geometry.triangles.extend(triangles)
         row.first_node = self._geometry.nodes.extend(mesh.nodes)
 

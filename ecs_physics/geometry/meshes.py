@@ -15,6 +15,7 @@ from ecs_physics.kernel.maths import Bounds
 from ecs_physics.kernel.tables import Role, Row, Table, tables_in
 
 _SLIVER = 1e-10  # height over length; such a triangle has no normal to speak of
+_SHARP = 0.9  # cosine between the normals of neighbours
 
 
 class _Leaf(Row):
@@ -41,6 +42,24 @@ class CleanMesh:
     numbers: NDArray[np.intp]  # of each triangle among those given
 
     @functools.cached_property
+    def at_rim(self) -> NDArray[np.bool_]:
+        """Whether each triangle has an open or sharp edge."""
+        points, sharp = self.vertices[self.corners.T], (self.wings < 0).any(axis=1)
+        own = np.cross(points[1] - points[0], points[2] - points[0])
+        for edge in range(3):
+            other = np.cross(self.vertices[self.wings[:, edge]] - points[edge], points[edge - 2] - points[edge])
+            sharp |= _dots(own, other) < _SHARP * np.sqrt(_dots(own, own) * _dots(other, other))
+        return np.asarray(sharp)
+
+    @functools.cached_property
+    def rings(self) -> NDArray[np.int32]:
+        """The neighbours of vertex k are `rings[rings[k] : rings[k + 1]]`."""
+        start, end, lone = self.corners.ravel(), np.roll(self.corners, -1, axis=1).ravel(), self.wings.ravel() < 0
+        start, end = np.r_[start, end[lone]], np.r_[end, start[lone]]
+        firsts = np.r_[0, np.bincount(start).cumsum()] + len(self.vertices) + 1
+        return np.concatenate([firsts, end[np.argsort(start, kind="stable")]], dtype=np.int32)
+
+    @functools.cached_property
     def nodes(self) -> NDArray[Any]:
         workshop, count = _Workshop.allocate(), len(self.numbers)
         for _, table in tables_in(workshop):
@@ -51,6 +70,10 @@ class CleanMesh:
         load([build_mesh_tree])
         build_mesh_tree(workshop, count)
         return workshop.tree.nodes.used.copy()
+
+
+def _dots(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray((first * second).sum(axis=1))
 
 
 def _first_equal_rows(rows: NDArray[Any]) -> NDArray[np.intp]:

@@ -130,7 +130,7 @@ class _Grid(Rule):
         return super().check(value, *path, subject=subject, batch=True)
 
     def parse(self, value: Any) -> Any:
-        rows = value if isinstance(value, list | tuple) or np.ndim(value) == 2 else ()
+        rows: Any = value if isinstance(value, list | tuple) or np.ndim(value) == 2 else ()
         first = rows[0] if len(rows) else ()
         columns = self.columns or (len(first) if isinstance(first, list | tuple | np.ndarray) else 0)
         array = self.number.parse_array(value, (columns,), self.wanted)

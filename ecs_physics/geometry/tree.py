@@ -135,6 +135,14 @@ def remove(tree: Tree, slot: int, refit: bool) -> None:
 
 
 @helper
+def widen(tree: Tree, slot: int, box: Bounds) -> None:
+    """Give a leaf a box that holds its present one, until it is next inserted or the tree is built."""
+    home = tree.homes[slot]
+    _set_box(tree.nodes[home // BRANCHES], home % BRANCHES, rounded_outward(box))
+    _refit_above(tree, home // BRANCHES)
+
+
+@helper
 def insert(tree: Tree, bounds: Table[Any], slot: int) -> bool:
     """Descend where the boxes grow least. Returns False, with nothing changed, if the tree must be built anew."""
     if not ROOT < tree.nodes.count < tree.nodes.capacity:

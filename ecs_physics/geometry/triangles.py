@@ -1,8 +1,8 @@
 """Contacts with one triangle of a mesh, without the ghosts of inner edges.
 
 Taken alone, a triangle is a blade, and a body that slides towards it would hit its edge. A normal at an edge is
-real only if the neighbour across that edge does not rise along it. Otherwise the face's own normal is used, and
-only what lies over the face touches.
+real only if the neighbour across that edge does not rise along it, and one at a corner if no edge from there does.
+Otherwise the face's own normal is used, and only what lies over the face touches.
 """
 
 from ecs_physics.geometry.baked import Geometry
@@ -11,12 +11,12 @@ from ecs_physics.geometry.convex import Convex
 from ecs_physics.geometry.parts import Parts, present_triangle
 from ecs_physics.geometry.patch import Patch
 from ecs_physics.kernel.jit import formula, helper
-from ecs_physics.kernel.lanes import minimum
-from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, dot, largest, transposed, unit
+from ecs_physics.kernel.lanes import maximum, select
+from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, squared, transposed, unit
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 
 _LEANING = 1e-4  # sine
-_SHARP = -0.4  # sine of the angle by which a neighbour falls away
+_ALONG_EDGE = 2e-3  # sine
 _SIDEWAYS = 0.9  # cosine
 
 
@@ -27,20 +27,49 @@ def is_behind(triangle_normal: Vec3, normal: Vec3, to_shape: Vec3) -> bool:
 
 
 @helper
+def _rises_from(geometry: Geometry, parts: Parts, vertex: int, normal: Vec3) -> bool:
+    mesh, local = geometry.shapes[parts.shape], transposed(parts.axes) @ normal
+    rings, vertices, first = geometry.rings, geometry.vertices, mesh.first_ring
+    for index in range(rings[first + vertex], rings[first + vertex + 1]):
+        edge = vertices[mesh.first_vertex + rings[first + index]] - vertices[mesh.first_vertex + vertex]
+        if dot(edge, local) * abs(dot(edge, local)) > _LEANING * _LEANING * squared(edge):
+            return True
+    return False
+
+
+@helper
+def _wing_tip(geometry: Geometry, parts: Parts, face: Convex, wing: int) -> Vec3:
+    """From the triangle's middle, like its corners."""
+    vertex = geometry.vertices[geometry.shapes[parts.shape].first_vertex + wing]
+    return parts.pose.position - face.position + parts.axes @ vertex
+
+
+@helper
+def nearest_face_normal(geometry: Geometry, parts: Parts, face: Convex, normal: Vec3) -> Vec3:
+    """Of the present triangle's normal and its neighbours', the most like `normal`."""
+    best, corners = face.half, face.axes
+    for edge in range(3):
+        wing = present_triangle(geometry, parts).wings[edge]
+        if wing >= 0:
+            other = unit(cross(_wing_tip(geometry, parts, face, wing) - corners.x, corners.y - corners.x), best)
+            best = select(dot(other, normal) > dot(best, normal), other, best)
+        corners = Mat3(corners.y, corners.z, corners.x)
+    return best
+
+
+@helper
 def _is_ghost(geometry: Geometry, parts: Parts, face: Convex, other: Convex, travel: Vec3, patch: Patch) -> bool:
     triangle, corners, normal = present_triangle(geometry, parts), face.axes, patch.normal
-    top, first_vertex = largest(transposed(corners) @ normal), geometry.shapes[parts.shape].first_vertex
+    top = largest(transposed(corners) @ normal)
     for edge in range(3):
         heights, wing = transposed(corners) @ normal, triangle.wings[edge]
-        touched, highest = (
-            top - patch.flat <= largest(Vec3(heights.x, heights.y, heights.y)),
-            heights.z <= minimum(heights.x, heights.y),
-        )
+        touched, along = top - patch.flat <= maximum(heights.x, heights.y), unit(corners.y - corners.x, ZERO)
+        leaving = maximum(dot(along, normal), dot(unit(corners.z - corners.x, ZERO), normal))
+        if leaving < -_ALONG_EDGE and _rises_from(geometry, parts, triangle.corners[edge], normal):
+            return True
         if touched and wing >= 0:
-            tip = parts.pose.position + parts.axes @ geometry.vertices[first_vertex + wing] - face.position
-            onward = unit(across(tip - corners.x, unit(corners.y - corners.x, ZERO)), ZERO)
-            # At a corner, a sharp edge that is not the nearest says nothing about what lies beyond the corner.
-            if dot(normal, onward) > _LEANING and (highest or dot(onward, face.half) > _SHARP):
+            onward = unit(across(_wing_tip(geometry, parts, face, wing) - corners.x, along), ZERO)
+            if abs(dot(along, normal)) <= _ALONG_EDGE and dot(normal, onward) > _LEANING:
                 return True
         elif touched and gap_along(geometry, face, other, face.half) > -SEAM_SHARE / FLAT_SHARE * patch.flat:
             # An open edge may adjoin another mesh. A shape that is level with the face skims over it.

@@ -118,7 +118,8 @@ def _float(state: State, slot: int, area: int, gravity: Vec3) -> Scales:
     # A cork at the surface is a stiff spring. Softening its acceleration keeps it stable, and its waterline right.
     stiffness = select((volume > 0.0) & (volume < whole), length(lift) * whole / (2.0 * body.inner * mass), 0.0)
     calm, current = 1.0 / (1.0 + stiffness * dt * dt), rotate(state.bodies[area].rotation, fluid.fluid_velocity)
-    drag = 0.5 * fluid.fluid_drag * fluid.fluid_density * volume * reciprocal(body.size * mass)
+    section = 0.75 * volume * reciprocal(body.size)  # a sphere's, if it is all under
+    drag = 0.5 * fluid.fluid_drag * fluid.fluid_density * section / mass
     rate = drag * length(velocity.linear - current)
     heavy.acceleration = Spatial(linear * calm + current * state.masses[slot].freedom.linear * rate, angular * calm)
     return Scales(rate, drag * length(velocity.angular) * body.size)
@@ -129,9 +130,13 @@ def _apply(state: State, slot: int) -> None:
     body, rigid, usual = state.bodies[slot], state.rigid_bodies[slot], state.settings.gravity
     gravity = linear = angular = _Setting(ZERO, 1.0)
     fluid, area = 0, _next_area(state, slot, 0)
+    # The pull is held for the whole step. Taken here, the substeps make a leapfrog of it, and orbits keep their energy.
+    ahead = body.centre + state.velocities[slot].linear * (
+        0.5 * state.settings.dt * (1.0 - 1.0 / state.settings.substeps)
+    )
     while area:
         row = state.areas[area]
-        gravity = _overridden(gravity, _gravity_in(state, area, body.centre), row.mode)
+        gravity = _overridden(gravity, _gravity_in(state, area, ahead), row.mode)
         linear = _overridden(linear, Vec3(row.linear_damping, 0.0, 0.0), row.mode)
         angular = _overridden(angular, Vec3(row.angular_damping, 0.0, 0.0), row.mode)
         fluid, area = select((fluid == 0) & (row.fluid_density > 0.0), area, fluid), _next_area(state, slot, area)

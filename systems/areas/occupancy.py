@@ -4,14 +4,14 @@ from ecs_physics.components.area import acts_on_bodies
 from ecs_physics.components.contacts import AREA_ENTER, Pair
 from ecs_physics.components.motion import pose_of
 from ecs_physics.components.state import State
-from ecs_physics.geometry.baked import shape_bounds
+from ecs_physics.geometry.baked import MESH, shape_bounds
 from ecs_physics.geometry.casts import Cast, cast_against, set_straight
 from ecs_physics.geometry.collide import are_within
 from ecs_physics.geometry.convex import Convex, set_convex
 from ecs_physics.geometry.parts import Parts, begin_parts, next_part, part_count, shape_part
 from ecs_physics.geometry.patch import Patch
 from ecs_physics.kernel.jit import helper, kernel
-from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import HUGE, X_AXIS, ZERO, Pose, grown, squared, unit
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.systems.activity import wake
@@ -53,10 +53,21 @@ def _went_through(state: State, pair: Pair) -> bool:
     travel = here.position - pose_before(state, visitor).position - there.position + pose_before(state, area).position
     for part in range(select(squared(travel) > pair.tolerance * pair.tolerance, part_count(state.geometry, whole), 0)):
         shape, pose = shape_part(state.geometry, whole, Pose(here.position - travel, here.rotation), part)
-        set_straight(cast, shape, pose, travel)
-        if cast_against(state.geometry, cast, state.colliders[area].shape, there) and 0.0 < cast.fraction < 0.999:
-            return True
+        region, way = state.colliders[area].shape, travel
+        for _ in range(1 + (state.geometry.shapes[region].kind == MESH)):  # a cast meets only a triangle's front
+            set_straight(cast, shape, pose, way)
+            if cast_against(state.geometry, cast, region, there):
+                return True
+            pose, way = Pose(pose.position + way, pose.rotation), -way
     return False
+
+
+@helper
+def _has_shifted(state: State, area: int) -> bool:
+    """Whether this step has moved a point of gravity or the surface of a fluid."""
+    row = state.areas[area]
+    placed = is_set(row.gravity_point.x) | (row.fluid_density > 0.0)
+    return placed & (state.transforms[area].moved_in > state.clock.step_count)
 
 
 @kernel
@@ -75,5 +86,5 @@ def update_occupants(state: State, moved: int) -> None:
             send_pair_event(state, AREA_ENTER, pair, ZERO, ZERO, 0.0)
         if not inside:
             end_touch(state, pair)
-        if pair.acts and inside != before:
+        if pair.acts and (inside != before or (inside and _has_shifted(state, area))):
             wake(state, visitor)

@@ -2,7 +2,8 @@
 
 `review` finds the pairs that have moved too far to keep theirs, and queues a job for each two convex parts that
 may touch. `manifolds` has one kernel for each class of shape pair, which does the jobs of that class, and
-`meshes` one for triangle meshes. `seams` then mends the contacts at the joints between flush static colliders.
+`meshes` one for triangle meshes. `seams` then mends the contacts at the joints between flush static colliders,
+by the `floors` that a body lies on.
 """
 
 from itertools import product
@@ -12,12 +13,10 @@ from ecs_physics.geometry.baked import MESH, SPHERE, TRIANGLE
 from ecs_physics.geometry.collide import WITH_MESH, method_for
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.systems.narrow_phase.manifolds import METHODS
-from ecs_physics.systems.narrow_phase.meshes import mesh_manifolds
+from ecs_physics.systems.narrow_phase.meshes import mesh_manifolds, smooth_mesh_seams
 from ecs_physics.systems.narrow_phase.review import queue_jobs, review_pairs, sum_up_pairs
 from ecs_physics.systems.narrow_phase.seams import find_seams, smooth_seams
 from ecs_physics.systems.stage import Features, Stage, run_growing
-
-_METHODS = (*METHODS, mesh_manifolds)
 
 
 def _run(state: State) -> None:
@@ -28,9 +27,11 @@ def _run(state: State) -> None:
         state.refreshed.reserve(active)
         run_growing(queue_jobs, state, active)
         methods, jobs = state.counts.methods, state.jobs.count
-        for method, kernel in enumerate(_METHODS):
+        for method, kernel in enumerate(METHODS):
             if methods >> method & 1:
                 kernel(state, 0, jobs)
+        if methods >> WITH_MESH & 1 and mesh_manifolds(state, 0, jobs):
+            smooth_mesh_seams(state)
         state.seams.reserve(jobs)
         if find_seams(state):
             smooth_seams(state)
@@ -43,8 +44,11 @@ def _kernels(features: Features) -> list[Kernel[...]]:
         for moving, other in product(range(SPHERE, TRIANGLE), (*range(TRIANGLE), MESH))
         if features.dynamic_kinds >> moving & features.kinds >> other & 1
     }
-    shared = [smooth_seams, find_seams, queue_jobs, review_pairs, sum_up_pairs] if methods else []
-    return [*(_METHODS[method] for method in sorted(methods, reverse=True)), *shared]
+    kernels: list[Kernel[...]] = [smooth_mesh_seams, mesh_manifolds] if WITH_MESH in methods else []
+    kernels += [METHODS[method] for method in sorted(methods - {WITH_MESH}, reverse=True)]
+    if methods:
+        kernels += [smooth_seams, find_seams, queue_jobs, review_pairs, sum_up_pairs]
+    return kernels
 
 
 STAGE = Stage(

@@ -17,7 +17,7 @@ from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import X_AXIS, ZERO, Pose, dot, unit
 from ecs_physics.kernel.tables import Row, Span, scratch
-from ecs_physics.systems.narrow_phase.parts import contact_margin, longest_fall, part_of, relative_travel
+from ecs_physics.systems.narrow_phase.parts import contact_margin, contact_slack, longest_fall, part_of, relative_travel
 from ecs_physics.systems.narrow_phase.storing import store_patch
 from ecs_physics.systems.narrow_phase.surfaces import rolling_radius
 from ecs_physics.tuning import FLAT_SHARE
@@ -55,7 +55,8 @@ def find_manifold(state: State, manifold: Manifold, method: Method) -> None:
     ahead, patch.normal = -dot(moved, patch.normal), patch.normal * sign
     centres = Anchors(a.centre - b.centre + select(flipped, moved, ZERO), select(flipped, ZERO, moved))
     store_patch(state, manifold, patch, centres, ahead, minimum(rolling_radius(first), rolling_radius(second)))
-    slack = select(patch.count > 0, pair.tolerance, maximum(patch.separation - longest_fall(a, b), patch.flat))
+    slack = contact_slack(pair, patch, first.radius + second.radius)
+    slack = select(patch.count > 0, slack, maximum(patch.separation - longest_fall(a, b), patch.flat))
     manifold.slack = select(done > 0.0, 0.0, slack)
 
 

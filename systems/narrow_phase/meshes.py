@@ -2,6 +2,9 @@
 
 Points from triangles with like normals form a cluster, and each cluster is one manifold. A job that finds more
 clusters than it was given manifolds says so, and is done again with more.
+
+At an open or sharp edge the mesh may adjoin another piece of the same floor. A job that meets one is marked, and if
+the body has a floor there, it is done again without the sides and edges that this floor hides.
 """
 
 from typing import Annotated
@@ -11,23 +14,41 @@ from ecs_physics.components.motion import pose_of
 from ecs_physics.components.state import State
 from ecs_physics.geometry.baked import shape_bounds
 from ecs_physics.geometry.casts import advance_to_touch
-from ecs_physics.geometry.collide import WITH_MESH, gap_along, measure
-from ecs_physics.geometry.convex import MOST_POINTS, Convex, set_convex
-from ecs_physics.geometry.parts import Parts, begin_parts, next_part
+from ecs_physics.geometry.collide import WITH_MESH, collide_along, gap_along, measure
+from ecs_physics.geometry.convex import MOST_POINTS, Convex, extent, set_convex
+from ecs_physics.geometry.parts import Parts, begin_parts, next_part, present_triangle
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS, Patch, keep_best_four
 from ecs_physics.geometry.triangles import add_triangle_points
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import lowest_bit, minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, dot, grown
 from ecs_physics.kernel.tables import Row, Span, scratch
-from ecs_physics.systems.narrow_phase.parts import contact_margin, part_of, relative_travel
+from ecs_physics.systems.narrow_phase.floors import (
+    FLUSH,
+    Floor,
+    floor_of,
+    is_firm,
+    may_replace,
+    next_floor,
+    touches_beneath,
+)
+from ecs_physics.systems.narrow_phase.parts import contact_margin, contact_slack, part_of, relative_travel
 from ecs_physics.systems.narrow_phase.storing import SAME_CONTACT, store_patch
 from ecs_physics.systems.narrow_phase.surfaces import rolling_radius
-from ecs_physics.tuning import FLAT_SHARE
+from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 
 MOST_CLUSTERS = 16
 """Beyond these, points join the cluster whose normal is nearest."""
 _ALIKE = 0.9995  # cosine
+_AT_RIM = WITH_MESH + 1  # the method of a marked job
+_MOST_FLOORS = 4
+_GENTLE = 0.9  # cosine; a slope that falls away from a floor by less is never hidden
+_OTHER, _IN_PLANE, _HIDDEN = range(3)
+
+
+class _Floors(Row):
+    count: int
+    planes: Annotated[Span[Floor], _MOST_FLOORS]
 
 
 class _Clusters(Row):
@@ -35,6 +56,7 @@ class _Clusters(Row):
 
     count: int
     swept: bool
+    at_rim: bool
     patches: Annotated[Span[Patch], MOST_CLUSTERS + 1]  # the last stays empty
 
 
@@ -68,54 +90,69 @@ def _add_to_cluster(clusters: _Clusters, patch: Patch, moved: Vec3) -> None:
 
 
 @helper
-def _find_clusters(state: State, manifold: Manifold, convex: Convex, clusters: _Clusters) -> None:
-    pair, geometry, parts, face, patch = (
-        state.pairs[manifold.pair],
-        state.geometry,
-        scratch(Parts),
-        scratch(Convex),
-        scratch(Patch),
-    )
+def _begin(state: State, manifold: Manifold, convex: Convex, parts: Parts) -> None:
+    """Place B's part, and search for the triangles that it may meet. The origin is B's centre."""
+    pair, geometry = state.pairs[manifold.pair], state.geometry
     mesh, a, b = pair.ends[0].body, state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
     shape, pose = part_of(state, pair.ends[1].body, manifold.part_b)
-    pose, ground, travel = (
-        Pose(pose.position - b.centre, pose.rotation),
-        pose_of(state.transforms[mesh]),
-        relative_travel(a, b),
-    )
+    pose, ground = Pose(pose.position - b.centre, pose.rotation), pose_of(state.transforms[mesh])
     set_convex(convex, geometry, shape, pose)
-    patch.margin, patch.flat, clusters.count, clusters.swept = (
-        contact_margin(pair, a, b),
-        FLAT_SHARE * pair.tolerance,
-        0,
-        False,
-    )
-    near = grown(shape_bounds(geometry, geometry.shapes[shape], pose), patch.margin)
-    begin_parts(
-        geometry, parts, state.colliders[mesh].shape, Pose(ground.position - b.centre, ground.rotation), near, travel
-    )
+    near = grown(shape_bounds(geometry, geometry.shapes[shape], pose), contact_margin(pair, a, b))
+    ground = Pose(ground.position - b.centre, ground.rotation)
+    begin_parts(geometry, parts, state.colliders[mesh].shape, ground, near, relative_travel(a, b))
+
+
+@helper
+def _standing(state: State, face: Convex, floor: Floor, tolerance: float) -> int:
+    """How a triangle lies to a floor."""
+    rise, facing = extent(state.geometry, face, floor.up) - floor.level, dot(face.half, floor.up)
+    flush = (facing > FLUSH) & (rise > -SEAM_SHARE * tolerance)
+    beneath = select(flush, _IN_PLANE, select(facing < _GENTLE, _HIDDEN, _OTHER))
+    return select(rise > SEAM_SHARE * tolerance, _OTHER, beneath)
+
+
+@helper
+def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Convex, clusters: _Clusters) -> None:
+    pair, geometry = state.pairs[manifold.pair], state.geometry
+    parts, face, patch = scratch(Parts), scratch(Convex), scratch(Patch)
+    a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
+    _begin(state, manifold, convex, parts)
+    start, travel = convex.position, relative_travel(a, b)
+    patch.margin, patch.flat = contact_margin(pair, a, b), FLAT_SHARE * pair.tolerance
+    clusters.count, clusters.swept, clusters.at_rim = 0, False, False
     while next_part(geometry, parts, 1.0, face):
         if gap_along(geometry, face, convex, face.half) + minimum(dot(travel, face.half), 0.0) > patch.margin:
             continue
+        standings = 0
+        for index in range(floors.count):
+            standings |= _standing(state, face, floors.planes[index], pair.tolerance)
         patch.normal = face.half
-        done = advance_to_touch(geometry, face, convex, travel, patch, measure)
-        add_triangle_points(geometry, parts, face, convex, travel, patch)
-        convex.position, clusters.swept = pose.position, clusters.swept | (done > 0.0)
+        if standings & _IN_PLANE:
+            done = advance_to_touch(geometry, face, convex, travel, patch, collide_along)
+        elif standings & _HIDDEN:
+            continue
+        else:
+            done = advance_to_touch(geometry, face, convex, travel, patch, measure)
+            add_triangle_points(geometry, parts, face, convex, travel, patch)
+        convex.position, clusters.swept = start, clusters.swept | (done > 0.0)
         if patch.count:
+            clusters.at_rim |= present_triangle(geometry, parts).at_rim
             _add_to_cluster(clusters, patch, travel * done)
 
 
 @helper
-def _find_manifolds(state: State, first: int) -> None:
+def _find_manifolds(state: State, first: int, floors: _Floors) -> bool:
+    """Returns whether the manifolds were stored and any is at a rim."""
     manifold, convex, clusters = state.manifolds[first], scratch(Convex), scratch(_Clusters)
     pair = state.pairs[manifold.pair]
-    _find_clusters(state, manifold, convex, clusters)
+    _find_clusters(state, manifold, floors, convex, clusters)
     manifold.clusters = clusters.count
     if clusters.count > pair.clusters:
-        return
+        return False
     centres = Anchors(state.bodies[pair.ends[0].body].centre - state.bodies[pair.ends[1].body].centre, ZERO)
     empty = clusters.patches[MOST_CLUSTERS]
-    empty.count, empty.normal, left, filled = 0, ZERO, (1 << clusters.count) - 1, 0
+    empty.count, empty.normal, empty.separation, empty.flat = 0, ZERO, HUGE, 0.0
+    left, filled = (1 << clusters.count) - 1, 0
     for leftovers in range(2):  # first each manifold takes the cluster that it had before
         index = first
         for place in range(pair.clusters):
@@ -125,13 +162,70 @@ def _find_manifolds(state: State, first: int) -> None:
                 chosen = select(leftovers > 0, lowest_bit(left | 1 << MOST_CLUSTERS), chosen)
                 keep_best_four(clusters.patches[chosen])
                 store_patch(state, manifold, clusters.patches[chosen], centres, 0.0, rolling_radius(convex))
-                manifold.slack = select(clusters.swept, 0.0, pair.tolerance)
+                slack = contact_slack(pair, clusters.patches[chosen], convex.radius)
+                manifold.slack = select(clusters.swept | (floors.count > 0), 0.0, slack)
                 left, filled = left & ~(1 << chosen), filled | 1 << place
             index = manifold.next
+    return clusters.at_rim
 
 
 @kernel
-def mesh_manifolds(state: State, start: int, stop: int) -> None:
+def mesh_manifolds(state: State, start: int, stop: int) -> int:
+    """Returns whether it marked any job."""
+    floors, marked = scratch(_Floors), False
+    floors.count = 0
     for index in range(start, stop):
-        if state.jobs[index].method == WITH_MESH:
-            _find_manifolds(state, state.jobs[index].manifold)
+        job = state.jobs[index]
+        if job.method == WITH_MESH and _find_manifolds(state, job.manifold, floors):
+            job.method, marked = _AT_RIM, True
+    return marked
+
+
+@helper
+def _hides_a_cluster(state: State, first: int, slot: int, floor: Floor) -> bool:
+    index = first
+    for _ in range(state.pairs[state.manifolds[first].pair].clusters):
+        manifold = state.manifolds[index]
+        if manifold.count and may_replace(floor.up, manifold.normal) and touches_beneath(state, manifold, slot, floor):
+            return True
+        index = manifold.next
+    return False
+
+
+@helper
+def _is_shared(state: State, manifold: Manifold, floor: Floor) -> bool:
+    """Whether the part is on the floor's plane, and the mesh has a triangle in that plane close by."""
+    convex, face, parts = scratch(Convex), scratch(Convex), scratch(Parts)
+    tolerance = state.pairs[manifold.pair].tolerance
+    _begin(state, manifold, convex, parts)
+    if -extent(state.geometry, convex, -floor.up) > floor.level - tolerance:
+        while next_part(state.geometry, parts, 1.0, face):
+            if _standing(state, face, floor, tolerance) == _IN_PLANE:
+                return True
+    return False
+
+
+@helper
+def _find_floors(state: State, first: int, floors: _Floors) -> None:
+    slot = state.pairs[state.manifolds[first].pair].ends[1].body
+    floors.count, index = 0, next_floor(state, slot, 0)
+    while index and floors.count < _MOST_FLOORS:
+        floor, new = floor_of(state, state.manifolds[index], slot), True
+        for known in range(floors.count):
+            new &= dot(floors.planes[known].up, floor.up) <= FLUSH
+        new = new and _hides_a_cluster(state, first, slot, floor) and is_firm(state, state.manifolds[index], slot)
+        if new and _is_shared(state, state.manifolds[first], floor):
+            floors.planes[floors.count] = floor
+            floors.count += 1
+        index = next_floor(state, slot, index)
+
+
+@kernel
+def smooth_mesh_seams(state: State) -> None:
+    floors = scratch(_Floors)
+    for index in range(state.jobs.count):
+        job = state.jobs[index]
+        if job.method == _AT_RIM:
+            _find_floors(state, job.manifold, floors)
+            if floors.count:
+                _find_manifolds(state, job.manifold, floors)

@@ -4,8 +4,9 @@ from ecs_physics.components.contacts import Pair
 from ecs_physics.components.motion import BodyRow, pose_of
 from ecs_physics.components.state import State
 from ecs_physics.geometry.parts import shape_part
+from ecs_physics.geometry.patch import Patch
 from ecs_physics.kernel.jit import helper
-from ecs_physics.kernel.lanes import maximum, minimum, sqrt
+from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import Pose, Vec3, squared
 from ecs_physics.tuning import SPIN_MARGIN_SHARE
 
@@ -25,6 +26,13 @@ def relative_travel(a: BodyRow, b: BodyRow) -> Vec3:
 def longest_fall(a: BodyRow, b: BodyRow) -> float:
     """Either may be held up while the other falls."""
     return sqrt(maximum(squared(a.fall), squared(b.fall)))
+
+
+@helper
+def contact_slack(pair: Pair, patch: Patch, rounding: float) -> float:
+    """How far a pair may move on these points. Across a gap, the plane between sharp shapes may bar a near miss."""
+    apart = (rounding == 0.0) & (patch.separation > patch.flat)
+    return select(apart, minimum(patch.separation, pair.tolerance), pair.tolerance)
 
 
 @helper

@@ -1,0 +1,99 @@
+"""The planes that a body lies on, as its contacts with things that do not give way tell them.
+
+Any such contact is a floor here, a wall too. The hidden side of the next block looks like one as well, but gives
+itself away by touching only beneath a true floor.
+"""
+
+from ecs_physics.components.contacts import Manifold
+from ecs_physics.components.motion import DYNAMIC
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.lanes import minimum, select
+from ecs_physics.kernel.maths import HUGE, Vec3, dot, squared
+from ecs_physics.kernel.values import Value, value_type
+from ecs_physics.systems.narrow_phase.parts import relative_travel
+from ecs_physics.tuning import SEAM_SHARE
+
+FLUSH = 0.9999  # cosine
+_STEEP = 0.7  # cosine
+_OPPOSED = -0.5  # cosine
+
+
+@value_type
+class Floor(Value):
+    up: Vec3
+    level: float  # m; along `up`, from the body's centre
+
+
+@helper
+def side_of(state: State, manifold: Manifold, slot: int) -> int:
+    return select(state.pairs[manifold.pair].ends[1].body == slot, 1, 0)
+
+
+@helper
+def _anchor(manifold: Manifold, side: int, point: int) -> Vec3:
+    anchors = manifold.points[point].anchors
+    return select(side == 1, anchors.b, anchors.a)
+
+
+@helper
+def floor_of(state: State, manifold: Manifold, slot: int) -> Floor:
+    side = side_of(state, manifold, slot)
+    up = manifold.normal * select(side == 1, 1.0, -1.0)
+    return Floor(up, dot(_anchor(manifold, side, 0), up) - manifold.points[0].load.gap)
+
+
+@helper
+def next_floor(state: State, slot: int, last: int) -> int:
+    """Of the body's manifolds that have points and an unyielding other side, the one after `last`. 0 begins and ends."""
+    index, edge = 0, state.graph[slot].first_edge
+    if last:
+        manifold = state.manifolds[last]
+        index, edge = manifold.next, state.pairs[manifold.pair].ends[side_of(state, manifold, slot)].next
+    while index or edge:
+        if not index:
+            pair, end = state.pairs[edge >> 1], edge & 1
+            yields = state.bodies[pair.ends[1 - end].body].motion == DYNAMIC
+            index, edge = select(yields, 0, pair.manifold), pair.ends[end].next
+        elif state.manifolds[index].count:
+            return index
+        else:
+            index = state.manifolds[index].next
+    return 0
+
+
+@helper
+def may_replace(up: Vec3, normal: Vec3) -> bool:
+    return (dot(up, normal) > _OPPOSED) & (squared(up - normal) > 1e-10)
+
+
+@helper
+def touches_beneath(state: State, manifold: Manifold, slot: int, floor: Floor) -> bool:
+    """Whether all of a manifold's points, once the body has travelled to them, are in or under a floor's plane."""
+    pair, side, least = state.pairs[manifold.pair], side_of(state, manifold, slot), HUGE
+    normal = floor_of(state, manifold, slot).up
+    travel = relative_travel(state.bodies[pair.ends[1 - side].body], state.bodies[slot])
+    for k in range(manifold.count):
+        least = minimum(least, manifold.points[k].load.gap)
+    closing = -dot(travel, normal)
+    moved = travel * select((least > 0.0) & (least < closing), least / closing, 0.0)
+    for k in range(manifold.count):
+        point = _anchor(manifold, side, k) + moved - normal * (manifold.points[k].load.gap + dot(moved, normal))
+        if dot(point, floor.up) > floor.level + SEAM_SHARE * pair.tolerance:
+            return False
+    return True
+
+
+@helper
+def is_firm(state: State, manifold: Manifold, slot: int) -> bool:
+    """Whether it bears a load already, or else is hidden under no other floor."""
+    for k in range(manifold.count):
+        if manifold.points[k].load.impulse > 0.0:
+            return True
+    up, index = floor_of(state, manifold, slot).up, next_floor(state, slot, 0)
+    while index:
+        other = floor_of(state, state.manifolds[index], slot)
+        if _OPPOSED < dot(other.up, up) < _STEEP and touches_beneath(state, manifold, slot, other):
+            return False
+        index = next_floor(state, slot, index)
+    return True
