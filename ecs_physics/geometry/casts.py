@@ -42,7 +42,7 @@ SKIN = 2e-5
 """A cast stops this share of the moving shape's size short of touching."""
 _GRAZE = 1e-3  # of its size; a turning shape may brush past by this much, which bounds the number of rounds
 _HALVINGS = 24
-_NEARLY_FLAT = 0.999  # cosine
+_NEARLY_FLAT = 0.9  # cosine
 
 
 @helper

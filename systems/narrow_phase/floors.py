@@ -8,8 +8,8 @@ from ecs_physics.components.contacts import Manifold
 from ecs_physics.components.motion import DYNAMIC
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper
-from ecs_physics.kernel.lanes import minimum, select
-from ecs_physics.kernel.maths import HUGE, Vec3, dot, squared
+from ecs_physics.kernel.lanes import clamp, reciprocal, select
+from ecs_physics.kernel.maths import Vec3, dot, squared
 from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.systems.narrow_phase.parts import relative_travel
 from ecs_physics.tuning import SEAM_SHARE
@@ -45,7 +45,7 @@ def floor_of(state: State, manifold: Manifold, slot: int) -> Floor:
 
 @helper
 def next_floor(state: State, slot: int, last: int) -> int:
-    """Of the body's manifolds that have points and an unyielding other side, the one after `last`. 0 begins and ends."""
+    """The manifold of the body's floor after `last`: the first after 0, and 0 after the last."""
     index, edge = 0, state.graph[slot].first_edge
     if last:
         manifold = state.manifolds[last]
@@ -70,15 +70,14 @@ def may_replace(up: Vec3, normal: Vec3) -> bool:
 @helper
 def touches_beneath(state: State, manifold: Manifold, slot: int, floor: Floor) -> bool:
     """Whether all of a manifold's points, once the body has travelled to them, are in or under a floor's plane."""
-    pair, side, least = state.pairs[manifold.pair], side_of(state, manifold, slot), HUGE
+    pair, side = state.pairs[manifold.pair], side_of(state, manifold, slot)
     normal = floor_of(state, manifold, slot).up
     travel = relative_travel(state.bodies[pair.ends[1 - side].body], state.bodies[slot])
     for k in range(manifold.count):
-        least = minimum(least, manifold.points[k].load.gap)
-    closing = -dot(travel, normal)
-    moved = travel * select((least > 0.0) & (least < closing), least / closing, 0.0)
-    for k in range(manifold.count):
-        point = _anchor(manifold, side, k) + moved - normal * (manifold.points[k].load.gap + dot(moved, normal))
+        gap = manifold.points[k].load.gap
+        share = gap * reciprocal(-dot(travel, normal))
+        moved = travel * select(share < 2.0, clamp(share, 0.0, 1.0), 0.0)
+        point = _anchor(manifold, side, k) + moved - normal * (gap + dot(moved, normal))
         if dot(point, floor.up) > floor.level + SEAM_SHARE * pair.tolerance:
             return False
     return True
