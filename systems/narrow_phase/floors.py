@@ -69,14 +69,14 @@ def may_replace(up: Vec3, normal: Vec3) -> bool:
 
 @helper
 def touches_beneath(state: State, manifold: Manifold, slot: int, floor: Floor) -> bool:
-    """Whether all of a manifold's points, once the body has travelled to them, are in or under a floor's plane."""
+    """Whether all of a manifold's points, once the body has sunk to them, are in or under a floor's plane."""
     pair, side = state.pairs[manifold.pair], side_of(state, manifold, slot)
     normal = floor_of(state, manifold, slot).up
     travel = relative_travel(state.bodies[pair.ends[1 - side].body], state.bodies[slot])
     for k in range(manifold.count):
         gap = manifold.points[k].load.gap
         share = gap * reciprocal(-dot(travel, normal))
-        moved = travel * select(share < 2.0, clamp(share, 0.0, 1.0), 0.0)
+        moved = travel * select((share < 2.0) & (dot(travel, floor.up) < 0.0), clamp(share, 0.0, 1.0), 0.0)
         point = _anchor(manifold, side, k) + moved - normal * (gap + dot(moved, normal))
         if dot(point, floor.up) > floor.level + SEAM_SHARE * pair.tolerance:
             return False
