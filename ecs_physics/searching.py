@@ -148,9 +148,8 @@ class Searcher:
 
     def _touch(self, chosen: Filter, shape: Shape, pose: Pose, margin: float | None, points: bool) -> Any:
         """Without a margin, it is the one that a cast needs at its start."""
-        self.store.drop_unused_shapes()
         search = self.search
-        search.shape, search.pose = self.store.library.add(shape), pose
+        search.shape, search.pose = self.store.library.borrow(shape), pose
         row = self.store.state.geometry.shapes[search.shape]
         search.margin = 4 * SKIN * (row.reach + row.radius) if margin is None else margin
         self.prepare(chosen, find_touches, *([cast_shape] if margin is None else []))

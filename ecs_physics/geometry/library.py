@@ -18,6 +18,7 @@ from ecs_physics.kernel.tables import Table, tables_in
 from ecs_physics.kernel.values import flatten
 
 _HOLLOW = mass.Solid(0.0, ZERO, Symmetric(ZERO, ZERO))
+_MOST_BORROWED = 48
 
 
 def to_pose(position: Iterable[float], rotation: Iterable[float]) -> Pose:
@@ -46,13 +47,36 @@ class ShapeLibrary:
         """For each row, a bit for each kind of convex shape in it."""
         self.kept = 0
         """How many rows there were after `keep_only`."""
+        self._owned = 0  # the rows from here on are only borrowed
+        self._owned_counts: list[int] = []
 
     def add(self, shape: Shape) -> int:
         """The shape's row."""
+        index = self._row_of(shape)
+        if index >= self._owned:
+            self._owned = len(self.shapes)
+        return index
+
+    def borrow(self, shape: Shape) -> int:
+        """A row that lasts until the next call. So queries with ever new shapes never cause a `keep_only`."""
+        if (index := self._rows.get(shape)) is not None:
+            return index
+        tables = [table for _, table in tables_in(self._geometry)]
+        if len(self.shapes) == self._owned:
+            self._owned_counts = [table.count for table in tables]
+        elif len(self.shapes) > self._owned + _MOST_BORROWED:
+            for borrowed in self.shapes[self._owned :]:
+                del self._rows[borrowed]
+            del self.shapes[self._owned :], self.kinds[self._owned :]
+            for table, count in zip(tables, self._owned_counts, strict=True):
+                table.count = count
+        return self._row_of(shape)
+
+    def _row_of(self, shape: Shape) -> int:
         if (index := self._rows.get(shape)) is not None:
             return index
         leaves = _leaves(shape, Pose(ZERO, IDENTITY)) if isinstance(shape, Compound) else ()
-        parts = [(self.add(leaf), pose) for leaf, pose in leaves]
+        parts = [(self._row_of(leaf), pose) for leaf, pose in leaves]
         row = _append(self._geometry.shapes)
         row.volume, row.centroid, row.inertia = self._bake_parts(row, parts) if parts else self._bake(row, shape)
         self.kinds.append(sum({self.kinds[part] for part, _ in parts}) or 1 << row.kind)
@@ -62,7 +86,7 @@ class ShapeLibrary:
     def keep_only(self, rows: Sequence[int]) -> list[int]:
         """Forget all other shapes, and return where these now are."""
         kept = [self.shapes[row] for row in rows]
-        self._rows, self.shapes, self.kinds = {}, [], []
+        self._rows, self.shapes, self.kinds, self._owned = {}, [], [], 0
         for _, table in tables_in(self._geometry):
             table.count = 0
         rows = [self.add(shape) for shape in kept]

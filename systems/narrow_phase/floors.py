@@ -8,21 +8,22 @@ from ecs_physics.components.contacts import Manifold
 from ecs_physics.components.motion import DYNAMIC
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper
-from ecs_physics.kernel.lanes import clamp, reciprocal, select
-from ecs_physics.kernel.maths import Vec3, dot, squared
+from ecs_physics.kernel.lanes import clamp, minimum, reciprocal, select
+from ecs_physics.kernel.maths import Vec3, across, dot, length, squared
 from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.systems.narrow_phase.parts import relative_travel
 from ecs_physics.tuning import SEAM_SHARE
 
 FLUSH = 0.9999  # cosine
+_FLUSH_SINE = 0.015
 _STEEP = 0.7  # cosine
 _OPPOSED = -0.5  # cosine
 
 
 @value_type
 class Floor(Value):
-    up: Vec3
-    level: float  # m; along `up`, from the body's centre
+    up: Vec3  # it may be that of the body's own face, and so a little off
+    point: Vec3  # m; from the body's centre
 
 
 @helper
@@ -40,7 +41,7 @@ def _anchor(manifold: Manifold, side: int, point: int) -> Vec3:
 def floor_of(state: State, manifold: Manifold, slot: int) -> Floor:
     side = side_of(state, manifold, slot)
     up = manifold.normal * select(side == 1, 1.0, -1.0)
-    return Floor(up, dot(_anchor(manifold, side, 0), up) - manifold.points[0].load.gap)
+    return Floor(up, _anchor(manifold, side, 0) - up * manifold.points[0].load.gap)
 
 
 @helper
@@ -68,17 +69,24 @@ def may_replace(up: Vec3, normal: Vec3) -> bool:
 
 
 @helper
-def touches_beneath(state: State, manifold: Manifold, slot: int, floor: Floor) -> bool:
-    """Whether all of a manifold's points, once the body has sunk to them, are in or under a floor's plane."""
+def touches_beneath(state: State, manifold: Manifold, slot: int, floor: Floor, roughly: bool) -> bool:
+    """Whether all of a manifold's points, once the body has sunk to them, are in or under a floor's plane.
+
+    Asked `roughly`, it errs towards yes.
+    """
     pair, side = state.pairs[manifold.pair], side_of(state, manifold, slot)
     normal = floor_of(state, manifold, slot).up
     travel = relative_travel(state.bodies[pair.ends[1 - side].body], state.bodies[slot])
     for k in range(manifold.count):
         gap = manifold.points[k].load.gap
+        point = _anchor(manifold, side, k) - normal * gap - floor.point
         share = gap * reciprocal(-dot(travel, normal))
-        moved = travel * select((share < 2.0) & (dot(travel, floor.up) < 0.0), clamp(share, 0.0, 1.0), 0.0)
-        point = _anchor(manifold, side, k) + moved - normal * (gap + dot(moved, normal))
-        if dot(point, floor.up) > floor.level + SEAM_SHARE * pair.tolerance:
+        share = select((share < 2.0) & (dot(travel, floor.up) < 0.0), clamp(share, 0.0, 1.0), 0.0)
+        rise = dot(point + across(travel, normal) * share, floor.up)
+        if roughly:
+            rise = minimum(rise, dot(point, floor.up) + minimum(dot(travel, floor.up), 0.0))
+            rise -= _FLUSH_SINE * length(point)
+        if rise > SEAM_SHARE * pair.tolerance:
             return False
     return True
 
@@ -92,7 +100,7 @@ def is_firm(state: State, manifold: Manifold, slot: int) -> bool:
     up, index = floor_of(state, manifold, slot).up, next_floor(state, slot, 0)
     while index:
         other = floor_of(state, state.manifolds[index], slot)
-        if _OPPOSED < dot(other.up, up) < _STEEP and touches_beneath(state, manifold, slot, other):
+        if _OPPOSED < dot(other.up, up) < _STEEP and touches_beneath(state, manifold, slot, other, False):
             return False
         index = next_floor(state, slot, index)
     return True

@@ -105,7 +105,7 @@ def _begin(state: State, manifold: Manifold, convex: Convex, parts: Parts) -> No
 @helper
 def _standing(state: State, face: Convex, floor: Floor, tolerance: float) -> int:
     """How a triangle lies to a floor."""
-    rise, facing = extent(state.geometry, face, floor.up) - floor.level, dot(face.half, floor.up)
+    rise, facing = extent(state.geometry, face, floor.up) - dot(floor.point, floor.up), dot(face.half, floor.up)
     flush = (facing > FLUSH) & (rise > -SEAM_SHARE * tolerance)
     beneath = select(flush, _IN_PLANE, select(facing < _GENTLE, _HIDDEN, _OTHER))
     return select(rise > SEAM_SHARE * tolerance, _OTHER, beneath)
@@ -186,23 +186,31 @@ def _hides_a_cluster(state: State, first: int, slot: int, floor: Floor) -> bool:
     index = first
     for _ in range(state.pairs[state.manifolds[first].pair].clusters):
         manifold = state.manifolds[index]
-        if manifold.count and may_replace(floor.up, manifold.normal) and touches_beneath(state, manifold, slot, floor):
+        if (
+            manifold.count
+            and may_replace(floor.up, manifold.normal)
+            and touches_beneath(state, manifold, slot, floor, True)
+        ):
             return True
         index = manifold.next
     return False
 
 
 @helper
-def _is_shared(state: State, manifold: Manifold, floor: Floor) -> bool:
-    """Whether the part is on the floor's plane, and the mesh has a triangle in that plane close by."""
+def _add_if_shared(state: State, manifold: Manifold, floor: Floor, floors: _Floors) -> None:
+    """If a triangle close by lies in the floor's plane, and the part is on that plane, add it."""
     convex, face, parts = scratch(Convex), scratch(Convex), scratch(Parts)
     tolerance = state.pairs[manifold.pair].tolerance
     _begin(state, manifold, convex, parts)
-    if -extent(state.geometry, convex, -floor.up) > floor.level - tolerance:
-        while next_part(state.geometry, parts, 1.0, face):
-            if _standing(state, face, floor, tolerance) == _IN_PLANE:
-                return True
-    return False
+    while next_part(state.geometry, parts, 1.0, face):
+        if (
+            dot(face.half, floor.up) > FLUSH
+            and abs(dot(face.position - floor.point, face.half)) <= SEAM_SHARE * tolerance
+        ):
+            if gap_along(state.geometry, face, convex, face.half) > -tolerance:
+                floors.planes[floors.count] = Floor(face.half, face.position)
+                floors.count += 1
+            return
 
 
 @helper
@@ -213,10 +221,8 @@ def _find_floors(state: State, first: int, floors: _Floors) -> None:
         floor, new = floor_of(state, state.manifolds[index], slot), True
         for known in range(floors.count):
             new &= dot(floors.planes[known].up, floor.up) <= FLUSH
-        new = new and _hides_a_cluster(state, first, slot, floor) and is_firm(state, state.manifolds[index], slot)
-        if new and _is_shared(state, state.manifolds[first], floor):
-            floors.planes[floors.count] = floor
-            floors.count += 1
+        if new and _hides_a_cluster(state, first, slot, floor) and is_firm(state, state.manifolds[index], slot):
+            _add_if_shared(state, state.manifolds[first], floor, floors)
         index = next_floor(state, slot, index)
 
 

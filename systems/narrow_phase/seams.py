@@ -22,15 +22,19 @@ from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 @helper
 def _flush_face(state: State, manifold: Manifold, side: int, floor: Floor) -> Vec3:
     """The normal of the obstacle's face that lies in a floor's plane, if the body is on that plane; else zero."""
-    pair, placed, face, up = state.pairs[manifold.pair], scratch(Placed), scratch(Polygon), floor.up
+    pair, placed, face = state.pairs[manifold.pair], scratch(Placed), scratch(Polygon)
     place_parts(state, manifold, placed)
-    shift = state.bodies[pair.ends[side].body].centre - state.bodies[pair.ends[1].body].centre
-    obstacle, level = placed.shapes[1 - side], floor.level + dot(shift, up)
-    if obstacle.kind <= CAPSULE or abs(extent(state.geometry, obstacle, up) - level) > SEAM_SHARE * pair.tolerance:
+    obstacle = placed.shapes[1 - side]
+    if obstacle.kind <= CAPSULE:
         return ZERO
-    find_feature(state.geometry, obstacle, up, face)
-    above = -extent(state.geometry, placed.shapes[side], -up) > level - pair.tolerance
-    return select(above & (face.count > 2) & (dot(face.normal, up) > FLUSH), face.normal, ZERO)
+    find_feature(state.geometry, obstacle, floor.up, face)
+    if face.count <= 2 or dot(face.normal, floor.up) <= FLUSH:
+        return ZERO
+    shift = state.bodies[pair.ends[side].body].centre - state.bodies[pair.ends[1].body].centre
+    level = dot(face.points[0], face.normal)
+    flush = abs(dot(floor.point + shift, face.normal) - level) <= SEAM_SHARE * pair.tolerance
+    above = -extent(state.geometry, placed.shapes[side], -face.normal) > level - pair.tolerance
+    return select(flush & above, face.normal, ZERO)
 
 
 @helper

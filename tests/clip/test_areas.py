@@ -137,6 +137,14 @@ def test_a_mesh_area_is_its_skin_and_a_plane_is_all_below():
     assert told(world) == [("area_enter", gate, ball), ("area_exit", gate, ball), ("area_enter", deep, ball)]
 
 
+def test_a_mesh_area_notices_a_fast_body_from_behind():
+    world = weightless()
+    area(world, sheet(4))
+    body(world, BALL, (0, -2, 0), linear=(0, 300, 0))
+    world.step(3)
+    assert kinds(world) == VISIT
+
+
 def test_an_area_notices_kinematic_bodies_but_not_static_ones_nor_its_owner():
     world = weightless()
     room, lift = area(world), body(world, CUBE, rigid={"kinematic": True})

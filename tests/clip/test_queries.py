@@ -136,6 +136,19 @@ def test_contents_is_the_masked_union_of_layers():
     assert world.clip.contents(ep.Sphere(5), mask=0xFE) == 26
 
 
+def test_the_shapes_of_queries_do_not_pile_up_nor_take_a_colliders_with_them():
+    world, kept = weightless(), {}
+    for k in range(1000):
+        ball = ep.Sphere(1 + k / 1000)
+        assert world.clip.overlaps(ep.Compound([ball, ep.Hull(CORNERS)]), (0, 9, 0)) == []
+        if k % 300 == 299:
+            kept[k] = fixed(world, ball, (k, 0, 0))
+    for k, entity in kept.items():
+        assert entity.collider.shape == ep.Sphere(1 + k / 1000)
+        assert world.raycast((k, 9, 0), DOWN).distance == pytest.approx(8 - k / 1000)
+    assert len(world._store.library.shapes) < 250
+
+
 def test_queries_change_nothing():
     assert hash_after_a_busy_level(queries=False) == hash_after_a_busy_level()
 

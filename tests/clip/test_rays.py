@@ -163,8 +163,9 @@ def test_a_ray_mesh_survives_saving_and_the_clearing_of_unused_shapes(tmp_path):
     world = weightless()
     world.clip.overlaps(BALL, (0, 0, 0))
     fixed(world, CUBE, ray_mesh=sheet(4, 2))
-    for k in range(1200):
-        assert world.clip.overlaps(ep.Sphere(1 + k / 1000), (0, 1.4, 0))
+    for k in range(300):
+        world.despawn(fixed(world, ep.Sphere(1 + k / 1000)))
+        world.step()
     world.save_scene(tmp_path / "saved.json")
     for each in (world, ep.load_scene(tmp_path / "saved.json")):
         assert each.raycast((1.5, 3, 0.2), DOWN).distance == pytest.approx(3)

@@ -137,6 +137,20 @@ def test_a_slanting_bounce_is_the_same_at_any_speed(wall, shape, pace):
         assert world.events[0].impulse == pytest.approx(shot.rigid_body.mass * 1.2 * pace, rel=0.01)
 
 
+@pytest.mark.parametrize("bullet_first", [False, True])
+@pytest.mark.parametrize("carrier", ["kinematic", "bound"])
+def test_a_plate_driven_at_a_bullet_does_not_pass_it(carrier, bullet_first):
+    for gap in (0.3, 0.9, 2.2):
+        world, plate = weightless(), ep.Box((4, 0.05, 4))
+        bullet = body(world, ep.Sphere(0.02), (1, gap, 0), rigid=BULLET) if bullet_first else None
+        target = body(world, plate, linear=(0, 200, 0), rigid={"kinematic": True})
+        if carrier == "bound":
+            world.spawn(target.remove(ep.Collider), ep.Team(parent=target))
+        bullet = bullet or body(world, ep.Sphere(0.02), (1, gap, 0), rigid=BULLET)
+        world.step(5)
+        assert bullet.transform.position[1] > target.transform.position[1], gap
+
+
 def test_a_ball_in_a_narrow_gap_keeps_its_speed():
     world = weightless()
     for y in (-0.5, 0.5):

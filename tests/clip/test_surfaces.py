@@ -113,7 +113,20 @@ def test_a_bounce_beside_a_seam_is_not_deflected(name, tiling):
         assert thrown.velocity.linear[0] == pytest.approx(6, abs=0.05), start
 
 
-@pytest.mark.parametrize("tiling", ["boxes", "hulls", "children", "closed meshes"])
+@pytest.mark.parametrize("tiling", TILINGS)
+def test_a_box_that_skips_over_tiles_keeps_its_course(tiling):
+    """Each bounce tilts it a little, and round figures land its edges right on the seams."""
+    rng = np.random.default_rng(1)
+    for _ in range(25):
+        world, pace, way = ep.World(), rng.choice([3, 6, 15]), heading(rng.choice([0, 90, 45, rng.uniform(0, 360)]))
+        tiled(world, tiling, [(x, 0, z) for x in range(-4, 5) for z in range(-4, 5)], restitution=0.4)
+        start = np.array([0, rng.uniform(0.5, 1.5), 0]) - way * rng.choice([2, 2.5, rng.uniform(1, 3)])
+        box = slider(world, "box", start, way * pace - (0, rng.uniform(0, 8), 0))
+        world.step(300 // pace)
+        assert box.velocity.linear * (1, 0, 1) == pytest.approx(way * pace, abs=0.01 * pace)
+
+
+@pytest.mark.parametrize("tiling", ["boxes", "hulls", "children", "closed meshes", "one mesh"])
 def test_a_real_step_still_stops_a_crate(tiling):
     world = ep.World()
     tiled(world, tiling, [(0, 0, 0), (1, 0, 0), (2, 0.03, 0)])
