@@ -18,7 +18,9 @@ T = TypeVar("T")
 Array = NDArray[np.float64]
 Slots = int | list[int] | NDArray[np.integer[Any]]
 
-TRANSFORM, VELOCITY, CLIP_BOUNDS, COLLIDER, RIGID_BODY, TEAM, AREA, MOVER, CHARACTER = (1 << bit for bit in range(9))
+TRANSFORM, VELOCITY, CLIP_BOUNDS, COLLIDER, RIGID_BODY, TEAM, AREA, MOVER, CHARACTER, JOINT = (
+    1 << bit for bit in range(10)
+)
 BODY = TRANSFORM | VELOCITY | CLIP_BOUNDS
 MOVING = RIGID_BODY | MOVER | CHARACTER
 
@@ -125,9 +127,12 @@ class Field(Generic[T]):
             handle._given[self.name] = plain
             return
         try:
-            self.write(handle, self.encode(handle._live_host(), plain))
+            stored = self.encode(handle._live_host(), plain)
+            if handle._required:
+                handle._check_together({name: getattr(handle, name) for name in handle._required} | {self.name: plain})
+            self.write(handle, stored)
         except InputError as error:
-            raise error.inside(self.name, subject=subject) from None
+            raise error.inside(*() if error.path[:1] == (self.name,) else (self.name,), subject=subject) from None
 
 
 class ChoiceField(Field[Any]):
@@ -153,6 +158,7 @@ class Component:
     _bit: ClassVar[int]
     _row: ClassVar[type[Row]]
     _fields: ClassVar[dict[str, Field[Any]]]
+    _is_body: ClassVar[bool] = True  # whether it brings a pose, a velocity and clip bounds with it
     _required: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
@@ -193,6 +199,10 @@ class Component:
         host.table(cls._row).data[field.name][slots] = stored
         cls._changed(host, slots)
         host.touch(slots, field.edit)
+
+    @classmethod
+    def _check_together(cls, values: Mapping[str, Any]) -> None:
+        """Refuse plain values that do not go with each other. It is given at least the required ones."""
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:

@@ -12,7 +12,7 @@ from ecs_physics.kernel.maths import Quat, Spatial, Vec3
 from ecs_physics.kernel.tables import Long, Row, Single, Span
 from ecs_physics.kernel.values import Value, value_type
 
-CONTACT_BEGIN, CONTACT_END, AREA_ENTER, AREA_EXIT, TEAM_BLOCKED, PART_BLOCKED, REACHED, CRUSHED = range(8)
+CONTACT_BEGIN, CONTACT_END, AREA_ENTER, AREA_EXIT, TEAM_BLOCKED, PART_BLOCKED, REACHED, CRUSHED, JOINT_BROKEN = range(9)
 
 
 class End(Row):
@@ -26,6 +26,7 @@ class End(Row):
 class Pair(Row):
     ends: Annotated[Span[End], 2]  # A is the area, the mesh, or else the larger when they met
     manifold: int  # the first of its list; for a free pair, the next free one
+    joint: int  # if it stands for a joint, that one's slot; then it has no manifolds, and A may be 0
     points: int  # in all its manifolds
     clusters: int  # with a mesh: how many manifolds each part of B has
     sensor: bool  # A is an area, and there are no manifolds
@@ -101,6 +102,7 @@ class GraphRow(Row):
 
     first_edge: int
     contacts: int  # linked pairs
+    joints: int
     areas: int  # how many it is in
     seen_pair: int  # a hint for the broad phase, checked before use
     leader: int  # 0 unless dynamic

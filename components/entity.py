@@ -11,6 +11,7 @@ from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.component import Array, Component, Host
 from ecs_physics.components.contacts import Pair, touching_pairs
+from ecs_physics.components.joint import Joint
 from ecs_physics.components.mover import Mover
 from ecs_physics.components.references import Identity
 from ecs_physics.components.rigid_body import RigidBody
@@ -32,6 +33,7 @@ COMPONENTS: tuple[type[Component], ...] = (
     Area,
     Mover,
     Character,
+    Joint,
 )
 
 
@@ -86,7 +88,7 @@ class Entity(Identity):
 
     @property
     def transform(self) -> Transform | None:
-        """Its pose. An entity with any component has this, a velocity and clip bounds."""
+        """Its pose. An entity with any component but a joint has this, a velocity and clip bounds."""
         return self._component(Transform)
 
     @property
@@ -128,6 +130,11 @@ class Entity(Identity):
     def character(self) -> Character | None:
         """What makes it walk."""
         return self._component(Character)
+
+    @property
+    def joint(self) -> Joint | None:
+        """What it ties together."""
+        return self._component(Joint)
 
     @property
     def contacts(self) -> list[Contact]:

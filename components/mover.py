@@ -50,6 +50,7 @@ class Plan(Row):
     listed: bool  # this and the next two are the master's, for the team
     blocked_part: int
     blocker: int
+    linkage: Long  # the last search through joints that reached it
     visit: Long  # this and the next are for a body that a team pushes: the search that last reached it,
     need: float  # m; and how far that has it go
 

@@ -14,6 +14,7 @@ from ecs_physics.components.component import (
     BODY,
     CHARACTER,
     COLLIDER,
+    JOINT,
     MOVER,
     REBUILD,
     RIGID_BODY,
@@ -139,7 +140,7 @@ class Registry:
     def give(self, slot: int, bit: int) -> None:
         """Make an entity a body with this component, at its defaults, unless it has it."""
         entity = self.state.entities[slot]
-        if missing := (bit | BODY) & ~entity.components:
+        if missing := (bit | (0 if bit == JOINT else BODY)) & ~entity.components:
             for cls in COMPONENTS:
                 if cls._bit & missing and cls._fields:
                     self.reset(slot, cls)
@@ -183,7 +184,7 @@ class Registry:
         """The slots of all entities with a transform, in the order of their ids."""
         if self._body_slots is None:
             rows = self.state.entities.used
-            slots = np.flatnonzero(rows["components"])
+            slots = np.flatnonzero(rows["components"] & BODY)
             self._body_slots = slots[np.argsort(rows["id"][slots], kind="stable")]
         return self._body_slots
 

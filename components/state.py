@@ -11,6 +11,8 @@ from ecs_physics.components.component import EntityRow
 from ecs_physics.components.constraints import Solver
 from ecs_physics.components.contacts import EventRow, GraphRow, Job, Manifold, Pair, Seam
 from ecs_physics.components.forces import ForceRow
+from ecs_physics.components.joint_bundles import JointSolver
+from ecs_physics.components.joint_rows import JointRow, Link
 from ecs_physics.components.motion import BodyRow, MassRow, TransformRow, VelocityRow
 from ecs_physics.components.motions import Motions
 from ecs_physics.components.mover import Crushing, MoverRow, Plan, Shove
@@ -30,6 +32,7 @@ class Clock(Row):
     unstepped: float  # s; the accumulator of `advance`
     next_id: Long
     searches: Long  # numbers each team's search for a blocker
+    linkages: Long  # and each search through joints
     predicting: bool
 
 
@@ -45,6 +48,7 @@ class Counts(Row):
     areas: bool  # or an area
     movers: bool
     characters: bool
+    joints: bool
     fast: bool  # whether a body has moved far enough in this step to need the continuous check
 
 
@@ -67,6 +71,8 @@ class State(Row):
     areas: Annotated[Table[AreaRow], Role.STATE, PER_SLOT]
     movers: Annotated[Table[MoverRow], Role.STATE, PER_SLOT]
     characters: Annotated[Table[CharacterRow], Role.STATE, PER_SLOT]
+    joints: Annotated[Table[JointRow], Role.STATE, PER_SLOT]
+    links: Annotated[Table[Link], Role.STATE, PER_SLOT]
     forces: Annotated[Table[ForceRow], Role.STATE, PER_SLOT]
     bodies: Annotated[Table[BodyRow], Role.STATE, PER_SLOT]
     graph: Annotated[Table[GraphRow], Role.STATE, PER_SLOT]
@@ -100,6 +106,7 @@ class State(Row):
     shoves: Annotated[Table[Shove], Role.SCRATCH]
     crushed: Annotated[Table[Crushing], Role.SCRATCH]
     solver: Solver
+    joint_solver: JointSolver
 
 
 def new_state() -> State:

@@ -11,8 +11,10 @@ import numpy as np
 from ecs_physics.checks import BadTypeError, BadValueError, InputError, show
 from ecs_physics.components import chains
 from ecs_physics.components.character import Character
-from ecs_physics.components.component import BODY, MOVING, REBUILD, TEAM, Component
+from ecs_physics.components.component import BODY, JOINT, MOVING, REBUILD, TEAM, Component
 from ecs_physics.components.entity import COMPONENTS, C, Entity, component_class
+from ecs_physics.components.joint import Joint
+from ecs_physics.components.joint_rows import Winding
 from ecs_physics.components.motion import teleport
 from ecs_physics.components.registry import Registry
 from ecs_physics.components.rigid_body import RigidBody
@@ -40,6 +42,7 @@ class Store(Registry):
         """Despawned entities that the last call's events may name."""
         self.departing: dict[int, Entity] = {}
         """Those that the next step will send end events for."""
+        self._joints: dict[int, set[int]] = {}  # for the id of each body, those of its joints
 
     def new_ids(self, count: int) -> range:
         """The ids that the next entities will get."""
@@ -74,6 +77,14 @@ class Store(Registry):
         ]
         self._link([(self.slots[identity], values) for identity, values in teams])
         Character._changed(self, slots)
+        self._tie(
+            [
+                self.slots[each]
+                for plan, one in zip(blueprints, encoded, strict=True)
+                if Joint in one
+                for each in plan.ids
+            ]
+        )
         self.note_change(ids)
 
     def adopt(self, entity: Entity, component: Component) -> None:
@@ -107,6 +118,9 @@ class Store(Registry):
             return
         self.drop_unused_shapes()
         values = self._encode(Blueprint([component], [entity.id]), slot)[cls]
+        if cls is Joint:
+            self._check_joint(values, set())
+            self._untie(slot)
         if cls is Team and values.get("parent"):
             check_parent(self, slot, self.slots[values["parent"]])
         self._release(entity, cls)
@@ -115,7 +129,7 @@ class Store(Registry):
             if name not in ("parent", "master"):
                 stored = values[name] if name in values else field.encode(self, field.default)
                 self.table(cls._row).data[name][slot] = stored
-        cls._changed(self, slot)
+        self._tie([slot]) if cls is Joint else cls._changed(self, slot)
         self.touch(slot, REBUILD)
         if cls is Team:
             chains.enrol(self, slot)
@@ -132,7 +146,7 @@ class Store(Registry):
         handle, has = entity._component(cls), self.state.entities[slot].components
         if handle is None:
             raise BadValueError(f"{entity!r} has no {cls.__name__}")
-        if cls._bit & BODY and (cls is not COMPONENTS[0] or has != BODY):
+        if cls._bit & BODY and (cls is not COMPONENTS[0] or has & ~JOINT != BODY):
             raise BadValueError(f"every body has a {cls.__name__}; remove the rest, and then the Transform")
         bits = BODY if cls._bit & BODY else cls._bit
         for each in COMPONENTS:
@@ -147,6 +161,11 @@ class Store(Registry):
 
     def _strip(self, slot: int, bits: int) -> None:
         state = self.state
+        if bits & BODY:
+            for joint in sorted(self._joints.get(state.entities[slot].id, ())):
+                self._strip(slot, JOINT) if self.slots[joint] == slot else self.despawn(self.entity(joint))
+        if bits & JOINT:
+            self._untie(slot)
         if bits & TEAM:
             chains.leave(self, slot)
         for cls in COMPONENTS:
@@ -172,7 +191,41 @@ class Store(Registry):
                         _refuse_cycle(parents, identity, parent)
             except InputError as error:
                 raise error.inside(index) from None
+        if any(Joint in one for one in encoded):
+            plans = zip(blueprints, encoded, strict=True)
+            bodies = {each for plan, one in plans if any(cls._is_body for cls in one) for each in plan.ids}
+            for index, one in enumerate(encoded):
+                try:
+                    if Joint in one:
+                        self._check_joint(one[Joint], bodies)
+                except InputError as error:
+                    raise error.inside(index) from None
         return encoded
+
+    def _check_joint(self, values: dict[str, Any], new_bodies: set[int]) -> None:
+        if values.get("a", 0) == values.get("b", 0):
+            raise BadValueError("cannot tie a body to itself" if values.get("a") else "needs a body `a`", "joint")
+        for end in "ab":
+            identity = values.get(end)
+            if (
+                identity
+                and identity not in new_bodies
+                and not self.state.entities[self.slot_of(identity)].components & BODY
+            ):
+                raise BadValueError("must be a body, but that entity has no transform", "joint", end)
+
+    def _tie(self, slots: list[int]) -> None:
+        for slot in slots:
+            Joint._changed(self, slot)
+            for body in filter(None, (self.state.joints[slot].a, self.state.joints[slot].b)):
+                self._joints.setdefault(body, set()).add(self.state.entities[slot].id)
+
+    def _untie(self, slot: int) -> None:
+        self.state.links[slot].winding = Winding(0.0, 0.0)
+        for body in filter(None, (self.state.joints[slot].a, self.state.joints[slot].b)):
+            self._joints[body].discard(self.state.entities[slot].id)
+            if not self._joints[body]:
+                del self._joints[body]
 
     def _encode(self, blueprint: Blueprint, slot: int) -> Encoded:
         encoded: Encoded = {}
@@ -183,6 +236,10 @@ class Store(Registry):
             given = component._values()
             if any(name not in given for name in cls._required):
                 component._live_host()
+            try:
+                cls._check_together(given)
+            except InputError as error:
+                raise error.inside(cls._key) from None
             encoded[cls] = {name: self._encode_field(cls, name, plain, blueprint) for name, plain in given.items()}
         if (team := encoded.get(Team, {})).get("parent") and team.get("master"):
             raise BadValueError("give a parent or a master, not both", "team")
@@ -218,7 +275,7 @@ class Store(Registry):
         batches: list[tuple[tuple[type[Component], str], tuple[Any, Any]]] = []
         for blueprint, components in zip(blueprints, encoded, strict=True):
             own = slots[len(bits) : len(bits) + len(blueprint.ids)]
-            bits += [sum(cls._bit for cls in components) | (BODY if components else 0)] * len(own)
+            bits += [sum(cls._bit for cls in components) | BODY * any(cls._is_body for cls in components)] * len(own)
             for cls, values in components.items():
                 for name, stored in values.items():
                     if name in ("parent", "master"):

@@ -12,6 +12,8 @@ from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.collider import ALL, Collider
 from ecs_physics.components.component import Component
 from ecs_physics.components.entity import Contact, Entity
+from ecs_physics.components.joint import Joint
+from ecs_physics.components.joint_parts import Axis, Frame, Motor, Spring
 from ecs_physics.components.motions import Binary, Constant, Driven, Motion, Oscillate, Path
 from ecs_physics.components.mover import Mover
 from ecs_physics.components.rigid_body import RigidBody
@@ -39,6 +41,7 @@ from ecs_physics.processor import PhysicsProcessor
 from ecs_physics.profiler import Profile, Timing
 from ecs_physics.queries import Clip
 from ecs_physics.results import Deferred, Hit, Hits, Touch, Trace
+from ecs_physics.scene.ragdolls import ragdoll
 from ecs_physics.scene.schema import scene_schema
 from ecs_physics.scene.source import SceneError, bundled_scenes
 from ecs_physics.scheduler import Scheduler, warmup
@@ -48,6 +51,7 @@ __version__ = "0.1.0"
 __all__ = [
     "ALL",
     "Area",
+    "Axis",
     "Binary",
     "Bodies",
     "Box",
@@ -68,12 +72,15 @@ __all__ = [
     "Entity",
     "Event",
     "EventKind",
+    "Frame",
     "Heightfield",
     "Hit",
     "Hits",
     "Hull",
+    "Joint",
     "Mesh",
     "Motion",
+    "Motor",
     "Mover",
     "Oscillate",
     "Path",
@@ -87,6 +94,7 @@ __all__ = [
     "Settings",
     "Shape",
     "Sphere",
+    "Spring",
     "Team",
     "TimeGroups",
     "Timing",
@@ -97,6 +105,7 @@ __all__ = [
     "World",
     "bundled_scenes",
     "load_scene",
+    "ragdoll",
     "scene_schema",
     "warmup",
 ]

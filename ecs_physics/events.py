@@ -22,6 +22,7 @@ class EventKind(enum.StrEnum):
     PART_BLOCKED = "part_blocked"
     REACHED = "reached"
     CRUSHED = "crushed"
+    JOINT_BROKEN = "joint_broken"
 
 
 _KINDS = list(EventKind)  # in the order of the engine's codes
@@ -33,7 +34,7 @@ class Event:
 
     kind: EventKind
     a: Entity
-    """For a contact, the one with the lower id; else the area, the team's master, or the part."""
+    """For a contact, the one with the lower id; else the area, the team's master, the part or the joint."""
     b: Entity | None
     """The other one, the visitor, the blocker or the victim."""
     step: int

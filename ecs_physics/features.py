@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.components.component import AREA, CHARACTER, COLLIDER, MOVER, MOVING, RIGID_BODY
+from ecs_physics.components.component import AREA, CHARACTER, COLLIDER, JOINT, MOVER, MOVING, RIGID_BODY
 from ecs_physics.components.store import Store
 from ecs_physics.systems.stage import Features
 
@@ -35,6 +35,7 @@ def features_after_edits(store: Store, before: Features) -> Features:
         areas=before.areas or bool((components & AREA).any()),
         movers=before.movers or bool((components & MOVER).any()),
         characters=before.characters or bool(walking.any()),
+        joints=before.joints or bool((components & JOINT).any()),
         sleeps=before.sleeps or state.settings.sleep,
     )
     state.counts.kinematic, state.counts.followers = features.kinematic, features.followers
@@ -43,4 +44,5 @@ def features_after_edits(store: Store, before: Features) -> Features:
         features.movers,
         features.characters,
     )
+    state.counts.joints = features.joints
     return features

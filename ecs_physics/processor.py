@@ -10,7 +10,7 @@ from typing import Any
 import esper
 
 from ecs_physics.checks import BadTypeError, InputError, show
-from ecs_physics.components.component import BODY, Component
+from ecs_physics.components.component import BODY, JOINT, Component
 from ecs_physics.components.entity import COMPONENTS, Entity
 from ecs_physics.components.transform import Transform
 from ecs_physics.esper_watch import WATCHED, Placeholder, Watcher
@@ -155,7 +155,7 @@ class PhysicsProcessor(esper.Processor):
         for cls, component in held.items():
             if component is not before.get(cls) and cls is not Placeholder:
                 entity.add(component)
-        if Transform in gone and self._world._store.state.entities[entity._slot].components == BODY:
+        if Transform in gone and self._world._store.state.entities[entity._slot].components & ~JOINT == BODY:
             entity.remove(Transform)
 
     def _owner_of(self, components: list[Component]) -> Entity | None:

@@ -31,6 +31,11 @@ STIFFNESS_SHARE = 0.125
 """The default contact frequency, as a share of the substep rate."""
 STIFFEST_SHARE = 0.25
 """The highest contact frequency that stays stable, as a share of the substep rate."""
+JOINT_STIFFNESS_SHARE = 0.5
+"""The frequency of a joint's locked coordinates and limits, as a share of the substep rate."""
+JOINT_DAMPING_RATIO = 2.0
+SERVO_RATE = 30.0
+"""Per second: the rate at which a position motor closes the last of its error."""
 BOUNCE_ROUNDS = 8
 """Sweeps over a manifold's points in a bounce, so that a box that lands flat leaves flat."""
 GYROSCOPIC_ROUNDS = 3
@@ -41,6 +46,8 @@ PUSH_SLACK_SHARE = 0.05
 """The same once it is blocked; also the slack of each contact in a pushed row."""
 PUSH_LIFT_SHARE = 0.15
 """How far above its floor a pushed body is tested."""
+TEAR_SHARE = 0.25
+"""A team is blocked by a joint to the world that is strained by this share of its body's tolerance."""
 PUSH_ACROSS = 0.1
 """The cosine under which a contact lies across a push, and does not pass it on."""
 LEAST_WEDGE = 0.342

@@ -1,5 +1,6 @@
 """Upkeep of the awake list and the islands, which several stages share."""
 
+from ecs_physics.components.component import REBUILD, UNDERIVED
 from ecs_physics.components.motion import STATIC
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper
@@ -104,3 +105,14 @@ def leave_island(state: State, slot: int) -> None:
         _rename_island(state, leader, leader)
     graph[leader].members, graph[leader].loose = members, True
     node.leader = node.previous = node.next = 0
+
+
+@helper
+def note_edit(state: State, slot: int) -> None:
+    """Have the edits stage look at an entity afresh, as if a user had changed it."""
+    entity = state.entities[slot]
+    if not entity.edits:
+        push(state.edited, slot)
+    if not entity.edits & UNDERIVED:
+        push(state.underived, slot)
+    entity.edits |= REBUILD | UNDERIVED

@@ -81,6 +81,8 @@ def _update_pairs_of(state: State, slot: int, cursor: int) -> int:
     while edge:
         index, ends = edge >> 1, state.pairs[edge >> 1].ends
         other, edge = ends[1 - (edge & 1)].body, ends[edge & 1].next
+        if state.pairs[index].joint:
+            continue
         state.graph[other].seen_pair = index
         if not overlap(box, state.clip_bounds[other].box):
             destroy_pair(state, index)
@@ -88,7 +90,8 @@ def _update_pairs_of(state: State, slot: int, cursor: int) -> int:
         other = state.candidates[cursor]
         ends = state.pairs[state.graph[other].seen_pair].ends
         a, b = ends[0].body, ends[1].body
-        if not (((a == slot) & (b == other)) | ((a == other) & (b == slot))):
+        same = ((a == slot) & (b == other)) | ((a == other) & (b == slot))
+        if not same or state.pairs[state.graph[other].seen_pair].joint:
             if not (state.counts.free_pair or has_room(state.pairs, 1)):
                 return -1
             create_pair(state, slot, other)

@@ -8,13 +8,14 @@ from ecs_physics.clip.index import note_bounds
 from ecs_physics.components.area import acts_on_bodies
 from ecs_physics.components.component import CHARACTER, COLLIDER, MOVER, REBUILD, RIGID_BODY, UNDERIVED
 from ecs_physics.components.motion import DYNAMIC, FREE, KINEMATIC, STATIC, MassRow, pose_of
-from ecs_physics.components.state import State
+from ecs_physics.components.state import State, grow_wanted
 from ecs_physics.kernel.jit import formula, helper, kernel
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import ONES, ZERO, Spatial, Symmetric, Vec3, inverted, length, place
 from ecs_physics.kernel.tables import push
 from ecs_physics.systems.activity import found_island, leave_awake_list, leave_island, wake
 from ecs_physics.systems.bounds import list_if_moved, reset_bounds
+from ecs_physics.systems.joints import update_joints
 from ecs_physics.systems.pairs import destroy_pair, is_still_valid, renew_pair, reserve_events, unlink_pair
 from ecs_physics.systems.stage import Stage
 
@@ -94,7 +95,7 @@ def _rebuild(state: State, slot: int) -> None:
             unlink_pair(state, pair)
         if pair.sensor and pair.touching and side == 0 and (pair.acts or acts_on_bodies(state.areas[slot])):
             wake(state, other)
-        if is_still_valid(state, pair):
+        if pair.joint or is_still_valid(state, pair):
             renew_pair(state, index)
         else:
             destroy_pair(state, index)
@@ -134,6 +135,12 @@ def settle(state: State) -> None:
 
 def _run(state: State) -> None:
     settle(state)
+    if state.counts.joints:
+        state.pairs.wanted = state.pairs.count + state.edited.count
+        if state.pairs.wanted > state.pairs.capacity:
+            grow_wanted(state)
+        update_joints(state)
+        settle(state)
     reserve_events(state)
     apply_edits(state)
 
@@ -142,8 +149,8 @@ STAGE = Stage(
     "edits",
     _run,
     has_work=lambda state: state.edited.count,
-    kernels=lambda features: (derive, apply_edits),
-    reads="geometry transforms colliders rigid_bodies teams areas",
-    writes="characters entities velocities bodies masses clip_bounds graph pairs manifolds events "
+    kernels=lambda features: (derive, apply_edits, *([update_joints] if features.joints else [])),
+    reads="geometry transforms colliders rigid_bodies teams areas joints",
+    writes="links characters entities velocities bodies masses clip_bounds graph pairs manifolds events "
     "edited underived unindexed free_slots awake moved active_pairs",
 )

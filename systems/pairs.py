@@ -22,6 +22,8 @@ def renew_pair(state: State, index: int) -> None:
     pair.walked = (state.entities[a].components | state.entities[b].components) & CHARACTER != 0
     pair.driven = (state.bodies[a].motion == KINEMATIC) | (state.bodies[b].motion == KINEMATIC)
     pair.tolerance, pair.stale = tolerance_for(minimum(state.bodies[a].size, state.bodies[b].size)), True
+    if pair.joint:
+        pair.stale, pair.slack, pair.points = False, HUGE, 1
     list_pair(state, index)
 
 
@@ -44,22 +46,30 @@ def is_still_valid(state: State, pair: Pair) -> bool:
 
 
 @helper
-def create_pair(state: State, a: int, b: int) -> None:
+def add_pair(state: State, a: int, b: int) -> int:
     """There must be a free pair, or room for one."""
     pairs, index = state.pairs, state.counts.free_pair
     if index:
         state.counts.free_pair = pairs[index].manifold
     else:
         index, pairs.count = pairs.count, pairs.count + 1
-    if _rank(state, a) < _rank(state, b):
-        a, b = b, a
-    pairs[index].manifold, pairs[index].clusters, pairs[index].sensor = 0, 2, is_area(state, a)
+    pairs[index].manifold, pairs[index].clusters, pairs[index].sensor = 0, 2, False
     for side in range(2):
         end, slot = pairs[index].ends[side], b if side else a
         node = state.graph[slot]
         end.body, end.previous, end.next = slot, 0, node.first_edge
         pairs[end.next >> 1].ends[end.next & 1].previous = node.first_edge = index * 2 + side
     state.counts.pairs += 1
+    return index
+
+
+@helper
+def create_pair(state: State, a: int, b: int) -> None:
+    """For two bodies whose bounds overlap."""
+    if _rank(state, a) < _rank(state, b):
+        a, b = b, a
+    index = add_pair(state, a, b)
+    state.pairs[index].sensor = is_area(state, a)
     renew_pair(state, index)
 
 
@@ -136,5 +146,5 @@ def destroy_pair(state: State, index: int) -> None:
             state.graph[end.body].first_edge = end.next
         end.body = 0
     pair.points, pair.stale, pair.manifold = 0, False, state.counts.free_pair
-    state.counts.free_pair = index
+    pair.joint, pair.slack, state.counts.free_pair = 0, HUGE, index
     state.counts.pairs -= 1

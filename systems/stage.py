@@ -20,6 +20,7 @@ class Features:
     sleeps: bool = False
     areas: bool = False
     movers: bool = False
+    joints: bool = False
     characters: bool = False
 
 

@@ -18,7 +18,7 @@ def check_world(world):
 
 def pair_slots(state):
     ends = state.pairs.used["ends"]["body"]
-    return ends, np.flatnonzero(ends[:, 0])
+    return ends, np.flatnonzero(ends[:, 1])
 
 
 def check_awake_list(state):
@@ -71,12 +71,16 @@ def check_pairs(state):
     wanted &= ~either((owner[:, None] != 0) & ((owner[:, None] == ids) | (owner[:, None] == owner)))
     wanted &= ~((master[:, None] != 0) & (master[:, None] == master)) & ~np.eye(count, dtype=bool)
     ends, live = pair_slots(state)
+    assert state.counts.pairs == len(live)
+    joints = state.pairs.data["joint"][live]
+    for a, b in ends[live[(joints != 0) & ~state.joints.data["collide"][joints]]]:
+        wanted[a, b] = wanted[b, a] = False
+    live = live[joints == 0]
     found = np.zeros((count, count), int)
     np.add.at(found, tuple(ends[live].T), 1)
     settled = ~state.clip_bounds.data["listed"][:count]
     assert ((found + found.T) == wanted)[np.ix_(settled, settled)].all()
     assert (found + found.T).max(initial=0) <= 1
-    assert state.counts.pairs == len(live)
     awake = live[(state.bodies.data["row"][ends[live]] > 0).any(axis=1)]
     assert set(awake) <= set(state.active_pairs.used)
     assert len(set(state.active_pairs.used)) == state.active_pairs.count

@@ -7,22 +7,10 @@ import sys
 from collections.abc import Callable, Sequence
 
 from ecs_physics import __version__
-from ecs_physics.cli import commands
+from ecs_physics.cli import batch, commands, convert
+from ecs_physics.cli.arguments import number
 from ecs_physics.cli.progress import printable, showing_compilation
 from ecs_physics.cli.recording import RECORDERS
-
-
-def _number(kind: Callable[[str], float], least: int, noun: str) -> Callable[[str], float]:
-    def parse(text: str) -> float:
-        try:
-            value = kind(text)
-        except ValueError:
-            value = math.nan
-        if not least <= value <= 1e15:
-            raise argparse.ArgumentTypeError(f"must be {noun} from {least} to 1e15, not {text!r}")
-        return value
-
-    return parse
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -41,11 +29,11 @@ def _parser() -> argparse.ArgumentParser:
     for simulating in (run, profile):
         length = simulating.add_mutually_exclusive_group()
         length.add_argument(
-            "--steps", type=_number(int, 0, "a whole number"), metavar="N", help="fixed steps (default 600)"
+            "--steps", type=number(int, 0, "a whole number"), metavar="N", help="fixed steps (default 600)"
         )
-        length.add_argument("--seconds", type=_number(float, 0, "a number"), metavar="S", help="simulated seconds")
+        length.add_argument("--seconds", type=number(float, 0, "a number"), metavar="S", help="simulated seconds")
         simulating.add_argument(
-            "--threads", type=_number(int, 1, "a whole number"), metavar="T", help="overrides the setting"
+            "--threads", type=number(int, 1, "a whole number"), metavar="T", help="overrides the setting"
         )
         simulating.add_argument("--json", action="store_true", help="print the result as JSON")
     run.add_argument("--record", metavar="FILE", help=f"write every body's trajectory, as {' or '.join(RECORDERS)}")
@@ -53,6 +41,8 @@ def _parser() -> argparse.ArgumentParser:
     command(commands.check, scene=True)
     for action in (commands.schema, commands.scenes, commands.warmup):
         command(action)
+    convert.register(command)
+    batch.register(command)
     return parser
 
 

@@ -33,6 +33,20 @@ def _senses(state: State, area: int, visitor: int) -> bool:
 
 
 @helper
+def _are_jointed(state: State, a: int, b: int) -> bool:
+    """By a joint that keeps them from colliding. A static body may have any number of pairs, so the other is asked."""
+    if state.bodies[a].motion != DYNAMIC:
+        a, b = b, a
+    edge = state.graph[a].first_edge
+    while edge:
+        pair = state.pairs[edge >> 1]
+        if pair.joint and pair.ends[1 - (edge & 1)].body == b and not state.joints[pair.joint].collide:
+            return True
+        edge = pair.ends[edge & 1].next
+    return False
+
+
+@helper
 def may_meet(state: State, a: int, b: int) -> bool:
     """One must be dynamic, and either's mask must hold the other's layer. Owners and team mates are spared."""
     first, second = state.colliders[a], state.colliders[b]
@@ -42,6 +56,8 @@ def may_meet(state: State, a: int, b: int) -> bool:
         return False
     if is_area(state, a) | is_area(state, b):
         return _senses(state, a, b) if is_area(state, a) else _senses(state, b, a)
+    if state.graph[a].joints and state.graph[b].joints and _are_jointed(state, a, b):
+        return False
     dynamic = (state.bodies[a].motion == DYNAMIC) | (state.bodies[b].motion == DYNAMIC)
     return dynamic & ((first.mask & second.layer) | (second.mask & first.layer) != 0)
 

@@ -159,6 +159,12 @@ def normalised(q: Quat) -> Quat:
 
 
 @formula
+def arc(start: Vec3, end: Vec3) -> Quat:
+    """The shortest turn between two unit vectors that are not opposed."""
+    return normalised(Quat(cross(start, end), 1.0 + dot(start, end)))
+
+
+@formula
 def turn_between(start: Quat, end: Quat) -> Quat:
     """The shorter way round from `start` to `end`."""
     turn = compose(end, conjugate(start))

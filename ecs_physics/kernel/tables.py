@@ -231,7 +231,8 @@ class Table(Header, Span[T]):
         item = self._item
         raw = _aligned_bytes(capacity * item.dtype.itemsize)
         kept = self.data[:capacity].reshape(-1).view(np.uint8)
-        raw[: len(kept)] = kept
+        if kept.any():  # a table that nothing uses then takes no memory
+            raw[: len(kept)] = kept
         Span.__init__(self, item, raw.data)
         self.data = raw.view(item.dtype.base).reshape(capacity, *item.dtype.shape)
         self.address, self.capacity = raw.ctypes.data, capacity

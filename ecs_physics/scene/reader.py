@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,16 @@ from ecs_physics.checks import NAME, BadTypeError, BadValueError, InputError, ch
 from ecs_physics.components.character import Character
 from ecs_physics.components.collider import Collider, layer_bits, parse_layers
 from ecs_physics.components.component import Component
+from ecs_physics.components.joint import Joint
+from ecs_physics.components.joint_parts import Frame
 from ecs_physics.components.references import ID, Reference
 from ecs_physics.components.settings import Settings
 from ecs_physics.components.store import Blueprint, Store
 from ecs_physics.components.time_groups import TimeGroups, parse_time_groups
 from ecs_physics.components.transform import Transform
+from ecs_physics.geometry.library import to_pose
 from ecs_physics.geometry.shapes import Shape, parse_shape
+from ecs_physics.scene.ragdolls import parse_ragdoll, ragdoll_entities
 from ecs_physics.scene.schema import CLOCK_RULES, ENTITY_KEYS, REPEAT_COUNT, SCENE_KEYS, STORED, VERSION
 
 _NOWHERE = (0.0, 0.0, 0.0)
@@ -77,8 +81,9 @@ class SceneReader:
         return shape
 
     def _spawn(self, offset: tuple[float, ...], prefix: str, keep_ids: bool) -> list[int]:
+        sources: list[int] = []  # for each entry, its index in the file
         try:
-            entries = check_list(self._document["entities"])
+            entries = self._with_ragdolls(check_list(self._document["entities"]), sources)
             blueprints = self._number(entries, prefix, keep_ids)
             for index, (entry, blueprint) in enumerate(zip(entries, blueprints, strict=True)):
                 try:
@@ -87,8 +92,36 @@ class SceneReader:
                     raise error.inside(index) from None
             self._spawn_with_time_groups(blueprints)
         except InputError as error:
+            if sources and error.path and isinstance(error.path[0], int):
+                error.path = (sources[error.path[0]], *error.path[1:])
             raise error.inside("entities") from None
         return [identity for blueprint in blueprints for identity in blueprint.ids]
+
+    def _with_ragdolls(self, entries: Sequence[Any], sources: list[int]) -> list[Any]:
+        """The entries, with each ragdoll replaced by its bodies and joints."""
+        expanded: list[tuple[int, Any]] = []
+        for index, entry in enumerate(entries):
+            try:
+                is_ragdoll = isinstance(entry, Mapping) and "ragdoll" in entry
+                expanded += [(index, each) for each in (self._ragdolls(entry, index) if is_ragdoll else [entry])]
+            except InputError as error:
+                raise error.inside(index) from None
+        sources += [index for index, _ in expanded]
+        return [entry for _, entry in expanded]
+
+    def _ragdolls(self, entry: Mapping[str, Any], index: int) -> Iterator[dict[str, Any]]:
+        check_keys(entry, ("name", "ragdoll", "transform", "velocity", "repeat"))
+        try:
+            options = parse_ragdoll(entry["ragdoll"])
+        except InputError as error:
+            raise error.inside("ragdoll") from None
+        name, count = NAME.check(entry.get("name", f"ragdoll{index}"), "name"), math.prod(_grid(entry)[0])
+        self._store.new_ids(21 * count)
+        pose: Any = self._components({"transform": {}} | dict(entry), _NOWHERE)[0]
+        for number, position in enumerate(np.atleast_2d(pose.position).tolist()):
+            prefix = f"{name}.{number}." if "repeat" in entry else f"{name}."
+            for part in ragdoll_entities(options, prefix, to_pose(position, pose.rotation.tolist())):
+                yield part | ({"velocity": entry["velocity"]} if "velocity" in entry and "rigid_body" in part else {})
 
     def _spawn_with_time_groups(self, blueprints: list[Blueprint]) -> None:
         """Groups that the world has keep their scales. New ones stay only if the entities do."""
@@ -146,7 +179,9 @@ class SceneReader:
                     values[cls] = {name: self._field(cls, name, value) for name, value in fields.items()}
                 except InputError as error:
                     raise error.inside(key) from None
-        if "repeat" in entry or (values and offset != _NOWHERE):
+        if Joint in values and offset != _NOWHERE:
+            _shift_joint(values[Joint], offset)
+        if "repeat" in entry or (any(cls._is_body for cls in values) and offset != _NOWHERE):
             pose, (counts, spacing) = values.setdefault(Transform, {}), _grid(entry)
             places = np.add(pose.get("position", _NOWHERE), offset) + np.indices(counts).reshape(3, -1).T * spacing
             pose["position"] = checks.POSITION.check(
@@ -178,6 +213,16 @@ class SceneReader:
             names = [name for name in (*self._ids, *self._store.ids) if isinstance(name, str)]
             raise BadValueError(f"no entity is named {reference!r}{suggestion(reference, names)}")
         return reference
+
+
+def _shift_joint(fields: dict[str, Any], offset: tuple[float, ...]) -> None:
+    """Move what a joint gives in world space."""
+    for name in ("anchor", "anchor_b"):
+        if fields.get(name) is not None:
+            fields[name] = checks.POSITION.check(np.add(fields[name], offset), "joint", name)
+    for end in "ab":
+        if fields.get(end) is None and (frame := fields.get(f"frame_{end}")) is not None:
+            fields[f"frame_{end}"] = Frame(np.add(frame.position, offset), frame.rotation)
 
 
 def _grid(entry: Mapping[str, Any]) -> tuple[Sequence[int], tuple[float, ...]]:

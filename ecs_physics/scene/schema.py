@@ -13,6 +13,7 @@ from ecs_physics.components.settings import SETTINGS
 from ecs_physics.components.store import MOST_ENTITIES
 from ecs_physics.components.time_groups import SCALE
 from ecs_physics.geometry.shapes import SHAPE_SCHEMA, SHAPE_TYPES, Child, to_json
+from ecs_physics.scene.ragdolls import RAGDOLL_RULES
 
 VERSION = 1
 STORED = {cls._key: cls for cls in COMPONENTS if cls is not ClipBounds}
@@ -35,6 +36,7 @@ ENTITY_KEYS: dict[str, Schema] = {
     "name": checks.Maybe(checks.NAME).schema,
     "id": ID.schema,
     "data": {"description": "Your own JSON, kept as it is."},
+    "ragdoll": object_schema({name: rule.schema for name, rule in RAGDOLL_RULES.items()}),
     "repeat": object_schema(
         {"count": list_schema(REPEAT_COUNT.schema, 3), "spacing": checks.OFFSET.schema}, ["count", "spacing"]
     ),

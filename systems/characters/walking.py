@@ -1,6 +1,6 @@
 """Walks each character, once the solver and the teams have moved everything else."""
 
-from ecs_physics.components.component import CHARACTER, REBUILD, UNDERIVED
+from ecs_physics.components.component import CHARACTER
 from ecs_physics.components.motion import DYNAMIC
 from ecs_physics.components.state import State
 from ecs_physics.geometry.convex import Convex, extent, set_convex
@@ -24,8 +24,8 @@ from ecs_physics.kernel.maths import (
     squared,
     unit,
 )
-from ecs_physics.kernel.tables import push, scratch
-from ecs_physics.systems.activity import wake
+from ecs_physics.kernel.tables import scratch
+from ecs_physics.systems.activity import note_edit, wake
 from ecs_physics.systems.characters.footing import carrying_velocity, find_footing, ground_motion, set_ground
 from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle, sweep
 from ecs_physics.systems.poses import move_body
@@ -104,17 +104,13 @@ def _feet(state: State, walker: Walker, shape: int, position: Vec3) -> float:
 def _stand_up(state: State, walker: Walker, position: Vec3) -> Vec3:
     """If there is room. The next step derives the rest, as after any edit."""
     slot, character = walker.slot, state.characters[walker.slot]
-    collider, entity = state.colliders[slot], state.entities[slot]
+    collider = state.colliders[slot]
     rise = _feet(state, walker, collider.shape, position) - _feet(state, walker, character.standing_shape - 1, position)
     sweep(state, walker, position, walker.up * (2.0 * rise), 0.0)
     if walker.hit:
         return position
     collider.shape, character.standing_shape = character.standing_shape - 1, 0
-    if not entity.edits:
-        push(state.edited, slot)
-    if not entity.edits & UNDERIVED:
-        push(state.underived, slot)
-    entity.edits |= REBUILD | UNDERIVED
+    note_edit(state, slot)
     return position + walker.up * rise
 
 

@@ -8,13 +8,25 @@ lanes and back, `sweeps` solves them, `bodies` integrates, and `bounce` adds res
 from ecs_physics.components.state import State, grow_wanted
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.systems.areas.effects import apply_areas
+from ecs_physics.systems.pairs import reserve_events
 from ecs_physics.systems.setup import load_rest
 from ecs_physics.systems.solver.bodies import store_bodies
 from ecs_physics.systems.solver.bounce import bounce
 from ecs_physics.systems.solver.bundles import prepare_bundles, store_bundles
 from ecs_physics.systems.solver.colouring import colour_manifolds
+from ecs_physics.systems.solver.joint_bundles import colour_joints, prepare_joints, store_joints
+from ecs_physics.systems.solver.joint_sweeps import run_substeps_with_joints
 from ecs_physics.systems.solver.sweeps import run_substeps
 from ecs_physics.systems.stage import Features, Stage, anything_awake
+
+
+def _solve_with_joints(state: State) -> None:
+    while (bundles := colour_joints(state)) < 0:
+        grow_wanted(state)
+    prepare_joints(state, 0, bundles)
+    run_substeps_with_joints(state)
+    reserve_events(state)
+    store_joints(state)
 
 
 def _run(state: State) -> None:
@@ -26,7 +38,10 @@ def _run(state: State) -> None:
         while (bundles := colour_manifolds(state)) < 0:
             grow_wanted(state)
     bounces = bundles and prepare_bundles(state, 0, bundles)
-    run_substeps(state)
+    if state.counts.joints and state.active_pairs.count:
+        _solve_with_joints(state)
+    else:
+        run_substeps(state)
     if bounces:
         bounce(state)
     if bundles:
@@ -37,9 +52,11 @@ def _run(state: State) -> None:
 
 def _kernels(features: Features) -> list[Kernel[...]]:
     kernels: list[Kernel[...]] = [run_substeps, store_bodies] if features.moves else []
+    if features.moves and features.joints:
+        kernels += [run_substeps_with_joints, prepare_joints, colour_joints, store_joints]
     if features.moves and features.areas:
         kernels.append(apply_areas)
-    if features.dynamic_kinds:
+    if features.dynamic_kinds or (features.moves and features.joints):
         kernels += [prepare_bundles, colour_manifolds, store_bundles, *([bounce] if features.bounces else [])]
     return kernels
 
@@ -50,5 +67,6 @@ STAGE = Stage(
     has_work=anything_awake,
     kernels=_kernels,
     reads="geometry colliders masses rigid_bodies teams areas entities awake pairs active_pairs",
-    writes="solver manifolds transforms velocities bodies graph forces clip_bounds moved unindexed",
+    writes="joint_solver joints links entities edited underived events solver manifolds transforms velocities bodies "
+    "graph forces clip_bounds moved unindexed",
 )

@@ -4,13 +4,15 @@ So the order within a colour cannot matter, and neither can the lane width or ho
 A constraint keeps its colour from step to step while it can: a steady order makes a steady stack.
 """
 
+from typing import Any
+
 from ecs_physics.components.constraints import Seat, Solver
 from ecs_physics.components.motion import DYNAMIC
 from ecs_physics.components.state import State
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import lowest_bit, maximum, select
-from ecs_physics.kernel.tables import has_room, push
+from ecs_physics.kernel.tables import Table, has_room, push
 
 ORDINARY = 62
 """Colours that are bits of a mask. A body with more contacts gets overflow colours, of which there is no end."""
@@ -59,11 +61,11 @@ def _key(seat: Seat) -> int:
 
 
 @helper
-def _lay_out(solver: Solver, colours: int) -> int:
+def lay_out(solver: Solver, colours: int, lanes: Table[int], ends: Table[int], bundles: Table[Any]) -> int:
     """A counting sort by colour and size. Returns the number of bundles, or -1 if there is no room."""
-    tally, seats, lanes = solver.tally, solver.seats, solver.lanes
-    tally.count = lanes.count = solver.colour_ends.count = solver.bundles.count = 0
-    if not (has_room(tally, colours * _SIZES) & has_room(solver.colour_ends, colours)):
+    tally, seats = solver.tally, solver.seats
+    tally.count = lanes.count = ends.count = bundles.count = 0
+    if not (has_room(tally, colours * _SIZES) & has_room(ends, colours)):
         return -1
     for key in range(colours * _SIZES):
         tally[key] = 0
@@ -76,8 +78,8 @@ def _lay_out(solver: Solver, colours: int) -> int:
             tally[key], total = total, total + tally[key]
         if total > before:
             total += -total % WIDTH
-            push(solver.colour_ends, total // WIDTH)
-    if not (has_room(lanes, total) & has_room(solver.bundles, total // WIDTH)):
+            push(ends, total // WIDTH)
+    if not (has_room(lanes, total) & has_room(bundles, total // WIDTH)):
         return -1
     for lane in range(total):
         lanes[lane] = 0
@@ -85,7 +87,7 @@ def _lay_out(solver: Solver, colours: int) -> int:
         key = _key(seats[index])
         lanes[tally[key]] = seats[index].constraint
         tally[key] += 1
-    solver.bundles.count = total // WIDTH
+    bundles.count = total // WIDTH
     return total // WIDTH
 
 
@@ -108,20 +110,33 @@ def _seat_manifolds(state: State) -> None:
             index = manifold.next
 
 
-@kernel
-def colour_manifolds(state: State) -> int:
-    """Returns the number of bundles, or -1 if there was no room. Running it again gives the same colours."""
-    solver, colours = state.solver, ORDINARY
+@helper
+def begin_colouring(state: State, most_seats: int) -> bool:
+    solver = state.solver
     solver.seats.count = 0
-    if not has_room(solver.seats, state.manifolds.count):
-        return -1
     for row in range(state.awake.count):
         solver.colours[row].taken = solver.colours[row].overflow = 0
-    _seat_manifolds(state)
+    return has_room(solver.seats, most_seats)
+
+
+@helper
+def colour_newcomers(solver: Solver, constraints: Table[Any]) -> int:
+    """Returns the number of colours."""
+    colours = ORDINARY
     for index in range(solver.seats.count):
         seat = solver.seats[index]
         if not seat.colour:
             _colour_newcomer(solver, seat)
-            state.manifolds[seat.constraint].colour, colours = seat.colour, maximum(colours, seat.colour)
-    state.counts.contacts = solver.seats.count
-    return _lay_out(solver, colours)
+            constraints[seat.constraint].colour, colours = seat.colour, maximum(colours, seat.colour)
+    return colours
+
+
+@kernel
+def colour_manifolds(state: State) -> int:
+    """Returns the number of bundles, or -1 if there was no room. Running it again gives the same colours."""
+    solver = state.solver
+    if not begin_colouring(state, state.manifolds.count):
+        return -1
+    _seat_manifolds(state)
+    colours, state.counts.contacts = colour_newcomers(solver, state.manifolds), solver.seats.count
+    return lay_out(solver, colours, solver.lanes, solver.colour_ends, solver.bundles)

@@ -9,6 +9,7 @@ in, and it is exact for anything that rolls.
 """
 
 from ecs_physics.components.constraints import Bundle, BundlePoint, Response, Solver, Together
+from ecs_physics.components.joint_bundles import JointBundle
 from ecs_physics.kernel.jit import formula, inlined
 from ecs_physics.kernel.lanes import absolute, maximum
 from ecs_physics.kernel.maths import Spatial, Vec3, dot
@@ -32,17 +33,17 @@ def gap_now(bundle: Bundle, point: BundlePoint, shift_a: Spatial, shift_b: Spati
 
 
 @inlined
-def velocities_of(solver: Solver, bundle: Bundle) -> tuple[Spatial, Spatial]:
+def velocities_of(solver: Solver, bundle: Bundle | JointBundle) -> tuple[Spatial, Spatial]:
     return solver.bodies[absolute(bundle.row_a)].velocity, solver.bodies[absolute(bundle.row_b)].velocity
 
 
 @inlined
-def shifts_of(solver: Solver, bundle: Bundle) -> tuple[Spatial, Spatial]:
+def shifts_of(solver: Solver, bundle: Bundle | JointBundle) -> tuple[Spatial, Spatial]:
     return solver.bodies[absolute(bundle.row_a)].shift, solver.bodies[absolute(bundle.row_b)].shift
 
 
 @inlined
-def set_velocities(solver: Solver, bundle: Bundle, a: Spatial, b: Spatial) -> None:
+def set_velocities(solver: Solver, bundle: Bundle | JointBundle, a: Spatial, b: Spatial) -> None:
     """Bodies that a lane must not push have a row under 1, so they are not written."""
     solver.bodies[maximum(bundle.row_a, 0)].velocity = a
     solver.bodies[maximum(bundle.row_b, 0)].velocity = b

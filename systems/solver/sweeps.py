@@ -11,6 +11,7 @@ A contact in which only one body gives way is twice as stiff in frequency.
 """
 
 import math
+from collections.abc import Callable
 from typing import Annotated
 
 from ecs_physics.components.constraints import Bundle, Solver
@@ -33,7 +34,7 @@ from ecs_physics.systems.solver.rows import (
     velocities_of,
 )
 
-PUSH, RELAX, LAST_RELAX = range(3)
+WARM_START, PUSH, RELAX, LAST_RELAX = range(4)
 _NEVER = 1e9  # m/s
 
 
@@ -191,15 +192,28 @@ def relax(solver: Solver, settings: SettingsRow, start: int, stop: int, last: bo
         _solve(solver, solver.bundles[index], settings, Softness(0.0, 0.0, 1.0), select(last, LAST_RELAX, RELAX))
 
 
-@kernel
-def run_substeps(state: State) -> None:
+@helper
+def substeps(state: State, sweep_joints: Callable[[State, int], None]) -> None:
     """Each pass takes a range: any range of bodies, or of bundles within one colour, is independent of the rest."""
     solver, settings, bodies, bundles = state.solver, state.settings, state.awake.count, state.solver.bundles.count
     substep = settings.dt / settings.substeps
     for left in range(settings.substeps, 0, -1):
         accelerate(solver, substep, 1, bodies)
+        sweep_joints(state, WARM_START)
         warm_start(solver, 0, bundles)
         for _ in range(settings.iterations):
+            sweep_joints(state, PUSH)
             push_out(solver, settings, 0, bundles)
         move(solver, substep, 1, bodies)
+        sweep_joints(state, RELAX)
         relax(solver, settings, 0, bundles, left == 1)
+
+
+@helper
+def _without_joints(state: State, kind: int) -> None:
+    pass
+
+
+@kernel
+def run_substeps(state: State) -> None:
+    substeps(state, _without_joints)

@@ -15,9 +15,9 @@ from ecs_physics.kernel.maths import (
     Quat,
     Vec3,
     across,
+    arc,
     compose,
     conjugate,
-    cross,
     dot,
     from_large_rotation_vector,
     normalised,
@@ -69,12 +69,6 @@ def _share_at(motion: MotionRow, clock: float) -> float:
     return cruised / (motion.duration - 0.5 * (rising + falling))
 
 
-@formula
-def _arc(start: Vec3, end: Vec3) -> Quat:
-    """The shortest turn between two unit vectors that are not opposed."""
-    return normalised(Quat(cross(start, end), 1.0 + dot(start, end)))
-
-
 @helper
 def _on_path(motions: Motions, motion: MotionRow, clock: float) -> tuple[Vec3, Vec3]:
     """The point and the heading, by a Catmull-Rom curve through the even samples."""
@@ -100,8 +94,8 @@ def _steering(before: Vec3, after: Vec3, up: Vec3) -> Quat:
     """From one heading to another by yaw and pitch alone, so that a train never rolls."""
     level_before = unit(across(before, up), perpendicular(up))
     level_after = unit(across(after, up), level_before)
-    yaw = select(dot(level_before, level_after) > -0.999999, _arc(level_before, level_after), Quat(up, 0.0))
-    return compose(_arc(level_after, after), compose(yaw, _arc(before, level_before)))
+    yaw = select(dot(level_before, level_after) > -0.999999, arc(level_before, level_after), Quat(up, 0.0))
+    return compose(arc(level_after, after), compose(yaw, arc(before, level_before)))
 
 
 @helper

@@ -18,6 +18,7 @@ from ecs_physics.systems.activity import wake
 from ecs_physics.systems.setup import reload_velocity
 from ecs_physics.systems.teams.obstacles import Clash, find_clash
 from ecs_physics.systems.teams.plans import is_mover, master_of, plan_team
+from ecs_physics.systems.teams.tearing import find_tear
 from ecs_physics.tuning import BLOCK_SHARE, LEAST_WEDGE, PUSH_SLACK_SHARE, tolerance_for
 
 
@@ -152,6 +153,8 @@ def _sort_shoves(state: State, first: int) -> None:
 def _gives_way(state: State, search: _Search, index: int) -> bool:
     """Straight on, along one wall, or along the crease of two. A part itself never gives way."""
     shove, count = state.shoves[index], state.shoves.count
+    if is_area(state, shove.slot) or not state.colliders[shove.slot].enabled:
+        return True
     way, first_wall, sine = shove.direction * state.masses[shove.slot].freedom.linear, ZERO, LEAST_WEDGE
     search.wall, search.clash.depth = 0, shove.need
     for walls in range(3):
@@ -189,7 +192,7 @@ def _speed_up_row(state: State, search: _Search) -> None:
         shove = state.shoves[index]
         slack = PUSH_SLACK_SHARE * tolerance_for(state.bodies[shove.slot].size)
         travel = minimum(length(shove.travel.linear) - slack * shove.depth, search.reach + 2.0 * slack)
-        if shove.depth > 1 and travel > 0.0:
+        if shove.depth > 1 and travel > 0.0 and not state.graph[shove.slot].joints:
             _change_speed(state, shove.slot, unit(shove.travel.linear, ZERO), travel / state.settings.dt, True)
 
 
@@ -241,7 +244,7 @@ def _start_search(state: State, search: _Search) -> None:
         plan, travel = state.plans[slot], spatial_of(state.velocities[slot]) * state.settings.dt
         if state.movers[slot].blocked:  # once blocked, it takes less to stay so
             search.squeeze = PUSH_SLACK_SHARE
-        if plan.driver and plan.moves and state.colliders[slot].enabled and not is_area(state, slot):
+        if plan.driver and plan.moves and (state.colliders[slot].enabled or state.graph[slot].joints):
             _add_shove(state, search, slot, slot, -1).travel = travel
             search.reach = maximum(
                 search.reach, length(travel.linear) + length(travel.angular) * state.bodies[slot].swing
@@ -259,7 +262,9 @@ def _push_team(state: State, search: _Search) -> None:
         # A body is looked at again only for a clearly longer push, which bounds the search.
         if not shove.depth or seen.visit != state.clock.searches or shove.need > 1.25 * seen.need + 1e-4:
             seen.visit, seen.need = state.clock.searches, shove.need
-            if not _gives_way(state, search, index) and search.fits:
+            torn = find_tear(state, shove, search.reach)
+            search.wall, search.clash.depth = torn, shove.need
+            if (torn or not _gives_way(state, search, index)) and search.fits:
                 if not shove.depth or policy_for(state, search.master, shove.part) != CRUSH:
                     _halt(state, search, index)
                     return

@@ -1,0 +1,234 @@
+"""The `Joint` component. A joint is an entity of its own, with no pose."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ecs_physics import checks
+from ecs_physics.checks import FLAG, BadValueError, Maybe, Number, VectorLike, frozen
+from ecs_physics.components.component import JOINT, WAKE, Array, ChoiceField, Component, Field, Host, Slots
+from ecs_physics.components.joint_parts import (
+    FORCE,
+    FRAME,
+    LIMITS,
+    MOTOR,
+    SPRING,
+    AxesField,
+    Axis,
+    Frame,
+    Motor,
+    PartField,
+    Spring,
+)
+from ecs_physics.components.joint_rows import DISTANCE, TYPES, JointRow, Link, twist_and_swing, whole_angle, wound
+from ecs_physics.components.motion import TransformRow, pose_of
+from ecs_physics.components.references import Reference
+from ecs_physics.kernel.lanes import is_set
+from ecs_physics.kernel.maths import (
+    IDENTITY,
+    X_AXIS,
+    Y_AXIS,
+    ZERO,
+    Pose,
+    Quat,
+    Vec3,
+    arc,
+    attach,
+    dot,
+    length,
+    relative,
+    rotate,
+)
+from ecs_physics.kernel.values import flatten
+
+_ONE_AXIS = ("hinge", "slider", "distance", "cone_twist")
+_ONLY_FOR = {
+    "limits": _ONE_AXIS,
+    "motor": _ONE_AXIS,
+    "spring": (*_ONE_AXIS, "ball"),
+    "friction": (*_ONE_AXIS, "ball"),
+    "swing_limit": ("cone_twist",),
+    "length": ("distance",),
+    "axes": ("six_dof",),
+}
+_UNSET = Vec3(math.nan, math.nan, math.nan)
+_FOR_GOOD = "cannot change; give the entity a new Joint instead"
+
+
+def _body_pose(host: Host, identity: int) -> Pose:
+    return pose_of(host.table(TransformRow)[host.slot_of(identity)]) if identity else Pose(ZERO, IDENTITY)
+
+
+def _world_frames(host: Host, row: JointRow) -> tuple[Pose, Pose]:
+    return attach(_body_pose(host, row.a), row.frame_a), attach(_body_pose(host, row.b), row.frame_b)
+
+
+class _Body(Reference):
+    def write(self, handle: Component, stored: Any) -> None:
+        raise BadValueError(_FOR_GOOD)
+
+
+class _Type(ChoiceField):
+    def write(self, handle: Component, stored: Any) -> None:
+        raise BadValueError(_FOR_GOOD)
+
+
+class _Placing(Field[Array | None]):
+    """Given in world space, and kept as part of the frames. It reads as where it is now."""
+
+    def read(self, handle: Component) -> Any:
+        host = handle._live_host()
+        a, b = _world_frames(host, host.table(JointRow)[handle._slot])
+        return frozen(
+            flatten({"anchor": a.position, "anchor_b": b.position, "axis": rotate(a.rotation, X_AXIS)}[self.name])
+        )
+
+
+def _make_frames(host: Host, row: JointRow) -> None:
+    """From whatever was given: frames, world anchors and an axis, or nothing."""
+    pose_a, pose_b, apart = _body_pose(host, row.a), _body_pose(host, row.b), row.type == DISTANCE
+    a, b = _world_frames(host, row)
+    has_a, has_b, anchor, anchor_b = is_set(a.position.x), is_set(b.position.x), row.anchor, row.anchor_b
+    if has_a and has_b and not any(is_set(each.x) for each in (anchor, anchor_b, row.axis)):
+        return
+    if has_a != has_b:
+        a = b = a if has_a else b
+    elif not has_a:
+        usual = (pose_b if row.b else pose_a).position
+        a, b = Pose(pose_a.position if apart and row.a else usual, IDENTITY), Pose(usual, IDENTITY)
+        if apart and not row.b and not is_set(anchor_b.x):  # the one anchor is where it hangs from
+            anchor, anchor_b = anchor_b, anchor
+    if is_set(anchor.x):
+        a, b = Pose(anchor, a.rotation), b if apart else Pose(anchor, b.rotation)
+    if is_set(anchor_b.x):
+        b = Pose(anchor_b, b.rotation)
+    if is_set(row.axis.x):
+        turn = arc(X_AXIS, row.axis) if row.axis.x > -1 + 1e-9 else Quat(Y_AXIS, 0.0)
+        a, b = Pose(a.position, turn), Pose(b.position, turn)
+    row.frame_a, row.frame_b = relative(pose_a, a), relative(pose_b, b)
+    row.anchor = row.anchor_b = row.axis = _UNSET
+
+
+class Joint(Component):
+    """Ties body `b` to body `a`, or one body to the world. It goes when either does.
+
+    Angles and travel are those of `b` as seen from `a`, or of the one body as seen from the world, and start at 0.
+    `limits`, `motor` and `spring` act on a hinge's angle, a slider's travel, a distance, or a cone's twist.
+    """
+
+    __slots__ = ()
+    _key, _bit, _row, _required, _is_body = "joint", JOINT, JointRow, ("type",), False
+
+    type = _Type(TYPES, "ball", "What it leaves free.")
+    a = _Body("The first body.")
+    b = _Body("The second body. Unset: the world.")
+    anchor = _Placing(
+        Maybe(checks.POSITION), None, "Where they are joined, in world metres. Unset: the last body's position.", WAKE
+    )
+    anchor_b = _Placing(
+        Maybe(checks.POSITION), None, "Where it holds `b`, if that is elsewhere, as for a distance joint.", WAKE
+    )
+    axis = _Placing(Maybe(checks.Direction(3, "axis")), None, "The world axis of turning or sliding. Unset: X.", WAKE)
+    frame_a = PartField(FRAME, Frame, "The anchor and axes in `a`'s space, in place of the three above.", WAKE)
+    frame_b = PartField(FRAME, Frame, "The same in `b`'s space.", WAKE)
+    limits = Field[Array | None](LIMITS, None, "[low, high], in metres or radians.", WAKE)
+    motor = PartField(MOTOR, Motor, "Drives it at a speed or to a target.", WAKE)
+    spring = PartField(SPRING, Spring, "Pulls it back to rest.", WAKE)
+    friction = Field[float](FORCE, 0.0, "The force or torque that resists its movement, in N or N m.", WAKE)
+    swing_limit = Field[float | None](
+        Maybe(Number(0, math.pi)), None, "The half angle of a cone, in radians. Unset: an eighth of a turn.", WAKE
+    )
+    length = Field[float | None](
+        Maybe(checks.AMOUNT), None, "Of a rod or a spring, in metres. Unset: as it is made.", WAKE
+    )
+    axes = AxesField("The free axes of a `six_dof` joint, by name (x, y, z, rx, ry, rz). The rest are locked.", WAKE)
+    break_force = Field[float | None](Maybe(FORCE), None, "It breaks under a greater force, in N.", WAKE)
+    break_torque = Field[float | None](Maybe(FORCE), None, "It breaks under a greater torque, in N m.", WAKE)
+    collide = Field[bool](FLAG, False, "Whether the two bodies still collide with each other.")
+    broken = Field[bool](FLAG, False, "A broken joint does nothing. Assign false to mend it.")
+
+    def __init__(
+        self,
+        type: str,
+        a: Any = None,
+        b: Any = None,
+        *,
+        anchor: VectorLike | None = None,
+        anchor_b: VectorLike | None = None,
+        axis: VectorLike | None = None,
+        frame_a: Frame | Mapping[str, Any] | None = None,
+        frame_b: Frame | Mapping[str, Any] | None = None,
+        limits: VectorLike | None = None,
+        motor: Motor | Mapping[str, Any] | None = None,
+        spring: Spring | Mapping[str, Any] | None = None,
+        friction: float = 0.0,
+        swing_limit: float | None = None,
+        length: float | None = None,
+        axes: Mapping[str, Axis | Mapping[str, Any]] | None = None,
+        break_force: float | None = None,
+        break_torque: float | None = None,
+        collide: bool = False,
+        broken: bool = False,
+    ) -> None:
+        given = locals()
+        super().__init__(**{name: given[name] for name in self._fields} | {"axes": axes or {}})
+        self._check_together(self._given)
+
+    @property
+    def angle(self) -> float:
+        """How far it has turned about its axis, in radians, counting whole turns."""
+        base, tip = self._ends()
+        twist = twist_and_swing(base.rotation, tip.rotation)[0].x
+        return whole_angle(wound(self._live_host().table(Link)[self._slot].winding, twist))
+
+    @property
+    def swing(self) -> float:
+        """The angle between the two bodies' axes, in radians."""
+        angles = twist_and_swing(*(end.rotation for end in self._ends()))[0]
+        return math.hypot(angles.y, angles.z)
+
+    @property
+    def travel(self) -> float:
+        """How far it has slid along its axis, or a distance joint's present length, in metres."""
+        base, tip = self._ends()
+        between = tip.position - base.position
+        return length(between) if self.type == "distance" else dot(between, rotate(base.rotation, X_AXIS))
+
+    @property
+    def force(self) -> Array:
+        """On `b`, or on the one body, over the last step, in newtons."""
+        return frozen(self._live_host().table(Link).data["reaction"][self._slot, :3])
+
+    @property
+    def torque(self) -> Array:
+        """The same, about the anchor, in N m."""
+        return frozen(self._live_host().table(Link).data["reaction"][self._slot, 3:])
+
+    def _ends(self) -> tuple[Pose, Pose]:
+        host = self._live_host()
+        row = host.table(JointRow)[self._slot]
+        a, b = _world_frames(host, row)
+        return (a, b) if row.b else (b, a)
+
+    def _values(self) -> dict[str, Any]:
+        return {"type": self.type} | super()._values()
+
+    @classmethod
+    def _check_together(cls, values: Mapping[str, Any]) -> None:
+        for name, types in _ONLY_FOR.items():
+            given = values.get(name)
+            if values["type"] not in types and (isinstance(given, np.ndarray) or given):
+                hint = "; use `axes`" if values["type"] == "six_dof" else ""
+                raise BadValueError(f"a {values['type']} joint has no {name}{hint}", name)
+
+    @classmethod
+    def _changed(cls, host: Host, slots: Slots) -> None:
+        for slot in np.atleast_1d(slots).tolist():
+            row = host.table(JointRow)[slot]
+            row.base, row.tip = (host.slot_of(row.a), host.slot_of(row.b)) if row.b else (0, host.slot_of(row.a))
+            _make_frames(host, row)
+            if row.type == DISTANCE and not is_set(row.length):
+                a, b = _world_frames(host, row)
+                row.length = length(b.position - a.position)

@@ -1,0 +1,54 @@
+"""The solver's working memory for joints, one in each lane."""
+
+from typing import Annotated
+
+from ecs_physics.components.constraints import Response
+from ecs_physics.components.contacts import Anchors
+from ecs_physics.components.joint_parts import Drive
+from ecs_physics.components.joint_rows import MOST_FREEDOMS, Effort, Winding
+from ecs_physics.kernel.maths import Mat3, Quat, Spatial, Symmetric, Vec3
+from ecs_physics.kernel.tables import Role, Row, Span, Table, Wide
+
+
+class BundleFreedom(Row):
+    pick: Wide[Spatial]
+    drive: Wide[Drive]
+    effort: Wide[Effort]
+    lever: Wide[Spatial]  # the impulses on all six coordinates that move this one alone
+    mass: Wide[float]  # kg or kg m²; 0 for a freedom that the lane does not have
+    position: Wide[float]
+
+
+class JointBundle(Row):
+    count: int  # the most freedoms in any lane
+    turns: bool  # whether any lane has more to it than a ball joint
+    row_a: Wide[int]
+    row_b: Wide[int]
+    response_a: Wide[Response]
+    response_b: Wide[Response]
+    start_arms: Wide[Anchors]
+    start_offset: Wide[Vec3]
+    arms: Wide[Anchors]  # both to the tip's anchor
+    error: Wide[Spatial]  # of the locked coordinates
+    linear_mass: Wide[Symmetric]
+    impulse: Wide[Spatial]
+    total: Wide[Spatial]  # N s and N m s in the world, over the step
+    link: Wide[int]
+
+    rotation_a: Wide[Quat]
+    rotation_b: Wide[Quat]
+    locked: Wide[Spatial]
+    length: Wide[float]
+    winding: Wide[Winding]
+    linear_axes: Wide[Mat3]
+    angular_axes: Wide[Mat3]
+    coupling: Wide[Mat3]
+    angular_mass: Wide[Symmetric]
+    freedom_count: Wide[int]
+    freedoms: Annotated[Span[BundleFreedom], MOST_FREEDOMS]
+
+
+class JointSolver(Row):
+    lanes: Annotated[Table[int], Role.SCRATCH]  # the joint's slot for each lane of each bundle
+    colour_ends: Annotated[Table[int], Role.SCRATCH]
+    bundles: Annotated[Table[JointBundle], Role.SCRATCH]

@@ -1,0 +1,151 @@
+"""Brings edited joints into the contact graph, and works out which of their coordinates are locked and driven.
+
+A joint is a pair that always counts as a contact, so it links islands, and sleeps and wakes with them.
+"""
+
+import math
+
+from ecs_physics.components.component import JOINT, REBUILD
+from ecs_physics.components.joint_parts import Drive, Limits, MotorValues, SpringValues
+from ecs_physics.components.joint_rows import (
+    BALL,
+    CONE_TWIST,
+    DISTANCE,
+    HINGE,
+    SIX_DOF,
+    SLIDER,
+    Effort,
+    JointRow,
+    Link,
+)
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import formula, helper, kernel
+from ecs_physics.kernel.lanes import is_set, select
+from ecs_physics.kernel.maths import HUGE, STILL, Spatial, Vec3
+from ecs_physics.kernel.values import each
+from ecs_physics.systems.activity import note_edit, wake
+from ecs_physics.systems.pairs import add_pair, destroy_pair, renew_pair
+
+FAR = 1e9
+"""Stands for no limit, no cap and no target."""
+_USUAL = Drive(Limits(-FAR, FAR), MotorValues(FAR, FAR, HUGE), SpringValues(0.0, 0.0, 0.0), 0.0)
+_NO_EFFORT = Effort(0.0, 0.0, 0.0, 0.0, 0.0)
+_NOTHING = Drive(
+    Limits(math.nan, math.nan), MotorValues(math.nan, math.nan, math.nan), SpringValues(math.nan, 0.0, 0.0), 0.0
+)
+
+
+@formula
+def _filled(drive: Drive, rest: float) -> Drive:
+    usual = Drive(_USUAL.limits, _USUAL.motor, SpringValues(0.0, 0.0, rest), 0.0)
+    full, driven = (
+        each(lambda given, otherwise: select(is_set(given), given, otherwise), drive, usual),
+        is_set(drive.motor.speed) | is_set(drive.motor.target),
+    )
+    return Drive(full.limits, select(driven, full.motor, MotorValues(0.0, FAR, 0.0)), full.spring, full.friction)
+
+
+@formula
+def _coordinate(index: int) -> Spatial:
+    x, y, z, twist, swing_y, swing_z = (select(index == each, 1.0, 0.0) for each in range(6))
+    return Spatial(Vec3(x, y, z), Vec3(twist, swing_y, swing_z))
+
+
+@helper
+def _free(link: Link, index: int, drive: Drive, rest: float) -> None:
+    """Unlock a coordinate, and give it a freedom if anything acts on it. Index 6 is a cone's swing."""
+    link.locked -= _coordinate(index)
+    full = _filled(drive, rest)
+    if is_set(drive.limits.low) or full.motor.max_force > 0.0 or full.spring.frequency > 0.0 or full.friction > 0.0:
+        freedom = link.freedoms[link.count]
+        freedom.pick, freedom.drive, link.count = _coordinate(index), full, link.count + 1
+        link.restless |= (full.motor.target == FAR) & (full.motor.speed != 0.0)
+
+
+@helper
+def _bake(joint: JointRow, link: Link) -> None:
+    main, before, kind = Drive(joint.limits, joint.motor, joint.spring, joint.friction), link.count, joint.type
+    loose = Drive(
+        _NOTHING.limits,
+        _NOTHING.motor,
+        SpringValues(joint.spring.frequency, joint.spring.damping_ratio, 0.0),
+        joint.friction,
+    )
+    link.count, link.restless, link.locked, link.length = (
+        0,
+        False,
+        STILL + 1.0,
+        select(kind == DISTANCE, joint.length, -1.0),
+    )
+    for index in range(6):
+        if kind == SIX_DOF:
+            if is_set(joint.axes[index].friction):
+                _free(link, index, joint.axes[index], 0.0)
+        elif kind == DISTANCE:
+            if (
+                index
+                or is_set(main.limits.low)
+                or is_set(main.spring.frequency)
+                or is_set(main.motor.speed)
+                or is_set(main.motor.target)
+            ):
+                _free(link, index, select(index == 0, main, _NOTHING), joint.length)
+        elif (kind == SLIDER and index == 0) or (index == 3 and (kind == HINGE or kind == CONE_TWIST)):
+            _free(link, index, main, 0.0)
+        elif index >= 3 and (kind == BALL or kind == CONE_TWIST):
+            _free(link, index, loose, 0.0)
+    if kind == CONE_TWIST:
+        cone = Limits(-FAR, select(is_set(joint.swing_limit), joint.swing_limit, 0.25 * math.pi))
+        _free(link, 6, Drive(cone, _NOTHING.motor, _NOTHING.spring, 0.0), 0.0)
+    for index in range(select(link.count == before, 0, link.count)):
+        link.freedoms[index].effort = _NO_EFFORT
+
+
+@helper
+def _disturb(state: State, a: int, b: int) -> None:
+    """Whether the two collide may have changed."""
+    for side in range(2):
+        slot = b if side else a
+        if slot and a and b:
+            note_edit(state, slot)
+        wake(state, slot)
+
+
+@helper
+def _update(state: State, slot: int) -> None:
+    joint, link, entity = state.joints[slot], state.links[slot], state.entities[slot]
+    if link.pair and entity.edits & REBUILD:
+        ends = state.pairs[link.pair].ends
+        _disturb(state, ends[0].body, ends[1].body)
+        for side in range(2):
+            state.graph[ends[side].body].joints -= 1
+        destroy_pair(state, link.pair)
+        link.pair = 0
+    if not entity.components & JOINT:
+        link.reaction = STILL
+    elif not joint.broken:
+        if not link.pair:
+            link.pair, link.count, link.colour, link.impulse, link.strain = (
+                add_pair(state, joint.base, joint.tip),
+                0,
+                0,
+                STILL,
+                0.0,
+            )
+            state.pairs[link.pair].joint = slot
+            state.graph[joint.base].joints += 1
+            state.graph[joint.tip].joints += 1
+            renew_pair(state, link.pair)
+            _disturb(state, joint.base, joint.tip)
+        _bake(joint, link)
+        wake(state, joint.base)
+        wake(state, joint.tip)
+
+
+@kernel
+def update_joints(state: State) -> None:
+    """There must be room for a pair for each edited entity."""
+    for index in range(state.edited.count):
+        slot = state.edited[index]
+        if state.links[slot].pair or state.entities[slot].components & JOINT:
+            _update(state, slot)

@@ -1,0 +1,124 @@
+"""Colours the awake joints, moves them into lanes, and afterwards keeps their results and breaks the overloaded."""
+
+from ecs_physics.components.contacts import JOINT_BROKEN, Anchors, Pair
+from ecs_physics.components.joint_bundles import JointBundle
+from ecs_physics.components.joint_rows import MOST_FREEDOMS, Link
+from ecs_physics.components.motion import DYNAMIC, pose_of
+from ecs_physics.components.state import State
+from ecs_physics.kernel.host import WIDTH
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, minimum, select, sqrt
+from ecs_physics.kernel.maths import STILL, ZERO, Pose, attach, length, squared
+from ecs_physics.systems.activity import note_edit
+from ecs_physics.systems.pairs import send_event
+from ecs_physics.systems.solver.colouring import add_seat, begin_colouring, colour_newcomers, lay_out
+from ecs_physics.systems.solver.joint_rows import aim_joints, work
+
+
+@helper
+def _frame_on(state: State, slot: int, local: Pose) -> Pose:
+    return attach(pose_of(state.transforms[slot]), local) if slot else local
+
+
+@helper
+def _seat(state: State, pair: Pair) -> None:
+    joint, link = state.joints[pair.joint], state.links[pair.joint]
+    a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
+    dynamic_a, dynamic_b = select(a.motion == DYNAMIC, a.row, 0), select(b.motion == DYNAMIC, b.row, 0)
+    if not dynamic_a + dynamic_b:
+        return
+    base = _frame_on(state, joint.base, select(joint.b != 0, joint.frame_a, joint.frame_b))
+    tip = _frame_on(state, joint.tip, select(joint.b != 0, joint.frame_b, joint.frame_a))
+    link.row_a, link.row_b = 2 * dynamic_a - a.row, 2 * dynamic_b - b.row
+    link.arms = Anchors(
+        select(a.row > 0, base.position - a.centre, ZERO), select(b.row > 0, tip.position - b.centre, ZERO)
+    )
+    link.offset, link.rotation_a, link.rotation_b = tip.position - base.position, base.rotation, tip.rotation
+    if link.restless:
+        state.graph[joint.base].rest_time = state.graph[joint.tip].rest_time = 0.0
+    size = minimum(1 + (squared(link.locked.angular) > 0.0 or link.count > 0) + (link.count + 1) // 2, 4)
+    add_seat(state.solver, pair.joint, dynamic_a, dynamic_b, size, link.colour)
+
+
+@kernel
+def colour_joints(state: State) -> int:
+    """Returns the number of bundles, or -1 if there was no room."""
+    solver, joints = state.solver, state.joint_solver
+    if not begin_colouring(state, state.active_pairs.count):
+        return -1
+    for position in range(state.active_pairs.count):
+        pair = state.pairs[state.active_pairs[position]]
+        if pair.joint:
+            _seat(state, pair)
+    colours = colour_newcomers(solver, state.links)
+    return lay_out(solver, colours, joints.lanes, joints.colour_ends, joints.bundles)
+
+
+@helper
+def _prepare(state: State, bundle: JointBundle, links: Link) -> None:
+    """`links` is one for each lane."""
+    bundle.row_a, bundle.row_b, bundle.freedom_count, locked = links.row_a, links.row_b, links.count, links.locked
+    bundle.response_a = state.solver.masses[maximum(bundle.row_a, 0)].response
+    bundle.response_b = state.solver.masses[maximum(bundle.row_b, 0)].response
+    bundle.start_arms, bundle.start_offset, bundle.impulse, bundle.total = (
+        links.arms,
+        links.offset,
+        links.impulse * locked,
+        STILL,
+    )
+    more = (squared(locked.linear) < 3.0) | (squared(locked.angular) > 0.0) | (bundle.freedom_count > 0)
+    bundle.turns, bundle.count = any_lane(more & (bundle.link > 0)), 0
+    if bundle.turns:
+        bundle.rotation_a, bundle.rotation_b, bundle.locked = links.rotation_a, links.rotation_b, locked
+        bundle.length, bundle.winding = links.length, links.winding
+    for k in range(MOST_FREEDOMS):
+        present, freedom = bundle.freedom_count > k, bundle.freedoms[k]
+        if not any_lane(present):
+            break
+        freedom.pick, freedom.drive = links.freedoms[k].pick, links.freedoms[k].drive
+        freedom.effort, bundle.count = select(present, links.freedoms[k].effort, 0.0), k + 1
+    aim_joints(state.solver, bundle)
+
+
+@kernel
+def prepare_joints(state: State, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        bundle = state.joint_solver.bundles[index]
+        bundle.link = state.joint_solver.lanes[index * WIDTH + lane_numbers(bundle.link)]
+        _prepare(state, bundle, state.links[bundle.link])
+
+
+@helper
+def _keep(state: State, bundle: JointBundle, links: Link) -> None:
+    links.impulse, links.reaction, strain = (
+        bundle.impulse,
+        bundle.total / state.settings.dt,
+        sqrt(work(bundle.error, bundle.error)),
+    )
+    if bundle.turns:
+        links.winding = select(squared(bundle.locked.angular) + bundle.freedom_count > 0.0, bundle.winding, 0.0)
+    for k in range(bundle.count):
+        freedom, limits = bundle.freedoms[k], bundle.freedoms[k].drive.limits
+        links.freedoms[k].effort = freedom.effort
+        beyond = maximum(limits.low - freedom.position, freedom.position - limits.high)
+        strain = select(freedom.mass > 0.0, maximum(strain, beyond), strain)
+    links.strain = strain
+
+
+@kernel
+def store_joints(state: State) -> None:
+    joints = state.joint_solver
+    for index in range(joints.bundles.count):
+        _keep(state, joints.bundles[index], state.links[joints.bundles[index].link])
+    for position in range(state.active_pairs.count):  # not by lane, whose order depends on the width
+        slot = state.pairs[state.active_pairs[position]].joint
+        joint, reaction = state.joints[slot], state.links[slot].reaction
+        if (
+            slot
+            and not joint.broken
+            and (length(reaction.linear) > joint.break_force or length(reaction.angular) > joint.break_torque)
+        ):
+            joint.broken = True
+            note_edit(state, slot)
+            anchor = state.bodies[joint.tip].centre + state.links[slot].arms.b
+            send_event(state, JOINT_BROKEN, slot, 0, anchor, ZERO, length(reaction.linear) * state.settings.dt)

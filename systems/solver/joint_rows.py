@@ -1,0 +1,187 @@
+"""The algebra of a joint in lanes. Its axes and arms are found afresh in every substep.
+
+All locked coordinates are solved together, as one block of up to six. A freedom's row is first made independent of
+that block, so a motor or a spring on a long arm feels the true inertia, and one sweep is enough for one joint.
+"""
+
+from ecs_physics.components.constraints import Response, Solver
+from ecs_physics.components.contacts import Anchors
+from ecs_physics.components.joint_bundles import JointBundle
+from ecs_physics.components.joint_rows import twist_and_swing, whole_angle, wound
+from ecs_physics.kernel.jit import formula, helper, inlined
+from ecs_physics.kernel.lanes import absolute, reciprocal, select
+from ecs_physics.kernel.maths import (
+    IDENTITY,
+    ONES,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    ZERO,
+    Mat3,
+    Quat,
+    Spatial,
+    Symmetric,
+    Vec3,
+    axes_of,
+    compose,
+    cross,
+    dot,
+    inverted,
+    outer,
+    point_velocity,
+    rotate,
+    squared,
+    transposed,
+    unit,
+)
+from ecs_physics.systems.solver.rows import answer, shifts_of
+
+_WORLD = Mat3(X_AXIS, Y_AXIS, Z_AXIS)
+_GIVE = 1e-6  # of the trace; keeps the block invertible where bodies have locked axes
+
+
+@formula
+def work(p: Spatial, q: Spatial) -> float:
+    return dot(p.linear, q.linear) + dot(p.angular, q.angular)
+
+
+@formula
+def _opening(arms: Anchors, a: Spatial, b: Spatial) -> Spatial:
+    return Spatial(point_velocity(b, arms.b) - point_velocity(a, arms.a), b.angular - a.angular)
+
+
+@formula
+def _answers(arms: Anchors, of_a: Response, of_b: Response, load: Spatial) -> tuple[Spatial, Spatial]:
+    """The changes of velocity from a world impulse on the tip, and its opposite on the base."""
+    return (
+        -answer(of_a, load.linear, cross(arms.a, load.linear) + load.angular),
+        answer(of_b, load.linear, cross(arms.b, load.linear) + load.angular),
+    )
+
+
+@formula
+def _gives(arms: Anchors, of_a: Response, of_b: Response, load: Spatial) -> Spatial:
+    return _opening(arms, *_answers(arms, of_a, of_b, load))
+
+
+@formula
+def _seen_from(linear: Mat3, angular: Mat3, world: Spatial) -> Spatial:
+    return Spatial(transposed(linear) @ world.linear, transposed(angular) @ world.angular)
+
+
+@formula
+def _masked_inverse(columns: Mat3, locked: Vec3, scale: float) -> Symmetric:
+    """The inverse of the locked rows and columns of a symmetric matrix, whose trace is near 1 / `scale`."""
+    block = Symmetric(Vec3(columns.x.x, columns.y.y, columns.z.z), Vec3(columns.y.z, columns.z.x, columns.x.y))
+    mask = outer(locked)
+    return inverted(block * mask * scale + Symmetric(ONES - locked + _GIVE, ZERO)) * mask * scale
+
+
+@formula
+def _scale_of(columns: Mat3) -> float:
+    return reciprocal(columns.x.x + columns.y.y + columns.z.z)
+
+
+@formula
+def _ball_mass(arms: Anchors, of_a: Response, of_b: Response) -> Symmetric:
+    block = Mat3(*(_gives(arms, of_a, of_b, Spatial(axis, ZERO)).linear for axis in (X_AXIS, Y_AXIS, Z_AXIS)))
+    return _masked_inverse(block, ONES, _scale_of(block))
+
+
+@formula
+def _block_mass(
+    arms: Anchors, of_a: Response, of_b: Response, linear: Mat3, angular: Mat3, locked: Spatial
+) -> tuple[Symmetric, Mat3, Symmetric]:
+    """The 6 by 6 inverse in three pieces, by Schur's complement."""
+    pushes = [
+        _seen_from(linear, angular, _gives(arms, of_a, of_b, Spatial(axis, ZERO)))
+        for axis in (linear.x, linear.y, linear.z)
+    ]
+    turns = [
+        _seen_from(linear, angular, _gives(arms, of_a, of_b, Spatial(ZERO, axis)))
+        for axis in (angular.x, angular.y, angular.z)
+    ]
+    straight, mixed, round_ = (
+        Mat3(*(each.linear for each in pushes)),
+        Mat3(*(each.linear for each in turns)),
+        Mat3(*(each.angular for each in turns)),
+    )
+    first = _masked_inverse(straight, locked.linear, _scale_of(straight))
+    coupling, back = Mat3(first @ mixed.x, first @ mixed.y, first @ mixed.z), transposed(mixed)
+    rest = round_ - Mat3(back @ coupling.x, back @ coupling.y, back @ coupling.z)
+    return first, coupling, _masked_inverse(rest, locked.angular, _scale_of(round_))
+
+
+@inlined
+def in_world(bundle: JointBundle, impulse: Spatial) -> Spatial:
+    if not bundle.turns:
+        return impulse
+    return Spatial(bundle.linear_axes @ impulse.linear, bundle.angular_axes @ impulse.angular)
+
+
+@inlined
+def speeds_of(bundle: JointBundle, a: Spatial, b: Spatial) -> Spatial:
+    """The rates of the six coordinates."""
+    opening = _opening(bundle.arms, a, b)
+    return _seen_from(bundle.linear_axes, bundle.angular_axes, opening) if bundle.turns else opening
+
+
+@inlined
+def push_joint(bundle: JointBundle, load: Spatial, a: Spatial, b: Spatial) -> tuple[Spatial, Spatial]:
+    change_a, change_b = _answers(bundle.arms, bundle.response_a, bundle.response_b, load)
+    return a + change_a, b + change_b
+
+
+@inlined
+def locking_impulse(bundle: JointBundle, speeds: Spatial) -> Spatial:
+    """What would give the locked coordinates these speeds."""
+    linear = bundle.linear_mass @ speeds.linear
+    if not bundle.turns:
+        return Spatial(linear, ZERO)
+    angular = bundle.angular_mass @ (speeds.angular - transposed(bundle.coupling) @ speeds.linear)
+    return Spatial(linear - bundle.coupling @ angular, angular)
+
+
+@helper
+def _aim_freedoms(bundle: JointBundle, position: Spatial) -> None:
+    outward = Spatial(ZERO, unit(Vec3(0.0, position.angular.y, position.angular.z), Y_AXIS))
+    for k in range(bundle.count):
+        freedom = bundle.freedoms[k]
+        pick = select(work(freedom.pick, freedom.pick) > 0.0, freedom.pick, outward)
+        gives = _gives(bundle.arms, bundle.response_a, bundle.response_b, in_world(bundle, pick))
+        gives = _seen_from(bundle.linear_axes, bundle.angular_axes, gives)
+        lever = pick - locking_impulse(bundle, gives)
+        give, present = work(lever, gives), bundle.freedom_count > k
+        freedom.mass = select(present & (give > 10.0 * _GIVE * work(pick, gives)), 1.0 / give, 0.0)
+        freedom.lever, freedom.position = select(present, lever, 0.0), work(pick, position)
+
+
+@helper
+def _aim_frames(bundle: JointBundle, base: Quat, tip: Quat, between: Vec3) -> None:
+    """Three locked travels are measured along the world's axes, so that their impulse does not spin with the base."""
+    angles, angular = twist_and_swing(base, tip)
+    linear, distance = select(squared(bundle.locked.linear) == 3.0, _WORLD, axes_of(base)), bundle.length >= 0.0
+    linear = Mat3(select(distance, unit(between, linear.x), linear.x), linear.y, linear.z)
+    bundle.linear_axes, bundle.angular_axes, bundle.winding = linear, angular, wound(bundle.winding, angles.x)
+    position = Spatial(transposed(linear) @ between, Vec3(whole_angle(bundle.winding), angles.y, angles.z))
+    bundle.error = Spatial(position.linear - X_AXIS * select(distance, bundle.length, 0.0), angles) * bundle.locked
+    bundle.linear_mass, bundle.coupling, bundle.angular_mass = _block_mass(
+        bundle.arms, bundle.response_a, bundle.response_b, linear, angular, bundle.locked
+    )
+    _aim_freedoms(bundle, position)
+
+
+@helper
+def aim_joints(solver: Solver, bundle: JointBundle) -> None:
+    """Take in how far the bodies have moved since the step began."""
+    turn_a, turn_b = solver.masses[absolute(bundle.row_a)].turn, solver.masses[absolute(bundle.row_b)].turn
+    turn_a, turn_b = select(bundle.row_a == 0, IDENTITY, turn_a), select(bundle.row_b == 0, IDENTITY, turn_b)
+    (shift_a, shift_b), start = shifts_of(solver, bundle), bundle.start_arms
+    arm_a, arm_b = rotate(turn_a, start.a), rotate(turn_b, start.b)
+    between = bundle.start_offset + (shift_b.linear - shift_a.linear) + ((arm_b - start.b) - (arm_a - start.a))
+    if bundle.turns:
+        bundle.arms = Anchors(select(squared(bundle.locked.linear) == 3.0, arm_a, arm_a + between), arm_b)
+        _aim_frames(bundle, compose(turn_a, bundle.rotation_a), compose(turn_b, bundle.rotation_b), between)
+    else:
+        bundle.arms, bundle.error = Anchors(arm_a, arm_b), Spatial(between, ZERO)
+        bundle.linear_mass = _ball_mass(bundle.arms, bundle.response_a, bundle.response_b)

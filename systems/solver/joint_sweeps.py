@@ -1,0 +1,107 @@
+"""The sweeps over joints, in the same substeps as the contacts and just before them."""
+
+import math
+
+from ecs_physics.components.constraints import Solver
+from ecs_physics.components.joint_bundles import BundleFreedom, JointBundle
+from ecs_physics.components.joint_rows import Effort
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import formula, helper, inlined, kernel
+from ecs_physics.kernel.lanes import absolute, clamp, maximum, minimum, select, signed, sqrt
+from ecs_physics.kernel.maths import Spatial
+from ecs_physics.systems.joints import FAR
+from ecs_physics.systems.solver.joint_rows import aim_joints, in_world, locking_impulse, push_joint, speeds_of, work
+from ecs_physics.systems.solver.rows import set_velocities, velocities_of
+from ecs_physics.systems.solver.sweeps import PUSH, WARM_START, Softness, softness, substeps
+from ecs_physics.tuning import JOINT_DAMPING_RATIO, JOINT_STIFFNESS_SHARE, SERVO_RATE
+
+_RIGID = Softness(0.0, 0.0, 1.0)
+
+
+@formula
+def _sum(effort: Effort) -> float:
+    return effort.spring + effort.motor + effort.friction + effort.low - effort.high
+
+
+@inlined
+def _load(bundle: JointBundle) -> Spatial:
+    """The whole impulse of a substep, in the world."""
+    impulse = bundle.impulse
+    for k in range(bundle.count):
+        impulse += bundle.freedoms[k].lever * _sum(bundle.freedoms[k].effort)
+    return in_world(bundle, impulse)
+
+
+@formula
+def _stop(old: float, mass: float, room: float, speed: float, spring: Softness, substep: float) -> float:
+    """One side of a limit: like a contact."""
+    bias, kept = select(room > 0.0, room / substep, room * spring.rate), select(room > 0.0, 1.0, spring.kept)
+    return maximum((old - mass * (speed + bias)) * kept, 0.0)
+
+
+@inlined
+def _drive(freedom: BundleFreedom, speed: float, spring: Softness, substep: float, pushing: bool) -> float:
+    """Solve a freedom's spring, motor, friction and limits in turn. Returns the change of their sum."""
+    drive, old, mass, position = freedom.drive, freedom.effort, freedom.mass, freedom.position
+    give, pull = select(mass > 0.0, 1.0 / mass, 0.0), old.spring
+    if pushing:
+        # Explicit while that is stable, since an implicit spring damps itself.
+        omega = drive.spring.frequency * (2.0 * math.pi * substep)
+        drag = omega * (2.0 * drive.spring.damping_ratio + omega * minimum(omega * omega, 1.0))
+        pull = (
+            drag * (old.spring - mass * speed) - mass * omega * omega * (position - drive.spring.rest) / substep
+        ) / (1.0 + drag)
+        speed += (pull - old.spring) * give
+    motor, left, cap = drive.motor, drive.motor.target - position, drive.motor.max_force * substep
+    # A servo slows down in time for the force that it has.
+    approach = minimum(
+        absolute(left) * minimum(SERVO_RATE, 0.25 / substep),
+        sqrt(absolute(left) * minimum(motor.max_force * give, FAR)),
+    )
+    wanted = select(motor.target < FAR, signed(minimum(approach, absolute(motor.speed)), left), motor.speed)
+    driving = clamp(old.motor + mass * (wanted - speed), -cap, cap)
+    speed += (driving - old.motor) * give
+    rubbing = clamp(old.friction - mass * speed, -drive.friction * substep, drive.friction * substep)
+    speed += (rubbing - old.friction) * give
+    low = _stop(old.low, mass, position - drive.limits.low, speed, spring, substep)
+    high = _stop(old.high, mass, drive.limits.high - position, -(speed + (low - old.low) * give), spring, substep)
+    new = freedom.effort = select(mass > 0.0, Effort(pull, driving, rubbing, low, high), 0.0)
+    return _sum(new) - _sum(old)
+
+
+@helper
+def _solve(solver: Solver, bundle: JointBundle, spring: Softness, substep: float, pushing: bool) -> None:
+    a, b = velocities_of(solver, bundle)
+    for k in range(bundle.count):
+        freedom = bundle.freedoms[k]
+        change = _drive(freedom, work(freedom.lever, speeds_of(bundle, a, b)), spring, substep, pushing)
+        a, b = push_joint(bundle, in_world(bundle, freedom.lever * change), a, b)
+    impulse = (
+        bundle.impulse - locking_impulse(bundle, speeds_of(bundle, a, b) + bundle.error * spring.rate)
+    ) * spring.kept
+    a, b = push_joint(bundle, in_world(bundle, impulse - bundle.impulse), a, b)
+    bundle.impulse = impulse
+    set_velocities(solver, bundle, a, b)
+
+
+@helper
+def sweep_joints(state: State, kind: int) -> None:
+    solver, substep = state.solver, state.settings.dt / state.settings.substeps
+    spring = select(kind == PUSH, softness(JOINT_STIFFNESS_SHARE / substep, JOINT_DAMPING_RATIO, substep), _RIGID)
+    for index in range(state.joint_solver.bundles.count):
+        bundle = state.joint_solver.bundles[index]
+        if kind == WARM_START:
+            a, b = velocities_of(solver, bundle)
+            a, b = push_joint(bundle, _load(bundle), a, b)
+            set_velocities(solver, bundle, a, b)
+            continue
+        if kind != PUSH:
+            aim_joints(solver, bundle)
+        _solve(solver, bundle, spring, substep, kind == PUSH)
+        if kind != PUSH:
+            bundle.total += _load(bundle)
+
+
+@kernel
+def run_substeps_with_joints(state: State) -> None:
+    substeps(state, sweep_joints)
