@@ -47,6 +47,11 @@ from ecs_physics.scene.source import SceneError, bundled_scenes
 from ecs_physics.scheduler import Scheduler, warmup
 from ecs_physics.world import World, load_scene
 
+# isort: split
+from ecs_physics.batch import *  # noqa: F403
+from ecs_physics.importers import *  # noqa: F403
+from ecs_physics.render import *  # noqa: F403
+
 __version__ = "0.1.0"
 __all__ = [
     "ALL",

@@ -1,7 +1,6 @@
 """The command line. Results go to stdout and progress to stderr; bad input is one message and exit status 2."""
 
 import argparse
-import math
 import os
 import sys
 from collections.abc import Callable, Sequence

@@ -1,0 +1,3 @@
+"""The public names of batch."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The public names of importers."""
+
+__all__: list[str] = []

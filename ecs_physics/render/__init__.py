@@ -1,0 +1,3 @@
+"""The public names of render."""
+
+__all__: list[str] = []
