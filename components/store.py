@@ -62,6 +62,8 @@ class Store(Registry):
         if not ids:
             return
         slots = self._take_slots(len(ids))
+        if len(blueprints) > 1:  # in the order of the ids, so that it does not matter how they were grouped
+            slots = np.array(slots)[np.argsort(np.argsort(ids))].tolist()
         self.slots.update(zip(ids, slots, strict=True))
         self.state.entities.data["id"][slots] = ids
         self.state.clock.next_id = max(self.state.clock.next_id, max(ids) + 1)

@@ -5,7 +5,10 @@ JSON Schema. The limits keep every kernel's arithmetic finite.
 """
 
 import difflib
+import itertools
 import math
+import os
+import re
 import reprlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Integral
@@ -14,9 +17,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.kernel.maths import IDENTITY, X_AXIS, Y_AXIS, Z_AXIS, compose, from_large_rotation_vector
+from ecs_physics.kernel.values import flatten
+
 Schema = dict[str, Any]
 VectorLike = Sequence[float] | NDArray[Any]
 _PLAIN_NUMBERS = frozenset((float, int, np.float64))
+_LONGEST_WORD = 100  # that a message repeats
+_UNIT = 1e-15  # a length this near to 1 is left alone, so that saving and loading keeps every bit
+_TYPED_NUMBER = re.compile(r"[-+\u2212]?[\d., \xa0']*\d(?:[eE][-+]?\d+)?")
+LONGEST_NAME = 1000
 FARTHEST = 1e9
 """The largest coordinate, in metres."""
 
@@ -40,7 +50,7 @@ class InputError(Exception):
         return self
 
     def place(self, root: str) -> str:
-        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
+        steps = (f"[{step}]" if isinstance(step, int) else f".{printable(step[:_LONGEST_WORD])}" for step in self.path)
         return (root + "".join(steps)).lstrip(".")
 
     def __str__(self) -> str:
@@ -66,16 +76,32 @@ def show(value: Any) -> str:
     return reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
 
 
+def printable(text: str) -> str:
+    """With escapes for what a terminal would act on, such as control codes and changes of writing direction."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def _number_hint(value: Any, count: int = 1) -> str:
+    """The tail of a message about what should have been `count` numbers."""
+    items = value[:_LONGEST_WORD] if isinstance(value, list | tuple) else [value]
+    for item in items:
+        if isinstance(item, str) and _TYPED_NUMBER.fullmatch(item[:_LONGEST_WORD].strip()):
+            return "; write a number without quotes or digit groups, and with a point as its decimal mark: 1.5"
+    if 1 < count < len(items) <= 2 * count and sum(type(item) is int for item in items) >= 2:
+        return "; if a comma is meant as a decimal mark, write a point: 1.5"
+    return ""
+
+
 def suggestion(word: Any, known: Iterable[str]) -> str:
     """The tail of a message about an unknown word."""
     names = list(known)
-    if nearest := difflib.get_close_matches(str(word), names, 1, 0.5):
+    if nearest := difflib.get_close_matches(str(word)[:_LONGEST_WORD], names, 1, 0.5):
         return f"; did you mean {nearest[0]!r}?"
     return f"; known are {', '.join(map(repr, names))}" if 0 < len(names) <= 20 else ""
 
 
 def check_keys(value: Any, known: Collection[str], required: Iterable[str] = ()) -> Mapping[str, Any]:
-    if not isinstance(value, Mapping):
+    if type(value) is not dict and not isinstance(value, Mapping):
         raise BadTypeError(f"must be an object, not {show(value)}")
     for key in value:
         if key not in known:
@@ -140,7 +166,7 @@ class Number(Rule):
         if type(value) is not float and (
             isinstance(value, bool) or not isinstance(value, (int, float, np.integer, np.floating))
         ):
-            raise BadTypeError(f"must be a number, not {show(value)}")
+            raise BadTypeError(f"must be a number, not {show(value)}{_number_hint(value)}")
         if value != value or value < self.low or self.high < value:
             wanted = "a finite number" if value != value or abs(value) == math.inf else "a number"
             sign = "positive: " if value <= 0 < self.low else ""
@@ -154,9 +180,9 @@ class Number(Rule):
         except ValueError:
             raise BadValueError(f"must be {wanted}, not {show(value)}") from None
         if array.dtype.kind not in "iuf":
-            raise BadTypeError(f"must be {wanted}, not {show(value)}")
+            raise BadTypeError(f"must be {wanted}, not {show(value)}{_number_hint(value)}")
         if shape not in (array.shape, array.shape[1:]):
-            raise BadValueError(f"must be {wanted}, not {show(value)}")
+            raise BadValueError(f"must be {wanted}, not {show(value)}{_number_hint(value, math.prod(shape))}")
         array = frozen(array)
         if array.size and not (self.low <= array.min() and array.max() <= self.high):
             index = np.argwhere(~((self.low <= array) & (array <= self.high)))[0]
@@ -170,10 +196,12 @@ class Integer(Rule):
         self.schema = {"type": "integer", "minimum": low, "maximum": high}
 
     def parse(self, value: Any) -> Any:
+        if type(value) is int and self.low <= value <= self.high:
+            return value
         whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
         if not whole or isinstance(value, bool):
             raise (BadValueError if isinstance(value, float) else BadTypeError)(
-                f"must be a whole number, not {show(value)}"
+                f"must be a whole number, not {show(value)}{_number_hint(value)}"
             )
         if not self.low <= int(value) <= self.high:
             raise BadValueError(f"must be from {self.low} to {self.high}, not {show(value)}")
@@ -210,13 +238,45 @@ class Direction(Vector):
 
     def parse(self, value: Any) -> Any:
         plain = super().parse(value)
-        array = np.array(plain)
-        sizes = np.sqrt((array * array).sum(axis=-1, keepdims=True))
-        if (sizes < 1e-12).any():
-            row = [int(sizes.argmin())] if array.ndim == 2 else []
-            raise BadValueError(f"the {self.noun} must not be zero", *row)
-        array /= np.where(abs(sizes - 1) < 1e-15, 1, sizes)  # so that saving and loading keeps every bit
-        return frozen(array) if array.ndim == 2 else tuple(array.tolist())
+        square = 0.0
+        for part in plain if isinstance(plain, tuple) else plain.T:  # one order of sums, for one value or many
+            square = square + part * part
+        if isinstance(plain, tuple):
+            if (size := math.sqrt(square)) < 1e-12:
+                raise BadValueError(f"the {self.noun} must not be zero")
+            return plain if abs(size - 1) < _UNIT else tuple(part / size for part in plain)
+        sizes = np.sqrt(square)
+        if np.any(sizes < 1e-12):
+            raise BadValueError(f"the {self.noun} must not be zero", int(sizes.argmin()))
+        return frozen(plain / np.where(abs(sizes - 1) < _UNIT, 1, sizes)[:, None])
+
+
+class Rotation(Direction):
+    """A quaternion, or `{"euler_degrees": [x, y, z], "order": "xyz"}`: turns about the fixed axes, in that order."""
+
+    def __init__(self) -> None:
+        super().__init__(4, "quaternion")
+        self._keys = {
+            "euler_degrees": Vector(-1e6, 1e6),
+            "order": Choice(*map("".join, itertools.permutations("xyz"))),
+        }
+        angles = object_schema({key: rule.schema for key, rule in self._keys.items()}, ["euler_degrees"])
+        self.schema = {"anyOf": [self.schema, angles]}
+
+    def parse(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            if len(value) == 3 and all(type(item) in _PLAIN_NUMBERS for item in value):
+                hint = 'for angles write {"euler_degrees": [x, y, z]}'
+                raise BadValueError(f"must be a quaternion [x, y, z, w], not {show(value)}; {hint}")
+        elif isinstance(value, Mapping):
+            given = {"order": "xyz", **check_keys(value, self._keys, ["euler_degrees"])}
+            degrees, order = (rule.check(given[key], key) for key, rule in self._keys.items())
+            rotation = IDENTITY
+            for axis in map("xyz".index, order):  # without libm, whose bits differ between machines
+                turn = (X_AXIS, Y_AXIS, Z_AXIS)[axis] * math.radians(math.remainder(degrees[axis], 360))
+                rotation = compose(from_large_rotation_vector(turn), rotation)
+            value = flatten(rotation)
+        return super().parse(value)
 
 
 class Flag(Rule):
@@ -250,22 +310,49 @@ class Maybe(Rule):
         return None if value is None else self.rule.parse(value)
 
 
-class Name(Rule):
-    schema: Schema = {"type": "string", "minLength": 1}  # noqa: RUF012
+class Text(Rule):
+    schema: Schema = {"type": "string"}  # noqa: RUF012
 
     def parse(self, value: Any) -> Any:
         if not isinstance(value, str):
             raise BadTypeError(f"must be a string, not {show(value)}")
-        if not value:
-            raise BadValueError("must not be empty")
         return str(value)
 
 
+class Name(Text):
+    schema: Schema = {"type": "string", "minLength": 1, "maxLength": LONGEST_NAME}  # noqa: RUF012
+
+    def parse(self, value: Any) -> Any:
+        name = value if type(value) is str else super().parse(value)
+        if not name:
+            raise BadValueError("must not be empty")
+        if len(name) > LONGEST_NAME:
+            raise BadValueError(f"may have at most {LONGEST_NAME} characters, not {len(name)}")
+        if not name.isascii() and re.search(r"[\ud800-\udfff]", name):
+            raise BadValueError(f"is not text: {show(name)} has half of a surrogate pair")
+        return name
+
+
+class TypedPath(Text):
+    """A path with either slash. In JSON, a lone backslash before b, f, n, r or t has become a control code."""
+
+    schema: Schema = {"type": "string", "minLength": 1}  # noqa: RUF012
+    _slashes = str.maketrans({"\\": "/", "\b": "/b", "\f": "/f", "\n": "/n", "\r": "/r", "\t": "/t"})
+
+    def parse(self, value: Any) -> Any:
+        path = super().parse(os.fspath(value) if isinstance(value, os.PathLike) else value)
+        if not path or "\0" in path:
+            raise BadValueError(f"must be a path, not {show(value)}")
+        return path.translate(self._slashes)
+
+
 FLAG = Flag()
+TEXT = Text()
 NAME = Name()
+PATH = TypedPath()
 LENGTH = Number(1e-5, 1e6)
 AMOUNT = Number(0, 1e6)
 POSITION = Vector(-FARTHEST, FARTHEST)
 OFFSET = Vector(-1e6, 1e6)
 RATE = Vector(-1e6, 1e6)
-ROTATION = Direction(4, "quaternion")
+ROTATION = Rotation()

@@ -8,7 +8,7 @@ from ecs_physics.checks import NAME, BadValueError, UnknownNameError, suggestion
 from ecs_physics.components.store import Store
 from ecs_physics.features import features_after_edits
 from ecs_physics.kernel.loading import load
-from ecs_physics.profiler import COMPILE, OWN_LINES, SCHEDULER, Profile
+from ecs_physics.profiler import COMPILE, OUTSIDE, OWN_LINES, SCHEDULER, Profile
 from ecs_physics.searching import KERNELS as QUERY_KERNELS
 from ecs_physics.systems import edits, solver
 from ecs_physics.systems.pipeline import STAGES
@@ -134,6 +134,10 @@ class Scheduler:
         finally:
             state.clock.step_count += solved
         self._profile._end_step()
+
+    def _run_outside_step(self, stages: Sequence[Stage]) -> None:
+        self._profile._note(OUTSIDE)
+        self._run_own([(stage, OUTSIDE) for stage in stages])
 
     def _run_own(self, order: Sequence[tuple[Stage | UserSystem, int]]) -> None:
         if self._store.rebuilt:

@@ -271,6 +271,6 @@ def load_scene(source: Source, **settings: Any) -> World:
     """A new world from a scene: a path, a dict, or the name of a bundled scene. Keywords override its settings."""
     world = World()
     with opened(source) as document:
-        SceneReader(document, world._store).load_world(world.settings)
+        SceneReader(document, world._store).load_world(world.settings, world._scheduler._run_outside_step)
     world.settings._update(settings)
     return world

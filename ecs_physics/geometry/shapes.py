@@ -19,6 +19,7 @@ SHAPE_SCHEMA = {"$ref": "#/$defs/shape"}
 Grid = Sequence[VectorLike] | NDArray[Any]
 _DEEPEST_NESTING = 16
 _MOST_PARTS = 100_000
+_MOST_POINTS = 100_000
 
 
 @per_class
@@ -97,9 +98,11 @@ class Plane(Shape):
 
 
 class _Points(Rule):
-    schema = checks.list_schema(checks.OFFSET.schema) | {"minItems": 4}
+    schema = checks.list_schema(checks.OFFSET.schema) | {"minItems": 4, "maxItems": _MOST_POINTS}
 
     def parse(self, value: Any) -> Any:
+        if (isinstance(value, list | tuple) or np.ndim(value)) and len(value) > _MOST_POINTS:
+            raise BadValueError(f"a hull may have at most {_MOST_POINTS:,} points, not {len(value):,}")
         array = checks.OFFSET.number.parse_array(value, (3,), "a list of points of 3 numbers")
         if array.ndim != 2 or len(array) < 4:
             raise BadValueError(f"a hull needs at least 4 points, not {show(value)}")

@@ -31,6 +31,8 @@ _JOINTS = {
     "hip": ("pelvis", "thigh", (0.055, 0.5, 0), -Y_AXIS, 1.1, (-0.4, 0.4)),
     "knee": ("thigh", "shin", (0.055, 0.275, 0), X_AXIS, None, (0.0, 2.3)),
 }
+RAGDOLL_SIZE = 21
+"""Its bodies and joints."""
 _TRUNK = ("pelvis", "chest", "head", "waist", "neck")
 
 

@@ -11,7 +11,7 @@ from ecs_physics import checks
 from ecs_physics.checks import NAME, BadTypeError, BadValueError, InputError, check_keys, check_list, show, suggestion
 from ecs_physics.components.character import Character
 from ecs_physics.components.collider import Collider, layer_bits, parse_layers
-from ecs_physics.components.component import Component
+from ecs_physics.components.component import BODY, Component
 from ecs_physics.components.joint import Joint
 from ecs_physics.components.joint_parts import Frame
 from ecs_physics.components.references import ID, Reference
@@ -21,10 +21,14 @@ from ecs_physics.components.time_groups import TimeGroups, parse_time_groups
 from ecs_physics.components.transform import Transform
 from ecs_physics.geometry.library import to_pose
 from ecs_physics.geometry.shapes import Shape, parse_shape
-from ecs_physics.scene.ragdolls import parse_ragdoll, ragdoll_entities
+from ecs_physics.scene.columns import alike, read_columns
+from ecs_physics.scene.limits import Budget
+from ecs_physics.scene.ragdolls import RAGDOLL_SIZE, parse_ragdoll, ragdoll_entities
+from ecs_physics.scene.resuming import RunStages, find_contacts, parse_resume, resume
 from ecs_physics.scene.schema import CLOCK_RULES, ENTITY_KEYS, REPEAT_COUNT, SCENE_KEYS, STORED, VERSION
 
 _NOWHERE = (0.0, 0.0, 0.0)
+_OPTIONAL_NAME = checks.Maybe(NAME)
 
 
 class SceneReader:
@@ -38,20 +42,25 @@ class SceneReader:
         self._time_groups = parse_time_groups(document.get("time_groups", {}))
         self._ids: dict[str | int, int] = {}  # for each name and id in the file, the id in the world
         self._shapes: dict[str, Shape | None] = {}
-        NAME.check(document.get("description", "none"), "description")
+        self._budget = Budget()
+        self._resumes: dict[int, dict[str, Any]] = {}  # by id
+        checks.TEXT.check(document.get("description", ""), "description")
         self._shape_table = document.get("shapes", {})
         if not isinstance(self._shape_table, Mapping):
             raise BadTypeError(f"must be an object of named shapes, not {show(self._shape_table)}", "shapes")
         for name in self._shape_table:
             self._named_shape(name)
 
-    def load_world(self, settings: Settings) -> None:
+    def load_world(self, settings: Settings, run: RunStages) -> None:
         """Into an empty world, with the scene's settings, clock and ids."""
         settings._update(self._document.get("settings", {}))
         clock, self._store.layers = self._store.state.clock, self._layers
         clock.origin_time, clock.next_id = self._clock.get("time", 0.0), self._clock.get("next_id", 1)
         clock.step_count = clock.origin_step = self._clock.get("step_count", 0)
         self._spawn(_NOWHERE, "", keep_ids=True)
+        if clock.step_count or any(values.get("asleep") for values in self._resumes.values()):
+            find_contacts(self._store, self._resumes, run)
+        self._resume(_NOWHERE)
 
     def spawn_into(self, offset: tuple[float, ...], prefix: str) -> list[int]:
         """A layer name that the world knows means the world's layer. A new one joins it, on a bit that has no name."""
@@ -65,7 +74,13 @@ class SceneReader:
         self._layers = layers
         ids = self._spawn(offset, prefix, keep_ids=False)
         self._store.layers = layers
+        self._resume(offset)
         return ids
+
+    def _resume(self, offset: tuple[float, ...]) -> None:
+        for identity, values in self._resumes.items():
+            if values.keys() != {"asleep"}:
+                resume(self._store, self._store.slots[identity], values, offset)
 
     def _named_shape(self, name: str) -> Shape:
         if name not in self._shape_table:
@@ -83,27 +98,87 @@ class SceneReader:
     def _spawn(self, offset: tuple[float, ...], prefix: str, keep_ids: bool) -> list[int]:
         sources: list[int] = []  # for each entry, its index in the file
         try:
-            entries = self._with_ragdolls(check_list(self._document["entities"]), sources)
+            entries = self._with_ragdolls(self._counted(check_list(self._document["entities"])), sources)
             blueprints = self._number(entries, prefix, keep_ids)
-            for index, (entry, blueprint) in enumerate(zip(entries, blueprints, strict=True)):
-                try:
-                    blueprint.components = self._components(entry, offset)
-                except InputError as error:
-                    raise error.inside(index) from None
-            self._spawn_with_time_groups(blueprints)
+            self._spawn_in_groups(entries, blueprints, offset)
         except InputError as error:
             if sources and error.path and isinstance(error.path[0], int):
                 error.path = (sources[error.path[0]], *error.path[1:])
             raise error.inside("entities") from None
         return [identity for blueprint in blueprints for identity in blueprint.ids]
 
+    def _counted(self, entries: Sequence[Any]) -> Sequence[Any]:
+        """Check the limits before any entry is multiplied."""
+        for index, entry in enumerate(entries):
+            try:
+                check_keys(entry, ENTITY_KEYS)
+                count = math.prod(_grid(entry)[0]) * (RAGDOLL_SIZE if "ragdoll" in entry else 1)
+                self._budget.count_entities(count, _OPTIONAL_NAME.check(entry.get("name"), "name"), entry.get("data"))
+            except InputError as error:
+                raise error.inside(index) from None
+        self._store.new_ids(self._budget.entities)
+        return entries
+
+    def _spawn_in_groups(self, entries: list[Any], singles: list[Blueprint], offset: tuple[float, ...]) -> None:
+        """Entries that are written alike become one blueprint. A group with a fault is halved until that is found."""
+        groups = alike(entries)
+        grouped = {index for group in groups for index in group}
+        waiting = sorted([*groups, *([index] for index in range(len(entries)) if index not in grouped)], reverse=True)
+        ready: list[tuple[list[int], Blueprint]] = []
+        self._read_resumes(entries, singles)
+        while True:
+            try:
+                while waiting:
+                    group = waiting.pop()
+                    ready.append((group, self._blueprint(group, entries, singles, offset)))
+                group = []
+                self._spawn_with_time_groups([blueprint for _, blueprint in ready])
+                break
+            except InputError as error:
+                if not group:
+                    group, error.path = ready.pop(int(error.path[0]))[0], error.path[1:]
+                if len(group) == 1:
+                    raise error.inside(group[0]) from None
+                waiting += group[len(group) // 2 :], group[: len(group) // 2]
+        self._store.data |= {singles[i].ids[0]: singles[i].data for i in sorted(grouped) if singles[i].data is not None}
+
+    def _blueprint(
+        self, group: list[int], entries: list[Any], singles: list[Blueprint], offset: tuple[float, ...]
+    ) -> Blueprint:
+        if len(group) == 1:
+            singles[group[0]].components = self._components(entries[group[0]], offset)
+            return singles[group[0]]
+        values = read_columns([entries[index] for index in group], self._field)
+        if values and offset != _NOWHERE:
+            pose = values.setdefault(Transform, {})
+            pose["position"] = checks.POSITION.check(np.add(pose.get("position", _NOWHERE), offset), batch=True)
+        return Blueprint(
+            [cls._holding(fields) for cls, fields in values.items()],
+            [singles[index].ids[0] for index in group],
+            [name for index in group for name in singles[index].names],
+            many=True,
+        )
+
+    def _read_resumes(self, entries: list[Any], blueprints: list[Blueprint]) -> None:
+        for index, entry in enumerate(entries):
+            if "resume" in entry:
+                has = 0
+                for key in entry.keys() & STORED.keys():
+                    has |= STORED[key]._bit | BODY * STORED[key]._is_body
+                try:
+                    self._resumes |= dict.fromkeys(blueprints[index].ids, parse_resume(entry["resume"], has, self._ids))
+                except InputError as error:
+                    raise error.inside(index) from None
+
     def _with_ragdolls(self, entries: Sequence[Any], sources: list[int]) -> list[Any]:
         """The entries, with each ragdoll replaced by its bodies and joints."""
         expanded: list[tuple[int, Any]] = []
         for index, entry in enumerate(entries):
             try:
-                is_ragdoll = isinstance(entry, Mapping) and "ragdoll" in entry
-                expanded += [(index, each) for each in (self._ragdolls(entry, index) if is_ragdoll else [entry])]
+                if "ragdoll" in entry:
+                    expanded += [(index, each) for each in self._ragdolls(entry, index)]
+                else:
+                    expanded.append((index, entry))
             except InputError as error:
                 raise error.inside(index) from None
         sources += [index for index, _ in expanded]
@@ -115,8 +190,7 @@ class SceneReader:
             options = parse_ragdoll(entry["ragdoll"])
         except InputError as error:
             raise error.inside("ragdoll") from None
-        name, count = NAME.check(entry.get("name", f"ragdoll{index}"), "name"), math.prod(_grid(entry)[0])
-        self._store.new_ids(21 * count)
+        name = entry.get("name") or f"ragdoll{index}"
         pose: Any = self._components({"transform": {}} | dict(entry), _NOWHERE)[0]
         for number, position in enumerate(np.atleast_2d(pose.position).tolist()):
             prefix = f"{name}.{number}." if "repeat" in entry else f"{name}."
@@ -138,36 +212,31 @@ class SceneReader:
 
     def _number(self, entries: Sequence[Any], prefix: str, keep_ids: bool) -> list[Blueprint]:
         """Give every entity its id and name first, so that references may point forward."""
-        counts, given, total = [], set(), 0
+        given: set[int] = set()
         for index, entry in enumerate(entries):
-            try:
-                check_keys(entry, ENTITY_KEYS)
-                counts.append(math.prod(_grid(entry)[0]))
-                total += counts[-1]
-                self._store.new_ids(total)
-                if "id" in entry:
-                    if ID.check(entry["id"], "id") in given or "repeat" in entry:
-                        raise BadValueError(f"the id {entry['id']} would belong to more than one entity", "id")
-                    given.add(int(entry["id"]))
-                checks.Maybe(NAME).check(entry.get("name"), "name")
-            except InputError as error:
-                raise error.inside(index) from None
+            if "id" in entry:
+                if (identity := ID.check(entry["id"], index, "id")) in given or "repeat" in entry:
+                    raise BadValueError(f"the id {identity} would belong to more than one entity", index, "id")
+                given.add(identity)
         next_id, blueprints = self._store.new_ids(0).start, []
         if keep_ids:
             next_id = max(next_id, max(given, default=0) + 1)
-        for entry, count in zip(entries, counts, strict=True):
+        for index, entry in enumerate(entries):
+            name, many, data = entry.get("name"), "repeat" in entry, entry.get("data")
+            count = math.prod(_grid(entry)[0]) if many else 1
             if keep_ids and "id" in entry:
                 ids: Sequence[int] = (int(entry["id"]),)
             else:
                 ids, next_id = range(next_id, next_id + count), next_id + count
-            name, many = entry.get("name"), "repeat" in entry
             names = [] if name is None else [f"{name}.{number}" for number in range(count)] if many else [name]
-            self._ids.update(zip(names, ids, strict=False))
+            for each, identity in zip(names, ids, strict=False):
+                if each in self._ids or prefix + each in self._store.ids:
+                    raise BadValueError(f"the name {prefix + each!r} is taken", index, "name")
+                self._ids[each] = identity
             if "id" in entry:
                 self._ids[int(entry["id"])] = ids[0]
-            blueprints.append(
-                Blueprint((), ids, [prefix + name for name in names], copy.deepcopy(entry.get("data")), many)
-            )
+            names = [prefix + each for each in names] if prefix else names
+            blueprints.append(Blueprint((), ids, names, data if data is None else copy.deepcopy(data), many))
         return blueprints
 
     def _components(self, entry: Mapping[str, Any], offset: tuple[float, ...]) -> list[Component]:
@@ -195,7 +264,7 @@ class SceneReader:
             if field is Collider.shape or (
                 field in (Collider.ray_mesh, Character.standing_shape) and value is not None
             ):
-                return field.rule.check(parse_shape(value, self._named_shape))
+                return field.rule.check(self._budget.count_shape(parse_shape(value, self._named_shape)))
             plain = field.rule.check(value)
             if field is Collider.layer or field is Collider.mask:
                 return layer_bits(plain, self._layers)

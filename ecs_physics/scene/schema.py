@@ -10,10 +10,11 @@ from ecs_physics.components.described import described_schema
 from ecs_physics.components.entity import COMPONENTS
 from ecs_physics.components.references import ID
 from ecs_physics.components.settings import SETTINGS
-from ecs_physics.components.store import MOST_ENTITIES
 from ecs_physics.components.time_groups import SCALE
 from ecs_physics.geometry.shapes import SHAPE_SCHEMA, SHAPE_TYPES, Child, to_json
+from ecs_physics.scene.limits import MOST_ENTITIES
 from ecs_physics.scene.ragdolls import RAGDOLL_RULES
+from ecs_physics.scene.resuming import RESUME_KEYS
 
 VERSION = 1
 STORED = {cls._key: cls for cls in COMPONENTS if cls is not ClipBounds}
@@ -37,6 +38,7 @@ ENTITY_KEYS: dict[str, Schema] = {
     "id": ID.schema,
     "data": {"description": "Your own JSON, kept as it is."},
     "ragdoll": object_schema({name: rule.schema for name, rule in RAGDOLL_RULES.items()}),
+    "resume": object_schema({name: rule.schema for name, (rule, _) in RESUME_KEYS.items()}),
     "repeat": object_schema(
         {"count": list_schema(REPEAT_COUNT.schema, 3), "spacing": checks.OFFSET.schema}, ["count", "spacing"]
     ),
@@ -45,7 +47,7 @@ ENTITY_KEYS: dict[str, Schema] = {
 SCENE_KEYS: dict[str, Schema] = {
     "$schema": {"type": "string"},
     "version": {"const": VERSION},
-    "description": checks.NAME.schema,
+    "description": checks.TEXT.schema,
     "settings": _members(SETTINGS),
     "layers": {
         "anyOf": [

@@ -6,7 +6,6 @@ from typing import Any
 
 from ecs_physics.checks import BadValueError
 from ecs_physics.components import chains
-from ecs_physics.components.character import Character, CharacterRow
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.settings import SETTINGS, Settings
 from ecs_physics.components.store import Store
@@ -14,13 +13,17 @@ from ecs_physics.components.time_groups import TimeGroups
 from ecs_physics.components.velocity import Velocity
 from ecs_physics.files import FilePath, replacing
 from ecs_physics.geometry.shapes import Shape, to_json
-from ecs_physics.kernel.maths import Vec3
-from ecs_physics.kernel.values import flatten
+from ecs_physics.scene.limits import MOST_BYTES, MOST_ENTITIES, data_size
+from ecs_physics.scene.resuming import disturbed_islands, resume_of
 from ecs_physics.scene.schema import STORED, VERSION
+
+_dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def write_scene(store: Store, settings: Settings, path: FilePath) -> None:
-    slots = _in_file_order(store)
+    if len(store.slots) > MOST_ENTITIES:
+        raise BadValueError(f"a scene file holds at most {MOST_ENTITIES:,} entities; take a snapshot instead")
+    slots, disturbed = _in_file_order(store), disturbed_islands(store)
     rows = [
         store.state.colliders[slot].shape for slot in slots if store.state.entities[slot].components & Collider._bit
     ]
@@ -38,10 +41,14 @@ def write_scene(store: Store, settings: Settings, path: FilePath) -> None:
         "time_groups": dict(TimeGroups(store.state.time_scales, store.time_groups)),
         "shapes": {name: to_json(shape) for shape, name in names.items()},
     }
-    lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in heading.items() if value != {}]
-    entities = ",\n".join(f"    {_entity_line(store, slot, names)}" for slot in slots)
-    with replacing(path) as file:
-        file.write("\n".join(["{", *lines, '  "entities": [', entities, "  ]", "}\n"]))
+    lines = [f"  {json.dumps(key)}: {_dumps(value)}," for key, value in heading.items() if value != {}]
+    entities = ",\n".join(f"    {_entity_line(store, slot, names, disturbed)}" for slot in slots)
+    text = "\n".join(["{", *lines, '  "entities": [', entities, "  ]", "}\n"])
+    content = text.encode("utf-8", "backslashreplace")  # which is JSON's own form for half of a surrogate pair
+    if len(content) > MOST_BYTES:
+        raise BadValueError(f"a scene file may have at most {MOST_BYTES >> 20} MiB; take a snapshot instead")
+    with replacing(path, binary=True) as file:
+        file.write(content)
 
 
 def _in_file_order(store: Store) -> list[int]:
@@ -53,30 +60,24 @@ def _in_file_order(store: Store) -> list[int]:
     return list(slots)
 
 
-def _borne(character: CharacterRow) -> Vec3:
-    return character.walked + character.carried
-
-
-def _entity_line(store: Store, slot: int, shape_names: dict[Shape, str]) -> str:
+def _entity_line(store: Store, slot: int, shape_names: dict[Shape, str], disturbed: set[int]) -> str:
     row = store.state.entities[slot]
     entry: dict[str, Any] = {"id": row.id} | ({"name": store.names[row.id]} if row.id in store.names else {})
     for key, cls in STORED.items():
         if row.components & cls._bit:
             values = cls._holding({}, store, slot)._values()
-            if (
-                cls is Velocity and row.components & Character._bit
-            ):  # walking and being carried will resume by themselves
-                values = Velocity(
-                    flatten(store.state.velocities[slot].linear - _borne(store.state.characters[slot]))
-                )._values()
+            shape = values.pop("shape", None)
             fields = {name: cls._fields[name].to_json(plain) for name, plain in values.items()}
             if cls is Collider:
-                fields["shape"] = shape_names.get(values["shape"], fields["shape"])
+                fields = {"shape": shape_names.get(shape) or to_json(shape)} | fields
             if fields or cls is not Velocity:
                 entry[key] = fields
+    if resume := resume_of(store, slot, disturbed):
+        entry["resume"] = resume
     if store.data.get(row.id) is not None:
         entry["data"] = store.data[row.id]
     try:
-        return json.dumps(entry, allow_nan=False)
+        data_size(entry.get("data"))
+        return _dumps(entry)
     except (TypeError, ValueError, RecursionError) as error:
         raise BadValueError(f"{store.entity(row.id)!r} cannot be saved, as its data is not JSON: {error}") from None
