@@ -93,6 +93,10 @@ class Field(Generic[T]):
     def to_json(self, plain: Any) -> Any:
         return to_json(plain)
 
+    def detached(self, plain: Any) -> Any:
+        """The value without any tie to a world."""
+        return plain
+
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
         """The column without anything that depends on where things happen to be stored."""
         return column
@@ -210,7 +214,8 @@ class Component:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy holds the values, and belongs to no entity."""
-        return restore_component, (type(self), dict(self._values()))
+        values = {name: self._fields[name].detached(plain) for name, plain in self._values().items()}
+        return restore_component, (type(self), values)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={plain!r}' for name, plain in self._values().items())})"

@@ -13,6 +13,7 @@ from ecs_physics.kernel.tables import Long, Row, Single, Span
 from ecs_physics.kernel.values import Value, value_type
 
 CONTACT_BEGIN, CONTACT_END, AREA_ENTER, AREA_EXIT, TEAM_BLOCKED, PART_BLOCKED, REACHED, CRUSHED, JOINT_BROKEN = range(9)
+QUARANTINED = 9
 
 
 class End(Row):

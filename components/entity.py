@@ -1,6 +1,6 @@
 """The handle on one entity."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -40,6 +40,7 @@ COMPONENTS: tuple[type[Component], ...] = (
 class _Owner(Host, Protocol):
     state: State
     data: dict[int, Any]
+    world: Callable[[], Any]
 
     def add_component(self, entity: "Entity", component: Component) -> None: ...
     def remove_component(self, entity: "Entity", cls: type[C]) -> C: ...
@@ -164,6 +165,12 @@ class Entity(Identity):
             handle = self._handles[cls] = cls._holding({}, self._owner, self._slot)
         return handle
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is pickled or deep-copied along with its world, and belongs to the copy."""
+        if (world := self._owner.world()) is None:
+            raise BadValueError(f"{self!r} cannot be copied, as its world is gone")
+        return restore_entity, (world, self._id, self._name, self.alive)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Entity) and other._id == self._id
 
@@ -172,6 +179,13 @@ class Entity(Identity):
 
     def __repr__(self) -> str:
         return f"Entity({self._id})" if self._name is None else f"Entity({self._id}, {self._name!r})"
+
+
+def restore_entity(world: Any, identity: int, name: str | None, alive: bool) -> Entity:
+    """Stored pickles name this function."""
+    store = world._store
+    entity: Entity = store.entity(identity) if alive else Entity(store, 0, identity, name)
+    return entity
 
 
 def component_class(component: Any) -> type[Component]:

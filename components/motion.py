@@ -56,6 +56,7 @@ class BodyRow(Row):
     size: float  # m; the radius of a ball that holds its shape
     inner: float  # m; the radius of a ball that fits into each of its convex parts
     led: bool  # its team's plan moves it: it is a mover, or bound
+    astray: bool  # the solver's result was not finite or beyond the world's end, so it was not moved
     unpredicted: bool  # `travel`, `spin` and `fall` are out of date
 
 

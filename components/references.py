@@ -53,3 +53,6 @@ class Reference(Field[Any]):
 
     def to_json(self, plain: Identity) -> Any:
         return plain.name or plain.id
+
+    def detached(self, plain: Any) -> Any:
+        return plain.id if isinstance(plain, Identity) else plain

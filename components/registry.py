@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ecs_physics import checks
 from ecs_physics.checks import BadTypeError, BadValueError, UnknownNameError
+from ecs_physics.components.arrays import Arrays
 from ecs_physics.components.character import CANNOT_CROUCH
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.component import (
@@ -43,6 +44,8 @@ class Registry:
         self.motions, self.settings = MotionLibrary(self.state.motions), self.state.settings
         self.time_groups: dict[str, int] = {}  # their rows in `time_scales`
         self.layers: dict[str, int] = {}
+        self.world: Callable[[], Any] = lambda: None
+        """A weak reference."""
         self.stepping = False
         self.alpha = 1.0
         self.rebuilt = False
@@ -57,6 +60,10 @@ class Registry:
         self.handles: dict[int, Entity] = {}  # by id; made on demand
         self.journals: dict[int, set[int]] = {}
         """Each is given the id of every entity that comes, goes, or gains or loses a component."""
+        self.before_snapshot: dict[int, Callable[[], None]] = {}
+        """Each brings in the changes that wait outside the world, before a snapshot is taken or restored."""
+        self.after_restore: dict[int, Callable[[], None]] = {}
+        self.arrays = Arrays(self)
         self.coming: range | set[int] = range(0)
         """The ids of entities about to be spawned, which references may name already."""
 
@@ -188,20 +195,24 @@ class Registry:
             self._body_slots = slots[np.argsort(rows["id"][slots], kind="stable")]
         return self._body_slots
 
+    def rebake_shapes(self, kept: NDArray[Any] | None = None) -> None:
+        """Bake the `kept` rows of the library anew, or else those in use, and forget the rest."""
+        state = self.state
+        slots, colliders = np.flatnonzero(state.entities.used["components"] & Collider._bit), state.colliders.data
+        colliders["shape"][slots] += 1  # for the moment like the others, in which 0 is none
+        columns = colliders["shape"], colliders["ray_mesh"], state.characters.data["standing_shape"]
+        rows = np.setdiff1d(np.concatenate(columns), [0]) if kept is None else kept + 1
+        moved = np.zeros(len(self.library.shapes) + 1, np.int32)
+        moved[rows] = np.add(self.library.keep_only((rows - 1).tolist()), 1)
+        for column in columns:
+            column[:] = moved[column]
+        colliders["shape"][slots] -= 1
+
     def drop_unused_shapes(self) -> None:
         """Shapes pile up as colliders come and go. Once there are many more than entities, bake the used ones anew."""
         state = self.state
         if len(self.library.shapes) > 2 * self.library.kept + len(self.slots) + 64:
-            slots = np.flatnonzero(state.entities.used["components"] & Collider._bit)
-            state.colliders.data["shape"][slots] += 1  # for the moment like the others, in which 0 is none
-            colliders = state.colliders.data
-            columns = colliders["shape"], colliders["ray_mesh"], state.characters.data["standing_shape"]
-            rows = np.setdiff1d(np.concatenate(columns), [0])
-            moved = np.zeros(len(self.library.shapes) + 1, np.int32)
-            moved[rows] = np.add(self.library.keep_only((rows - 1).tolist()), 1)
-            for column in columns:
-                column[:] = moved[column]
-            colliders["shape"][slots] -= 1
+            self.rebake_shapes()
         if len(self.motions.motions) > 2 * len(self.slots) + 64:
             slots, rows = np.flatnonzero(state.entities.used["components"] & MOVER), state.movers.data["motion"]
             used = [self.motions.motions[row] for row in rows[slots]]

@@ -8,7 +8,7 @@ from ecs_physics.checks import AMOUNT, FLAG, Integer, Number, Rule
 from ecs_physics.components.component import Array
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.maths import Y_AXIS, Quat, Vec3, rotate, unit
-from ecs_physics.kernel.tables import Row
+from ecs_physics.kernel.tables import Long, Row
 from ecs_physics.tuning import STIFFEST_SHARE, STIFFNESS_SHARE
 
 T = TypeVar("T")
@@ -31,6 +31,7 @@ class SettingsRow(Row):
     sleep: bool
     sleep_speed: float
     sleep_time: float
+    max_pairs: Long
 
 
 @helper
@@ -85,6 +86,11 @@ class Settings:
     sleep_speed = Setting[float](AMOUNT, 0.05, "A body whose surface is slower than this is at rest, in m/s.")
     sleep_time = Setting[float](_POSITIVE, 0.5, "How long touching bodies must all rest to sleep, in seconds.")
     threads = Setting[int](Integer(1, 1024), 1, "The most threads that a step may use. It uses one at present.")
+    max_pairs = Setting[int](
+        Integer(0, 2**29),
+        0,
+        "A step that needs more pairs of near bodies raises. 0 means a million, and 64 for each entity.",
+    )
     time_scale = Setting[float](Number(0, 1000), 1.0, "Simulated seconds for each second given to `advance`; 0 pauses.")
     max_frame_time = Setting[float](
         _POSITIVE, 0.25, "The most seconds that one `advance` takes on; the rest is dropped."

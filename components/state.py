@@ -49,6 +49,7 @@ class Counts(Row):
     movers: bool
     characters: bool
     joints: bool
+    astray: bool  # whether any body is
     fast: bool  # whether a body has moved far enough in this step to need the continuous check
 
 

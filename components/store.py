@@ -1,6 +1,7 @@
 """Spawning and despawning, and adding and removing components. Each checks everything before it changes anything."""
 
 import copy
+import weakref
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,6 +43,9 @@ class Store(Registry):
         """Despawned entities that the last call's events may name."""
         self.departing: dict[int, Entity] = {}
         """Those that the next step will send end events for."""
+        self.buried = weakref.WeakValueDictionary[tuple[int, str | None], Entity]()
+        """By id and name: the dead handles that users still hold, which a restore may bring back to life."""
+        self._buried_components = weakref.WeakValueDictionary[tuple[int, str | None, type], Component]()
         self._joints: dict[int, set[int]] = {}  # for the id of each body, those of its joints
 
     def new_ids(self, count: int) -> range:
@@ -68,6 +72,7 @@ class Store(Registry):
         self.state.entities.data["id"][slots] = ids
         self.state.clock.next_id = max(self.state.clock.next_id, max(ids) + 1)
         self._write(blueprints, encoded, slots)
+        self.arrays._reset(slots)
         for blueprint in blueprints:
             self.ids.update(zip(blueprint.names, blueprint.ids, strict=False))
             self.names.update(zip(blueprint.ids, blueprint.names, strict=False))
@@ -101,10 +106,8 @@ class Store(Registry):
     def despawn(self, entity: Entity) -> None:
         slot, identity = entity._live_slot(), entity.id
         self._strip(slot, self.state.entities[slot].components)
-        for handle in entity._handles.values():
-            handle._slot = 0
-        entity._slot, entity._handles, entity._last_data = 0, {}, self.data.pop(identity, None)
-        del self.slots[identity], self.handles[identity]
+        self.bury(entity)
+        del self.slots[identity]
         if identity in self.names:
             del self.ids[self.names.pop(identity)]
         row = self.state.entities[slot]
@@ -113,6 +116,32 @@ class Store(Registry):
         else:
             row.id = 0
             self.state.free_slots.append(slot)
+
+    def bury(self, entity: Entity) -> None:
+        for cls, handle in entity._handles.items():
+            handle._slot, self._buried_components[entity.id, entity.name, cls] = 0, handle
+        entity._slot, entity._handles, entity._last_data = 0, {}, self.data.pop(entity.id, None)
+        self.buried[entity.id, entity.name] = self.handles.pop(entity.id)
+
+    def revive(self, entity: Entity, slot: int) -> None:
+        """Point a handle, dead or alive, at the rows that a restore has put in `slot`."""
+        if not entity.alive:
+            has = self.state.entities[slot].components
+            for cls in (cls for cls in COMPONENTS if cls._bit & has):
+                if handle := self._buried_components.pop((entity.id, entity.name, cls), None):
+                    entity._handles[cls] = handle
+            if entity._last_data is not None:
+                self.data[entity.id], entity._last_data = entity._last_data, None
+        entity._slot, self.handles[entity.id] = slot, entity
+        for handle in entity._handles.values():
+            handle._slot = slot
+
+    def index_joints(self, joints: Sequence[Sequence[int]]) -> None:
+        """From the id of each joint and of its two bodies."""
+        self._joints = {}
+        for joint, *bodies in joints:
+            for body in filter(None, bodies):
+                self._joints.setdefault(body, set()).add(joint)
 
     def add_component(self, entity: Entity, component: Component) -> None:
         slot, cls = entity._live_slot(), component_class(component)
@@ -125,7 +154,7 @@ class Store(Registry):
             self._untie(slot)
         if cls is Team and values.get("parent"):
             check_parent(self, slot, self.slots[values["parent"]])
-        self._release(entity, cls)
+        self.release(entity, cls)
         self.give(slot, cls._bit)
         for name, field in cls._fields.items():
             if name not in ("parent", "master"):
@@ -153,11 +182,11 @@ class Store(Registry):
         bits = BODY if cls._bit & BODY else cls._bit
         for each in COMPONENTS:
             if each._bit & bits:
-                self._release(entity, each)
+                self.release(entity, each)
         self._strip(slot, bits)
         return handle
 
-    def _release(self, entity: Entity, cls: type[Component]) -> None:
+    def release(self, entity: Entity, cls: type[Component]) -> None:
         if (handle := entity._handles.pop(cls, None)) is not None:
             handle._given, handle._host, handle._slot = handle._values(), None, 0
 

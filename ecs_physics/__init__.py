@@ -7,6 +7,7 @@ if not _os.path.isdir(_os.path.join(__path__[0], "systems")):  # a checkout keep
 
 from ecs_physics.bodies import Bodies, Poses
 from ecs_physics.components.area import Area
+from ecs_physics.components.arrays import EntityArray
 from ecs_physics.components.character import Character
 from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.collider import ALL, Collider
@@ -75,6 +76,7 @@ __all__ = [
     "Deferred",
     "Driven",
     "Entity",
+    "EntityArray",
     "Event",
     "EventKind",
     "Frame",

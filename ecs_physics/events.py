@@ -23,6 +23,7 @@ class EventKind(enum.StrEnum):
     REACHED = "reached"
     CRUSHED = "crushed"
     JOINT_BROKEN = "joint_broken"
+    QUARANTINED = "quarantined"
 
 
 _KINDS = list(EventKind)  # in the order of the engine's codes
@@ -34,7 +35,7 @@ class Event:
 
     kind: EventKind
     a: Entity
-    """For a contact, the one with the lower id; else the area, the team's master, the part or the joint."""
+    """For a contact, the one with the lower id; else the area, the team's master, the part, the joint or the body."""
     b: Entity | None
     """The other one, the visitor, the blocker or the victim."""
     step: int

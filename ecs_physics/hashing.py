@@ -25,6 +25,7 @@ def hash_state(store: Store) -> str:
     for cls in COMPONENTS:
         rows = store.table(cls._row).data[slots[entities["components"] & cls._bit != 0]]
         columns += [field.for_hash(store, rows[name]) for name, field in cls._fields.items()]
+    columns += [store.arrays[name]._by_slot[slots] for name in sorted(store.arrays)]
     for column in columns:
         digest.update(_canonical(column))
     return digest.hexdigest()[:32]

@@ -12,6 +12,7 @@ import esper
 from ecs_physics.checks import BadTypeError, InputError, show
 from ecs_physics.components.component import BODY, JOINT, Component
 from ecs_physics.components.entity import COMPONENTS, Entity
+from ecs_physics.components.store import Store
 from ecs_physics.components.transform import Transform
 from ecs_physics.esper_watch import WATCHED, Placeholder, Watcher
 from ecs_physics.profiler import ESPER_DISPATCH, ESPER_SYNC, OUTSIDE
@@ -88,12 +89,21 @@ class PhysicsProcessor(esper.Processor):
         self._world.profile._note(ESPER_SYNC)
 
     def _attach(self, world: World) -> None:
-        self._world, self._journal = world, set(world._store.slots)
-        world._store.journals[id(self._journal)] = self._journal
-        self._detach = weakref.finalize(self, world._store.journals.pop, id(self._journal), None)
+        store, weak = world._store, weakref.proxy(self)
+        self._world, self._journal = world, set(store.slots)
+        key = id(self._journal)
+        store.journals[key] = self._journal
+        store.before_snapshot[key] = lambda: weak._sync_if_here(show=False)
+        store.after_restore[key] = lambda: weak._sync_if_here(show=True)
+        self._detach = weakref.finalize(self, _leave, store, key)
         self._sync()
 
-    def _sync(self) -> None:
+    def _sync_if_here(self, show: bool) -> None:
+        if self._watcher.esper_world == esper.current_world:
+            self._sync(show)
+
+    def _sync(self, show: bool = True) -> None:
+        """Without `show` esper is left as it is, so what a restore brings back keeps its esper entity."""
         if self._watcher.esper_world != esper.current_world:
             self._follow_esper()
         if not self._watcher.current:  # after `clear_database`
@@ -103,6 +113,8 @@ class PhysicsProcessor(esper.Processor):
         changed = self._watcher.changed
         if changed or self._journal:
             self._take_from_esper(changed)
+            if not show:
+                return
             for identity in sorted(self._journal):
                 self._show_in_esper(identity)
             self._journal.clear()
@@ -169,9 +181,10 @@ class PhysicsProcessor(esper.Processor):
 
     def _show_in_esper(self, identity: int) -> None:
         store, esper_id = self._world._store, self._esper_ids.get(identity)
+        if esper_id is not None and not self._mirrors[esper_id][0].alive:  # after a restore another may have its id
+            self._delete_in_esper(esper_id)
+            esper_id = None
         if identity not in store.slots:
-            if esper_id is not None:
-                self._delete_in_esper(esper_id)
             return
         entity = store.entity(identity)
         handles: Handles = {cls: handle for cls in COMPONENTS if (handle := entity._component(cls)) is not None}
@@ -194,6 +207,10 @@ class PhysicsProcessor(esper.Processor):
         self._forget(esper_id)
         if esper.entity_exists(esper_id):  # deleting one twice would break every later `esper.process`
             esper.delete_entity(esper_id, immediate=True)
+
+
+def _leave(store: Store, key: int) -> None:
+    del store.journals[key], store.before_snapshot[key], store.after_restore[key]
 
 
 def _checked(world: World) -> World:

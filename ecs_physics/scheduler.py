@@ -7,8 +7,11 @@ from typing import Any, TypeVar
 from ecs_physics.checks import NAME, BadValueError, UnknownNameError, suggestion
 from ecs_physics.components.store import Store
 from ecs_physics.features import features_after_edits
+from ecs_physics.interrupts import Interrupts
+from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.profiler import COMPILE, OUTSIDE, OWN_LINES, SCHEDULER, Profile
+from ecs_physics.quarantine import quarantine_strays
 from ecs_physics.searching import KERNELS as QUERY_KERNELS
 from ecs_physics.systems import edits, solver
 from ecs_physics.systems.pipeline import STAGES
@@ -18,16 +21,13 @@ from ecs_physics.user_systems import UserSystem
 S = TypeVar("S", bound=Callable[..., object])
 
 
-def _load_kernels(features: Features) -> bool:
-    """Returns whether there was anything to do."""
-    missing = [kernel for stage in STAGES for kernel in stage.kernels(features) if not kernel.loaded]
-    load(missing)
-    return bool(missing)
+def _kernels_for(features: Features) -> list[Kernel[...]]:
+    return [kernel for stage in STAGES for kernel in stage.kernels(features)]
 
 
 def warmup() -> None:
     """Compile every kernel into the cache now, on all cores, so that no scene has to wait for one later."""
-    load([*QUERY_KERNELS, *(kernel for stage in STAGES for kernel in stage.kernels(EVERYTHING))])
+    load([*QUERY_KERNELS, *_kernels_for(EVERYTHING)])
 
 
 class Scheduler:
@@ -35,6 +35,7 @@ class Scheduler:
 
     def __init__(self, store: Store, profile: Profile) -> None:
         self._store, self._profile, self._features = store, profile, Features()
+        self._loaded_for, self._interrupts = self._features, Interrupts()
         self._set_order(list(STAGES))
 
     @property
@@ -56,7 +57,8 @@ class Scheduler:
 
         Its parameters name what it gets: `dt` (seconds), `world`, or arrays with the rows of `world.bodies`: `ids`,
         `masses`, `sleeping`, `positions`, `rotations`, `linear_velocities`, `angular_velocities`, `forces`, `torques`.
-        It may change the last six in place, unless they are in `reads` or left out of a given `writes`.
+        It may change the last six in place, unless they are in `reads` or left out of a given `writes`. The same goes
+        for each array from `world.register_array`.
         """
         name = NAME.check(getattr(system, "__name__", type(system).__name__) if name is None else name, "name")
         if name in self.stages or name in OWN_LINES:
@@ -74,7 +76,7 @@ class Scheduler:
                     break
                 if stage.after in self.stages[first:position]:
                     position = self._position(stage.name) + 1
-        added = UserSystem(system, name, reads, writes)
+        added = UserSystem(system, name, reads, writes, tuple(self._store.arrays))
         added.after = after
         stages.insert(position, added)
         self._set_order(stages)
@@ -100,11 +102,28 @@ class Scheduler:
         """Compile, all at once, whatever the edits call for. A kernel that is missed here compiles when called."""
         store = self._store
         features = features_after_edits(store, self._features)
-        if features != self._features:
+        if features != self._loaded_for:
             self._profile._note(SCHEDULER)
-            if _load_kernels(features):
+            if missing := [kernel for kernel in _kernels_for(features) if not kernel.loaded]:
+                self._interrupts.allowing(load, missing)
                 self._profile._note(COMPILE)
-        self._features, store.rebuilt = features, False
+        self._features, self._loaded_for, store.rebuilt = features, features, False
+
+    def _resume(self, features: Features) -> None:
+        """After a restore."""
+        self._features = features
+        self._store.rebuilt = features != self._loaded_for or self._store.state.edited.count > 0
+
+    def _systems(self) -> list[dict[str, Any]]:
+        """The arguments of `add` for each user's system, in an order that puts each back in its place."""
+        systems: list[dict[str, Any]] = []
+        for position, (stage, _) in enumerate(self._order):
+            if isinstance(stage, UserSystem):
+                before = next((later.name for later, _ in self._order[position:] if isinstance(later, Stage)), None)
+                place = {"before": before} if before else {"after": self.stages[position - 1]}
+                reads, writes = stage.declared
+                systems.append({"system": stage.function, "name": stage.name, "reads": reads, "writes": writes} | place)
+        return systems
 
     def _step(self, world: Any) -> None:
         store, order, notes = self._store, self._order, self._profile._notes
@@ -116,7 +135,7 @@ class Scheduler:
             for position, (stage, line) in enumerate(order):
                 if isinstance(stage, UserSystem):
                     try:
-                        stage.run(world, lambda: self._profile._note(COMPILE))
+                        self._interrupts.allowing(stage.run, world, lambda: self._profile._note(COMPILE))
                     finally:
                         self._profile._note(line)
                     if store.rebuilt:
@@ -132,6 +151,8 @@ class Scheduler:
                 self._run_own([(edits.STAGE, SCHEDULER), *order[position:]])
             raise
         finally:
+            if state.counts.astray:
+                quarantine_strays(store)
             state.clock.step_count += solved
         self._profile._end_step()
 

@@ -1,7 +1,7 @@
 """Calls a user's own system with the arrays that it asks for, and takes back what it changed.
 
 It works on copies, which are checked before any is written. So a faulty system cannot corrupt the world, and what
-it changes is woken and indexed like any other edit.
+it changes is woken and indexed like any other edit. A body that it gives a NaN or an infinity is quarantined.
 """
 
 import contextlib
@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 
 from ecs_physics.bodies import Bodies, Column
 from ecs_physics.checks import BadTypeError, BadValueError, Choice, check_list, show, suggestion
+from ecs_physics.components.arrays import BODY_ARRAYS, SYSTEM_PARAMETERS
 from ecs_physics.components.component import BODY, RIGID_BODY, WAKE
 from ecs_physics.components.rigid_body import LOAD
 from ecs_physics.components.store import Store
+from ecs_physics.quarantine import quarantine
 
 _COLUMNS = {name: column for name, column in vars(Bodies).items() if isinstance(column, Column)}
 _LOADS = {"forces": slice(0, 3), "torques": slice(3, 6)}
 _WRITABLE = (*_COLUMNS, *_LOADS)
-_ARRAYS = (*_WRITABLE, "ids", "masses", "sleeping")
-_KNOWN = (*_ARRAYS, "dt", "world", "clip")
 Arguments = dict[str, Any]
 
 
@@ -33,7 +33,12 @@ def _names(given: Sequence[str] | None, known: Sequence[str], place: str) -> tup
 
 class UserSystem:
     def __init__(
-        self, function: Callable[..., object], name: str, reads: Sequence[str] | None, writes: Sequence[str] | None
+        self,
+        function: Callable[..., object],
+        name: str,
+        reads: Sequence[str] | None,
+        writes: Sequence[str] | None,
+        registered: Sequence[str],
     ):
         if not callable(function):
             raise BadTypeError(f"a system must be callable, not {show(function)}")
@@ -41,20 +46,23 @@ class UserSystem:
             raise BadTypeError(f"the system {name!r} would never run: it must not yield or be async")
         self.function, self.name = function, name
         self.after: str | None = None
-        self.reads, self.writes = _names(reads, _ARRAYS, "reads"), _names(writes, _WRITABLE, "writes")
-        self.positional, self.keywords = self._arguments()
+        writable = (*_WRITABLE, *registered)
+        self.reads = _names(reads, (*BODY_ARRAYS, *registered), "reads")
+        self.writes = _names(writes, writable, "writes")
+        self.declared = self.reads, None if writes is None else self.writes
+        self.positional, self.keywords = self._arguments((*SYSTEM_PARAMETERS, *registered))
         self.arguments = (*self.positional, *self.keywords)
         if writes is None:
-            self.writes = tuple(each for each in self.arguments if each in _WRITABLE and each not in self.reads)
+            self.writes = tuple(each for each in self.arguments if each in writable and each not in self.reads)
         self._is_uncompiled = hasattr(function, "py_func") and not getattr(function, "signatures", True)
 
-    def _arguments(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def _arguments(self, known: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """Positional and keyword ones: as its parameters name them, or else what it declared, in order, and `dt`."""
         signature = inspect.signature(self.function)
         parameters = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-        names = [each.name for each in parameters if each.default is each.empty or each.name in _KNOWN]
+        names = [each.name for each in parameters if each.default is each.empty or each.name in known]
         arrays = tuple(dict.fromkeys((*self.reads, *self.writes)))
-        unknown = next((name for name in names if name not in _KNOWN), None)
+        unknown = next((name for name in names if name not in known), None)
         if unknown is None and set(arrays) <= set(names):
             in_place = [
                 each.name == name and each.kind != each.KEYWORD_ONLY
@@ -66,12 +74,12 @@ class UserSystem:
         if arrays or any(each.kind == each.VAR_POSITIONAL for each in parameters):
             with contextlib.suppress(TypeError):
                 bound = signature.bind(*declared).arguments
-                if all(name == given for name, given in bound.items() if name in _KNOWN):
+                if all(name == given for name, given in bound.items() if name in known):
                     return declared, ()
         if arrays:
             raise BadValueError(f"the system {self.name!r} must take ({', '.join(declared)}), as it declares")
         raise BadValueError(
-            f"the system {self.name!r} has the unknown parameter {unknown!r}{suggestion(unknown, _KNOWN)}"
+            f"the system {self.name!r} has the unknown parameter {unknown!r}{suggestion(unknown, known)}"
         )
 
     def run(self, world: Any, on_compiled: Callable[[], None]) -> None:
@@ -93,6 +101,8 @@ class UserSystem:
     def _fetch(world: Any, name: str) -> Any:
         if name in _LOADS:
             return np.broadcast_to(0.0, (len(world.bodies), 3))
+        if name not in SYSTEM_PARAMETERS:
+            return world.arrays[name].values
         if name == "clip":
             return world.clip._searcher.for_compiled_code()
         return world if name == "world" else world.settings.dt if name == "dt" else getattr(world.bodies, name)
@@ -100,18 +110,25 @@ class UserSystem:
     def _write_back(
         self, store: Store, slots: NDArray[np.intp], ids: NDArray[np.int64], given: Arguments, before: Arguments
     ) -> None:
-        subject = f"the system {self.name!r} wrote bad values: bodies"
-        changes = {
-            name: _COLUMNS[name].changes(given[name], before[name], subject)
-            if name in _COLUMNS
-            else (given[name].any(axis=1), LOAD.check(given[name], name, subject=subject, batch=True))
-            for name in self.writes
-            if not np.array_equal(given[name], before[name])
-        }
-        if not changes:
+        written = [name for name in self.writes if not np.array_equal(given[name], before[name])]
+        if not written:
             return
+        physical, broken = [name for name in written if name in _WRITABLE], np.zeros(len(slots), bool)
+        for name in physical:
+            broken |= ~np.isfinite(given[name]).all(axis=1)
+        subject, changes = f"the system {self.name!r} wrote bad values: bodies", {}
+        for name in physical:
+            values = given[name]
+            values[broken] = before[name][broken]
+            if name in _COLUMNS:
+                changes[name] = _COLUMNS[name].changes(values, before[name], subject)
+            else:
+                changes[name] = values.any(axis=1), LOAD.check(values, name, subject=subject, batch=True)
         entities = store.state.entities.data
         has = np.where(entities["id"][slots] == ids, entities["components"][slots], 0)  # it may have despawned some
+        for name in (name for name in written if name not in changes):
+            changed = (given[name] != before[name]).reshape(len(slots), -1).any(axis=1) & (has != 0)
+            store.arrays[name]._by_slot[slots[changed]] = given[name][changed]
         for name, (changed, rows) in changes.items():
             if name in _COLUMNS:
                 _COLUMNS[name].write(store, slots, changed & (has & BODY != 0), rows)
@@ -119,3 +136,5 @@ class UserSystem:
                 loaded = changed & (has & RIGID_BODY != 0)
                 store.state.forces.data["once"][slots[loaded], _LOADS[name]] += rows[loaded]
                 store.touch(slots[loaded], WAKE)
+        if (broken := broken & (has & BODY != 0)).any():
+            quarantine(store, slots[broken])

@@ -1,15 +1,18 @@
 """The world: entities, settings and the passing of time."""
 
+import contextlib
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NoReturn
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ecs_physics import checks
 from ecs_physics.bodies import Bodies
 from ecs_physics.checks import InputError, VectorLike
+from ecs_physics.components.arrays import EntityArray, default_row
 from ecs_physics.components.collider import parse_layers
 from ecs_physics.components.component import WAKE, Component
 from ecs_physics.components.entity import Entity, component_class
@@ -26,6 +29,7 @@ from ecs_physics.scene.reader import SceneReader
 from ecs_physics.scene.source import Source, opened
 from ecs_physics.scene.writer import write_scene
 from ecs_physics.scheduler import Scheduler
+from ecs_physics.snapshot import Snapshots
 from ecs_physics.systems.edits import settle
 
 _STEPS = checks.Integer(0, 2**53)
@@ -36,7 +40,18 @@ _ROUNDING = 1e-6  # of a step; so that frames of exactly dt never step twice or 
 class World(Rays):
     """A simulation. The keywords are any of its `settings`, `layers`, and `time_groups`."""
 
-    __slots__ = ("__weakref__", "_bodies", "_busy", "_events", "_profile", "_scheduler", "_settings", "_store")
+    __slots__ = (
+        "__weakref__",
+        "_bodies",
+        "_busy",
+        "_closed",
+        "_events",
+        "_profile",
+        "_scheduler",
+        "_settings",
+        "_snapshots",
+        "_store",
+    )
 
     def __init__(
         self,
@@ -56,7 +71,8 @@ class World(Rays):
         self._scheduler = Scheduler(store, self._profile)
         super().__init__(Clip(store, self._profile))
         self._events: list[Event] | None = None
-        self._busy = threading.Lock()
+        self._snapshots: Snapshots | None = None
+        self._busy, self._closed, store.world = threading.Lock(), False, weakref.ref(self)
 
     @property
     def settings(self) -> Settings:
@@ -87,6 +103,11 @@ class World(Rays):
     def layers(self) -> dict[str, int]:
         """The bit number of each named layer."""
         return dict(self._store.layers)
+
+    @property
+    def arrays(self) -> Mapping[str, EntityArray]:
+        """Your own arrays by name, from `register_array`."""
+        return self._store.arrays
 
     @property
     def time_groups(self) -> TimeGroups:
@@ -160,6 +181,15 @@ class World(Rays):
             error.path = error.path[1:]
             raise
 
+    def register_array(
+        self, name: str, dtype: DTypeLike = float, shape: int | Sequence[int] = (), default: ArrayLike = 0
+    ) -> EntityArray:
+        """Give every entity, now and later, a row of `shape` that starts at `default`. Systems can ask for it by name.
+
+        Snapshots, saved scenes and the state hash cover it. Registering it again returns the same array.
+        """
+        return self._store.arrays._register(name, default_row(name, dtype, shape, default))
+
     def despawn(self, entity: Entity | str | int) -> None:
         """Remove an entity. What it touched wakes, and entities bound to it are unbound where they stand."""
         self._store.despawn(self[entity])
@@ -199,23 +229,32 @@ class World(Rays):
         """Let a frame's `seconds` pass: take the fixed steps that are due, and keep the rest. Returns how many."""
         return self._run(0, _SECONDS.check(seconds, "seconds"))
 
-    def _run(self, steps: int, seconds: float | None) -> int:
+    def _claim(self, verb: str) -> None:
         if not self._busy.acquire(blocking=False):
-            raise RuntimeError("this world is in the middle of a step: a system or another thread cannot step it")
-        store, state = self._store, self._store.state
+            raise RuntimeError(f"this world is in the middle of a step: a system or another thread cannot {verb} it")
+
+    def _run(self, steps: int, seconds: float | None) -> int:
+        if self._closed:
+            raise checks.BadValueError("this world is closed, so it cannot be stepped")
+        store, state, interrupts = self._store, self._store.state, self._scheduler._interrupts
+        self._claim("step")
         try:
             self._profile._note(OUTSIDE)
-            steps = self._begin_call(steps, seconds)
-            store.stepping = True
-            for left in range(steps, 0, -1):
-                state.clock.steps_left = left
-                if self._clip._waiting:
-                    self._clip._answer_deferred()
-                self._scheduler._step(self)
+            with interrupts:
+                try:
+                    steps = self._begin_call(steps, seconds)
+                    store.stepping = True
+                    for left in range(steps, 0, -1):
+                        interrupts.deliver()
+                        state.clock.steps_left = left
+                        if self._clip._waiting:
+                            self._clip._answer_deferred()
+                        self._scheduler._step(self)
+                finally:
+                    store.stepping = False
+                    if state.forced.count:
+                        release_forces(state.forces, state.forced)
         finally:
-            store.stepping = False
-            if state.forced.count:
-                release_forces(state.forces, state.forced)
             self._profile._note(SCHEDULER)
             self._busy.release()
         return steps
@@ -241,18 +280,97 @@ class World(Rays):
         return steps
 
     def state_hash(self) -> str:
-        """A digest of the time and of every entity's id, components and sleep. Reading anything leaves it as it is."""
+        """A digest of the time and of every entity's id, components, sleep and own arrays. Reading leaves it as it is."""
         return hash_state(self._store)
 
     def save_scene(self, path: FilePath) -> None:
         """Write the world as a scene file, whole or not at all."""
         write_scene(self._store, self._settings, path)
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a World cannot be pickled or copied; use save_scene and load_scene")
+    def snapshot(self, *, data: bool = True) -> bytes:
+        """All of the world's state. After `restore`, the future is the same to the bit.
+
+        It holds each entity's `data`, which must be made of plain values, arrays and entities, unless `data` is False.
+        """
+        with self._between_steps("snapshot") as snapshots:
+            _call_all(self._store.before_snapshot)
+            return snapshots.take(checks.FLAG.check(data, "data"))
+
+    def restore(self, snapshot: bytes) -> None:
+        """Become what `snapshot` holds. Handles stay true, and those of entities that it has alive come back to life.
+
+        Your systems, `predicting` and `settings.threads` stay as they are. Damaged bytes change nothing.
+        """
+        predicting, threads = self.predicting, self._settings.threads
+        self._restore(snapshot)
+        self.predicting = predicting
+        if threads != self._settings.threads:
+            self._settings.threads = threads
+        _call_all(self._store.after_restore)
+
+    @classmethod
+    def from_snapshot(cls, snapshot: bytes) -> Self:
+        """A new world that is what `snapshot` holds."""
+        world = cls()
+        world._restore(snapshot)
+        return world
+
+    def _restore(self, snapshot: bytes) -> None:
+        with self._between_steps("restore") as snapshots:
+            _call_all(self._store.before_snapshot)
+            ready = snapshots.read(snapshot)
+            with self._scheduler._interrupts:
+                ready.commit()
+                self._events, self._bodies._moved_since = None, -1
+
+    @contextlib.contextmanager
+    def _between_steps(self, verb: str) -> Iterator[Snapshots]:
+        self._claim(verb)
+        try:
+            self._snapshots = self._snapshots or Snapshots(self._store, self._settings, self._scheduler)
+            yield self._snapshots
+        finally:
+            self._busy.release()
+
+    def close(self) -> None:
+        """Stop its worker threads now, and not when it is collected. It can still be read, but no longer stepped."""
+        self._claim("close")
+        self._closed = True
+        self._busy.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The data and the systems come second, as they may hold this world or its entities."""
+        snapshot = self.snapshot(data=False)
+        rest = {"data": self._store.data, "systems": self._scheduler._systems(), "own": getattr(self, "__dict__", {})}
+        return restore_world, (type(self), snapshot), rest
+
+    def __setstate__(self, rest: dict[str, Any]) -> None:
+        self._store.data = dict(rest["data"])
+        for arguments in rest["systems"]:
+            self._scheduler.add(**arguments)
+        getattr(self, "__dict__", {}).update(rest["own"])  # a subclass's
 
     def __repr__(self) -> str:
         return f"<World of {len(self)} entities at {self.time:g} s>"
+
+
+def restore_world(cls: type[World], snapshot: bytes) -> World:
+    """Stored pickles name this function."""
+    world = cls.__new__(cls)
+    World.__init__(world)
+    world._restore(snapshot)
+    return world
+
+
+def _call_all(hooks: Mapping[int, Callable[[], None]]) -> None:
+    for hook in list(hooks.values()):
+        hook()
 
 
 def _settings_changed(store: Store, names: set[str]) -> None:

@@ -4,10 +4,11 @@ Only bodies with new bounds are looked at. They search the trees in blocks, each
 `candidates`; one pass in block order then makes and drops pairs.
 """
 
+from ecs_physics.checks import BadValueError
 from ecs_physics.clip.filter import may_meet
 from ecs_physics.clip.index import index_bodies, update_index
 from ecs_physics.components.motion import STATIC
-from ecs_physics.components.state import State
+from ecs_physics.components.state import State, grow_wanted
 from ecs_physics.geometry.tree import find_overlaps
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import maximum
@@ -15,9 +16,10 @@ from ecs_physics.kernel.maths import overlap
 from ecs_physics.kernel.tables import Table, has_room
 from ecs_physics.systems.activity import drop_idle_pairs
 from ecs_physics.systems.pairs import create_pair, destroy_pair, reserve_events
-from ecs_physics.systems.stage import Stage, run_growing
+from ecs_physics.systems.stage import Stage
 
 BLOCKS = 16
+_USUAL_PAIRS, _PAIRS_FOR_EACH = 1_000_000, 64
 
 
 @helper
@@ -114,12 +116,26 @@ def update_pairs(state: State, first_block: int) -> int:
     return BLOCKS
 
 
+def _check_room(state: State, pairs: int) -> None:
+    """Thousands of bodies on one spot would make millions of pairs. The stage can be run again after this raises."""
+    most = state.settings.max_pairs or _USUAL_PAIRS + _PAIRS_FOR_EACH * state.entities.count
+    if pairs > most:
+        raise BadValueError(
+            f"more than {most} pairs of bodies overlap or nearly do, so many are probably on one spot; "
+            "spread them out, or raise the setting max_pairs"
+        )
+
+
 def _run(state: State) -> None:
     reserve_events(state)
     update_index(state)
     while room := find_candidates(state, 0, BLOCKS):
+        _check_room(state, room // 2 - 2 * state.entities.count)  # one block has found at least so many
         state.candidates.reserve(room * BLOCKS)
-    run_growing(update_pairs, state, BLOCKS)
+    done = 0
+    while (done := update_pairs(state, done)) < BLOCKS:
+        _check_room(state, state.pairs.wanted - 1)
+        grow_wanted(state)
 
 
 STAGE = Stage(

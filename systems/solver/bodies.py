@@ -1,19 +1,23 @@
 """Integrates the bodies: in lanes during the substeps, and into their components at the end."""
 
+from ecs_physics.checks import FARTHEST
 from ecs_physics.components.constraints import Scales, Solver
 from ecs_physics.components.motion import ARRIVED, DYNAMIC, FREE, STEERING, spatial_of
 from ecs_physics.components.state import State
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import formula, helper, inlined, kernel
-from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, minimum, select, sqrt
+from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import (
     HUGE,
+    ONES,
     STILL,
+    ZERO,
     Pose,
     Quat,
     Spatial,
     Symmetric,
     Vec3,
+    at_most,
     capped,
     compose,
     conjugate,
@@ -108,6 +112,18 @@ def _store_kinematic(state: State, slot: int) -> Pose:
     return displaced(state, slot, shift.linear, from_rotation_vector(shift.angular))
 
 
+@helper
+def _move_if_sound(state: State, slot: int, pose: Pose) -> None:
+    """Every comparison with a NaN fails."""
+    velocity, turn = state.velocities[slot], pose.rotation
+    rest = squared(velocity.linear) + squared(velocity.angular) + squared(turn.vector) + turn.w
+    if at_most(absolute(pose.position), ONES * FARTHEST) & (rest < HUGE):
+        move_body(state, slot, pose)
+    else:
+        velocity.linear = velocity.angular = state.bodies[slot].fall = ZERO
+        state.bodies[slot].astray = state.counts.astray = True
+
+
 @kernel
 def store_bodies(state: State, start: int, stop: int) -> int:
     """Returns whether any is fast."""
@@ -116,8 +132,8 @@ def store_bodies(state: State, start: int, stop: int) -> int:
         slot = state.awake[row]
         state.forces[slot].once = STILL
         if state.bodies[slot].motion == DYNAMIC:
-            move_body(state, slot, _store_dynamic(state, slot, row))
+            _move_if_sound(state, slot, _store_dynamic(state, slot, row))
             fast |= is_fast(state, slot)
         elif not state.bodies[slot].led:
-            move_body(state, slot, _store_kinematic(state, slot))
+            _move_if_sound(state, slot, _store_kinematic(state, slot))
     return fast
