@@ -45,7 +45,7 @@ class Store(Registry):
         """Those that the next step will send end events for."""
         self.buried = weakref.WeakValueDictionary[tuple[int, str | None], Entity]()
         """By id and name: the dead handles that users still hold, which a restore may bring back to life."""
-        self._buried_components = weakref.WeakValueDictionary[tuple[int, str | None, type], Component]()
+        self.buried_components = weakref.WeakValueDictionary[tuple[int, str | None, type], Component]()
         self._joints: dict[int, set[int]] = {}  # for the id of each body, those of its joints
 
     def new_ids(self, count: int) -> range:
@@ -119,7 +119,7 @@ class Store(Registry):
 
     def bury(self, entity: Entity) -> None:
         for cls, handle in entity._handles.items():
-            handle._slot, self._buried_components[entity.id, entity.name, cls] = 0, handle
+            handle._slot, self.buried_components[entity.id, entity.name, cls] = 0, handle
         entity._slot, entity._handles, entity._last_data = 0, {}, self.data.pop(entity.id, None)
         self.buried[entity.id, entity.name] = self.handles.pop(entity.id)
 
@@ -128,7 +128,7 @@ class Store(Registry):
         if not entity.alive:
             has = self.state.entities[slot].components
             for cls in (cls for cls in COMPONENTS if cls._bit & has):
-                if handle := self._buried_components.pop((entity.id, entity.name, cls), None):
+                if handle := self.buried_components.pop((entity.id, entity.name, cls), None):
                     entity._handles[cls] = handle
             if entity._last_data is not None:
                 self.data[entity.id], entity._last_data = entity._last_data, None

@@ -280,7 +280,7 @@ class World(Rays):
         return steps
 
     def state_hash(self) -> str:
-        """A digest of the time and of every entity's id, components, sleep and own arrays. Reading leaves it as it is."""
+        """A digest of the time and of every entity's id, components, sleep and arrays. Reading never moves it."""
         return hash_state(self._store)
 
     def save_scene(self, path: FilePath) -> None:
@@ -290,7 +290,7 @@ class World(Rays):
     def snapshot(self, *, data: bool = True) -> bytes:
         """All of the world's state. After `restore`, the future is the same to the bit.
 
-        It holds each entity's `data`, which must be made of plain values, arrays and entities, unless `data` is False.
+        Unless `data` is False it holds each entity's `data`, which may be of plain values, arrays and entities.
         """
         with self._between_steps("snapshot") as snapshots:
             _call_all(self._store.before_snapshot)

@@ -1,8 +1,8 @@
 """The outside of a snapshot: sections of bytes, a format version and a checksum.
 
-    magic (8 bytes) | version (u32) | number of sections (u32) | their sizes (u64 each) | sections | XXH3-128 of all that
+    magic (8 bytes) | version (u32) | number of sections (u32) | their sizes (u64 each) | sections | checksum
 
-Numbers are little-endian.
+Numbers are little-endian. The checksum is the XXH3-128 of all before it.
 """
 
 import struct

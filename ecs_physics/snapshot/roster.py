@@ -61,10 +61,13 @@ class Change:
         if self._renamed:
             store.names, store.ids = dict(self._names), {name: identity for identity, name in self._names.items()}
         store.buried.update(self._named)
+        held = {key[:2] for key in store.buried_components} if self._new else set()
         for identity, (slot, _) in self._new.items():
             store.slots[identity] = slot
-            if entity := store.handles.get(identity) or store.buried.pop((identity, store.names.get(identity)), None):
-                store.revive(entity, slot)
+            key = identity, store.names.get(identity)
+            entity = store.handles.get(identity) or store.buried.pop(key, None)
+            if entity or key in held:
+                store.revive(entity or Entity(store, 0, *key), slot)
         if self._old or self._new:
             store.note_change([*self._old, *self._new])
 

@@ -18,6 +18,7 @@ from ecs_physics.components.component import AREA, CHARACTER, JOINT, MOVER, REBU
 from ecs_physics.components.state import State, new_state
 from ecs_physics.components.store import Store
 from ecs_physics.kernel.tables import PER_SLOT, NumbersLayout, Role, Row, RowLayout, Table, layout_of, tables_in
+from ecs_physics.kernel.values import per_class
 from ecs_physics.systems.stage import Features
 
 WORKING_VERSION = 1
@@ -61,7 +62,7 @@ def _stored(state: State) -> Iterator[tuple[str, Table[Any]]]:
     return ((name, t) for name, t in tables_in(state) if t.role != Role.SCRATCH and not name.startswith(_BAKED))
 
 
-@functools.cache
+@per_class
 def _number_names(cls: Any) -> list[str]:
     layout = layout_of(cls)
     assert isinstance(layout, RowLayout)

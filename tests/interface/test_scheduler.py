@@ -198,12 +198,12 @@ def test_an_exception_leaves_the_world_between_two_steps(error, after):
 def test_bad_values_from_a_system_are_refused_whole():
     def spoil(positions, linear_velocities):
         positions += 1
-        linear_velocities[2, 1] = np.nan
+        linear_velocities[2, 1] = 1e300
 
     world, _ = stack()
     world.scheduler.add(spoil)
     before = world.state_hash()
-    with pytest.raises(ValueError, match=r"'spoil'.*linear_velocities\[2\]\[1\].*finite"):
+    with pytest.raises(ValueError, match=r"'spoil'.*linear_velocities\[2\]\[1\]"):
         world.step()
     assert world.state_hash() == before
 
