@@ -10,6 +10,7 @@ import math
 import os
 import re
 import reprlib
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
@@ -25,6 +26,7 @@ VectorLike = Sequence[float] | NDArray[Any]
 _PLAIN_NUMBERS = frozenset((float, int, np.float64))
 _LONGEST_WORD = 100  # that a message repeats
 _UNIT = 1e-15  # a length this near to 1 is left alone, so that saving and loading keeps every bit
+_NOTHING = 1e-30  # a smaller amount counts as 0, as dividing by it could overflow
 _TYPED_NUMBER = re.compile(r"[-+\u2212]?[\d., \xa0']*\d(?:[eE][-+]?\d+)?")
 LONGEST_NAME = 1000
 FARTHEST = 1e9
@@ -94,8 +96,9 @@ def _number_hint(value: Any, count: int = 1) -> str:
 
 def suggestion(word: Any, known: Iterable[str]) -> str:
     """The tail of a message about an unknown word."""
-    names = list(known)
-    if nearest := difflib.get_close_matches(str(word)[:_LONGEST_WORD], names, 1, 0.5):
+    names, typed = list(known), str(word)[:_LONGEST_WORD]
+    plain = unicodedata.normalize("NFKC", typed).casefold()
+    if nearest := difflib.get_close_matches(typed, names, 1, 0.5) or difflib.get_close_matches(plain, names, 1, 0.5):
         return f"; did you mean {nearest[0]!r}?"
     return f"; known are {', '.join(map(repr, names))}" if 0 < len(names) <= 20 else ""
 
@@ -159,6 +162,7 @@ class Number(Rule):
     def parse(self, value: Any) -> Any:
         if isinstance(value, list | tuple | np.ndarray):
             array = self.parse_array(value, (), "a number")
+            array = frozen(np.where(abs(array) >= _NOTHING, array, 0.0))
             return array if array.ndim else float(array)
         return self.parse_one(value)
 
@@ -171,7 +175,7 @@ class Number(Rule):
             wanted = "a finite number" if value != value or abs(value) == math.inf else "a number"
             sign = "positive: " if value <= 0 < self.low else ""
             raise BadValueError(f"must be {sign}{wanted} from {self.low:g} to {self.high:g}, not {show(value)}")
-        return float(value)
+        return float(value) if abs(value) >= _NOTHING else 0.0
 
     def parse_array(self, value: Any, shape: tuple[int, ...], wanted: str) -> NDArray[np.float64]:
         """An array of `shape`, or a batch of them."""
@@ -270,12 +274,12 @@ class Rotation(Direction):
                 raise BadValueError(f"must be a quaternion [x, y, z, w], not {show(value)}; {hint}")
         elif isinstance(value, Mapping):
             given = {"order": "xyz", **check_keys(value, self._keys, ["euler_degrees"])}
-            degrees, order = (rule.check(given[key], key) for key, rule in self._keys.items())
-            rotation = IDENTITY
+            degrees, order = (rule.check(given[key], key, batch=True) for key, rule in self._keys.items())
+            rotation, angles = IDENTITY, np.transpose(degrees - 360 * np.round(np.divide(degrees, 360))) * math.pi / 180
             for axis in map("xyz".index, order):  # without libm, whose bits differ between machines
-                turn = (X_AXIS, Y_AXIS, Z_AXIS)[axis] * math.radians(math.remainder(degrees[axis], 360))
+                turn = (X_AXIS, Y_AXIS, Z_AXIS)[axis] * angles[axis]
                 rotation = compose(from_large_rotation_vector(turn), rotation)
-            value = flatten(rotation)
+            value = np.transpose(flatten(rotation))
         return super().parse(value)
 
 

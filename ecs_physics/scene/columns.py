@@ -50,7 +50,7 @@ def _pattern(entry: Mapping[str, Any]) -> tuple[Any, ...] | None:
         if key not in _BESIDES:
             if key not in _COLUMNS or type(fields) is not dict:
                 return None
-            pattern += key, frozenset(fields)
+            pattern += key, frozenset(fields), type(fields.get("rotation"))
             if not _COLUMNS[key].issuperset(fields):
                 pattern += [(name, _fingerprint(value)) for name, value in fields.items() if name not in _COLUMNS[key]]
     return tuple(pattern)
@@ -79,13 +79,22 @@ def read_columns(entries: Sequence[Mapping[str, Any]], read: FieldReader) -> dic
     return values
 
 
+def _are_vectors(values: list[Any]) -> bool:
+    return set(map(type, values)) == {list} and set(map(type, itertools.chain.from_iterable(values))) <= _NUMBERS
+
+
 def _column(cls: type[Component], name: str, given: list[Any], read: FieldReader) -> Any:
     rule, types = _rule_of(cls._fields[name]), set(map(type, given))
-    if isinstance(rule, checks.Vector):
-        if types == {list} and set(map(type, itertools.chain.from_iterable(given))) <= _NUMBERS:
-            return rule.check(given, batch=True)
-    elif isinstance(rule, checks.Number) and types <= _NUMBERS:
+    if (
+        _are_vectors(given)
+        if isinstance(rule, checks.Vector)
+        else isinstance(rule, checks.Number) and types <= _NUMBERS
+    ):
         return rule.check(given, batch=True)
+    if rule is checks.ROTATION and types == {dict}:
+        rest, degrees = given[0] | {"euler_degrees": None}, [each.get("euler_degrees") for each in given]
+        if _are_vectors(degrees) and all(each | {"euler_degrees": None} == rest for each in given):
+            return rule.check(rest | {"euler_degrees": degrees}, batch=True)
     known: dict[object, Any] = {}
     plain = []
     for value in given:

@@ -1,5 +1,6 @@
 """How large a scene may be. Each limit is checked before the memory that it guards is taken."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,7 +18,9 @@ _BYTES_OF_A_VALUE = 32
 
 
 def data_size(value: Any, depth: int = 0) -> int:
-    """Roughly the bytes that a copy takes. Strings are shared."""
+    """Roughly the bytes that a copy takes. Strings are shared. It refuses what could not be saved again."""
+    if isinstance(value, float) and not math.isfinite(value):
+        raise BadValueError(f"{value} is not a JSON number", "data")
     if not isinstance(value, Mapping | list | tuple):
         return _BYTES_OF_A_VALUE
     if depth == DEEPEST_DATA:

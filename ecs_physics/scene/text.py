@@ -17,11 +17,12 @@ _CURLY = "\u2018\u2019\u201c\u201d\u201e"
 _FIXES = [
     (r":\s*-?\d+,$", r"\d", "a comma cannot be a decimal mark: write 1.5, not 1,5"),
     (r"", rf"['{_CURLY}]", 'use straight double quotes (")'),
+    (r"", r"```", "remove the Markdown code fence"),
     (r"", r"(True|False|None|TRUE|FALSE|NULL)\b", "write true, false or null, in small letters"),
     (r"[{,]\s*$", r"[^\W\d]\w*\s*:", "put the key in double quotes"),
     (r"", r"[\u2212\u2013]\d", "write a minus sign as a plain hyphen (-)"),
     (r"", r"[-+]?\.|\+\d", "write numbers as 0.5, 5 or 5.0, with no plus sign"),
-    (r"\d$", r" ?[/*°a-zA-Z_\d]", "write a plain number, with no unit, sum, leading zero or digit groups"),
+    (r"\d *$", r"[/*°a-zA-Z_\d]", "write a plain number, with no unit, sum, leading zero or digit groups"),
 ]
 
 
