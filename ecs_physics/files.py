@@ -33,3 +33,9 @@ def replacing(path: FilePath, binary: bool = False) -> Iterator[IO[Any]]:
         if not direct:
             with contextlib.suppress(OSError):
                 temporary.unlink()
+
+
+def as_cell(text: str) -> str:
+    """For a CSV file. A spreadsheet would run a cell that starts like a formula."""
+    text = text.encode(errors="backslashreplace").decode()
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

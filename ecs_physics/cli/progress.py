@@ -5,7 +5,9 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
+from typing import Self
 
+from ecs_physics import checks
 from ecs_physics.kernel.loading import log
 
 _QUIET_SECONDS = 2.0
@@ -13,9 +15,8 @@ _QUIET_SECONDS = 2.0
 
 def printable(text: str) -> str:
     """Names come from files, so control characters and what the terminal cannot encode are escaped."""
-    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
     encoding = sys.stdout.encoding or "utf-8"
-    return shown.encode(encoding, "backslashreplace").decode(encoding)
+    return checks.printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 @contextlib.contextmanager
@@ -30,19 +31,35 @@ def showing_compilation() -> Iterator[None]:
         log.setLevel(level)
 
 
-def with_progress(steps: int) -> Iterator[int]:
-    """Counts steps. A long run rewrites one line on a terminal, and adds a line now and then elsewhere."""
-    terminal, shown = sys.stderr.isatty(), False
-    began = due = 0.0
-    for done in range(steps):
-        yield done
+class Progress:
+    """A long job rewrites one line on a terminal, and adds a line now and then elsewhere."""
+
+    def __init__(self, noun: str) -> None:
+        self._noun, self._terminal, self._shown, self.started = noun, sys.stderr.isatty(), False, False
+        self._began = self._due = self._first = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._shown and self._terminal:
+            print("\r\033[K", end="", file=sys.stderr)
+
+    def show(self, done: int, total: int) -> None:
+        """The pace is taken from the first call on."""
         now = time.monotonic()
-        if done == 0:  # the first step may have compiled
-            began, due = now, now + _QUIET_SECONDS
-        elif now > due:
-            left = (now - began) / done * (steps - done - 1)
-            line = f"step {done + 1} of {steps}, about {left:.0f} s left"
-            print(f"\r{line}\033[K" if terminal else line, end="" if terminal else "\n", file=sys.stderr, flush=True)
-            due, shown = now + (0.2 if terminal else _QUIET_SECONDS), True
-    if shown and terminal:
-        print("\r\033[K", end="", file=sys.stderr)
+        if not self.started:
+            self._began, self._due, self._first, self.started = now, now + _QUIET_SECONDS, done, True
+        elif now > self._due:
+            left = (now - self._began) / (done - self._first) * (total - done)
+            line = f"{self._noun} {done} of {total}, about {left:.0f} s left"
+            print(f"\r{line}\033[K" if self._terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
+            self._due, self._shown = now + (0.2 if self._terminal else _QUIET_SECONDS), True
+
+
+def with_progress(steps: int) -> Iterator[int]:
+    """Counts steps. The first is left out of the pace, as it may compile."""
+    with Progress("step") as progress:
+        for done in range(steps):
+            yield done
+            progress.show(done + 1, steps)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.files import replacing
+from ecs_physics.files import as_cell, replacing
 from ecs_physics.world import World
 
 Record = Callable[[], None]
@@ -20,15 +20,9 @@ def _names(world: World) -> list[str]:
     return [world._store.names.get(identity, "") for identity in world.bodies.ids.tolist()]
 
 
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    name = name.encode(errors="backslashreplace").decode()
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
-
-
 @contextlib.contextmanager
 def _to_csv(world: World, path: str, frames: int) -> Iterator[Record]:
-    labels = list(zip(world.bodies.ids.tolist(), map(_as_text, _names(world)), strict=True))
+    labels = list(zip(world.bodies.ids.tolist(), map(as_cell, _names(world)), strict=True))
     with replacing(path) as file:
         writer = csv.writer(file)
         writer.writerow(_HEADER)
