@@ -3,6 +3,7 @@
 import math
 from typing import Annotated
 
+from ecs_physics.components.constraints import Scales
 from ecs_physics.components.contacts import Anchors
 from ecs_physics.components.joint_parts import Drive, Limits, MotorValues, SpringValues
 from ecs_physics.kernel.jit import formula
@@ -86,6 +87,7 @@ class Link(Row):
 
     pair: int  # that stands for it in the contact graph, or 0
     count: int  # of its freedoms
+    size: int  # from 1 to 4; how much work it is
     colour: int
     row_a: int  # as in a manifold
     row_b: int
@@ -99,6 +101,7 @@ class Link(Row):
     winding: Single[Winding]
     impulse: Single[Spatial]  # on the locked coordinates, in the last substep
     reaction: Single[Spatial]  # N and N m; on the tip at its anchor, over the last step
+    strength: Single[Scales]  # N and N m; at which it breaks
     strain: Single[float]  # m or rad; how far it is from what it allows
     freedoms: Annotated[Span[Freedom], MOST_FREEDOMS]
 

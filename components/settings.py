@@ -32,6 +32,7 @@ class SettingsRow(Row):
     sleep_speed: float
     sleep_time: float
     max_pairs: Long
+    threads: int
 
 
 @helper
@@ -85,7 +86,7 @@ class Settings:
     sleep = Setting[bool](FLAG, True, "Whether bodies at rest leave the simulation until disturbed.")
     sleep_speed = Setting[float](AMOUNT, 0.05, "A body whose surface is slower than this is at rest, in m/s.")
     sleep_time = Setting[float](_POSITIVE, 0.5, "How long touching bodies must all rest to sleep, in seconds.")
-    threads = Setting[int](Integer(1, 1024), 1, "The most threads that a step may use. It uses one at present.")
+    threads = Setting[int](Integer(1, 1024), 1, "The most threads that a step may use. Results do not depend on it.")
     max_pairs = Setting[int](
         Integer(0, 2**29),
         0,

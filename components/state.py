@@ -1,5 +1,6 @@
 """The one row through which every kernel reaches every table of a world."""
 
+import functools
 from typing import Annotated
 
 from ecs_physics.components.area import AreaRow
@@ -20,7 +21,10 @@ from ecs_physics.components.rigid_body import RigidBodyRow
 from ecs_physics.components.settings import SettingsRow
 from ecs_physics.geometry.baked import Geometry
 from ecs_physics.geometry.tree import Tree
+from ecs_physics.kernel.crew import Crew
+from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.tables import PER_SLOT, Long, Role, Row, Table, tables_in
+from ecs_physics.kernel.workers import Workers
 
 
 class Clock(Row):
@@ -108,6 +112,15 @@ class State(Row):
     crushed: Annotated[Table[Crushing], Role.SCRATCH]
     solver: Solver
     joint_solver: JointSolver
+    crew: Crew
+
+    @functools.cached_property
+    def workers(self) -> Workers:
+        return Workers(self.crew, self)
+
+    def share(self, kernel: Kernel[["State", int, int]], start: int, stop: int, grain: int) -> int:
+        """Run a kernel over a range whose items are independent, on the step's threads. Returns its greatest result."""
+        return self.workers.run(kernel, self, start, stop, grain)
 
 
 def new_state() -> State:

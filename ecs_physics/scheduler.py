@@ -8,6 +8,7 @@ from ecs_physics.checks import NAME, BadValueError, UnknownNameError, suggestion
 from ecs_physics.components.store import Store
 from ecs_physics.features import features_after_edits
 from ecs_physics.interrupts import Interrupts
+from ecs_physics.kernel import workers
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.profiler import COMPILE, OUTSIDE, OWN_LINES, SCHEDULER, Profile
@@ -16,6 +17,7 @@ from ecs_physics.searching import KERNELS as QUERY_KERNELS
 from ecs_physics.systems import edits, solver
 from ecs_physics.systems.pipeline import STAGES
 from ecs_physics.systems.stage import EVERYTHING, Features, Stage
+from ecs_physics.tuning import BODIES_FOR_A_THREAD
 from ecs_physics.user_systems import UserSystem
 
 S = TypeVar("S", bound=Callable[..., object])
@@ -27,7 +29,7 @@ def _kernels_for(features: Features) -> list[Kernel[...]]:
 
 def warmup() -> None:
     """Compile every kernel into the cache now, on all cores, so that no scene has to wait for one later."""
-    load([*QUERY_KERNELS, *_kernels_for(EVERYTHING)])
+    load([*QUERY_KERNELS, *_kernels_for(EVERYTHING), *workers.KERNELS])
 
 
 class Scheduler:
@@ -130,6 +132,7 @@ class Scheduler:
         state, position, solved = store.state, 0, False
         if store.rebuilt:
             self._prepare_kernels()
+        state.workers.muster(state.awake.count + state.edited.count, BODIES_FOR_A_THREAD)
         self._profile._note(SCHEDULER)
         try:
             for position, (stage, line) in enumerate(order):

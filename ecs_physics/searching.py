@@ -39,6 +39,7 @@ KERNELS: tuple[Kernel[...], ...] = (
 _RAY = struct.Struct("=7d")  # how a search row begins; one call is far quicker than a field at a time
 _RAY_AND_HIT = struct.Struct("=10d2i")
 _RAYS_AT_ONCE = 4096  # they stay in the processor's cache
+_RAY_BLOCK = 64
 Vector = tuple[float, ...]
 
 
@@ -87,14 +88,14 @@ class Searcher:
     def _entity(self, slot: int) -> Entity:
         return self.store.entity(self.store.state.entities.data["id"].item(slot))
 
-    def _found(self, kernel: Kernel[...], argument: int, ray: Vector = ()) -> Any:
+    def _found(self, kernel: Kernel[...], arguments: tuple[Any, ...], ray: Vector = ()) -> Any:
         """Run a kernel that lists what it finds, with more room each time that it needs it."""
         search = self.search
         while True:
             search.found.count = 0
             if ray:
                 _RAY.pack_into(search._memory, 0, *ray)
-            if kernel(self.store.state, search, argument):
+            if kernel(self.store.state, *arguments):
                 return search.found.used
             search.found.reserve(2 * search.found.wanted)
 
@@ -109,7 +110,7 @@ class Searcher:
             self.prepare(chosen, cast_rays)
             memory = self.search._memory
             _RAY.pack_into(memory, 0, *origin, *direction, min(reach, HUGE))
-            cast_rays(self.store.state, self.search, 0)
+            cast_rays(self.store.state, -1, 0, self.search)
             x, y, z, along_x, along_y, along_z, distance, *normal, part, slot = _RAY_AND_HIT.unpack_from(memory)
         if not slot:
             return None
@@ -119,7 +120,9 @@ class Searcher:
     def all_hits(self, chosen: Filter, origin: Vector, direction: Vector, reach: float) -> list[Hit]:
         with self.lock:
             self.prepare(chosen, cast_rays)
-            found = self._in_order(self._found(cast_rays, -1, (*origin, *direction, min(reach, HUGE))))
+            found = self._in_order(
+                self._found(cast_rays, (-1, 1, self.search), (*origin, *direction, min(reach, HUGE)))
+            )
         return [
             Hit(self._entity(slot), distance, point, normal, part)
             for slot, part, distance, point, normal in found.tolist()
@@ -131,11 +134,13 @@ class Searcher:
         with self.lock:
             self.prepare(chosen, cast_rays)
             rays.reserve(min(count, _RAYS_AT_ONCE))
+            if not self.store.stepping:  # else the step has mustered them
+                state.workers.muster(count, 4 * _RAY_BLOCK)
             for start in range(0, count, _RAYS_AT_ONCE):
                 some, rows = slice(start, start + _RAYS_AT_ONCE), rays.data[: min(count - start, _RAYS_AT_ONCE)]
                 rows["origin"], rows["direction"] = origins[some], directions[some]
                 rows["distance"] = np.minimum(reaches[some], HUGE)
-                cast_rays(state, self.search, len(rows))
+                state.workers.run(cast_rays, state, 0, len(rows), _RAY_BLOCK, self.search)
                 results[some].view(np.uint8)[:] = rows.view(np.uint8)
         missed = results["slot"] == 0
         distances, normals, parts = (results[name].copy() for name in ("distance", "normal", "part"))
@@ -153,7 +158,7 @@ class Searcher:
         row = self.store.state.geometry.shapes[search.shape]
         search.margin = 4 * SKIN * (row.reach + row.radius) if margin is None else margin
         self.prepare(chosen, find_touches, *([cast_shape] if margin is None else []))
-        return self._found(find_touches, points)
+        return self._found(find_touches, (search, points))
 
     def touches(self, chosen: Filter, shape: Shape, pose: Pose, margin: float) -> list[Touch]:
         with self.lock:

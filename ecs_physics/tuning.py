@@ -62,6 +62,11 @@ ADRIFT_SHARE = 0.001
 SPLIT_PERIOD = 8
 """Steps between attempts to split an island that is partly at rest."""
 
+BODIES_FOR_A_THREAD = 150
+"""Awake bodies. With fewer, handing work over costs more than it saves."""
+BODY_BLOCK, PAIR_BLOCK, JOB_BLOCK, BUNDLE_BLOCK = 128, 256, 16, 8
+"""How many items a thread takes at a time: some microseconds of work."""
+
 
 @formula
 def tolerance_for(size: float) -> float:

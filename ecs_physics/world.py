@@ -73,6 +73,7 @@ class World(Rays):
         self._events: list[Event] | None = None
         self._snapshots: Snapshots | None = None
         self._busy, self._closed, store.world = threading.Lock(), False, weakref.ref(self)
+        weakref.finalize(self, state.workers.dismiss)
 
     @property
     def settings(self) -> Settings:
@@ -301,11 +302,9 @@ class World(Rays):
 
         Your systems, `predicting` and `settings.threads` stay as they are. Damaged bytes change nothing.
         """
-        predicting, threads = self.predicting, self._settings.threads
-        self._restore(snapshot)
+        predicting = self.predicting
+        self._restore(snapshot, self._settings.threads)
         self.predicting = predicting
-        if threads != self._settings.threads:
-            self._settings.threads = threads
         _call_all(self._store.after_restore)
 
     @classmethod
@@ -315,13 +314,14 @@ class World(Rays):
         world._restore(snapshot)
         return world
 
-    def _restore(self, snapshot: bytes) -> None:
+    def _restore(self, snapshot: bytes, threads: int | None = None) -> None:
         with self._between_steps("restore") as snapshots:
             _call_all(self._store.before_snapshot)
-            ready = snapshots.read(snapshot)
+            ready = snapshots.read(snapshot, threads)
             with self._scheduler._interrupts:
                 ready.commit()
                 self._events, self._bodies._moved_since = None, -1
+                self._store.state.workers.wanted = 1 if self._closed else self._settings.threads
 
     @contextlib.contextmanager
     def _between_steps(self, verb: str) -> Iterator[Snapshots]:
@@ -335,7 +335,8 @@ class World(Rays):
     def close(self) -> None:
         """Stop its worker threads now, and not when it is collected. It can still be read, but no longer stepped."""
         self._claim("close")
-        self._closed = True
+        self._closed, self._store.state.workers.wanted = True, 1
+        self._store.state.workers.dismiss()
         self._busy.release()
 
     def __enter__(self) -> Self:
@@ -380,6 +381,9 @@ def _settings_changed(store: Store, names: set[str]) -> None:
         clock.unstepped *= min(1.0, state.settings.dt / clock.origin_dt)
         clock.origin_dt = state.settings.dt
         state.bodies.data["unpredicted"] = True
+    if "threads" in names:
+        state.workers.dismiss()
+        state.workers.wanted = state.settings.threads
     if "gravity" in names or "sleep" in names:
         store.touch(store.body_slots, WAKE)
         store.rebuilt = True

@@ -18,7 +18,7 @@ from ecs_physics.systems.activity import drop_idle_pairs
 from ecs_physics.systems.pairs import create_pair, destroy_pair, reserve_events
 from ecs_physics.systems.stage import Stage
 
-BLOCKS = 16
+BLOCKS = 32
 _USUAL_PAIRS, _PAIRS_FOR_EACH = 1_000_000, 64
 
 
@@ -129,7 +129,8 @@ def _check_room(state: State, pairs: int) -> None:
 def _run(state: State) -> None:
     reserve_events(state)
     update_index(state)
-    while room := find_candidates(state, 0, BLOCKS):
+    state.candidates.reserve(8 * BLOCKS)
+    while room := state.share(find_candidates, 0, BLOCKS, 1 if state.moved.count >= BLOCKS else BLOCKS):
         _check_room(state, room // 2 - 2 * state.entities.count)  # one block has found at least so many
         state.candidates.reserve(room * BLOCKS)
     done = 0

@@ -6,6 +6,7 @@ A joint is a pair that always counts as a contact, so it links islands, and slee
 import math
 
 from ecs_physics.components.component import JOINT, REBUILD
+from ecs_physics.components.constraints import Scales
 from ecs_physics.components.joint_parts import Drive, Limits, MotorValues, SpringValues
 from ecs_physics.components.joint_rows import (
     BALL,
@@ -20,8 +21,8 @@ from ecs_physics.components.joint_rows import (
 )
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import formula, helper, kernel
-from ecs_physics.kernel.lanes import is_set, select
-from ecs_physics.kernel.maths import HUGE, STILL, Spatial, Vec3
+from ecs_physics.kernel.lanes import is_set, minimum, select
+from ecs_physics.kernel.maths import HUGE, STILL, Spatial, Vec3, squared
 from ecs_physics.kernel.values import each
 from ecs_physics.systems.activity import note_edit, wake
 from ecs_physics.systems.pairs import add_pair, destroy_pair, renew_pair
@@ -97,6 +98,7 @@ def _bake(joint: JointRow, link: Link) -> None:
     if kind == CONE_TWIST:
         cone = Limits(-FAR, select(is_set(joint.swing_limit), joint.swing_limit, 0.25 * math.pi))
         _free(link, 6, Drive(cone, _NOTHING.motor, _NOTHING.spring, 0.0), 0.0)
+    link.size = minimum(1 + (squared(link.locked.angular) > 0.0 or link.count > 0) + (link.count + 1) // 2, 4)
     for index in range(select(link.count == before, 0, link.count)):
         link.freedoms[index].effort = _NO_EFFORT
 
@@ -137,6 +139,7 @@ def _update(state: State, slot: int) -> None:
             state.graph[joint.tip].joints += 1
             renew_pair(state, link.pair)
             _disturb(state, joint.base, joint.tip)
+        link.strength = Scales(joint.break_force, joint.break_torque)
         _bake(joint, link)
         wake(state, joint.base)
         wake(state, joint.tip)

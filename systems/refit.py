@@ -5,6 +5,7 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.systems.bounds import predict
 from ecs_physics.systems.setup import list_moved
 from ecs_physics.systems.stage import Stage, anything_awake
+from ecs_physics.tuning import BODY_BLOCK
 
 
 @kernel
@@ -19,7 +20,7 @@ def refit_bodies(state: State, start: int, stop: int) -> int:
 
 
 def _run(state: State) -> None:
-    if refit_bodies(state, 1, state.awake.count):
+    if state.share(refit_bodies, 1, state.awake.count, BODY_BLOCK):
         list_moved(state)
 
 

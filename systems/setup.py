@@ -30,6 +30,7 @@ from ecs_physics.kernel.maths import (
 )
 from ecs_physics.systems.bounds import list_if_moved, predict
 from ecs_physics.systems.stage import Stage, anything_awake
+from ecs_physics.tuning import BODY_BLOCK
 
 _NO_INERTIA = Symmetric(ZERO, ZERO)
 _HARDEST, _FASTEST = 1e12, 1e7  # beyond any setting's cap; they only keep float32 from overflowing
@@ -135,7 +136,7 @@ def load_rest(state: State) -> None:
     """Load the bodies that have woken since the others were loaded."""
     start, stop = state.solver.loaded, state.awake.count
     state.solver.loaded = stop
-    if start < stop and load_bodies(state, start, stop):
+    if start < stop and state.share(load_bodies, start, stop, BODY_BLOCK):
         list_moved(state)
 
 

@@ -63,11 +63,11 @@ def _cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
 
 
 @kernel
-def cast_rays(state: State, search: Search, count: int) -> int:
-    """Cast the first `count` of `search.rays`; or `search.ray`, for its nearest hit if 0 and for all if -1."""
+def cast_rays(state: State, start: int, stop: int, search: Search) -> int:
+    """Cast a range of `search.rays`. With a `start` of -1 cast `search.ray`, and for all its hits if `stop` is 1."""
     fits = True
-    for index in range(select(count > 0, count, 1)):
-        fits = _cast(state, search, search.rays[index] if count > 0 else search.ray, count < 0)
+    for index in range(start, select(start < 0, 0, stop)):
+        fits = _cast(state, search, search.ray if start < 0 else search.rays[index], (start < 0) & (stop > 0))
     return fits
 
 

@@ -17,10 +17,17 @@ def _features() -> str:
         return ""
 
 
+def width_for(features: str) -> int:
+    """As many float32 as fill a register: of AVX-512, of AVX2, or else of SSE or NEON."""
+    offered = features.split(",")
+    return 16 if "+avx512vl" in offered else 8 if "+avx2" in offered else 4
+
+
 def _lane_width() -> int:
     chosen = os.environ.get("ECS_PHYSICS_LANES")
     if not chosen:
-        return 8 if "+avx2" in _features() else 4
+        generic = os.environ.get("NUMBA_CPU_NAME") == "generic"
+        return width_for(os.environ.get("NUMBA_CPU_FEATURES", "" if generic else _features()))
     if chosen not in ("4", "8", "16"):
         raise ValueError(f"ECS_PHYSICS_LANES must be 4, 8 or 16, not {chosen!r}")
     return int(chosen)

@@ -80,9 +80,15 @@ class Kernel(Generic[P]):
         self.address = cache.link(code, self.name)
         self._entry = prototype(self.address)
 
-    def __call__(self, *arguments: P.args, **_: P.kwargs) -> int:
-        if self._entry is None and not self.load_cached():
+    def ready(self) -> int:
+        """Load or compile it, and return its address."""
+        if not self.load_cached():
             self.compile()
+        return self.address
+
+    def __call__(self, *arguments: P.args, **_: P.kwargs) -> int:
+        if self._entry is None:
+            self.ready()
         result: int = self._entry(*arguments)  # type: ignore[misc]
         if result == FAILED:
             raise IndexError(f"{self.name} went out of bounds")

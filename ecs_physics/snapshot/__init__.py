@@ -67,9 +67,9 @@ class Snapshots:
             error.cause, error.path = f"{error.cause}; {_WITHOUT_DATA}", error.path[1 : 1 + _LONGEST_PATH]
             raise
 
-    def read(self, snapshot: Any) -> "Restore":
+    def read(self, snapshot: Any, threads: int | None) -> "Restore":
         try:
-            return Restore(self, container.unpack(snapshot))
+            return Restore(self, container.unpack(snapshot), threads)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError, struct.error) as error:
             if isinstance(error, InputError) and error.subject == "snapshot":
                 raise
@@ -79,7 +79,7 @@ class Snapshots:
 class Restore:
     """A snapshot that has been read, and is ready to take the place of a world's state."""
 
-    def __init__(self, owner: Snapshots, sections: list[memoryview]) -> None:
+    def __init__(self, owner: Snapshots, sections: list[memoryview], threads: int | None) -> None:
         self._owner, store = owner, owner._store
         described, text, names, data, shapes, motions, arrays, *raw = sections
         summary = self._summary = json.loads(bytes(text))
@@ -94,6 +94,7 @@ class Restore:
         self._features = Features(**summary["features"] if self._rows.complete else {})
         self._arrays = values.decode(arrays)
         self._settings = summary["settings"] | {"gravity": tuple(summary["settings"]["gravity"])}
+        self._settings["threads"] = threads or self._settings["threads"]
         if self._settings != owner._settings._values:
             checked = Settings(SettingsRow.allocate(), lambda _: None)
             checked._update(self._settings)

@@ -17,11 +17,12 @@ from ecs_physics.systems.narrow_phase.meshes import mesh_manifolds, smooth_mesh_
 from ecs_physics.systems.narrow_phase.review import queue_jobs, review_pairs, sum_up_pairs
 from ecs_physics.systems.narrow_phase.seams import find_seams, smooth_seams
 from ecs_physics.systems.stage import Features, Stage, run_growing
+from ecs_physics.tuning import JOB_BLOCK, PAIR_BLOCK
 
 
 def _run(state: State) -> None:
     active = state.active_pairs.count
-    stale = review_pairs(state, 0, active)
+    stale = state.share(review_pairs, 0, active, PAIR_BLOCK)
     while stale:
         state.jobs.count = state.refreshed.count = state.counts.methods = 0
         state.refreshed.reserve(active)
@@ -29,13 +30,13 @@ def _run(state: State) -> None:
         methods, jobs = state.counts.methods, state.jobs.count
         for method, kernel in enumerate(METHODS):
             if methods >> method & 1:
-                kernel(state, 0, jobs)
-        if methods >> WITH_MESH & 1 and mesh_manifolds(state, 0, jobs):
+                state.share(kernel, 0, jobs, 4 * JOB_BLOCK)
+        if methods >> WITH_MESH & 1 and state.share(mesh_manifolds, 0, jobs, JOB_BLOCK):
             smooth_mesh_seams(state)
         state.seams.reserve(jobs)
         if find_seams(state):
             smooth_seams(state)
-        stale = sum_up_pairs(state, 0, state.refreshed.count)
+        stale = state.share(sum_up_pairs, 0, state.refreshed.count, PAIR_BLOCK)
 
 
 def _kernels(features: Features) -> list[Kernel[...]]:

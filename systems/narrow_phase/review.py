@@ -37,7 +37,7 @@ def _movement(pair: Pair, a: BodyRow, b: BodyRow) -> float:
 
 @kernel
 def review_pairs(state: State, start: int, stop: int) -> int:
-    """Mark the stale pairs in a range of the active ones, and count them."""
+    """Mark the stale pairs in a range of the active ones, and return a count that is 0 if there are none."""
     count = 0
     for position in range(start, stop):
         pair = state.pairs[state.active_pairs[position]]

@@ -2,7 +2,8 @@
 
 The scheme follows Erin Catto's Box3D: collide once; then in each substep accelerate, warm start, solve with soft
 push-out, move, and relax. `colouring` puts manifolds that share no body side by side, `bundles` moves them into
-lanes and back, `sweeps` solves them, `bodies` integrates, and `bounce` adds restitution.
+lanes and back, `sweeps` solves them, `bodies` integrates, `substeps` orders those passes, and
+`bounce` adds restitution.
 """
 
 from ecs_physics.components.state import State, grow_wanted
@@ -10,55 +11,65 @@ from ecs_physics.kernel.jit import Kernel
 from ecs_physics.systems.areas.effects import apply_areas
 from ecs_physics.systems.pairs import reserve_events
 from ecs_physics.systems.setup import load_rest
-from ecs_physics.systems.solver.bodies import store_bodies
+from ecs_physics.systems.solver.bodies import integrate, store_bodies
 from ecs_physics.systems.solver.bounce import bounce
 from ecs_physics.systems.solver.bundles import prepare_bundles, store_bundles
 from ecs_physics.systems.solver.colouring import colour_manifolds
-from ecs_physics.systems.solver.joint_bundles import colour_joints, prepare_joints, store_joints
-from ecs_physics.systems.solver.joint_sweeps import run_substeps_with_joints
-from ecs_physics.systems.solver.sweeps import run_substeps
+from ecs_physics.systems.solver.joint_bundles import (
+    break_joints,
+    colour_joints,
+    place_joints,
+    prepare_joints,
+    store_joints,
+)
+from ecs_physics.systems.solver.joint_sweeps import sweep_joints
+from ecs_physics.systems.solver.substeps import run_substeps
+from ecs_physics.systems.solver.sweeps import sweep_contacts
 from ecs_physics.systems.stage import Features, Stage, anything_awake
+from ecs_physics.tuning import BODY_BLOCK, BUNDLE_BLOCK, PAIR_BLOCK
 
 
-def _solve_with_joints(state: State) -> None:
-    while (bundles := colour_joints(state)) < 0:
+def _colour(kernel: Kernel[[State]], state: State) -> int:
+    while (bundles := kernel(state)) < 0:
         grow_wanted(state)
-    prepare_joints(state, 0, bundles)
-    run_substeps_with_joints(state)
-    reserve_events(state)
-    store_joints(state)
+    return bundles
 
 
 def _run(state: State) -> None:
     load_rest(state)
+    bodies, pairs = state.awake.count, state.active_pairs.count
     if state.counts.areas:
-        apply_areas(state, 1, state.awake.count)
-    bundles = state.counts.contacts = state.solver.bundles.count = 0
-    if state.active_pairs.count:
-        while (bundles := colour_manifolds(state)) < 0:
-            grow_wanted(state)
-    bounces = bundles and prepare_bundles(state, 0, bundles)
-    if state.counts.joints and state.active_pairs.count:
-        _solve_with_joints(state)
-    else:
-        run_substeps(state)
+        apply_areas(state, 1, bodies)
+    contacts = joints = state.counts.contacts = state.solver.bundles.count = 0
+    if pairs and state.manifolds.count > 1:
+        contacts = _colour(colour_manifolds, state)
+    bounces = contacts and state.share(prepare_bundles, 0, contacts, BUNDLE_BLOCK)
+    if pairs and state.counts.joints:
+        state.share(place_joints, 0, pairs, PAIR_BLOCK)
+        joints = _colour(colour_joints, state)
+        state.share(prepare_joints, 0, joints, BUNDLE_BLOCK)
+    state.workers.wake()
+    run_substeps(state, integrate.ready(), contacts and sweep_contacts.ready(), joints and sweep_joints.ready())
+    if joints and state.share(store_joints, 0, joints, BUNDLE_BLOCK):
+        reserve_events(state)
+        break_joints(state)
     if bounces:
         bounce(state)
-    if bundles:
-        store_bundles(state, 0, bundles)
-    state.counts.fast = bool(store_bodies(state, 1, state.awake.count))
+    if contacts:
+        state.share(store_bundles, 0, contacts, BUNDLE_BLOCK)
+    state.counts.fast = bool(state.share(store_bodies, 1, bodies, BODY_BLOCK))
     state.solver.loaded = 1
 
 
 def _kernels(features: Features) -> list[Kernel[...]]:
-    kernels: list[Kernel[...]] = [run_substeps, store_bodies] if features.moves else []
+    kernels: list[Kernel[...]] = [integrate, store_bodies, run_substeps] if features.moves else []
     if features.moves and features.joints:
-        kernels += [run_substeps_with_joints, prepare_joints, colour_joints, store_joints]
+        kernels += [sweep_joints, prepare_joints, colour_joints, place_joints, store_joints, break_joints]
     if features.moves and features.areas:
         kernels.append(apply_areas)
-    if features.dynamic_kinds or (features.moves and features.joints):
-        kernels += [prepare_bundles, colour_manifolds, store_bundles, *([bounce] if features.bounces else [])]
-    return kernels
+    if features.dynamic_kinds:
+        kernels += [sweep_contacts, prepare_bundles, colour_manifolds, store_bundles]
+    return kernels + [bounce] * (features.bounces and bool(features.dynamic_kinds))
 
 
 STAGE = Stage(

@@ -60,7 +60,7 @@ def _rows(solver: Solver, first: int, stop: int) -> int:
 
 
 @helper
-def accelerate(solver: Solver, substep: float, start: int, stop: int) -> None:
+def _accelerate(solver: Solver, substep: float, start: int, stop: int) -> None:
     for first in range(start, stop, WIDTH):
         rows = _rows(solver, first, stop)
         body, mass = solver.bodies[rows], solver.masses[rows]
@@ -72,7 +72,7 @@ def accelerate(solver: Solver, substep: float, start: int, stop: int) -> None:
 
 
 @helper
-def move(solver: Solver, substep: float, start: int, stop: int) -> None:
+def _move(solver: Solver, substep: float, start: int, stop: int) -> None:
     for first in range(start, stop, WIDTH):
         rows = _rows(solver, first, stop)
         body, mass = solver.bodies[rows], solver.masses[rows]
@@ -82,6 +82,16 @@ def move(solver: Solver, substep: float, start: int, stop: int) -> None:
             compose(from_rotation_vector(velocity.angular * substep), mass.turn),
         )
         body.velocity, body.shift, mass.turn = velocity, shift, turn
+
+
+@kernel
+def integrate(state: State, start: int, stop: int, moving: int) -> None:
+    """The first half of a substep, which changes velocities, or the second, which moves."""
+    substep = state.settings.dt / state.settings.substeps
+    if moving:
+        _move(state.solver, substep, start, stop)
+    else:
+        _accelerate(state.solver, substep, start, stop)
 
 
 @helper

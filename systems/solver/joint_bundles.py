@@ -7,12 +7,14 @@ from ecs_physics.components.motion import DYNAMIC, pose_of
 from ecs_physics.components.state import State
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import helper, kernel
-from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, minimum, select, sqrt
+from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, select, sqrt
 from ecs_physics.kernel.maths import STILL, ZERO, Pose, attach, length, squared
 from ecs_physics.systems.activity import note_edit
 from ecs_physics.systems.pairs import send_event
 from ecs_physics.systems.solver.colouring import add_seat, begin_colouring, colour_newcomers, lay_out
 from ecs_physics.systems.solver.joint_rows import aim_joints, work
+
+_NEARLY = 0.999  # lanes round otherwise than `break_joints`, which decides
 
 
 @helper
@@ -20,24 +22,33 @@ def _frame_on(state: State, slot: int, local: Pose) -> Pose:
     return attach(pose_of(state.transforms[slot]), local) if slot else local
 
 
+@kernel
+def place_joints(state: State, start: int, stop: int) -> None:
+    """Note where the anchors are, for the joints in a range of the active pairs."""
+    for position in range(start, stop):
+        pair = state.pairs[state.active_pairs[position]]
+        if not pair.joint:
+            continue
+        joint, link = state.joints[pair.joint], state.links[pair.joint]
+        a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
+        base = _frame_on(state, joint.base, select(joint.b != 0, joint.frame_a, joint.frame_b))
+        tip = _frame_on(state, joint.tip, select(joint.b != 0, joint.frame_b, joint.frame_a))
+        link.row_a, link.row_b = select(a.motion == DYNAMIC, a.row, -a.row), select(b.motion == DYNAMIC, b.row, -b.row)
+        link.arms = Anchors(
+            select(a.row > 0, base.position - a.centre, ZERO), select(b.row > 0, tip.position - b.centre, ZERO)
+        )
+        link.offset, link.rotation_a, link.rotation_b = tip.position - base.position, base.rotation, tip.rotation
+
+
 @helper
 def _seat(state: State, pair: Pair) -> None:
-    joint, link = state.joints[pair.joint], state.links[pair.joint]
-    a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
-    dynamic_a, dynamic_b = select(a.motion == DYNAMIC, a.row, 0), select(b.motion == DYNAMIC, b.row, 0)
+    link = state.links[pair.joint]
+    dynamic_a, dynamic_b = maximum(link.row_a, 0), maximum(link.row_b, 0)
     if not dynamic_a + dynamic_b:
         return
-    base = _frame_on(state, joint.base, select(joint.b != 0, joint.frame_a, joint.frame_b))
-    tip = _frame_on(state, joint.tip, select(joint.b != 0, joint.frame_b, joint.frame_a))
-    link.row_a, link.row_b = 2 * dynamic_a - a.row, 2 * dynamic_b - b.row
-    link.arms = Anchors(
-        select(a.row > 0, base.position - a.centre, ZERO), select(b.row > 0, tip.position - b.centre, ZERO)
-    )
-    link.offset, link.rotation_a, link.rotation_b = tip.position - base.position, base.rotation, tip.rotation
     if link.restless:
-        state.graph[joint.base].rest_time = state.graph[joint.tip].rest_time = 0.0
-    size = minimum(1 + (squared(link.locked.angular) > 0.0 or link.count > 0) + (link.count + 1) // 2, 4)
-    add_seat(state.solver, pair.joint, dynamic_a, dynamic_b, size, link.colour)
+        state.graph[pair.ends[0].body].rest_time = state.graph[pair.ends[1].body].rest_time = 0.0
+    add_seat(state.solver, pair.joint, dynamic_a, dynamic_b, link.size, link.colour)
 
 
 @kernel
@@ -106,10 +117,21 @@ def _keep(state: State, bundle: JointBundle, links: Link) -> None:
 
 
 @kernel
-def store_joints(state: State) -> None:
-    joints = state.joint_solver
-    for index in range(joints.bundles.count):
-        _keep(state, joints.bundles[index], state.links[joints.bundles[index].link])
+def store_joints(state: State, start: int, stop: int) -> int:
+    """Returns whether any is overloaded."""
+    overloaded = False
+    for index in range(start, stop):
+        bundle = state.joint_solver.bundles[index]
+        links = state.links[bundle.link]
+        _keep(state, bundle, links)
+        reaction, strength = bundle.total / state.settings.dt, links.strength * _NEARLY
+        beyond = (length(reaction.linear) > strength.linear) | (length(reaction.angular) > strength.angular)
+        overloaded |= any_lane(beyond & (bundle.link > 0))
+    return overloaded
+
+
+@kernel
+def break_joints(state: State) -> None:
     for position in range(state.active_pairs.count):  # not by lane, whose order depends on the width
         slot = state.pairs[state.active_pairs[position]].joint
         joint, reaction = state.joints[slot], state.links[slot].reaction

@@ -12,7 +12,7 @@ from ecs_physics.kernel.maths import Spatial
 from ecs_physics.systems.joints import FAR
 from ecs_physics.systems.solver.joint_rows import aim_joints, in_world, locking_impulse, push_joint, speeds_of, work
 from ecs_physics.systems.solver.rows import set_velocities, velocities_of
-from ecs_physics.systems.solver.sweeps import PUSH, WARM_START, Softness, softness, substeps
+from ecs_physics.systems.solver.sweeps import PUSH, WARM_START, Softness, softness
 from ecs_physics.tuning import JOINT_DAMPING_RATIO, JOINT_STIFFNESS_SHARE, SERVO_RATE
 
 _RIGID = Softness(0.0, 0.0, 1.0)
@@ -84,11 +84,11 @@ def _solve(solver: Solver, bundle: JointBundle, spring: Softness, substep: float
     set_velocities(solver, bundle, a, b)
 
 
-@helper
-def sweep_joints(state: State, kind: int) -> None:
+@kernel
+def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
     solver, substep = state.solver, state.settings.dt / state.settings.substeps
     spring = select(kind == PUSH, softness(JOINT_STIFFNESS_SHARE / substep, JOINT_DAMPING_RATIO, substep), _RIGID)
-    for index in range(state.joint_solver.bundles.count):
+    for index in range(start, stop):
         bundle = state.joint_solver.bundles[index]
         if kind == WARM_START:
             a, b = velocities_of(solver, bundle)
@@ -100,8 +100,3 @@ def sweep_joints(state: State, kind: int) -> None:
         _solve(solver, bundle, spring, substep, kind == PUSH)
         if kind != PUSH:
             bundle.total += _load(bundle)
-
-
-@kernel
-def run_substeps_with_joints(state: State) -> None:
-    substeps(state, sweep_joints)

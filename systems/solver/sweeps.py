@@ -1,4 +1,4 @@
-"""The substeps, and the sweeps over the contacts that they are made of.
+"""The sweeps over the contacts.
 
 A soft contact is a damped spring of frequency f and damping ratio z, integrated implicitly over a substep h.
 With w = 2 pi f, a = 2 z + h w and s = 1 / (h w a), its accumulated impulse p is to satisfy
@@ -11,7 +11,6 @@ A contact in which only one body gives way is twice as stiff in frequency.
 """
 
 import math
-from collections.abc import Callable
 from typing import Annotated
 
 from ecs_physics.components.constraints import Bundle, Solver
@@ -23,7 +22,6 @@ from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
 from ecs_physics.kernel.maths import HUGE, Spatial, across, capped, cross, dot, point_velocity, squared
 from ecs_physics.kernel.tables import Row, Span, Wide, scratch
 from ecs_physics.kernel.values import Value, value_type
-from ecs_physics.systems.solver.bodies import accelerate, move
 from ecs_physics.systems.solver.rows import (
     answer,
     gap_now,
@@ -168,13 +166,7 @@ def _solve(solver: Solver, bundle: Bundle, settings: SettingsRow, spring: Softne
 
 
 @helper
-def warm_start(solver: Solver, start: int, stop: int) -> None:
-    for index in range(start, stop):
-        _warm_start(solver, solver.bundles[index])
-
-
-@helper
-def push_out(solver: Solver, settings: SettingsRow, start: int, stop: int) -> None:
+def _push_out(solver: Solver, settings: SettingsRow, start: int, stop: int) -> None:
     substep, frequency, ratio = (
         settings.dt / settings.substeps,
         settings.contact_frequency,
@@ -187,33 +179,17 @@ def push_out(solver: Solver, settings: SettingsRow, start: int, stop: int) -> No
 
 
 @helper
-def relax(solver: Solver, settings: SettingsRow, start: int, stop: int, last: bool) -> None:
+def _relax(solver: Solver, settings: SettingsRow, start: int, stop: int, last: bool) -> None:
     for index in range(start, stop):
         _solve(solver, solver.bundles[index], settings, Softness(0.0, 0.0, 1.0), select(last, LAST_RELAX, RELAX))
 
 
-@helper
-def substeps(state: State, sweep_joints: Callable[[State, int], None]) -> None:
-    """Each pass takes a range: any range of bodies, or of bundles within one colour, is independent of the rest."""
-    solver, settings, bodies, bundles = state.solver, state.settings, state.awake.count, state.solver.bundles.count
-    substep = settings.dt / settings.substeps
-    for left in range(settings.substeps, 0, -1):
-        accelerate(solver, substep, 1, bodies)
-        sweep_joints(state, WARM_START)
-        warm_start(solver, 0, bundles)
-        for _ in range(settings.iterations):
-            sweep_joints(state, PUSH)
-            push_out(solver, settings, 0, bundles)
-        move(solver, substep, 1, bodies)
-        sweep_joints(state, RELAX)
-        relax(solver, settings, 0, bundles, left == 1)
-
-
-@helper
-def _without_joints(state: State, kind: int) -> None:
-    pass
-
-
 @kernel
-def run_substeps(state: State) -> None:
-    substeps(state, _without_joints)
+def sweep_contacts(state: State, start: int, stop: int, kind: int) -> None:
+    if kind == WARM_START:
+        for index in range(start, stop):
+            _warm_start(state.solver, state.solver.bundles[index])
+    elif kind == PUSH:
+        _push_out(state.solver, state.settings, start, stop)
+    else:
+        _relax(state.solver, state.settings, start, stop, kind == LAST_RELAX)

@@ -1,21 +1,66 @@
-"""Lets ordinary Numba code call a kernel of two rows by its address."""
+"""Instructions for atomic words, and for calls by address."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba.core import types
-from numba.extending import intrinsic
+from numba.core import cgutils, types
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin
 
-from ecs_physics.kernel.compiler.symbols import I64
+from ecs_physics.kernel import atomics
+from ecs_physics.kernel.compiler.symbols import I32, I64
+from ecs_physics.kernel.tables import layout_of
+
+Emit = Callable[..., ir.Value]
+
+
+def _register(function: Callable[..., int], emit: Emit) -> None:
+    @infer_global(function)
+    class _Typing(AbstractTemplate):
+        def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
+            return types.int64(*(types.int64 if isinstance(kind, types.Integer) else kind for kind in arguments))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def _lower(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
+        return emit(builder, *arguments)
+
+
+def _value_of(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
+    offset = layout_of(atomics.Word).fields["value"][1]  # type: ignore[attr-defined]
+    return builder.bitcast(builder.gep(word, [I64(offset)]), I64.as_pointer())
+
+
+def _exchange(operation: str) -> Emit:
+    return lambda builder, word, value: builder.atomic_rmw(operation, _value_of(builder, word), value, "acq_rel")
+
+
+def _pause(builder: ir.IRBuilder) -> ir.Value:
+    hints = {"x86": ("llvm.x86.sse2.pause", []), "aarch64": ("llvm.aarch64.isb", [I32(15)])}
+    for family, (name, arguments) in hints.items():
+        if builder.module.triple.replace("arm64", "aarch64").startswith(family):
+            kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+            builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+    return I64(0)
+
+
+def _call(builder: ir.IRBuilder, address: ir.Value, *arguments: ir.Value) -> ir.Value:
+    kind = ir.FunctionType(I64, [argument.type for argument in arguments])
+    return builder.call(builder.inttoptr(address, kind.as_pointer()), arguments)
+
+
+_register(atomics.observe, lambda builder, word: builder.load_atomic(_value_of(builder, word), "acquire", 8))
+_register(atomics.publish, _exchange("xchg"))
+_register(atomics.fetch_add, _exchange("add"))
+_register(atomics.fetch_max, _exchange("umax"))
+_register(atomics.pause, _pause)
+_register(atomics.call, _call)
 
 
 def _call_entry(typing: Any, address: Any, first: Any, second: Any) -> Any:
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: list[ir.Value]) -> ir.Value:
-        return builder.call(
-            builder.inttoptr(arguments[0], ir.FunctionType(I64, [I64, I64]).as_pointer()), arguments[1:]
-        )
-
-    return types.int64(types.int64, types.int64, types.uint64), emit
+    signature = types.int64(types.int64, types.int64, types.uint64)
+    return signature, lambda context, builder, signature, arguments: _call(builder, *arguments)
 
 
 call_entry: Any = intrinsic(_call_entry)
+"""Lets ordinary Numba code call a kernel of two rows by its address."""

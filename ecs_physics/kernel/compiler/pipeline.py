@@ -20,6 +20,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
 from ecs_physics.kernel import jit
+from ecs_physics.kernel.compiler import calls  # noqa: F401 (it registers its instructions)
 from ecs_physics.kernel.compiler.formulas import register_formula
 from ecs_physics.kernel.compiler.memory import Reference
 from ecs_physics.kernel.compiler.symbols import I64, Traced, convert

@@ -1,0 +1,40 @@
+"""The order of the passes in a step's substeps. It calls them by address, so each is compiled once and apart."""
+
+from ecs_physics.components.state import State
+from ecs_physics.kernel.crew import share
+from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.tables import Table
+from ecs_physics.systems.solver.sweeps import LAST_RELAX, PUSH, RELAX, WARM_START
+from ecs_physics.tuning import BODY_BLOCK, BUNDLE_BLOCK
+
+
+@helper
+def _by_colour(state: State, entry: int, ends: Table[int], kind: int) -> int:
+    """The bundles of one colour are independent of each other, so threads can share them."""
+    failed, start = 0, 0
+    for colour in range(ends.count if entry else 0):
+        if state.crew.hands > 1 or colour == ends.count - 1:
+            failed |= share(state.crew, entry, start, ends[colour], BUNDLE_BLOCK, kind)
+            start = ends[colour]
+    return failed
+
+
+@helper
+def _sweep(state: State, contacts: int, joints: int, kind: int) -> int:
+    failed = _by_colour(state, joints, state.joint_solver.colour_ends, kind)
+    return failed | _by_colour(state, contacts, state.solver.colour_ends, kind)
+
+
+@kernel
+def run_substeps(state: State, integrate: int, contacts: int, joints: int) -> int:
+    """The arguments are the addresses of the passes; 0 for one that has nothing to do."""
+    failed = 0
+    for left in range(state.settings.substeps, 0, -1):
+        failed |= share(state.crew, integrate, 1, state.awake.count, BODY_BLOCK, 0)
+        failed |= _sweep(state, contacts, joints, WARM_START)
+        for _ in range(state.settings.iterations):
+            failed |= _sweep(state, contacts, joints, PUSH)
+        failed |= share(state.crew, integrate, 1, state.awake.count, BODY_BLOCK, 1)
+        failed |= _sweep(state, contacts, joints, select(left == 1, LAST_RELAX, RELAX))
+    return failed
