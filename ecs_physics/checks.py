@@ -175,7 +175,7 @@ class Number(Rule):
             wanted = "a finite number" if value != value or abs(value) == math.inf else "a number"
             sign = "positive: " if value <= 0 < self.low else ""
             raise BadValueError(f"must be {sign}{wanted} from {self.low:g} to {self.high:g}, not {show(value)}")
-        return float(value) if abs(value) >= _NOTHING else 0.0
+        return 0.0 if -_NOTHING < value < _NOTHING else float(value)
 
     def parse_array(self, value: Any, shape: tuple[int, ...], wanted: str) -> NDArray[np.float64]:
         """An array of `shape`, or a batch of them."""

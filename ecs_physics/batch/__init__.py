@@ -1,3 +1,5 @@
-"""The public names of batch."""
+"""Runs one scene over many values and seeds, on any executor, into one table."""
 
-__all__: list[str] = []
+from ecs_physics.batch.running import run_batch
+
+__all__ = ["run_batch"]
