@@ -5,6 +5,7 @@ import os as _os
 if not _os.path.isdir(_os.path.join(__path__[0], "systems")):  # a checkout keeps three folders at its top level
     __path__.append(_os.path.dirname(__path__[0]))
 
+from ecs_physics.batch import run_batch
 from ecs_physics.bodies import Bodies, Poses
 from ecs_physics.components.area import Area
 from ecs_physics.components.arrays import EntityArray
@@ -49,7 +50,7 @@ from ecs_physics.scheduler import Scheduler, warmup
 from ecs_physics.world import World, load_scene
 
 # isort: split
-from ecs_physics.batch import *  # noqa: F403
+
 from ecs_physics.importers import *  # noqa: F403
 from ecs_physics.render import *  # noqa: F403
 
@@ -113,6 +114,7 @@ __all__ = [
     "bundled_scenes",
     "load_scene",
     "ragdoll",
+    "run_batch",
     "scene_schema",
     "warmup",
 ]
