@@ -37,5 +37,10 @@ def replacing(path: FilePath, binary: bool = False) -> Iterator[IO[Any]]:
 
 def as_cell(text: str) -> str:
     """For a CSV file. A spreadsheet would run a cell that starts like a formula."""
-    text = text.encode(errors="backslashreplace").decode()
+    text = encodable(text)
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def encodable(text: str) -> str:
+    """A name from JSON or a file system may hold a lone surrogate, which UTF-8 refuses. It is shown as an escape."""
+    return text.encode(errors="backslashreplace").decode()

@@ -5,6 +5,7 @@ before. So the lines add up to the caller's time, and a note costs one clock rea
 """
 
 import dataclasses
+import math
 from collections import deque
 from dataclasses import dataclass
 from time import perf_counter_ns
@@ -13,8 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.checks import UnknownNameError, suggestion
+from ecs_physics.checks import NAME, UnknownNameError, suggestion
 from ecs_physics.components.state import State
+from ecs_physics.pages import page
 
 OUTSIDE, SCHEDULER, COMPILE, ESPER_SYNC, ESPER_DISPATCH = range(5)
 OWN_LINES = ("", "scheduler", "compile", "esper_sync", "esper_dispatch")
@@ -51,7 +53,7 @@ class Profile:
         self._notes[:] = OUTSIDE, perf_counter_ns()
         self._sums: dict[int, tuple[int, int, int]] = {}  # calls, total and max for each line
         self._spans: deque[NDArray[np.int64]] = deque(maxlen=_BATCHES_KEPT)  # rows of line, start and length
-        self._samples: deque[tuple[int, ...]] = deque(maxlen=_STEPS_KEPT)
+        self._samples: deque[tuple[int, ...]] = deque(maxlen=_STEPS_KEPT)  # time, step and counters
         self._steps = 0
 
     @property
@@ -62,9 +64,7 @@ class Profile:
     @property
     def systems(self) -> dict[str, Timing]:
         """Each stage in order; then the scheduler itself and, if they took any time, compiling and esper."""
-        self._sum_up()
-        spans = np.concatenate([np.zeros((0, 3), np.int64), *self._spans])
-        timings = {}
+        spans, timings = self._recent(), {}
         for name in dict.fromkeys([*self._order, *OWN_LINES[1:], *self._names[1:]]):
             line = self._names.index(name)
             calls, total, most = self._sums.get(line, (0, 0, 0))
@@ -77,8 +77,7 @@ class Profile:
     @property
     def total(self) -> float:
         """The sum of all lines, in seconds: the time spent inside `step`, `advance` and the esper processor."""
-        self._sum_up()
-        return sum(total for _, total, _ in self._sums.values()) / 1e9
+        return math.fsum(self._totals().values())
 
     @property
     def counters(self) -> dict[str, int]:
@@ -98,8 +97,7 @@ class Profile:
 
     def to_trace(self) -> dict[str, Any]:
         """About the last 10,000 steps in Chrome's trace format. Saved as JSON, it opens in Perfetto."""
-        self._sum_up()
-        spans = [span for batch in self._spans for span in batch.tolist()]
+        spans = self._recent().tolist()
         origin, place = spans[0][1] if spans else 0, {"pid": 1, "tid": 1}
         events = [
             {"name": self._names[line], "ph": "X", "ts": (start - origin) / 1e3, "dur": length / 1e3, **place}
@@ -113,10 +111,14 @@ class Profile:
                 "args": dict(zip(_COUNTERS, counts, strict=True)),
                 **place,
             }
-            for time, *counts in self._samples
+            for time, _, *counts in self._samples
             if time >= origin
         ]
         return {"traceEvents": events, "displayTimeUnit": "ms"}
+
+    def to_html(self, title: str = "Profile") -> str:
+        """A web page that needs no other file: time per system and counters over the steps, and the slowest steps."""
+        return self._report(NAME.check(title, "title", subject="to_html"), None)
 
     def __str__(self) -> str:
         systems, total = self.systems, self.total
@@ -129,6 +131,33 @@ class Profile:
         lines.append(f"{'total':{width}}{self.steps:9}{total * 1e3:11.3f}{total * 1e3 / max(self.steps, 1):11.3f}")
         lines.append(", ".join(f"{count} {name.replace('_', ' ')}" for name, count in self.counters.items()))
         return "\n".join(lines)
+
+    def _report(self, title: str, comparison: dict[str, Any] | None) -> str:
+        lines, starts, lengths = self._recent().T
+        samples = np.array(self._samples, np.int64).reshape(-1, 2 + len(_COUNTERS))
+        samples = samples[samples[:, 0] >= starts.min(initial=2**62)]
+        times = np.zeros((len(self._names), len(samples)), np.int64)
+        if len(samples):
+            np.add.at(times, (lines, np.searchsorted(samples[:-1, 0], starts + lengths)), lengths)
+        whole = slice(int(len(samples) < self._steps), None)  # the oldest is cut short once some are forgotten
+        summary = self.to_dict()
+        names = [name for name in summary["systems"] if name != OWN_LINES[COMPILE]]
+        history = {
+            "steps": samples[whole, 1].tolist(),
+            "nanoseconds": [(name, times[self._names.index(name), whole].tolist()) for name in names],
+            "counters": dict(zip(_COUNTERS, samples[whole, 2:].T.tolist(), strict=True)),
+        }
+        summary["systems"] = list(summary["systems"].items())  # JavaScript would reorder names that are numbers
+        return page("report", title, summary | {"history": history, "comparison": comparison}, scripts=("report",))
+
+    def _recent(self) -> NDArray[np.int64]:
+        self._sum_up()
+        return np.concatenate([np.zeros((0, 3), np.int64), *self._spans])
+
+    def _totals(self) -> dict[str, float]:
+        """Seconds for each line, without the cost of percentiles."""
+        self._sum_up()
+        return {self._names[line]: total / 1e9 for line, (_, total, _) in sorted(self._sums.items())}
 
     def _line(self, name: str) -> int:
         if name not in self._names:
@@ -147,7 +176,7 @@ class Profile:
 
     def _end_step(self) -> None:
         self._steps += 1
-        self._samples.append((self._notes[-1], *self._count()))
+        self._samples.append((self._notes[-1], self._state.clock.step_count, *self._count()))
 
     def _sum_up(self) -> None:
         notes = np.array(self._notes, np.int64).reshape(-1, 2)

@@ -9,11 +9,14 @@ from ecs_physics import __version__
 from ecs_physics.cli import batch, commands, convert
 from ecs_physics.cli.arguments import number
 from ecs_physics.cli.progress import printable, showing_compilation
-from ecs_physics.cli.recording import RECORDERS
+from ecs_physics.cli.recording import SUFFIXES
+from ecs_physics.render.viewer import LOOPBACK, PORT
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="ecs-physics", description="Simulate and profile 3D rigid-body scenes.")
+    parser = argparse.ArgumentParser(
+        prog="ecs-physics", description="Simulate, watch and profile 3D rigid-body scenes."
+    )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
@@ -35,8 +38,16 @@ def _parser() -> argparse.ArgumentParser:
             "--threads", type=number(int, 1, "a whole number"), metavar="T", help="overrides the setting"
         )
         simulating.add_argument("--json", action="store_true", help="print the result as JSON")
-    run.add_argument("--record", metavar="FILE", help=f"write every body's trajectory, as {' or '.join(RECORDERS)}")
+    run.add_argument("--record", metavar="FILE", help=f"write every body's trajectory, as {SUFFIXES}")
     profile.add_argument("--trace", metavar="FILE", help="write a trace for Perfetto or chrome://tracing")
+    profile.add_argument("--html", metavar="FILE", help="write a report that opens in a browser")
+    profile.add_argument("--compare", metavar="FILE", help="compare with what an earlier `profile --json` printed")
+    view = command(commands.view, scene=True)
+    view.add_argument("--host", default=LOOPBACK, help="the address to listen on (default: this machine only)")
+    view.add_argument(
+        "--port", type=number(int, 0, "a whole number"), default=PORT, help=f"or the next free one (default {PORT})"
+    )
+    view.add_argument("--paused", action="store_true", help="wait at the first step")
     command(commands.check, scene=True)
     for action in (commands.schema, commands.scenes, commands.warmup):
         command(action)

@@ -10,6 +10,7 @@ from typing import Any
 
 import ecs_physics
 from ecs_physics import World, bundled_scenes, load_scene
+from ecs_physics.cli.comparison import as_table, compare, read_profile
 from ecs_physics.cli.progress import printable, with_progress
 from ecs_physics.cli.recording import recording
 from ecs_physics.events import count_events
@@ -46,6 +47,7 @@ def _bodies(world: World) -> list[dict[str, Any]]:
 def run(options: Namespace) -> None:
     """simulate a scene and print where things end up"""
     world, steps = _load(options)
+    _refuse_overwriting(options, {"the recording": options.record})
     events = Counter(count_events(world._store))
     with recording(world, options.record, steps + 1) as record:
         record()
@@ -77,14 +79,40 @@ def run(options: Namespace) -> None:
 def profile(options: Namespace) -> None:
     """simulate a scene and print the time that each system took"""
     world, steps = _load(options)
-    if options.trace and Path(options.trace).resolve() == Path(options.scene).resolve():
-        raise ValueError(f"{options.trace} is the scene itself; give the trace another name")
-    with replacing(options.trace) if options.trace else contextlib.nullcontext() as trace:
+    earlier = None if options.compare is None else read_profile(options.compare)
+    _refuse_overwriting(options, {"the trace": options.trace, "the report": options.html})
+    with contextlib.ExitStack() as files:  # opened first, so that a bad path fails before the run
+        trace, report = (
+            None if path is None else files.enter_context(replacing(path)) for path in (options.trace, options.html)
+        )
         for _ in with_progress(steps):
             world.step()
+        result = world.profile.to_dict()
+        comparison = None if earlier is None else compare(earlier, result)
         if trace:
             json.dump(world.profile.to_trace(), trace)
-    print(json.dumps(world.profile.to_dict()) if options.json else world.profile)
+        if report:
+            report.write(world.profile._report(f"Profile of {Path(options.scene).name}", comparison))
+    if options.json:
+        print(json.dumps(result | ({"comparison": comparison} if comparison else {})))
+    else:
+        print(f"{world.profile}\n\n{as_table(comparison)}" if comparison else world.profile)
+
+
+def _refuse_overwriting(options: Namespace, outputs: dict[str, str | None]) -> None:
+    inputs = {"the scene itself": options.scene, "the earlier profile": getattr(options, "compare", None)}
+    taken = {Path(path).resolve(): role for role, path in inputs.items() if path}
+    for role, path in outputs.items():
+        if path and (other := taken.setdefault(Path(path).resolve(), role)) != role:
+            raise ValueError(f"{path} is {other}; give {role} another name")
+
+
+def view(options: Namespace) -> None:
+    """watch a scene in a browser, and poke it"""
+    try:
+        ecs_physics.view(options.scene, host=options.host, port=options.port, paused=options.paused)
+    except ImportError as error:  # the extra is not installed
+        raise ValueError(str(error)) from None
 
 
 def check(options: Namespace) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.files import as_cell, replacing
+from ecs_physics.render.recording import FORMATS, Recording
 from ecs_physics.world import World
 
 Record = Callable[[], None]
@@ -49,7 +50,16 @@ def _to_npz(world: World, path: str, frames: int) -> Iterator[Record]:
         np.savez(file, time=times, ids=world.bodies.ids, names=np.array(_names(world), str), **arrays)
 
 
-RECORDERS = {".npz": _to_npz, ".csv": _to_csv}
+@contextlib.contextmanager
+def _to_animation(world: World, path: str, frames: int) -> Iterator[Record]:
+    with replacing(path, binary=True) as file:
+        animation = Recording(world)
+        yield animation.capture
+        file.write(animation._encoded(path))
+
+
+RECORDERS = dict.fromkeys(FORMATS, _to_animation) | {".npz": _to_npz, ".csv": _to_csv}
+SUFFIXES = " or ".join(", ".join(RECORDERS).rsplit(", ", 1))
 
 
 def recording(world: World, path: str | None, frames: int) -> contextlib.AbstractContextManager[Record]:
@@ -57,5 +67,5 @@ def recording(world: World, path: str | None, frames: int) -> contextlib.Abstrac
     if path is None:
         return contextlib.nullcontext(lambda: None)
     if (recorder := RECORDERS.get(Path(path).suffix.lower())) is None:
-        raise ValueError(f"{path}: a recording's name must end in {' or '.join(RECORDERS)}")
+        raise ValueError(f"{path}: a recording's name must end in {SUFFIXES}")
     return recorder(world, path, frames)

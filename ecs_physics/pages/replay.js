@@ -1,0 +1,135 @@
+// Plays the tracks: finds each pose between its keys, and handles the controls.
+
+const MOST_FOLLOWED = 2000;
+const canvas = byId("canvas"), lastFrame = data.times.length - 1;
+const camera = { target: [0, 0, 0], distance: 2.7 * data.radius, turn: 0.5, tilt: 0.42 };
+let time = data.times[0], playing = lastFrame > 0, stale = true;
+
+// The inverse of `_packed` in render/replay.py.
+async function unpack(text, Numbers = Float32Array) {
+  const letters = atob(text), deflated = new Uint8Array(letters.length);
+  for (let k = 0; k < letters.length; k++) deflated[k] = letters.charCodeAt(k);
+  const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const planes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const bytes = new Uint8Array(planes.length), count = planes.length / 4;
+  for (let byte = 0; byte < 4; byte++) for (let k = 0; k < count; k++) bytes[4 * k + byte] = planes[byte * count + k];
+  return new Numbers(bytes.buffer);
+}
+
+// The last place from `low` up to `end` whose value is at most `value`.
+function search(values, value, low = 0, end = values.length) {
+  while (end - low > 1) {
+    const middle = (low + end) >> 1;
+    if (values[middle] <= value) low = middle;
+    else end = middle;
+  }
+  return low;
+}
+
+// Writes the seven floats of a pose, and returns the track's role. `keys` has columns: frame, pose and role.
+function poseAt(keys, track, frame, floats, at) {
+  const rows = keys.length / 9, key = search(keys, frame, ...track.keys), next = Math.min(key + 1, track.keys[1] - 1);
+  const share = next > key ? (frame - keys[key]) / (keys[next] - keys[key]) : 0;
+  for (let k = 0; k < 7; k++) floats[at + k] = keys[(k + 1) * rows + key] * (1 - share) + keys[(k + 1) * rows + next] * share;
+  const size = Math.hypot(floats[at + 3], floats[at + 4], floats[at + 5], floats[at + 6]);
+  for (let k = 3; k < 7; k++) floats[at + k] /= size;
+  return keys[8 * rows + key];
+}
+
+function fillBatch(batch, keys, frame, glass) {
+  let solid = 0, clear = batch.floats.length;
+  for (const track of batch.tracks) {
+    if (frame < track.first || frame >= (track.end ?? Infinity)) continue;
+    const opacity = glass && track.static ? Math.min(data.glass, track.colour[3]) : track.colour[3];
+    const at = opacity < 255 ? (clear -= INSTANCE_SIZE) : (solid += INSTANCE_SIZE) - INSTANCE_SIZE;
+    const colour = data.lit[poseAt(keys, track, frame, batch.floats, at)] ?? track.colour;
+    batch.floats.set([...track.scale, colour[0] / 255, colour[1] / 255, colour[2] / 255, opacity / 255, +track.static], at + 7);
+  }
+  batch.solid = batch.floats.subarray(0, solid);
+  batch.clear = batch.floats.subarray(clear);
+}
+
+function play(on) {
+  playing = on;
+  byId("play").textContent = on ? "Pause" : "Play";
+}
+
+function seek(frame) {
+  play(false);
+  time = data.times[Math.max(0, Math.min(lastFrame, frame))];
+  stale = true;
+}
+
+function listen() {
+  byId("frame").max = lastFrame;
+  byId("frame").oninput = (event) => seek(+event.target.value);
+  byId("play").onclick = () => play(!playing);
+  byId("follow").onchange = byId("glass").onchange = window.onresize = () => (stale = true);
+  const moving = [...data.tracks.entries()].filter(([, track]) => !track.static);
+  for (const [index, track] of moving.slice(0, MOST_FOLLOWED)) byId("follow").add(new Option(track.name, index));
+  document.onkeydown = (event) => {
+    const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (event.target !== document.body) return;
+    if (move) seek(search(data.times, time) + move);
+    else if (event.key === " ") play(!playing);
+  };
+  canvas.oncontextmenu = (event) => event.preventDefault();
+  canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
+  canvas.onpointermove = ({ buttons, shiftKey, movementX, movementY }) => {
+    if (!buttons) return;
+    if (buttons === 1 && !shiftKey) {
+      camera.turn -= movementX / 200;
+      camera.tilt = Math.max(-1.55, Math.min(1.55, camera.tilt + movementY / 200));
+    } else {
+      const [right, up] = bearing(camera.turn, camera.tilt), scale = (2 * camera.distance) / FOCAL / canvas.clientHeight;
+      camera.target = along(along(camera.target, right, -movementX * scale), up, movementY * scale);
+    }
+    stale = true;
+  };
+  canvas.onwheel = (event) => {
+    event.preventDefault();
+    camera.distance *= Math.exp((event.deltaY * (event.deltaMode ? 30 : 1)) / 1000);
+    stale = true;
+  };
+}
+
+async function start() {
+  const renderer = new Renderer(canvas), keys = await unpack(data.keys), ropes = await unpack(data.ropes);
+  const batches = await Promise.all(data.meshes.map(async (mesh) => {
+    const arrays = [await unpack(mesh.vertices), await unpack(mesh.triangles, Uint32Array)];
+    return { ball: mesh.ball, plane: mesh.plane, mesh: renderer.mesh(...arrays), tracks: [] };
+  }));
+  for (const track of data.tracks) batches[track.mesh].tracks.push(track);
+  for (const batch of batches) batch.floats = new Float32Array(INSTANCE_SIZE * batch.tracks.length);
+
+  function draw() {
+    const whole = search(data.times, time), followed = data.tracks[byId("follow").value];
+    const frame = whole + (whole < lastFrame ? (time - data.times[whole]) / (data.times[whole + 1] - data.times[whole]) : 0);
+    const size = [canvas.clientWidth, canvas.clientHeight].map((length) => Math.round(length * devicePixelRatio));
+    if (size[0] !== canvas.width || size[1] !== canvas.height) [canvas.width, canvas.height] = size;
+    if (followed) {
+      const pose = [];
+      poseAt(keys, followed, Math.max(frame, followed.first), pose, 0);
+      camera.target = pose.slice(0, 3);
+    }
+    for (const batch of batches) fillBatch(batch, keys, frame, byId("glass").checked);
+    renderer.draw(camera, batches, ropes.subarray(6 * data.firstRopes[whole], 6 * data.firstRopes[whole + 1]));
+    byId("frame").value = whole;
+    byId("time").textContent = `${time.toFixed(3)} s`;
+  }
+
+  let before;
+  function tick(now) {
+    if (playing) time += Math.min((now - (before ?? now)) / 1000, 0.1) * byId("speed").value;
+    if (time > data.times[lastFrame]) time = data.times[0];
+    if (playing || stale) draw();
+    [before, stale] = [now, false];
+    requestAnimationFrame(tick);
+  }
+  listen();
+  play(playing);
+  requestAnimationFrame(tick);
+  byId("hint").textContent = "Drag to orbit, shift-drag to pan, scroll to zoom. Space plays, arrows step.";
+}
+
+start().catch((error) => (byId("hint").textContent = error.message));

@@ -1,0 +1,68 @@
+"""A world's colliders, grouped for instanced drawing."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.checks import FLAG, BadTypeError, show
+from ecs_physics.components.component import AREA, COLLIDER, MOVING
+from ecs_physics.components.store import Store
+from ecs_physics.files import encodable
+from ecs_physics.geometry.shapes import Shape
+from ecs_physics.world import World
+
+Rows = NDArray[np.intp]
+
+
+class Instances(NamedTuple):
+    """All entities that have the same shape: one draw call."""
+
+    shape: Shape
+    """Hashable, so it can be the key of your cache of `render_mesh` buffers."""
+    ids: NDArray[np.int64]
+    """(n,) entity ids, ascending."""
+    matrices: NDArray[np.float32]
+    """(n, 4, 4) local-to-world matrices for column vectors, in metres. OpenGL wants each transposed."""
+
+
+def instances(world: World, alpha: float | None = None, *, areas: bool = False, static: bool = True) -> list[Instances]:
+    """Every collider, by shape. `alpha` is as for `bodies.matrices`, and `areas` and `static` as for queries."""
+    store = store_of(world, "instances")
+    slots, state = store.body_slots, store.state
+    has = state.entities.data["components"][slots]
+    wanted = (has & COLLIDER != 0) & ((has & AREA == 0) | FLAG.check(areas, "areas", subject="instances"))
+    rows = np.flatnonzero(wanted & (can_move(store, slots) | FLAG.check(static, "static", subject="instances")))
+    ids, matrices = world.bodies.ids[rows], world.bodies.matrices(alpha)[rows].astype(np.float32)
+    return [
+        Instances(store.library.shapes[shape], ids[members], matrices[members])
+        for shape, members in grouped(state.colliders.data["shape"][slots[rows]])
+    ]
+
+
+def store_of(world: World, subject: str) -> Store:
+    if not isinstance(world, World):
+        raise BadTypeError(f"{subject} needs a World, not {show(world)}")
+    return world._store
+
+
+def label(store: Store, identity: int) -> str:
+    """What to call an entity."""
+    return encodable(store.names.get(identity, f"#{identity}"))
+
+
+def collider_slots(store: Store) -> Rows:
+    slots = store.body_slots
+    return np.compress(store.state.entities.data["components"][slots] & COLLIDER, slots)
+
+
+def can_move(store: Store, slots: Rows) -> NDArray[np.bool_]:
+    has, parents = store.state.entities.data["components"][slots], store.state.teams.data["parent"][slots]
+    return np.asarray((has & MOVING != 0) | (parents != 0))
+
+
+def grouped(keys: NDArray[Any]) -> list[tuple[int, Rows]]:
+    """Each distinct whole number, with the places that hold it."""
+    order = np.argsort(keys, kind="stable")
+    distinct, firsts = np.unique(keys[order], return_index=True)
+    return list(zip(distinct.tolist(), np.split(order, firsts)[1:], strict=True))

@@ -1,0 +1,109 @@
+"""Writes tracks as binary glTF 2.0: a node for each, and one animation."""
+
+import json
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ecs_physics.components.component import Array
+from ecs_physics.geometry.shapes import Shape
+from ecs_physics.kernel.values import flatten
+from ecs_physics.render.colours import to_linear
+from ecs_physics.render.framing import frame, upright
+from ecs_physics.render.meshes import render_mesh
+from ecs_physics.render.tracks import FRAME, POSITION, ROTATION, Track, Tracks
+
+_FLOAT, _UNSIGNED, _VERTICES, _INDICES = 5126, 5125, 34962, 34963
+_TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4"}
+_LARGEST = 2**32 - 1
+
+
+class _Document:
+    def __init__(self, plane_size: float) -> None:
+        self.lists: dict[str, list[Any]] = {}
+        self.binary = bytearray()
+        self.channels: list[Any] = []
+        self.samplers: list[Any] = []
+        self._plane_size = plane_size
+        self._primitives: dict[Shape, dict[str, Any]] = {}
+        self._materials: dict[tuple[int, ...], int] = {}
+        self._meshes: dict[tuple[Shape, int], int] = {}
+
+    def add(self, kind: str, item: dict[str, Any]) -> int:
+        self.lists.setdefault(kind, []).append(item)
+        return len(self.lists[kind]) - 1
+
+    def accessor(self, values: ArrayLike, target: int | None = None) -> int:
+        array = np.asarray(values, "<u4" if target == _INDICES else "<f4")
+        array = array.reshape(len(array), -1)
+        view = {"buffer": 0, "byteOffset": len(self.binary), "byteLength": array.nbytes}
+        self.binary += array.tobytes()
+        accessor = {
+            "bufferView": self.add("bufferViews", view | ({"target": target} if target else {})),
+            "componentType": _UNSIGNED if target == _INDICES else _FLOAT,
+            "type": _TYPES[array.shape[1]],
+            "count": len(array),
+        }
+        return self.add("accessors", accessor | {"min": array.min(0).tolist(), "max": array.max(0).tolist()})
+
+    def mesh(self, shape: Shape, colour: tuple[int, ...]) -> int:
+        if shape not in self._primitives:
+            mesh = render_mesh(shape, plane_size=self._plane_size)
+            arrays = {"POSITION": mesh.vertices, "NORMAL": mesh.normals}
+            self._primitives[shape] = {
+                "attributes": {name: self.accessor(array, _VERTICES) for name, array in arrays.items()},
+                "indices": self.accessor(mesh.triangles.ravel(), _INDICES),
+            }
+        if colour not in self._materials:
+            factor = [*to_linear(np.array(colour[:3])).tolist(), colour[3] / 255]
+            surface = {"baseColorFactor": factor, "metallicFactor": 0, "roughnessFactor": 0.7}
+            material = {"pbrMetallicRoughness": surface, "alphaMode": "OPAQUE" if colour[3] == 255 else "BLEND"}
+            self._materials[colour] = self.add("materials", {"name": f"#{bytes(colour).hex()}", **material})
+        if (key := (shape, self._materials[colour])) not in self._meshes:
+            primitive = self._primitives[shape] | {"material": key[1]}
+            self._meshes[key] = self.add("meshes", {"name": type(shape).__name__.lower(), "primitives": [primitive]})
+        return self._meshes[key]
+
+    def animate(self, node: int, path: str, times: int, values: ArrayLike, interpolation: str = "LINEAR") -> None:
+        self.channels.append({"sampler": len(self.samplers), "target": {"node": node, "path": path}})
+        self.samplers.append({"input": times, "output": self.accessor(values), "interpolation": interpolation})
+
+
+def _add_track(document: _Document, track: Track, keys: Array, times: Array) -> int:
+    pose = {"translation": keys[:, POSITION], "rotation": keys[:, ROTATION]}
+    fields = {"name": track.name, "mesh": document.mesh(track.shape, tuple(track.colour))}
+    fields |= {path: values[0].tolist() for path, values in pose.items()}
+    node = document.add("nodes", fields | ({"scale": [0, 0, 0]} if track.first else {}))
+    if moving := [path for path, values in pose.items() if (values != values[0]).any()]:
+        moments = document.accessor(times[keys[:, FRAME].astype(int)])
+        for path in moving:
+            document.animate(node, path, moments, pose[path])
+    if track.first or track.end:  # glTF cannot hide a node, so it shrinks to nothing
+        sizes = {0: 0, track.first: 1} | ({track.end: 0} if track.end else {})
+        scales = np.repeat(list(sizes.values()), 3).reshape(-1, 3)
+        document.animate(node, "scale", document.accessor(times[list(sizes)]), scales, "STEP")
+    return node
+
+
+def to_glb(recorded: Tracks, title: str) -> bytes:
+    (keys, firsts), times = recorded.keys(), np.array(recorded.times) - recorded.times[0]
+    centre, radius = frame(recorded.store, keys[:, POSITION])
+    document = _Document(min(1e6, 2 * float(np.linalg.norm(centre)) + 8 * radius))
+    nodes = [
+        _add_track(document, track, keys[first:end], times)
+        for track, first, end in zip(recorded.tracks, firsts, firsts[1:], strict=False)
+    ]
+    root = {"name": title, "rotation": flatten(upright(recorded.store))} | ({"children": nodes} if nodes else {})
+    document.add("scenes", {"nodes": [document.add("nodes", root)]})
+    if document.channels:
+        document.add("animations", {"name": title, "channels": document.channels, "samplers": document.samplers})
+    if document.binary:
+        document.add("buffers", {"byteLength": len(document.binary)})
+    text = json.dumps({"asset": {"version": "2.0", "generator": "ecs-physics"}, "scene": 0, **document.lists}).encode()
+    chunks = [(b"JSON", text + b" " * (-len(text) % 4)), (b"BIN\0", bytes(document.binary))][: 1 + bool(nodes)]
+    if (size := 12 + sum(8 + len(chunk) for _, chunk in chunks)) > _LARGEST:
+        raise ValueError("a .glb file holds at most 4 GiB; record fewer steps")
+    parts = [part for kind, chunk in chunks for part in (struct.pack("<I4s", len(chunk), kind), chunk)]
+    return b"".join([struct.pack("<4sII", b"glTF", 2, size), *parts])

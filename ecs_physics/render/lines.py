@@ -1,0 +1,148 @@
+"""Line segments that show what the engine sees: outlines, contacts, clip bounds and joints."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics import checks
+from ecs_physics.components.component import JOINT, Array
+from ecs_physics.components.joint_rows import CONE_TWIST, DISTANCE, HINGE, SLIDER
+from ecs_physics.components.store import Store
+from ecs_physics.geometry.baked import PLANE
+from ecs_physics.geometry.library import to_pose
+from ecs_physics.geometry.shapes import Box
+from ecs_physics.kernel.maths import X_AXIS, Pose, Vec3, attach, place, rotate
+from ecs_physics.kernel.values import flatten
+from ecs_physics.render.batches import Rows, collider_slots, grouped, store_of
+from ecs_physics.render.meshes import outline
+from ecs_physics.tuning import RELEASE_SHARE
+from ecs_physics.world import World
+
+SHAPE_COLOUR, CONTACT_COLOUR, BOUNDS_COLOUR = (60, 70, 90), (235, 40, 60), (30, 170, 90)
+ARM_COLOUR, LINK_COLOUR, AXIS_COLOUR = (150, 90, 220), (70, 55, 45), (20, 140, 255)
+_outline = functools.lru_cache(maxsize=256)(outline)
+
+
+class Lines(NamedTuple):
+    """Coloured line segments in world space."""
+
+    points: NDArray[np.float32]
+    """(n, 2, 3): both ends of each, in metres."""
+    colors: NDArray[np.uint8]
+    """(n, 3): red, green and blue, from 0 to 255."""
+
+
+def debug_lines(
+    world: World,
+    *,
+    shapes: bool = False,
+    contacts: bool = True,
+    bounds: bool = False,
+    joints: bool = True,
+    size: float = 0.2,
+) -> Lines:
+    """Outlines of `shapes`, normals of `contacts`, clip `bounds` and `joints`, as of the last step.
+
+    Normals and joint axes are `size` metres long.
+    """
+    store = store_of(world, "debug_lines")
+    flags = {"shapes": shapes, "contacts": contacts, "bounds": bounds, "joints": joints}
+    kinds = {name for name, flag in flags.items() if checks.FLAG.check(flag, name, subject="debug_lines")}
+    points, colours = overlay(store, kinds, checks.LENGTH.check(size, "size", subject="debug_lines"))
+    return Lines(points.astype(np.float32), colours)
+
+
+def overlay(store: Store, kinds: set[str], size: float) -> tuple[Array, NDArray[np.uint8]]:
+    groups = [(np.zeros((0, 2, 3)), SHAPE_COLOUR)]
+    if "shapes" in kinds:
+        groups.append((outlines(store, collider_slots(store)), SHAPE_COLOUR))
+    if "contacts" in kinds:
+        groups.append((_contacts(store, size), CONTACT_COLOUR))
+    if "bounds" in kinds:
+        groups.append((_bounds(store), BOUNDS_COLOUR))
+    if "joints" in kinds:
+        groups += _joints(store, size)
+    points, colours = zip(*groups, strict=True)
+    return np.concatenate(points), np.repeat(np.array(colours, np.uint8), [*map(len, points)], axis=0)
+
+
+def outlines(store: Store, slots: Rows) -> Array:
+    lines = [np.zeros((0, 2, 3))]
+    for shape, members in grouped(store.state.colliders.data["shape"][slots]):
+        ends = Vec3(*_outline(store.library.shapes[shape]).reshape(-1, 1, 3).transpose(2, 0, 1))
+        placed = np.stack(flatten(place(_poses(store, slots[members]), ends)), axis=-1)
+        lines.append(placed.swapaxes(0, 1).reshape(-1, 2, 3))
+    return np.concatenate(lines)
+
+
+def ropes(store: Store) -> Array:
+    """From anchor to anchor of each distance joint."""
+    rows, base, tip = _joint_frames(store)
+    return np.compress(rows["type"] == DISTANCE, _between(base.position, tip.position), axis=0)
+
+
+def _poses(store: Store, slots: Rows) -> Pose:
+    """One pose whose floats are arrays. Slot 0 is the world."""
+    rows = store.state.transforms.data[slots]
+    rows["position"][slots == 0], rows["rotation"][slots == 0] = 0, (0, 0, 0, 1)
+    return to_pose(rows["position"].T, rows["rotation"].T)
+
+
+def _between(start: Vec3, end: Vec3) -> Array:
+    return np.column_stack([*flatten(start), *flatten(end)]).reshape(-1, 2, 3)
+
+
+def _contacts(store: Store, size: float) -> Array:
+    """The points of `Entity.contacts`, each pair once."""
+    state, lines = store.state, [np.zeros((0, 2, 3))]
+    pairs = state.pairs.used[state.pairs.used["touching"]]
+    pairs = pairs[~state.entities.data["despawned"][pairs["ends"]["body"]].any(axis=1)]
+    following = pairs["manifold"]
+    while following.any():
+        pairs, manifolds = pairs[following != 0], state.manifolds.data[following[following != 0]]
+        gaps, _, totals = np.moveaxis(manifolds["points"]["load"], -1, 0)
+        touching = (totals > 0) | (gaps <= RELEASE_SHARE * pairs["tolerance"][:, None])
+        row, point = np.nonzero(touching & (np.arange(gaps.shape[1]) < manifolds["count"][:, None]))
+        starts = (
+            state.bodies.data["centre"][pairs["ends"]["body"][row, 1]] + manifolds["points"]["anchors"][row, point, 3:]
+        )
+        lines.append(np.stack([starts, starts + manifolds["normal"][row] * size], axis=1))
+        following = manifolds["next"]
+    return np.concatenate(lines)
+
+
+def _bounds(store: Store) -> Array:
+    store.settle()
+    state, slots = store.state, collider_slots(store)
+    endless = state.geometry.shapes.data["kind"][state.colliders.data["shape"][slots]] == PLANE
+    boxes = state.clip_bounds.data["box"][slots[~endless], None, None]
+    return np.where(_outline(Box((1, 1, 1))) < 0, boxes[..., :3], boxes[..., 3:]).reshape(-1, 2, 3)
+
+
+def _joint_frames(store: Store) -> tuple[NDArray[Any], Pose, Pose]:
+    """The rows of all whole joints, with the world frames on `a` and on `b`."""
+    rows = store.state.joints.data[np.flatnonzero(store.state.entities.used["components"] & JOINT)]
+    rows = rows[~rows["broken"]]
+    a, b = (
+        attach(_poses(store, slots), to_pose(frames.T[:3], frames.T[3:]))
+        for slots, frames in zip(_joined_slots(rows), (rows["frame_a"], rows["frame_b"]), strict=True)
+    )
+    return rows, a, b
+
+
+def _joined_slots(rows: NDArray[Any]) -> tuple[Rows, Rows]:
+    alone = rows["b"] == 0
+    return np.where(alone, rows["tip"], rows["base"]), np.where(alone, 0, rows["tip"])
+
+
+def _joints(store: Store, size: float) -> list[tuple[Array, tuple[int, int, int]]]:
+    rows, a, b = _joint_frames(store)
+    arms = [
+        _between(_poses(store, slots).position, frame.position)[slots != 0]
+        for slots, frame in zip(_joined_slots(rows), (a, b), strict=True)
+    ]
+    half = rotate(a.rotation, X_AXIS) * (size / 2)
+    axes = _between(a.position - half, a.position + half)[np.isin(rows["type"], (HINGE, SLIDER, CONE_TWIST))]
+    return [(np.concatenate(arms), ARM_COLOUR), (_between(a.position, b.position), LINK_COLOUR), (axes, AXIS_COLOUR)]

@@ -1,0 +1,85 @@
+"""Poses over time, kept as keys, so that a body costs nothing while it rests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.components.component import Array
+from ecs_physics.components.store import Store
+from ecs_physics.geometry.shapes import Shape
+from ecs_physics.render.batches import Rows, can_move, collider_slots, label
+from ecs_physics.render.colours import Blockages, colours, own_colours
+from ecs_physics.render.lines import ropes
+
+TRACK, FRAME, ROLE = 0, 1, 9
+POSITION, ROTATION = slice(2, 5), slice(5, 9)
+"""The columns of a key."""
+
+
+@dataclass
+class Track:
+    """One entity, for as long as it keeps one shape."""
+
+    name: str
+    shape: Shape
+    colour: list[int]
+    static: bool
+    first: int  # frame
+    end: int | None = None  # the first frame without it
+
+
+class Tracks:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.tracks: list[Track] = []
+        self.times: list[float] = []
+        self.ropes: list[Array] = []  # for each frame
+        self._keys: list[Array] = []
+        self._blockages = Blockages()
+        self._shapes: dict[Shape, int] = {}  # the library's rows may be renumbered; these are not
+        self._labels = np.zeros(0, np.complex128)  # id and shape of each row of the last frame, as one sortable value
+        self._last = np.zeros((0, 10))
+        self._keyed = np.zeros(0, bool)  # whether that row has been kept
+
+    def capture(self) -> None:
+        store, state, slots = self.store, self.store.state, collider_slots(self.store)
+        self._blockages.note(store)
+        labels = state.entities.data["id"][slots] + 1j * self._shape_numbers(slots)
+        _, rows, before = np.intersect1d(labels, self._labels, assume_unique=True, return_indices=True)
+        poses, keys = state.transforms.data[slots], np.full((len(slots), 10), -1.0)
+        keys[:, FRAME], keys[:, ROLE] = len(self.times), self._blockages.roles(store, slots)
+        keys[:, POSITION], keys[:, ROTATION] = poses["position"], poses["rotation"]
+        keys[rows, TRACK], last = self._last[before, TRACK], self._last[before]
+        keys[rows[(keys[rows, ROTATION] * last[:, ROTATION]).sum(axis=1) < 0], ROTATION] *= -1  # the short way round
+        keyed = keys[:, TRACK] < 0
+        keys[keyed, TRACK] = self._begin(slots[keyed])
+        for track in np.delete(self._last[:, TRACK], before).astype(int).tolist():
+            self.tracks[track].end = len(self.times)
+        keyed[rows] = (keys[rows, POSITION.start :] != last[:, POSITION.start :]).any(axis=1)
+        self._keys += last[keyed[rows] & ~self._keyed[before]], keys[keyed]  # a rest ends with a key of its own
+        self._labels, self._last, self._keyed = labels, keys, keyed
+        self.times.append(store.time)
+        self.ropes.append(ropes(store))
+
+    def keys(self) -> tuple[Array, list[int]]:
+        """All keys by track and frame, and where each track's keys begin, with the end of the last."""
+        keys = np.concatenate(self._keys)
+        keys = keys[np.argsort(keys[:, TRACK], kind="stable")]
+        return keys, np.searchsorted(keys[:, TRACK], np.arange(len(self.tracks) + 1)).tolist()
+
+    def _shape_numbers(self, slots: Rows) -> NDArray[np.int64]:
+        rows, places = np.unique(self.store.state.colliders.data["shape"][slots], return_inverse=True)
+        shapes = (self.store.library.shapes[row] for row in rows.tolist())
+        return np.array([self._shapes.setdefault(shape, len(self._shapes)) for shape in shapes], np.int64)[places]
+
+    def _begin(self, slots: Rows) -> range:
+        store, first = self.store, len(self.tracks)
+        if len(slots):
+            ids, shapes = store.state.entities.data["id"][slots], store.state.colliders.data["shape"][slots]
+            columns = ids, shapes, colours(store, slots, own_colours(store, ids)), ~can_move(store, slots)
+            self.tracks += [
+                Track(label(store, identity), store.library.shapes[shape], colour, static, len(self.times))
+                for identity, shape, colour, static in zip(*(column.tolist() for column in columns), strict=True)
+            ]
+        return range(first, len(self.tracks))

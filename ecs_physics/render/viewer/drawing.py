@@ -1,0 +1,207 @@
+"""Keeps the browser's 3D scene like the world: a batch of instances for each mesh, sent only when it changes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.components.component import Array
+from ecs_physics.components.motion import interpolate
+from ecs_physics.components.store import Store
+from ecs_physics.geometry.baked import PLANE
+from ecs_physics.geometry.library import to_pose
+from ecs_physics.geometry.shapes import Shape
+from ecs_physics.kernel.maths import Y_AXIS, Vec3, arc, rotate
+from ecs_physics.kernel.values import flatten
+from ecs_physics.render.batches import Rows, can_move, collider_slots, grouped
+from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
+from ecs_physics.render.framing import frame_ahead, upright_axes
+from ecs_physics.render.lines import LINK_COLOUR, outlines, overlay, ropes
+from ecs_physics.render.meshes import as_unit, render_mesh
+from ecs_physics.render.viewer.playback import Playback
+from ecs_physics.render.viewer.server import Server
+from ecs_physics.world import World
+
+_POSITION, _ROTATION, _SCALE, _COLOUR, _OPACITY = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13), 13
+_WXYZ = [3, 0, 1, 2]
+_MOVING, _CLEAR, _KINDS = 1, 2, 4  # each mesh has up to four batches, so that what stands still is not sent again
+_LINEAR = np.round(255 * to_linear(np.arange(256, dtype=np.uint8)))  # viser takes arrays of colours as linear
+_EYE, _SUN = np.array([1.2, 1.25, 2.3]), np.array([-0.3, 0.8, 0.5])  # right, up and back; in radii of the action
+_RADIUS = 2.0  # of the action, as drawn
+_SELECTED_COLOUR = (255, 0, 200)
+_CROWD = 1000  # instances from which round shapes get fewer triangles
+
+
+@dataclass
+class Look:
+    """What the panel has chosen."""
+
+    scheme: str = "plain"
+    overlays: set[str] = field(default_factory=set)
+    glass: bool = False
+    selected: int = 0  # an id
+    follow: bool = False
+
+
+class Drawing:
+    """The action is drawn about the origin and at one size, which suits float32 and the reach of viser's shadows."""
+
+    def __init__(self, server: Server, world: World) -> None:
+        self._server, self._scene, self._jumps = server, server.scene, -1
+        (self._origin, self._radius), self._axes = frame_ahead(world), upright_axes(world._store)
+        self._zoom = _RADIUS / self._radius
+        self._root, self._nodes = self._scene.add_frame("/world", show_axes=False), dict[object, Any]()
+        self._set_stage()
+        self._begin(world._store)
+
+    def draw(self, playback: Playback, look: Look) -> None:
+        store = playback.world._store
+        if store is not self._store:
+            self._begin(store)
+        if playback.jumps != self._jumps:
+            self._jumps, self._ids, self._own = playback.jumps, np.zeros(0, np.int64), np.zeros((0, 4), np.int16)
+        slots = collider_slots(store)
+        moving, shapes = can_move(store, slots), store.state.colliders.data["shape"][slots]
+        positions, rotations = interpolate(store.state.transforms.data[slots], store.step_count, playback.alpha)
+        shades = self._shades(store, slots, look, moving, playback.blockages.roles(store, slots))
+        self._learn_shapes(store)
+        columns = self._drawn(positions), rotations[:, _WXYZ], self._scales[shapes] * self._zoom, _LINEAR[shades[:, :3]]
+        instances = np.column_stack([*columns, shades[:, 3] / 255]).astype(np.float32)
+        self._clear = self._ids[shades[:, 3] < 255]
+        with self._server.atomic():
+            self._draw_batches(
+                self._mesh_of[shapes] * _KINDS + moving * _MOVING + (shades[:, 3] < 255) * _CLEAR, instances
+            )
+            self._draw_lines(store, look, slots[self._ids == look.selected])
+            self._draw_grids(store, slots[store.state.geometry.shapes.data["kind"][shapes] == PLANE])
+            if look.follow and (self._ids == look.selected).any():
+                self._root.position = -self._drawn(positions[self._ids == look.selected][0])
+
+    def to_world(self, point: tuple[float, float, float]) -> Array:
+        return np.asarray(self._origin + (point - self._root.position) / self._zoom)
+
+    def is_clear(self, identity: int) -> bool:
+        return identity in self._clear
+
+    def _drawn(self, points: Array) -> Array:
+        return (points - self._origin) * self._zoom
+
+    def _set_stage(self) -> None:
+        """Once only, so that a reloaded scene is seen from where the user left it."""
+        scene, camera, axes = self._scene, self._server.initial_camera, self._axes
+        scene.set_up_direction(tuple(axes[1]))
+        scene.configure_default_lights(enabled=False)
+        scene.configure_environment_map(None)
+        scene.add_light_hemisphere(
+            "/sky", ground_color=(170, 165, 160), sky_color=(225, 235, 255), intensity=1.5, position=tuple(axes[1])
+        )
+        scene.add_light_directional("/sun", intensity=2.0, cast_shadow=True, position=tuple(_SUN @ axes))
+        camera.position, camera.look_at, camera.fov = _RADIUS * _EYE @ axes, (0, 0, 0), 0.8
+        camera.near, camera.far = _RADIUS / 200, _RADIUS * 200
+
+    def _begin(self, store: Store) -> None:
+        for node in self._nodes.values():
+            node.remove()
+        self._store, self._nodes = store, {}
+        self._shapes: list[Shape] | None = None
+        self._meshes: dict[Shape, int] = {}
+        self._keys, self._instances = np.zeros(0, np.int64), np.zeros((0, _OPACITY + 1), np.float32)
+        self._planes: list[Any] = []
+
+    def _shades(
+        self, store: Store, slots: Rows, look: Look, moving: NDArray[np.bool_], roles: NDArray[np.uint8]
+    ) -> NDArray[np.uint8]:
+        ids = store.state.entities.data["id"][slots]
+        if not np.array_equal(ids, self._ids):  # an entity's `data` is read once, when it appears
+            known, own = np.isin(ids, self._ids), np.empty((len(ids), 4), np.int16)
+            own[known], own[~known] = self._own[np.isin(self._ids, ids)], own_colours(store, ids[~known])
+            self._ids, self._own = ids, own
+        shades = colours(store, slots, self._own, look.scheme)
+        for role, colour in LIT.items():
+            shades[roles == role, :3] = colour
+        if look.glass:
+            shades[~moving, 3] = np.minimum(shades[~moving, 3], GLASS)
+        return shades
+
+    def _learn_shapes(self, store: Store) -> None:
+        if self._shapes != store.library.shapes:
+            self._shapes = list(store.library.shapes)
+            units = [as_unit(shape) for shape in self._shapes]
+            self._mesh_of = np.array([self._meshes.setdefault(unit, len(self._meshes)) for unit, _ in units], np.int64)
+            self._scales = np.reshape([scale for _, scale in units], (-1, 3))
+
+    def _draw_batches(self, keys: NDArray[np.int64], instances: NDArray[np.float32]) -> None:
+        if np.array_equal(keys, self._keys):
+            rows = np.flatnonzero(np.isin(keys, keys[(instances != self._instances).any(axis=1)]))
+        else:
+            rows = np.arange(len(keys))
+            for key in np.setdiff1d(self._keys, keys).tolist():
+                self._nodes.pop(key).remove()
+        self._keys, self._instances = keys, instances
+        for key, members in grouped(keys[rows]):
+            batch = instances[rows[members]]
+            arrays = {
+                "batched_positions": batch[:, _POSITION],
+                "batched_wxyzs": batch[:, _ROTATION],
+                "batched_scales": batch[:, _SCALE],
+                "batched_colors": batch[:, _COLOUR].astype(np.uint8),
+            } | ({"batched_opacities": batch[:, _OPACITY]} if key & _CLEAR else {})
+            if not self._assign(key, arrays):
+                shape, plane_size = list(self._meshes)[key // _KINDS], min(1e6, 100 * self._radius)
+                mesh = render_mesh(shape, segments=12 if len(batch) > _CROWD else 24, plane_size=plane_size)
+                self._nodes[key] = self._scene.add_batched_meshes_simple(
+                    f"/world/{key}", mesh.vertices, mesh.triangles, lod="off", cast_shadow=not key & _CLEAR, **arrays
+                )
+
+    def _assign(self, key: object, arrays: dict[str, Any]) -> bool:
+        """To a node, if it exists. viser sends only the arrays that differ."""
+        for name, array in arrays.items() if key in self._nodes else ():
+            setattr(self._nodes[key], name, np.ascontiguousarray(array))
+        return key in self._nodes
+
+    def _draw_lines(self, store: Store, look: Look, selected: Rows) -> None:
+        points, shades = overlay(store, look.overlays, self._radius / 20)
+        for part, colour in ((ropes(store), LINK_COLOUR), (outlines(store, selected), _SELECTED_COLOUR)):
+            points, shades = np.vstack([points, part]), np.vstack([shades, np.tile(colour, (len(part), 1))])
+        shades = _LINEAR[shades].astype(np.uint8)
+        arrays = {"points": self._drawn(points).astype(np.float32), "colors": np.stack([shades, shades], axis=1)}
+        if not len(points):
+            if "lines" in self._nodes:
+                self._nodes.pop("lines").remove()
+        elif not self._assign("lines", arrays):
+            self._nodes["lines"] = self._scene.add_line_segments(
+                "/world/lines", thickness=2, thickness_units="screen", **arrays
+            )
+
+    def _draw_grids(self, store: Store, slots: Rows) -> None:
+        """On each plane, since motion over a bare one cannot be seen."""
+        planes = []
+        for slot in slots.tolist():
+            row, shape = store.state.transforms.data[slot], store.library.shapes[store.state.colliders[slot].shape]
+            normal = rotate(to_pose(row["position"], row["rotation"]).rotation, Vec3(*vars(shape)["normal"]))
+            lifted = self._drawn(row["position"]) + np.multiply(flatten(normal), _RADIUS / 1000)
+            planes.append(
+                (
+                    tuple(lifted),
+                    tuple(np.take(flatten(arc(Y_AXIS, normal)), _WXYZ)) if normal.y > -0.9999 else (0, 1, 0, 0),
+                )
+            )
+        if planes != self._planes:
+            for index in range(len(self._planes)):
+                self._nodes.pop(("grid", index)).remove()
+            self._planes, cell = planes, self._zoom * 10 ** round(np.log10(self._radius / 8))
+            for index, (position, wxyz) in enumerate(planes):
+                self._nodes["grid", index] = self._scene.add_grid(
+                    f"/world/grid{index}",
+                    plane="xz",
+                    infinite_grid=True,
+                    cell_size=cell,
+                    section_size=10 * cell,
+                    cell_color=(105, 110, 120),
+                    section_color=(80, 85, 95),
+                    fade_distance=10 * _RADIUS,
+                    shadow_opacity=0,
+                    position=position,
+                    wxyz=wxyz,
+                )

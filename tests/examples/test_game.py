@@ -1,0 +1,139 @@
+"""The example game: its rules without a window, and then the program itself under Xvfb, played by xdotool."""
+
+import contextlib
+import os
+import queue
+import runpy
+import shutil
+import subprocess
+import sys
+import threading
+import uuid
+from pathlib import Path
+
+import esper
+import numpy as np
+import pytest
+from PIL import ImageGrab
+
+GAME = Path(__file__).parents[2] / "examples" / "game"
+PATIENCE = 90  # s; only so that a failure ends
+
+
+@pytest.fixture
+def game():
+    home, own = esper.current_world, uuid.uuid4().hex
+    esper.switch_world(own)
+    yield runpy.run_path(str(GAME / "rules.py"))["Game"]()
+    esper.switch_world(home)
+    esper.delete_world(own)
+
+
+def play(seconds):
+    for _ in range(round(seconds * 60)):
+        esper.process(1 / 60)
+
+
+def place(game, name, position):
+    game.world[name].transform.position = position
+
+
+def shoot_at(game, name):
+    x, y, z = game.world[name].transform.position - game.world["player"].transform.position - (0, 0.7, 0)
+    game.player.yaw, game.player.pitch, game.player.shoot = np.arctan2(-x, -z), np.arctan2(y, np.hypot(x, z)), True
+    play(0.1)
+
+
+def test_it_can_be_won(game):
+    shoot_at(game, "near_drone")
+    shoot_at(game, "high_drone")
+    game.player.yaw, game.player.forward = 0, 1
+    play(4.2)
+    shoot_at(game, "far_drone")
+    game.player.yaw = 0
+    play(6)
+    assert game.message == "You win!"
+    assert game.world["player"].character.ground.name == "ledge"
+    assert "near_drone" not in game.world
+
+
+def test_the_door_stops_a_player_who_missed_the_plate(game):
+    place(game, "player", (0, 0.9, 1.2))
+    game.player.forward = 1
+    play(2)
+    assert game.world["player"].transform.position[2] == pytest.approx(0.15 + 0.35, abs=0.03)
+
+
+def test_a_crate_holds_the_plate_down_and_then_blocks_the_door(game):
+    door = game.world["door"].mover
+    place(game, "spare", (0, 0.52, 3))
+    play(5)
+    assert door.progress == 1
+    place(game, "spare", (-0.5, 0.45, 0))
+    least = 1
+    for _ in range(300):
+        play(1 / 60)
+        least = min(least, door.progress)
+    assert game.message == "The door is blocked by spare."
+    assert least > 0.3
+
+
+def test_shots_and_balls_move_crates_and_balls_expire(game):
+    play(1)
+    entities, start = len(game.world), game.world["spare"].transform.position
+    shoot_at(game, "spare")
+    play(1)
+    shot = game.world["spare"].transform.position
+    assert shot[2] < start[2] - 0.3
+    game.player.throw = True
+    play(1)
+    assert len(game.world) == entities + 1
+    play(8)
+    assert len(game.world) == entities
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool")
+def test_playing_it_with_real_keys():
+    with running("Xvfb", "-displayfd", "1", "-screen", "0", "960x540x24", "-nolisten", "tcp", "-noreset") as screen:
+        display = f":{screen.stdout.readline().strip()}"
+        environment = os.environ | {"DISPLAY": display}
+
+        def xdotool(*words):
+            subprocess.run(["xdotool", *words], env=environment, check=True, timeout=PATIENCE, capture_output=True)
+
+        with running(sys.executable, str(GAME), env=environment) as process:
+            said = queue.SimpleQueue()
+            reader = threading.Thread(target=lambda: [said.put(line) for line in process.stdout] + [said.put(None)])
+            reader.start()
+
+            def wait_for(start):
+                while (line := said.get(timeout=PATIENCE)) is not None:
+                    if line.startswith(start):
+                        return line.strip()
+                pytest.fail(f"the game ended before it said {start!r}")
+
+            wait_for("Shoot the drones")
+            xdotool("search", "--sync", "--onlyvisible", "--name", "ecs-physics game", "windowfocus", "--sync")
+            xdotool("key", "f")
+            assert wait_for("Hit!") == "Hit! Drones still flying: 2."
+            for _ in range(1000):  # until a frame is on the screen
+                red, green, blue = np.asarray(ImageGrab.grab(xdisplay=display), int).T
+                if (crates := ((red > 1.3 * green) & (green > 1.8 * blue)).sum()) > 0:
+                    break
+            assert crates > 5000
+            xdotool("keydown", "w")
+            wait_for("The door is moving")
+            wait_for("The lift is moving")
+            assert wait_for("You reached") == "You reached the gold. Drones still flying: 2."
+            xdotool("keyup", "w", "key", "Escape")
+            assert process.wait(PATIENCE) == 0
+            reader.join()
