@@ -50,9 +50,10 @@ from ecs_physics.scheduler import Scheduler, warmup
 from ecs_physics.world import World, load_scene
 
 # isort: split
-
 from ecs_physics.importers import *  # noqa: F403
+from ecs_physics.importers import __all__ as _importers_names
 from ecs_physics.render import *  # noqa: F403
+from ecs_physics.render import __all__ as _render_names
 
 __version__ = "0.1.0"
 __all__ = [
@@ -118,3 +119,4 @@ __all__ = [
     "scene_schema",
     "warmup",
 ]
+__all__ += [*_importers_names, *_render_names]
