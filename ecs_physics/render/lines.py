@@ -20,7 +20,7 @@ from ecs_physics.render.meshes import outline
 from ecs_physics.tuning import RELEASE_SHARE
 from ecs_physics.world import World
 
-SHAPE_COLOUR, CONTACT_COLOUR, BOUNDS_COLOUR = (60, 70, 90), (235, 40, 60), (30, 170, 90)
+SHAPE_COLOUR, CONTACT_COLOUR, BOUNDS_COLOUR = (60, 70, 90), (235, 40, 60), (20, 170, 40)
 ARM_COLOUR, LINK_COLOUR, AXIS_COLOUR = (150, 90, 220), (70, 55, 45), (20, 140, 255)
 _outline = functools.lru_cache(maxsize=256)(outline)
 

@@ -22,12 +22,9 @@ def members(cls):
     """Methods, properties and component fields. Python keeps no docstring for the plain fields of a record."""
     for base in cls.__mro__:
         if base.__module__.startswith("ecs_physics") and not issubclass(base, enum.Enum):
+            plain = {*inspect.get_annotations(base), *vars(base).get("__slots__", ())}
             for name, member in vars(base).items():
-                if (
-                    not name.startswith("_")
-                    and hasattr(member, "__get__")
-                    and name not in inspect.get_annotations(base)
-                ):
+                if not name.startswith("_") and hasattr(member, "__get__") and name not in plain:
                     yield name, member
 
 

@@ -49,6 +49,11 @@ class Tab:
     def control(self, label):
         return self.page.get_by_label(label, exact=True).last
 
+    def rewind(self, step):
+        row = self.page.locator("div:has(input)", has=self.page.get_by_text("Rewind", exact=True)).last
+        row.get_by_role("textbox").fill(str(step))
+        self.at_step(step)
+
     def choose(self, label, option):
         self.page.locator("input").and_(self.page.get_by_label(label, exact=True)).click()
         self.page.get_by_role("option", name=option, exact=True).click()
@@ -94,8 +99,7 @@ def test_time_controls_and_movers(page):
         tab.at_step(259)
         assert world.state_hash() == hash_after(259)
         for step in (47, 200):
-            tab.control("Rewind").fill(str(step))
-            tab.at_step(step)
+            tab.rewind(step)
             assert world.state_hash() == hash_after(step)
 
         tab.press("Close")
@@ -107,8 +111,7 @@ def test_time_controls_and_movers(page):
         closing = world.state_hash()
         assert world.step_count == 210
         for step in (20, 210):  # the past now has the press in it
-            tab.control("Rewind").fill(str(step))
-            tab.at_step(step)
+            tab.rewind(step)
         assert world.state_hash() == closing != hash_after(210)
         tab.press("Reset")
         tab.at_step(0)
@@ -155,6 +158,7 @@ def test_colours_and_overlays_of_a_world_that_its_owner_steps(page):
         tab = Tab(page, viewer)
         world.step(2)
         tab.at_step(2)
+        tab.choose("See through", "all")
         for label, colour in (("Contacts", "r"), ("Clip bounds", "g")):
             tab.control(label).check()
             tab.sees(colour, 5)
@@ -165,6 +169,7 @@ def test_colours_and_overlays_of_a_world_that_its_owner_steps(page):
             red, _, blue = pixels(page.screenshot(clip=PICTURE))
             return (red > blue + 80).sum()
 
+        tab.choose("See through", "nothing")
         tab.choose("Colour by", "sleep")
         both = tab.until(oranges)
         world.step(60)

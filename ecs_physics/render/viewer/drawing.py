@@ -39,7 +39,7 @@ class Look:
 
     scheme: str = "plain"
     overlays: set[str] = field(default_factory=set)
-    glass: bool = False
+    glass: str = "nothing"
     selected: int = 0  # an id
     follow: bool = False
 
@@ -120,8 +120,8 @@ class Drawing:
         shades = colours(store, slots, self._own, look.scheme)
         for role, colour in LIT.items():
             shades[roles == role, :3] = colour
-        if look.glass:
-            shades[~moving, 3] = np.minimum(shades[~moving, 3], GLASS)
+        glass = np.where(moving, look.glass == "all", look.glass != "nothing")
+        shades[glass, 3] = np.minimum(shades[glass, 3], GLASS + GLASS * moving[glass])
         return shades
 
     def _learn_shapes(self, store: Store) -> None:

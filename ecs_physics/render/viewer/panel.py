@@ -33,13 +33,15 @@ class Panel:
         self._selected, self._wanted_steps = 0, deque[int](maxlen=1)  # of a whole drag, only the latest is sought
         self._movers: dict[tuple[int, str], Any] = {}  # buttons, by id and label
         gui = server.gui
+        gui.configure_theme(show_logo=False, show_share_button=False)
+        gui.main_panel.dock_right()
         gui.set_panel_label(encodable(playback.file.name) if playback.file else "ecs-physics")
         self._add_time(gui)
         self._status = gui.add_html("")
         with gui.add_folder("Show"):
             self._scheme = gui.add_dropdown("Colour by", SCHEMES)
             self._overlays = {kind: gui.add_checkbox(text, False) for kind, text in _OVERLAYS.items()}
-            self._glass = gui.add_checkbox("See through", False, hint="Draw static geometry as glass")
+            self._glass = gui.add_dropdown("See through", ("nothing", "static", "all"))
         with gui.add_folder("Selected"):
             self._inspection = gui.add_html("")
             self._follow = gui.add_checkbox("Follow", False)

@@ -24,9 +24,7 @@ def start_server(host: str, port: int) -> Server:
 
     _check_address(host, port)
     with contextlib.redirect_stdout(io.StringIO()):  # its banner
-        server = Private(host=host, port=port, verbose=False)
-    server.gui.configure_theme(control_layout="collapsible", show_logo=False, show_share_button=False)
-    return server
+        return Private(host=host, port=port, verbose=False)
 
 
 def _check_address(host: str, port: int) -> None:
