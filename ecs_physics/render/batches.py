@@ -9,6 +9,7 @@ from ecs_physics.checks import FLAG, BadTypeError, show
 from ecs_physics.components.component import AREA, COLLIDER, MOVING
 from ecs_physics.components.store import Store
 from ecs_physics.files import encodable
+from ecs_physics.geometry.baked import PLANE
 from ecs_physics.geometry.shapes import Shape
 from ecs_physics.world import World
 
@@ -59,6 +60,10 @@ def collider_slots(store: Store) -> Rows:
 def can_move(store: Store, slots: Rows) -> NDArray[np.bool_]:
     has, parents = store.state.entities.data["components"][slots], store.state.teams.data["parent"][slots]
     return np.asarray((has & MOVING != 0) | (parents != 0))
+
+
+def is_plane(store: Store, slots: Rows) -> NDArray[np.bool_]:
+    return np.asarray(store.state.geometry.shapes.data["kind"][store.state.colliders.data["shape"][slots]] == PLANE)
 
 
 def grouped(keys: NDArray[Any]) -> list[tuple[int, Rows]]:

@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 from ecs_physics.components.component import AREA, Array
 from ecs_physics.components.settings import up_for
 from ecs_physics.components.store import Store
-from ecs_physics.geometry.library import to_pose
-from ecs_physics.kernel.maths import IDENTITY, X_AXIS, Y_AXIS, Quat, Vec3, arc, axes_of, place
+from ecs_physics.kernel.maths import IDENTITY, X_AXIS, Y_AXIS, Quat, arc, axes_of
 from ecs_physics.kernel.values import flatten
-from ecs_physics.render.batches import can_move, collider_slots
+from ecs_physics.render.batches import can_move, collider_slots, is_plane
 from ecs_physics.world import World
 
 _STEPS_AHEAD, _BODY_STEPS_AHEAD = 240, 30_000
-_BACKDROP = 1.5  # a static thing that is this many times wider or farther out than the action is not framed
+_BACKDROP = 1.7  # a static thing that is this many times wider or farther out than the action is not framed
 _STRAY = 3.0  # nor is a body that is this many times farther out than nine in ten
 
 
@@ -39,28 +38,26 @@ def upright_axes(store: Store) -> Array:
 
 def frame(store: Store, visited: Array | None = None) -> Framing:
     """Around what can move and the places that it has `visited`, with the static things of a like size nearby."""
+    store.settle()
     state, slots = store.state, collider_slots(store)
-    slots = slots[state.entities.data["components"][slots] & AREA == 0]
-    shapes, poses = state.geometry.shapes.data[state.colliders.data["shape"][slots]], state.transforms.data[slots]
-    middles = place(to_pose(poses["position"].T, poses["rotation"].T), Vec3(*shapes["middle"].T))
-    centres, reaches = np.column_stack(flatten(middles)), (shapes["reach"] + shapes["radius"])[:, None]
-    finite = reaches[:, 0] < 1e7
-    chosen = can_move(store, slots) & finite
+    slots = slots[(state.entities.data["components"][slots] & AREA == 0) & ~is_plane(store, slots)]
+    corners, chosen = state.clip_bounds.data["box"][slots].reshape(-1, 2, 3).astype(float), can_move(store, slots)
+    centres, reaches = corners.mean(axis=1), np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1) / 2
     extra = [np.percentile(visited, (10, 90), axis=0)] if visited is not None and len(visited) else []
 
     def around(members: NDArray[np.bool_]) -> Framing:
-        points = np.vstack([(centres - reaches * 0.6)[members], (centres + reaches * 0.6)[members], *extra])
+        points = np.vstack([corners[members].reshape(-1, 3), *extra])
         if not len(points):
             return Framing(np.zeros(3), 5.0)
         low, high = points.min(axis=0), points.max(axis=0)
         return Framing((low + high) / 2, float(max(np.linalg.norm(high - low) / 2, 1e-3)))
 
     if not chosen.any():
-        return around(finite)
-    distances = np.linalg.norm(centres - np.median(centres[chosen], axis=0), axis=1) + reaches[:, 0]
+        return around(~chosen)
+    distances = np.linalg.norm(centres - np.median(centres[chosen], axis=0), axis=1) + reaches
     chosen &= distances <= _STRAY * np.percentile(distances[chosen], 90)
     action = around(chosen)
-    sizes = np.maximum(np.linalg.norm(centres - action.centre, axis=1), reaches[:, 0])
+    sizes = np.maximum(np.linalg.norm(centres - action.centre, axis=1), reaches)
     return around(chosen | (sizes < _BACKDROP * action.radius))
 
 

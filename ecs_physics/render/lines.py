@@ -10,18 +10,19 @@ from ecs_physics import checks
 from ecs_physics.components.component import JOINT, Array
 from ecs_physics.components.joint_rows import CONE_TWIST, DISTANCE, HINGE, SLIDER
 from ecs_physics.components.store import Store
-from ecs_physics.geometry.baked import PLANE
 from ecs_physics.geometry.library import to_pose
 from ecs_physics.geometry.shapes import Box
-from ecs_physics.kernel.maths import X_AXIS, Pose, Vec3, attach, place, rotate
+from ecs_physics.kernel.maths import X_AXIS, Pose, Vec3, attach, cross, perpendicular, place, rotate
 from ecs_physics.kernel.values import flatten
-from ecs_physics.render.batches import Rows, collider_slots, grouped, store_of
+from ecs_physics.render.batches import Rows, collider_slots, grouped, is_plane, store_of
 from ecs_physics.render.meshes import outline
 from ecs_physics.tuning import RELEASE_SHARE
 from ecs_physics.world import World
 
 SHAPE_COLOUR, CONTACT_COLOUR, BOUNDS_COLOUR = (60, 70, 90), (235, 40, 60), (20, 170, 40)
 ARM_COLOUR, LINK_COLOUR, AXIS_COLOUR = (150, 90, 220), (70, 55, 45), (20, 140, 255)
+_GRID_CELLS = 24  # each way from the middle
+Group = tuple[Array, tuple[int, int, int]]  # segments of one colour
 _outline = functools.lru_cache(maxsize=256)(outline)
 
 
@@ -50,11 +51,11 @@ def debug_lines(
     store = store_of(world, "debug_lines")
     flags = {"shapes": shapes, "contacts": contacts, "bounds": bounds, "joints": joints}
     kinds = {name for name, flag in flags.items() if checks.FLAG.check(flag, name, subject="debug_lines")}
-    points, colours = overlay(store, kinds, checks.LENGTH.check(size, "size", subject="debug_lines"))
+    points, colours = coloured(overlay(store, kinds, checks.LENGTH.check(size, "size", subject="debug_lines")))
     return Lines(points.astype(np.float32), colours)
 
 
-def overlay(store: Store, kinds: set[str], size: float) -> tuple[Array, NDArray[np.uint8]]:
+def overlay(store: Store, kinds: set[str], size: float) -> list[Group]:
     groups = [(np.zeros((0, 2, 3)), SHAPE_COLOUR)]
     if "shapes" in kinds:
         groups.append((outlines(store, collider_slots(store)), SHAPE_COLOUR))
@@ -64,6 +65,10 @@ def overlay(store: Store, kinds: set[str], size: float) -> tuple[Array, NDArray[
         groups.append((_bounds(store), BOUNDS_COLOUR))
     if "joints" in kinds:
         groups += _joints(store, size)
+    return groups
+
+
+def coloured(groups: list[Group]) -> tuple[Array, NDArray[np.uint8]]:
     points, colours = zip(*groups, strict=True)
     return np.concatenate(points), np.repeat(np.array(colours, np.uint8), [*map(len, points)], axis=0)
 
@@ -77,8 +82,25 @@ def outlines(store: Store, slots: Rows) -> Array:
     return np.concatenate(lines)
 
 
+def grids(store: Store, planes: Rows, centre: Array, radius: float) -> Array:
+    """Just over each plane, since motion over a bare one cannot be seen. Long lines would be drawn out of depth."""
+    lines, cell = [np.zeros((0, 2, 3))], 2.0 ** round(np.log2(radius / 5))
+    ends = np.indices((2 * _GRID_CELLS, 2 * _GRID_CELLS + 1)).reshape(2, -1, 1).transpose(1, 2, 0) - _GRID_CELLS
+    ends = ends + np.array([(0, 0), (1, 0)])
+    for slot in planes.tolist():
+        row, plane = store.state.transforms[slot], store.library.shapes[store.state.colliders[slot].shape]
+        normal = rotate(row.rotation, Vec3(*vars(plane)["normal"]))
+        along, origin = perpendicular(normal), np.array(flatten(row.position))
+        axes = np.array([flatten(along), flatten(cross(normal, along))]) * cell
+        places = np.vstack([ends, ends[..., ::-1]]) + np.round(axes @ (centre - origin) / cell**2)
+        lines.append(origin + places @ axes + flatten(normal * (radius / 1000)))
+    return np.concatenate(lines)
+
+
 def ropes(store: Store) -> Array:
     """From anchor to anchor of each distance joint."""
+    if not (store.state.entities.used["components"] & JOINT).any():
+        return np.zeros((0, 2, 3))
     rows, base, tip = _joint_frames(store)
     return np.compress(rows["type"] == DISTANCE, _between(base.position, tip.position), axis=0)
 
@@ -116,8 +138,7 @@ def _contacts(store: Store, size: float) -> Array:
 def _bounds(store: Store) -> Array:
     store.settle()
     state, slots = store.state, collider_slots(store)
-    endless = state.geometry.shapes.data["kind"][state.colliders.data["shape"][slots]] == PLANE
-    boxes = state.clip_bounds.data["box"][slots[~endless], None, None]
+    boxes = state.clip_bounds.data["box"][slots[~is_plane(store, slots)], None, None]
     return np.where(_outline(Box((1, 1, 1))) < 0, boxes[..., :3], boxes[..., 3:]).reshape(-1, 2, 3)
 
 
@@ -137,7 +158,7 @@ def _joined_slots(rows: NDArray[Any]) -> tuple[Rows, Rows]:
     return np.where(alone, rows["tip"], rows["base"]), np.where(alone, 0, rows["tip"])
 
 
-def _joints(store: Store, size: float) -> list[tuple[Array, tuple[int, int, int]]]:
+def _joints(store: Store, size: float) -> list[Group]:
     rows, a, b = _joint_frames(store)
     arms = [
         _between(_poses(store, slots).position, frame.position)[slots != 0]

@@ -9,15 +9,11 @@ from numpy.typing import NDArray
 from ecs_physics.components.component import Array
 from ecs_physics.components.motion import interpolate
 from ecs_physics.components.store import Store
-from ecs_physics.geometry.baked import PLANE
-from ecs_physics.geometry.library import to_pose
 from ecs_physics.geometry.shapes import Shape
-from ecs_physics.kernel.maths import Y_AXIS, Vec3, arc, rotate
-from ecs_physics.kernel.values import flatten
-from ecs_physics.render.batches import Rows, can_move, collider_slots, grouped
+from ecs_physics.render.batches import Rows, can_move, collider_slots, grouped, is_plane
 from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
 from ecs_physics.render.framing import frame_ahead, upright_axes
-from ecs_physics.render.lines import LINK_COLOUR, outlines, overlay, ropes
+from ecs_physics.render.lines import LINK_COLOUR, coloured, grids, outlines, overlay, ropes
 from ecs_physics.render.meshes import as_unit, render_mesh
 from ecs_physics.render.viewer.playback import Playback
 from ecs_physics.render.viewer.server import Server
@@ -29,7 +25,7 @@ _MOVING, _CLEAR, _KINDS = 1, 2, 4  # each mesh has up to four batches, so that w
 _LINEAR = np.round(255 * to_linear(np.arange(256, dtype=np.uint8)))  # viser takes arrays of colours as linear
 _EYE, _SUN = np.array([1.2, 1.25, 2.3]), np.array([-0.3, 0.8, 0.5])  # right, up and back; in radii of the action
 _RADIUS = 2.0  # of the action, as drawn
-_SELECTED_COLOUR = (255, 0, 200)
+_SELECTED_COLOUR, _GRID_COLOUR = (255, 0, 200), (145, 152, 165)
 _CROWD = 1000  # instances from which round shapes get fewer triangles
 
 
@@ -68,13 +64,14 @@ class Drawing:
         self._learn_shapes(store)
         columns = self._drawn(positions), rotations[:, _WXYZ], self._scales[shapes] * self._zoom, _LINEAR[shades[:, :3]]
         instances = np.column_stack([*columns, shades[:, 3] / 255]).astype(np.float32)
-        self._clear = self._ids[shades[:, 3] < 255]
+        clear, flat = shades[:, 3] < 255, is_plane(store, slots)
+        self._clear = self._ids[clear]
         with self._server.atomic():
-            self._draw_batches(
-                self._mesh_of[shapes] * _KINDS + moving * _MOVING + (shades[:, 3] < 255) * _CLEAR, instances
-            )
-            self._draw_lines(store, look, slots[self._ids == look.selected])
-            self._draw_grids(store, slots[store.state.geometry.shapes.data["kind"][shapes] == PLANE])
+            self._draw_batches(self._mesh_of[shapes] * _KINDS + moving * _MOVING + clear * _CLEAR, instances)
+            self._draw_overlays(store, look, slots[self._ids == look.selected])
+            if self._planes != (planes := (shapes[flat].tolist(), instances[flat, : _ROTATION.stop].tolist())):
+                self._planes, rulings = planes, grids(store, slots[flat], self._origin, self._radius)
+                self._draw_lines("grids", *coloured([(rulings, _GRID_COLOUR)]), thickness=1)
             if look.follow and (self._ids == look.selected).any():
                 self._root.position = -self._drawn(positions[self._ids == look.selected][0])
 
@@ -105,9 +102,9 @@ class Drawing:
             node.remove()
         self._store, self._nodes = store, {}
         self._shapes: list[Shape] | None = None
+        self._planes: object = None
         self._meshes: dict[Shape, int] = {}
         self._keys, self._instances = np.zeros(0, np.int64), np.zeros((0, _OPACITY + 1), np.float32)
-        self._planes: list[Any] = []
 
     def _shades(
         self, store: Store, slots: Rows, look: Look, moving: NDArray[np.bool_], roles: NDArray[np.uint8]
@@ -160,48 +157,17 @@ class Drawing:
             setattr(self._nodes[key], name, np.ascontiguousarray(array))
         return key in self._nodes
 
-    def _draw_lines(self, store: Store, look: Look, selected: Rows) -> None:
-        points, shades = overlay(store, look.overlays, self._radius / 20)
-        for part, colour in ((ropes(store), LINK_COLOUR), (outlines(store, selected), _SELECTED_COLOUR)):
-            points, shades = np.vstack([points, part]), np.vstack([shades, np.tile(colour, (len(part), 1))])
-        shades = _LINEAR[shades].astype(np.uint8)
-        arrays = {"points": self._drawn(points).astype(np.float32), "colors": np.stack([shades, shades], axis=1)}
-        if not len(points):
-            if "lines" in self._nodes:
-                self._nodes.pop("lines").remove()
-        elif not self._assign("lines", arrays):
-            self._nodes["lines"] = self._scene.add_line_segments(
-                "/world/lines", thickness=2, thickness_units="screen", **arrays
-            )
+    def _draw_overlays(self, store: Store, look: Look, selected: Rows) -> None:
+        extra = [(ropes(store), LINK_COLOUR), (outlines(store, selected), _SELECTED_COLOUR)]
+        self._draw_lines("overlays", *coloured(overlay(store, look.overlays, self._radius / 20) + extra), thickness=2)
 
-    def _draw_grids(self, store: Store, slots: Rows) -> None:
-        """On each plane, since motion over a bare one cannot be seen."""
-        planes = []
-        for slot in slots.tolist():
-            row, shape = store.state.transforms.data[slot], store.library.shapes[store.state.colliders[slot].shape]
-            normal = rotate(to_pose(row["position"], row["rotation"]).rotation, Vec3(*vars(shape)["normal"]))
-            lifted = self._drawn(row["position"]) + np.multiply(flatten(normal), _RADIUS / 1000)
-            planes.append(
-                (
-                    tuple(lifted),
-                    tuple(np.take(flatten(arc(Y_AXIS, normal)), _WXYZ)) if normal.y > -0.9999 else (0, 1, 0, 0),
-                )
+    def _draw_lines(self, name: str, points: Array, shades: NDArray[np.uint8], thickness: float) -> None:
+        ends = np.repeat(_LINEAR[shades][:, None], 2, axis=1).astype(np.uint8)
+        arrays = {"points": self._drawn(points).astype(np.float32), "colors": ends}
+        if not len(points):
+            if name in self._nodes:
+                self._nodes.pop(name).remove()
+        elif not self._assign(name, arrays):
+            self._nodes[name] = self._scene.add_line_segments(
+                f"/world/{name}", thickness=thickness, thickness_units="screen", **arrays
             )
-        if planes != self._planes:
-            for index in range(len(self._planes)):
-                self._nodes.pop(("grid", index)).remove()
-            self._planes, cell = planes, self._zoom * 10 ** round(np.log10(self._radius / 8))
-            for index, (position, wxyz) in enumerate(planes):
-                self._nodes["grid", index] = self._scene.add_grid(
-                    f"/world/grid{index}",
-                    plane="xz",
-                    infinite_grid=True,
-                    cell_size=cell,
-                    section_size=10 * cell,
-                    cell_color=(105, 110, 120),
-                    section_color=(80, 85, 95),
-                    fade_distance=10 * _RADIUS,
-                    shadow_opacity=0,
-                    position=position,
-                    wxyz=wxyz,
-                )
