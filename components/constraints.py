@@ -92,7 +92,16 @@ class Bundle(Row):
     rolling_mass: Wide[float]
     rolling_lever: Wide[float]  # m
     restitution: Wide[float]
+    replayed: Wide[float]  # N s; the impulse of the first point when the step's impacts are played again
+    grouped: Wide[float]  # 1 if a blow was passed on among its neighbours
     approach: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]  # m/s; as the step began, then the speed to leave at
+
+
+class Echo(Row):
+    """A body while the step's impacts are played again."""
+
+    velocity: Single[Spatial]
+    grouped: Single[float]
 
 
 class Colours(Row):
@@ -115,6 +124,7 @@ class Seat(Row):
 class Solver(Row):
     bodies: Annotated[Table[SolverBody], Role.SCRATCH, PER_SLOT]
     masses: Annotated[Table[SolverMass], Role.SCRATCH, PER_SLOT]
+    echoes: Annotated[Table[Echo], Role.SCRATCH, PER_SLOT]
     colours: Annotated[Table[Colours], Role.SCRATCH, PER_SLOT]
     seats: Annotated[Table[Seat], Role.SCRATCH]
     tally: Annotated[Table[int], Role.SCRATCH]

@@ -7,7 +7,7 @@ from ecs_physics.components.contacts import Anchors
 from ecs_physics.components.joint_parts import Drive
 from ecs_physics.components.joint_rows import MOST_FREEDOMS, Effort, Winding
 from ecs_physics.kernel.maths import Mat3, Quat, Spatial, Symmetric, Vec3
-from ecs_physics.kernel.tables import Role, Row, Span, Table, Wide
+from ecs_physics.kernel.tables import PER_SLOT, Role, Row, Span, Table, Wide
 
 
 class BundleFreedom(Row):
@@ -48,7 +48,31 @@ class JointBundle(Row):
     freedoms: Annotated[Span[BundleFreedom], MOST_FREEDOMS]
 
 
+class ChainJoint(Row):
+    """A joint of a chain that is solved exactly. Its body B is the next one's A."""
+
+    slot: int
+    row_a: int
+    row_b: int
+    sign: float  # -1 if A is the joint's tip
+    response_a: Response
+    response_b: Response
+    start_arms: Anchors
+    start_offset: Vec3
+    arms: Anchors
+    error: Vec3  # m
+    give: float  # 1/kg
+    mass: Symmetric  # with all the joints before it holding
+    shares: Mat3  # from its impulse to the one that the joint before must add
+    wanted: Vec3  # m/s
+    impulse: Vec3  # N s; on B
+    total: Vec3
+
+
 class JointSolver(Row):
     lanes: Annotated[Table[int], Role.SCRATCH]  # the joint's slot for each lane of each bundle
     colour_ends: Annotated[Table[int], Role.SCRATCH]
     bundles: Annotated[Table[JointBundle], Role.SCRATCH]
+    chain_starts: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # edges that lead into a run of bodies with two joints
+    chain_ends: Annotated[Table[int], Role.SCRATCH]  # the row after each chain's last
+    chained: Annotated[Table[ChainJoint], Role.SCRATCH]

@@ -91,6 +91,7 @@ class Link(Row):
     colour: int
     row_a: int  # as in a manifold
     row_b: int
+    ends_run: bool  # just one of its bodies is dynamic and has two joints
     restless: bool  # a motor turns it for ever
     arms: Single[Anchors]  # as the step began
     offset: Single[Vec3]  # m; from the base's anchor to the tip's

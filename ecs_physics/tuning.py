@@ -34,10 +34,17 @@ STIFFEST_SHARE = 0.25
 JOINT_STIFFNESS_SHARE = 0.5
 """The frequency of a joint's locked coordinates and limits, as a share of the substep rate."""
 JOINT_DAMPING_RATIO = 2.0
+HARD_CHAIN = 500.0
+"""A chain is solved exactly if its joints times its mass are more than so many of its lightest link."""
+CHAIN_GIVE_SHARE = 0.1
+"""How far the joints of such a chain give under a load, beside others."""
 SERVO_RATE = 30.0
 """Per second: the rate at which a position motor closes the last of its error."""
 BOUNCE_ROUNDS = 8
 """Sweeps over a manifold's points in a bounce, so that a box that lands flat leaves flat."""
+ECHO_RESTITUTION = 0.8
+"""Contacts at least this lively pass a blow on. Duller ones would chatter without end."""
+ECHO_ROUNDS = 64
 GYROSCOPIC_ROUNDS = 3
 
 BLOCK_SHARE = 0.25

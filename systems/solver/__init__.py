@@ -14,6 +14,7 @@ from ecs_physics.systems.setup import load_rest
 from ecs_physics.systems.solver.bodies import integrate, store_bodies
 from ecs_physics.systems.solver.bounce import bounce
 from ecs_physics.systems.solver.bundles import prepare_bundles, store_bundles
+from ecs_physics.systems.solver.chains import find_chains, store_chains, sweep_chains
 from ecs_physics.systems.solver.colouring import colour_manifolds
 from ecs_physics.systems.solver.joint_bundles import (
     break_joints,
@@ -35,24 +36,43 @@ def _colour(kernel: Kernel[[State]], state: State) -> int:
     return bundles
 
 
+def _prepare_joints(state: State) -> tuple[int, int]:
+    """Returns the number of bundles and of hard chains."""
+    solver, pairs, chains = state.joint_solver, state.active_pairs.count, 0
+    state.share(place_joints, 0, pairs, PAIR_BLOCK)
+    bundles = _colour(colour_joints, state)
+    if solver.chain_starts.count:
+        solver.chain_ends.reserve(solver.chain_starts.count)
+        solver.chained.reserve(state.solver.seats.count)
+        chains = find_chains(state)
+    state.share(prepare_joints, 0, bundles, BUNDLE_BLOCK)
+    return bundles, chains
+
+
+def _store_joints(state: State, bundles: int, chains: int) -> None:
+    overloaded = state.share(store_joints, 0, bundles, BUNDLE_BLOCK)
+    if chains:
+        store_chains(state)
+    if overloaded or chains:
+        reserve_events(state)
+        break_joints(state)
+
+
 def _run(state: State) -> None:
     load_rest(state)
     bodies, pairs = state.awake.count, state.active_pairs.count
     if state.counts.areas:
         apply_areas(state, 1, bodies)
-    contacts = joints = state.counts.contacts = state.solver.bundles.count = 0
+    joints, chains = _prepare_joints(state) if pairs and state.counts.joints else (0, 0)
+    contacts = state.counts.contacts = state.solver.bundles.count = 0
     if pairs and state.manifolds.count > 1:
         contacts = _colour(colour_manifolds, state)
     bounces = contacts and state.share(prepare_bundles, 0, contacts, BUNDLE_BLOCK)
-    if pairs and state.counts.joints:
-        state.share(place_joints, 0, pairs, PAIR_BLOCK)
-        joints = _colour(colour_joints, state)
-        state.share(prepare_joints, 0, joints, BUNDLE_BLOCK)
     state.workers.wake()
-    run_substeps(state, integrate.ready(), contacts and sweep_contacts.ready(), joints and sweep_joints.ready())
-    if joints and state.share(store_joints, 0, joints, BUNDLE_BLOCK):
-        reserve_events(state)
-        break_joints(state)
+    sweeps = contacts and sweep_contacts.ready(), joints and sweep_joints.ready(), chains and sweep_chains.ready()
+    run_substeps(state, integrate.ready(), *sweeps)
+    if joints:
+        _store_joints(state, joints, chains)
     if bounces:
         bounce(state)
     if contacts:
@@ -65,6 +85,7 @@ def _kernels(features: Features) -> list[Kernel[...]]:
     kernels: list[Kernel[...]] = [integrate, store_bodies, run_substeps] if features.moves else []
     if features.moves and features.joints:
         kernels += [sweep_joints, prepare_joints, colour_joints, place_joints, store_joints, break_joints]
+        kernels += [sweep_chains, find_chains, store_chains]
     if features.moves and features.areas:
         kernels.append(apply_areas)
     if features.dynamic_kinds:

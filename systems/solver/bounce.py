@@ -16,6 +16,7 @@ from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import absolute, any_lane, maximum, minimum, reciprocal, select, sqrt
 from ecs_physics.kernel.maths import STILL, ZERO, Spatial, Vec3, conjugate, dot, point_velocity, rotate, squared
+from ecs_physics.systems.solver.echoes import pass_blows_on
 from ecs_physics.systems.solver.rows import gap_now, opening, push_point, set_velocities, shifts_of, velocities_of
 from ecs_physics.tuning import BOUNCE_ROUNDS
 
@@ -117,6 +118,7 @@ def _take_back_excess(solver: Solver, bundle: Bundle, settings: SettingsRow) -> 
 @kernel
 def bounce(state: State) -> None:
     solver = state.solver
+    pass_blows_on(state)
     for number in range(_PASSES + 1):
         for index in range(solver.bundles.count):
             bundle = solver.bundles[index]

@@ -1,6 +1,6 @@
 """Colours the awake joints, moves them into lanes, and afterwards keeps their results and breaks the overloaded."""
 
-from ecs_physics.components.contacts import JOINT_BROKEN, Anchors, Pair
+from ecs_physics.components.contacts import JOINT_BROKEN, Anchors
 from ecs_physics.components.joint_bundles import JointBundle
 from ecs_physics.components.joint_rows import MOST_FREEDOMS, Link
 from ecs_physics.components.motion import DYNAMIC, pose_of
@@ -9,8 +9,10 @@ from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, select, sqrt
 from ecs_physics.kernel.maths import STILL, ZERO, Pose, attach, length, squared
+from ecs_physics.kernel.tables import push
 from ecs_physics.systems.activity import note_edit
 from ecs_physics.systems.pairs import send_event
+from ecs_physics.systems.solver.chains import is_inner
 from ecs_physics.systems.solver.colouring import add_seat, begin_colouring, colour_newcomers, lay_out
 from ecs_physics.systems.solver.joint_rows import aim_joints, work
 
@@ -34,6 +36,7 @@ def place_joints(state: State, start: int, stop: int) -> None:
         base = _frame_on(state, joint.base, select(joint.b != 0, joint.frame_a, joint.frame_b))
         tip = _frame_on(state, joint.tip, select(joint.b != 0, joint.frame_b, joint.frame_a))
         link.row_a, link.row_b = select(a.motion == DYNAMIC, a.row, -a.row), select(b.motion == DYNAMIC, b.row, -b.row)
+        link.ends_run = is_inner(state, pair.ends[0].body) != is_inner(state, pair.ends[1].body)
         link.arms = Anchors(
             select(a.row > 0, base.position - a.centre, ZERO), select(b.row > 0, tip.position - b.centre, ZERO)
         )
@@ -41,13 +44,16 @@ def place_joints(state: State, start: int, stop: int) -> None:
 
 
 @helper
-def _seat(state: State, pair: Pair) -> None:
+def _seat(state: State, index: int) -> None:
+    pair = state.pairs[index]
     link = state.links[pair.joint]
     dynamic_a, dynamic_b = maximum(link.row_a, 0), maximum(link.row_b, 0)
     if not dynamic_a + dynamic_b:
         return
     if link.restless:
         state.graph[pair.ends[0].body].rest_time = state.graph[pair.ends[1].body].rest_time = 0.0
+    if link.ends_run:
+        push(state.joint_solver.chain_starts, 2 * index + is_inner(state, pair.ends[0].body))
     add_seat(state.solver, pair.joint, dynamic_a, dynamic_b, link.size, link.colour)
 
 
@@ -57,10 +63,10 @@ def colour_joints(state: State) -> int:
     solver, joints = state.solver, state.joint_solver
     if not begin_colouring(state, state.active_pairs.count):
         return -1
+    joints.chain_starts.count = 0
     for position in range(state.active_pairs.count):
-        pair = state.pairs[state.active_pairs[position]]
-        if pair.joint:
-            _seat(state, pair)
+        if state.pairs[state.active_pairs[position]].joint:
+            _seat(state, state.active_pairs[position])
     colours = colour_newcomers(solver, state.links)
     return lay_out(solver, colours, joints.lanes, joints.colour_ends, joints.bundles)
 

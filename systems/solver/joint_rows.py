@@ -6,8 +6,9 @@ that block, so a motor or a spring on a long arm feels the true inertia, and one
 
 from ecs_physics.components.constraints import Response, Solver
 from ecs_physics.components.contacts import Anchors
-from ecs_physics.components.joint_bundles import JointBundle
+from ecs_physics.components.joint_bundles import ChainJoint, JointBundle
 from ecs_physics.components.joint_rows import twist_and_swing, whole_angle, wound
+from ecs_physics.components.settings import SettingsRow
 from ecs_physics.kernel.jit import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, reciprocal, select
 from ecs_physics.kernel.maths import (
@@ -35,6 +36,8 @@ from ecs_physics.kernel.maths import (
     unit,
 )
 from ecs_physics.systems.solver.rows import answer, shifts_of
+from ecs_physics.systems.solver.sweeps import Softness, softness
+from ecs_physics.tuning import JOINT_DAMPING_RATIO, JOINT_STIFFNESS_SHARE
 
 _WORLD = Mat3(X_AXIS, Y_AXIS, Z_AXIS)
 _GIVE = 1e-6  # of the trace; keeps the block invertible where bodies have locked axes
@@ -70,10 +73,20 @@ def _seen_from(linear: Mat3, angular: Mat3, world: Spatial) -> Spatial:
 
 
 @formula
+def symmetric(columns: Mat3) -> Symmetric:
+    return Symmetric(Vec3(columns.x.x, columns.y.y, columns.z.z), Vec3(columns.y.z, columns.z.x, columns.x.y))
+
+
+@helper
+def joint_softness(settings: SettingsRow) -> Softness:
+    substep = settings.dt / settings.substeps
+    return softness(JOINT_STIFFNESS_SHARE / substep, JOINT_DAMPING_RATIO, substep)
+
+
+@formula
 def _masked_inverse(columns: Mat3, locked: Vec3, scale: float) -> Symmetric:
     """The inverse of the locked rows and columns of a symmetric matrix, whose trace is near 1 / `scale`."""
-    block = Symmetric(Vec3(columns.x.x, columns.y.y, columns.z.z), Vec3(columns.y.z, columns.z.x, columns.x.y))
-    mask = outer(locked)
+    block, mask = symmetric(columns), outer(locked)
     return inverted(block * mask * scale + Symmetric(ONES - locked + _GIVE, ZERO)) * mask * scale
 
 
@@ -127,7 +140,7 @@ def speeds_of(bundle: JointBundle, a: Spatial, b: Spatial) -> Spatial:
 
 
 @inlined
-def push_joint(bundle: JointBundle, load: Spatial, a: Spatial, b: Spatial) -> tuple[Spatial, Spatial]:
+def push_joint(bundle: JointBundle | ChainJoint, load: Spatial, a: Spatial, b: Spatial) -> tuple[Spatial, Spatial]:
     change_a, change_b = _answers(bundle.arms, bundle.response_a, bundle.response_b, load)
     return a + change_a, b + change_b
 
@@ -171,17 +184,27 @@ def _aim_frames(bundle: JointBundle, base: Quat, tip: Quat, between: Vec3) -> No
     _aim_freedoms(bundle, position)
 
 
+@inlined
+def _turn_of(solver: Solver, row: int) -> Quat:
+    return select(row == 0, IDENTITY, solver.masses[absolute(row)].turn)
+
+
+@inlined
+def anchors_now(solver: Solver, bundle: JointBundle | ChainJoint) -> tuple[Anchors, Vec3]:
+    """The arms, and the way from A's anchor to B's, after all that the bodies have moved since the step began."""
+    (shift_a, shift_b), start = shifts_of(solver, bundle), bundle.start_arms
+    arm_a, arm_b = rotate(_turn_of(solver, bundle.row_a), start.a), rotate(_turn_of(solver, bundle.row_b), start.b)
+    between = bundle.start_offset + (shift_b.linear - shift_a.linear) + ((arm_b - start.b) - (arm_a - start.a))
+    return Anchors(arm_a, arm_b), between
+
+
 @helper
 def aim_joints(solver: Solver, bundle: JointBundle) -> None:
-    """Take in how far the bodies have moved since the step began."""
-    turn_a, turn_b = solver.masses[absolute(bundle.row_a)].turn, solver.masses[absolute(bundle.row_b)].turn
-    turn_a, turn_b = select(bundle.row_a == 0, IDENTITY, turn_a), select(bundle.row_b == 0, IDENTITY, turn_b)
-    (shift_a, shift_b), start = shifts_of(solver, bundle), bundle.start_arms
-    arm_a, arm_b = rotate(turn_a, start.a), rotate(turn_b, start.b)
-    between = bundle.start_offset + (shift_b.linear - shift_a.linear) + ((arm_b - start.b) - (arm_a - start.a))
+    arms, between = anchors_now(solver, bundle)
     if bundle.turns:
-        bundle.arms = Anchors(select(squared(bundle.locked.linear) == 3.0, arm_a, arm_a + between), arm_b)
-        _aim_frames(bundle, compose(turn_a, bundle.rotation_a), compose(turn_b, bundle.rotation_b), between)
+        bundle.arms = Anchors(select(squared(bundle.locked.linear) == 3.0, arms.a, arms.a + between), arms.b)
+        base = compose(_turn_of(solver, bundle.row_a), bundle.rotation_a)
+        _aim_frames(bundle, base, compose(_turn_of(solver, bundle.row_b), bundle.rotation_b), between)
     else:
-        bundle.arms, bundle.error = Anchors(arm_a, arm_b), Spatial(between, ZERO)
-        bundle.linear_mass = _ball_mass(bundle.arms, bundle.response_a, bundle.response_b)
+        bundle.arms, bundle.error = arms, Spatial(between, ZERO)
+        bundle.linear_mass = _ball_mass(arms, bundle.response_a, bundle.response_b)

@@ -10,10 +10,18 @@ from ecs_physics.kernel.jit import formula, helper, inlined, kernel
 from ecs_physics.kernel.lanes import absolute, clamp, maximum, minimum, select, signed, sqrt
 from ecs_physics.kernel.maths import Spatial
 from ecs_physics.systems.joints import FAR
-from ecs_physics.systems.solver.joint_rows import aim_joints, in_world, locking_impulse, push_joint, speeds_of, work
+from ecs_physics.systems.solver.joint_rows import (
+    aim_joints,
+    in_world,
+    joint_softness,
+    locking_impulse,
+    push_joint,
+    speeds_of,
+    work,
+)
 from ecs_physics.systems.solver.rows import set_velocities, velocities_of
-from ecs_physics.systems.solver.sweeps import PUSH, WARM_START, Softness, softness
-from ecs_physics.tuning import JOINT_DAMPING_RATIO, JOINT_STIFFNESS_SHARE, SERVO_RATE
+from ecs_physics.systems.solver.sweeps import PUSH, WARM_START, Softness
+from ecs_physics.tuning import SERVO_RATE
 
 _RIGID = Softness(0.0, 0.0, 1.0)
 
@@ -87,7 +95,7 @@ def _solve(solver: Solver, bundle: JointBundle, spring: Softness, substep: float
 @kernel
 def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
     solver, substep = state.solver, state.settings.dt / state.settings.substeps
-    spring = select(kind == PUSH, softness(JOINT_STIFFNESS_SHARE / substep, JOINT_DAMPING_RATIO, substep), _RIGID)
+    spring = select(kind == PUSH, joint_softness(state.settings), _RIGID)
     for index in range(start, stop):
         bundle = state.joint_solver.bundles[index]
         if kind == WARM_START:

@@ -9,7 +9,7 @@ in, and it is exact for anything that rolls.
 """
 
 from ecs_physics.components.constraints import Bundle, BundlePoint, Response, Solver, Together
-from ecs_physics.components.joint_bundles import JointBundle
+from ecs_physics.components.joint_bundles import ChainJoint, JointBundle
 from ecs_physics.kernel.jit import formula, inlined
 from ecs_physics.kernel.lanes import absolute, maximum
 from ecs_physics.kernel.maths import Spatial, Vec3, dot
@@ -33,12 +33,12 @@ def gap_now(bundle: Bundle, point: BundlePoint, shift_a: Spatial, shift_b: Spati
 
 
 @inlined
-def velocities_of(solver: Solver, bundle: Bundle | JointBundle) -> tuple[Spatial, Spatial]:
+def velocities_of(solver: Solver, bundle: Bundle | JointBundle | ChainJoint) -> tuple[Spatial, Spatial]:
     return solver.bodies[absolute(bundle.row_a)].velocity, solver.bodies[absolute(bundle.row_b)].velocity
 
 
 @inlined
-def shifts_of(solver: Solver, bundle: Bundle | JointBundle) -> tuple[Spatial, Spatial]:
+def shifts_of(solver: Solver, bundle: Bundle | JointBundle | ChainJoint) -> tuple[Spatial, Spatial]:
     return solver.bodies[absolute(bundle.row_a)].shift, solver.bodies[absolute(bundle.row_b)].shift
 
 

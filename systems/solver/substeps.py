@@ -1,6 +1,7 @@
 """The order of the passes in a step's substeps. It calls them by address, so each is compiled once and apart."""
 
 from ecs_physics.components.state import State
+from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.crew import share
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import select
@@ -21,20 +22,21 @@ def _by_colour(state: State, entry: int, ends: Table[int], kind: int) -> int:
 
 
 @helper
-def _sweep(state: State, contacts: int, joints: int, kind: int) -> int:
-    failed = _by_colour(state, joints, state.joint_solver.colour_ends, kind)
+def _sweep(state: State, contacts: int, joints: int, chains: int, kind: int) -> int:
+    failed = call(chains, state, kind) if chains else 0
+    failed |= _by_colour(state, joints, state.joint_solver.colour_ends, kind)
     return failed | _by_colour(state, contacts, state.solver.colour_ends, kind)
 
 
 @kernel
-def run_substeps(state: State, integrate: int, contacts: int, joints: int) -> int:
+def run_substeps(state: State, integrate: int, contacts: int, joints: int, chains: int) -> int:
     """The arguments are the addresses of the passes; 0 for one that has nothing to do."""
     failed = 0
     for left in range(state.settings.substeps, 0, -1):
         failed |= share(state.crew, integrate, 1, state.awake.count, BODY_BLOCK, 0)
-        failed |= _sweep(state, contacts, joints, WARM_START)
+        failed |= _sweep(state, contacts, joints, chains, WARM_START)
         for _ in range(state.settings.iterations):
-            failed |= _sweep(state, contacts, joints, PUSH)
+            failed |= _sweep(state, contacts, joints, chains, PUSH)
         failed |= share(state.crew, integrate, 1, state.awake.count, BODY_BLOCK, 1)
-        failed |= _sweep(state, contacts, joints, select(left == 1, LAST_RELAX, RELAX))
+        failed |= _sweep(state, contacts, joints, chains, select(left == 1, LAST_RELAX, RELAX))
     return failed

@@ -1,0 +1,199 @@
+"""Solves the anchors of a long or heavily loaded chain of joints exactly, before the lanes do the rest.
+
+Sweeps pass a load along one link at a time, so such a chain would stretch like rubber. But a run of bodies with two
+joints each gives a block-tridiagonal system, which Thomas's algorithm solves in one pass there and one back.
+
+Under tension a light link quivers faster than a substep can follow. So for that step it is given as much more
+inertia as keeps it stable, after Andrews, Teichmann and Kry, "Geometric stiffness for real-time constrained
+multibody dynamics" (2017).
+"""
+
+from ecs_physics.components.constraints import Response, Solver
+from ecs_physics.components.contacts import Anchors
+from ecs_physics.components.joint_bundles import ChainJoint
+from ecs_physics.components.motion import DYNAMIC
+from ecs_physics.components.state import State
+from ecs_physics.kernel.jit import formula, helper, kernel
+from ecs_physics.kernel.lanes import maximum, minimum, select
+from ecs_physics.kernel.maths import (
+    HUGE,
+    ONES,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    ZERO,
+    Mat3,
+    Spatial,
+    Symmetric,
+    Vec3,
+    cross,
+    dot,
+    inverted,
+    largest,
+    length,
+    point_velocity,
+    squared,
+    transposed,
+    unit,
+)
+from ecs_physics.kernel.tables import push
+from ecs_physics.systems.solver.joint_rows import anchors_now, joint_softness, push_joint, symmetric
+from ecs_physics.systems.solver.rows import answer, velocities_of
+from ecs_physics.systems.solver.sweeps import PUSH, WARM_START
+from ecs_physics.tuning import CHAIN_GIVE_SHARE, HARD_CHAIN
+
+
+@helper
+def is_inner(state: State, slot: int) -> bool:
+    return (state.graph[slot].joints == 2) & (state.bodies[slot].motion == DYNAMIC)
+
+
+@helper
+def _next_edge(state: State, edge: int) -> int:
+    """An edge is a joint's pair, entered from one end. Returns the one beyond its other end, or 0."""
+    slot = state.pairs[edge >> 1].ends[1 - (edge & 1)].body
+    other = select(is_inner(state, slot), state.graph[slot].first_edge, 0)
+    while other and (other == edge ^ 1 or not state.pairs[other >> 1].joint):
+        other = state.pairs[other >> 1].ends[other & 1].next
+    return other
+
+
+@helper
+def _is_hard(state: State, first: int) -> bool:
+    """A run is met from both of its ends, and counts from one."""
+    edge, last, count, total, lightest = first, first, 0, 0.0, HUGE
+    while edge:
+        link = state.links[state.pairs[edge >> 1].joint]
+        if squared(link.locked.linear) < 3.0:
+            return False
+        a, b = state.solver.masses[maximum(link.row_a, 0)].mass, state.solver.masses[maximum(link.row_b, 0)].mass
+        near, far = select(edge & 1 == 0, a, b), select(edge & 1 == 0, b, a)
+        total, lightest = total + select(count > 0, far, near + far), select(count > 0, minimum(lightest, near), HUGE)
+        last, edge, count = edge, _next_edge(state, edge), count + 1
+    return (first < last) & (count * total > HARD_CHAIN * lightest)
+
+
+@helper
+def _take_over(state: State, edge: int, joint: ChainJoint) -> None:
+    """Turn the joint to face along the chain. The load on its anchor is the chain's until the step is over."""
+    joint.slot, forward = state.pairs[edge >> 1].joint, edge & 1 == 0
+    link, joint.sign = state.links[joint.slot], select(forward, 1.0, -1.0)
+    joint.row_a, joint.row_b = select(forward, link.row_a, link.row_b), select(forward, link.row_b, link.row_a)
+    joint.start_arms = select(forward, link.arms, Anchors(link.arms.b, link.arms.a))
+    joint.start_offset, joint.impulse, joint.total = link.offset * joint.sign, link.impulse.linear * joint.sign, ZERO
+    link.impulse = Spatial(ZERO, link.impulse.angular)
+
+
+@helper
+def _steady(state: State, before: ChainJoint, after: ChainJoint) -> None:
+    """The body between two joints."""
+    mass, one, other = state.solver.masses[after.row_a], before.start_arms.b, after.start_arms.a
+    substep, gives, along = state.settings.dt / state.settings.substeps, mass.response.angular, unit(other - one, ZERO)
+    stiffness = (length(before.impulse) * length(one) + length(after.impulse) * length(other)) * substep
+    crosswise = 0.5 * (dot(gives.diagonal, ONES) - dot(along, gives @ along))
+    mass.response = Response(mass.response.linear, gives * (1.0 / maximum(stiffness * crosswise, 1.0)))
+
+
+@formula
+def _gives(response: Response, here: Vec3, there: Vec3) -> Mat3:
+    """From an impulse at one point of a body to the velocity of another."""
+    return Mat3(
+        *(point_velocity(answer(response, axis, cross(there, axis)), here) for axis in (X_AXIS, Y_AXIS, Z_AXIS))
+    )
+
+
+@formula
+def _eliminated(joining: Mat3, inverse: Symmetric) -> tuple[Mat3, Mat3]:
+    """What the joint before takes of this one's equation, and of its matrix."""
+    back = transposed(joining)
+    shares = Mat3(inverse @ back.x, inverse @ back.y, inverse @ back.z)
+    return shares, Mat3(joining @ shares.x, joining @ shares.y, joining @ shares.z)
+
+
+@helper
+def _factorise(state: State, start: int, stop: int) -> None:
+    joints, slack = state.joint_solver.chained, CHAIN_GIVE_SHARE * joint_softness(state.settings).slack
+    for index in range(start, stop):
+        joint = joints[index]
+        a = joint.response_a = state.solver.masses[maximum(joint.row_a, 0)].response
+        b = joint.response_b = state.solver.masses[maximum(joint.row_b, 0)].response
+        arms, joint.error = anchors_now(state.solver, joint)
+        joint.arms, joint.give = arms, slack * maximum(largest(a.linear + b.linear), 1e-20)
+        block = _gives(a, arms.a, arms.a) + _gives(b, arms.b, arms.b)
+        if index > start:
+            joint.shares, taken = _eliminated(_gives(a, arms.a, joints[index - 1].arms.b), joints[index - 1].mass)
+            block -= taken
+        joint.mass = inverted(symmetric(block) + Symmetric(ONES * joint.give, ZERO))
+
+
+@kernel
+def find_chains(state: State) -> int:
+    """From the ends that the colouring noted. Returns how many are hard enough to need this."""
+    solver, joints = state.joint_solver, state.joint_solver.chained
+    joints.count = solver.chain_ends.count = 0
+    for index in range(solver.chain_starts.count):
+        edge, start = solver.chain_starts[index], joints.count
+        if _is_hard(state, edge):
+            while edge:
+                _take_over(state, edge, joints[joints.count])
+                if joints.count > start:
+                    _steady(state, joints[joints.count - 1], joints[joints.count])
+                edge, joints.count = _next_edge(state, edge), joints.count + 1
+            push(solver.chain_ends, joints.count)
+            _factorise(state, start, joints.count)
+    return solver.chain_ends.count
+
+
+@helper
+def _apply(solver: Solver, joint: ChainJoint, impulse: Vec3) -> None:
+    a, b = velocities_of(solver, joint)
+    a, b = push_joint(joint, Spatial(impulse, ZERO), a, b)
+    if joint.row_a > 0:
+        solver.bodies[joint.row_a].velocity = a
+    if joint.row_b > 0:
+        solver.bodies[joint.row_b].velocity = b
+
+
+@helper
+def _solve(state: State, start: int, stop: int, pushing: bool) -> None:
+    joints, rate, change = state.joint_solver.chained, joint_softness(state.settings).rate, ZERO
+    for index in range(start, stop):
+        joint = joints[index]
+        a, b = velocities_of(state.solver, joint)
+        joint.wanted = point_velocity(a, joint.arms.a) - point_velocity(b, joint.arms.b)
+        if pushing:
+            joint.wanted -= joint.error * rate + joint.impulse * joint.give
+        if index > start:
+            joint.wanted += transposed(joint.shares) @ joints[index - 1].wanted
+    for index in range(stop - 1, start - 1, -1):
+        joint = joints[index]
+        change = joint.mass @ joint.wanted + (joints[index + 1].shares @ change if index + 1 < stop else ZERO)
+        joint.impulse += change
+        joint.total += select(pushing, ZERO, joint.impulse)
+        _apply(state.solver, joint, change)
+
+
+@kernel
+def sweep_chains(state: State, kind: int) -> None:
+    """One after another, as two may end on the same body."""
+    solver, start = state.joint_solver, 0
+    for chain in range(solver.chain_ends.count):
+        stop = solver.chain_ends[chain]
+        if kind == WARM_START:
+            for index in range(start, stop):
+                _apply(state.solver, solver.chained[index], solver.chained[index].impulse)
+        else:
+            if kind != PUSH:
+                _factorise(state, start, stop)
+            _solve(state, start, stop, kind == PUSH)
+        start = stop
+
+
+@kernel
+def store_chains(state: State) -> None:
+    """Add to what the lanes have stored."""
+    for index in range(state.joint_solver.chained.count):
+        joint = state.joint_solver.chained[index]
+        link = state.links[joint.slot]
+        link.impulse += Spatial(joint.impulse * joint.sign, ZERO)
+        link.reaction += Spatial(joint.total * (joint.sign / state.settings.dt), ZERO)
