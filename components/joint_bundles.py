@@ -55,6 +55,8 @@ class ChainJoint(Row):
     row_a: int
     row_b: int
     sign: float  # -1 if A is the joint's tip
+    length: float  # m; negative unless it is a rod, which holds along one line only
+    line: Vec3  # of a rod, from A to B
     response_a: Response
     response_b: Response
     start_arms: Anchors

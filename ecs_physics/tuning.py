@@ -31,12 +31,16 @@ STIFFNESS_SHARE = 0.125
 """The default contact frequency, as a share of the substep rate."""
 STIFFEST_SHARE = 0.25
 """The highest contact frequency that stays stable, as a share of the substep rate."""
-JOINT_STIFFNESS_SHARE = 0.5
-"""The frequency of a joint's locked coordinates and limits, as a share of the substep rate."""
+JOINT_STIFFNESS_SHARE = 0.27
+"""The frequency of a joint's locked coordinates and limits, as a share of the substep rate.
+
+A little above 0.3, whatever the damping, the warm start feeds the modes that sweeps are slow to solve, and a net or a
+hanging beam shakes itself apart.
+"""
 JOINT_DAMPING_RATIO = 2.0
 HARD_CHAIN = 500.0
 """A chain is solved exactly if its joints times its mass are more than so many of its lightest link."""
-CHAIN_GIVE_SHARE = 0.1
+CHAIN_GIVE_SHARE = 0.03
 """How far the joints of such a chain give under a load, beside others."""
 SERVO_RATE = 30.0
 """Per second: the rate at which a position motor closes the last of its error."""

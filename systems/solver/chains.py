@@ -31,6 +31,7 @@ from ecs_physics.kernel.maths import (
     inverted,
     largest,
     length,
+    outer,
     point_velocity,
     squared,
     transposed,
@@ -64,7 +65,7 @@ def _is_hard(state: State, first: int) -> bool:
     edge, last, count, total, lightest = first, first, 0, 0.0, HUGE
     while edge:
         link = state.links[state.pairs[edge >> 1].joint]
-        if squared(link.locked.linear) < 3.0:
+        if not (squared(link.locked.linear) == 3.0 or (link.length > 0.0 and link.locked.linear.x > 0.0)):
             return False
         a, b = state.solver.masses[maximum(link.row_a, 0)].mass, state.solver.masses[maximum(link.row_b, 0)].mass
         near, far = select(edge & 1 == 0, a, b), select(edge & 1 == 0, b, a)
@@ -80,7 +81,9 @@ def _take_over(state: State, edge: int, joint: ChainJoint) -> None:
     link, joint.sign = state.links[joint.slot], select(forward, 1.0, -1.0)
     joint.row_a, joint.row_b = select(forward, link.row_a, link.row_b), select(forward, link.row_b, link.row_a)
     joint.start_arms = select(forward, link.arms, Anchors(link.arms.b, link.arms.a))
-    joint.start_offset, joint.impulse, joint.total = link.offset * joint.sign, link.impulse.linear * joint.sign, ZERO
+    joint.start_offset, joint.length, joint.total = link.offset * joint.sign, link.length, ZERO
+    held, joint.line = link.impulse.linear, unit(joint.start_offset, X_AXIS)
+    joint.impulse = select(joint.length > 0.0, joint.line * held.x, held * joint.sign)
     link.impulse = Spatial(ZERO, link.impulse.angular)
 
 
@@ -123,7 +126,12 @@ def _factorise(state: State, start: int, stop: int) -> None:
         if index > start:
             joint.shares, taken = _eliminated(_gives(a, arms.a, joints[index - 1].arms.b), joints[index - 1].mass)
             block -= taken
-        joint.mass = inverted(symmetric(block) + Symmetric(ONES * joint.give, ZERO))
+        if joint.length > 0.0:
+            line, tension = unit(joint.error, joint.line), dot(joint.impulse, joint.line)
+            joint.line, joint.impulse, joint.error = line, line * tension, joint.error - line * joint.length
+            joint.mass = outer(line) * (1.0 / (dot(line, block @ line) + joint.give))
+        else:
+            joint.mass = inverted(symmetric(block) + Symmetric(ONES * joint.give, ZERO))
 
 
 @kernel
@@ -195,5 +203,6 @@ def store_chains(state: State) -> None:
     for index in range(state.joint_solver.chained.count):
         joint = state.joint_solver.chained[index]
         link = state.links[joint.slot]
-        link.impulse += Spatial(joint.impulse * joint.sign, ZERO)
+        held = select(joint.length > 0.0, X_AXIS * dot(joint.impulse, joint.line), joint.impulse * joint.sign)
+        link.impulse += Spatial(held, ZERO)
         link.reaction += Spatial(joint.total * (joint.sign / state.settings.dt), ZERO)

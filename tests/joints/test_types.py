@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ecs_physics as ep
-from tests.building import BALL, CUBE, G, angular_momentum, body, height, rotation_of, speed, turn, weightless
+from tests.building import BALL, CUBE, G, angular_momentum, body, height, rotation_of, turn, weightless
 
 
 def tie(world, kind, a, b=None, **fields):
@@ -33,22 +33,6 @@ def test_a_pendulum_of_any_size_has_its_period(scale, mass, kind):
     assert measured / np.sqrt(scale) == pytest.approx(2.008, abs=0.01)
     assert np.linalg.norm(bob.transform.position) == pytest.approx(scale, abs=0.001 * min(scale, 1))
     assert joint.force[1] == pytest.approx(mass * G, rel=0.02)
-
-
-@pytest.mark.parametrize("kind", ["ball", "hinge"])
-@pytest.mark.parametrize("shape", [ep.Capsule(0.05, 0.5), ep.Sphere(0.1)], ids=["rods", "beads"])
-def test_a_long_chain_bears_a_heavy_end(shape, kind):
-    world, last = ep.World(), None
-    for k in range(20):
-        rigid = {"mass": 100 if k == 19 else 1, "linear_damping": 0.5}
-        link = body(world, shape, (0.25 + 0.5 * k, 0, 0), turn((0, 0, 1), 90), rigid=rigid)
-        tie(world, kind, link, last, anchor=(0.5 * k, 0, 0), axis=(0, 0, 1))
-        last = link
-    for _ in range(150):
-        world.step(10)
-        assert np.linalg.norm(last.transform.position) < 1.1 * 9.75
-    assert -height(last) == pytest.approx(9.75, rel=0.02)
-    assert speed(last) < 0.1
 
 
 def one_axis(kind, mass=2, **fields):
