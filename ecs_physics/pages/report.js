@@ -32,14 +32,15 @@ function fillTable(id, headings, rows) {
 }
 
 // Stacks the layers. Where steps outnumber columns, a column shows its highest step, so that no spike is lost.
-function chart(parent, layers, width, height, onPoint) {
+function chart(parent, layers, width, height, ceiling = Infinity) {
   const svg = add(parent, "svg", { viewBox: `0 0 ${width} ${height}` }), count = Math.min(steps.length, MOST_COLUMNS);
   const heights = steps.map((_, at) => sum(layers.map(({ values }) => values[at]))), shown = [];
   heights.forEach((value, at) => {
     const column = Math.floor((at * count) / steps.length);
     if (!(heights[shown[column]] >= value)) shown[column] = at;
   });
-  const most = Math.max(...shown.map((at) => heights[at])) || 1, unit = 10 ** Math.floor(Math.log10(most / 3));
+  const most = Math.min(ceiling, Math.max(...shown.map((at) => heights[at]))) || 1;
+  const unit = 10 ** Math.floor(Math.log10(most / 3));
   const tick = unit * [1, 2, 5, 10].find((factor) => unit * factor >= most / 4), top = tick * Math.ceil(most / tick);
   const x = (column) => LEFT + (column * (width - LEFT)) / count;
   const y = (value) => height - BOTTOM - (value / top) * (height - TOP - BOTTOM);
@@ -57,8 +58,8 @@ function chart(parent, layers, width, height, onPoint) {
     add(svg, "path", { d: `M${LEFT} ${y(0)}${edge}V${y(0)}Z`, fill: colour });
     shown.forEach((at, column) => (levels[column] -= values[at]));
   }
-  svg.onpointermove = ({ offsetX }) => onPoint(shown[Math.floor(((offsetX * width) / svg.clientWidth - LEFT) / (x(1) - LEFT))]);
-  svg.onpointerleave = () => onPoint(undefined);
+  svg.onpointermove = ({ offsetX }) => describe(shown[Math.floor(((offsetX * width) / svg.clientWidth - LEFT) / (x(1) - LEFT))]);
+  svg.onpointerleave = () => describe(undefined);
 }
 
 function describe(at) {
@@ -75,12 +76,13 @@ function describe(at) {
 }
 
 function showHistory() {
-  chart(byId("times"), systems, 960, 300, describe);
+  const usual = totals.toSorted((a, b) => a - b)[Math.floor(0.9 * totals.length)];
+  chart(byId("times"), systems, 960, 300, 3 * usual); // a spike runs off the top, or it would flatten all else
   describe(undefined);
   for (const [name, values] of Object.entries(counters)) {
     const figure = add(byId("counters"), "figure");
     add(figure, "figcaption", {}, words(name));
-    chart(figure, [{ values, colour: "#508cd6" }], 470, 130, describe);
+    chart(figure, [{ values, colour: "#508cd6" }], 470, 130);
   }
   const slowest = [...steps.keys()].sort((a, b) => totals[b] - totals[a]).slice(0, SLOWEST);
   fillTable("slowest", ["step", "ms", "costliest system", "its ms", ...Object.keys(counters).map(words)], slowest.map((at) => {

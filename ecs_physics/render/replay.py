@@ -37,6 +37,7 @@ def to_html(recorded: Tracks, title: str) -> bytes:
     keys, firsts = recorded.keys()
     moves = np.repeat(np.diff(firsts) > 1, np.diff(firsts))
     centre, radius = frame(recorded.store, keys[moves, POSITION])
+    radius = max(radius, 0.8 * recorded.opening.radius)
     keys[:, POSITION] -= centre  # so that float32 is enough however far out the action is
     shapes: dict[Shape, int] = {}
     tracks = []

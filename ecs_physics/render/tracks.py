@@ -10,6 +10,7 @@ from ecs_physics.components.store import Store
 from ecs_physics.geometry.shapes import Shape
 from ecs_physics.render.batches import Rows, can_move, collider_slots, label
 from ecs_physics.render.colours import Blockages, colours, own_colours
+from ecs_physics.render.framing import frame
 from ecs_physics.render.lines import ropes
 
 TRACK, FRAME, ROLE = 0, 1, 9
@@ -31,7 +32,7 @@ class Track:
 
 class Tracks:
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self.store, self.opening = store, frame(store)
         self.tracks: list[Track] = []
         self.times: list[float] = []
         self.ropes: list[Array] = []  # for each frame

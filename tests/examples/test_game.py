@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import uuid
+from ctypes.util import find_library
 from pathlib import Path
 
 import esper
@@ -101,7 +102,10 @@ def running(*command, **options):
             process.terminate()
 
 
-@pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool")
+@pytest.mark.skipif(
+    not (shutil.which("Xvfb") and shutil.which("xdotool") and find_library("GL")),
+    reason="needs Xvfb, xdotool and OpenGL",
+)
 def test_playing_it_with_real_keys():
     with running("Xvfb", "-displayfd", "1", "-screen", "0", "960x540x24", "-nolisten", "tcp", "-noreset") as screen:
         display = f":{screen.stdout.readline().strip()}"

@@ -55,7 +55,7 @@ def test_the_wheel_is_pure_python_in_one_package(wheel):
         (Path("ecs_physics") / file.relative_to(ROOT / folder if folder == "ecs_physics" else ROOT)).as_posix()
         for folder in ("ecs_physics", "systems", "components", "scenes")
         for file in (ROOT / folder).rglob("*")
-        if file.suffix in (".py", ".json", ".typed")
+        if file.suffix in (".py", ".json", ".typed", ".html", ".js")
     }
     assert wheel.name == f"ecs_physics-{ep.__version__}-py3-none-any.whl"
     assert names >= expected

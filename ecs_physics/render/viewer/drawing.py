@@ -48,6 +48,7 @@ class Drawing:
         (self._origin, self._radius), self._axes = frame_ahead(world), upright_axes(world._store)
         self._zoom = _RADIUS / self._radius
         self._root, self._nodes = self._scene.add_frame("/world", show_axes=False), dict[object, Any]()
+        self._planes: object = None  # those that the grids are for
         self._set_stage()
         self._begin(world._store)
 
@@ -102,7 +103,7 @@ class Drawing:
             node.remove()
         self._store, self._nodes = store, {}
         self._shapes: list[Shape] | None = None
-        self._planes: object = None
+        self._planes = None
         self._meshes: dict[Shape, int] = {}
         self._keys, self._instances = np.zeros(0, np.int64), np.zeros((0, _OPACITY + 1), np.float32)
 
