@@ -37,6 +37,7 @@ class Clock(Row):
     next_id: Long
     searches: Long  # numbers each team's search for a blocker
     linkages: Long  # and each search through joints
+    planned_rows: int  # of the awake list, that the running step has searched for teams
     predicting: bool
 
 

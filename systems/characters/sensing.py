@@ -66,6 +66,19 @@ def is_gentle(walker: Walker, normal: Vec3) -> bool:
 
 
 @helper
+def is_taller(state: State, walker: Walker, height: float) -> bool:
+    """Whether the wall that it has just hit is there above `height` too. Far quicker than trying to climb it."""
+    probe, point, normal = scratch(Cast), walker.cast.point, walker.cast.normal
+    rise = height - dot(point, walker.up)
+    if rise < 0.0:
+        return True
+    start = Pose(point + walker.up * (rise + walker.probe) + normal * walker.probe, walker.cast.start.rotation)
+    set_straight(probe, walker.cast.shape, start, normal * -walker.probe)
+    probe.ball = 0.1 * walker.probe
+    return cast_against(state.geometry, probe, state.colliders[walker.hit].shape, pose_of(state.transforms[walker.hit]))
+
+
+@helper
 def _is_ledge(state: State, walker: Walker, point: Vec3, normal: Vec3) -> bool:
     """A round foot on the edge of a step feels a steep normal. What counts is the surface just beyond the edge."""
     over = point - unit(across(normal, walker.up), ZERO) * walker.probe + walker.up * (4.0 * walker.probe)

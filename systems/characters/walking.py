@@ -27,18 +27,22 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.systems.activity import note_edit, wake
 from ecs_physics.systems.characters.footing import carrying_velocity, find_footing, ground_motion, set_ground
-from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle, sweep
+from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle, is_taller, sweep
 from ecs_physics.systems.poses import move_body
 
 _SLIDES = 5
 _CLEARANCE = 1e-4  # of the motion that is left, so that rounding does not hit the same wall again
+_BRINK = 0.1  # the same when it is stuck: a round foot just short of an edge is told the normal of the face beyond
 
 
 @helper
-def _slide(state: State, walker: Walker, position: Vec3, wish: Vec3) -> tuple[Vec3, bool]:
-    """Go up gentle slopes and along all else, which is taken as upright. Also returns whether it met a wall."""
-    motion, wall, up = wish, ZERO, walker.up
-    for _ in range(_SLIDES):
+def _slide(state: State, walker: Walker, position: Vec3, wish: Vec3, highest: float) -> tuple[Vec3, bool]:
+    """Go up gentle slopes and along all else, which is taken as upright.
+
+    Also returns whether it met a wall that may end below the height `highest`.
+    """
+    motion, wall, up, low = wish, ZERO, walker.up, False
+    for slide in range(_SLIDES):
         if not dot(motion, wish) > 1e-6 * squared(wish):
             break
         position = sweep(state, walker, position, motion, 0.0)
@@ -46,26 +50,28 @@ def _slide(state: State, walker: Walker, position: Vec3, wish: Vec3) -> tuple[Ve
             break
         normal, motion = walker.cast.normal, motion * (1.0 - walker.cast.fraction)
         if is_gentle(walker, normal) and dot(normal, up) > 0.0:
-            motion += up * ((_CLEARANCE * length(motion) - dot(motion, normal)) / dot(normal, up))
+            clearance = select(slide > 0 and walker.cast.fraction == 0.0, _BRINK, _CLEARANCE)
+            motion += up * ((clearance * length(motion) - dot(motion, normal)) / dot(normal, up))
             continue
         if state.bodies[walker.hit].motion == DYNAMIC and not walker.pushed:
             walker.pushed, walker.push_point, walker.push_normal = walker.hit, walker.cast.point, normal
+        low = low or not is_taller(state, walker, highest)
         normal = unit(across(normal, up), unit(-wish, ZERO))
         motion = across(across(motion, up), normal)
         motion, wall = select(dot(motion, wall) < 0.0, ZERO, motion + normal * (_CLEARANCE * length(motion))), normal
-    return position, squared(wall) > 0.0
+    return position, low
 
 
 @helper
 def _walk(state: State, walker: Walker, start: Vec3, wish: Vec3, grounded: bool) -> Vec3:
-    """If a wall is in the way, try over it: up by a step's height, along, and down onto ground."""
+    """If a low wall is in the way, try over it: up by a step's height, along, and down onto ground."""
     character, up = state.characters[walker.slot], walker.up
-    plain, blocked = _slide(state, walker, start, wish)
-    if not (blocked and grounded and character.step_height > 0.0):
+    highest = dot(character.ground_point, up) + character.step_height + 0.25 * walker.probe
+    plain, low = _slide(state, walker, start, wish, select(grounded and character.step_height > 0.0, highest, -HUGE))
+    if not low:
         return plain
     raised = sweep(state, walker, start, up * (character.step_height + walker.probe), 0.0)
-    pushed, (ahead, _) = walker.pushed, _slide(state, walker, raised, wish)
-    highest = dot(character.ground_point, up) + character.step_height + 0.25 * walker.probe
+    pushed, (ahead, _) = walker.pushed, _slide(state, walker, raised, wish, -HUGE)
     landed = find_ground(state, walker, ahead, dot(ahead - start, up) + walker.probe, -HUGE, highest)
     if walker.ground and dot(landed - plain, wish) > 1e-3 * squared(wish):
         walker.pushed = select(walker.pushed == walker.ground, 0, select(pushed != 0, walker.pushed, 0))

@@ -4,7 +4,7 @@ from ecs_physics.components.component import MOVER
 from ecs_physics.components.motion import KINEMATIC, STATIC, pose_of
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper, kernel
-from ecs_physics.kernel.lanes import minimum, select
+from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import (
     IDENTITY,
     ZERO,
@@ -85,8 +85,9 @@ def plan_team(state: State, master: int, halted: bool) -> None:
 
 @helper
 def plan_newcomers(state: State) -> None:
-    """List and plan the teams of awake bodies that are not listed yet."""
-    for row in range(1, state.awake.count):
+    """List and plan the teams of the bodies that have woken since the last call. Those are last in the awake list."""
+    first, state.clock.planned_rows = maximum(state.clock.planned_rows, 1), state.awake.count
+    for row in range(first, state.awake.count):
         slot = state.awake[row]
         if state.teams[slot].master or state.bodies[slot].led:
             master = master_of(state, slot)
@@ -101,7 +102,7 @@ def plan_newcomers(state: State) -> None:
 def forget_teams(state: State) -> None:
     for index in range(state.active_teams.count):
         state.plans[state.active_teams[index]].listed = False
-    state.active_teams.count = 0
+    state.active_teams.count = state.clock.planned_rows = 0
 
 
 @kernel

@@ -63,6 +63,29 @@ def test_a_ledge_is_never_climbed(top, pace, rate, shape):
     assert walker.transform.position == pytest.approx((0, 0.9, 0.3 * pace), abs=0.005)
 
 
+@SHAPES
+def test_no_pace_rise_or_heading_gets_stuck_on_stairs(shape):
+    rng, world, walkers = np.random.default_rng(1), level(), []
+    for lane in range(150):
+        rise, pace, z = rng.uniform(0.02, 0.29), rng.uniform(0.2, 1) ** 2 * 5, lane * 1.2 - 90
+        for k in range(5):
+            fixed(world, ep.Box((80, rise * (k + 1), 1.1)), (40.3 + 0.35 * k, rise * (k + 1) / 2, z))
+        walk = (pace, 0, rng.uniform(-0.02, 0.02))
+        walkers.append((person(world, -rng.uniform(0, 0.1), z=z, shape=shape, walk=walk), rise, pace))
+    world.step(720)
+    assert [feet(walker) for walker, _, _ in walkers] == pytest.approx([5 * rise for _, rise, _ in walkers], abs=0.005)
+    assert min(walker.transform.position[0] / (12 * pace) for walker, _, pace in walkers) > 0.9
+
+
+def test_it_climbs_a_kerb_while_it_slides_along_a_wall():
+    world = level()
+    fixed(world, ep.Box((40, 3, 1)), (0, 1.5, 0.8))
+    block(world, 1, 0.25)
+    walker = person(world, walk=(2, 0, 1))
+    world.step(120)
+    assert walker.transform.position == pytest.approx((4, 1.15, 0), abs=0.04)
+
+
 def test_it_rides_a_lift_that_reverses_at_once():
     world = ep.World()
     lift = mover(world, ep.Box((3, 0.2, 3)), (0, -0.1, 0), slide((0, 1, 0), 2, loop=True))
