@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 import ecs_physics as ep
-from tests.building import BALL, CUBE, body, fixed, floor, height, speed, turn
+from tests.building import BALL, CUBE, body, fixed, floor, height, rotation_of, speed, turn
 from tests.geometry.oracle import random_convex, random_rotation
 from tests.invariants import check_world
 from tests.teams.rigs import crate_at, door_and_wall, face, mover, slide, team_events
@@ -24,6 +25,76 @@ def test_a_door_stops_when_its_crate_meets_the_wall(pace, mass):
         ("part_blocked", door, crate),
     ] * 60
     assert door.mover.blocked
+
+
+SIDEWAYS = Rotation.from_rotvec((1, 2, 3))
+WALLS = {
+    "plane": ep.Plane((-1, 0, 0)),
+    "mesh": ep.Mesh([(0, -1, -9), (0, -1, 9), (0, 5, 9), (0, 5, -9)], [(0, 1, 2), (0, 2, 3)]),
+    "sheet": ep.Box((0.002, 9, 9)),
+}
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"frame": SIDEWAYS},
+        {"frame": SIDEWAYS, "order": -1, "origin": (6e5, 0, 6e5)},
+        *({"scale": scale} for scale in (0.05, 10)),
+        *({"rate": rate} for rate in (30, 240)),
+        *({"wall": wall} for wall in WALLS),
+        *({"crate": crate} for crate in (BALL, ep.Cylinder(0.5, 1), ep.Cone(0.5, 1))),
+    ],
+    ids="-".join,
+)
+def test_a_door_stops_alike_in_any_frame_size_rate_order_and_shape(case):
+    frame, origin, scale = case.get("frame", Rotation.identity()), case.get("origin", 0), case.get("scale", 1)
+    rate, cube = case.get("rate", 60), ep.Box((scale,) * 3)
+    world = ep.World(gravity=frame.apply((0, -9.81, 0)), dt=1 / rate)
+    motion = ep.Binary(offset=frame.apply((5 * scale, 0, 0)), duration=5, autostart=True)
+    parts = [
+        ("floor", (0, 0, 0), ep.Plane(), ()),
+        ("door", (-0.5, 0.5, 0), cube, [ep.Mover(motion)]),
+        ("crate", (1, 0.5, 0), case.get("crate", cube), [ep.RigidBody()]),
+        ("wall", (3, 0, 0) if "wall" in case else (3.5, 0.5, 0), WALLS.get(case.get("wall"), cube), ()),
+    ]
+    for name, place, shape, more in parts[:: case.get("order", 1)]:
+        pose = ep.Transform(frame.apply(place) * scale + origin, frame.as_quat())
+        world.spawn(pose, ep.Collider(shape), *more, name=name)
+    world.step(3 * rate)
+    world.step(rate)
+    door, crate = (frame.inv().apply(world[name].transform.position - origin) / scale for name in ("door", "crate"))
+    assert 1.5 - 0.02 - 1 / rate <= door[0] <= 1.52
+    assert crate == pytest.approx((2.5, 0.5, 0), abs=0.02)
+    assert [event.kind for event in team_events(world)] == ["team_blocked", "part_blocked"] * rate
+
+
+def test_riders_of_a_blocked_team_stop_with_it():
+    world, door = door_and_wall()
+    crate_at(world, 1)
+    deck = fixed(world, ep.Box((6, 0.2, 6)), (0, 3, -9))
+    deck.add(ep.Team(door))
+    walker = world.spawn(ep.Transform((0, 4, -9)), ep.Collider(ep.Capsule(0.3, 1.8)), ep.Character())
+    for _ in range(200):
+        world.step()
+        assert walker.transform.position[0] == pytest.approx(face(door), abs=1e-5)
+    assert door.mover.blocked
+
+
+def test_a_sleeping_team_that_is_struck_moves_whole_in_that_step():
+    world = ep.World()
+    floor(world)
+    crate = crate_at(world, 0, mass=1)
+    lamp = world.spawn(ep.Transform((0, 3, 0)), ep.Team(crate))
+    world.step(60)
+    assert crate.rigid_body.sleeping
+    body(world, BALL, (-3, 0.5, 0), linear=(9, 0, 0))
+    for _ in range(30):
+        world.step()
+        assert lamp.transform.position - crate.transform.position == pytest.approx(
+            rotation_of(crate).apply((0, 2.5, 0)), abs=1e-3
+        )
+    assert crate.transform.position[0] > 0.5
 
 
 @pytest.mark.parametrize("door_is_master", [True, False])
@@ -247,7 +318,7 @@ def test_random_teams_never_press_clutter_into_anything(seed):
         for k in range(8)
     ]
     blocks = 0
-    for _ in range(500):
+    for step in range(500):
         before = [[(part.mover.clock, part.transform.position.tobytes()) for part in team] for team in teams]
         world.step()
         for team, earlier in zip(teams, before, strict=True):
@@ -257,8 +328,8 @@ def test_random_teams_never_press_clutter_into_anything(seed):
             ]
             assert unmoved == [team[0].mover.blocked] * 2
             blocks += team[0].mover.blocked
-    depths = [contact.depth for each in clutter for contact in each.contacts if not contact.other.rigid_body]
-    assert max(depths) < 0.03
+        if step > 90 and step % 5 == 4:  # once the clutter has landed
+            assert max(touch.depth for each in clutter for touch in each.contacts if not touch.other.rigid_body) < 0.03
     assert max(abs(each.transform.position[::2]).max() for each in clutter if height(each) < 6) < 2.5
     assert blocks
     check_world(world)
