@@ -199,6 +199,21 @@ def test_five_thousand_boxes_of_all_sizes_are_one_batch_and_the_world_is_left_al
         viewer.update()
 
 
+@pytest.mark.parametrize(("scheme", "groups"), [("island", [[1, 2], [3]]), ("team", [[1, 3], [2]])])
+def test_bodies_that_belong_together_share_a_colour(scheme, groups):
+    world, parts = ep.World(), (ep.RigidBody(), ep.Collider(ep.Sphere(0.5)))
+    first = world.spawn(ep.Transform((0, 0.5, 0)), *parts)
+    world.spawn(ep.Transform((0, 1.5, 0)), *parts)
+    world.spawn(ep.Transform((5, 0.5, 0)), ep.Team(master=first), *parts)
+    world.spawn(ep.Collider(ep.Plane()))
+    world.step(5)
+    with ep.Viewer(world, port=0) as viewer:
+        viewer._panel._scheme.value = scheme
+        viewer.update()
+        sent = viewer._server.scene.get_handle_by_name("/world/1").batched_colors.tolist()
+    assert [[k + 1 for k in range(3) if sent[k] == sent[group[0] - 1]] for group in groups] == groups
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_the_command_serves_on_loopback_past_a_busy_port_until_ctrl_c(page):
     with socket.create_server(("127.0.0.1", 0)) as busy:
