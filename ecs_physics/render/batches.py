@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from ecs_physics.checks import FLAG, BadTypeError, show
 from ecs_physics.components.component import AREA, COLLIDER, MOVING
 from ecs_physics.components.store import Store
-from ecs_physics.files import encodable
 from ecs_physics.geometry.baked import PLANE
 from ecs_physics.geometry.shapes import Shape
 from ecs_physics.world import World
@@ -49,7 +48,7 @@ def store_of(world: World, subject: str) -> Store:
 
 def label(store: Store, identity: int) -> str:
     """What to call an entity."""
-    return encodable(store.names.get(identity, f"#{identity}"))
+    return store.names.get(identity, f"#{identity}")
 
 
 def collider_slots(store: Store) -> Rows:
