@@ -90,5 +90,7 @@ def add_triangle_points(
     real = dot(patch.normal, face.half) > 1.0 - 0.5 * _LEANING * _LEANING
     real = real or not _is_ghost(geometry, parts, face, other, travel, patch)
     if not real:
+        if patch.separation > 0.0 and dot(patch.normal, face.half) < _ALONG_EDGE:
+            return  # it is beside the face, so only the slack of the clipping could find a point
         patch.normal = face.half
     add_points(geometry, face, other, patch, real)

@@ -66,10 +66,12 @@ def ragdoll_entities(options: Mapping[str, float], prefix: str, pose: Pose) -> I
             core = length(high - low)
             placed = flatten(attach(pose, Pose((low + high) / 2, arc(Y_AXIS, (high - low) / core))))
             shape = {"type": "capsule", "radius": radius * height, "height": core + 2 * radius * height}
+            # As hard to twist as to swing, since a joint's limits are only as firm as its bodies are heavy.
+            inertia = share * mass * (0.4 * (radius * height) ** 2 + (core + radius * height) ** 2 / 12)
             yield {
                 "name": prefix + side + name,
                 "transform": {"position": placed[:3], "rotation": placed[3:]},
-                "rigid_body": {"mass": share * mass},
+                "rigid_body": {"mass": share * mass, "inertia": [inertia] * 3},
                 "collider": {"shape": shape, "rolling_resistance": 0.1},
             }
     friction = _FRICTION * options["stiffness"] * mass * 9.81 * height
