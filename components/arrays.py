@@ -30,7 +30,7 @@ class _Owner(Protocol):
     def slot_of(self, identity: int) -> int: ...
 
 
-def _converted(value: Any, dtype: np.dtype[Any], shape: tuple[int, ...], name: str) -> NDArray[Any]:
+def converted(value: Any, dtype: np.dtype[Any], shape: tuple[int, ...], name: str) -> NDArray[Any]:
     """Refuses what would change on the way, such as 2.5 or 300 for a byte."""
     try:
         given = np.asarray(value)
@@ -40,7 +40,7 @@ def _converted(value: Any, dtype: np.dtype[Any], shape: tuple[int, ...], name: s
             return rows
     except (ValueError, TypeError, OverflowError):
         pass
-    raise BadValueError(f"must be {dtype.name} of shape {shape}, not {show(value)}").inside(subject=name)
+    raise BadValueError(f"must be {dtype.name} of shape {shape}, not {show(value)}", name)
 
 
 def default_row(name: Any, dtype: DTypeLike, shape: Any, default: ArrayLike) -> NDArray[Any]:
@@ -56,7 +56,7 @@ def default_row(name: Any, dtype: DTypeLike, shape: Any, default: ArrayLike) -> 
     sides = tuple(_SIDE.check(side, "shape") for side in (shape if isinstance(shape, tuple | list) else (shape,)))
     if len(sides) > 8 or np.prod(sides, dtype=float) > _LARGEST_ROW:
         raise BadValueError(f"a row has at most 8 axes and {_LARGEST_ROW} numbers", "shape")
-    return _converted(default, kind.newbyteorder("="), sides, "default")
+    return converted(default, kind.newbyteorder("="), sides, "default")
 
 
 class EntityArray:
@@ -87,7 +87,7 @@ class EntityArray:
     @values.setter
     def values(self, values: ArrayLike) -> None:
         slots = self._owner.body_slots
-        self._by_slot[slots] = _converted(values, self._default.dtype, (len(slots), *self._default.shape), self._name)
+        self._by_slot[slots] = converted(values, self._default.dtype, (len(slots), *self._default.shape), self._name)
 
     def __getitem__(self, entity: Any) -> Any:
         row = self._by_slot[self._owner.slot_of(self._owner.resolve(entity))]
@@ -95,7 +95,7 @@ class EntityArray:
 
     def __setitem__(self, entity: Any, value: ArrayLike) -> None:
         slot = self._owner.slot_of(self._owner.resolve(entity))
-        self._by_slot[slot] = _converted(value, self._default.dtype, self._default.shape, self._name)
+        self._by_slot[slot] = converted(value, self._default.dtype, self._default.shape, self._name)
 
     def __repr__(self) -> str:
         return f"<EntityArray {self._name!r} of {self._default.dtype.name}, shape {self._default.shape}>"

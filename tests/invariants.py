@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ecs_physics.components.component import AREA
 from ecs_physics.components.motion import DYNAMIC, STATIC
 from tests.geometry.oracle import extent
 
@@ -67,14 +68,19 @@ def check_pairs(state):
     wanted = ~either((boxes[:, None, :3] > boxes[None, :, 3:]).any(axis=2)) & np.outer(
         colliders["enabled"], colliders["enabled"]
     )
-    wanted &= either(colliders["mask"][:, None] & colliders["layer"] != 0) & (dynamic[:, None] | dynamic)
+    area, notices = state.entities.used["components"] & AREA != 0, colliders["mask"][:, None] & colliders["layer"] != 0
+    visitor = (state.bodies.data["motion"][:count] != STATIC) & (
+        state.geometry.shapes.data["volume"][colliders["shape"]] > 0
+    )
+    sensed = either(notices & np.outer(area, visitor & ~area))
+    wanted &= np.where(area[:, None] | area, sensed, either(notices) & (dynamic[:, None] | dynamic))
     wanted &= ~either((owner[:, None] != 0) & ((owner[:, None] == ids) | (owner[:, None] == owner)))
     wanted &= ~((master[:, None] != 0) & (master[:, None] == master)) & ~np.eye(count, dtype=bool)
     ends, live = pair_slots(state)
     assert state.counts.pairs == len(live)
     joints = state.pairs.data["joint"][live]
     for a, b in ends[live[(joints != 0) & ~state.joints.data["collide"][joints]]]:
-        wanted[a, b] = wanted[b, a] = False
+        wanted[a, b] = wanted[b, a] = wanted[a, b] & sensed[a, b]
     live = live[joints == 0]
     found = np.zeros((count, count), int)
     np.add.at(found, tuple(ends[live].T), 1)

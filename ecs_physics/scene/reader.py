@@ -21,6 +21,7 @@ from ecs_physics.components.time_groups import TimeGroups, parse_time_groups
 from ecs_physics.components.transform import Transform
 from ecs_physics.geometry.library import to_pose
 from ecs_physics.geometry.shapes import Shape, parse_shape
+from ecs_physics.scene.arrays import SceneArrays
 from ecs_physics.scene.columns import alike, read_columns
 from ecs_physics.scene.limits import Budget
 from ecs_physics.scene.ragdolls import RAGDOLL_SIZE, parse_ragdoll, ragdoll_entities
@@ -42,7 +43,7 @@ class SceneReader:
         self._time_groups = parse_time_groups(document.get("time_groups", {}))
         self._ids: dict[str | int, int] = {}  # for each name and id in the file, the id in the world
         self._shapes: dict[str, Shape | None] = {}
-        self._budget = Budget()
+        self._budget, self._arrays = Budget(), SceneArrays(document.get("arrays", {}), store)
         self._resumes: dict[int, dict[str, Any]] = {}  # by id
         checks.TEXT.check(document.get("description", ""), "description")
         self._shape_table = document.get("shapes", {})
@@ -100,12 +101,15 @@ class SceneReader:
         try:
             entries = self._with_ragdolls(self._counted(check_list(self._document["entities"])), sources)
             blueprints = self._number(entries, prefix, keep_ids)
+            self._arrays.read(entries, [blueprint.ids for blueprint in blueprints])
             self._spawn_in_groups(entries, blueprints, offset)
         except InputError as error:
             if sources and error.path and isinstance(error.path[0], int):
                 error.path = (sources[error.path[0]], *error.path[1:])
             raise error.inside("entities") from None
-        return [identity for blueprint in blueprints for identity in blueprint.ids]
+        ids = [identity for blueprint in blueprints for identity in blueprint.ids]
+        self._arrays.write(ids)
+        return ids
 
     def _counted(self, entries: Sequence[Any]) -> Sequence[Any]:
         """Check the limits before any entry is multiplied."""

@@ -12,6 +12,7 @@ from ecs_physics.components.references import ID
 from ecs_physics.components.settings import SETTINGS
 from ecs_physics.components.time_groups import SCALE
 from ecs_physics.geometry.shapes import SHAPE_SCHEMA, SHAPE_TYPES, Child, to_json
+from ecs_physics.scene.arrays import DECLARATIONS_SCHEMA, ROWS_SCHEMA
 from ecs_physics.scene.limits import MOST_ENTITIES
 from ecs_physics.scene.ragdolls import RAGDOLL_RULES
 from ecs_physics.scene.resuming import RESUME_KEYS
@@ -37,6 +38,7 @@ ENTITY_KEYS: dict[str, Schema] = {
     "name": checks.Maybe(checks.NAME).schema,
     "id": ID.schema,
     "data": {"description": "Your own JSON, kept as it is."},
+    "arrays": ROWS_SCHEMA,
     "ragdoll": object_schema({name: rule.schema for name, rule in RAGDOLL_RULES.items()}),
     "resume": object_schema({name: rule.schema for name, (rule, _) in RESUME_KEYS.items()}),
     "repeat": object_schema(
@@ -56,6 +58,7 @@ SCENE_KEYS: dict[str, Schema] = {
         ]
     },
     "time_groups": {"type": "object", "additionalProperties": SCALE.schema},
+    "arrays": DECLARATIONS_SCHEMA,
     "shapes": {"type": "object", "additionalProperties": SHAPE_SCHEMA},
     "entities": list_schema(object_schema(ENTITY_KEYS)),
     **{name: rule.schema for name, rule in CLOCK_RULES.items()},

@@ -13,6 +13,7 @@ from ecs_physics.components.time_groups import TimeGroups
 from ecs_physics.components.velocity import Velocity
 from ecs_physics.files import FilePath, replacing
 from ecs_physics.geometry.shapes import Shape, to_json
+from ecs_physics.scene.arrays import declarations_of, rows_of
 from ecs_physics.scene.limits import MOST_BYTES, MOST_ENTITIES, data_size
 from ecs_physics.scene.resuming import disturbed_islands, resume_of
 from ecs_physics.scene.schema import STORED, VERSION
@@ -39,6 +40,7 @@ def write_scene(store: Store, settings: Settings, path: FilePath) -> None:
         },
         "layers": store.layers,
         "time_groups": dict(TimeGroups(store.state.time_scales, store.time_groups)),
+        "arrays": declarations_of(store),
         "shapes": {name: to_json(shape) for shape, name in names.items()},
     }
     lines = [f"  {json.dumps(key)}: {_dumps(value)}," for key, value in heading.items() if value != {}]
@@ -72,6 +74,8 @@ def _entity_line(store: Store, slot: int, shape_names: dict[Shape, str], disturb
                 fields = {"shape": shape_names.get(shape) or to_json(shape)} | fields
             if fields or cls is not Velocity:
                 entry[key] = fields
+    if rows := rows_of(store, slot):
+        entry["arrays"] = rows
     if resume := resume_of(store, slot, disturbed):
         entry["resume"] = resume
     if store.data.get(row.id) is not None:

@@ -46,13 +46,13 @@ class Change:
     def let_go(self) -> None:
         """While the old rows are still there. The same id under another name is another entity."""
         store = self._store
+        staying = {each for each in self._old if each in self._new and self._names.get(each) == store.names.get(each)}
+        for entity in filter(None, map(store.handles.get, staying)):
+            for cls in [cls for cls in entity._handles if not cls._bit & self._new[entity.id][1]]:
+                store.release(entity, cls)  # first, as its last values may name any other entity
         for identity in self._old:
-            if entity := store.handles.get(identity):
-                if identity in self._new and self._names.get(identity) == entity.name:
-                    for cls in [cls for cls in entity._handles if not cls._bit & self._new[identity][1]]:
-                        store.release(entity, cls)
-                else:
-                    store.bury(entity)
+            if identity in store.handles and identity not in staying:
+                store.bury(store.handles[identity])
             del store.slots[identity]
 
     def take_on(self) -> None:

@@ -57,6 +57,7 @@ class _Clusters(Row):
     count: int
     swept: bool
     at_rim: bool
+    ranks: Annotated[Span[float], MOST_CLUSTERS]  # m; the gap of the point that gave each its normal
     patches: Annotated[Span[Patch], MOST_CLUSTERS + 1]  # the last stays empty
 
 
@@ -71,13 +72,14 @@ def _nearest_cluster(clusters: _Clusters, normal: Vec3, among: int) -> tuple[int
 
 
 @helper
-def _add_to_cluster(clusters: _Clusters, patch: Patch, moved: Vec3) -> None:
-    """`moved` is how far B had been advanced when the patch was taken."""
+def _add_to_cluster(clusters: _Clusters, patch: Patch, moved: Vec3, on_face: bool) -> None:
+    """`moved` is how far B had been advanced when the patch was taken. Of two as near, a face gives the normal."""
     index, likeness = _nearest_cluster(clusters, patch.normal, -1)
     if likeness < _ALIKE and clusters.count < MOST_CLUSTERS:
         index, clusters.count = clusters.count, clusters.count + 1
         new = clusters.patches[index]
         new.count, new.separation, new.margin, new.flat = 0, HUGE, patch.margin, patch.flat
+        clusters.ranks[index] = HUGE
     cluster = clusters.patches[index]
     if cluster.count + MOST_CONTACT_POINTS > MOST_POINTS:
         keep_best_four(cluster)
@@ -85,8 +87,10 @@ def _add_to_cluster(clusters: _Clusters, patch: Patch, moved: Vec3) -> None:
         gap = patch.gaps[k] - dot(moved, patch.normal)
         cluster.points[cluster.count], cluster.gaps[cluster.count] = patch.points[k] - moved, gap
         cluster.count += 1
-        if gap < cluster.separation:
-            cluster.normal, cluster.separation = patch.normal, gap
+        rank = gap + select(on_face, 0.0, patch.flat)
+        if rank < clusters.ranks[index]:
+            cluster.normal, clusters.ranks[index] = patch.normal, rank
+        cluster.separation = minimum(cluster.separation, gap)
 
 
 @helper
@@ -137,7 +141,7 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
         convex.position, clusters.swept = start, clusters.swept | (done > 0.0)
         if patch.count:
             clusters.at_rim |= present_triangle(geometry, parts).at_rim
-            _add_to_cluster(clusters, patch, travel * done)
+            _add_to_cluster(clusters, patch, travel * done, dot(patch.normal, face.half) > 1.0 - 1e-8)
 
 
 @helper

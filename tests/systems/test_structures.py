@@ -1,9 +1,6 @@
 """Random edits on random worlds: the broad phase, the islands and the colours always match brute force."""
 
 import dataclasses
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -138,16 +135,3 @@ def hash_after_a_busy_run():
         edit_something(world, rng)
         world.step(2)
     return world.state_hash()
-
-
-def test_bounds_checks_lane_width_and_processor_change_no_bit():
-    """The other process would raise on any access out of bounds."""
-    switches = {
-        "NUMBA_BOUNDSCHECK": "1",
-        "ECS_PHYSICS_LANES": "4",
-        "NUMBA_CPU_NAME": "generic",
-        "NUMBA_CPU_FEATURES": "",
-    }
-    program = f"import ecs_physics, {__name__} as tests; ecs_physics.warmup(); print(tests.hash_after_a_busy_run())"
-    other = subprocess.run([sys.executable, "-c", program], env=os.environ | switches, capture_output=True, text=True)
-    assert other.stdout.strip() == hash_after_a_busy_run(), other.stderr

@@ -64,3 +64,18 @@ def test_bad_use_is_refused(call, message):
     with pytest.raises((ValueError, TypeError, KeyError), match=message):
         call(world)
     assert (ammo[ball], list(world.arrays)) == (9, ["ammo"])
+
+
+def test_a_saved_scene_keeps_them(tmp_path):
+    world = ep.World()
+    balls = [body(world, BALL, (k, 0, 0)) for k in range(40)]
+    world.register_array("aim", np.float32, 2, default=np.nan)[balls[3]] = (0.1, -np.inf)
+    world.register_array("seen", bool)[balls[4]] = True
+    world.register_array("key", np.uint64, default=2**64 - 1)
+    world.save_scene(tmp_path / "saved.json")
+    loaded = ep.load_scene(tmp_path / "saved.json")
+    assert list(loaded.arrays) == list(world.arrays)
+    assert all(loaded.arrays[name].values.tobytes() == array.values.tobytes() for name, array in world.arrays.items())
+    with pytest.raises(ep.SceneError, match=r"entities\[1\].arrays.seen: must be bool"):
+        world.spawn_scene({"arrays": {"seen": {"dtype": "bool"}, "new": {}}, "entities": [{}, {"arrays": {"seen": 2}}]})
+    assert (len(world), len(world.arrays)) == (40, 3)
