@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 
 from ecs_physics import checks
-from ecs_physics.checks import AMOUNT, Maybe, Number, Rule, VectorLike
+from ecs_physics.checks import AMOUNT, FLAG, Maybe, Number, Rule, VectorLike
 from ecs_physics.components.component import AREA, Array, ChoiceField, Component, Field, Host
 from ecs_physics.components.contacts import touching_pairs
+from ecs_physics.components.references import Reference
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.lanes import is_set
 from ecs_physics.kernel.maths import Vec3
-from ecs_physics.kernel.tables import Row
+from ecs_physics.kernel.tables import Long, Row
 
 MODES = ("disabled", "combine", "combine_replace", "replace", "replace_combine")
 DISABLED, COMBINE, COMBINE_REPLACE, REPLACE, REPLACE_COMBINE = range(5)
+CHARACTERS, BODIES = range(2)
 
 
 class AreaRow(Row):
@@ -30,6 +32,10 @@ class AreaRow(Row):
     fluid_density: float  # kg/m³
     fluid_drag: float
     fluid_velocity: Vec3  # m/s; local
+    opens: Long  # a mover's id, or 0
+    opens_slot: int  # where that was last found; checked before use
+    opens_for: int
+    opens_once: bool
 
 
 @helper
@@ -79,6 +85,9 @@ class Area(Component):
     fluid_density = Field[float](Number(0, 1e9), 0.0, "In kg/m³. Above 0 it is filled to its top, and bodies float.")
     fluid_drag = Field[float](AMOUNT, 0.5, "The fluid's drag coefficient.")
     fluid_velocity = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "The fluid's current in local space, in m/s.")
+    opens = Reference("A mover that it opens, and holds open, while it is occupied.")
+    opens_for = ChoiceField(("characters", "bodies"), "characters", "Who opens it; `bodies` adds dynamic bodies.")
+    opens_once = Field[bool](FLAG, False, "Whether `opens` is cleared once it has acted.")
 
     def __init__(
         self,
@@ -93,6 +102,9 @@ class Area(Component):
         fluid_density: float = 0.0,
         fluid_drag: float = 0.5,
         fluid_velocity: VectorLike = (0.0, 0.0, 0.0),
+        opens: Any = None,
+        opens_for: str = "characters",
+        opens_once: bool = False,
     ) -> None:
         super().__init__(
             gravity=gravity,
@@ -105,6 +117,9 @@ class Area(Component):
             fluid_density=fluid_density,
             fluid_drag=fluid_drag,
             fluid_velocity=fluid_velocity,
+            opens=opens,
+            opens_for=opens_for,
+            opens_once=opens_once,
         )
 
     @property

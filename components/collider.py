@@ -11,15 +11,15 @@ from ecs_physics import checks
 from ecs_physics.checks import AMOUNT, FLAG, InputError, Number, UnknownNameError, VectorLike
 from ecs_physics.components.component import COLLIDER, Array, ChoiceField, Component, Field, Host
 from ecs_physics.components.references import Reference
-from ecs_physics.geometry.shapes import Shape, ShapeRule, Surface, parse_shape
+from ecs_physics.geometry.shapes import Shape, ShapeRule, Surface, parse_shape, resolved, to_json
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Long, Row
 
 ALL = 0xFFFFFFFF
 """The mask that holds every layer."""
-MIXES = ("geometric_mean", "average", "min", "multiply", "max")
-"""Where two colliders each ask for a mix, the later in this list wins."""
-USUAL, GEOMETRIC_MEAN, AVERAGE, MIN, MULTIPLY, MAX = range(6)
+MIXES = ("geometric_mean", "multiply", "max", "min", "average")
+"""Where two colliders each ask for a mix, the later in this list wins, as in glTF."""
+USUAL, GEOMETRIC_MEAN, MULTIPLY, MAX, MIN, AVERAGE = range(6)
 
 
 class ColliderRow(Row):
@@ -56,13 +56,13 @@ class _ShapeField(Field[Shape]):
 
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
         rows, places = np.unique(column, return_inverse=True)
-        texts = (repr(self.to_json(host.library.shapes[row])).encode() for row in rows)
+        texts = (repr(to_json(host.library.shapes[row], embed=True)).encode() for row in rows)
         return np.array([hashlib.sha256(text).digest() for text in texts], "S32")[places]
 
 
 class _SurfaceRule(ShapeRule):
     def parse(self, value: Any) -> Any:
-        if not isinstance(shape := parse_shape(value), Surface):
+        if not isinstance(resolved(shape := parse_shape(value)), Surface):
             raise checks.BadValueError(f"must be a mesh or a height field, not {checks.show(shape)}")
         return shape
 

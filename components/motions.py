@@ -71,12 +71,21 @@ class _Waypoints(Rule):
         return tuple(map(tuple, points.tolist()))
 
 
+class _Timing(Rule):
+    schema = checks.list_schema(_DURATION.schema)
+
+    def parse(self, value: Any) -> Any:
+        listed = checks.check_list(value.tolist() if isinstance(value, np.ndarray) else value)
+        return tuple(_DURATION.check(share, index) for index, share in enumerate(listed))
+
+
 @dataclass(frozen=True)
 class Path(Motion):
     """Follows a smooth curve through `points` (metres) at even speed in `duration` seconds.
 
     The first point stands for where the mover starts. With `loop` the curve is closed and it goes round for ever;
-    with `steer` it turns with the curve, like a train.
+    with `steer` it turns with the curve, like a train. With `timing`, a number for each stretch, it goes in straight
+    lines and shares the duration out in those proportions; a point given twice is then a pause.
     """
 
     points: Annotated[Sequence[VectorLike] | NDArray[Any], _Waypoints()]
@@ -84,6 +93,14 @@ class Path(Motion):
     loop: Annotated[bool, FLAG] = False
     steer: Annotated[bool, FLAG] = False
     autostart: Annotated[bool, FLAG] = True
+    timing: Annotated[VectorLike | None, checks.Maybe(_Timing())] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        stretches = len(self.points) - 1 + self.loop
+        if self.timing is not None and len(self.timing) != stretches:
+            cause = f"needs a number for each of the path's {stretches} stretches, but has {len(self.timing)}"
+            raise BadValueError(cause).inside("timing", subject="Path")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +133,7 @@ class MotionRow(Row):
     autostart: bool
     loop: bool
     steer: bool
+    straight: bool  # then its samples are in threes: a corner, the heading from it, and in x its share of the time
     first_sample: int
     stretches: int  # between its samples, of which there is one more beyond each end
 
@@ -148,6 +166,14 @@ def _even_samples(path: Path) -> NDArray[np.float64]:
     return _continued(np.column_stack([np.interp(even, along, axis) for axis in curve.T]), path.loop)
 
 
+def _corner_samples(path: Path) -> NDArray[np.float64]:
+    points = np.array([*path.points, *path.points[: path.loop]]) - path.points[0]
+    chords, times = np.diff(points, axis=0), np.r_[0, np.cumsum(np.asarray(path.timing))]
+    moving = np.flatnonzero(chords.any(axis=1))
+    headings = chords[moving[np.maximum(np.searchsorted(moving, np.arange(len(points)), "right") - 1, 0)]]
+    return np.stack([points, headings, np.outer(times / times[-1], (1, 0, 0))], axis=1).reshape(-1, 3)
+
+
 class MotionLibrary:
     """Bakes each distinct motion once."""
 
@@ -173,8 +199,10 @@ class MotionLibrary:
             for name in fields.keys() & {"accel_time", "decel_time", "autostart", "loop", "steer"}:
                 setattr(row, name, fields[name])
             if isinstance(motion, Path):
-                samples = _even_samples(motion)
-                row.first_sample, row.stretches = self._tables.samples.extend(samples), len(samples) - 3
+                row.straight = motion.timing is not None
+                samples = _corner_samples(motion) if row.straight else _even_samples(motion)
+                row.first_sample = self._tables.samples.extend(samples)
+                row.stretches = len(samples) // 3 - 1 if row.straight else len(samples) - 3
             self._rows[motion] = len(self.motions)
             self.motions.append(motion)
         return self._rows[motion]

@@ -190,15 +190,21 @@ class Mover(Component):
         host = self._live_host()
         for slot in chains.chain_of(host, self._slot) or [self._slot]:
             if host.table(EntityRow)[slot].components & MOVER:
-                mover, motion = self._rows(slot)
-                if has_ends(motion):
-                    there = mover.clock >= motion.duration if opening else mover.clock <= 0
-                    mover.direction = 0.0 if there else 1.0 if opening else -1.0
-                else:
-                    mover.direction = (direction_of(mover, motion) or 1.0) if opening else 0.0
+                command(*self._rows(slot), opening)
                 host.touch(slot, WAKE)
 
 
 @helper
 def has_ends(motion: MotionRow) -> bool:
     return (motion.kind == BINARY) | ((motion.kind == PATH) & (not motion.loop))
+
+
+@helper
+def command(mover: MoverRow, motion: MotionRow, opening: bool) -> None:
+    """Send it towards an end or, if it has none, start or stop it."""
+    if has_ends(motion):
+        there = mover.clock >= motion.duration if opening else mover.clock <= 0.0
+        mover.direction = select(there, 0.0, select(opening, 1.0, -1.0))
+    else:
+        direction = direction_of(mover, motion)
+        mover.direction = select(opening, select(direction != 0.0, direction, 1.0), 0.0)

@@ -211,7 +211,7 @@ class Registry:
     def drop_unused_shapes(self) -> None:
         """Shapes pile up as colliders come and go. Once there are many more than entities, bake the used ones anew."""
         state = self.state
-        if len(self.library.shapes) > 2 * self.library.kept + len(self.slots) + 64:
+        if self.library.is_cluttered(len(self.slots)):
             self.rebake_shapes()
         if len(self.motions.motions) > 2 * len(self.slots) + 64:
             slots, rows = np.flatnonzero(state.entities.used["components"] & MOVER), state.movers.data["motion"]

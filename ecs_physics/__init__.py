@@ -35,6 +35,7 @@ from ecs_physics.geometry.shapes import (
     Heightfield,
     Hull,
     Mesh,
+    Model,
     Plane,
     Shape,
     Sphere,
@@ -43,9 +44,10 @@ from ecs_physics.processor import PhysicsProcessor
 from ecs_physics.profiler import Profile, Timing
 from ecs_physics.queries import Clip
 from ecs_physics.results import Deferred, Hit, Hits, Touch, Trace
+from ecs_physics.scene.errors import SceneError
 from ecs_physics.scene.ragdolls import ragdoll
 from ecs_physics.scene.schema import scene_schema
-from ecs_physics.scene.source import SceneError, bundled_scenes
+from ecs_physics.scene.source import bundled_scenes
 from ecs_physics.scheduler import Scheduler, warmup
 from ecs_physics.world import World, load_scene
 
@@ -88,6 +90,7 @@ __all__ = [
     "Hull",
     "Joint",
     "Mesh",
+    "Model",
     "Motion",
     "Motor",
     "Mover",

@@ -22,7 +22,7 @@ from ecs_physics.components.collider import ALL, Bits, layer_bits
 from ecs_physics.components.entity import Entity
 from ecs_physics.components.store import Store
 from ecs_physics.geometry.library import to_pose
-from ecs_physics.geometry.shapes import Plane, Shape, ShapeRule, Sphere, Surface
+from ecs_physics.geometry.shapes import Plane, Shape, ShapeRule, Sphere, Surface, resolved
 from ecs_physics.kernel.maths import ZERO, Pose, Vec3, length
 from ecs_physics.profiler import Profile
 from ecs_physics.results import Deferred, Hit, Hits, Touch, Trace
@@ -51,7 +51,7 @@ def _ray(origin: VectorLike, direction: VectorLike, max_distance: float) -> tupl
 
 def _placed(shape: Any, position: VectorLike, rotation: VectorLike, name: str = "position") -> tuple[Shape, Pose]:
     parsed = _SHAPE.check(shape, "shape")
-    if isinstance(parsed, Plane | Surface):
+    if isinstance(resolved(parsed), Plane | Surface):
         raise BadValueError("a query needs a convex shape or a compound, not a plane, mesh or height field", "shape")
     turned = rotation if rotation is _UPRIGHT else ROTATION.check(rotation, "rotation")
     return parsed, to_pose(POSITION.check(position, name), turned)

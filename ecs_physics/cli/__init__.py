@@ -24,7 +24,9 @@ def _parser() -> argparse.ArgumentParser:
         added = choices.add_parser(action.__name__, help=action.__doc__, description=action.__doc__, allow_abbrev=False)
         added.set_defaults(action=action)
         if scene:
-            added.add_argument("scene", metavar="SCENE", help="a scene file, or the name of a bundled scene")
+            added.add_argument(
+                "scene", metavar="SCENE", help="a scene, level or model file, or the name of a bundled scene"
+            )
         return added
 
     run, profile = command(commands.run, scene=True), command(commands.profile, scene=True)

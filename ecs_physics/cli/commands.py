@@ -16,6 +16,7 @@ from ecs_physics.cli.recording import recording
 from ecs_physics.events import count_events
 from ecs_physics.files import replacing
 from ecs_physics.kernel import cache
+from ecs_physics.scene.source import opened
 
 _DEFAULT_STEPS = 600
 _BODIES_SHOWN = 10
@@ -129,7 +130,8 @@ def schema(options: Namespace) -> None:
 def scenes(options: Namespace) -> None:
     """list the bundled scenes"""
     for name, path in bundled_scenes().items():
-        print(f"{name:14}{json.loads(path.read_bytes())['description']}")
+        with opened(path) as document:
+            print(f"{name:14}{document['description']}")
 
 
 def warmup(options: Namespace) -> None:

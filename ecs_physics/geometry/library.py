@@ -6,19 +6,30 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ecs_physics.geometry import baked, mass
 from ecs_physics.geometry.baked import Geometry, ShapeRow, shape_bounds
-from ecs_physics.geometry.hulls import bake_hull
+from ecs_physics.geometry.hull_rows import HullRows, enclose
 from ecs_physics.geometry.meshes import CleanMesh
-from ecs_physics.geometry.shapes import Box, Capsule, Compound, Cone, Cylinder, Hull, Plane, Shape, Sphere, Surface
+from ecs_physics.geometry.shapes import (
+    Box,
+    Capsule,
+    Compound,
+    Cone,
+    Cylinder,
+    Hull,
+    Plane,
+    Shape,
+    Sphere,
+    Surface,
+    resolved,
+)
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Quat, Symmetric, Vec3, attach, length, union
 from ecs_physics.kernel.tables import Table, tables_in
-from ecs_physics.kernel.values import flatten
 
 _HOLLOW = mass.Solid(0.0, ZERO, Symmetric(ZERO, ZERO))
 _MOST_BORROWED = 48
+_SPARE_SHAPES, _SPARE_VERTICES = 64, 50_000
 
 
 def to_pose(position: Iterable[float], rotation: Iterable[float]) -> Pose:
@@ -27,8 +38,8 @@ def to_pose(position: Iterable[float], rotation: Iterable[float]) -> Pose:
 
 
 def _leaves(shape: Shape, pose: Pose) -> Iterator[tuple[Shape, Pose]]:
-    if isinstance(shape, Compound):
-        for child in shape.children:
+    if isinstance(whole := resolved(shape), Compound):
+        for child in whole.children:
             yield from _leaves(child.shape, attach(pose, to_pose(child.position, child.rotation)))
     else:
         yield shape, pose
@@ -47,6 +58,9 @@ class ShapeLibrary:
         """For each row, a bit for each kind of convex shape in it."""
         self.kept = 0
         """How many rows there were after `keep_only`."""
+        self.preloaded: dict[Shape, None] = {}
+        """The models that the world keeps in memory whether or not it uses them."""
+        self._kept_vertices = 0
         self._owned = 0  # the rows from here on are only borrowed
         self._owned_counts: list[int] = []
 
@@ -75,10 +89,14 @@ class ShapeLibrary:
     def _row_of(self, shape: Shape) -> int:
         if (index := self._rows.get(shape)) is not None:
             return index
-        leaves = _leaves(shape, Pose(ZERO, IDENTITY)) if isinstance(shape, Compound) else ()
+        whole = resolved(shape)
+        leaves = _leaves(whole, Pose(ZERO, IDENTITY)) if isinstance(whole, Compound) else ()
         parts = [(self._row_of(leaf), pose) for leaf, pose in leaves]
-        row = _append(self._geometry.shapes)
-        row.volume, row.centroid, row.inertia = self._bake_parts(row, parts) if parts else self._bake(row, shape)
+        if isinstance(whole, Hull):
+            row = self._copy_hull(vars(whole)["_rows"])
+        else:
+            row = _append(self._geometry.shapes)
+            row.volume, row.centroid, row.inertia = self._bake_parts(row, parts) if parts else self._bake(row, whole)
         self.kinds.append(sum({self.kinds[part] for part, _ in parts}) or 1 << row.kind)
         self.shapes.append(shape)
         return self._rows.setdefault(shape, len(self.shapes) - 1)
@@ -90,8 +108,13 @@ class ShapeLibrary:
         for _, table in tables_in(self._geometry):
             table.count = 0
         rows = [self.add(shape) for shape in kept]
-        self.kept = len(self.shapes)
+        self.kept, self._kept_vertices = len(self.shapes), self._geometry.vertices.count
         return rows
+
+    def is_cluttered(self, entities: int) -> bool:
+        """Whether so much has come since `keep_only` that another is worth its time: many shapes, or large ones."""
+        many = len(self.shapes) > 2 * self.kept + entities + _SPARE_SHAPES
+        return many or self._geometry.vertices.count > 2 * self._kept_vertices + 64 * entities + _SPARE_VERTICES
 
     def _bake(self, row: ShapeRow, shape: Shape) -> mass.Solid:
         match shape:
@@ -117,33 +140,20 @@ class ShapeLibrary:
                 row.first_face, row.face_count = self._geometry.faces.count, 1
                 _append(self._geometry.faces).normal = Vec3(*normal)
                 return _HOLLOW
-            case Surface():
-                self._bake_surface(row, vars(shape)["_cleaned"])
-                return _HOLLOW
-        assert isinstance(shape, Hull)
-        return self._bake_hull(row, shape)
+        assert isinstance(shape, Surface)
+        self._bake_surface(row, vars(shape)["_cleaned"])
+        return _HOLLOW
 
-    def _bake_hull(self, row: ShapeRow, shape: Hull) -> mass.Solid:
-        hull, geometry = bake_hull(shape.points), self._geometry  # type: ignore[arg-type]
-        self._bake_vertices(row, baked.HULL, hull.vertices)
-        faces = np.zeros(len(hull.faces), geometry.faces.data.dtype)
-        faces["normal"] = hull.normals
-        faces["offset"] = (hull.normals * [corners[0] for corners in hull.faces]).sum(axis=1)
-        counts = faces["corner_count"] = np.array([len(corners) for corners in hull.faces])
-        faces["first_corner"] = geometry.vertices.extend(np.concatenate(hull.faces)) + counts.cumsum() - counts
-        row.first_face, row.face_count = geometry.faces.extend(faces), len(faces)
-        solid = mass.hull_solid(hull)
-        row.inner = (faces["offset"] - (hull.normals * flatten(solid.centroid)).sum(axis=1)).min()
-        return solid
-
-    def _bake_vertices(self, row: ShapeRow, kind: int, vertices: NDArray[np.float64]) -> None:
-        low, high = vertices.min(axis=0), vertices.max(axis=0)
-        row.kind, row.middle, row.half = kind, Vec3(*(low + high) / 2), Vec3(*(high - low) / 2)
-        row.reach = math.sqrt(np.square(vertices - (low + high) / 2).sum(axis=1).max())
-        row.first_vertex, row.vertex_count = self._geometry.vertices.extend(vertices), len(vertices)
+    def _copy_hull(self, hull: HullRows) -> ShapeRow:
+        geometry = self._geometry
+        row = geometry.shapes[geometry.shapes.extend(hull.shape)]
+        row.first_vertex, row.first_face = geometry.vertices.extend(hull.vertices), geometry.faces.extend(hull.faces)
+        geometry.faces.used["first_corner"][row.first_face :] += row.first_vertex
+        return row
 
     def _bake_surface(self, row: ShapeRow, mesh: CleanMesh) -> None:
-        self._bake_vertices(row, baked.MESH, mesh.vertices)
+        enclose(row, mesh.vertices)
+        row.kind, row.first_vertex = baked.MESH, self._geometry.vertices.extend(mesh.vertices)
         triangles = np.zeros(len(mesh.numbers), self._geometry.triangles.data.dtype)
         triangles["corners"], triangles["wings"], triangles["number"] = mesh.corners, mesh.wings, mesh.numbers
         triangles["at_rim"], row.first_ring = mesh.at_rim, self._geometry.rings.extend(mesh.rings)

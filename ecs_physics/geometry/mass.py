@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ecs_physics.geometry.hulls import Polyhedron
+from ecs_physics.geometry.hulls import Polyhedron, cross_rows
 from ecs_physics.kernel.maths import ZERO, Pose, Symmetric, Vec3, outer, place, rotate_tensor
+
+_ROWS, _COLUMNS = np.array([0, 1, 2, 1, 2, 0]), np.array([0, 1, 2, 2, 0, 1])  # of the entries of a `Symmetric`
 
 
 class Solid(NamedTuple):
@@ -52,16 +54,14 @@ def capsule_solid(radius: float, shaft: float) -> Solid:
 def hull_solid(hull: Polyhedron) -> Solid:
     """Sums the tetrahedra between an inner point and each triangle."""
     inner = hull.vertices.mean(axis=0)
-    a, b, c = (Vec3(*(hull.triangles[:, corner] - inner).T) for corner in range(3))
-    volumes = (np.cross(hull.triangles[:, 0] - inner, hull.triangles[:, 1] - inner) * np.c_[c.x, c.y, c.z]).sum(1) / 6
-    volume = math.fsum(volumes)
-
-    def mean(v: Vec3) -> Vec3:
-        return Vec3(*(math.fsum(volumes * part) / volume for part in (v.x, v.y, v.z)))
-
-    centroid = mean((a + b + c) / 4)
-    moments = (outer(a) + outer(b) + outer(c) + outer(a + b + c)) / 20
-    moment = Symmetric(mean(moments.diagonal), mean(moments.off)) - outer(centroid)
+    corners = hull.triangles - inner
+    volumes = (cross_rows(corners[:, 0], corners[:, 1]) * corners[:, 2]).sum(axis=1) / 6
+    volume, sums = math.fsum(volumes.tolist()), corners.sum(axis=1)
+    moments = (corners[..., _ROWS] * corners[..., _COLUMNS]).sum(axis=1) + sums[:, _ROWS] * sums[:, _COLUMNS]
+    weighted = np.concatenate([sums / 4, moments / 20], axis=1).T * volumes
+    means = [math.fsum(column) / volume for column in weighted.tolist()]
+    centroid = Vec3(*means[:3])
+    moment = Symmetric(Vec3(*means[3:6]), Vec3(*means[6:])) - outer(centroid)
     return Solid(volume, centroid + Vec3(*inner.tolist()), _from_second_moment(moment))
 
 

@@ -2,16 +2,18 @@
 
 import dataclasses
 import hashlib
+import os
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics import checks
 from ecs_physics.checks import LENGTH, BadTypeError, BadValueError, InputError, Rule, VectorLike, show
-from ecs_physics.geometry.hulls import bake_hull
+from ecs_physics.geometry.hull_rows import hull_rows
 from ecs_physics.geometry.meshes import clean_mesh, grid_mesh
 from ecs_physics.kernel.values import per_class
 
@@ -20,6 +22,8 @@ Grid = Sequence[VectorLike] | NDArray[Any]
 _DEEPEST_NESTING = 16
 _MOST_PARTS = 100_000
 _MOST_POINTS = 100_000
+SCENE_FOLDER: ContextVar[str | None] = ContextVar("scene_folder", default=None)
+"""While a scene file is read or written, the folder that its models' paths start from."""
 
 
 @per_class
@@ -42,6 +46,13 @@ class _Described:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, name) for name in rules_of(self.__class__))
+
+    @classmethod
+    def _trusted(cls, **members: Any) -> Self:
+        """From plain fields and baked members that were checked before."""
+        made = cls.__new__(cls)
+        vars(made).update(members)
+        return made
 
 
 @dataclass(frozen=True)
@@ -106,9 +117,7 @@ class _Points(Rule):
         array = checks.OFFSET.number.parse_array(value, (3,), "a list of points of 3 numbers")
         if array.ndim != 2 or len(array) < 4:
             raise BadValueError(f"a hull needs at least 4 points, not {show(value)}")
-        points = tuple(map(tuple, array.tolist()))
-        bake_hull(points)
-        return points
+        return tuple(map(tuple, array.tolist()))
 
 
 @dataclass(frozen=True, repr=False)
@@ -116,6 +125,13 @@ class Hull(Shape):
     """The convex hull of `points`, in metres. They must not all lie in one plane."""
 
     points: Annotated[Grid, _Points()]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            vars(self)["_rows"] = hull_rows(self.points)  # type: ignore[arg-type]
+        except InputError as error:
+            raise error.inside("points", subject="Hull") from None
 
     def __repr__(self) -> str:
         return f"Hull(points={show(self.points)})"
@@ -185,11 +201,11 @@ class Mesh(Surface):
 
 
 class _Spacing(Rule):
-    _pair = checks.Vector(LENGTH.low, LENGTH.high, 2)
-    schema = {"anyOf": [LENGTH.schema, _pair.schema]}  # noqa: RUF012
+    _several = checks.Vector(LENGTH.low, LENGTH.high, 2)
+    schema = {"anyOf": [LENGTH.schema, _several.schema]}  # noqa: RUF012
 
     def parse(self, value: Any) -> Any:
-        return (self._pair if isinstance(value, list | tuple | np.ndarray) else LENGTH).parse(value)
+        return (self._several if isinstance(value, list | tuple | np.ndarray) else LENGTH).parse(value)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -227,8 +243,8 @@ class _Children(Rule):
         if not children:
             raise BadValueError("a compound needs at least one child")
         for index, child in enumerate(children):
-            if isinstance(child.shape, Plane | Surface):
-                kind = type(child.shape).__name__.lower()
+            if isinstance(resolved(child.shape), Plane | Surface):
+                kind = type(resolved(child.shape)).__name__.lower()
                 raise BadValueError(
                     f"a {kind} cannot be part of a compound; give it an entity of its own", index, "shape"
                 )
@@ -243,9 +259,64 @@ class Compound(Shape):
     children: Annotated[Sequence[Any], _Children()]
 
 
+class _Scale(_Spacing):
+    _several = checks.Vector(LENGTH.low, LENGTH.high)
+    schema = {"anyOf": [LENGTH.schema, _several.schema]}  # noqa: RUF012
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Shape):
+    """The geometry in the file at `path`, as a triangle `"mesh"`, one convex `"hull"` or convex `"parts"`.
+
+    `scale` is metres for each unit of the file: one number, or one for each axis. The file is read at once, and
+    `path` is made absolute.
+    """
+
+    path: Annotated[str | os.PathLike[str], checks.PATH]
+    scale: Annotated[float | VectorLike, _Scale()] = 1.0
+    kind: Annotated[str, checks.Choice("mesh", "hull", "parts")] = "mesh"
+    _load: ClassVar[Callable[["Model"], Shape]]  # the model manager supplies it, as geometry knows no files
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["path"] = os.path.abspath(os.path.join(SCENE_FOLDER.get() or "", self.path)).replace(os.sep, "/")
+        try:
+            vars(self)["_shape"] = Model._load(self)
+        except InputError as error:
+            raise error.inside("path", subject="Model") from None
+
+    @property
+    def geometry(self) -> Shape:
+        """The `Mesh`, `Hull` or `Compound` that was read, in metres. Models of the same file and options share it."""
+        return vars(self)["_shape"]  # type: ignore[no-any-return]
+
+    @classmethod
+    def _resolved(cls, fields: Mapping[str, Any], shape: Shape) -> Self:
+        """With its geometry at hand, so that no file is read. Stored pickles name this method."""
+        given = {field.name: fields.get(field.name, field.default) for field in dataclasses.fields(cls)}
+        return cls._trusted(
+            **{name: rule.check(given[name], name) for name, rule in rules_of(cls).items()}, _shape=shape
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model._resolved, ({name: getattr(self, name) for name in rules_of(Model)}, resolved(self))
+
+    def __eq__(self, other: object) -> bool:
+        """The same file before and after an edit makes two different models."""
+        return isinstance(other, Model) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.path, self.scale, self.kind))
+
+
+def resolved(shape: Shape) -> Shape:
+    """A model's mesh, hull or compound. Any other shape is its own."""
+    return shape.geometry if isinstance(shape, Model) else shape
+
+
 SHAPE_TYPES: dict[str, type[Shape]] = {
     cls.__name__.lower(): cls
-    for cls in (Sphere, Box, Capsule, Cylinder, Cone, Plane, Hull, Mesh, Heightfield, Compound)
+    for cls in (Sphere, Box, Capsule, Cylinder, Cone, Plane, Hull, Mesh, Heightfield, Compound, Model)
 }
 _TYPE = checks.Choice(*SHAPE_TYPES)
 Lookup = Callable[[str], Shape]
@@ -260,7 +331,8 @@ def _count_parts(children: Sequence[Child], depth: int) -> int:
     _check_depth(depth)
     count = 0
     for child in children:
-        count += _count_parts(child.shape.children, depth + 1) if isinstance(child.shape, Compound) else 1
+        shape = resolved(child.shape)
+        count += _count_parts(shape.children, depth + 1) if isinstance(shape, Compound) else 1
         if count > _MOST_PARTS:
             raise BadValueError(f"a compound may have at most {_MOST_PARTS} parts")
     return count
@@ -306,11 +378,21 @@ def parse_shape(value: Any, named: Lookup | None = None, depth: int = 0) -> Shap
     return cls(**fields)
 
 
-def to_json(value: Any) -> Any:
-    """The JSON form of a shape, or of any plain value."""
+def _from_scene(path: str) -> str:
+    try:
+        return os.path.relpath(path, folder).replace(os.sep, "/") if (folder := SCENE_FOLDER.get()) else path
+    except ValueError:  # it is on another drive
+        return path
+
+
+def to_json(value: Any, embed: bool = False) -> Any:
+    """The JSON form of a shape, or of any plain value. With `embed`, each model is replaced by its geometry."""
+    if embed and isinstance(value, Model):
+        value = resolved(value)
     if isinstance(value, _Described):
         kind = {"type": type(value).__name__.lower()} if isinstance(value, Shape) else {}
-        return kind | {name: to_json(getattr(value, name)) for name in rules_of(value.__class__)}
+        fields = kind | {name: to_json(getattr(value, name), embed) for name in rules_of(value.__class__)}
+        return fields | {"path": _from_scene(os.fspath(value.path))} if isinstance(value, Model) else fields
     if isinstance(value, np.ndarray):
         return value.tolist()
-    return [to_json(item) for item in value] if isinstance(value, tuple) else value
+    return [to_json(item, embed) for item in value] if isinstance(value, tuple) else value

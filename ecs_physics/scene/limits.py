@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ecs_physics.checks import BadValueError
-from ecs_physics.geometry.shapes import Compound, Shape
+from ecs_physics.geometry.shapes import Compound, Shape, resolved
 
 MOST_BYTES = 2**28
 MOST_ENTITIES = 10**6
@@ -55,7 +55,7 @@ class Budget:
         return shape
 
     def _parts_of(self, shape: Shape) -> int:
-        if not isinstance(shape, Compound):
+        if not isinstance(shape := resolved(shape), Compound):
             return 1
         if id(shape) not in self._compounds:
             self._compounds[id(shape)] = shape, sum(self._parts_of(child.shape) for child in shape.children)

@@ -20,7 +20,7 @@ from ecs_physics.components.store import Blueprint, Store
 from ecs_physics.components.time_groups import TimeGroups, parse_time_groups
 from ecs_physics.components.transform import Transform
 from ecs_physics.geometry.library import to_pose
-from ecs_physics.geometry.shapes import Shape, parse_shape
+from ecs_physics.geometry.shapes import Model, Shape, parse_shape
 from ecs_physics.scene.arrays import SceneArrays
 from ecs_physics.scene.columns import alike, read_columns
 from ecs_physics.scene.limits import Budget
@@ -51,6 +51,7 @@ class SceneReader:
             raise BadTypeError(f"must be an object of named shapes, not {show(self._shape_table)}", "shapes")
         for name in self._shape_table:
             self._named_shape(name)
+        self._preloaded = _preload(document.get("preload", ()))
 
     def load_world(self, settings: Settings, run: RunStages) -> None:
         """Into an empty world, with the scene's settings, clock and ids."""
@@ -109,6 +110,7 @@ class SceneReader:
             raise error.inside("entities") from None
         ids = [identity for blueprint in blueprints for identity in blueprint.ids]
         self._arrays.write(ids)
+        self._store.library.preloaded |= dict.fromkeys(self._preloaded)
         return ids
 
     def _counted(self, entries: Sequence[Any]) -> Sequence[Any]:
@@ -286,6 +288,22 @@ class SceneReader:
             names = [name for name in (*self._ids, *self._store.ids) if isinstance(name, str)]
             raise BadValueError(f"no entity is named {reference!r}{suggestion(reference, names)}")
         return reference
+
+
+def _preload(entries: Any) -> list[Shape]:
+    """Each entry is a model shape, or only its path."""
+    models = []
+    try:
+        for index, entry in enumerate(check_list(entries)):
+            try:
+                models.append(parse_shape(entry) if isinstance(entry, Mapping | Shape) else Model(entry))
+                if not isinstance(models[-1], Model):
+                    raise BadValueError(f"must be a path or a model, not {show(entry)}")
+            except InputError as error:
+                raise error.inside(index) from None
+    except InputError as error:
+        raise error.inside("preload") from None
+    return models
 
 
 def _shift_joint(fields: dict[str, Any], offset: tuple[float, ...]) -> None:

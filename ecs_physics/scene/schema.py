@@ -11,7 +11,7 @@ from ecs_physics.components.entity import COMPONENTS
 from ecs_physics.components.references import ID
 from ecs_physics.components.settings import SETTINGS
 from ecs_physics.components.time_groups import SCALE
-from ecs_physics.geometry.shapes import SHAPE_SCHEMA, SHAPE_TYPES, Child, to_json
+from ecs_physics.geometry.shapes import SHAPE_SCHEMA, SHAPE_TYPES, Child, Model, to_json
 from ecs_physics.scene.arrays import DECLARATIONS_SCHEMA, ROWS_SCHEMA
 from ecs_physics.scene.limits import MOST_ENTITIES
 from ecs_physics.scene.ragdolls import RAGDOLL_RULES
@@ -60,6 +60,7 @@ SCENE_KEYS: dict[str, Schema] = {
     "time_groups": {"type": "object", "additionalProperties": SCALE.schema},
     "arrays": DECLARATIONS_SCHEMA,
     "shapes": {"type": "object", "additionalProperties": SHAPE_SCHEMA},
+    "preload": list_schema({"anyOf": [checks.PATH.schema, described_schema(Model, type="model")]}),
     "entities": list_schema(object_schema(ENTITY_KEYS)),
     **{name: rule.schema for name, rule in CLOCK_RULES.items()},
 }

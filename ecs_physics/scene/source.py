@@ -1,14 +1,16 @@
-"""From a path, a bundled scene's name or a dict to a parsed document, and from any fault in it to a `SceneError`."""
+"""From a path, a bundled scene's name or a dict to a parsed document."""
 
 import contextlib
-import gc
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ecs_physics.checks import BadValueError, InputError, show, suggestion
+from ecs_physics.checks import BadValueError, show, suggestion
 from ecs_physics.files import FilePath
+from ecs_physics.geometry.shapes import SCENE_FOLDER
+from ecs_physics.importers.levels import is_level, read_level
+from ecs_physics.scene.errors import reading
 from ecs_physics.scene.limits import MOST_BYTES
 from ecs_physics.scene.text import decode, parse
 
@@ -17,20 +19,14 @@ _PACKAGE = Path(__file__).parent.parent
 _BUNDLED = _PACKAGE / "scenes" if (_PACKAGE / "scenes").is_dir() else _PACKAGE.parent / "scenes"
 
 
-class SceneError(ValueError):
-    """A scene cannot be read. `file` is `None` for a dict; `path` is the JSON path, or empty for the whole file."""
-
-    def __init__(self, cause: str, file: str | None = None, path: str = "") -> None:
-        super().__init__(cause, file, path)
-        self.cause, self.file, self.path = cause, file, path
-
-    def __str__(self) -> str:
-        return ": ".join(part for part in (self.file, self.path, self.cause) if part)
-
-
 def bundled_scenes() -> dict[str, Path]:
     """The scenes that come with the package, by name."""
-    return {path.stem: path for path in sorted(_BUNDLED.glob("*.json"))}
+    return {path.stem: path for path in sorted(_BUNDLED.iterdir()) if path.suffix in (".json", ".map")}
+
+
+def located(file: str) -> FilePath:
+    """The file, or if there is none, the bundled scene of that name."""
+    return file if os.path.isfile(file) else bundled_scenes().get(file, file)
 
 
 @contextlib.contextmanager
@@ -39,29 +35,33 @@ def opened(source: Source) -> Iterator[Any]:
     if not isinstance(source, str | os.PathLike | Mapping):
         raise TypeError(f"a scene is a path, a dict or the name of a bundled scene, not {show(source)}")
     file = None if isinstance(source, Mapping) else os.fspath(source)
-    collecting = gc.isenabled()
-    gc.disable()  # a large scene is a million objects, which the collector would visit again and again
+    with reading(file), models_beside(file):
+        if file is None:
+            yield source
+        else:
+            path = Path(located(file))
+            yield read_level(path) if is_level(path) else parse(decode(_read(path, file)))
+
+
+@contextlib.contextmanager
+def models_beside(file: FilePath | None) -> Iterator[None]:
+    """Within the block, the paths of models start from this file's folder."""
+    token = SCENE_FOLDER.set(None if file is None else os.path.dirname(os.path.abspath(file)))
     try:
-        yield source if file is None else parse(decode(_read(file)))
-    except InputError as error:
-        raise SceneError(error.cause, file, error.place("")) from None
-    except RecursionError:
-        raise SceneError("it is nested too deeply", file) from None
+        yield
     finally:
-        if collecting:
-            gc.enable()
+        SCENE_FOLDER.reset(token)
 
 
-def _read(file: str) -> bytes:
-    bundled = bundled_scenes()
+def _read(path: Path, file: str) -> bytes:
     try:
-        with (bundled[file] if file in bundled and not os.path.isfile(file) else Path(file)).open("rb") as stream:
+        with path.open("rb") as stream:
             size = os.fstat(stream.fileno()).st_size
             content = b"" if size > MOST_BYTES else stream.read(size + 1 if size else MOST_BYTES + 1)  # a pipe has none
     except FileNotFoundError:
         plain_name = Path(file).stem == file
         raise BadValueError(
-            f"no such file or bundled scene{suggestion(file, bundled)}" if plain_name else "no such file"
+            f"no such file or bundled scene{suggestion(file, bundled_scenes())}" if plain_name else "no such file"
         ) from None
     except (OSError, ValueError) as error:
         raise BadValueError(f"cannot be read: {getattr(error, 'strerror', error)}") from None

@@ -17,6 +17,7 @@ from ecs_physics.scene.arrays import declarations_of, rows_of
 from ecs_physics.scene.limits import MOST_BYTES, MOST_ENTITIES, data_size
 from ecs_physics.scene.resuming import disturbed_islands, resume_of
 from ecs_physics.scene.schema import STORED, VERSION
+from ecs_physics.scene.source import models_beside
 
 _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
@@ -24,6 +25,16 @@ _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 def write_scene(store: Store, settings: Settings, path: FilePath) -> None:
     if len(store.slots) > MOST_ENTITIES:
         raise BadValueError(f"a scene file holds at most {MOST_ENTITIES:,} entities; take a snapshot instead")
+    with models_beside(path):
+        text = _scene_text(store, settings)
+    content = text.encode("utf-8", "backslashreplace")  # which is JSON's own form for half of a surrogate pair
+    if len(content) > MOST_BYTES:
+        raise BadValueError(f"a scene file may have at most {MOST_BYTES >> 20} MiB; take a snapshot instead")
+    with replacing(path, binary=True) as file:
+        file.write(content)
+
+
+def _scene_text(store: Store, settings: Settings) -> str:
     slots, disturbed = _in_file_order(store), disturbed_islands(store)
     rows = [
         store.state.colliders[slot].shape for slot in slots if store.state.entities[slot].components & Collider._bit
@@ -42,15 +53,11 @@ def write_scene(store: Store, settings: Settings, path: FilePath) -> None:
         "time_groups": dict(TimeGroups(store.state.time_scales, store.time_groups)),
         "arrays": declarations_of(store),
         "shapes": {name: to_json(shape) for shape, name in names.items()},
+        "preload": [to_json(model) for model in store.library.preloaded],
     }
-    lines = [f"  {json.dumps(key)}: {_dumps(value)}," for key, value in heading.items() if value != {}]
+    lines = [f"  {json.dumps(key)}: {_dumps(value)}," for key, value in heading.items() if value not in ({}, [])]
     entities = ",\n".join(f"    {_entity_line(store, slot, names, disturbed)}" for slot in slots)
-    text = "\n".join(["{", *lines, '  "entities": [', entities, "  ]", "}\n"])
-    content = text.encode("utf-8", "backslashreplace")  # which is JSON's own form for half of a surrogate pair
-    if len(content) > MOST_BYTES:
-        raise BadValueError(f"a scene file may have at most {MOST_BYTES >> 20} MiB; take a snapshot instead")
-    with replacing(path, binary=True) as file:
-        file.write(content)
+    return "\n".join(["{", *lines, '  "entities": [', entities, "  ]", "}\n"])
 
 
 def _in_file_order(store: Store) -> list[int]:

@@ -16,8 +16,8 @@ def _stage(name: str, moved: bool) -> Stage:
         run,
         has_work=lambda state: state.counts.areas and state.active_pairs.count,
         kernels=lambda features: (update_occupants,) if features.areas and features.moves else (),
-        reads="geometry entities transforms colliders areas",
-        writes="pairs active_pairs graph bodies awake events",
+        reads="geometry entities transforms colliders teams motions",
+        writes="areas movers pairs active_pairs graph bodies awake events",
     )
 
 

@@ -15,6 +15,7 @@ from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import HUGE, X_AXIS, ZERO, Pose, grown, squared, unit
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.systems.activity import wake
+from ecs_physics.systems.areas.opening import may_open, open_target
 from ecs_physics.systems.pairs import end_touch, send_pair_event
 from ecs_physics.systems.poses import pose_before
 from ecs_physics.tuning import FLAT_SHARE
@@ -84,6 +85,10 @@ def update_occupants(state: State, moved: int) -> None:
             pair.touching = True
             state.graph[visitor].areas += 1
             send_pair_event(state, AREA_ENTER, pair, ZERO, ZERO, 0.0)
+        if pair.touching and may_open(state, state.areas[area], visitor):
+            wake(state, visitor)  # a sleeper's pair is not looked at, and the door would close on it
+            if moved:
+                open_target(state, state.areas[area])
         if not inside:
             end_touch(state, pair)
         if pair.acts and (inside != before or (inside and _has_shifted(state, area))):

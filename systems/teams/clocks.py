@@ -70,10 +70,26 @@ def _share_at(motion: MotionRow, clock: float) -> float:
 
 
 @helper
+def _on_straight_path(motions: Motions, motion: MotionRow, share: float) -> tuple[Vec3, Vec3]:
+    low, high = 0, motion.stretches - 1
+    while low < high:
+        middle = (low + high + 1) >> 1
+        begun = motions.samples[motion.first_sample + 3 * middle + 2].x <= share
+        low, high = select(begun, middle, low), select(begun, high, middle - 1)
+    first = motion.first_sample + 3 * low
+    start, leaves, arrives = motions.samples[first], motions.samples[first + 2].x, motions.samples[first + 5].x
+    along = (share - leaves) * reciprocal(arrives - leaves)
+    return start + (motions.samples[first + 3] - start) * along, unit(motions.samples[first + 1], X_AXIS)
+
+
+@helper
 def _on_path(motions: Motions, motion: MotionRow, clock: float) -> tuple[Vec3, Vec3]:
     """The point and the heading, by a Catmull-Rom curve through the even samples."""
     share = clock / motion.duration
-    place = select(motion.loop, share - math.floor(share), clamp(share, 0.0, 1.0)) * motion.stretches
+    share = select(motion.loop, share - math.floor(share), clamp(share, 0.0, 1.0))
+    if motion.straight:
+        return _on_straight_path(motions, motion, share)
+    place = share * motion.stretches
     stretch = minimum(int(place), motion.stretches - 1)
     first, t = motion.first_sample + stretch, place - stretch
     before, start, end, after = (

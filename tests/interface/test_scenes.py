@@ -66,7 +66,7 @@ def test_a_saved_scene_is_valid_and_loads_as_the_same_world(name, steps, path):
     world.step(steps)
     world.save_scene(path)
     saved, loaded = path.read_bytes(), ep.load_scene(path)
-    VALIDATOR.validate(json.loads(saved if steps else source.read_bytes()))
+    VALIDATOR.validate(json.loads(saved if steps or source.suffix != ".json" else source.read_bytes()))
     assert (loaded.time, repr(loaded.settings), loaded.layers) == (world.time, repr(world.settings), world.layers)
     assert [(each.id, each.name, each.data) for each in loaded] == [(each.id, each.name, each.data) for each in world]
     for column in ("positions", "rotations", "linear_velocities", "angular_velocities", "masses"):
