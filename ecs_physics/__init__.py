@@ -60,6 +60,7 @@ from ecs_physics.render import __all__ as _render_names
 __version__ = "0.1.0"
 __all__ = [
     "ALL",
+    "MATERIALS",
     "Area",
     "Axis",
     "Binary",
@@ -116,6 +117,7 @@ __all__ = [
     "Velocity",
     "World",
     "bundled_scenes",
+    "import_level",
     "load_scene",
     "ragdoll",
     "run_batch",

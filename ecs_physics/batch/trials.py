@@ -11,7 +11,8 @@ import numpy as np
 from ecs_physics.batch.paths import Steps, plain, read_from, with_value
 from ecs_physics.checks import BadTypeError, InputError, show
 from ecs_physics.events import count_events
-from ecs_physics.scene.source import SceneError
+from ecs_physics.scene.errors import SceneError
+from ecs_physics.scene.source import models_beside
 from ecs_physics.world import World, load_scene
 
 Measure = Sequence[str] | Callable[[World], Mapping[str, Any]]
@@ -43,7 +44,8 @@ class Recipe:
         document = self.document
         for path in sorted(parameters, key=lambda path: len(self.places[path])):  # a whole before its items
             document = with_value(document, self.places[path], parameters[path])
-        return load_scene(document)
+        with models_beside(self.file):
+            return load_scene(document)
 
     def measured(self, world: World) -> dict[str, Any]:
         if callable(self.measure):

@@ -45,8 +45,8 @@ def opened(source: Source) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def models_beside(file: FilePath | None) -> Iterator[None]:
-    """Within the block, the paths of models start from this file's folder."""
-    token = SCENE_FOLDER.set(None if file is None else os.path.dirname(os.path.abspath(file)))
+    """Within the block, the paths of models start from this file's folder, if there is one."""
+    token = SCENE_FOLDER.set(SCENE_FOLDER.get() if file is None else os.path.dirname(os.path.abspath(file)))
     try:
         yield
     finally:

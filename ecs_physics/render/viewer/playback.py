@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ecs_physics.render.colours import Blockages
 from ecs_physics.render.viewer.history import History
-from ecs_physics.scene.source import SceneError, Source, bundled_scenes
+from ecs_physics.scene.errors import SceneError
+from ecs_physics.scene.source import Source, bundled_scenes
 from ecs_physics.world import World, load_scene
 
 _LONGEST_FRAME = 1 / 30  # s; a world that cannot keep up plays slowly, and the controls stay alive
