@@ -40,6 +40,7 @@ from ecs_physics.geometry.shapes import (
     Shape,
     Sphere,
 )
+from ecs_physics.importers import MATERIALS, import_level
 from ecs_physics.processor import PhysicsProcessor
 from ecs_physics.profiler import Profile, Timing
 from ecs_physics.queries import Clip
@@ -52,8 +53,6 @@ from ecs_physics.scheduler import Scheduler, warmup
 from ecs_physics.world import World, load_scene
 
 # isort: split
-from ecs_physics.importers import *  # noqa: F403
-from ecs_physics.importers import __all__ as _importers_names
 from ecs_physics.render import *  # noqa: F403
 from ecs_physics.render import __all__ as _render_names
 
@@ -124,4 +123,4 @@ __all__ = [
     "scene_schema",
     "warmup",
 ]
-__all__ += [*_importers_names, *_render_names]
+__all__ += _render_names

@@ -7,6 +7,7 @@ It imports nothing of the package, and so starts quickly.
 import contextlib
 import marshal
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -31,20 +32,30 @@ def _material_name(material: dict[str, Any], path: str) -> str:
     return str(bitmaps[0] if bitmaps and path.lower().endswith(".ase") else material.get("NAME") or "")
 
 
-def read(path: str) -> Surfaces:
+def _without_lines(path: str, folder: Path) -> str:
+    """The binding refuses lines and points, and Blender writes a model's loose edges as such."""
+    if path.lower().endswith(".obj"):
+        content, count = re.subn(rb"(?m)^[ \t]*[lp][ \t].*", b"", Path(path).read_bytes())
+        if count:
+            (copy := folder / Path(path).name).write_bytes(content)
+            return str(copy)
+    return path
+
+
+def read(path: str, folder: Path) -> Surfaces:
     import assimp_py as assimp
 
     _limit_memory(path)
-    steps = ("ValidateDataStructure", "Triangulate", "SortByPType", "PreTransformVertices")
-    scene = assimp.import_file(path, sum(getattr(assimp, f"Process_{step}") for step in steps))
+    steps = ("ValidateDataStructure", "Triangulate", "PreTransformVertices")
+    scene = assimp.import_file(_without_lines(path, folder), sum(getattr(assimp, f"Process_{step}") for step in steps))
     return [
         (_material_name(scene.materials[mesh.material_index], path), bytes(mesh.vertices), bytes(mesh.indices))
         for mesh in scene.meshes
-        if mesh.num_faces and mesh.num_indices == 3 * mesh.num_faces
+        if mesh.num_faces
     ]
 
 
-def split(path: str) -> Surfaces:
+def split(path: str, folder: Path) -> Surfaces:
     import coacd
     import numpy as np
 
@@ -58,7 +69,8 @@ if __name__ == "__main__":
     task, source, target = sys.argv[1:]
     result: Surfaces | str
     try:
-        result = {"read": read, "split": split}[task](source)
+        result = {"read": read, "split": split}[task](source, Path(target).parent)
     except Exception as error:  # whatever the library raises, it is this file that it could not take
-        result = str(error) or type(error).__name__
+        has_lines = "assumes triangulated" in str(error)
+        result = "it has lines or points; export only faces" if has_lines else str(error) or type(error).__name__
     Path(target).write_bytes(marshal.dumps(result))

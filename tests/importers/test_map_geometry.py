@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ecs_physics as ep
+from tests.building import rotation_of
 from tests.importers import maps, models
 from tests.importers.maps import FLOOR, FORMS, INCH, box, brush, entity, level, metres, patch
 
@@ -21,14 +22,10 @@ def height_at(world, x, y, **options):
 
 
 def bounds_of(world, name):
-    """In the map's units and axes, by sweeping a wall at it from each side."""
-    wall, others = 1000.0, [each for each in world if each.name != name]
-    ends = []
-    for way in (*-np.eye(3), *np.eye(3)):
-        far = metres(*way) / INCH
-        trace = world.clip.translation(ep.Box(wall - (wall - 1) * abs(far)), far * 50, far * -50, ignore=others)
-        ends.append((50 - 100 * trace.fraction - 0.5) / INCH * way.sum())
-    return np.reshape(ends, (2, 3))
+    """In the map's units and axes."""
+    corners = ep.render_mesh(world[name].collider.shape).vertices.astype(float)
+    x, y, z = (rotation_of(world[name]).apply(corners) + world[name].transform.position).T / INCH
+    return np.min([x, -z, y], axis=1), np.max([x, -z, y], axis=1)
 
 
 def random_planes(random, count):
@@ -75,8 +72,8 @@ def test_only_plane_equations_are_measured_from_the_origin(load):
         )
     )
     for name in ("local", "placed"):
-        assert_allclose(bounds_of(world, name), [(92, 0, 0), (100, 40, 8)], atol=0.2)
-    assert_allclose(bounds_of(world, "copy"), [(0, 0, 50), (40, 8, 58)], atol=0.2)
+        assert_allclose(bounds_of(world, name), [(92, 0, 0), (100, 40, 8)], atol=1e-4)
+    assert_allclose(bounds_of(world, "copy"), [(0, 0, 50), (40, 8, 58)], atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -149,7 +146,7 @@ def test_the_default_clip_model_is_chosen_in_order(keys, expected, write, load):
     if expected is None:
         assert world["thing"].collider is None
     else:
-        assert_allclose(bounds_of(world, "thing"), expected, atol=0.2)
+        assert_allclose(bounds_of(world, "thing"), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("key", "given", "sides"), [("cylinder", 1, 3), ("cylinder", 99, 10), ("cone", 99, 15)])
@@ -169,7 +166,7 @@ def test_a_models_collision_surfaces_replace_the_rest(write, load):
     parts = models.box_triangles((0, 0, 0), (9, 9, 9)), models.box_triangles((0, 0, -3), (1, 2, 0))
     write(models.ase(*parts, bitmaps=("stone", "//base/textures/common/collision.tga")), "a.ase")
     world = load(level(entity("func_static", name="thing", model="a.ase"), doom=True))
-    assert_allclose(bounds_of(world, "thing"), [(0, 0, 0), (1, 3, 2)], atol=0.2)
+    assert_allclose(bounds_of(world, "thing"), [(0, 0, 0), (1, 3, 2)], atol=1e-4)
 
 
 def test_rays_agree_in_a_map_and_its_collision_model(load):

@@ -104,7 +104,8 @@ def test_a_door_with_a_name_waits_for_its_trigger(kind, load):
     switch = entity(kind, box((-300, -16, 0), (-292, 16, 64)), target="relay", angle=180)
     world = load(level(*doors, switch, entity("trigger_relay", targetname="relay", target="gate")))
     me, gates = walker(world, -30), [world["gate"].mover, world["gate.1"].mover]
-    for x, progress in ((-30, 0), (-279.5, 1), (-30, 0), (-279.5, kind != "trigger_once")):
+    near = -279.5 if kind == "func_button" else -290
+    for x, progress in ((-30, 0), (near, 1), (-30, 0), (near, kind != "trigger_once")):
         me.transform.position = metres(x, 0, 36)
         world.step(54 if progress else 120)
         assert [gate.progress for gate in gates] == [progress] * 2
