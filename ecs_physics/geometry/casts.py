@@ -152,7 +152,7 @@ def _first_touch(geometry: Geometry, obstacle: Convex, cast: Cast, patch: Patch)
 
 
 @helper
-def _hit_normal(geometry: Geometry, parts: Parts, obstacle: Convex, cast: Cast, patch: Patch) -> Vec3:
+def _hit_normal(geometry: Geometry, parts: Parts, obstacle: Convex, cast: Cast, fraction: float, patch: Patch) -> Vec3:
     """A face's, if that is as near within the skin: else a landing beside a seam would get the slant of its edge."""
     moving, face, normal = scratch(Convex), scratch(Polygon), patch.normal
     if obstacle.kind == TRIANGLE:
@@ -162,7 +162,7 @@ def _hit_normal(geometry: Geometry, parts: Parts, obstacle: Convex, cast: Cast, 
         normal = select(face.count > 2, face.normal, normal)
     if obstacle.kind <= CAPSULE or dot(normal, patch.normal) < _NEARLY_FLAT:
         return patch.normal
-    _place_at(geometry, cast, cast.fraction, moving)
+    _place_at(geometry, cast, fraction, moving)
     as_near = gap_along(geometry, obstacle, moving, normal) > patch.separation - 8.0 * SKIN * moving.size
     return select(as_near, normal, patch.normal)
 
@@ -177,9 +177,11 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
         fraction = _first_touch(geometry, obstacle, cast, patch)
         if fraction < cast.fraction:
             to_shape = pose_along(cast, cast.start, fraction).position - obstacle.position
-            if not (obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, to_shape)):
-                cast.fraction, cast.part, hit = fraction, part_number(geometry, parts), True
-                cast.normal = _hit_normal(geometry, parts, obstacle, cast, patch)
+            if obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, to_shape):
+                continue
+            normal = _hit_normal(geometry, parts, obstacle, cast, fraction, patch)
+            if dot(cast.travel, normal) < 0.0 or squared(cast.turn) > 0.0:  # else it skims a flush face, over its edge
+                cast.fraction, cast.part, cast.normal, hit = fraction, part_number(geometry, parts), normal, True
                 cast.point = patch.witness - patch.normal * patch.separation
     return hit
 
