@@ -1,10 +1,9 @@
-#!/usr/bin/env python3
 """Step time beside the peers, in one process, taking turns so that machine noise hits all alike.
 
-    python compare.py [scene ...] [--engines ours rapier jolt] [--threads 1]
+    python -m benchmarks.compare [scene ...] [--engines ours rapier jolt] [--threads 1]
 
-Peers: `pip install rapier3d`, and on Python 3.12+ `pip install culverin` (Jolt). Besides the time it
-prints the bodies' mean and lowest height at the end: a fast run whose pile fell through is no result.
+The `bench` extra installs the peers: Rapier, and on Python 3.12+ Jolt, as culverin. Besides the time
+it prints the bodies' mean and lowest height at the end: a fast run whose pile fell through is no result.
 """
 
 import argparse
@@ -13,9 +12,9 @@ import os
 import time
 
 import numpy as np
-from engines import ENGINES
 
-from scenes import SCENES
+from benchmarks.engines import ENGINES
+from benchmarks.scenes import SCENES
 
 MODULES = {"ours": "ecs_physics", "rapier": "rapier3d", "jolt": "culverin"}
 CORES = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []

@@ -127,6 +127,10 @@ class Jolt:
                 handle = world.create_body(at, upright, tuple(s / 2 for s in shape["size"]), cv.SHAPE_BOX, **common)
             elif shape["type"] == "sphere":
                 handle = world.create_body(at, upright, shape["radius"], cv.SHAPE_SPHERE, **common)
+            elif shape["type"] == "cylinder":
+                handle = world.create_body(
+                    at, upright, (shape["height"] / 2, shape["radius"]), cv.SHAPE_CYLINDER, **common
+                )
             else:
                 handle = world.create_body(
                     at, upright, (shape["height"] / 2 - shape["radius"], shape["radius"]), cv.SHAPE_CAPSULE, **common

@@ -114,4 +114,31 @@ def asleep():
     return document([static(box(400, 2, 400), (0, -1, 0)), *cubes]), 180, 200
 
 
-SCENES = {scene.__name__: scene for scene in (pyramid, pile, terrain, joint_grid, game, asleep)}
+def towers():
+    """400 stacks of ten cubes: many small islands."""
+    cubes = [dynamic(box(1, 1, 1), (3 * i - 30, k + 0.5, 3 * j - 30)) for i, k, j in np.ndindex(20, 10, 20)]
+    return document([static(box(200, 2, 200), (0, -1, 0)), *cubes], sleep=False), 1, 120
+
+
+def rubble():
+    """2,304 cylinders and rocks of 32 points falling into a pen: the general narrow phase."""
+    shapes = [{"type": "cylinder", "radius": 0.45, "height": 0.9}, rock(32, 0.6, 5), rock(32, 0.5, 6)]
+    return document(pen(20) + scatter(shapes, (12, 16, 12), 1.5, 1, 7), sleep=False), 1, 240
+
+
+def chains(count=200, links=50):
+    """200 chains of 50 spheres on ball joints, swinging down from level."""
+    entities = [
+        {"name": f"{k}_{i}", **(dynamic if i else static)({"type": "sphere", "radius": 0.4}, (i, 0, 2 * k))}
+        for k, i in np.ndindex(count, links + 1)
+    ]
+    for entity in entities:
+        entity["collider"].update(layer=2, mask=1)
+    entities += [
+        {"joint": {"type": "ball", "a": f"{k}_{i}", "b": f"{k}_{i + 1}", "anchor": [i + 0.5, 0, 2 * k]}}
+        for k, i in np.ndindex(count, links)
+    ]
+    return document(entities, sleep=False), 1, 180
+
+
+SCENES = {scene.__name__: scene for scene in (pyramid, joint_grid, pile, terrain, game, asleep, towers, rubble, chains)}

@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """What teams and characters cost in a step.
 
-    python teams.py [--steps 120] [--rounds 5]
+    python -m benchmarks.teams [--steps 120] [--rounds 5]
 
 Each figure is the best of some rounds, in ms a step. The first table shows that the team stages grow with the teams
 that move and not with the world around them. The second shows the whole step of worlds that hold nothing else.

@@ -27,9 +27,13 @@ def _kernels_for(features: Features) -> list[Kernel[...]]:
     return [kernel for stage in STAGES for kernel in stage.kernels(features)]
 
 
+def all_kernels() -> list[Kernel[...]]:
+    return list(dict.fromkeys([*QUERY_KERNELS, *_kernels_for(EVERYTHING), *workers.KERNELS]))
+
+
 def warmup() -> None:
     """Compile every kernel into the cache now, on all cores, so that no scene has to wait for one later."""
-    load([*QUERY_KERNELS, *_kernels_for(EVERYTHING), *workers.KERNELS])
+    load(all_kernels())
 
 
 class Scheduler:

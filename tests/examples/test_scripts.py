@@ -28,3 +28,9 @@ def test_the_magnet_packs_the_balls_about_as_tightly_as_balls_pack():
 def test_examples_use_public_names_only():
     for file in EXAMPLES.rglob("*.py"):
         assert not re.search(r"from ecs_physics\.|\b(?!self\b)\w+\._[a-z]", file.read_text(encoding="utf-8")), file
+
+
+def test_two_peers_roll_back_and_end_on_the_same_hash():
+    first, second = (line.split() for line in output("netcode.py").splitlines())
+    assert int(first[2]) > 10 and int(second[2]) > 10
+    assert first[-1] == second[-1]

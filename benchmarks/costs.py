@@ -1,0 +1,112 @@
+"""What the parts around a step cost, mostly as ratios from one run.
+
+python -m benchmarks.costs [snapshot scale loading esper_frame raycast mesh crowded]
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+
+import esper
+import numpy as np
+
+import ecs_physics as ep
+from benchmarks.scenes import MIXED, document, pen, pile, scatter, terrain
+from ecs_physics.kernel.host import usable_cores
+
+
+def seconds(work, *arguments):
+    start = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - start
+
+
+def heap(side, layers=10):
+    return document(pen(1.5 * side + 2) + scatter(MIXED, (side, layers, side), 1.5, 1, 2), sleep=False)
+
+
+def snapshot():
+    world = ep.load_scene(heap(10))
+    world.step(150)
+    rows = []
+    for _ in range(200):
+        start, taken = time.perf_counter(), world.snapshot()
+        rows.append((time.perf_counter() - start, seconds(world.step), seconds(world.restore, taken)))
+    taking, stepping, restoring = np.median(rows, axis=0) * 1e3
+    print(f"1,000 bodies in a pile: snapshot {taking:.2f} ms, restore {restoring:.2f} ms, step {stepping:.2f} ms")
+    print(f"  both over a step {(taking + restoring) / stepping:.2f}; {len(taken) / 1e6:.1f} MB")
+
+
+def scale():
+    """Memory is all that the world has allocated, used or not. The resident part is less."""
+    for side in (32, 100):
+        scene = heap(side)
+        tracemalloc.start()
+        world = ep.load_scene(scene)
+        world.step(150)
+        size = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        count, spent = len(world) - 5, seconds(world.step, 30) / 30
+        print(f"{count:,} bodies in a pile: {spent / count * 1e6:.2f} µs and {size / count / 1e3:.2f} KB a body")
+
+
+def loading():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "heap.json"
+        path.write_text(json.dumps(heap(100)))
+        print(f"a file of 100,000 bodies, {path.stat().st_size / 1e6:.0f} MB: {seconds(ep.load_scene, path):.2f} s")
+
+
+def esper_frame():
+    """The same steps of the same world, with and without the processor."""
+    world = ep.load_scene(heap(32))
+    esper.add_processor(ep.PhysicsProcessor(world))
+    world.step(100)
+    taken, rows = world.snapshot(), []
+    for _ in range(100):
+        for work in (world.step, lambda: esper.process(1 / 60)):
+            world.restore(taken)
+            rows.append(seconds(work))
+    bare, framed = np.median(np.reshape(rows, (-1, 2)), axis=0) * 1e3
+    print(f"10,240 bodies: step {bare:.2f} ms, esper frame {framed:.2f} ms, ratio {framed / bare:.3f}")
+
+
+def raycast():
+    world = ep.load_scene(terrain()[0])
+    world.step()
+    origins = np.random.default_rng(0).uniform((-30, 20, -30), (30, 25, 30), (20_000, 3)).tolist()
+    spent = min(seconds(lambda: [world.raycast(origin, (0.2, -1, 0.1)) for origin in origins]) for _ in range(5))
+    print(f"one raycast call: {spent / len(origins) * 1e6:.1f} µs")
+
+
+def mesh():
+    heights = np.random.default_rng(0).uniform(0, 1, (709, 709))
+    spent = seconds(lambda: ep.World().spawn(ep.Collider(ep.Heightfield(heights))))
+    print(f"a mesh of {2 * 708**2:,} triangles: {spent:.2f} s")
+
+
+def crowded():
+    """With as many busy processes as there are cores, so that no core is free."""
+    worlds = [ep.load_scene(pile()[0], threads=threads) for threads in (1, 16)]
+    others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(usable_cores())]
+    try:
+        one, many = np.sum([[seconds(world.step, 10) for world in worlds] for _ in range(24)], axis=0)
+    finally:
+        for other in others:
+            other.kill()
+            other.wait()
+    print(f"16 threads over 1, with no core free: {many / one:.2f}")
+    worlds[1].step(200)
+    before = time.process_time()
+    time.sleep(2)
+    print(f"processor time in 2 s without a step: {(time.process_time() - before) * 1e3:.1f} ms")
+
+
+if __name__ == "__main__":
+    ep.warmup()
+    for name in sys.argv[1:] or ("snapshot", "scale", "loading", "esper_frame", "raycast", "mesh", "crowded"):
+        globals()[name]()
