@@ -52,7 +52,7 @@ class Spring(Described):
 
 @dataclass(frozen=True)
 class Frame(Described):
-    """A joint's anchor (metres) and axes in a body's own space. Its X is the joint's axis."""
+    """A pose, in metres: a mover's origin, or a joint's anchor and axes in a body's space, with X as its axis."""
 
     position: Annotated[VectorLike, checks.POSITION] = (0.0, 0.0, 0.0)
     rotation: Annotated[VectorLike, checks.ROTATION] = (0.0, 0.0, 0.0, 1.0)

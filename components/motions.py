@@ -178,17 +178,17 @@ class MotionLibrary:
     """Bakes each distinct motion once."""
 
     def __init__(self, tables: Motions) -> None:
-        self._tables = tables
+        self.tables = tables
         self.motions: list[Motion] = []
         self.clear()
 
     def clear(self) -> None:
         self._rows: dict[Motion, int] = {}
-        self.motions, self._tables.rows.count, self._tables.samples.count = [], 0, 0
+        self.motions, self.tables.rows.count, self.tables.samples.count = [], 0, 0
 
     def add(self, motion: Motion) -> int:
         if motion not in self._rows:
-            rows, fields = self._tables.rows, vars(motion)
+            rows, fields = self.tables.rows, vars(motion)
             row = rows[rows.extend(np.zeros(1, rows.data.dtype))]
             row.kind, row.autostart = list(MOTION.types.values()).index(type(motion)), True
             row.offset, row.turn = (
@@ -201,7 +201,7 @@ class MotionLibrary:
             if isinstance(motion, Path):
                 row.straight = motion.timing is not None
                 samples = _corner_samples(motion) if row.straight else _even_samples(motion)
-                row.first_sample = self._tables.samples.extend(samples)
+                row.first_sample = self.tables.samples.extend(samples)
                 row.stretches = len(samples) // 3 - 1 if row.straight else len(samples) - 3
             self._rows[motion] = len(self.motions)
             self.motions.append(motion)

@@ -1,7 +1,7 @@
 """The `Mover` component: a door, a lift or a train, whose pose follows its own clock unless something is in the way."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,15 +10,20 @@ from numpy.typing import NDArray
 from ecs_physics import checks
 from ecs_physics.checks import FLAG, BadValueError, Maybe, Number, VectorLike
 from ecs_physics.components import chains
-from ecs_physics.components.component import MOVER, WAKE, ChoiceField, Component, EntityRow, Field, Host
+from ecs_physics.components.component import MOVER, WAKE, ChoiceField, Component, EntityRow, Field, Host, Slots
+from ecs_physics.components.courses import after_change, change_between
+from ecs_physics.components.joint_parts import FRAME, Frame
 from ecs_physics.components.motion import TransformRow, pose_of, with_changes
-from ecs_physics.components.motions import BINARY, MOTION, OSCILLATE, PATH, Driven, Motion, MotionRow
+from ecs_physics.components.motions import BINARY, MOTION, OSCILLATE, PATH, Constant, Driven, Motion, MotionRow
 from ecs_physics.components.time_groups import TimeGroupField
+from ecs_physics.components.transform import Transform
+from ecs_physics.geometry.library import to_pose
 from ecs_physics.geometry.shapes import to_json
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.lanes import is_set, select
-from ecs_physics.kernel.maths import Pose, Spatial, Vec3
+from ecs_physics.kernel.maths import Pose, Spatial, Vec3, attach, conjugate, relative
 from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.kernel.values import flatten
 
 WAIT, REVERSE, CRUSH = range(3)
 
@@ -31,6 +36,7 @@ class MoverRow(Row):
     clock: float  # s
     direction: float  # 1, 0 or -1; NaN until it first runs, when its motion decides
     waited: float  # s
+    origin: Pose  # all zero, except between being given and being moved by it
     blocked: bool
     has_target: bool
     target: Pose  # of a driven mover; in its parent's space
@@ -97,6 +103,69 @@ class _MotionField(Field[Motion]):
         row.clock, row.direction, row.waited, row.has_target = 0.0, np.nan, 0.0, False
 
 
+def _change_since_origin(host: Host, slot: int, clock: float) -> Pose:
+    tables = host.motions.tables
+    return change_between(tables, tables.rows[host.table(MoverRow)[slot].motion], 0.0, clock, host.settings.gravity)
+
+
+def _between_spaces(host: Host, slot: int, pose: Pose, convert: Callable[[Pose, Pose], Pose]) -> Pose:
+    """Between the world and a mover's parent. The rotation of one that is not `oriented` is the same in both."""
+    member = host.table(chains.TeamRow)[slot]
+    if not member.parent:
+        return pose
+    converted = convert(pose_of(host.table(TransformRow)[member.parent]), pose)
+    return converted if member.oriented else Pose(converted.position, pose.rotation)
+
+
+def _origin_of(host: Host, slot: int) -> Pose:
+    change = _change_since_origin(host, slot, host.table(MoverRow)[slot].clock)
+    now = _between_spaces(host, slot, pose_of(host.table(TransformRow)[slot]), relative)
+    return after_change(now, Pose(-change.position, conjugate(change.rotation)))
+
+
+def _pose_at(host: Host, slot: int, origin: Pose, clock: float) -> list[float]:
+    return flatten(_between_spaces(host, slot, after_change(origin, _change_since_origin(host, slot, clock)), attach))
+
+
+def _place(host: Host, slot: int, pose: list[float]) -> None:
+    """A difference that is only rounding is left, so that saving and loading keeps every bit."""
+    now = flatten(pose_of(host.table(TransformRow)[slot]))
+    if not np.allclose(pose[:3], now[:3], 1e-14, 1e-9) or abs(np.dot(pose[3:], now[3:])) < 1 - 1e-14:
+        Transform._assign(host, slot, Transform.position, pose[:3])
+        Transform._assign(host, slot, Transform.rotation, pose[3:])
+
+
+class _Origin(Field[Frame | None]):
+    """Not kept: it follows from the pose and the clock, so that it stays true through teleports and binding."""
+
+    def encode(self, host: Host, plain: Any) -> Any:
+        return 0.0 if plain is None else [*plain.position, *plain.rotation]
+
+    def decode(self, host: Host, stored: Any) -> Any:
+        return None
+
+    def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
+        return column[:0]
+
+    def read(self, handle: Component) -> Any:
+        origin = flatten(_origin_of(handle._live_host(), handle._slot))
+        return Frame(origin[:3], origin[3:]) if max(map(abs, origin)) <= checks.FARTHEST else None
+
+
+class _Clock(Field[float]):
+    def write(self, handle: Component, stored: Any) -> None:
+        host, slot = handle._live_host(), handle._slot
+        pose = _pose_at(host, slot, _origin_of(host, slot), stored)
+        _refuse_far(pose[:3])
+        super().write(handle, stored)
+        _place(host, slot, pose)
+
+
+def _refuse_far(position: Any) -> None:
+    if np.abs(position).max() > checks.FARTHEST:
+        raise BadValueError(f"would put the mover more than {checks.FARTHEST:g} m away", "clock")
+
+
 class Mover(Component):
     """Moves an entity by a `motion`. It pushes and carries bodies, and stops with its whole team if one cannot yield.
 
@@ -110,7 +179,10 @@ class Mover(Component):
     on_blocked = ChoiceField(("wait", "reverse", "crush"), "wait", "What its team does when blocked.")
     clip = Field[bool](FLAG, False, "Whether static geometry and other teams stop it too.", WAKE)
     time_group = TimeGroupField()
-    clock = Field[float](Number(-1e18, 1e18), 0.0, "Seconds into its motion. Assigning it does not move it.", WAKE)
+    origin = _Origin(
+        FRAME, None, "Its pose at clock 0, in its parent's space or the world's. Unset: by where it stands.", WAKE
+    )
+    clock = _Clock(Number(-1e18, 1e18), 0.0, "Seconds into its motion. Assigning it teleports the mover there.", WAKE)
     direction = Field[float | None](
         Maybe(checks.Integer(-1, 1)), None, "Of its clock: 1, 0 or -1. Unset: by `autostart`.", WAKE
     )
@@ -123,6 +195,7 @@ class Mover(Component):
         on_blocked: str = "wait",
         clip: bool = False,
         time_group: str | None = None,
+        origin: Frame | Mapping[str, Any] | None = None,
         clock: float = 0.0,
         direction: int | None = None,
         waited: float = 0.0,
@@ -132,6 +205,7 @@ class Mover(Component):
             on_blocked=on_blocked,
             clip=clip,
             time_group=time_group,
+            origin=origin,
             clock=clock,
             direction=direction,
             waited=waited,
@@ -180,6 +254,18 @@ class Mover(Component):
             True,
         )
         host.touch(slot, WAKE)
+
+    @classmethod
+    def _check_together(cls, values: Mapping[str, Any]) -> None:
+        if values.get("origin") and isinstance(motion := values["motion"], Constant):
+            _refuse_far(np.multiply.outer(values.get("clock", 0.0), motion.linear) + values["origin"].position)
+
+    @classmethod
+    def _changed(cls, host: Host, slots: Slots) -> None:
+        rows, every = host.table(MoverRow).data, np.atleast_1d(slots)
+        for slot in every[rows["origin"][every].any(axis=1)].tolist():
+            given, rows["origin"][slot] = rows["origin"][slot].tolist(), 0.0
+            _place(host, slot, _pose_at(host, slot, to_pose(given[:3], given[3:]), rows["clock"].item(slot)))
 
     def _rows(self, slot: int) -> tuple[MoverRow, MotionRow]:
         host = self._live_host()

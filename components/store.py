@@ -17,6 +17,7 @@ from ecs_physics.components.entity import COMPONENTS, C, Entity, component_class
 from ecs_physics.components.joint import Joint
 from ecs_physics.components.joint_rows import Winding
 from ecs_physics.components.motion import teleport
+from ecs_physics.components.mover import Mover
 from ecs_physics.components.registry import Registry
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.team import CYCLE, Team, check_parent
@@ -83,6 +84,7 @@ class Store(Registry):
             (each, one[Team]) for plan, one in zip(blueprints, encoded, strict=True) if Team in one for each in plan.ids
         ]
         self._link([(self.slots[identity], values) for identity, values in teams])
+        Mover._changed(self, slots)
         Character._changed(self, slots)
         self._tie(
             [

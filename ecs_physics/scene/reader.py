@@ -14,9 +14,11 @@ from ecs_physics.components.collider import Collider, layer_bits, parse_layers
 from ecs_physics.components.component import BODY, Component
 from ecs_physics.components.joint import Joint
 from ecs_physics.components.joint_parts import Frame
+from ecs_physics.components.mover import Mover
 from ecs_physics.components.references import ID, Reference
 from ecs_physics.components.settings import Settings
 from ecs_physics.components.store import Blueprint, Store
+from ecs_physics.components.team import Team
 from ecs_physics.components.time_groups import TimeGroups, parse_time_groups
 from ecs_physics.components.transform import Transform
 from ecs_physics.geometry.library import to_pose
@@ -254,6 +256,12 @@ class SceneReader:
                     values[cls] = {name: self._field(cls, name, value) for name, value in fields.items()}
                 except InputError as error:
                     raise error.inside(key) from None
+        if origin := values.get(Mover, {}).get("origin"):
+            if "repeat" in entry:
+                raise BadValueError("cannot go with repeat, as all copies would be in one place", "mover", "origin")
+            if not values.get(Team, {}).get("parent"):
+                position = checks.POSITION.check(np.add(origin.position, offset), "mover", "origin", "position")
+                values[Mover]["origin"] = Frame(position, origin.rotation)
         if Joint in values and offset != _NOWHERE:
             _shift_joint(values[Joint], offset)
         if "repeat" in entry or (any(cls._is_body for cls in values) and offset != _NOWHERE):

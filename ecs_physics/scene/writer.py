@@ -7,6 +7,7 @@ from typing import Any
 from ecs_physics.checks import BadValueError
 from ecs_physics.components import chains
 from ecs_physics.components.collider import Collider
+from ecs_physics.components.mover import Mover
 from ecs_physics.components.settings import SETTINGS, Settings
 from ecs_physics.components.store import Store
 from ecs_physics.components.time_groups import TimeGroups
@@ -75,6 +76,8 @@ def _entity_line(store: Store, slot: int, shape_names: dict[Shape, str], disturb
     for key, cls in STORED.items():
         if row.components & cls._bit:
             values = cls._holding({}, store, slot)._values()
+            if cls is Mover and "clock" in values:
+                values["origin"] = Mover._holding({}, store, slot).origin
             shape = values.pop("shape", None)
             fields = {name: cls._fields[name].to_json(plain) for name, plain in values.items()}
             if cls is Collider:

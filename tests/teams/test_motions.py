@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -180,6 +182,57 @@ def test_a_saved_scene_resumes_its_movers(tmp_path):
     assert loaded.bodies.matrices() == pytest.approx(world.bodies.matrices(), abs=1e-9)
 
 
+MOTIONS = [
+    ep.Constant((1, 0, 0), (0, 9, 0)),
+    ep.Binary(offset=(2, 0, 0), turn=(0, 1, 0), duration=3, accel_time=1, autostart=True),
+    ep.Path([(0, 0, 0), (2, 0, 1), (3, 1, 4)], 1.5, loop=True, steer=True),
+    ep.Path([(0, 0, 0), (2, 0, 0), (0, 0, 0)], 3, steer=True, timing=[1, 1]),
+    ep.Oscillate(offset=(0, 1, 0), turn=(1, 0, 0), period=0.7, phase=1),
+]
+
+
+@pytest.mark.parametrize("bound", [None, "oriented", "not oriented"])
+@pytest.mark.parametrize("motion", MOTIONS, ids=lambda motion: type(motion).__name__)
+def test_the_origin_and_the_clock_give_the_pose_that_stepping_does(motion, bound, tmp_path):
+    def build(**fields):
+        world = ep.World()
+        base = fixed(world, CUBE, (0, 5, 0), turn((1, 1, 0), 70))
+        team = [ep.Team(base, oriented=bound == "oriented")] if bound else []
+        door = world.spawn(ep.Transform((1, 2, 3), turn((0, 0, 1), 30)), ep.Mover(motion, **fields), *team, name="door")
+        return world, door
+
+    (stepped, door), (sought, other) = build(), build()
+    origin = door.mover.origin
+    stepped.step(120)
+    other.mover.clock = 2
+    for world in (sought, build(origin=origin, clock=2)[0]):
+        assert world.bodies.matrices() == pytest.approx(stepped.bodies.matrices(), abs=1e-9)
+    assert door.mover.origin.position == pytest.approx(origin.position, abs=1e-9)
+    assert abs(np.dot(door.mover.origin.rotation, origin.rotation)) == pytest.approx(1, abs=1e-12)
+    stepped.save_scene(tmp_path / "saved.json")
+    assert ep.load_scene(tmp_path / "saved.json").bodies.positions.tolist() == stepped.bodies.positions.tolist()
+    moved = ep.World().spawn_scene(tmp_path / "saved.json", position=(9, 0, 0))[1]
+    assert moved.transform.position - (9, 0, 0) == pytest.approx(door.transform.position, abs=1e-9)
+
+
+def test_a_saved_clock_can_be_edited_and_an_origin_assigned(tmp_path):
+    world = ep.World()
+    door = mover(world, CUBE, (1, 0, 0), slide(), "door")
+    world.spawn(ep.Transform((1, 2, 0)), ep.Team(door), name="handle")
+    world.step(60)
+    world.save_scene(tmp_path / "saved.json")
+    document = json.loads((tmp_path / "saved.json").read_text())
+    assert document["entities"][0]["mover"]["origin"]["position"] == pytest.approx((1, 0, 0))
+    document["entities"][0]["mover"]["clock"] = 3
+    assert ep.load_scene(document)["handle"].transform.position == pytest.approx((4, 2, 0))
+    door.mover.origin = {"position": (0, 0, 7)}
+    assert world["handle"].transform.position == pytest.approx((1, 2, 7))
+    door.mover.motion = ep.Constant((1, 0, 0))
+    with pytest.raises(ValueError, match=r"Mover\.clock: would put the mover more than"):
+        door.mover.clock = 1e12
+    assert (door.mover.clock, door.transform.position[0]) == pytest.approx((0, 1))
+
+
 def test_a_client_interpolates_between_two_received_states():
     world = ep.World()
     prop, lift = fixed(world, CUBE, (9, 0, 0)), mover(world, ep.Box((3, 0.2, 3)), (0, -0.1, 0), ep.Driven())
@@ -198,6 +251,7 @@ def test_a_client_interpolates_between_two_received_states():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
+        (lambda: ep.World().spawn(ep.Mover(ep.Constant((9, 0, 0)), origin={}, clock=1e9)), "clock: would put"),
         (lambda: ep.Binary(duration=0), "Binary.duration: must be positive"),
         (lambda: ep.Binary(duration=1, accel_time=0.7, decel_time=0.7), "more than the whole duration"),
         (lambda: ep.Path([(1, 1, 1), (1, 1, 1)], 1), "at least 2 different points"),
