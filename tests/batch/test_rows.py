@@ -135,6 +135,22 @@ def test_an_interrupted_batch_keeps_just_the_runs_that_still_apply(change, kept,
     assert list(tmp_path.iterdir()) == [table]
 
 
+def test_models_are_found_beside_the_scene_and_an_edited_one_is_not_resumed(batch, tmp_path):
+    def write_model(size):
+        faces = "f 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
+        (tmp_path / "rock.obj").write_text(f"v 0 0 0\nv {size} 0 0\nv 0 1 0\nv 0 0 1\n{faces}")
+
+    shape = {"type": "model", "path": "rock.obj", "kind": "hull"}
+    scene = {"entities": [{"name": "rock", "rigid_body": {}, "collider": {"shape": shape}}]}
+    (tmp_path / "level.json").write_text(json.dumps(scene))
+    options = {"vary": {"rock.collider.density": [6, 12]}, "measure": "rock.rigid_body.mass", "out": tmp_path / "a.csv"}
+    write_model(1)
+    with pytest.raises(KeyboardInterrupt):
+        batch(tmp_path / "level.json", progress=stop_after(1), **options)
+    write_model(30)
+    assert measured(batch(tmp_path / "level.json", **options), "rock.rigid_body.mass") == pytest.approx([30, 60])
+
+
 LOCK = threading.Lock()
 
 

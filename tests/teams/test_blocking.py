@@ -69,6 +69,15 @@ def test_a_door_stops_alike_in_any_frame_size_rate_order_and_shape(case):
     assert [event.kind for event in team_events(world)] == ["team_blocked", "part_blocked"] * rate
 
 
+def test_joined_bodies_move_freely_and_through_each_other():
+    world = ep.World(gravity=(0, 0, 0))
+    left, right = (body(world, BALL, (side * 2, 0, 0), linear=(-side, 0, 0)) for side in (-1, 1))
+    right.add(ep.Team(master=left))
+    world.step(240)
+    assert (left.transform.position[0], right.transform.position[0]) == pytest.approx((2, -2), abs=1e-4)
+    assert world.events == []
+
+
 def test_riders_of_a_blocked_team_stop_with_it():
     world, door = door_and_wall()
     crate_at(world, 1)

@@ -204,6 +204,15 @@ def test_a_door_pushes_it_and_is_then_blocked_by_it():
     assert not door.mover.blocked
 
 
+@pytest.mark.parametrize(("walker_at", "crate_at"), [(1, 2), (2.2, 1)])
+def test_a_push_passes_between_it_and_a_crate(walker_at, crate_at):
+    world, door = door_and_wall(wall=4)
+    person(world, x=walker_at)
+    body(world, CUBE, (crate_at, 0.5, 0), rigid={"mass": 50})
+    world.step(300)
+    assert (face(door), door.mover.blocked) == (pytest.approx(4 - 1 - 0.6, abs=0.02), True)
+
+
 def test_a_lift_stops_with_it_under_the_ceiling():
     world = ep.World()
     lift = mover(world, ep.Box((3, 0.2, 3)), (0, -0.1, 0), slide((0, 5, 0)))
