@@ -48,7 +48,7 @@ class _Shapes(ShapeRule):
 class _ShapeField(Field[Shape]):
     def encode(self, host: Host, plain: Any) -> Any:
         if isinstance(plain, np.ndarray):
-            return np.array([host.library.add(shape) for shape in plain], np.int32)
+            return np.array(host.library.add_many(plain.tolist()), np.int32)
         return host.library.add(plain)
 
     def decode(self, host: Host, stored: Any) -> Any:

@@ -1,8 +1,9 @@
 """Bakes shapes into a world's geometry tables, each distinct shape once."""
 
 import functools
-import math
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,10 @@ from ecs_physics.geometry.shapes import (
 )
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Quat, Symmetric, Vec3, attach, length, union
 from ecs_physics.kernel.tables import Table, tables_in
+from ecs_physics.kernel.values import Value, flatten
 
 _HOLLOW = mass.Solid(0.0, ZERO, Symmetric(ZERO, ZERO))
+_Simple = Sphere | Box | Capsule | Cylinder | Cone
 _MOST_BORROWED = 48
 _SPARE_SHAPES, _SPARE_VERTICES = 64, 50_000
 
@@ -47,6 +50,33 @@ def _leaves(shape: Shape, pose: Pose) -> Iterator[tuple[Shape, Pose]]:
 
 def _append(table: Table[Any]) -> Any:
     return table[table.extend(np.zeros(1, table.data.dtype))]
+
+
+def _measures(shape: _Simple) -> Sequence[float]:
+    if isinstance(shape, Box):
+        return tuple(shape.size)
+    return (shape.radius,) if isinstance(shape, Sphere) else (shape.radius, shape.height)
+
+
+def _bake_simple(row: Any, cls: type[Shape], *measures: Any) -> mass.Solid:
+    """For one shape, or for many if the measures are arrays."""
+    if cls is Box:
+        row.kind, row.half = baked.BOX, Vec3(*measures) / 2
+        row.reach, row.inner = length(row.half), np.min(measures, axis=0) / 2
+        return mass.box_solid(row.half)
+    radius, height = measures[0], measures[-1]
+    if cls is Sphere:
+        row.kind, row.radius, row.inner = baked.SPHERE, radius, radius
+        return mass.capsule_solid(radius, 0.0)
+    if cls is Capsule:
+        row.kind, row.radius, row.reach = baked.CAPSULE, radius, height / 2 - radius
+        row.half, row.inner = Vec3(0.0, row.reach, 0.0), radius
+        return mass.capsule_solid(radius, 2 * row.reach)
+    row.kind = baked.CONE if cls is Cone else baked.CYLINDER
+    row.half, row.reach = Vec3(radius, height / 2, radius), np.sqrt(radius * radius + height * height / 4)
+    to_slope = 0.75 * height * radius / np.sqrt(radius * radius + height * height)
+    row.inner = np.minimum(to_slope, height / 4) if cls is Cone else np.minimum(radius, height / 2)
+    return (mass.cone_solid if cls is Cone else mass.cylinder_solid)(radius, height)
 
 
 class ShapeLibrary:
@@ -70,6 +100,22 @@ class ShapeLibrary:
         if index >= self._owned:
             self._owned = len(self.shapes)
         return index
+
+    def add_many(self, shapes: Sequence[Shape]) -> list[int]:
+        """Their rows. New simple shapes are baked a class at a time, as a crowd may have no two of one size."""
+        new: dict[type[Shape], list[_Simple]] = {}
+        for shape in dict.fromkeys(shapes):
+            if isinstance(shape, _Simple) and shape not in self._rows:
+                new.setdefault(type(shape), []).append(shape)
+        for cls, group in new.items():
+            baking, rows = SimpleNamespace(), np.zeros(len(group), self._geometry.shapes.data.dtype)
+            solid = _bake_simple(baking, cls, *np.transpose([_measures(shape) for shape in group]))
+            for name, value in (vars(baking) | solid._asdict()).items():
+                rows[name] = np.stack(np.broadcast_arrays(*flatten(value)), -1) if isinstance(value, Value) else value
+            self._rows.update(zip(group, itertools.count(self._geometry.shapes.extend(rows))))
+            self.shapes += group
+            self.kinds += [1 << baking.kind] * len(group)
+        return [self.add(shape) for shape in shapes]
 
     def borrow(self, shape: Shape) -> int:
         """A row that lasts until the next call. So queries with ever new shapes never cause a `keep_only`."""
@@ -117,29 +163,13 @@ class ShapeLibrary:
         return many or self._geometry.vertices.count > 2 * self._kept_vertices + 64 * entities + _SPARE_VERTICES
 
     def _bake(self, row: ShapeRow, shape: Shape) -> mass.Solid:
-        match shape:
-            case Sphere(radius):
-                row.kind, row.radius, row.inner = baked.SPHERE, radius, radius
-                return mass.capsule_solid(radius, 0.0)
-            case Capsule(radius, height):
-                row.kind, row.radius, row.reach = baked.CAPSULE, radius, height / 2 - radius
-                row.half, row.inner = Vec3(0.0, row.reach, 0.0), radius
-                return mass.capsule_solid(radius, 2 * row.reach)
-            case Box(size):
-                row.kind, row.half = baked.BOX, Vec3(*size) / 2
-                row.reach, row.inner = length(row.half), min(size) / 2
-                return mass.box_solid(row.half)
-            case Cylinder(radius, height) | Cone(radius, height):
-                row.kind = baked.CONE if isinstance(shape, Cone) else baked.CYLINDER
-                row.half, row.reach = Vec3(radius, height / 2, radius), math.sqrt(radius * radius + height * height / 4)
-                to_slope = 0.75 * height * radius / math.sqrt(radius * radius + height * height)
-                row.inner = min(to_slope, height / 4) if isinstance(shape, Cone) else min(radius, height / 2)
-                return (mass.cone_solid if isinstance(shape, Cone) else mass.cylinder_solid)(radius, height)
-            case Plane(normal):
-                row.kind, row.reach = baked.PLANE, baked.ENDLESS
-                row.first_face, row.face_count = self._geometry.faces.count, 1
-                _append(self._geometry.faces).normal = Vec3(*normal)
-                return _HOLLOW
+        if isinstance(shape, _Simple):
+            return _bake_simple(row, type(shape), *_measures(shape))
+        if isinstance(shape, Plane):
+            row.kind, row.reach = baked.PLANE, baked.ENDLESS
+            row.first_face, row.face_count = self._geometry.faces.count, 1
+            _append(self._geometry.faces).normal = Vec3(*shape.normal)
+            return _HOLLOW
         assert isinstance(shape, Surface)
         self._bake_surface(row, vars(shape)["_cleaned"])
         return _HOLLOW

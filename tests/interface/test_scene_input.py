@@ -175,6 +175,23 @@ def test_many_like_entities_read_as_each_does_alone():
     assert [(each.name, each.data) for each in world] == [(each.name, each.data) for each in singly]
 
 
+def test_many_sizes_of_a_shape_behave_as_each_does_alone():
+    draw, entities, singly = random.Random(4).random, [], ep.World()
+    for index in range(40):
+        upright = {"radius": 0.2 + draw() / 5, "height": 1 + draw()}
+        kinds = {"sphere": {"radius": 0.2 + draw()}, "box": {"size": [0.5 + draw() for _ in range(3)]}}
+        kind, fields = [*kinds.items(), *((name, upright) for name in ("capsule", "cylinder", "cone"))][index % 5]
+        pose = {"position": [4 * index, 2, 0], "rotation": [draw() for _ in range(4)]}
+        entities.append({"transform": pose, "rigid_body": {}, "collider": {"shape": {"type": kind, **fields}}})
+    entities.append({"collider": {"shape": {"type": "plane"}}})
+    for entity in entities:
+        singly.spawn_scene({"entities": [entity]})
+    world = ep.load_scene({"entities": entities})
+    for each in (world, singly):
+        each.step(90)
+    assert world.state_hash() == singly.state_hash()
+
+
 @pytest.mark.parametrize(
     ("component", "field", "wrong"),
     [
