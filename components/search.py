@@ -32,7 +32,6 @@ class Search(Row):
     slot: int  # what the cast hit
     start_solid: bool
 
-    rays: Annotated[Table[Ray], Role.SCRATCH]
     found: Annotated[Table[Found], Role.SCRATCH]
 
 

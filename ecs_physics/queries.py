@@ -318,8 +318,9 @@ class Rays:
         if len(counts) > 1:
             raise BadValueError(f"there are {len(starts)} origins, {len(ways)} directions and {len(reaches)} distances")
         clip, count = self._clip, max(counts, default=1)
-        rays = np.broadcast_to(starts, (count, 3)), np.broadcast_to(ways, (count, 3)), np.broadcast_to(reaches, count)
-        return clip._submit(clip._searcher.many_hits, clip._filter(mask, ignore, areas, static), *rays)
+        return clip._submit(
+            clip._searcher.many_hits, clip._filter(mask, ignore, areas, static), count, starts, ways, reaches
+        )
 
 
 _DEFERRABLE = [name for cls in (Clip, Rays) for name in vars(cls) if not name.startswith("_") and name != "defer"]

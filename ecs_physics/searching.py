@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.checks import frozen
+from ecs_physics.clip.batches import CELLS, Batch, cast_shots, report_shots, sort_rays
 from ecs_physics.clip.index import index_bodies, index_strays, update_index
-from ecs_physics.clip.rays import cast_ray_for_user, cast_rays
+from ecs_physics.clip.rays import cast_ray, cast_ray_for_user
 from ecs_physics.clip.shapes import cast_shape, find_touches
 from ecs_physics.components.component import Array
 from ecs_physics.components.entity import Entity
-from ecs_physics.components.search import Search
 from ecs_physics.components.store import Store
 from ecs_physics.geometry.casts import SKIN
 from ecs_physics.geometry.meshes import build_mesh_tree
@@ -22,7 +22,7 @@ from ecs_physics.geometry.shapes import Shape
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import HUGE, Pose, Vec3
-from ecs_physics.kernel.tables import tables_in
+from ecs_physics.kernel.tables import Table, tables_in
 from ecs_physics.kernel.values import flatten
 from ecs_physics.profiler import Profile
 from ecs_physics.results import Hit, Hits, Touch, Trace
@@ -31,14 +31,17 @@ from ecs_physics.systems.edits import derive, settle
 KERNELS: tuple[Kernel[...], ...] = (
     find_touches,
     cast_shape,
-    cast_rays,
+    cast_ray,
+    cast_shots,
+    sort_rays,
+    report_shots,
     cast_ray_for_user,
     index_strays,
     build_mesh_tree,
 )
 _RAY = struct.Struct("=7d")  # how a search row begins; one call is far quicker than a field at a time
 _RAY_AND_HIT = struct.Struct("=10d2i")
-_RAYS_AT_ONCE = 4096  # they stay in the processor's cache
+_RAYS_AT_ONCE, _WORTH_SORTING, _SAMPLES = 131072, 2048, 32
 _RAY_BLOCK = 64
 Vector = tuple[float, ...]
 
@@ -53,14 +56,15 @@ class Filter(NamedTuple):
 class Searcher:
     def __init__(self, store: Store, profile: Profile) -> None:
         self._profile, self._moment = profile, (-1, 0)
-        self.store, self.search, self.lock = store, Search.allocate(), threading.Lock()
+        self._batch = Batch.allocate()
+        self.store, self.search, self.lock = store, self._batch.search, threading.Lock()
         self._filter: Filter | None = None
-        self._tables = [table for _, table in tables_in(self.search)]
+        self._tables = [table for _, table in tables_in(self._batch)]
 
     def prepare(self, chosen: Filter, *kernels: Kernel[...]) -> None:
         """Bring the index up to date, and set the filter."""
         state, search = self.store.state, self.search
-        if not kernels[-1].loaded:
+        if not (kernels[0].loaded and kernels[-1].loaded):
             load((*kernels, derive, index_bodies))
         if state.underived.count or state.unindexed.count:
             settle(state)
@@ -88,14 +92,14 @@ class Searcher:
     def _entity(self, slot: int) -> Entity:
         return self.store.entity(self.store.state.entities.data["id"].item(slot))
 
-    def _found(self, kernel: Kernel[...], arguments: tuple[Any, ...], ray: Vector = ()) -> Any:
+    def _found(self, kernel: Kernel[...], argument: int, ray: Vector = ()) -> Any:
         """Run a kernel that lists what it finds, with more room each time that it needs it."""
         search = self.search
         while True:
             search.found.count = 0
             if ray:
                 _RAY.pack_into(search._memory, 0, *ray)
-            if kernel(self.store.state, *arguments):
+            if kernel(self.store.state, search, argument):
                 return search.found.used
             search.found.reserve(2 * search.found.wanted)
 
@@ -107,10 +111,10 @@ class Searcher:
 
     def nearest_hit(self, chosen: Filter, origin: Vector, direction: Vector, reach: float) -> Hit | None:
         with self.lock:
-            self.prepare(chosen, cast_rays)
+            self.prepare(chosen, cast_ray)
             memory = self.search._memory
             _RAY.pack_into(memory, 0, *origin, *direction, min(reach, HUGE))
-            cast_rays(self.store.state, -1, 0, self.search)
+            cast_ray(self.store.state, self.search, False)
             x, y, z, along_x, along_y, along_z, distance, *normal, part, slot = _RAY_AND_HIT.unpack_from(memory)
         if not slot:
             return None
@@ -119,37 +123,51 @@ class Searcher:
 
     def all_hits(self, chosen: Filter, origin: Vector, direction: Vector, reach: float) -> list[Hit]:
         with self.lock:
-            self.prepare(chosen, cast_rays)
-            found = self._in_order(
-                self._found(cast_rays, (-1, 1, self.search), (*origin, *direction, min(reach, HUGE)))
-            )
+            self.prepare(chosen, cast_ray)
+            found = self._in_order(self._found(cast_ray, True, (*origin, *direction, min(reach, HUGE))))
         return [
             Hit(self._entity(slot), distance, point, normal, part)
             for slot, part, distance, point, normal in found.tolist()
         ]
 
-    def many_hits(self, chosen: Filter, origins: Array, directions: Array, reaches: Array) -> Hits:
-        count, state, rays = len(origins), self.store.state, self.search.rays
-        results = np.empty(count, rays.data.dtype)
+    def many_hits(self, chosen: Filter, count: int, origins: Array, directions: Array, reaches: Array) -> Hits:
+        """Each array has `count` rows, or one for all."""
+        given = [np.ascontiguousarray(array) for array in (origins, directions, reaches)]
         with self.lock:
-            self.prepare(chosen, cast_rays)
-            rays.reserve(min(count, _RAYS_AT_ONCE))
+            self.prepare(chosen, sort_rays, report_shots, cast_shots)
+            self._batch.scale = 0.0
+            if count >= _WORTH_SORTING:
+                self._lay_grid([array[:: count // _SAMPLES][:_SAMPLES].copy() for array in given])
             if not self.store.stepping:  # else the step has mustered them
-                state.workers.muster(count, 4 * _RAY_BLOCK)
-            for start in range(0, count, _RAYS_AT_ONCE):
-                some, rows = slice(start, start + _RAYS_AT_ONCE), rays.data[: min(count - start, _RAYS_AT_ONCE)]
-                rows["origin"], rows["direction"] = origins[some], directions[some]
-                rows["distance"] = np.minimum(reaches[some], HUGE)
-                state.workers.run(cast_rays, state, 0, len(rows), _RAY_BLOCK, self.search)
-                results[some].view(np.uint8)[:] = rows.view(np.uint8)
-        missed = results["slot"] == 0
-        distances, normals, parts = (results[name].copy() for name in ("distance", "normal", "part"))
-        points = origins + results["direction"] * distances[:, None]
-        distances[missed], points[missed], normals[missed], parts[missed] = math.inf, math.nan, math.nan, -1
-        columns = state.entities.data["id"][results["slot"]], distances, points, normals, parts
+                self.store.state.workers.muster(count, 4 * _RAY_BLOCK)
+            return Hits(*self._cast_batch(count, given))
+
+    def _lay_grid(self, samples: list[Array]) -> None:
+        """Over the places where a few of the rays end."""
+        _, distances, points, _, _ = self._cast_batch(_SAMPLES, samples)
+        if (hit := distances < math.inf).any():
+            low, high, batch = points[hit].min(axis=0), points[hit].max(axis=0), self._batch
+            batch.usual, batch.corner = distances[hit].mean(), Vec3(*low)
+            batch.scale = CELLS / max((high - low).max(), 1e-6)
+
+    def _cast_batch(self, count: int, given: list[Array]) -> list[NDArray[Any]]:
+        batch, state = self._batch, self.store.state
+        results: list[Table[Any]] = [batch.ids, batch.distances, batch.points, batch.normals, batch.parts]
+        columns = [np.empty((count, *table.data.shape[1:]), table.data.dtype) for table in results]
+        inputs: list[Table[Any]] = [batch.origins, batch.directions, batch.reaches]
+        for table, array in zip(inputs + results, given + columns, strict=True):
+            table.borrow(array)
+        for table in (batch.cells, batch.shots):
+            table.reserve(min(count, _RAYS_AT_ONCE))
+        batch.tally.reserve(CELLS**3)
+        for start in range(0, count, _RAYS_AT_ONCE):
+            stop = min(start + _RAYS_AT_ONCE, count)
+            sort_rays(batch, start, stop)
+            state.workers.run(cast_shots, state, 0, stop - start, _RAY_BLOCK, batch)
+            report_shots(state, start, stop, batch)
         for column in columns:
             column.flags.writeable = False
-        return Hits(*columns)
+        return columns
 
     def _touch(self, chosen: Filter, shape: Shape, pose: Pose, margin: float | None, points: bool) -> Any:
         """Without a margin, it is the one that a cast needs at its start."""
@@ -158,7 +176,7 @@ class Searcher:
         row = self.store.state.geometry.shapes[search.shape]
         search.margin = 4 * SKIN * (row.reach + row.radius) if margin is None else margin
         self.prepare(chosen, find_touches, *([cast_shape] if margin is None else []))
-        return self._found(find_touches, (search, points))
+        return self._found(find_touches, points)
 
     def touches(self, chosen: Filter, shape: Shape, pose: Pose, margin: float) -> list[Touch]:
         with self.lock:

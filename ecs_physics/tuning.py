@@ -38,8 +38,8 @@ A little above 0.3, whatever the damping, the warm start feeds the modes that sw
 hanging beam shakes itself apart.
 """
 JOINT_DAMPING_RATIO = 2.0
-HARD_CHAIN = 500.0
-"""A chain is solved exactly if its joints times its mass are more than so many of its lightest link."""
+HARD_CHAIN = 60.0
+"""A chain is solved exactly if it weighs more than so many of its lightest link. It would stretch by about 1%."""
 CHAIN_GIVE_SHARE = 0.03
 """How far the joints of such a chain give under a load, beside others."""
 SERVO_RATE = 30.0

@@ -40,10 +40,10 @@ def _hit_sooner(state: State, slot: int, ray: Ray) -> bool:
 
 
 @helper
-def _cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
+def cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
     """With `every`, list each body's nearest hit in `found`. Returns False if that ran out of room."""
     walk, reach, found = scratch(Walk), ray.distance, search.found
-    ray.slot, ray.direction = 0, unit(ray.direction, ZERO)
+    ray.slot = 0
     for moving in range(1 - search.static, 2):
         tree = state.moving_tree if moving else state.static_tree
         begin_walk(walk, ray.origin, ZERO, ray.direction)
@@ -63,12 +63,9 @@ def _cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
 
 
 @kernel
-def cast_rays(state: State, start: int, stop: int, search: Search) -> int:
-    """Cast a range of `search.rays`. With a `start` of -1 cast `search.ray`, and for all its hits if `stop` is 1."""
-    fits = True
-    for index in range(start, select(start < 0, 0, stop)):
-        fits = _cast(state, search, search.ray if start < 0 else search.rays[index], (start < 0) & (stop > 0))
-    return fits
+def cast_ray(state: State, search: Search, every: int) -> int:
+    search.ray.direction = unit(search.ray.direction, ZERO)
+    return cast(state, search, search.ray, every != 0)
 
 
 class RayCall(Row):
@@ -90,11 +87,11 @@ def cast_ray_for_user(state: State, call: RayCall) -> int:
     search.areas, search.static, search.ignored.count = False, True, 0
     ray.origin, ray.direction, ray.distance, ray.normal = (
         call.origin,
-        call.direction,
+        unit(call.direction, ZERO),
         minimum(call.distance, HUGE),
         ZERO,
     )
-    _cast(state, search, ray, False)
+    cast(state, search, ray, False)
     call.origin, call.distance, call.normal = ray.origin + ray.direction * ray.distance, ray.distance, ray.normal
     return state.entities[ray.slot].id
 

@@ -20,7 +20,6 @@ from ecs_physics.kernel.maths import (
     conjugate,
     cross,
     dot,
-    perpendicular,
     rotate,
     squared,
     unit,
@@ -117,7 +116,7 @@ def _through_convex(geometry: Geometry, shape: ShapeRow, origin: Vec3, direction
 @helper
 def _hit_mesh(geometry: Geometry, mesh: ShapeRow, origin: Vec3, direction: Vec3, ray: Ray) -> None:
     """Watertight, after Woop, Benthin and Wald: neighbours judge their shared edge by the very same products."""
-    walk, u = scratch(Walk), perpendicular(direction)
+    walk, u = scratch(Walk), cross(direction, select(abs(direction.x) > 0.5, Y_AXIS, X_AXIS))
     v = cross(u, direction)
     begin_walk(walk, origin, ZERO, direction)
     while True:

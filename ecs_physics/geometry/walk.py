@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from ecs_physics.geometry.tree import BRANCHES, DEEPEST, ROOT, Node
-from ecs_physics.kernel.jit import formula, helper
+from ecs_physics.kernel.jit import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, lane_at, lane_bits, lowest_bit, maximum, minimum, select
 from ecs_physics.kernel.maths import HUGE, Vec3, largest
 from ecs_physics.kernel.tables import Row, Single, Span, Table
@@ -38,33 +38,43 @@ def begin_walk(walk: Walk, centre: Vec3, half: Vec3, travel: Vec3) -> None:
     walk.count, walk.waiting[0].child, walk.waiting[0].entry = 1, ROOT, 0.0
 
 
+@inlined
+def _queue_in_order(walk: Walk, count: int, node: Node, hits: int, entry: float) -> int:
+    """The nearest comes last. Returns the new count."""
+    waiting, bottom = walk.waiting, count
+    while hits:
+        lane = lowest_bit(hits)
+        distance, place = lane_at(entry, lane), count
+        while place > bottom and waiting[place - 1].entry < distance:
+            waiting[place].child, waiting[place].entry = waiting[place - 1].child, waiting[place - 1].entry
+            place -= 1
+        waiting[place].child, waiting[place].entry = node.children[lane], distance
+        hits, count = hits & hits - 1, count + 1
+    return count
+
+
 @helper
 def next_leaf(nodes: Table[Node], first_node: int, walk: Walk, limit: float) -> int:
     """The next leaf that the box reaches within `limit` times its travel, or 0."""
     waiting, count, limit = walk.waiting, walk.count, minimum(limit, HUGE) * (1.0 + _ROUNDING)
     while count:
         count -= 1
-        child = waiting[count].child
-        if waiting[count].entry > limit:
-            continue
-        if child < 0:
+        child = select(waiting[count].entry > limit, 0, waiting[count].child)
+        while child > 0:
+            node = nodes[first_node + child]
+            boxes = node.boxes
+            low, high = (boxes.low - walk.ahead) * walk.pace, (boxes.high - walk.behind) * walk.pace
+            entry, leaving = maximum(largest(minimum(low, high)), 0.0), -largest(-maximum(low, high))
+            hits = lane_bits((entry <= minimum(leaving * (1.0 + _ROUNDING), limit)) & (boxes.low.x <= boxes.high.x))
+            if not hits:
+                child = 0
+            elif not hits & hits - 1:
+                child = node.children[lowest_bit(hits)]
+            else:
+                count = _queue_in_order(walk, count, node, hits, entry) - 1
+                child = waiting[count].child
+        if child:
             walk.count = count
             return -child
-        node = nodes[first_node + child]
-        boxes = node.boxes
-        low, high = (boxes.low - walk.ahead) * walk.pace, (boxes.high - walk.behind) * walk.pace
-        entry, leaving = maximum(largest(minimum(low, high)), 0.0), -largest(-maximum(low, high))
-        hits, bottom = (
-            lane_bits((entry <= minimum(leaving * (1.0 + _ROUNDING), limit)) & (boxes.low.x <= boxes.high.x)),
-            count,
-        )
-        while hits:
-            lane = lowest_bit(hits)
-            distance, place = lane_at(entry, lane), count
-            while place > bottom and waiting[place - 1].entry < distance:
-                waiting[place].child, waiting[place].entry = waiting[place - 1].child, waiting[place - 1].entry
-                place -= 1
-            waiting[place].child, waiting[place].entry = node.children[lane], distance
-            hits, count = hits & hits - 1, count + 1
     walk.count = 0
     return 0

@@ -250,6 +250,10 @@ class Table(Header, Span[T]):
         self.reserve(count + 1)
         self[count], self.count = item, count + 1
 
+    def borrow(self, array: NDArray[Any]) -> None:
+        """Have kernels see a contiguous array of like items in place of its own, for as long as the caller keeps it."""
+        self.address, self.capacity, self.count = array.ctypes.data, len(array), len(array)
+
     @property
     def used(self) -> NDArray[Any]:
         return self.data[: self.count]

@@ -10,7 +10,7 @@ from ecs_physics.checks import BadTypeError, BadValueError, InputError, check_ke
 from ecs_physics.components.arrays import converted, default_row
 from ecs_physics.components.store import Store
 
-_DECLARATION = {"dtype": {"type": "string"}, "shape": {"type": ["array", "integer"]}, "default": {}}
+_DECLARATION: dict[str, Any] = {"dtype": {"type": "string"}, "shape": {"type": ["array", "integer"]}, "default": {}}
 DECLARATIONS_SCHEMA = {"type": "object", "additionalProperties": object_schema(_DECLARATION)}
 ROWS_SCHEMA = {"type": "object"}
 _MOST_BYTES = 1 << 30
@@ -49,7 +49,9 @@ class SceneArrays:
         self._rows: list[tuple[str, Sequence[int], NDArray[Any]]] = []
         for name, given in declared.items():
             try:
-                fields = {"dtype": "float64", "shape": (), "default": 0} | dict(check_keys(given, _DECLARATION))
+                fields: dict[str, Any] = {"dtype": "float64", "shape": (), "default": 0} | dict(
+                    check_keys(given, _DECLARATION)
+                )
                 self._defaults[name] = default_row(
                     name, fields["dtype"], fields["shape"], _from_json(fields["default"])
                 )

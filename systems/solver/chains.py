@@ -71,7 +71,7 @@ def _is_hard(state: State, first: int) -> bool:
         near, far = select(edge & 1 == 0, a, b), select(edge & 1 == 0, b, a)
         total, lightest = total + select(count > 0, far, near + far), select(count > 0, minimum(lightest, near), HUGE)
         last, edge, count = edge, _next_edge(state, edge), count + 1
-    return (first < last) & (count * total > HARD_CHAIN * lightest)
+    return (first < last) & (total > HARD_CHAIN * lightest)
 
 
 @helper
