@@ -14,10 +14,10 @@ from ecs_physics.geometry.shapes import Box, Child, Hull, Mesh, Shape
 from ecs_physics.importers.brushes import Brush, Side, corners_of
 from ecs_physics.importers.building import Entry, Level
 from ecs_physics.importers.contents import CLIPS, LAYERS, ORIGIN, SOLID, TRIGGER, WATER, Contents, combined
+from ecs_physics.importers.faults import at_line
 from ecs_physics.importers.libraries import MissingExtraError
 from ecs_physics.importers.models import READERS, load_shape
 from ecs_physics.importers.patches import triangles_of
-from ecs_physics.importers.scanner import at_line
 from ecs_physics.importers.solids import (
     Z_TO_Y,
     Matrix,
@@ -91,7 +91,7 @@ class Hulls:
             try:
                 in_range(corners @ matrix.T)
             except InputError as error:
-                raise at_line(brush.line, f"the brush is too large: {error.cause}").rooted() from None
+                raise at_line(brush.line, f"the brush is too large: {error.cause}") from None
             points = (corners - middle).round(9) @ matrix.T + 0.0
             try:
                 if (key := points.tobytes()) not in self._made:
@@ -145,13 +145,10 @@ class ClipModels:
         for patch in arguments.entity.patches:
             contents = forced or combined([self._level.materials.of(patch.material)])
             if contents == SOLID or contents & CLIPS:
-                try:
-                    triangles = triangles_of(patch, _DOOM_FLATNESS if arguments.is_doom else _QUAKE_FLATNESS)
-                except InputError as error:
-                    raise error.rooted() from None
+                triangles = triangles_of(patch, _DOOM_FLATNESS if arguments.is_doom else _QUAKE_FLATNESS)
                 self._triangles += len(triangles)
                 if self._triangles > _MOST_TRIANGLES:
-                    raise at_line(patch.line, f"patches may have at most {_MOST_TRIANGLES:,} triangles").rooted()
+                    raise at_line(patch.line, f"patches may have at most {_MOST_TRIANGLES:,} triangles")
                 if len(triangles):
                     sheets[contents].append(transformed(triangles - pivot, matrix))
             elif contents:
@@ -185,14 +182,15 @@ class ClipModels:
         """Names start from the game's folder, which is the map's or one above it. A .cm beside a mesh comes first."""
         level, (stem, suffix) = self._level, os.path.splitext(name.replace("\\", "/").lstrip("/"))
         endings = [".cm", *([suffix] if suffix.lower() in READERS else [])]
-        for depth, ending in itertools.product(range(_FOLDERS_UP), endings):
-            if path := level.sources.find(relative := "../" * depth + stem + ending):
+        names = [each for ending in endings for each in (stem + ending, (stem + ending).lower())]
+        for depth, spelled in itertools.product(range(_FOLDERS_UP), names):
+            if path := level.sources.find(relative := "../" * depth + spelled):
                 try:
                     shape, others = load_shape(path, kind, matrix, level.materials)
                 except MissingExtraError:
                     raise
                 except InputError as error:
-                    level.ignore("models that cannot be used", f"{stem}{ending} ({error})")
+                    level.ignore("models that cannot be used", f"{spelled} ({error})")
                     return None
                 level.sources.others |= {str(PurePosixPath(relative).parent / each): others[each] for each in others}
                 return shape

@@ -9,7 +9,8 @@ import numpy as np
 
 from ecs_physics.importers.brushes import MOST_SIDES, Brush, Side
 from ecs_physics.importers.contents import Contents, combined
-from ecs_physics.importers.scanner import Scanner, at_line
+from ecs_physics.importers.faults import at_line
+from ecs_physics.importers.scanner import Scanner
 from ecs_physics.importers.solids import Z_TO_Y, Points, Surface
 from ecs_physics.importers.sources import Sources, read_file
 

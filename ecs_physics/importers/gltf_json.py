@@ -1,7 +1,6 @@
 """Checked access to the JSON of a glTF file. Every error has the JSON path."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ecs_physics import checks
@@ -37,14 +36,6 @@ class Item:
 
     def error(self, cause: str, *path: str | int) -> BadValueError:
         return BadValueError(cause, *self.path, *path).rooted()
-
-    @contextlib.contextmanager
-    def blamed(self) -> Iterator[None]:
-        """What the engine refuses within the block is this object's fault."""
-        try:
-            yield
-        except InputError as error:
-            raise error if error._whole else self.error(str(error)) from None
 
     def get(self, key: str, rule: Rule, default: Any = _REQUIRED) -> Any:
         if key not in self.fields:

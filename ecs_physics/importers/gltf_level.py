@@ -11,6 +11,7 @@ from ecs_physics.geometry.baked import Geometry
 from ecs_physics.geometry.library import ShapeLibrary
 from ecs_physics.geometry.shapes import Child, Mesh, Plane, Shape
 from ecs_physics.importers.building import Entry, Level
+from ecs_physics.importers.faults import blaming
 from ecs_physics.importers.gltf_bodies import Filters, material_fields, motion_components
 from ecs_physics.importers.gltf_file import Gltf, Node
 from ecs_physics.importers.gltf_joints import End, joints_of
@@ -103,12 +104,12 @@ class _Builder:
         has_physics = any(_physics(node)[0] for node in self._nodes.values())
         for step in (self._add_solid, self._add_trigger) if has_physics else (self._add_scenery,):
             for node in self._nodes.values():
-                with node.item.blamed():
+                with blaming(node.item.error):
                     step(node)
         for holder in self._holders:
             self._give_collider(holder)
         for node in self._nodes.values():
-            with node.item.blamed():
+            with blaming(node.item.error):
                 self._add_joint(node)
         self._filters.assign()
         for name in self._gltf.root.values("extensionsUsed", checks.TEXT):

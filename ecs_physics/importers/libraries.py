@@ -12,8 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from ecs_physics.checks import BadValueError, printable
+from ecs_physics.importers.faults import at_line
 from ecs_physics.importers.solids import Points, Surface
 from ecs_physics.importers.sources import read_file
+from ecs_physics.importers.worker import Surfaces
 
 _READING_SECONDS, _SECONDS_PER_BYTE = 20.0, 1e-6
 _SPLITTING_SECONDS = 1800.0
@@ -38,7 +40,7 @@ def _run(task: str, source: Path, seconds: float, failure: str) -> list[Surface]
             done = subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, env=environment, timeout=seconds)
         except subprocess.TimeoutExpired:
             raise BadValueError(f"{failure}: the library had not finished after {seconds:.0f} s") from None
-        result = "the library crashed on it" if done.returncode else marshal.loads(target.read_bytes())
+        result: Surfaces | str = "the library crashed on it" if done.returncode else marshal.loads(target.read_bytes())
     if isinstance(result, str):
         raise BadValueError(f"{failure}: {printable(result.replace(str(source), source.name).strip()[:300])}")
     surfaces = []
@@ -51,19 +53,37 @@ def _run(task: str, source: Path, seconds: float, failure: str) -> list[Surface]
     return surfaces
 
 
+def _is_cut_ase(content: bytes) -> bool:
+    bare = re.sub(rb'"[^"\n]*"', b"", content)
+    return bare.count(b"{") > bare.count(b"}")
+
+
+def _is_cut_stl(content: bytes) -> bool:
+    return content.lstrip().startswith(b"solid") and b"\0" not in content and b"endsolid" not in content
+
+
+def _is_cut_ply(content: bytes) -> bool:
+    """As text it has a line for each element, and a face starts with the count of its corners."""
+    heading, _, body = content.partition(b"end_header")
+    elements = re.findall(rb"(?m)^element\s+(\w+)\s+(\d{1,18})", heading)
+    if not elements or not re.search(rb"format\s+ascii", heading):
+        return False
+    rows = [row for row in body.splitlines() if row.strip()]
+    count, *corners = rows[-1].split() if rows and elements[-1][0] == b"face" else [b""]
+    lacks_corners = count.isdigit() and len(count) < 3 and int(count) > len(corners)
+    return lacks_corners or len(rows) < sum(int(number) for _, number in elements)
+
+
+_IS_CUT = {".ase": _is_cut_ase, ".stl": _is_cut_stl, ".ply": _is_cut_ply}
+
+
 def _check_whole(path: Path) -> None:
     """Assimp takes what there is of some files that were cut short."""
     content, suffix = read_file(path), path.suffix.lower()
     if not content.strip():
         raise BadValueError("the file is empty")
-    if suffix == ".ase":
-        bare = re.sub(rb'"[^"\n]*"', b"", content)
-        cut = bare.count(b"{") > bare.count(b"}")
-    else:
-        is_text = content.lstrip().startswith(b"solid") and b"\0" not in content
-        cut = suffix == ".stl" and is_text and b"endsolid" not in content
-    if cut:
-        raise BadValueError("the file ends too early", f"line {len(content.splitlines())}")
+    if suffix in _IS_CUT and _IS_CUT[suffix](content):
+        raise at_line(len(content.splitlines()), "the file ends too early")
 
 
 def read_with_assimp(path: Path) -> list[Surface]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ecs_physics.importers.brushes import MOST_SIDES, Brush, Side
+from ecs_physics.importers.faults import at_line
 from ecs_physics.importers.patches import MOST_CUTS, MOST_SPAN, Patch
-from ecs_physics.importers.scanner import Scanner, at_line
+from ecs_physics.importers.scanner import Scanner
 
 
 @dataclass

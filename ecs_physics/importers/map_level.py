@@ -14,10 +14,10 @@ from ecs_physics.importers.building import Entry, Level
 from ecs_physics.importers.clip_models import ClipModels, Hulls, Piece, components_of
 from ecs_physics.importers.cm_file import loose_polygons, parse_cm
 from ecs_physics.importers.contents import CLIPS, LAYERS, SOLID, TRIGGER, WATER, Contents, combined
+from ecs_physics.importers.faults import at_line, blaming
 from ecs_physics.importers.map_file import parse_map
 from ecs_physics.importers.map_links import Placed, link
 from ecs_physics.importers.map_movers import MOVERS, Body
-from ecs_physics.importers.scanner import at_line
 from ecs_physics.importers.solids import hull_of, joined, mesh_of, pose_fields, split_matrix
 from ecs_physics.importers.sources import read_file
 from ecs_physics.importers.spawn_arguments import Arguments
@@ -41,7 +41,7 @@ def build_map(level: Level) -> None:
     for index, arguments in enumerate(everyone):
         usual = "worldspawn" if arguments.classname == "worldspawn" else f"{arguments.classname or 'entity'}_{index}"
         entry = level.add({"name": given.get(arguments) or level.unique(usual), "data": arguments.data()})
-        with arguments.blamed():
+        with blaming(arguments.error):
             placed.append(_place(level, models, arguments, entry, named))
         if arguments.classname == "worldspawn" and "message" in arguments:
             level.heading["description"] = arguments.text("message")

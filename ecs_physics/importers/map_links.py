@@ -10,6 +10,7 @@ from ecs_physics.geometry.shapes import Box
 from ecs_physics.importers.building import Entry, Level
 from ecs_physics.importers.clip_models import components_of
 from ecs_physics.importers.contents import TRIGGER
+from ecs_physics.importers.faults import blaming
 from ecs_physics.importers.map_movers import Moves
 from ecs_physics.importers.solids import Matrix, Points, pose_fields
 from ecs_physics.importers.spawn_arguments import Arguments
@@ -49,10 +50,10 @@ def link(level: Level, everyone: Sequence[Placed]) -> None:
     for team in _teams(everyone):
         _join(level, team)
         if doors := [each for each in team if each.arguments.classname in _DOORS]:
-            with doors[0].arguments.blamed():
+            with blaming(doors[0].arguments.error):
                 _add_door_trigger(level, doors)
     for each in everyone:
-        with each.arguments.blamed():
+        with blaming(each.arguments.error):
             _finish(level, each, named)
 
 

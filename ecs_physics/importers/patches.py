@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ecs_physics.geometry.hulls import cross_rows
-from ecs_physics.importers.scanner import at_line
+from ecs_physics.importers.faults import at_line
 from ecs_physics.importers.solids import Points
 
 MOST_SPAN, MOST_CUTS = 255, 64

@@ -5,7 +5,8 @@ import json
 import re
 from typing import NoReturn
 
-from ecs_physics.checks import BadValueError, show
+from ecs_physics.checks import show
+from ecs_physics.importers.faults import at_line
 
 LARGEST = 1e9
 _GAP = r"(?:[\s\x1a\ufeff]++|(?://|;)[^\n]*+|/\*(?s:.*?)\*/)*+"
@@ -30,10 +31,6 @@ def _decoded(content: bytes) -> str:
     except UnicodeDecodeError:
         text = content.decode("cp1252", "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace").decode()
-
-
-def at_line(line: int, cause: str) -> BadValueError:
-    return BadValueError(cause, f"line {line}")
 
 
 class Scanner:

@@ -1,13 +1,11 @@
 """A map entity's keys as numbers, vectors and a pose, in the map's units and axes. Z is up."""
 
-import contextlib
-from collections.abc import Iterator
-
 import numpy as np
 
-from ecs_physics.checks import BadValueError, InputError, show
+from ecs_physics.checks import BadValueError, show
+from ecs_physics.importers.faults import at_line
 from ecs_physics.importers.map_file import MapEntity
-from ecs_physics.importers.scanner import LARGEST, NUMBER, at_line
+from ecs_physics.importers.scanner import LARGEST, NUMBER
 from ecs_physics.importers.solids import SAME, Matrix, Points
 
 
@@ -37,15 +35,7 @@ class Arguments:
         """It has the key's line, or else the entity's."""
         line = self.entity.keys[key][2] if key in self.entity.keys else self.entity.line
         name = f" {self.given_name[:100]!r}" if self.given_name else ""
-        return at_line(line, f"{self.classname[:100] or 'entity'}{name}: {cause}").rooted()
-
-    @contextlib.contextmanager
-    def blamed(self) -> Iterator[None]:
-        """What the engine refuses within the block is this entity's fault."""
-        try:
-            yield
-        except InputError as error:
-            raise error if error._whole else self.error(str(error)) from None
+        return at_line(line, f"{self.classname[:100] or 'entity'}{name}: {cause}")
 
     def vector(self, key: str, count: int = 3) -> Points:
         """Numbers that are missing read as 0."""

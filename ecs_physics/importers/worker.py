@@ -15,6 +15,7 @@ from typing import Any
 Surfaces = list[tuple[str, bytes, bytes]]
 """For each, a material, float32 points and the uint32 indices of triangles."""
 _DIFFUSE = 1
+_SEARCH_ROUNDS = 60  # on a staircase, CoACD's usual 150 took twice as long for no better parts
 
 
 def _limit_memory(path: str) -> None:
@@ -61,7 +62,8 @@ def split(path: str, folder: Path) -> Surfaces:
 
     coacd.set_log_level("off")
     vertices, indices = np.unique(np.load(path).reshape(-1, 3), axis=0, return_inverse=True)
-    parts = coacd.run_coacd(coacd.Mesh(vertices, indices.reshape(-1, 3)), decimate=True, max_ch_vertex=64, seed=1)
+    mesh = coacd.Mesh(vertices, indices.reshape(-1, 3))
+    parts = coacd.run_coacd(mesh, mcts_iterations=_SEARCH_ROUNDS, decimate=True, max_ch_vertex=64, seed=1)
     return [("", points.astype(np.float32).tobytes(), faces.astype(np.uint32).tobytes()) for points, faces in parts]
 
 

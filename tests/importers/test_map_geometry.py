@@ -134,7 +134,7 @@ def test_the_table_can_be_replaced_or_added_to(write):
         ({"noclipmodel": 1, "size": "2 4 6", "model": "models/a.obj"}, None),
         ({"mins": "-1 -2 -3", "maxs": "4 5", "size": "2 2 2"}, [(-1, -2, -3), (4, 5, 0)]),
         ({"mins": "-1 -2 -3", "size": "2 4 6", "model": "models/a.obj"}, [(-1, -2, 0), (1, 2, 6)]),
-        ({"model": "models\\a.obj"}, [(0, -6, 0), (4, 0, 5)]),
+        ({"model": "Models\\A.obj"}, [(0, -6, 0), (4, 0, 5)]),
         ({"model": "models/b.lwo"}, [(0, 0, 0), (7, 8, 9)]),
         ({"model": "models/gone.ase"}, None),
     ],

@@ -7,6 +7,7 @@ import os
 import pickle
 import shutil
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -170,7 +171,7 @@ def test_a_world_restores_without_its_model_files(write, baked):
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_an_empty_cut_or_foreign_file_is_one_error(suffix, write):
     whole = WRITERS[suffix](BRICK)
-    for content in (b"", whole[: len(whole) // 2], np.random.default_rng(0).bytes(300)):
+    for content in (b"", whole[: len(whole) // 2], whole[:-4], whole[:-14], np.random.default_rng(0).bytes(300)):
         with pytest.raises(ValueError, match=rf"^Model\.path: .*bad\.{suffix}: "):
             ep.Model(write(content, f"bad.{suffix}"))
 
@@ -204,3 +205,15 @@ def test_convert_writes_a_scene_that_is_the_same_world(write, tmp_path, capsys):
     assert "level.map: line 2: the key 'classname' has no value" in capsys.readouterr().err
     assert main(["convert", "depot", str(tmp_path / "level.map")]) == 2
     assert output.read_bytes() == before
+
+
+def test_a_batch_takes_levels_and_finds_models_beside_its_scene(write):
+    write(WRITERS["glb"](BRICK), "game/a.glb")
+    rock = {"name": "rock", "collider": {"shape": {"type": "model", "path": "a.glb", "kind": "hull"}}, "rigid_body": {}}
+    with ThreadPoolExecutor(1) as executor:
+        options = {"steps": 0, "executor": executor}
+        scene = write(json.dumps({"entities": [rock]}), "game/one.json")
+        rows = ep.run_batch(scene, vary={"rock.collider.density": [1, 2]}, measure=["rock.rigid_body.mass"], **options)
+        assert [row["rock.rigid_body.mass"] for row in rows] == pytest.approx([6, 12])
+        rows = ep.run_batch("depot", vary={"crate.rigid_body.mass": [7]}, measure=["barrel.rigid_body.mass"], **options)
+        assert [row["barrel.rigid_body.mass"] for row in rows] == [120]
