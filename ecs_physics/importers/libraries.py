@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from ecs_physics.checks import BadValueError, printable
-from ecs_physics.importers.faults import at_line
 from ecs_physics.importers.solids import Points, Surface
 from ecs_physics.importers.sources import read_file
 from ecs_physics.importers.worker import Surfaces
@@ -74,7 +73,11 @@ def _is_cut_ply(content: bytes) -> bool:
     return lacks_corners or len(rows) < sum(int(number) for _, number in elements)
 
 
-_IS_CUT = {".ase": _is_cut_ase, ".stl": _is_cut_stl, ".ply": _is_cut_ply}
+def _is_cut_lwo(content: bytes) -> bool:
+    return content.startswith(b"FORM") and len(content) < 8 + int.from_bytes(content[4:8])
+
+
+_IS_CUT = {".lwo": _is_cut_lwo, ".ase": _is_cut_ase, ".stl": _is_cut_stl, ".ply": _is_cut_ply}
 
 
 def _check_whole(path: Path) -> None:
@@ -83,7 +86,8 @@ def _check_whole(path: Path) -> None:
     if not content.strip():
         raise BadValueError("the file is empty")
     if suffix in _IS_CUT and _IS_CUT[suffix](content):
-        raise at_line(len(content.splitlines()), "the file ends too early")
+        place = f"byte {len(content)}" if suffix == ".lwo" else f"line {len(content.splitlines())}"
+        raise BadValueError("the file ends too early", place)
 
 
 def read_with_assimp(path: Path) -> list[Surface]:

@@ -214,6 +214,6 @@ def test_a_batch_takes_levels_and_finds_models_beside_its_scene(write):
         options = {"steps": 0, "executor": executor}
         scene = write(json.dumps({"entities": [rock]}), "game/one.json")
         rows = ep.run_batch(scene, vary={"rock.collider.density": [1, 2]}, measure=["rock.rigid_body.mass"], **options)
-        assert [row["rock.rigid_body.mass"] for row in rows] == pytest.approx([6, 12])
+        assert [row["measured"]["rock.rigid_body.mass"] for row in rows] == pytest.approx([6, 12])
         rows = ep.run_batch("depot", vary={"crate.rigid_body.mass": [7]}, measure=["barrel.rigid_body.mass"], **options)
-        assert [row["barrel.rigid_body.mass"] for row in rows] == [120]
+        assert [row["measured"]["barrel.rigid_body.mass"] for row in rows] == [120]
