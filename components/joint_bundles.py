@@ -55,7 +55,9 @@ class ChainJoint(Row):
     row_a: int
     row_b: int
     sign: float  # -1 if A is the joint's tip
-    length: float  # m; negative unless it is a rod, which holds along one line only
+    length: float  # m; negative unless it is a rod or a rope, which holds along one line only
+    rope: bool  # it can only pull
+    slack: bool
     line: Vec3  # of a rod, from A to B
     response_a: Response
     response_b: Response

@@ -38,10 +38,16 @@ A little above 0.3, whatever the damping, the warm start feeds the modes that sw
 hanging beam shakes itself apart.
 """
 JOINT_DAMPING_RATIO = 2.0
+STIFFEST_SPRING_SHARE = 0.14
+"""The highest frequency of a joint's spring, as a share of the substep rate. From 0.16, a run of them blows up."""
+LEVER_SHARE = 4e-4
+"""A body with less inertia than this share of its mass at a joint's anchor would give is solved with that much more."""
 HARD_CHAIN = 60.0
 """A chain is solved exactly if it weighs more than so many of its lightest link. It would stretch by about 1%."""
 CHAIN_GIVE_SHARE = 0.03
 """How far the joints of such a chain give under a load, beside others."""
+SLACK_ROUNDS = 4
+"""Tries at finding which ropes of such a chain are taut."""
 SERVO_RATE = 30.0
 """Per second: the rate at which a position motor closes the last of its error."""
 BOUNCE_ROUNDS = 8

@@ -123,9 +123,9 @@ def _update(state: State, slot: int) -> None:
             state.graph[ends[side].body].joints -= 1
         destroy_pair(state, link.pair)
         link.pair = 0
-    if not entity.components & JOINT:
+    if joint.broken or not entity.components & JOINT:
         link.reaction = STILL
-    elif not joint.broken:
+    else:
         if not link.pair:
             link.pair, link.count, link.colour, link.impulse, link.strain = (
                 add_pair(state, joint.base, joint.tip),

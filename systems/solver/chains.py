@@ -11,6 +11,7 @@ multibody dynamics" (2017).
 from ecs_physics.components.constraints import Response, Solver
 from ecs_physics.components.contacts import Anchors
 from ecs_physics.components.joint_bundles import ChainJoint
+from ecs_physics.components.joint_rows import Effort, Link
 from ecs_physics.components.motion import DYNAMIC
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import formula, helper, kernel
@@ -38,10 +39,11 @@ from ecs_physics.kernel.maths import (
     unit,
 )
 from ecs_physics.kernel.tables import push
+from ecs_physics.systems.joints import FAR
 from ecs_physics.systems.solver.joint_rows import anchors_now, joint_softness, push_joint, symmetric
 from ecs_physics.systems.solver.rows import answer, velocities_of
 from ecs_physics.systems.solver.sweeps import PUSH, WARM_START
-from ecs_physics.tuning import CHAIN_GIVE_SHARE, HARD_CHAIN
+from ecs_physics.tuning import CHAIN_GIVE_SHARE, HARD_CHAIN, SLACK_ROUNDS
 
 
 @helper
@@ -60,18 +62,29 @@ def _next_edge(state: State, edge: int) -> int:
 
 
 @helper
+def _is_rope(link: Link) -> bool:
+    return link.length >= 0.0 and link.count > 0 and 0.0 < link.freedoms[0].drive.limits.high < FAR
+
+
+@helper
 def _is_hard(state: State, first: int) -> bool:
     """A run is met from both of its ends, and counts from one."""
     edge, last, count, total, lightest = first, first, 0, 0.0, HUGE
     while edge:
         link = state.links[state.pairs[edge >> 1].joint]
-        if not (squared(link.locked.linear) == 3.0 or (link.length > 0.0 and link.locked.linear.x > 0.0)):
+        is_rod = link.length > 0.0 and link.locked.linear.x > 0.0
+        if not (squared(link.locked.linear) == 3.0 or is_rod or _is_rope(link)):
             return False
         a, b = state.solver.masses[maximum(link.row_a, 0)].mass, state.solver.masses[maximum(link.row_b, 0)].mass
         near, far = select(edge & 1 == 0, a, b), select(edge & 1 == 0, b, a)
         total, lightest = total + select(count > 0, far, near + far), select(count > 0, minimum(lightest, near), HUGE)
         last, edge, count = edge, _next_edge(state, edge), count + 1
     return (first < last) & (total > HARD_CHAIN * lightest)
+
+
+@formula
+def _pull(tension: float) -> Effort:
+    return Effort(0.0, 0.0, 0.0, 0.0, tension)
 
 
 @helper
@@ -83,6 +96,10 @@ def _take_over(state: State, edge: int, joint: ChainJoint) -> None:
     joint.start_arms = select(forward, link.arms, Anchors(link.arms.b, link.arms.a))
     joint.start_offset, joint.length, joint.total = link.offset * joint.sign, link.length, ZERO
     held, joint.line = link.impulse.linear, unit(joint.start_offset, X_AXIS)
+    joint.rope, effort = _is_rope(link), link.freedoms[0].effort
+    if joint.rope:
+        joint.length, held = link.freedoms[0].drive.limits.high, X_AXIS * -effort.high
+        link.freedoms[0].effort = effort - _pull(effort.high)
     joint.impulse = select(joint.length > 0.0, joint.line * held.x, held * joint.sign)
     link.impulse = Spatial(ZERO, link.impulse.angular)
 
@@ -114,7 +131,7 @@ def _eliminated(joining: Mat3, inverse: Symmetric) -> tuple[Mat3, Mat3]:
 
 
 @helper
-def _factorise(state: State, start: int, stop: int) -> None:
+def _factorise(state: State, start: int, stop: int, moved: bool) -> None:
     joints, slack = state.joint_solver.chained, CHAIN_GIVE_SHARE * joint_softness(state.settings).slack
     for index in range(start, stop):
         joint = joints[index]
@@ -129,7 +146,9 @@ def _factorise(state: State, start: int, stop: int) -> None:
         if joint.length > 0.0:
             line, tension = unit(joint.error, joint.line), dot(joint.impulse, joint.line)
             joint.line, joint.impulse, joint.error = line, line * tension, joint.error - line * joint.length
-            joint.mass = outer(line) * (1.0 / (dot(line, block @ line) + joint.give))
+            if moved:
+                joint.slack = joint.rope and tension >= 0.0 and dot(joint.error, line) < 0.0
+            joint.mass = outer(line) * select(joint.slack, 0.0, 1.0 / (dot(line, block @ line) + joint.give))
         else:
             joint.mass = inverted(symmetric(block) + Symmetric(ONES * joint.give, ZERO))
 
@@ -148,7 +167,7 @@ def find_chains(state: State) -> int:
                     _steady(state, joints[joints.count - 1], joints[joints.count])
                 edge, joints.count = _next_edge(state, edge), joints.count + 1
             push(solver.chain_ends, joints.count)
-            _factorise(state, start, joints.count)
+            _factorise(state, start, joints.count, True)
     return solver.chain_ends.count
 
 
@@ -163,8 +182,9 @@ def _apply(solver: Solver, joint: ChainJoint, impulse: Vec3) -> None:
 
 
 @helper
-def _solve(state: State, start: int, stop: int, pushing: bool) -> None:
-    joints, rate, change = state.joint_solver.chained, joint_softness(state.settings).rate, ZERO
+def _solve(state: State, start: int, stop: int, pushing: bool) -> bool:
+    """Returns whether a rope has gone slack, so that the rest must be solved again without it."""
+    joints, rate, change, slackened = state.joint_solver.chained, joint_softness(state.settings).rate, ZERO, False
     for index in range(start, stop):
         joint = joints[index]
         a, b = velocities_of(state.solver, joint)
@@ -176,9 +196,22 @@ def _solve(state: State, start: int, stop: int, pushing: bool) -> None:
     for index in range(stop - 1, start - 1, -1):
         joint = joints[index]
         change = joint.mass @ joint.wanted + (joints[index + 1].shares @ change if index + 1 < stop else ZERO)
+        if joint.rope and dot(joint.impulse + change, joint.line) > 0.0:
+            change, joint.slack, slackened = -joint.impulse, True, True
         joint.impulse += change
-        joint.total += select(pushing, ZERO, joint.impulse)
         _apply(state.solver, joint, change)
+    return slackened
+
+
+@helper
+def _sweep(state: State, start: int, stop: int, pushing: bool) -> None:
+    for attempt in range(SLACK_ROUNDS):
+        if attempt or not pushing:
+            _factorise(state, start, stop, attempt == 0)
+        if not _solve(state, start, stop, pushing):
+            break
+    for index in range(start, select(pushing, start, stop)):
+        state.joint_solver.chained[index].total += state.joint_solver.chained[index].impulse
 
 
 @kernel
@@ -191,9 +224,7 @@ def sweep_chains(state: State, kind: int) -> None:
             for index in range(start, stop):
                 _apply(state.solver, solver.chained[index], solver.chained[index].impulse)
         else:
-            if kind != PUSH:
-                _factorise(state, start, stop)
-            _solve(state, start, stop, kind == PUSH)
+            _sweep(state, start, stop, kind == PUSH)
         start = stop
 
 
@@ -204,5 +235,8 @@ def store_chains(state: State) -> None:
         joint = state.joint_solver.chained[index]
         link = state.links[joint.slot]
         held = select(joint.length > 0.0, X_AXIS * dot(joint.impulse, joint.line), joint.impulse * joint.sign)
-        link.impulse += Spatial(held, ZERO)
+        if joint.rope:
+            link.freedoms[0].effort += _pull(-held.x)
+        else:
+            link.impulse += Spatial(held, ZERO)
         link.reaction += Spatial(joint.total * (joint.sign / state.settings.dt), ZERO)

@@ -1,5 +1,6 @@
 """Colours the awake joints, moves them into lanes, and afterwards keeps their results and breaks the overloaded."""
 
+from ecs_physics.components.constraints import Response, Solver
 from ecs_physics.components.contacts import JOINT_BROKEN, Anchors
 from ecs_physics.components.joint_bundles import JointBundle
 from ecs_physics.components.joint_rows import MOST_FREEDOMS, Link
@@ -8,14 +9,31 @@ from ecs_physics.components.state import State
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, select, sqrt
-from ecs_physics.kernel.maths import STILL, ZERO, Pose, attach, length, squared
+from ecs_physics.kernel.maths import (
+    ONES,
+    STILL,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    ZERO,
+    Pose,
+    Vec3,
+    attach,
+    cross,
+    dot,
+    length,
+    outer,
+    squared,
+)
 from ecs_physics.kernel.tables import push
 from ecs_physics.systems.activity import note_edit
 from ecs_physics.systems.pairs import send_event
 from ecs_physics.systems.solver.chains import is_inner
 from ecs_physics.systems.solver.colouring import add_seat, begin_colouring, colour_newcomers, lay_out
 from ecs_physics.systems.solver.joint_rows import aim_joints, work
+from ecs_physics.tuning import LEVER_SHARE
 
+_ALONG_THE_ARM = 0.1  # the radius of that mass, as a share of the arm
 _NEARLY = 0.999  # lanes round otherwise than `break_joints`, which decides
 
 
@@ -44,12 +62,30 @@ def place_joints(state: State, start: int, stop: int) -> None:
 
 
 @helper
+def _bear_lever(solver: Solver, row: int, arm: Vec3) -> None:
+    """A speck on a long arm is beyond the precision of lanes, so add the inertia of a little mass at the anchor."""
+    body = solver.masses[row]
+    extra, gives = LEVER_SHARE * body.mass, body.response.angular
+    if row and extra * (squared(arm) * dot(gives.diagonal, ONES) - dot(arm, gives @ arm)) > 2.0:
+        for index in range(4):
+            axis = select(index == 0, X_AXIS, select(index == 1, Y_AXIS, Z_AXIS))
+            across = select(index < 3, cross(arm, axis), arm * _ALONG_THE_ARM)
+            turn = gives @ across
+            gives -= outer(turn) * (extra / (1.0 + extra * dot(across, turn)))
+        body.response = Response(body.response.linear, gives)
+
+
+@helper
 def _seat(state: State, index: int) -> None:
     pair = state.pairs[index]
     link = state.links[pair.joint]
     dynamic_a, dynamic_b = maximum(link.row_a, 0), maximum(link.row_b, 0)
     if not dynamic_a + dynamic_b:
+        link.reaction = STILL
         return
+    if link.count:
+        _bear_lever(state.solver, dynamic_a, link.arms.a)
+        _bear_lever(state.solver, dynamic_b, link.arms.b)
     if link.restless:
         state.graph[pair.ends[0].body].rest_time = state.graph[pair.ends[1].body].rest_time = 0.0
     if link.ends_run:

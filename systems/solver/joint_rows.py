@@ -166,7 +166,8 @@ def _aim_freedoms(bundle: JointBundle, position: Spatial) -> None:
         lever = pick - locking_impulse(bundle, gives)
         give, present = work(lever, gives), bundle.freedom_count > k
         freedom.mass = select(present & (give > 10.0 * _GIVE * work(pick, gives)), 1.0 / give, 0.0)
-        freedom.lever, freedom.position = select(present, lever, 0.0), work(pick, position)
+        # Where it will be once the locks have closed. A position that the lever's speed is not the rate of flutters.
+        freedom.lever, freedom.position = select(present, lever, 0.0), work(pick, position) + work(lever, bundle.error)
 
 
 @helper

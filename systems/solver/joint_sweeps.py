@@ -21,9 +21,10 @@ from ecs_physics.systems.solver.joint_rows import (
 )
 from ecs_physics.systems.solver.rows import set_velocities, velocities_of
 from ecs_physics.systems.solver.sweeps import PUSH, WARM_START, Softness
-from ecs_physics.tuning import SERVO_RATE
+from ecs_physics.tuning import SERVO_RATE, STIFFEST_SPRING_SHARE
 
 _RIGID = Softness(0.0, 0.0, 1.0)
+_FADING = 0.6  # in each of a substep's two sweeps
 
 
 @formula
@@ -54,7 +55,7 @@ def _drive(freedom: BundleFreedom, speed: float, spring: Softness, substep: floa
     give, pull = select(mass > 0.0, 1.0 / mass, 0.0), old.spring
     if pushing:
         # Explicit while that is stable, since an implicit spring damps itself.
-        omega = drive.spring.frequency * (2.0 * math.pi * substep)
+        omega = minimum(drive.spring.frequency * substep, STIFFEST_SPRING_SHARE) * math.tau
         drag = omega * (2.0 * drive.spring.damping_ratio + omega * minimum(omega * omega, 1.0))
         pull = (
             drag * (old.spring - mass * speed) - mass * omega * omega * (position - drive.spring.rest) / substep
@@ -66,8 +67,11 @@ def _drive(freedom: BundleFreedom, speed: float, spring: Softness, substep: floa
         absolute(left) * minimum(SERVO_RATE, 0.25 / substep),
         sqrt(absolute(left) * minimum(motor.max_force * give, FAR)),
     )
-    wanted = select(motor.target < FAR, signed(minimum(approach, absolute(motor.speed)), left), motor.speed)
-    driving = clamp(old.motor + mass * (wanted - speed), -cap, cap)
+    approach, servo = minimum(approach, absolute(motor.speed)), motor.target < FAR
+    # Its impulse must fade as fast as it closes the gap, or a run of servos feeds on the lag of the sweeps.
+    fading = select(servo, substep * select(left == 0.0, 0.0, approach / absolute(left)), 0.0)
+    wanted = select(servo, signed(approach, left), motor.speed)
+    driving = clamp(old.motor * (1.0 - _FADING * fading) + mass * (wanted - speed), -cap, cap)
     speed += (driving - old.motor) * give
     rubbing = clamp(old.friction - mass * speed, -drive.friction * substep, drive.friction * substep)
     speed += (rubbing - old.friction) * give

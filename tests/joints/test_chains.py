@@ -41,6 +41,37 @@ def test_a_long_chain_bears_a_heavy_end(kind, shape, links, end):
     assert top.force[1] == pytest.approx((links - 1 + end) * G, rel=0.02)
 
 
+@pytest.mark.parametrize(("links", "end"), [(20, 100), (20, 1000), (3, 1000)])
+def test_a_run_of_ropes_bears_a_heavy_end_and_never_pushes(links, end):
+    world, reach = ep.World(), links / 2
+    last, top = chain(world, "distance", BEAD, links, end, limits=(0, 0.5))
+    world.step(1500)
+    assert -height(last) == pytest.approx(reach, rel=0.01)
+    assert top.force[1] == pytest.approx((links - 1 + end) * G, rel=0.02)
+    world.settings.gravity = (0, 0, 0)
+    world.step(60)
+    world.bodies.linear_velocities = np.zeros((links, 3))
+    last.velocity.linear = (0, 1, 0)
+    world.step(12)
+    assert last.velocity.linear[1] == pytest.approx(np.exp(-0.5 * 0.2), abs=0.001)  # damping alone
+
+
+@pytest.mark.parametrize(("links", "end"), [(2, 50), (3, 1), (4, 5)])
+@pytest.mark.parametrize(
+    "drive",
+    [{"motor": {"target": 0}}, {"limits": (0, 0)}, {"spring": {"frequency": 1000, "damping_ratio": 1}}],
+    ids=["servo", "limit", "spring"],
+)
+def test_an_arm_of_driven_hinges_holds_a_load_level(drive, links, end):
+    world = ep.World(sleep=False)
+    last, top = chain(world, "hinge", ROD, links, end, **drive)
+    world.step(900)
+    assert abs(world.bodies.linear_velocities).max() < 0.02
+    assert -0.2 * links / 2 < height(last) < 0
+    masses, arms = world.bodies.masses, world.bodies.positions[:, 0]
+    assert top.torque[2] == pytest.approx(masses @ arms * G, rel=0.02)
+
+
 @pytest.mark.parametrize("kind", ["hinge", "fixed"])
 @pytest.mark.parametrize("links", [3, 20])
 def test_a_hanging_beam_that_is_nudged_does_not_shake_itself_apart(kind, links):
