@@ -1,8 +1,9 @@
 """Users' own arrays, with a row for each entity. They grow, save and restore with the world."""
 
 import keyword
+import operator
 from collections.abc import Iterator, Mapping
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ecs_physics import checks
 from ecs_physics.checks import BadTypeError, BadValueError, UnknownNameError, show
 from ecs_physics.components.component import Slots
+from ecs_physics.components.facets import Facet
 from ecs_physics.components.state import State
 
 BODY_ARRAYS = (
@@ -23,6 +25,7 @@ _LARGEST_ROW = 4096  # numbers
 
 class _Owner(Protocol):
     state: State
+    arrays: "Arrays"
 
     @property
     def body_slots(self) -> NDArray[np.intp]: ...
@@ -36,8 +39,10 @@ def converted(value: Any, dtype: np.dtype[Any], shape: tuple[int, ...], name: st
         given = np.asarray(value)
         with np.errstate(all="ignore"):
             rows = np.broadcast_to(given, shape).astype(dtype)
-        if given.dtype.kind in "biuf" and (dtype.kind == "f" or (rows == given).all()):
-            return rows
+        if given.dtype.kind in "biuf":
+            kept = np.isinf(rows) == np.isinf(given) if dtype.kind == "f" else rows == given
+            if kept.all():
+                return rows
     except (ValueError, TypeError, OverflowError):
         pass
     raise BadValueError(f"must be {dtype.name} of shape {shape}, not {show(value)}", name)
@@ -97,11 +102,17 @@ class EntityArray:
         slot = self._owner.slot_of(self._owner.resolve(entity))
         self._by_slot[slot] = converted(value, self._default.dtype, self._default.shape, self._name)
 
+    def __iter__(self) -> NoReturn:
+        raise BadTypeError(f"the array {self._name!r} is indexed by entity; its `values` has all rows")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, (self._owner.arrays, self._name)
+
     def __repr__(self) -> str:
         return f"<EntityArray {self._name!r} of {self._default.dtype.name}, shape {self._default.shape}>"
 
 
-class Arrays(Mapping[str, EntityArray]):
+class Arrays(Facet, Mapping[str, EntityArray]):
     def __init__(self, owner: _Owner) -> None:
         self._owner, self._arrays = owner, dict[str, EntityArray]()
 

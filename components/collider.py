@@ -138,7 +138,7 @@ class Collider(Component):
     surface_velocity = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "A conveyor's speed in local space, in m/s.")
     layer = _BitsField(Bits(), 1, "The layers that it is on: 32 bits, or a list of names.")
     mask = _BitsField(Bits(), ALL, "The layers that push it: 32 bits, or a list of names.")
-    owner = Reference("It meets neither this entity nor others with the same owner.")
+    owner = Reference("It meets neither this entity nor others with the same owner.", many=True)
     enabled = Field[bool](FLAG, True, "While false it meets nothing, but still gives the mass.")
     friction_mix = ChoiceField(
         (None, *MIXES), None, "How friction combines with another collider's. Unset: geometric mean."

@@ -122,8 +122,8 @@ class Joint(Component):
     _key, _bit, _row, _required, _is_body = "joint", JOINT, JointRow, ("type",), False
 
     type = _Type(TYPES, "ball", "What it leaves free.")
-    a = _Body("The first body.")
-    b = _Body("The second body. Unset: the world.")
+    a = _Body("The first body.", many=True)
+    b = _Body("The second body. Unset: the world.", many=True)
     anchor = _Placing(
         Maybe(checks.POSITION), None, "Where they are joined, in world metres. Unset: the last body's position.", WAKE
     )
@@ -222,12 +222,17 @@ class Joint(Component):
             if values["type"] not in types and (isinstance(given, np.ndarray) or given):
                 hint = "; use `axes`" if values["type"] == "six_dof" else ""
                 raise BadValueError(f"a {values['type']} joint has no {name}{hint}", name)
+        limits = values.get("limits")
+        if values["type"] == "distance" and limits is not None and np.any(np.asarray(limits)[..., 1] < 0):
+            raise BadValueError("cannot end below 0, as a distance is never negative", "limits")
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
         for slot in np.atleast_1d(slots).tolist():
             row = host.table(JointRow)[slot]
             row.base, row.tip = (host.slot_of(row.a), host.slot_of(row.b)) if row.b else (0, host.slot_of(row.a))
+            if is_set(row.axis.x):  # the angle starts anew
+                host.table(Link).data["winding"][slot] = 0
             _make_frames(host, row)
             if row.type == DISTANCE and not is_set(row.length):
                 a, b = _world_frames(host, row)

@@ -61,8 +61,10 @@ class Frame(Described):
 class _Limits(checks.Vector):
     def parse(self, value: Any) -> Any:
         limits = super().parse(value)
-        if isinstance(limits, tuple) and limits[0] > limits[1]:
-            raise BadValueError(f"are inverted: the low limit {limits[0]:g} is above the high one, {limits[1]:g}")
+        for index, (low, high) in enumerate([limits] if isinstance(limits, tuple) else limits):
+            if low > high:
+                cause = f"are inverted: the low limit {low:g} is above the high one, {high:g}"
+                raise BadValueError(cause, *(() if isinstance(limits, tuple) else (index,)))
         return limits
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.checks import NAME, Integer, Rule
+from ecs_physics.checks import NAME, Integer, Rule, frozen
 from ecs_physics.components.component import Field, Host
 
 ID = Integer(1, 2**53)
@@ -39,13 +39,29 @@ class _ReferenceRule(Rule):
         return (NAME if isinstance(value, str | Sequence | np.ndarray) else ID).parse(value)
 
 
+class _ManyReferences(_ReferenceRule):
+    def parse(self, value: Any) -> Any:
+        if not isinstance(value, list | tuple | range | np.ndarray):
+            return super().parse(value)
+        items = value.tolist() if isinstance(value, np.ndarray) else value
+        if not isinstance(items, Sequence) or isinstance(items, str):  # an array without axes
+            return super().parse(items)
+        return frozen([_ONE.check(item, index) for index, item in enumerate(items)], object)
+
+
+_ONE, _MANY = _ReferenceRule(), _ManyReferences()
+
+
 class Reference(Field[Any]):
     """Given as an entity, a name or an id; stored as an id; read as an entity, or `None` once that is gone."""
 
-    def __init__(self, doc: str) -> None:
-        super().__init__(_ReferenceRule(), None, doc)
+    def __init__(self, doc: str, *, many: bool = False) -> None:
+        """With `many`, it takes one for each entity of `spawn_many`."""
+        super().__init__(_MANY if many else _ONE, None, doc)
 
     def encode(self, host: Host, plain: Any) -> Any:
+        if isinstance(plain, np.ndarray):
+            return np.array([self.encode(host, item) for item in plain], np.int64)
         return 0 if plain is None else host.resolve(plain)
 
     def decode(self, host: Host, stored: Any) -> Any:
@@ -55,4 +71,6 @@ class Reference(Field[Any]):
         return plain.name or plain.id
 
     def detached(self, plain: Any) -> Any:
+        if isinstance(plain, np.ndarray):
+            return [self.detached(item) for item in plain]
         return plain.id if isinstance(plain, Identity) else plain

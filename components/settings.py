@@ -6,6 +6,7 @@ from typing import Any, Generic, Self, TypeVar, overload
 from ecs_physics import checks
 from ecs_physics.checks import AMOUNT, FLAG, Integer, Number, Rule
 from ecs_physics.components.component import Array
+from ecs_physics.components.facets import Facet
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.maths import Y_AXIS, Quat, Vec3, rotate, unit
 from ecs_physics.kernel.tables import Long, Row
@@ -64,7 +65,7 @@ class Setting(Generic[T]):
         settings._update({self.name: value})
 
 
-class Settings:
+class Settings(Facet):
     """`world.settings`. Assigning a field takes effect from the next step."""
 
     __slots__ = ("_on_change", "_row", "_values")

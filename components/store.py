@@ -196,7 +196,11 @@ class Store(Registry):
         state = self.state
         if bits & BODY:
             for joint in sorted(self._joints.get(state.entities[slot].id, ())):
-                self._strip(slot, JOINT) if self.slots[joint] == slot else self.despawn(self.entity(joint))
+                carrier = self.entity(joint)
+                if not state.entities[carrier._slot].components & BODY:
+                    self.despawn(carrier)
+                elif carrier._slot != slot or not bits & JOINT:  # a body outlives a joint that was added to it
+                    self.remove_component(carrier, Joint)
         if bits & JOINT:
             self._untie(slot)
         if bits & TEAM:
@@ -236,16 +240,14 @@ class Store(Registry):
         return encoded
 
     def _check_joint(self, values: dict[str, Any], new_bodies: set[int]) -> None:
-        if values.get("a", 0) == values.get("b", 0):
-            raise BadValueError("cannot tie a body to itself" if values.get("a") else "needs a body `a`", "joint")
-        for end in "ab":
-            identity = values.get(end)
-            if (
-                identity
-                and identity not in new_bodies
-                and not self.state.entities[self.slot_of(identity)].components & BODY
-            ):
-                raise BadValueError("must be a body, but that entity has no transform", "joint", end)
+        pairs = np.broadcast(values.get("a", 0), values.get("b", 0))
+        for index, (a, b) in enumerate(pairs):
+            row = (index,) * pairs.ndim
+            if a == b:
+                raise BadValueError("cannot tie a body to itself" if a else "needs a body `a`", "joint", *row)
+            for end, body in (("a", int(a)), ("b", int(b))):
+                if body and body not in new_bodies and not self.state.entities[self.slot_of(body)].components & BODY:
+                    raise BadValueError("must be a body, but that entity has no transform", "joint", end, *row)
 
     def _tie(self, slots: list[int]) -> None:
         for slot in slots:

@@ -6,12 +6,13 @@ from typing import Any
 from ecs_physics import checks
 from ecs_physics.checks import NAME, BadTypeError, InputError, UnknownNameError
 from ecs_physics.components.component import Field, Host
+from ecs_physics.components.facets import Facet
 from ecs_physics.kernel.tables import Table
 
 SCALE = checks.Number(0, 1000)
 
 
-class TimeGroups(Mapping[str, float]):
+class TimeGroups(Facet, Mapping[str, float]):
     """`world.time_groups`: the scale of each group. Assigning to a new name makes the group; 0 pauses it."""
 
     def __init__(self, scales: Table[float], rows: dict[str, int]) -> None:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ecs_physics.checks import POSITION, ROTATION, BadValueError, Number
 from ecs_physics.components.component import MOVER, RIGID_BODY, Array, Component, Field
+from ecs_physics.components.facets import Facet
 from ecs_physics.components.motion import blend, interpolate
 from ecs_physics.components.motions import DRIVEN
 from ecs_physics.components.store import Store
@@ -77,7 +78,7 @@ def _checked_poses(poses: Poses, name: str) -> tuple[NDArray[Any], Array, Array]
     return ids, positions, rotations
 
 
-class Bodies:
+class Bodies(Facet):
     """`world.bodies`: a row for each entity with a transform, in the order of their ids.
 
     Arrays are read-only copies. To change one, assign it whole; that teleports or wakes only the rows that differ.

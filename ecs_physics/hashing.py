@@ -25,7 +25,10 @@ def hash_state(store: Store) -> str:
     for cls in COMPONENTS:
         rows = store.table(cls._row).data[slots[entities["components"] & cls._bit != 0]]
         columns += [field.for_hash(store, rows[name]) for name, field in cls._fields.items()]
-    columns += [store.arrays[name]._by_slot[slots] for name in sorted(store.arrays)]
     for column in columns:
         digest.update(_canonical(column))
+    for name, array in sorted(store.arrays.items()):
+        # A restore leaves a later array at its default, and must still give the snapshot's hash.
+        if (rows := _canonical(array._by_slot[slots])) != _canonical(array._default) * len(slots):
+            digest.update(name.encode() + rows)
     return digest.hexdigest()[:32]

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.checks import NAME, UnknownNameError, suggestion
+from ecs_physics.components.facets import Facet
 from ecs_physics.components.state import State
 from ecs_physics.pages import page
 
@@ -38,7 +39,7 @@ class Timing:
     max: float
 
 
-class Profile:
+class Profile(Facet):
     """`world.profile`. Printing it gives a table, and `profile[name]` one system's `Timing`."""
 
     def __init__(self, state: State) -> None:

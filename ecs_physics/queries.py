@@ -20,6 +20,7 @@ from ecs_physics import checks
 from ecs_physics.checks import FLAG, POSITION, ROTATION, BadTypeError, BadValueError, InputError, VectorLike, show
 from ecs_physics.components.collider import ALL, Bits, layer_bits
 from ecs_physics.components.entity import Entity
+from ecs_physics.components.facets import Facet
 from ecs_physics.components.store import Store
 from ecs_physics.geometry.library import to_pose
 from ecs_physics.geometry.shapes import Plane, Shape, ShapeRule, Sphere, Surface, resolved
@@ -68,7 +69,7 @@ def _check_sweep(metres: float) -> None:
         raise BadValueError(f"the sweep is {metres:g} m long, and the limit is {LONGEST_SWEEP:g} m; a ray has none")
 
 
-class Clip:
+class Clip(Facet):
     """`world.clip`: queries with a convex shape or a compound. All see the world as it is at the moment."""
 
     def __init__(self, store: Store, profile: Profile) -> None:

@@ -5,6 +5,7 @@ from time import perf_counter_ns
 from typing import Any, TypeVar
 
 from ecs_physics.checks import NAME, BadValueError, UnknownNameError, suggestion
+from ecs_physics.components.facets import Facet
 from ecs_physics.components.store import Store
 from ecs_physics.features import features_after_edits
 from ecs_physics.interrupts import Interrupts
@@ -36,7 +37,7 @@ def warmup() -> None:
     load(all_kernels())
 
 
-class Scheduler:
+class Scheduler(Facet):
     """`world.scheduler`: the stages of a step."""
 
     def __init__(self, store: Store, profile: Profile) -> None:

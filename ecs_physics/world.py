@@ -51,6 +51,7 @@ class World(Rays):
         "_settings",
         "_snapshots",
         "_store",
+        "_time_groups",
     )
 
     def __init__(
@@ -66,13 +67,17 @@ class World(Rays):
         self._settings = Settings(state.settings, lambda names: _settings_changed(store, names))
         state.clock.origin_dt = self._settings.dt
         self._settings._update(settings)
-        self.time_groups._update({} if time_groups is None else time_groups)
+        self._time_groups = TimeGroups(state.time_scales, store.time_groups)
+        self._time_groups._update({} if time_groups is None else time_groups)
         self._bodies, self._profile = Bodies(store), Profile(state)
         self._scheduler = Scheduler(store, self._profile)
         super().__init__(Clip(store, self._profile))
         self._events: list[Event] | None = None
         self._snapshots: Snapshots | None = None
         self._busy, self._closed, store.world = threading.Lock(), False, weakref.ref(self)
+        for name in ("settings", "bodies", "clip", "scheduler", "profile", "arrays", "time_groups"):
+            facet = getattr(self, name)
+            facet._world, facet._attribute = store.world, name
         weakref.finalize(self, state.workers.dismiss)
 
     @property
@@ -113,7 +118,7 @@ class World(Rays):
     @property
     def time_groups(self) -> TimeGroups:
         """The scale of time for each named group of movers and characters."""
-        return TimeGroups(self._store.state.time_scales, self._store.time_groups)
+        return self._time_groups
 
     @property
     def predicting(self) -> bool:

@@ -42,8 +42,8 @@ class _Writer:
         if cls is bytes:
             return ["bytes", *self._store(value)]
         if (cls is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biufcSU":
-            kind = "array" if cls is np.ndarray else "scalar"
-            return [kind, value.dtype.str, value.shape, *self._store(value.tobytes())]
+            kind, array = "array" if cls is np.ndarray else "scalar", np.array(value)  # an empty string gets a size
+            return [kind, array.dtype.str, array.shape, *self._store(array.tobytes())]
         if isinstance(value, Identity):
             return ["entity", value.id, value.name]
         if _CLASSES.get(cls.__name__.lower()) is cls:

@@ -36,6 +36,43 @@ def test_a_joint_goes_with_its_body_and_what_hung_on_it_falls():
     check_world(world)
 
 
+def test_a_body_outlives_a_joint_that_was_added_to_it():
+    world = ep.World()
+    hook, first, second = fixed(world, CUBE), body(world, BALL, (0, -2, 0)), body(world, BALL, (0, -4, 0))
+    first.add(ep.Joint("distance", hook, first))
+    second.add(ep.Joint("distance", first, second))
+    world.step(10)
+    world.despawn(hook)
+    world.step(30)
+    assert (first.joint, second.joint.a) == (None, first)
+    assert height(second) == pytest.approx(-4 - G / 8, abs=0.02)
+    world.despawn(second)
+    world.step()
+    assert list(world) == [first]
+    check_world(world)
+
+
+def test_many_joints_at_once_are_the_same_as_one_by_one():
+    worlds, places = (ep.World(), ep.World()), np.outer(np.arange(1, 6), (1, 0, 0))
+    for world in worlds:
+        ids = world.spawn_many(ep.Transform(places), ep.RigidBody(), ep.Collider(ep.Sphere(0.2)))
+    before, anchors = [None, *ids[:-1]], places - (0.5, 0, 0)
+    with pytest.raises(ValueError, match=r"joint\[2\]: cannot tie a body to itself"):
+        worlds[0].spawn_many(ep.Joint("ball", ids, ids[::-1]))
+    with pytest.raises(ValueError, match=r"limits\[1\]: are inverted"):
+        ep.Joint("hinge", ids[:2], limits=[(0, 1), (1, 0)])
+    with pytest.raises(ValueError, match="limits: cannot end below 0"):
+        ep.Joint("distance", ids[:2], limits=[(0, 1), (-2, -1)])
+    worlds[0].spawn_many(ep.Joint("ball", ids, before, anchor=anchors))
+    for a, b, anchor in zip(ids, before, anchors, strict=True):
+        tie(worlds[1], "ball", a, b, anchor=anchor)
+    for world in worlds:
+        world.step(30)
+    assert worlds[0].state_hash() == worlds[1].state_hash()
+    worlds[0].despawn(ids[2])
+    assert len(worlds[0]) == 7
+
+
 def test_joined_bodies_collide_only_on_request():
     world = weightless()
     a, b = body(world, BALL), body(world, BALL, (0.5, 0, 0))

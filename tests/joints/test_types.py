@@ -189,3 +189,39 @@ def test_a_hinge_works_between_bodies_locked_to_a_plane():
     tie(world, "hinge", arm, anchor=(0, 0, 0), axis=(0, 0, 1), limits=(-1, 1))
     world.step(120)
     assert arm.transform.position == pytest.approx((np.cos(1), -np.sin(1), 0), abs=0.003)
+
+
+@pytest.mark.parametrize(("arm", "radius"), [(1, 0.005), (10, 0.005), (100, 0.5)])
+def test_a_motor_and_a_limit_hold_a_speck_on_a_long_arm(arm, radius):
+    world, inertia = weightless(), 2 * (arm**2 + 0.4 * radius**2)
+    speck = body(world, ep.Sphere(radius), (arm, 0, 0), rigid={"mass": 2})
+    hinge = tie(world, "hinge", speck, anchor=(0, 0, 0), axis=(0, 0, 1), motor={"speed": 2, "max_force": inertia})
+    world.step(60)
+    assert speck.velocity.angular[2] == pytest.approx(1, rel=0.001)
+    world.step(240)
+    assert hinge.angle == pytest.approx(8, abs=0.01)
+    hinge.limits = (0, 9)
+    world.step(120)
+    assert hinge.angle == pytest.approx(9, abs=0.001)
+
+
+def test_a_new_axis_starts_the_angle_anew():
+    world = weightless()
+    hinge = tie(world, "hinge", body(world, BALL), axis=(0, 0, 1), motor={"speed": 10})
+    world.step(60)
+    hinge.axis = (0, 0, -1)
+    assert hinge.angle == pytest.approx(0)
+    world.step(60)
+    assert hinge.angle == pytest.approx(10, abs=0.01)
+
+
+@pytest.mark.parametrize("broken", [True, False])
+def test_a_joint_that_holds_nothing_reports_no_force(broken):
+    world = ep.World()
+    load = body(world, BALL, rigid={"mass": 2})
+    weld = tie(world, "fixed", load)
+    world.step(10)
+    assert weld.force[1] == pytest.approx(2 * G, rel=0.001)
+    weld.broken, load.rigid_body.kinematic = broken, not broken
+    world.step()
+    assert not weld.force.any()

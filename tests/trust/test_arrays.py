@@ -41,6 +41,7 @@ def test_snapshots_and_the_hash_cover_them():
     later = world.register_array("later", default=1)
     later[ball] = 2
     world.restore(snapshot)
+    assert world.state_hash() == before
     assert (heat[ball], later[ball], ep.World.from_snapshot(snapshot).arrays["heat"][ball.id]) == (3, 1, 3)
 
 
@@ -55,6 +56,8 @@ def test_snapshots_and_the_hash_cover_them():
         (lambda world: world.arrays["ammo"].__setitem__(1, 300), "ammo: must be uint8"),
         (lambda world: world.arrays["ammo"].__setitem__(1, 2.5), "ammo: must be uint8"),
         (lambda world: setattr(world.arrays["ammo"], "values", [1, 2]), r"of shape \(1,\)"),
+        (lambda world: world.register_array("far", np.float32, default=1e300), "default: must be float32"),
+        (lambda world: list(world.arrays["ammo"]), "indexed by entity"),
         (lambda world: world.arrays["amo"], "did you mean 'ammo'"),
     ],
 )

@@ -150,6 +150,7 @@ def test_data_keeps_its_types():
     world = ep.World()
     friend, gone = world.spawn(name="friend"), world.spawn(name="gone")
     data = {"a": (1, 2.5, None), 3: {b"\xff", True}, "s": CUBE, "n": np.float32(2), "\ud800": [float("inf"), 10**30]}
+    data["empty"] = np.str_("")
     world.spawn(name="it", data=[data, np.arange(6).reshape(2, 3), friend, gone])
     world.despawn(gone)
     other = ep.World.from_snapshot(world.snapshot())
@@ -198,6 +199,17 @@ def test_a_copy_has_the_systems_any_data_and_its_own_entities(clone):
     assert ball.transform.position[1] == 0 < twin.transform.position[1]
     world.step(10)
     assert world.state_hash() == other.state_hash()
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda value: pickle.loads(pickle.dumps(value))])
+def test_what_a_world_hands_out_belongs_to_its_copy(clone):
+    world, names = ep.World(), ("settings", "bodies", "clip", "scheduler", "profile", "arrays", "time_groups")
+    ball, health = body(world, BALL), world.register_array("health", int, default=100)
+    ball.data = health
+    twin, *facets, other = clone([health, *(getattr(world, name) for name in names), world])
+    assert all(facet is getattr(other, name) for facet, name in zip(facets, names, strict=True))
+    twin[ball.id] = 5
+    assert (health[ball], other.arrays["health"][ball.id], other[ball.id].data) == (100, 5, twin)
 
 
 def test_damaged_bytes_are_refused_and_change_nothing(history):
