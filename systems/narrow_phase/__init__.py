@@ -8,16 +8,26 @@ by the `floors` that a body lies on.
 
 from itertools import product
 
-from ecs_physics.components.state import State
+from ecs_physics.components.state import State, grow_wanted
 from ecs_physics.geometry.baked import MESH, SPHERE, TRIANGLE
 from ecs_physics.geometry.collide import WITH_MESH, method_for
 from ecs_physics.kernel.jit import Kernel
+from ecs_physics.systems.broad_phase import _check_room
 from ecs_physics.systems.narrow_phase.manifolds import METHODS
 from ecs_physics.systems.narrow_phase.meshes import mesh_manifolds, smooth_mesh_seams
 from ecs_physics.systems.narrow_phase.review import queue_jobs, review_pairs, sum_up_pairs
 from ecs_physics.systems.narrow_phase.seams import find_seams, smooth_seams
-from ecs_physics.systems.stage import Features, Stage, run_growing
+from ecs_physics.systems.stage import Features, Stage
 from ecs_physics.tuning import JOB_BLOCK, PAIR_BLOCK
+
+
+def _queue(state: State, active: int) -> None:
+    """Two compounds on one spot need a manifold for every two of their parts, so those count as pairs too."""
+    done = 0
+    while (done := queue_jobs(state, done)) < active:
+        if not state.counts.free_manifold:
+            _check_room(state, state.manifolds.count - 1)
+        grow_wanted(state)
 
 
 def _run(state: State) -> None:
@@ -26,7 +36,7 @@ def _run(state: State) -> None:
     while stale:
         state.jobs.count = state.refreshed.count = state.counts.methods = 0
         state.refreshed.reserve(active)
-        run_growing(queue_jobs, state, active)
+        _queue(state, active)
         methods, jobs = state.counts.methods, state.jobs.count
         for method, kernel in enumerate(METHODS):
             if methods >> method & 1:

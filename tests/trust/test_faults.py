@@ -144,6 +144,21 @@ def test_thousands_on_one_spot_are_refused_until_they_are_spread_out():
     assert (world.step_count, world.profile.counters["pairs"]) == (1, 0)
 
 
+def test_the_parts_of_compounds_on_one_spot_count_as_pairs():
+    world = weightless(max_pairs=10_000)
+    cluster = ep.Compound([ep.Child(BALL, (0.01 * k, 0, 0)) for k in range(20)])
+    world.spawn_many(ep.Transform(), ep.RigidBody(), ep.Collider(cluster), count=50)
+    for _ in range(2):
+        with pytest.raises(ValueError, match=r"on one spot.*max_pairs"):
+            world.step()
+    world.bodies.positions = np.arange(50)[:, None] * (0, 0.99, 0)
+    world.bodies.positions = world.bodies.positions + (np.arange(50) // 10)[:, None] * (9, 0, 0)
+    world.settings.max_pairs = 20_000
+    world.step()
+    assert (world.step_count, len(world.events)) == (1, 45)
+    check_world(world)
+
+
 def test_hundreds_on_one_spot_come_apart():
     world = weightless()
     world.spawn_many(ep.Transform(), ep.RigidBody(), ep.Collider(BALL), count=200)
