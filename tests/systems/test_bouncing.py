@@ -34,6 +34,15 @@ def test_half_the_speed_is_a_quarter_of_the_height(shape, mass):
     assert apexes(world, dropped, 1, 0.5)[0] == pytest.approx(1.25, abs=0.1)
 
 
+@pytest.mark.parametrize(("size", "mass"), [(0.01, 0.001), (10, 1e6)])
+@pytest.mark.parametrize("is_round", [True, False])
+def test_marbles_and_huge_crates_bounce_alike(is_round, size, mass):
+    world, shape = ep.World(), ep.Sphere(size / 2) if is_round else ep.Box((size,) * 3)
+    floor(world)
+    dropped = body(world, shape, (0, 5 + size / 2, 0), restitution=0.5, rigid={"mass": mass})
+    assert apexes(world, dropped, 1, size / 2)[0] == pytest.approx(1.25, abs=0.01)
+
+
 @pytest.mark.parametrize("friction", [0, 0.6])
 @pytest.mark.parametrize("name", SOLIDS)
 def test_no_shape_gains_energy_by_bouncing(name, friction):
