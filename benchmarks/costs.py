@@ -4,11 +4,11 @@ python -m benchmarks.costs [snapshot scale loading esper_frame raycast mesh crow
 """
 
 import json
+import mmap
 import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from pathlib import Path
 
 import esper
@@ -41,17 +41,28 @@ def snapshot():
     print(f"  both over a step {(taking + restoring) / stepping:.2f}; {len(taken) / 1e6:.1f} MB")
 
 
+def resident():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+def one_pile(side):
+    """The memory is what the process has gained, which Linux alone tells here."""
+    ep.warmup()
+    ep.load_scene(heap(2)).step()  # for the imports
+    scene = heap(side)
+    before, world = resident(), ep.load_scene(scene)
+    for _ in range(150):
+        world.step()
+    count, spent = len(world) - 5, sum(seconds(world.step) for _ in range(30)) / 30
+    size, pairs = resident() - before, world.profile.counters["pairs"]
+    print(
+        f"{count:,} in a pile: {spent / count * 1e6:.2f} µs, {size / count / 1e3:.2f} KB and {pairs / count:.1f} pairs each"
+    )
+
+
 def scale():
-    """Memory is all that the world has allocated, used or not. The resident part is less."""
     for side in (32, 100):
-        scene = heap(side)
-        tracemalloc.start()
-        world = ep.load_scene(scene)
-        world.step(150)
-        size = tracemalloc.get_traced_memory()[0]
-        tracemalloc.stop()
-        count, spent = len(world) - 5, seconds(world.step, 30) / 30
-        print(f"{count:,} bodies in a pile: {spent / count * 1e6:.2f} µs and {size / count / 1e3:.2f} KB a body")
+        subprocess.run([sys.executable, "-c", f"from benchmarks.costs import one_pile; one_pile({side})"], check=True)
 
 
 def loading():

@@ -50,6 +50,7 @@ class BodyRow(Row):
     travel: Vec3  # m; how far its velocity takes it in a step
     spin: float  # m; how far its spin moves its surface in a step
     swing: float  # m; from the centre of mass to the farthest point of the shape's core
+    rounding: float  # m; how far the shape reaches beyond its core
     row: int  # its place in `awake` and in the solver; 0 while asleep or static
     motion: int
     fall: Vec3  # m; how much farther its acceleration takes it in a step

@@ -73,7 +73,7 @@ def derive(state: State) -> None:
         body.centre, body.rotation = place(pose, mass.centre), pose.rotation
         if state.entities[slot].components & COLLIDER:
             shape = state.geometry.shapes[state.colliders[slot].shape]
-            body.size, body.inner = shape.reach + shape.radius, shape.inner
+            body.size, body.inner, body.rounding = shape.reach + shape.radius, shape.inner, shape.radius
             body.swing = select(body.motion == STATIC, 0.0, length(shape.middle - mass.centre) + shape.reach)
         reset_bounds(state, slot)
         note_bounds(state, slot)
@@ -108,7 +108,9 @@ def _rebuild(state: State, slot: int) -> None:
         leave_awake_list(state, slot)
     if motion != KINEMATIC or state.bodies[slot].led:
         state.velocities[slot].steering = FREE
-    state.clip_bounds[slot].changed = state.characters[slot].unsettled = True
+    state.clip_bounds[slot].changed = True
+    if state.entities[slot].components & CHARACTER:
+        state.characters[slot].unsettled = True
     list_if_moved(state, slot)
 
 

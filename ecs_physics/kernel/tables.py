@@ -31,6 +31,7 @@ from ecs_physics.kernel.values import Value, assemble, flatten, float_count
 T = TypeVar("T")
 R = TypeVar("R", bound="Row")
 _CACHE_LINE = 64
+_PAGES = 1 << 18  # bytes
 PER_SLOT = "a note on a table: its owner keeps room in it for a row per slot"
 
 
@@ -231,8 +232,9 @@ class Table(Header, Span[T]):
         item = self._item
         raw = _aligned_bytes(capacity * item.dtype.itemsize)
         kept = self.data[:capacity].reshape(-1).view(np.uint8)
-        if kept.any():  # a table that nothing uses then takes no memory
-            raw[: len(kept)] = kept
+        for start in range(0, len(kept), _PAGES):
+            if (part := kept[start : start + _PAGES]).any():  # rows that nothing uses then take no memory
+                raw[start : start + len(part)] = part
         Span.__init__(self, item, raw.data)
         self.data = raw.view(item.dtype.base).reshape(capacity, *item.dtype.shape)
         self.address, self.capacity = raw.ctypes.data, capacity

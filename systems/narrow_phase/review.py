@@ -5,7 +5,7 @@ keeps the gaps current. The idea is the contact recycling of Erin Catto's Box3D.
 """
 
 from ecs_physics.components.contacts import Pair
-from ecs_physics.components.motion import BodyRow
+from ecs_physics.components.motion import STATIC, BodyRow
 from ecs_physics.components.state import State
 from ecs_physics.geometry.baked import MESH, shape_bounds
 from ecs_physics.geometry.collide import WITH_MESH, method_for
@@ -14,7 +14,7 @@ from ecs_physics.kernel.jit import formula, helper, kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import HUGE, ZERO, Bounds, Quat, grown, length, overlap, squared, stretched
 from ecs_physics.kernel.tables import has_room, push
-from ecs_physics.systems.narrow_phase.parts import contact_margin, part_of, relative_travel
+from ecs_physics.systems.narrow_phase.parts import contact_margin, longest_fall, part_of, relative_travel
 from ecs_physics.systems.pairs import free_manifold
 
 
@@ -35,13 +35,39 @@ def _movement(pair: Pair, a: BodyRow, b: BodyRow) -> float:
     return shifted + turned + a.spin + b.spin
 
 
+@helper
+def _note_poses(pair: Pair, a: BodyRow, b: BodyRow) -> None:
+    pair.offset, pair.rotation_a, pair.rotation_b = b.centre - a.centre, a.rotation, b.rotation
+    pair.points, pair.stale = 0, False
+
+
+@helper
+def _clearance(pair: Pair, a: BodyRow, b: BodyRow) -> float:
+    """The gap that the balls around two moving bodies keep throughout this step, beyond the contact margin."""
+    gap = length(b.centre - a.centre) - (a.swing + a.rounding + b.swing + b.rounding)
+    moving = (a.motion != STATIC) & (b.motion != STATIC)
+    return select(moving, gap - length(relative_travel(a, b)) - longest_fall(a, b) - pair.tolerance, 0.0)
+
+
+@helper
+def _dismiss_if_apart(pair: Pair, a: BodyRow, b: BodyRow) -> None:
+    """Nearly half of the pairs in a pile are corners of boxes that overlap, and need no manifold."""
+    clearance = _clearance(pair, a, b)
+    if clearance > 0.0:
+        _note_poses(pair, a, b)
+        pair.slack = clearance + pair.tolerance
+
+
 @kernel
 def review_pairs(state: State, start: int, stop: int) -> int:
     """Mark the stale pairs in a range of the active ones, and return a count that is 0 if there are none."""
     count = 0
     for position in range(start, stop):
         pair = state.pairs[state.active_pairs[position]]
-        pair.stale |= _movement(pair, state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]) >= pair.slack
+        a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
+        pair.stale |= _movement(pair, a, b) >= pair.slack
+        if pair.stale and not (pair.manifold or pair.sensor):
+            _dismiss_if_apart(pair, a, b)
         count += pair.stale & (not pair.sensor)
     return count
 
@@ -121,12 +147,15 @@ def _queue_parts(state: State, index: int) -> bool:
         part_count(state.geometry, state.colliders[slot_b].shape),
         0,
     )
-    if count_a * count_b == 1:
+    a, b = state.bodies[slot_a], state.bodies[slot_b]
+    pair.slack = select(count_a * count_b == 1, HUGE, pair.tolerance)
+    if _clearance(pair, a, b) > 0.0:
+        pair.slack = pair.tolerance
+    elif count_a * count_b == 1:
         last = _queue(state, index, 0, 0, 0)
         if not last:
             return False
     else:
-        a, b = state.bodies[slot_a], state.bodies[slot_b]
         margin, travel = contact_margin(pair, a, b), relative_travel(a, b)
         for part_b in range(count_b):
             near = grown(stretched(_part_bounds(state, slot_b, part_b), travel), margin)
@@ -139,7 +168,6 @@ def _queue_parts(state: State, index: int) -> bool:
     while rest:
         rest = free_manifold(state, rest)
     _set_next(state, pair, last, 0)
-    pair.slack = select(count_a * count_b == 1, HUGE, pair.tolerance)
     return True
 
 
@@ -165,8 +193,7 @@ def sum_up_pairs(state: State, start: int, stop: int) -> int:
     for position in range(start, stop):
         pair = state.pairs[state.refreshed[position]]
         a, b, index = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], pair.manifold
-        pair.offset, pair.rotation_a, pair.rotation_b = b.centre - a.centre, a.rotation, b.rotation
-        pair.points, pair.stale = 0, False
+        _note_poses(pair, a, b)
         while index:
             manifold = state.manifolds[index]
             pair.points, pair.slack, index = (
