@@ -80,13 +80,13 @@ class Bundle(Row):
     centre_b: Wide[Vec3]
     sliding: Wide[Vec3]  # N s
     twisting: Wide[float]  # N m s
-    points: Annotated[Span[BundlePoint], MOST_CONTACT_POINTS]
-    together: Together
     friction: Wide[float]
     conveyor: Wide[Vec3]
     sticking_mass: Wide[Symmetric]  # from slip to the impulse that stops it
     sliding_mass: Wide[float]
     twisting_mass: Wide[float]
+    together: Together
+    points: Annotated[Span[BundlePoint], MOST_CONTACT_POINTS]
     manifold: Wide[int]
     rolling: Wide[Vec3]  # N m s
     rolling_mass: Wide[float]

@@ -116,7 +116,9 @@ class GraphRow(Row):
 
 class Job(Row):
     manifold: int
+    pair: int
     method: int
+    grounded: bool  # one of its bodies is not dynamic
 
 
 class Seam(Row):

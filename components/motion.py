@@ -69,6 +69,7 @@ class MassRow(Row):
     inertia: Symmetric  # kg m²; local, about the centre
     inverse_inertia: Symmetric
     gravity_scale: float
+    lopsided: bool  # its inertia differs between axes
     freedom: Spatial  # 1 on each free world axis and 0 on each locked one; all 0 unless dynamic
 
 
@@ -93,7 +94,7 @@ def _inverse_on_free_axes(inertia: Symmetric, free: Vec3) -> Symmetric:
 def world_inverse_inertia(mass: MassRow, rotation: Quat) -> Symmetric:
     free = mass.freedom.angular
     if squared(free) == 3.0:
-        return rotate_tensor(rotation, mass.inverse_inertia)
+        return rotate_tensor(rotation, mass.inverse_inertia) if mass.lopsided else mass.inverse_inertia
     return _inverse_on_free_axes(rotate_tensor(rotation, mass.inertia), free)
 
 

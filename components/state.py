@@ -101,6 +101,8 @@ class State(Row):
     manifolds: Annotated[Table[Manifold], Role.STATE]
     events: Annotated[Table[EventRow], Role.SCRATCH]
 
+    near_pairs: Annotated[Table[int], Role.SCRATCH]  # the active ones that have contact points, or had them
+    joint_pairs: Annotated[Table[int], Role.SCRATCH]  # and those that stand for joints
     candidates: Annotated[Table[int], Role.SCRATCH]
     jobs: Annotated[Table[Job], Role.SCRATCH]
     refreshed: Annotated[Table[int], Role.SCRATCH]  # the pairs that had jobs

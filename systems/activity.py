@@ -5,6 +5,7 @@ from ecs_physics.components.motion import STATIC
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.maths import ZERO
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
 from ecs_physics.kernel.tables import push
 
 
@@ -20,6 +21,7 @@ def drop_idle_pairs(state: State) -> None:
     """Keep `active_pairs` to those that are stale or have an awake body. A destroyed pair is neither."""
     active, kept = state.active_pairs, 0
     for position in range(active.count):
+        prefetch(state.pairs[ahead(active, position, 16)], 0, LINE)
         index = active[position]
         pair = state.pairs[index]
         pair.listed = pair.stale | (state.bodies[pair.ends[0].body].row + state.bodies[pair.ends[1].body].row > 0)

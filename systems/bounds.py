@@ -6,7 +6,7 @@ from ecs_physics.components.state import State
 from ecs_physics.geometry.baked import shape_bounds
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.lanes import minimum, select
-from ecs_physics.kernel.maths import Bounds, Vec3, at_most, capped, contains, grown, length, stretched, union
+from ecs_physics.kernel.maths import Bounds, Vec3, at_most, contains, grown, kept_within, length, stretched, union
 from ecs_physics.kernel.tables import push
 from ecs_physics.tuning import BOUNDS_LOOKAHEAD, BOUNDS_PADDING, BOUNDS_PADDING_SHARE, tolerance_for
 
@@ -42,8 +42,8 @@ def predict(state: State, slot: int, acceleration: Vec3) -> None:
     body, velocity, bounds, dt = state.bodies[slot], state.velocities[slot], state.clip_bounds[slot], state.settings.dt
     linear = velocity.linear
     if body.motion == DYNAMIC:
-        linear = capped(linear, state.settings.max_speed)
-        acceleration = capped(acceleration, 2.0 * state.settings.max_speed / dt)
+        linear = kept_within(linear, state.settings.max_speed)
+        acceleration = kept_within(acceleration, 2.0 * state.settings.max_speed / dt)
     body.travel, body.fall, body.unpredicted = linear * dt, acceleration * (dt * dt), False
     body.spin = minimum(length(velocity.angular) * dt, 2.0) * body.swing
     needed = grown(stretched(stretched(_near_bounds(state, slot), body.travel), body.fall), body.spin)

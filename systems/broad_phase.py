@@ -116,12 +116,12 @@ def update_pairs(state: State, first_block: int) -> int:
     return BLOCKS
 
 
-def _check_room(state: State, pairs: int) -> None:
+def check_room(state: State, pairs: int) -> None:
     """Thousands of bodies on one spot would make millions of pairs. The stage can be run again after this raises."""
     most = state.settings.max_pairs or _USUAL_PAIRS + _PAIRS_FOR_EACH * state.entities.count
     if pairs > most:
         raise BadValueError(
-            f"more than {most} pairs of bodies overlap or nearly do, so many are probably on one spot; "
+            f"more than {most} pairs of bodies or their parts overlap or nearly do, so many are probably on one spot; "
             "spread them out, or raise the setting max_pairs"
         )
 
@@ -131,11 +131,11 @@ def _run(state: State) -> None:
     update_index(state)
     state.candidates.reserve(8 * BLOCKS)
     while room := state.share(find_candidates, 0, BLOCKS, 1 if state.moved.count >= BLOCKS else BLOCKS):
-        _check_room(state, room // 2 - 2 * state.entities.count)  # one block has found at least so many
+        check_room(state, room // 2 - 2 * state.entities.count)  # one block has found at least so many
         state.candidates.reserve(room * BLOCKS)
     done = 0
     while (done := update_pairs(state, done)) < BLOCKS:
-        _check_room(state, state.pairs.wanted - 1)
+        check_room(state, state.pairs.wanted - 1)
         grow_wanted(state)
 
 

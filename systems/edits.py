@@ -10,8 +10,8 @@ from ecs_physics.components.component import CHARACTER, COLLIDER, MOVER, REBUILD
 from ecs_physics.components.motion import DYNAMIC, FREE, KINEMATIC, STATIC, MassRow, pose_of
 from ecs_physics.components.state import State, grow_wanted
 from ecs_physics.kernel.jit import formula, helper, kernel
-from ecs_physics.kernel.lanes import is_set, select
-from ecs_physics.kernel.maths import ONES, ZERO, Spatial, Symmetric, Vec3, inverted, length, place
+from ecs_physics.kernel.lanes import absolute, is_set, maximum, select
+from ecs_physics.kernel.maths import ONES, ZERO, Spatial, Symmetric, Vec3, inverted, largest, length, place
 from ecs_physics.kernel.tables import push
 from ecs_physics.systems.activity import found_island, leave_awake_list, leave_island, wake
 from ecs_physics.systems.bounds import list_if_moved, reset_bounds
@@ -28,6 +28,12 @@ def _free_axes(lock: int, x: int) -> Vec3:
     return Vec3(
         select(lock & x == 0, 1.0, 0.0), select(lock & 2 * x == 0, 1.0, 0.0), select(lock & 4 * x == 0, 1.0, 0.0)
     )
+
+
+@formula
+def _is_lopsided(inertia: Symmetric) -> bool:
+    moments = inertia.diagonal
+    return maximum(largest(absolute(moments - moments.x)), largest(absolute(inertia.off))) > 1e-9 * moments.x
 
 
 @helper
@@ -54,7 +60,7 @@ def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
         mass.mass = select(is_set(given.mass), given.mass, mass.mass)
         mass.centre = select(is_set(given.center_of_mass.x), given.center_of_mass, mass.centre)
         mass.inertia = select(is_set(given.inertia.off.x), given.inertia, unit_inertia * mass.mass)
-    mass.inverse_inertia = inverted(mass.inertia)
+    mass.inverse_inertia, mass.lopsided = inverted(mass.inertia), _is_lopsided(mass.inertia)
     lock, mass.gravity_scale = given.lock, given.gravity_scale
     if components & CHARACTER:
         mass.mass, lock, mass.gravity_scale = state.characters[slot].mass, _NO_TURNING, 1.0

@@ -8,6 +8,7 @@ from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, unit
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
 from ecs_physics.systems.pairs import end_touch, reserve_events, send_pair_event
 from ecs_physics.systems.stage import Stage
 from ecs_physics.tuning import FLAT_SHARE, RELEASE_SHARE
@@ -49,14 +50,18 @@ def _begin_touch(state: State, pair: Pair) -> None:
 
 @kernel
 def send_contact_events(state: State) -> None:
-    for position in range(state.active_pairs.count):
-        pair = state.pairs[state.active_pairs[position]]
-        if pair.sensor:
+    near = state.near_pairs
+    for position in range(near.count):
+        prefetch(state.pairs[ahead(near, position, 16)], 0, LINE)
+        prefetch(state.manifolds[state.pairs[ahead(near, position, 8)].manifold], 0, 3 * LINE)
+        pair = state.pairs[near[position]]
+        if pair.sensor:  # a user's system has edited it since it was listed
             continue
         if not (pair.points and _touches(state, pair)):
             end_touch(state, pair)
         elif not pair.touching:
             _begin_touch(state, pair)
+    near.count = 0
 
 
 def _run(state: State) -> None:
@@ -67,8 +72,8 @@ def _run(state: State) -> None:
 STAGE = Stage(
     "events",
     _run,
-    has_work=lambda state: state.active_pairs.count,
+    has_work=lambda state: state.near_pairs.count,
     kernels=lambda features: (send_contact_events,) if features.dynamic_kinds else (),
-    reads="entities bodies active_pairs manifolds",
-    writes="pairs events",
+    reads="entities bodies manifolds",
+    writes="pairs near_pairs events",
 )

@@ -8,6 +8,8 @@ from ecs_physics.components.motion import KINEMATIC
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import minimum
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
+from ecs_physics.kernel.tables import push
 from ecs_physics.systems.activity import merge_islands, rouse
 from ecs_physics.systems.pairs import unlink_pair
 from ecs_physics.systems.stage import Stage
@@ -37,10 +39,15 @@ def _keep_up_with_driver(state: State, pair: Pair) -> None:
 
 @kernel
 def link_islands(state: State) -> None:
-    position = 0
+    position = state.near_pairs.count = state.joint_pairs.count = 0
     while position < state.active_pairs.count:  # waking adds to the list
-        pair = state.pairs[state.active_pairs[position]]
-        position += 1
+        prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, LINE)
+        index, position = state.active_pairs[position], position + 1
+        pair = state.pairs[index]
+        if pair.joint:
+            push(state.joint_pairs, index)
+        elif (pair.points > 0) | (pair.touching & (not pair.sensor)):
+            push(state.near_pairs, index)
         if not pair.points:
             unlink_pair(state, pair)
             continue
@@ -50,11 +57,17 @@ def link_islands(state: State) -> None:
             _keep_up_with_driver(state, pair)
 
 
+def _run(state: State) -> None:
+    state.near_pairs.reserve(state.pairs.count)
+    state.joint_pairs.reserve(state.pairs.count)
+    link_islands(state)
+
+
 STAGE = Stage(
     "islands",
-    link_islands,
+    _run,
     has_work=lambda state: state.active_pairs.count,
-    kernels=lambda features: (link_islands,) if features.dynamic_kinds else (),
+    kernels=lambda features: (link_islands,) if features.dynamic_kinds or features.joints else (),
     reads="",
-    writes="pairs active_pairs graph bodies awake",
+    writes="pairs active_pairs near_pairs joint_pairs graph bodies awake",
 )

@@ -2,9 +2,9 @@
 
 from ecs_physics.components.motion import pose_of
 from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.jit import helper, inlined
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import Pose, Quat, Vec3, compose, normalised, place, rotate, squared
+from ecs_physics.kernel.maths import ZERO, Pose, Quat, Vec3, compose, normalised, place, rotate, squared
 from ecs_physics.tuning import FAST_SHARE
 
 
@@ -13,7 +13,8 @@ def place_body(state: State, slot: int, pose: Pose) -> None:
     """Correct a move that was made in this step."""
     transform, body = state.transforms[slot], state.bodies[slot]
     transform.position, transform.rotation = pose.position, pose.rotation
-    body.centre, body.rotation = place(pose, state.masses[slot].centre), pose.rotation
+    centre = state.masses[slot].centre
+    body.centre, body.rotation = place(pose, centre) if squared(centre) > 0.0 else pose.position, pose.rotation
 
 
 @helper
@@ -41,9 +42,10 @@ def is_fast(state: State, slot: int) -> bool:
     return (body.size > 0.0) & (moved > FAST_SHARE * FAST_SHARE * body.inner * body.inner)
 
 
-@helper
+@inlined
 def displaced(state: State, slot: int, travel: Vec3, turn: Quat) -> Pose:
     """The pose after a turn about the centre of mass."""
     transform, centre = state.transforms[slot], state.masses[slot].centre
     rotation = select(squared(turn.vector) > 0.0, normalised(compose(turn, transform.rotation)), transform.rotation)
-    return Pose(transform.position + travel + (rotate(transform.rotation, centre) - rotate(rotation, centre)), rotation)
+    swung = rotate(transform.rotation, centre) - rotate(rotation, centre) if squared(centre) > 0.0 else ZERO
+    return Pose(transform.position + travel + swung, rotation)

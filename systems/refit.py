@@ -11,10 +11,10 @@ from ecs_physics.tuning import BODY_BLOCK
 @kernel
 def refit_bodies(state: State, start: int, stop: int) -> int:
     """Returns whether any got new bounds."""
-    changed = False
+    changed, rate = False, 1.0 / (state.settings.dt * state.settings.dt)
     for row in range(start, stop):
         slot = state.awake[row]
-        predict(state, slot, state.bodies[slot].fall / (state.settings.dt * state.settings.dt))
+        predict(state, slot, state.bodies[slot].fall * rate)
         changed |= state.clip_bounds[slot].changed
     return changed
 

@@ -10,8 +10,8 @@ from ecs_physics.components.motion import (
 )
 from ecs_physics.components.settings import SettingsRow
 from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import formula, helper, kernel
-from ecs_physics.kernel.lanes import absolute, maximum
+from ecs_physics.kernel.jit import helper, inlined, kernel
+from ecs_physics.kernel.lanes import maximum
 from ecs_physics.kernel.maths import (
     HUGE,
     IDENTITY,
@@ -20,8 +20,7 @@ from ecs_physics.kernel.maths import (
     Spatial,
     Symmetric,
     Vec3,
-    capped,
-    largest,
+    kept_within,
     place,
     rotate_tensor,
     squared,
@@ -34,12 +33,6 @@ from ecs_physics.tuning import BODY_BLOCK
 
 _NO_INERTIA = Symmetric(ZERO, ZERO)
 _HARDEST, _FASTEST = 1e12, 1e7  # beyond any setting's cap; they only keep float32 from overflowing
-
-
-@formula
-def _is_lopsided(inertia: Symmetric) -> bool:
-    moments = inertia.diagonal
-    return maximum(largest(absolute(moments - moments.x)), largest(absolute(inertia.off))) > 1e-9 * moments.x
 
 
 @helper
@@ -57,12 +50,13 @@ def _steer(state: State, slot: int) -> None:
     velocity.angular = to_rotation_vector(turn_between(body.rotation, rigid.target.rotation)) * rate
 
 
-@helper
+@inlined
 def acceleration_of(state: State, slot: int, response: Response, gravity: Vec3) -> Spatial:
     load = state.forces[slot].once + state.forces[slot].held
     pull = gravity * state.masses[slot].freedom.linear * state.masses[slot].gravity_scale
     return Spatial(
-        capped(pull + response.linear * load.linear, _HARDEST), capped(response.angular @ load.angular, _HARDEST)
+        kept_within(pull + response.linear * load.linear, _HARDEST),
+        kept_within(response.angular @ load.angular, _HARDEST),
     )
 
 
@@ -81,11 +75,11 @@ def _load_dynamic(state: State, slot: int, row: int) -> None:
     heavy.response = Response(free.linear * (1.0 / mass.mass), world_inverse_inertia(mass, body.rotation))
     heavy.acceleration = acceleration_of(state, slot, heavy.response, settings.gravity)
     heavy.mass, heavy.inertia = mass.mass, mass.inertia
-    if _is_lopsided(mass.inertia):
+    if mass.lopsided:
         heavy.inertia, heavy.tumbles = rotate_tensor(body.rotation, mass.inertia), squared(free.angular) == 3.0
     velocity.linear, velocity.angular = (
-        capped(velocity.linear * free.linear, _FASTEST),
-        capped(velocity.angular * free.angular, _FASTEST),
+        kept_within(velocity.linear * free.linear, _FASTEST),
+        kept_within(velocity.angular * free.angular, _FASTEST),
     )
     moving.damping = damping_for(settings, Scales(rigid.linear_damping, rigid.angular_damping))
     moving.limits = Scales(settings.max_speed, settings.max_spin)

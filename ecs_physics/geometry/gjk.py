@@ -7,11 +7,11 @@ from typing import Annotated
 
 from ecs_physics.geometry.baked import Geometry
 from ecs_physics.geometry.convex import Convex, support
-from ecs_physics.geometry.nearest import triangle_weights
+from ecs_physics.geometry.nearest import share_along, triangle_weights
 from ecs_physics.geometry.patch import Patch
 from ecs_physics.kernel.jit import formula, helper
 from ecs_physics.kernel.lanes import minimum, select
-from ecs_physics.kernel.maths import HUGE, X_AXIS, Mat3, Vec3, cross, dot, length
+from ecs_physics.kernel.maths import HUGE, X_AXIS, ZERO, Mat3, Vec3, cross, dot, length
 from ecs_physics.kernel.tables import Row, Span
 
 MOST_VERTICES = 64
@@ -46,19 +46,30 @@ def _encloses_origin(a: Vec3, b: Vec3, c: Vec3, d: Vec3) -> bool:
     return solid & (minimum(minimum(first * volume, second * volume), minimum(third * volume, fourth * volume)) > 0.0)
 
 
+@formula
+def _is_inside_face(a: Vec3, b: Vec3, c: Vec3, opposite: Vec3) -> bool:
+    """Whether the origin is clearly on the inner side of a tetrahedron's face, which then is not the nearest."""
+    normal = cross(b - a, c - a)
+    return dot(normal, opposite - a) * dot(normal, -a) > 1e-9 * dot(normal, normal) * dot(opposite - a, opposite - a)
+
+
 @helper
 def _shrink(simplex: Difference) -> tuple[Vec3, Vec3]:
     """Keep only the corners that the nearest point needs, and return that point with its origin on B."""
     points, on_b, newest = simplex.points, simplex.on_b, simplex.count - 1
     best, weights, least = 0, X_AXIS, HUGE
-    for first in range(select(newest == 3, 3, 1)):
-        trial, distance = triangle_weights(points[newest], points[first], points[_after(first, newest)])
+    if newest == 1:
+        share = share_along(points[1], points[0] - points[1], ZERO)
+        weights = Vec3(1.0 - share, share, 0.0)
+    for first in range(select(newest == 3, 3, newest - 1)):
+        top, left, right = points[newest], points[first], points[_after(first, newest)]
+        if newest == 3 and _is_inside_face(top, left, right, points[_after(_after(first, 3), 3)]):
+            continue
+        trial, distance = triangle_weights(top, left, right)
         if distance < least:
             best, weights, least = first, trial, distance
     second = _after(best, newest)
     corners, sources = Mat3(points[newest], points[best], points[second]), Mat3(on_b[newest], on_b[best], on_b[second])
-    if second == best:
-        weights = Vec3(weights.x, weights.y + weights.z, 0.0)
     simplex.count = 0
     _keep(simplex, corners.x, sources.x, weights.x)
     _keep(simplex, corners.y, sources.y, weights.y)

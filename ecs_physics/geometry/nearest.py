@@ -1,7 +1,7 @@
 """Nearest points on segments and triangles."""
 
-from ecs_physics.kernel.jit import formula
-from ecs_physics.kernel.lanes import clamp, reciprocal, select
+from ecs_physics.kernel.jit import formula, helper
+from ecs_physics.kernel.lanes import clamp, minimum, reciprocal, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Mat3, Vec3, at_most, cross, dot, squared
 
 
@@ -29,13 +29,25 @@ def plane_weights(a: Vec3, b: Vec3, c: Vec3) -> Vec3:
 
 
 @formula
+def _nearer(corners: Mat3, trial: Vec3, best: Vec3, least: float) -> tuple[Vec3, float]:
+    distance = squared(corners @ trial)
+    return select(distance < least, trial, best), minimum(distance, least)
+
+
+@helper
 def triangle_weights(a: Vec3, b: Vec3, c: Vec3) -> tuple[Vec3, float]:
     """The weights of a triangle's point nearest the origin, and its squared distance."""
     corners, weights = Mat3(a, b, c), plane_weights(a, b, c)
-    inside = at_most(ZERO, weights) & (squared(weights) > 0.0)
-    distance = select(inside, squared(corners @ weights), HUGE)
-    ab, bc, ca = share_along(a, b - a, ZERO), share_along(b, c - b, ZERO), share_along(c, a - c, ZERO)
-    for on_edge in (Vec3(1.0 - ab, ab, 0.0), Vec3(0.0, 1.0 - bc, bc), Vec3(ca, 0.0, 1.0 - ca)):
-        rival = squared(corners @ on_edge)
-        weights, distance = select(rival < distance, on_edge, weights), select(rival < distance, rival, distance)
-    return weights, distance
+    if at_most(ZERO, weights) & (squared(weights) > 0.0):
+        return weights, squared(corners @ weights)
+    best, distance = ZERO, HUGE
+    if weights.z <= 0.0:  # only an edge that the origin's foot is beyond can be the nearest
+        share = share_along(a, b - a, ZERO)
+        best, distance = _nearer(corners, Vec3(1.0 - share, share, 0.0), best, distance)
+    if weights.x <= 0.0:
+        share = share_along(b, c - b, ZERO)
+        best, distance = _nearer(corners, Vec3(0.0, 1.0 - share, share), best, distance)
+    if weights.y <= 0.0:
+        share = share_along(c, a - c, ZERO)
+        best, distance = _nearer(corners, Vec3(share, 0.0, 1.0 - share), best, distance)
+    return best, distance

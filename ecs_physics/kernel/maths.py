@@ -1,6 +1,6 @@
 """Vectors, quaternions, matrices, poses and boxes, written once for scalars, lanes and plain Python."""
 
-from ecs_physics.kernel.jit import formula
+from ecs_physics.kernel.jit import formula, inlined
 from ecs_physics.kernel.lanes import absolute, maximum, minimum, reciprocal, select, signed, sqrt
 from ecs_physics.kernel.values import Value, value_type
 
@@ -105,6 +105,12 @@ def unit(v: Vec3, fallback: Vec3) -> Vec3:
 def capped(v: Vec3, limit: float) -> Vec3:
     size = length(v)
     return select(size > limit, v * (limit * reciprocal(size)), v)
+
+
+@inlined
+def kept_within(v: Vec3, limit: float) -> Vec3:
+    """`capped` for one vector that seldom needs it, with no wait for a root."""
+    return capped(v, limit) if squared(v) > limit * limit else v
 
 
 @formula

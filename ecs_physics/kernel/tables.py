@@ -160,12 +160,20 @@ class _Field:
         return part
 
 
-class _NumbersField(_Field):
-    def __get__(self, row: "Row", owner: type) -> Any:
-        return self.layout.read(row._memory, row._offset + self.offset)
+def _numbers_field(layout: NumbersLayout, offset: int) -> property:
+    """A step reads a hundred counts and flags, so a single number takes the shortest way."""
+    unpack = layout._format.unpack_from
 
-    def __set__(self, row: "Row", value: Any) -> None:
-        self.layout.write(row._memory, row._offset + self.offset, value)
+    def read_one(row: "Row") -> Any:
+        return unpack(row._memory, row._offset + offset)[0]
+
+    def read_value(row: "Row") -> Any:
+        return layout.read(row._memory, row._offset + offset)
+
+    def write(row: "Row", value: Any) -> None:
+        layout.write(row._memory, row._offset + offset, value)
+
+    return property(read_value if layout.value_class else read_one, write)
 
 
 class RowClass(type):
@@ -180,7 +188,8 @@ class Row(metaclass=RowClass):
             layout = layout_of(cls)
             assert isinstance(layout, RowLayout)
             for name, (part, offset) in layout.fields.items():
-                setattr(cls, name, (_NumbersField if isinstance(part, NumbersLayout) else _Field)(name, part, offset))
+                field = _numbers_field(part, offset) if isinstance(part, NumbersLayout) else _Field(name, part, offset)
+                setattr(cls, name, field)
 
     def __init__(self, memory: memoryview, offset: int) -> None:
         self._memory, self._offset = memory, offset

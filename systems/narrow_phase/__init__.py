@@ -12,7 +12,7 @@ from ecs_physics.components.state import State, grow_wanted
 from ecs_physics.geometry.baked import MESH, SPHERE, TRIANGLE
 from ecs_physics.geometry.collide import WITH_MESH, method_for
 from ecs_physics.kernel.jit import Kernel
-from ecs_physics.systems.broad_phase import _check_room
+from ecs_physics.systems.broad_phase import check_room
 from ecs_physics.systems.narrow_phase.manifolds import METHODS
 from ecs_physics.systems.narrow_phase.meshes import mesh_manifolds, smooth_mesh_seams
 from ecs_physics.systems.narrow_phase.review import queue_jobs, review_pairs, sum_up_pairs
@@ -26,7 +26,7 @@ def _queue(state: State, active: int) -> None:
     done = 0
     while (done := queue_jobs(state, done)) < active:
         if not state.counts.free_manifold:
-            _check_room(state, state.manifolds.count - 1)
+            check_room(state, state.manifolds.count - 1)
         grow_wanted(state)
 
 

@@ -16,11 +16,14 @@ from ecs_physics.geometry.patch import Patch
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import X_AXIS, ZERO, Pose, dot, unit
+from ecs_physics.kernel.prefetch import LINE, prefetch, span_of
 from ecs_physics.kernel.tables import Row, Span, scratch
 from ecs_physics.systems.narrow_phase.parts import contact_margin, contact_slack, longest_fall, part_of, relative_travel
 from ecs_physics.systems.narrow_phase.storing import store_patch
 from ecs_physics.systems.narrow_phase.surfaces import rolling_radius
 from ecs_physics.tuning import FLAT_SHARE
+
+_MANIFOLD = span_of(Manifold)
 
 
 class Placed(Row):
@@ -63,6 +66,10 @@ def find_manifold(state: State, manifold: Manifold, method: Method) -> None:
 @helper
 def _do_jobs(state: State, start: int, stop: int, kind: int, method: Method) -> None:
     for index in range(start, stop):
+        later = state.jobs[minimum(index + 4, stop - 1)]
+        if later.method == kind:
+            prefetch(state.manifolds[later.manifold], 0, _MANIFOLD)
+            prefetch(state.pairs[later.pair], 0, LINE)
         if state.jobs[index].method == kind:
             find_manifold(state, state.manifolds[state.jobs[index].manifold], method)
 

@@ -5,7 +5,7 @@ keeps the gaps current. The idea is the contact recycling of Erin Catto's Box3D.
 """
 
 from ecs_physics.components.contacts import Pair
-from ecs_physics.components.motion import STATIC, BodyRow
+from ecs_physics.components.motion import DYNAMIC, STATIC, BodyRow
 from ecs_physics.components.state import State
 from ecs_physics.geometry.baked import MESH, shape_bounds
 from ecs_physics.geometry.collide import WITH_MESH, method_for
@@ -13,9 +13,12 @@ from ecs_physics.geometry.parts import part_count
 from ecs_physics.kernel.jit import formula, helper, kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import HUGE, ZERO, Bounds, Quat, grown, length, overlap, squared, stretched
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
 from ecs_physics.kernel.tables import has_room, push
 from ecs_physics.systems.narrow_phase.parts import contact_margin, longest_fall, part_of, relative_travel
 from ecs_physics.systems.pairs import free_manifold
+
+_REVIEWED = span_of(Pair, "last_anchor")
 
 
 @formula
@@ -63,7 +66,10 @@ def review_pairs(state: State, start: int, stop: int) -> int:
     """Mark the stale pairs in a range of the active ones, and return a count that is 0 if there are none."""
     count = 0
     for position in range(start, stop):
+        prefetch(state.pairs[ahead(state.active_pairs, position, 8)], 0, _REVIEWED)
         pair = state.pairs[state.active_pairs[position]]
+        if pair.joint:
+            continue
         a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
         pair.stale |= _movement(pair, a, b) >= pair.slack
         if pair.stale and not (pair.manifold or pair.sensor):
@@ -98,9 +104,10 @@ def _manifold_for(state: State, index: int, before: int, part_a: int, part_b: in
 
 
 @helper
-def _add_job(state: State, manifold: int, method: int) -> None:
-    job = state.jobs[state.jobs.count]
-    job.manifold, job.method = manifold, method
+def _add_job(state: State, index: int, manifold: int, method: int) -> None:
+    job, ends = state.jobs[state.jobs.count], state.pairs[index].ends
+    job.manifold, job.pair, job.method = manifold, index, method
+    job.grounded = (state.bodies[ends[0].body].motion != DYNAMIC) | (state.bodies[ends[1].body].motion != DYNAMIC)
     state.jobs.count += 1
     state.counts.methods |= 1 << method
 
@@ -118,7 +125,10 @@ def _queue(state: State, index: int, before: int, part_a: int, part_b: int) -> i
             return 0
         if not cluster:
             _add_job(
-                state, before, select(on_mesh, WITH_MESH, method_for(minimum(kind_a, kind_b), maximum(kind_a, kind_b)))
+                state,
+                index,
+                before,
+                select(on_mesh, WITH_MESH, method_for(minimum(kind_a, kind_b), maximum(kind_a, kind_b))),
             )
     return before
 
@@ -174,6 +184,9 @@ def _queue_parts(state: State, index: int) -> bool:
 @kernel
 def queue_jobs(state: State, start: int) -> int:
     for position in range(start, state.active_pairs.count):
+        prefetch(state.pairs[ahead(state.active_pairs, position, 24)], 0, LINE)
+        later = state.pairs[ahead(state.active_pairs, position, 12)]
+        prefetch(state.manifolds[select(later.stale, later.manifold, 0)], 0, LINE // 2)
         index, jobs = state.active_pairs[position], state.jobs.count
         if state.pairs[index].stale & (not state.pairs[index].sensor):
             if not _queue_parts(state, index):
@@ -191,6 +204,8 @@ def sum_up_pairs(state: State, start: int, stop: int) -> int:
     """
     again = False
     for position in range(start, stop):
+        prefetch(state.pairs[ahead(state.refreshed, position, 8)], 0, 3 * LINE)
+        prefetch(state.manifolds[state.pairs[ahead(state.refreshed, position, 4)].manifold], 0, 2 * LINE)
         pair = state.pairs[state.refreshed[position]]
         a, b, index = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], pair.manifold
         _note_poses(pair, a, b)

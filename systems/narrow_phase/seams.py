@@ -58,12 +58,11 @@ def find_seams(state: State) -> int:
     state.seams.count = 0
     for index in range(state.jobs.count):
         job = state.jobs[index]
-        manifold = state.manifolds[job.manifold]
-        pair = state.pairs[manifold.pair]
-        side = select(state.bodies[pair.ends[1].body].motion == DYNAMIC, 1, 0)
-        if job.method >= WITH_MESH or job.method == WITH_PLANE or not manifold.count:
+        if not job.grounded or job.method >= WITH_MESH or job.method == WITH_PLANE:
             continue
-        if state.bodies[pair.ends[1 - side].body].motion != DYNAMIC:
+        manifold = state.manifolds[job.manifold]
+        if manifold.count:
+            side = select(state.bodies[state.pairs[job.pair].ends[1].body].motion == DYNAMIC, 1, 0)
             normal = _better_normal(state, manifold, side)
             if squared(normal) > 0.0:
                 seam = state.seams[state.seams.count]

@@ -38,7 +38,7 @@ def _colour(kernel: Kernel[[State]], state: State) -> int:
 
 def _prepare_joints(state: State) -> tuple[int, int]:
     """Returns the number of bundles and of hard chains."""
-    solver, pairs, chains = state.joint_solver, state.active_pairs.count, 0
+    solver, pairs, chains = state.joint_solver, state.joint_pairs.count, 0
     state.share(place_joints, 0, pairs, PAIR_BLOCK)
     bundles = _colour(colour_joints, state)
     if solver.chain_starts.count:
@@ -63,9 +63,9 @@ def _run(state: State) -> None:
     bodies, pairs = state.awake.count, state.active_pairs.count
     if state.counts.areas:
         apply_areas(state, 1, bodies)
-    joints, chains = _prepare_joints(state) if pairs and state.counts.joints else (0, 0)
+    joints, chains = _prepare_joints(state) if pairs and state.joint_pairs.count else (0, 0)
     contacts = state.counts.contacts = state.solver.bundles.count = 0
-    if pairs and state.manifolds.count > 1:
+    if pairs and state.near_pairs.count:
         contacts = _colour(colour_manifolds, state)
     bounces = contacts and state.share(prepare_bundles, 0, contacts, BUNDLE_BLOCK)
     state.workers.wake()
@@ -98,7 +98,7 @@ STAGE = Stage(
     _run,
     has_work=anything_awake,
     kernels=_kernels,
-    reads="geometry colliders masses rigid_bodies teams areas entities awake pairs active_pairs",
+    reads="geometry colliders masses rigid_bodies teams areas entities awake pairs active_pairs near_pairs joint_pairs",
     writes="joint_solver joints links entities edited underived events solver manifolds transforms velocities bodies "
     "graph forces clip_bounds moved unindexed",
 )

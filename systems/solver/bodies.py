@@ -24,6 +24,7 @@ from ecs_physics.kernel.maths import (
     cross,
     dot,
     from_rotation_vector,
+    kept_within,
     length,
     rotate,
     squared,
@@ -97,15 +98,17 @@ def integrate(state: State, start: int, stop: int, moving: int) -> None:
 @helper
 def _store_dynamic(state: State, slot: int, row: int) -> Pose:
     solved, settings, node, size = state.solver.bodies[row], state.settings, state.graph[slot], state.bodies[slot].size
-    velocity, shift = _limited(solved.velocity, solved.limits), solved.shift
+    velocity, limits, shift = solved.velocity, solved.limits, solved.shift
+    velocity = Spatial(kept_within(velocity.linear, limits.linear), kept_within(velocity.angular, limits.angular))
     state.velocities[slot].linear, state.velocities[slot].angular = velocity.linear, velocity.angular
     state.bodies[slot].fall = state.solver.masses[row].acceleration.linear * (settings.dt * settings.dt)
     size = select(size > 0.0, size, SLEEP_RADIUS)
-    # Being pushed out of an overlap is movement too, though it leaves no velocity.
-    pushed = 0.5 * (length(shift.linear) + length(shift.angular) * size) / settings.dt
-    speed = maximum(length(velocity.linear) + length(velocity.angular) * size, pushed)
     limit = settings.sleep_speed * minimum(size / SLEEP_RADIUS, 1.0) * select(node.contacts > 0, 1.0, ADRIFT_SHARE)
-    node.rest_time = select((speed <= limit) & state.rigid_bodies[slot].can_sleep, node.rest_time + settings.dt, 0.0)
+    rests = settings.sleep and squared(velocity.linear) <= limit * limit and state.rigid_bodies[slot].can_sleep
+    if rests:  # being pushed out of an overlap is movement too, though it leaves no velocity
+        pushed = 0.5 * (length(shift.linear) + length(shift.angular) * size) / settings.dt
+        rests = maximum(length(velocity.linear) + length(velocity.angular) * size, pushed) <= limit
+    node.rest_time = select(rests, node.rest_time + settings.dt, 0.0)
     return displaced(state, slot, shift.linear, state.solver.masses[row].turn)
 
 
@@ -122,7 +125,7 @@ def _store_kinematic(state: State, slot: int) -> Pose:
     return displaced(state, slot, shift.linear, from_rotation_vector(shift.angular))
 
 
-@helper
+@inlined
 def _move_if_sound(state: State, slot: int, pose: Pose) -> None:
     """Every comparison with a NaN fails."""
     velocity, turn = state.velocities[slot], pose.rotation

@@ -20,8 +20,10 @@ from ecs_physics.kernel.maths import (
     outer,
     perpendicular,
 )
+from ecs_physics.kernel.prefetch import ahead, prefetch, span_of
 from ecs_physics.systems.solver.rows import gap_now, opening, shifts_of, velocities_of
 
+_MANIFOLD = span_of(Manifold)
 _LOCKED = 1e-6
 """A direction that gives less than this share of what the bodies give in their freest one is locked."""
 
@@ -109,12 +111,19 @@ def _follow_the_arc(solver: Solver, bundle: Bundle, dt: float) -> None:
     bundle.conveyor += inward * (0.5 * dt)
 
 
+@inlined
+def _ask_for_manifolds(state: State, bundle: int) -> None:
+    for lane in range(WIDTH):
+        prefetch(state.manifolds[ahead(state.solver.lanes, bundle * WIDTH, lane)], 0, _MANIFOLD)
+
+
 @kernel
 def prepare_bundles(state: State, start: int, stop: int) -> int:
     """Returns whether any of these bundles can bounce."""
     solver, bounces = state.solver, False
     for index in range(start, stop):
         bundle = solver.bundles[index]
+        _ask_for_manifolds(state, index + 1)
         bundle.manifold = solver.lanes[index * WIDTH + lane_numbers(bundle.manifold)]
         _prepare(solver, bundle, state.manifolds[bundle.manifold])
         if any_lane(minimum(bundle.row_a, bundle.row_b) < 0):
@@ -128,6 +137,7 @@ def store_bundles(state: State, start: int, stop: int) -> None:
     """Keep the impulses for the next warm start, and the gaps for as long as the manifolds are kept."""
     for index in range(start, stop):
         bundle = state.solver.bundles[index]
+        _ask_for_manifolds(state, index + 1)
         manifolds = state.manifolds[bundle.manifold]
         shift_a, shift_b = shifts_of(state.solver, bundle)
         manifolds.friction = Spatial(bundle.sliding, bundle.normal * bundle.twisting)

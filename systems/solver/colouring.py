@@ -12,6 +12,7 @@ from ecs_physics.components.state import State
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import lowest_bit, maximum, select
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
 from ecs_physics.kernel.tables import Table, has_room, push
 
 ORDINARY = 62
@@ -87,19 +88,20 @@ def lay_out(solver: Solver, colours: int, lanes: Table[int], ends: Table[int], b
         key = _key(seats[index])
         lanes[tally[key]] = seats[index].constraint
         tally[key] += 1
-    bundles.count = total // WIDTH
+    lanes.count, bundles.count = total, total // WIDTH
     return total // WIDTH
 
 
 @helper
 def _seat_manifolds(state: State) -> None:
-    for position in range(state.active_pairs.count):
-        pair = state.pairs[state.active_pairs[position]]
-        if not pair.points:
-            continue
+    near = state.near_pairs
+    for position in range(near.count):
+        prefetch(state.pairs[ahead(near, position, 16)], 0, LINE)
+        prefetch(state.manifolds[state.pairs[ahead(near, position, 8)].manifold], 0, LINE // 2)
+        pair = state.pairs[near[position]]
         a, b, index = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], pair.manifold
         dynamic_a, dynamic_b = select(a.motion == DYNAMIC, a.row, 0), select(b.motion == DYNAMIC, b.row, 0)
-        while index and dynamic_a + dynamic_b:
+        while index and pair.points and dynamic_a + dynamic_b:
             manifold = state.manifolds[index]
             if manifold.count:
                 manifold.row_a, manifold.row_b = (

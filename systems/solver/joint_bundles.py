@@ -3,28 +3,30 @@
 from ecs_physics.components.constraints import Response, Solver
 from ecs_physics.components.contacts import JOINT_BROKEN, Anchors
 from ecs_physics.components.joint_bundles import JointBundle
-from ecs_physics.components.joint_rows import MOST_FREEDOMS, Link
+from ecs_physics.components.joint_rows import BALL, MOST_FREEDOMS, JointRow, Link
 from ecs_physics.components.motion import DYNAMIC, pose_of
 from ecs_physics.components.state import State
 from ecs_physics.kernel.host import WIDTH
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.jit import helper, inlined, kernel
 from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, select, sqrt
 from ecs_physics.kernel.maths import (
+    IDENTITY,
     ONES,
     STILL,
     X_AXIS,
     Y_AXIS,
     Z_AXIS,
     ZERO,
-    Pose,
     Vec3,
-    attach,
+    compose,
     cross,
     dot,
     length,
     outer,
+    place,
     squared,
 )
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
 from ecs_physics.kernel.tables import push
 from ecs_physics.systems.activity import note_edit
 from ecs_physics.systems.pairs import send_event
@@ -33,32 +35,35 @@ from ecs_physics.systems.solver.colouring import add_seat, begin_colouring, colo
 from ecs_physics.systems.solver.joint_rows import aim_joints, work
 from ecs_physics.tuning import LEVER_SHARE
 
+_FRAMES, _PLACING, _FIXED_PART = span_of(JointRow, "break_force"), span_of(Link, "locked"), span_of(Link, "freedoms")
 _ALONG_THE_ARM = 0.1  # the radius of that mass, as a share of the arm
 _NEARLY = 0.999  # lanes round otherwise than `break_joints`, which decides
 
 
-@helper
-def _frame_on(state: State, slot: int, local: Pose) -> Pose:
-    return attach(pose_of(state.transforms[slot]), local) if slot else local
-
-
 @kernel
 def place_joints(state: State, start: int, stop: int) -> None:
-    """Note where the anchors are, for the joints in a range of the active pairs."""
+    """Note where the anchors are, for the joints in a range of their list."""
     for position in range(start, stop):
-        pair = state.pairs[state.active_pairs[position]]
-        if not pair.joint:
-            continue
+        prefetch(state.pairs[ahead(state.joint_pairs, position, 12)], 0, LINE // 2)
+        later = state.pairs[ahead(state.joint_pairs, position, 6)].joint
+        prefetch(state.joints[later], 0, _FRAMES)
+        prefetch(state.links[later], 0, _PLACING)
+        pair = state.pairs[state.joint_pairs[position]]
         joint, link = state.joints[pair.joint], state.links[pair.joint]
         a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
-        base = _frame_on(state, joint.base, select(joint.b != 0, joint.frame_a, joint.frame_b))
-        tip = _frame_on(state, joint.tip, select(joint.b != 0, joint.frame_b, joint.frame_a))
+        if joint.b:
+            on_base, on_tip = joint.frame_a, joint.frame_b
+        else:
+            on_base, on_tip = joint.frame_b, joint.frame_a
+        base = place(pose_of(state.transforms[joint.base]), on_base.position) if joint.base else on_base.position
+        tip = place(pose_of(state.transforms[joint.tip]), on_tip.position)
         link.row_a, link.row_b = select(a.motion == DYNAMIC, a.row, -a.row), select(b.motion == DYNAMIC, b.row, -b.row)
         link.ends_run = is_inner(state, pair.ends[0].body) != is_inner(state, pair.ends[1].body)
-        link.arms = Anchors(
-            select(a.row > 0, base.position - a.centre, ZERO), select(b.row > 0, tip.position - b.centre, ZERO)
-        )
-        link.offset, link.rotation_a, link.rotation_b = tip.position - base.position, base.rotation, tip.rotation
+        link.arms = Anchors(base - a.centre if a.row else ZERO, tip - b.centre if b.row else ZERO)
+        link.offset, link.rotation_a, link.rotation_b = tip - base, IDENTITY, IDENTITY
+        if joint.type != BALL or link.count:
+            link.rotation_a = compose(a.rotation, on_base.rotation) if joint.base else on_base.rotation
+            link.rotation_b = compose(b.rotation, on_tip.rotation)
 
 
 @helper
@@ -97,12 +102,12 @@ def _seat(state: State, index: int) -> None:
 def colour_joints(state: State) -> int:
     """Returns the number of bundles, or -1 if there was no room."""
     solver, joints = state.solver, state.joint_solver
-    if not begin_colouring(state, state.active_pairs.count):
+    if not begin_colouring(state, state.joint_pairs.count):
         return -1
     joints.chain_starts.count = 0
-    for position in range(state.active_pairs.count):
-        if state.pairs[state.active_pairs[position]].joint:
-            _seat(state, state.active_pairs[position])
+    for position in range(state.joint_pairs.count):
+        prefetch(state.links[state.pairs[ahead(state.joint_pairs, position, 8)].joint], 0, LINE // 2)
+        _seat(state, state.joint_pairs[position])
     colours = colour_newcomers(solver, state.links)
     return lay_out(solver, colours, joints.lanes, joints.colour_ends, joints.bundles)
 
@@ -133,10 +138,17 @@ def _prepare(state: State, bundle: JointBundle, links: Link) -> None:
     aim_joints(state.solver, bundle)
 
 
+@inlined
+def _ask_for_links(state: State, bundle: int) -> None:
+    for lane in range(WIDTH):
+        prefetch(state.links[ahead(state.joint_solver.lanes, bundle * WIDTH, lane)], 0, _FIXED_PART)
+
+
 @kernel
 def prepare_joints(state: State, start: int, stop: int) -> None:
     for index in range(start, stop):
         bundle = state.joint_solver.bundles[index]
+        _ask_for_links(state, index + 1)
         bundle.link = state.joint_solver.lanes[index * WIDTH + lane_numbers(bundle.link)]
         _prepare(state, bundle, state.links[bundle.link])
 
@@ -164,6 +176,7 @@ def store_joints(state: State, start: int, stop: int) -> int:
     overloaded = False
     for index in range(start, stop):
         bundle = state.joint_solver.bundles[index]
+        _ask_for_links(state, index + 1)
         links = state.links[bundle.link]
         _keep(state, bundle, links)
         reaction, strength = bundle.total / state.settings.dt, links.strength * _NEARLY
@@ -174,13 +187,11 @@ def store_joints(state: State, start: int, stop: int) -> int:
 
 @kernel
 def break_joints(state: State) -> None:
-    for position in range(state.active_pairs.count):  # not by lane, whose order depends on the width
-        slot = state.pairs[state.active_pairs[position]].joint
+    for position in range(state.joint_pairs.count):  # not by lane, whose order depends on the width
+        slot = state.pairs[state.joint_pairs[position]].joint
         joint, reaction = state.joints[slot], state.links[slot].reaction
-        if (
-            slot
-            and not joint.broken
-            and (length(reaction.linear) > joint.break_force or length(reaction.angular) > joint.break_torque)
+        if not joint.broken and (
+            length(reaction.linear) > joint.break_force or length(reaction.angular) > joint.break_torque
         ):
             joint.broken = True
             note_edit(state, slot)

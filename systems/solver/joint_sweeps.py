@@ -9,6 +9,7 @@ from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import formula, helper, inlined, kernel
 from ecs_physics.kernel.lanes import absolute, clamp, maximum, minimum, select, signed, sqrt
 from ecs_physics.kernel.maths import Spatial
+from ecs_physics.kernel.prefetch import prefetch, span_of
 from ecs_physics.systems.joints import FAR
 from ecs_physics.systems.solver.joint_rows import (
     aim_joints,
@@ -23,6 +24,7 @@ from ecs_physics.systems.solver.rows import set_velocities, velocities_of
 from ecs_physics.systems.solver.sweeps import PUSH, WARM_START, Softness
 from ecs_physics.tuning import SERVO_RATE, STIFFEST_SPRING_SHARE
 
+_NEXT, _BALL_PART = span_of(JointBundle), span_of(JointBundle, "link")
 _RIGID = Softness(0.0, 0.0, 1.0)
 _FADING = 0.6  # in each of a substep's two sweeps
 
@@ -102,6 +104,7 @@ def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
     spring = select(kind == PUSH, joint_softness(state.settings), _RIGID)
     for index in range(start, stop):
         bundle = state.joint_solver.bundles[index]
+        prefetch(bundle, _NEXT, _NEXT + _BALL_PART)
         if kind == WARM_START:
             a, b = velocities_of(solver, bundle)
             a, b = push_joint(bundle, _load(bundle), a, b)

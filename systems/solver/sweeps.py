@@ -13,13 +13,14 @@ A contact in which only one body gives way is twice as stiff in frequency.
 import math
 from typing import Annotated
 
-from ecs_physics.components.constraints import Bundle, Solver
+from ecs_physics.components.constraints import Bundle, BundlePoint, Solver
 from ecs_physics.components.settings import SettingsRow
 from ecs_physics.components.state import State
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.jit import formula, helper, inlined, kernel
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
 from ecs_physics.kernel.maths import HUGE, Spatial, across, capped, cross, dot, point_velocity, squared
+from ecs_physics.kernel.prefetch import prefetch, span_of
 from ecs_physics.kernel.tables import Row, Span, Wide, scratch
 from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.systems.solver.rows import (
@@ -34,6 +35,9 @@ from ecs_physics.systems.solver.rows import (
 
 WARM_START, PUSH, RELAX, LAST_RELAX = range(4)
 _NEVER = 1e9  # m/s
+# Each sweep asks for the next bundle piece by piece, as it goes through this one.
+_NEXT, _POINT = span_of(Bundle), span_of(BundlePoint)
+_FRICTION, _TOGETHER, _POINTS = (_NEXT + span_of(Bundle, field) for field in ("friction", "together", "points"))
 
 
 @value_type
@@ -60,6 +64,7 @@ def softness(frequency: float, damping_ratio: float, substep: float) -> Softness
 
 @helper
 def _warm_start(solver: Solver, bundle: Bundle) -> None:
+    prefetch(bundle, _NEXT, _FRICTION)
     linear, twist = bundle.sliding, bundle.normal * bundle.twisting
     if bundle.rolls:
         twist += bundle.rolling
@@ -67,6 +72,7 @@ def _warm_start(solver: Solver, bundle: Bundle) -> None:
     pressing = 0.0
     for k in range(bundle.count):
         point = bundle.points[k]
+        prefetch(point, _NEXT, _NEXT + _POINT)
         pressing += point.impulse
         turn_a, turn_b = turn_a + point.arm_a * point.impulse, turn_b + point.arm_b * point.impulse
     linear += bundle.normal * pressing
@@ -147,11 +153,14 @@ def _solve(solver: Solver, bundle: Bundle, settings: SettingsRow, spring: Softne
     goals, shared, pressing, leverage = scratch(_Goals), 0.0, 0.0, 0.0
     _set_goals(solver, bundle, settings, spring, kind, goals)
     a, b = velocities_of(solver, bundle)
+    prefetch(bundle, _NEXT, _FRICTION)
     if bundle.count > 1:
         shared = _push_together(bundle, spring, kind, goals, a, b)
         a, b = push_point(bundle, bundle.together, shared, a, b)
+        prefetch(bundle, _TOGETHER, _POINTS)
     for k in range(bundle.count):
         point = bundle.points[k]
+        prefetch(point, _NEXT, _NEXT + _POINT)
         old = select(point.give > 0.0, point.impulse + shared * bundle.together.share, 0.0)
         new = old - point.mass * (opening(bundle.normal, point.arm_a, point.arm_b, a, b) + goals.bias[k])
         new = maximum(new * select(goals.slack[k] > 0.0, spring.kept, 1.0) if kind == PUSH else new, 0.0)
@@ -160,6 +169,7 @@ def _solve(solver: Solver, bundle: Bundle, settings: SettingsRow, spring: Softne
         if kind != PUSH:
             point.total += new
     if kind != PUSH:
+        prefetch(bundle, _FRICTION, _TOGETHER)
         a, b = _resist_turning(bundle, pressing, bundle.friction * leverage, a, b)
         a, b = _resist_sliding(bundle, bundle.friction * pressing, a, b)
     set_velocities(solver, bundle, a, b)

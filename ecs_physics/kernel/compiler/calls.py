@@ -1,4 +1,4 @@
-"""Instructions for atomic words, and for calls by address."""
+"""Instructions for atomic words, for prefetching, and for calls by address."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,9 +8,8 @@ from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
-from ecs_physics.kernel import atomics
+from ecs_physics.kernel import atomics, prefetch
 from ecs_physics.kernel.compiler.symbols import I32, I64
-from ecs_physics.kernel.tables import layout_of
 
 Emit = Callable[..., ir.Value]
 
@@ -27,7 +26,7 @@ def _register(function: Callable[..., int], emit: Emit) -> None:
 
 
 def _value_of(builder: ir.IRBuilder, word: ir.Value) -> ir.Value:
-    offset = layout_of(atomics.Word).fields["value"][1]  # type: ignore[attr-defined]
+    offset = prefetch.span_of(atomics.Word, "value")
     return builder.bitcast(builder.gep(word, [I64(offset)]), I64.as_pointer())
 
 
@@ -49,6 +48,14 @@ def _call(builder: ir.IRBuilder, address: ir.Value, *arguments: ir.Value) -> ir.
     return builder.call(builder.inttoptr(address, kind.as_pointer()), arguments)
 
 
+def _prefetch(builder: ir.IRBuilder, row: ir.Value, offset: ir.Value) -> ir.Value:
+    arguments = builder.gep(row, [offset]), I32(0), I32(3), I32(1)  # to read, into every level, as data
+    kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments)
+    return I64(0)
+
+
+_register(prefetch.prefetch_line, _prefetch)
 _register(atomics.observe, lambda builder, word: builder.load_atomic(_value_of(builder, word), "acquire", 8))
 _register(atomics.publish, _exchange("xchg"))
 _register(atomics.fetch_add, _exchange("add"))

@@ -1,0 +1,35 @@
+"""Asks for memory before it is needed. It changes no result, and an address may lie anywhere."""
+
+from typing import Any
+
+from ecs_physics.kernel.jit import inlined
+from ecs_physics.kernel.lanes import minimum
+from ecs_physics.kernel.tables import Row, RowLayout, Table, layout_of
+
+LINE = 64  # bytes
+
+
+def span_of(cls: Any, before: str | None = None) -> int:
+    """The size of a row in bytes, or of all that comes before a field."""
+    layout = layout_of(cls)
+    assert isinstance(layout, RowLayout)
+    return layout.dtype.itemsize if before is None else layout.fields[before][1]
+
+
+def prefetch_line(row: Row, offset: int) -> int:
+    """The compiler has an instruction for it."""
+    return 0
+
+
+@inlined
+def prefetch(row: Row, start: int, stop: int) -> None:
+    """Those bytes from the row's start."""
+    for offset in range(start, stop, LINE):
+        prefetch_line(row, offset)
+    prefetch_line(row, stop - 1)
+
+
+@inlined
+def ahead(items: Table[int], position: int, by: int) -> int:
+    """A later item of a list, or else its last."""
+    return items[minimum(position + by, items.count - 1)]
