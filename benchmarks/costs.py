@@ -55,9 +55,7 @@ def one_pile(side):
         world.step()
     count, spent = len(world) - 5, sum(seconds(world.step) for _ in range(30)) / 30
     size, pairs = resident() - before, world.profile.counters["pairs"]
-    print(
-        f"{count:,} in a pile: {spent / count * 1e6:.2f} µs, {size / count / 1e3:.2f} KB and {pairs / count:.1f} pairs each"
-    )
+    print(f"{count:,} in a pile, each: {spent / count * 1e6:.2f} µs, {size / count:.0f} B, {pairs / count:.1f} pairs")
 
 
 def scale():

@@ -26,20 +26,21 @@ class Response(Value):
 
 
 class SolverBody(Row):
-    """One cache line: all that the contact sweeps gather."""
+    """One cache line: all that the sweeps gather."""
 
     velocity: Single[Spatial]
-    damping: Single[Scales]  # the share that is left after a substep
     shift: Single[Spatial]  # travel, and the sum of small turns, since the step began
-    limits: Single[Scales]  # m/s and rad/s
+    turn: Single[Quat]  # since the step began
 
 
 class SolverMass(Row):
-    response: Single[Response]  # in world axes, as the step began
     acceleration: Single[Spatial]
-    turn: Single[Quat]  # since the step began
-    inertia: Single[Symmetric]
+    damping: Single[Scales]  # the share that is left after a substep
+    limits: Single[Scales]  # m/s and rad/s
+    unpushed: Single[Spatial]  # the velocity that it would have now without the constraints of this substep
     tumbles: Single[float]  # 1 unless the gyroscopic term vanishes
+    response: Single[Response]  # in world axes, as the step began
+    inertia: Single[Symmetric]
     mass: Single[float]  # 0 unless dynamic
     initial: Single[Spatial]  # the velocity as the step began
 

@@ -26,12 +26,12 @@ class JointBundle(Row):
     row_b: Wide[int]
     response_a: Wide[Response]
     response_b: Wide[Response]
+    arms: Wide[Anchors]  # both to the tip's anchor
+    impulse: Wide[Spatial]
+    linear_mass: Wide[Symmetric]
+    error: Wide[Spatial]  # of the locked coordinates
     start_arms: Wide[Anchors]
     start_offset: Wide[Vec3]
-    arms: Wide[Anchors]  # both to the tip's anchor
-    error: Wide[Spatial]  # of the locked coordinates
-    linear_mass: Wide[Symmetric]
-    impulse: Wide[Spatial]
     total: Wide[Spatial]  # N s and N m s in the world, over the step
     link: Wide[int]
 

@@ -123,6 +123,8 @@ class State(Row):
 
     def share(self, kernel: Kernel[["State", int, int]], start: int, stop: int, grain: int) -> int:
         """Run a kernel over a range whose items are independent, on the step's threads. Returns its greatest result."""
+        if stop - start < 2 * grain:
+            return kernel(self, start, stop)
         return self.workers.run(kernel, self, start, stop, grain)
 
 

@@ -68,7 +68,7 @@ def damping_for(settings: SettingsRow, rates: Scales) -> Scales:
 @helper
 def _load_dynamic(state: State, slot: int, row: int) -> None:
     settings, rigid, mass, body = state.settings, state.rigid_bodies[slot], state.masses[slot], state.bodies[slot]
-    moving, heavy, velocity = state.solver.bodies[row], state.solver.masses[row], state.velocities[slot]
+    heavy, velocity = state.solver.masses[row], state.velocities[slot]
     load, free = state.forces[slot].once + state.forces[slot].held, mass.freedom
     if squared(load.linear) + squared(load.angular) > 0.0:
         body.unpredicted, state.graph[slot].rest_time = True, 0.0
@@ -81,8 +81,8 @@ def _load_dynamic(state: State, slot: int, row: int) -> None:
         kept_within(velocity.linear * free.linear, _FASTEST),
         kept_within(velocity.angular * free.angular, _FASTEST),
     )
-    moving.damping = damping_for(settings, Scales(rigid.linear_damping, rigid.angular_damping))
-    moving.limits = Scales(settings.max_speed, settings.max_spin)
+    heavy.damping = damping_for(settings, Scales(rigid.linear_damping, rigid.angular_damping))
+    heavy.limits = Scales(settings.max_speed, settings.max_spin)
 
 
 @kernel
@@ -91,12 +91,12 @@ def load_bodies(state: State, start: int, stop: int) -> int:
     changed = False
     for row in range(start, stop):
         slot, moving, heavy = state.awake[row], state.solver.bodies[row], state.solver.masses[row]
-        heavy.turn, heavy.inertia, heavy.tumbles, heavy.mass = IDENTITY, _NO_INERTIA, 0.0, 0.0
+        moving.turn, heavy.inertia, heavy.tumbles, heavy.mass = IDENTITY, _NO_INERTIA, 0.0, 0.0
         if state.bodies[slot].motion == DYNAMIC:
             _load_dynamic(state, slot, row)
         else:
             heavy.response, heavy.acceleration = Response(ZERO, _NO_INERTIA), STILL
-            moving.damping, moving.limits = Scales(1.0, 1.0), Scales(HUGE, HUGE)
+            heavy.damping, heavy.limits = Scales(1.0, 1.0), Scales(HUGE, HUGE)
         moving.velocity = heavy.initial = spatial_of(state.velocities[slot])
         moving.shift = STILL
         if state.bodies[slot].unpredicted:

@@ -22,6 +22,7 @@ from ecs_physics.kernel.maths import (
     HUGE,
     ONES,
     X_AXIS,
+    ZERO,
     Mat3,
     Vec3,
     axis_of_largest,
@@ -37,6 +38,7 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.tables import scratch
 
 WITH_PLANE, ROUND, SPHERE_BOX, BOXES, GENERAL, WITH_MESH = range(6)
+_A_HAIR = 5.0  # times `flat`
 _NEARLY_FLUSH = 0.9999  # cosine
 
 
@@ -228,9 +230,25 @@ def add_points(geometry: Geometry, a: Convex, b: Convex, patch: Patch, measured:
 
 
 @helper
+def measure_again(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
+    """`measure`, but shapes that rest a hair deep along the patch's normal are first lifted apart along it.
+
+    A distance is far quicker to find than a depth, and that close to the surface it has the same features.
+    """
+    start, lift = b.position, ZERO
+    if a.radius + b.radius == 0.0:
+        gap = gap_along(geometry, a, b, patch.normal)
+        lift = select((-_A_HAIR * patch.flat < gap) & (gap < 0.0), patch.normal * (0.1 * patch.flat - gap), ZERO)
+    b.position = start + lift
+    measure(geometry, a, b, patch)
+    b.position, patch.witness = start, patch.witness - lift
+    patch.separation -= dot(lift, patch.normal)
+
+
+@helper
 def collide_general(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
     """Any two convex shapes."""
-    measure(geometry, a, b, patch)
+    measure_again(geometry, a, b, patch)
     if patch.separation <= patch.margin:
         add_points(geometry, a, b, patch, True)
 

@@ -5,13 +5,14 @@ real only if the neighbour across that edge does not rise along it, and one at a
 Otherwise the face's own normal is used, and only what lies over the face touches.
 """
 
-from ecs_physics.geometry.baked import Geometry
-from ecs_physics.geometry.collide import add_points, gap_along
-from ecs_physics.geometry.convex import Convex
+from ecs_physics.geometry.baked import SPHERE, Geometry
+from ecs_physics.geometry.collide import add_points, gap_along, measure_again
+from ecs_physics.geometry.convex import Convex, support
+from ecs_physics.geometry.nearest import triangle_weights
 from ecs_physics.geometry.parts import Parts, present_triangle
 from ecs_physics.geometry.patch import Patch
 from ecs_physics.kernel.jit import formula, helper
-from ecs_physics.kernel.lanes import maximum, select
+from ecs_physics.kernel.lanes import maximum, select, sqrt
 from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, squared, transposed, unit
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 
@@ -24,6 +25,23 @@ _SIDEWAYS = 0.9  # cosine
 def is_behind(triangle_normal: Vec3, normal: Vec3, to_shape: Vec3) -> bool:
     """Whether a shape meets a triangle from the back, where it is not solid."""
     return (dot(normal, triangle_normal) < _LEANING) & (dot(to_shape, triangle_normal) < 0.0)
+
+
+@helper
+def measure_from_triangle(geometry: Geometry, face: Convex, other: Convex, patch: Patch) -> None:
+    """No search is needed for a ball, or if the shape's lowest point is over the face."""
+    corners, lowest = face.axes, support(geometry, other, -face.half)
+    at = lowest - face.position
+    height, around = dot(at, face.half), Mat3(corners.x - at, corners.y - at, corners.z - at)
+    weights, distance = triangle_weights(around.x, around.y, around.z)
+    if largest(-weights) < 0.0 and height > -patch.flat:
+        patch.normal = face.half
+    elif other.kind == SPHERE and height > patch.flat:
+        patch.normal, height = around @ weights * (-1.0 / sqrt(distance)), sqrt(distance)
+    else:
+        measure_again(geometry, face, other, patch)
+        return
+    patch.separation, patch.witness = height - other.radius, lowest - patch.normal * other.radius
 
 
 @helper

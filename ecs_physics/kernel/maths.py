@@ -103,8 +103,7 @@ def unit(v: Vec3, fallback: Vec3) -> Vec3:
 
 @formula
 def capped(v: Vec3, limit: float) -> Vec3:
-    size = length(v)
-    return select(size > limit, v * (limit * reciprocal(size)), v)
+    return select(squared(v) > limit * limit, v * (limit / length(v)), v)
 
 
 @inlined

@@ -145,7 +145,7 @@ def _apply(state: State, slot: int) -> None:
     rates = Scales(rigid.linear_damping + linear.value.x, rigid.angular_damping + angular.value.x)
     if fluid:
         rates += _float(state, slot, fluid, local)
-    state.solver.bodies[body.row].damping = damping_for(state.settings, rates)
+    heavy.damping = damping_for(state.settings, rates)
 
 
 @kernel

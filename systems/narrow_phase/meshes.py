@@ -14,11 +14,11 @@ from ecs_physics.components.motion import pose_of
 from ecs_physics.components.state import State
 from ecs_physics.geometry.baked import shape_bounds
 from ecs_physics.geometry.casts import advance_to_touch
-from ecs_physics.geometry.collide import WITH_MESH, collide_along, gap_along, measure
+from ecs_physics.geometry.collide import WITH_MESH, collide_along, gap_along
 from ecs_physics.geometry.convex import MOST_POINTS, Convex, extent, set_convex
 from ecs_physics.geometry.parts import Parts, begin_parts, next_part, present_triangle
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS, Patch, keep_best_four
-from ecs_physics.geometry.triangles import add_triangle_points
+from ecs_physics.geometry.triangles import add_triangle_points, measure_from_triangle
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import lowest_bit, minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, dot, grown
@@ -125,7 +125,8 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
     patch.margin, patch.flat = contact_margin(pair, a, b), FLAT_SHARE * pair.tolerance
     clusters.count, clusters.swept, clusters.at_rim = 0, False, False
     while next_part(geometry, parts, 1.0, face):
-        if gap_along(geometry, face, convex, face.half) + minimum(dot(travel, face.half), 0.0) > patch.margin:
+        gap = -extent(geometry, convex, -face.half) - dot(face.position, face.half)
+        if gap + minimum(dot(travel, face.half), 0.0) > patch.margin:
             continue
         standings = 0
         for index in range(floors.count):
@@ -136,7 +137,7 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
         elif standings & _HIDDEN:
             continue
         else:
-            done = advance_to_touch(geometry, face, convex, travel, patch, measure)
+            done = advance_to_touch(geometry, face, convex, travel, patch, measure_from_triangle)
             add_triangle_points(geometry, parts, face, convex, travel, patch)
         convex.position, clusters.swept = start, clusters.swept | (done > 0.0)
         if patch.count:

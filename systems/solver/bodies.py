@@ -32,6 +32,9 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.systems.poses import displaced, is_fast, move_body
 from ecs_physics.tuning import ADRIFT_SHARE, GYROSCOPIC_ROUNDS, SLEEP_RADIUS
 
+ACCELERATE, ACCELERATE_AND_WARM, MOVE = range(3)
+"""A contact's arms are frozen for the step, so a warm start would only repeat what its body got in the last substep."""
+
 
 @formula
 def _limited(velocity: Spatial, limits: Scales) -> Spatial:
@@ -61,15 +64,16 @@ def _rows(solver: Solver, first: int, stop: int) -> int:
 
 
 @helper
-def _accelerate(solver: Solver, substep: float, start: int, stop: int) -> None:
+def _accelerate(solver: Solver, substep: float, start: int, stop: int, again: bool) -> None:
     for first in range(start, stop, WIDTH):
         rows = _rows(solver, first, stop)
         body, mass = solver.bodies[rows], solver.masses[rows]
-        velocity, damping = body.velocity + mass.acceleration * substep, body.damping
+        velocity, damping = body.velocity + mass.acceleration * substep, mass.damping
         spin, tumbles = velocity.angular * damping.angular, mass.tumbles > 0.0
         if any_lane(tumbles):
-            spin = select(tumbles, _tumbled(spin, mass.turn, mass.inertia, mass.response.angular, substep), spin)
-        body.velocity = Spatial(velocity.linear * damping.linear, spin)
+            spin = select(tumbles, _tumbled(spin, body.turn, mass.inertia, mass.response.angular, substep), spin)
+        unpushed = Spatial(velocity.linear * damping.linear, spin)
+        body.velocity, mass.unpushed = unpushed + (body.velocity - mass.unpushed) if again else unpushed, unpushed
 
 
 @helper
@@ -77,28 +81,32 @@ def _move(solver: Solver, substep: float, start: int, stop: int) -> None:
     for first in range(start, stop, WIDTH):
         rows = _rows(solver, first, stop)
         body, mass = solver.bodies[rows], solver.masses[rows]
-        velocity = _limited(body.velocity, body.limits)
+        velocity, limits = body.velocity, mass.limits
+        fast = squared(velocity.linear) > limits.linear * limits.linear
+        if any_lane(fast | (squared(velocity.angular) > limits.angular * limits.angular)):
+            limited = _limited(velocity, limits)
+            velocity, body.velocity, mass.unpushed = limited, limited, mass.unpushed + (limited - velocity)
         shift, turn = (
             body.shift + velocity * substep,
-            compose(from_rotation_vector(velocity.angular * substep), mass.turn),
+            compose(from_rotation_vector(velocity.angular * substep), body.turn),
         )
-        body.velocity, body.shift, mass.turn = velocity, shift, turn
+        body.shift, body.turn = shift, turn
 
 
 @kernel
-def integrate(state: State, start: int, stop: int, moving: int) -> None:
+def integrate(state: State, start: int, stop: int, kind: int) -> None:
     """The first half of a substep, which changes velocities, or the second, which moves."""
     substep = state.settings.dt / state.settings.substeps
-    if moving:
+    if kind == MOVE:
         _move(state.solver, substep, start, stop)
     else:
-        _accelerate(state.solver, substep, start, stop)
+        _accelerate(state.solver, substep, start, stop, kind == ACCELERATE_AND_WARM)
 
 
 @helper
 def _store_dynamic(state: State, slot: int, row: int) -> Pose:
     solved, settings, node, size = state.solver.bodies[row], state.settings, state.graph[slot], state.bodies[slot].size
-    velocity, limits, shift = solved.velocity, solved.limits, solved.shift
+    velocity, limits, shift = solved.velocity, state.solver.masses[row].limits, solved.shift
     velocity = Spatial(kept_within(velocity.linear, limits.linear), kept_within(velocity.angular, limits.angular))
     state.velocities[slot].linear, state.velocities[slot].angular = velocity.linear, velocity.angular
     state.bodies[slot].fall = state.solver.masses[row].acceleration.linear * (settings.dt * settings.dt)
@@ -109,7 +117,7 @@ def _store_dynamic(state: State, slot: int, row: int) -> Pose:
         pushed = 0.5 * (length(shift.linear) + length(shift.angular) * size) / settings.dt
         rests = maximum(length(velocity.linear) + length(velocity.angular) * size, pushed) <= limit
     node.rest_time = select(rests, node.rest_time + settings.dt, 0.0)
-    return displaced(state, slot, shift.linear, state.solver.masses[row].turn)
+    return displaced(state, slot, shift.linear, solved.turn)
 
 
 @helper

@@ -69,7 +69,7 @@ def _gain(solver: Solver, settings: SettingsRow, row: int, velocity: Spatial, fr
     body, pull = solver.masses[rows], solver.masses[rows].acceleration.linear
     offset, before = pull * (0.5 * settings.dt / settings.substeps) - frame, body.initial
     spin, travel = (
-        rotate(conjugate(body.turn), velocity.angular),
+        rotate(conjugate(solver.bodies[rows].turn), velocity.angular),
         solver.bodies[rows].shift.linear - frame * settings.dt,
     )
     moving = squared(velocity.linear + offset) - squared(before.linear + offset) - 2.0 * dot(pull, travel)

@@ -84,9 +84,9 @@ def joint_softness(settings: SettingsRow) -> Softness:
 
 
 @formula
-def _masked_inverse(columns: Mat3, locked: Vec3, scale: float) -> Symmetric:
+def _masked_inverse(block: Symmetric, locked: Vec3, scale: float) -> Symmetric:
     """The inverse of the locked rows and columns of a symmetric matrix, whose trace is near 1 / `scale`."""
-    block, mask = symmetric(columns), outer(locked)
+    mask = outer(locked)
     return inverted(block * mask * scale + Symmetric(ONES - locked + _GIVE, ZERO)) * mask * scale
 
 
@@ -96,9 +96,23 @@ def _scale_of(columns: Mat3) -> float:
 
 
 @formula
+def _point_give(response: Response, arm: Vec3) -> Symmetric:
+    """From an impulse at a point to that point's velocity."""
+    (xx, yy, zz), (yz, zx, xy) = (
+        (part.x, part.y, part.z) for part in (response.angular.diagonal, response.angular.off)
+    )
+    x, y, z = arm.x, arm.y, arm.z
+    turned = Mat3(*(cross(arm, column) for column in (Vec3(xx, xy, zx), Vec3(xy, yy, yz), Vec3(zx, yz, zz))))
+    first, second = turned.z * y - turned.y * z, turned.x * z - turned.z * x
+    diagonal = Vec3(first.x, second.y, turned.y.z * x - turned.x.z * y)
+    return Symmetric(diagonal + response.linear, Vec3(second.z, first.z, first.y))
+
+
+@formula
 def _ball_mass(arms: Anchors, of_a: Response, of_b: Response) -> Symmetric:
-    block = Mat3(*(_gives(arms, of_a, of_b, Spatial(axis, ZERO)).linear for axis in (X_AXIS, Y_AXIS, Z_AXIS)))
-    return _masked_inverse(block, ONES, _scale_of(block))
+    block = _point_give(of_a, arms.a) + _point_give(of_b, arms.b)
+    scale = reciprocal(block.diagonal.x + block.diagonal.y + block.diagonal.z)
+    return _masked_inverse(block, ONES, scale)
 
 
 @formula
@@ -119,10 +133,10 @@ def _block_mass(
         Mat3(*(each.linear for each in turns)),
         Mat3(*(each.angular for each in turns)),
     )
-    first = _masked_inverse(straight, locked.linear, _scale_of(straight))
+    first = _masked_inverse(symmetric(straight), locked.linear, _scale_of(straight))
     coupling, back = Mat3(first @ mixed.x, first @ mixed.y, first @ mixed.z), transposed(mixed)
     rest = round_ - Mat3(back @ coupling.x, back @ coupling.y, back @ coupling.z)
-    return first, coupling, _masked_inverse(rest, locked.angular, _scale_of(round_))
+    return first, coupling, _masked_inverse(symmetric(rest), locked.angular, _scale_of(round_))
 
 
 @inlined
@@ -187,7 +201,7 @@ def _aim_frames(bundle: JointBundle, base: Quat, tip: Quat, between: Vec3) -> No
 
 @inlined
 def _turn_of(solver: Solver, row: int) -> Quat:
-    return select(row == 0, IDENTITY, solver.masses[absolute(row)].turn)
+    return select(row == 0, IDENTITY, solver.bodies[absolute(row)].turn)
 
 
 @inlined

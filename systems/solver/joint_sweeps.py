@@ -24,7 +24,8 @@ from ecs_physics.systems.solver.rows import set_velocities, velocities_of
 from ecs_physics.systems.solver.sweeps import PUSH, WARM_START, Softness
 from ecs_physics.tuning import SERVO_RATE, STIFFEST_SPRING_SHARE
 
-_NEXT, _BALL_PART = span_of(JointBundle), span_of(JointBundle, "link")
+_NEXT = span_of(JointBundle)
+_TO_WARM, _TO_PUSH, _TO_RELAX = (_NEXT + span_of(JointBundle, field) for field in ("linear_mass", "start_arms", "link"))
 _RIGID = Softness(0.0, 0.0, 1.0)
 _FADING = 0.6  # in each of a substep's two sweeps
 
@@ -104,7 +105,7 @@ def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
     spring = select(kind == PUSH, joint_softness(state.settings), _RIGID)
     for index in range(start, stop):
         bundle = state.joint_solver.bundles[index]
-        prefetch(bundle, _NEXT, _NEXT + _BALL_PART)
+        prefetch(bundle, _NEXT, _TO_WARM)
         if kind == WARM_START:
             a, b = velocities_of(solver, bundle)
             a, b = push_joint(bundle, _load(bundle), a, b)
@@ -112,6 +113,8 @@ def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
             continue
         if kind != PUSH:
             aim_joints(solver, bundle)
+            prefetch(bundle, _TO_PUSH, _TO_RELAX)
+        prefetch(bundle, _TO_WARM, _TO_PUSH)
         _solve(solver, bundle, spring, substep, kind == PUSH)
         if kind != PUSH:
             bundle.total += _load(bundle)
