@@ -72,6 +72,7 @@ class Bundle(Row):
     count: int  # the most points in any lane
     rolls: bool
     bounces: bool
+    manifold: Wide[int]
     row_a: Wide[int]
     row_b: Wide[int]
     response_a: Wide[Response]
@@ -88,7 +89,6 @@ class Bundle(Row):
     twisting_mass: Wide[float]
     together: Together
     points: Annotated[Span[BundlePoint], MOST_CONTACT_POINTS]
-    manifold: Wide[int]
     rolling: Wide[Vec3]  # N m s
     rolling_mass: Wide[float]
     rolling_lever: Wide[float]  # m

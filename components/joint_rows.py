@@ -83,11 +83,12 @@ class Freedom(Row):
 
 
 class Link(Row):
-    """A joint as the solver sees it."""
+    """A joint as the solver sees it. A plain ball joint uses only the first three cache lines."""
 
     pair: int  # that stands for it in the contact graph, or 0
     count: int  # of its freedoms
     size: int  # from 1 to 4; how much work it is
+    turns: int  # 1 unless it is a plain ball joint
     colour: int
     row_a: int  # as in a manifold
     row_b: int
@@ -95,16 +96,18 @@ class Link(Row):
     restless: bool  # a motor turns it for ever
     arms: Single[Anchors]  # as the step began
     offset: Single[Vec3]  # m; from the base's anchor to the tip's
+    impulse: Single[Spatial]  # on the locked coordinates, in the last substep
+    reaction: Single[Spatial]  # N and N m; on the tip at its anchor, over the last step
+    strength: Single[Scales]  # N and N m; at which it breaks
+    strain: Single[float]  # m or rad; how far it is from what it allows
+    anchors: Anchors  # m; in the base's and the tip's own space
     rotation_a: Single[Quat]
     rotation_b: Single[Quat]
     locked: Single[Spatial]  # 1 for each locked coordinate
     length: Single[float]  # m; negative unless it is a distance joint
     winding: Single[Winding]
-    impulse: Single[Spatial]  # on the locked coordinates, in the last substep
-    reaction: Single[Spatial]  # N and N m; on the tip at its anchor, over the last step
-    strength: Single[Scales]  # N and N m; at which it breaks
-    strain: Single[float]  # m or rad; how far it is from what it allows
     freedoms: Annotated[Span[Freedom], MOST_FREEDOMS]
+    padding: Annotated[Span[int], 11]  # to whole cache lines
 
 
 @formula

@@ -7,6 +7,7 @@ import math
 
 from ecs_physics.components.component import JOINT, REBUILD
 from ecs_physics.components.constraints import Scales
+from ecs_physics.components.contacts import Anchors
 from ecs_physics.components.joint_parts import Drive, Limits, MotorValues, SpringValues
 from ecs_physics.components.joint_rows import (
     BALL,
@@ -22,7 +23,7 @@ from ecs_physics.components.joint_rows import (
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import formula, helper, kernel
 from ecs_physics.kernel.lanes import is_set, minimum, select
-from ecs_physics.kernel.maths import HUGE, STILL, Spatial, Vec3, squared
+from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, Pose, Spatial, Vec3, squared
 from ecs_physics.kernel.values import each
 from ecs_physics.systems.activity import note_edit, wake
 from ecs_physics.systems.pairs import add_pair, destroy_pair, renew_pair
@@ -64,6 +65,12 @@ def _free(link: Link, index: int, drive: Drive, rest: float) -> None:
 
 
 @helper
+def frames_of(joint: JointRow) -> tuple[Pose, Pose]:
+    """On the base and on the tip."""
+    return select(joint.b != 0, joint.frame_a, joint.frame_b), select(joint.b != 0, joint.frame_b, joint.frame_a)
+
+
+@helper
 def _bake(joint: JointRow, link: Link) -> None:
     main, before, kind = Drive(joint.limits, joint.motor, joint.spring, joint.friction), link.count, joint.type
     loose = Drive(
@@ -98,6 +105,9 @@ def _bake(joint: JointRow, link: Link) -> None:
     if kind == CONE_TWIST:
         cone = Limits(-FAR, select(is_set(joint.swing_limit), joint.swing_limit, 0.25 * math.pi))
         _free(link, 6, Drive(cone, _NOTHING.motor, _NOTHING.spring, 0.0), 0.0)
+    link.turns, link.rotation_a, link.rotation_b = (kind != BALL) | (link.count > 0), IDENTITY, IDENTITY
+    on_base, on_tip = frames_of(joint)
+    link.anchors = Anchors(on_base.position, on_tip.position)
     link.size = minimum(1 + (squared(link.locked.angular) > 0.0 or link.count > 0) + (link.count + 1) // 2, 4)
     for index in range(select(link.count == before, 0, link.count)):
         link.freedoms[index].effort = _NO_EFFORT

@@ -3,7 +3,7 @@
 from ecs_physics.components.motion import STATIC, pose_of
 from ecs_physics.components.state import State
 from ecs_physics.geometry.baked import shape_bounds
-from ecs_physics.geometry.tree import Tree, add_item, build, insert, remove, widen
+from ecs_physics.geometry.tree import Tree, add_item, build, insert, refit_all, remove, set_leaf, widen
 from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.maths import contains, union
 from ecs_physics.kernel.tables import Table, push
@@ -16,11 +16,22 @@ def _belongs(state: State, slot: int, static: bool) -> bool:
 
 @helper
 def _update(state: State, tree: Tree, static: bool, slots: Table[int]) -> None:
-    changes = 0
+    changes, upheavals = 0, 0
     for index in range(slots.count):
-        changes += _belongs(state, slots[index], static) | (tree.homes[slots[index]] != 0)
+        slot = slots[index]
+        belongs, held = _belongs(state, slot, static), tree.homes[slot] != 0
+        changes += belongs | held
+        # One that comes, goes or is teleported needs a new place.
+        upheavals += (belongs != held) | (held & (state.transforms[slot].moved_in > state.clock.step_count))
     tree.churn += changes
-    rebuild = (4 * changes > tree.leaves) | (tree.churn > 2 * tree.leaves)
+    many, worn = 16 * changes > tree.leaves, tree.churn > 3 * tree.leaves
+    if many and not (upheavals or worn):
+        for index in range(slots.count):
+            if tree.homes[slots[index]]:
+                set_leaf(tree, slots[index], state.clip_bounds[slots[index]].box)
+        refit_all(tree)
+        return
+    rebuild = worn | (4 * changes > tree.leaves)
     for index in range(slots.count):  # all first, so that no insertion meets an outdated leaf
         remove(tree, slots[index], not rebuild)
     for index in range(slots.count):

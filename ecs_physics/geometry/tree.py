@@ -1,6 +1,6 @@
 """A bounding-volume tree with eight children to a node, all tested in one SIMD comparison.
 
-A few changes are made in place. Many at once, or enough over time to wear the tree, build it anew from the top.
+A few changes are inserted afresh, and many small moves only stretch the boxes. Once worn, it is built anew.
 The tree is only a cache: no result depends on its shape. A leaf is a slot, from 1 up, in a table of `bounds`
 whose rows have a `box`.
 """
@@ -135,11 +135,17 @@ def remove(tree: Tree, slot: int, refit: bool) -> None:
 
 
 @helper
-def widen(tree: Tree, slot: int, box: Bounds) -> None:
-    """Give a leaf a box that holds its present one, until it is next inserted or the tree is built."""
+def set_leaf(tree: Tree, slot: int, box: Bounds) -> None:
+    """Change a leaf's box where it is. The boxes above it are then out of date."""
     home = tree.homes[slot]
     _set_box(tree.nodes[home // BRANCHES], home % BRANCHES, rounded_outward(box))
-    _refit_above(tree, home // BRANCHES)
+
+
+@helper
+def widen(tree: Tree, slot: int, box: Bounds) -> None:
+    """Give a leaf a box that holds its present one, until it is next inserted or the tree is built."""
+    set_leaf(tree, slot, box)
+    _refit_above(tree, tree.homes[slot] // BRANCHES)
 
 
 @helper
@@ -241,6 +247,12 @@ def build(tree: Tree, bounds: Table[Any]) -> None:
     while index < tree.nodes.count:
         _branch(tree, bounds, index)
         index += 1
+    refit_all(tree)
+
+
+@helper
+def refit_all(tree: Tree) -> None:
+    """A node always comes after its parent."""
     for index in range(tree.nodes.count - 1, ROOT, -1):
         node = tree.nodes[index]
         _set_box(tree.nodes[node.home // BRANCHES], node.home % BRANCHES, _all_lanes(node.boxes))

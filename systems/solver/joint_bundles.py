@@ -3,20 +3,20 @@
 from ecs_physics.components.constraints import Response, Solver
 from ecs_physics.components.contacts import JOINT_BROKEN, Anchors
 from ecs_physics.components.joint_bundles import JointBundle
-from ecs_physics.components.joint_rows import BALL, MOST_FREEDOMS, JointRow, Link
+from ecs_physics.components.joint_rows import MOST_FREEDOMS, Link
 from ecs_physics.components.motion import DYNAMIC, pose_of
 from ecs_physics.components.state import State
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import helper, inlined, kernel
 from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, select, sqrt
 from ecs_physics.kernel.maths import (
-    IDENTITY,
     ONES,
     STILL,
     X_AXIS,
     Y_AXIS,
     Z_AXIS,
     ZERO,
+    Spatial,
     Vec3,
     compose,
     cross,
@@ -29,13 +29,15 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
 from ecs_physics.kernel.tables import push
 from ecs_physics.systems.activity import note_edit
+from ecs_physics.systems.joints import frames_of
 from ecs_physics.systems.pairs import send_event
 from ecs_physics.systems.solver.chains import is_inner
 from ecs_physics.systems.solver.colouring import add_seat, begin_colouring, colour_newcomers, lay_out
 from ecs_physics.systems.solver.joint_rows import aim_joints, work
 from ecs_physics.tuning import LEVER_SHARE
 
-_FRAMES, _PLACING, _FIXED_PART = span_of(JointRow, "break_force"), span_of(Link, "locked"), span_of(Link, "freedoms")
+_TO_SOLVE, _TO_PLACE = span_of(Link, "anchors"), span_of(Link, "rotation_a")
+_NEXT, _RESULTS, _BALL_PART = (span_of(JointBundle, field) for field in (None, "impulse", "rotation_a"))
 _ALONG_THE_ARM = 0.1  # the radius of that mass, as a share of the arm
 _NEARLY = 0.999  # lanes round otherwise than `break_joints`, which decides
 
@@ -45,24 +47,21 @@ def place_joints(state: State, start: int, stop: int) -> None:
     """Note where the anchors are, for the joints in a range of their list."""
     for position in range(start, stop):
         prefetch(state.pairs[ahead(state.joint_pairs, position, 12)], 0, LINE // 2)
-        later = state.pairs[ahead(state.joint_pairs, position, 6)].joint
-        prefetch(state.joints[later], 0, _FRAMES)
-        prefetch(state.links[later], 0, _PLACING)
+        prefetch(state.links[state.pairs[ahead(state.joint_pairs, position, 6)].joint], 0, _TO_PLACE)
         pair = state.pairs[state.joint_pairs[position]]
-        joint, link = state.joints[pair.joint], state.links[pair.joint]
-        a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
-        if joint.b:
-            on_base, on_tip = joint.frame_a, joint.frame_b
-        else:
-            on_base, on_tip = joint.frame_b, joint.frame_a
-        base = place(pose_of(state.transforms[joint.base]), on_base.position) if joint.base else on_base.position
-        tip = place(pose_of(state.transforms[joint.tip]), on_tip.position)
+        link, slot_a, slot_b = state.links[pair.joint], pair.ends[0].body, pair.ends[1].body
+        a, b, anchors = state.bodies[slot_a], state.bodies[slot_b], link.anchors
+        base = place(pose_of(state.transforms[slot_a]), anchors.a) if slot_a else anchors.a
+        tip = place(pose_of(state.transforms[slot_b]), anchors.b)
         link.row_a, link.row_b = select(a.motion == DYNAMIC, a.row, -a.row), select(b.motion == DYNAMIC, b.row, -b.row)
-        link.ends_run = is_inner(state, pair.ends[0].body) != is_inner(state, pair.ends[1].body)
-        link.arms = Anchors(base - a.centre if a.row else ZERO, tip - b.centre if b.row else ZERO)
-        link.offset, link.rotation_a, link.rotation_b = tip - base, IDENTITY, IDENTITY
-        if joint.type != BALL or link.count:
-            link.rotation_a = compose(a.rotation, on_base.rotation) if joint.base else on_base.rotation
+        link.ends_run = is_inner(state, slot_a) != is_inner(state, slot_b)
+        link.arms, link.offset = (
+            Anchors(base - a.centre if a.row else ZERO, tip - b.centre if b.row else ZERO),
+            tip - base,
+        )
+        if link.turns:
+            on_base, on_tip = frames_of(state.joints[pair.joint])
+            link.rotation_a = compose(a.rotation, on_base.rotation) if slot_a else on_base.rotation
             link.rotation_b = compose(b.rotation, on_tip.rotation)
 
 
@@ -115,21 +114,22 @@ def colour_joints(state: State) -> int:
 @helper
 def _prepare(state: State, bundle: JointBundle, links: Link) -> None:
     """`links` is one for each lane."""
-    bundle.row_a, bundle.row_b, bundle.freedom_count, locked = links.row_a, links.row_b, links.count, links.locked
-    bundle.response_a = state.solver.masses[maximum(bundle.row_a, 0)].response
-    bundle.response_b = state.solver.masses[maximum(bundle.row_b, 0)].response
-    bundle.start_arms, bundle.start_offset, bundle.impulse, bundle.total = (
+    bundle.row_a, bundle.row_b, bundle.start_arms, bundle.start_offset = (
+        links.row_a,
+        links.row_b,
         links.arms,
         links.offset,
-        links.impulse * locked,
-        STILL,
     )
-    more = (squared(locked.linear) < 3.0) | (squared(locked.angular) > 0.0) | (bundle.freedom_count > 0)
-    bundle.turns, bundle.count = any_lane(more & (bundle.link > 0)), 0
+    bundle.response_a = state.solver.masses[maximum(bundle.row_a, 0)].response
+    bundle.response_b = state.solver.masses[maximum(bundle.row_b, 0)].response
+    bundle.turns, bundle.count, bundle.total = any_lane(links.turns > 0), 0, STILL
     if bundle.turns:
-        bundle.rotation_a, bundle.rotation_b, bundle.locked = links.rotation_a, links.rotation_b, locked
-        bundle.length, bundle.winding = links.length, links.winding
-    for k in range(MOST_FREEDOMS):
+        bundle.rotation_a, bundle.rotation_b, bundle.locked = links.rotation_a, links.rotation_b, links.locked
+        bundle.length, bundle.winding, bundle.freedom_count = links.length, links.winding, links.count
+        bundle.impulse = links.impulse * bundle.locked
+    else:
+        bundle.impulse = Spatial(links.impulse.linear, ZERO)
+    for k in range(MOST_FREEDOMS if bundle.turns else 0):
         present, freedom = bundle.freedom_count > k, bundle.freedoms[k]
         if not any_lane(present):
             break
@@ -141,7 +141,7 @@ def _prepare(state: State, bundle: JointBundle, links: Link) -> None:
 @inlined
 def _ask_for_links(state: State, bundle: int) -> None:
     for lane in range(WIDTH):
-        prefetch(state.links[ahead(state.joint_solver.lanes, bundle * WIDTH, lane)], 0, _FIXED_PART)
+        prefetch(state.links[ahead(state.joint_solver.lanes, bundle * WIDTH, lane)], 0, _TO_SOLVE)
 
 
 @kernel
@@ -149,6 +149,7 @@ def prepare_joints(state: State, start: int, stop: int) -> None:
     for index in range(start, stop):
         bundle = state.joint_solver.bundles[index]
         _ask_for_links(state, index + 1)
+        prefetch(bundle, _NEXT, _NEXT + _BALL_PART)
         bundle.link = state.joint_solver.lanes[index * WIDTH + lane_numbers(bundle.link)]
         _prepare(state, bundle, state.links[bundle.link])
 
@@ -177,6 +178,7 @@ def store_joints(state: State, start: int, stop: int) -> int:
     for index in range(start, stop):
         bundle = state.joint_solver.bundles[index]
         _ask_for_links(state, index + 1)
+        prefetch(bundle, _NEXT + _RESULTS, _NEXT + _BALL_PART)
         links = state.links[bundle.link]
         _keep(state, bundle, links)
         reaction, strength = bundle.total / state.settings.dt, links.strength * _NEARLY
