@@ -12,8 +12,8 @@ import numpy as np
 from ecs_physics import checks
 from ecs_physics.checks import AMOUNT, BadValueError, Maybe, Number, Rule, VectorLike
 from ecs_physics.components.component import Field, Host
-from ecs_physics.components.described import Described, DescribedRule
 from ecs_physics.components.rigid_body import AXES
+from ecs_physics.described import Described, DescribedRule
 from ecs_physics.geometry.shapes import to_json
 from ecs_physics.kernel.values import Value, value_type
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ecs_physics import checks
 from ecs_physics.checks import AMOUNT, FLAG, OFFSET, RATE, BadValueError, Rule, VectorLike
-from ecs_physics.components.described import Described, DescribedRule
+from ecs_physics.described import Described, DescribedRule
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Role, Row, Table
 

@@ -24,6 +24,7 @@ from ecs_physics.components.team import Team
 from ecs_physics.components.time_groups import TimeGroups
 from ecs_physics.components.transform import Transform
 from ecs_physics.components.velocity import Velocity
+from ecs_physics.documents.errors import SceneError
 from ecs_physics.events import Event, EventKind
 from ecs_physics.geometry.shapes import (
     Box,
@@ -44,17 +45,23 @@ from ecs_physics.importers import MATERIALS, import_level
 from ecs_physics.processor import PhysicsProcessor
 from ecs_physics.profiler import Profile, Timing
 from ecs_physics.queries import Clip
+from ecs_physics.render import (
+    Instances,
+    Lines,
+    Recording,
+    RenderMesh,
+    Viewer,
+    debug_lines,
+    instances,
+    render_mesh,
+    view,
+)
 from ecs_physics.results import Deferred, Hit, Hits, Touch, Trace
-from ecs_physics.scene.errors import SceneError
 from ecs_physics.scene.ragdolls import ragdoll
 from ecs_physics.scene.schema import scene_schema
 from ecs_physics.scene.source import bundled_scenes
 from ecs_physics.scheduler import Scheduler, warmup
 from ecs_physics.world import World, load_scene
-
-# isort: split
-from ecs_physics.render import *  # noqa: F403
-from ecs_physics.render import __all__ as _render_names
 
 __version__ = "0.1.0"
 __all__ = [
@@ -88,7 +95,9 @@ __all__ = [
     "Hit",
     "Hits",
     "Hull",
+    "Instances",
     "Joint",
+    "Lines",
     "Mesh",
     "Model",
     "Motion",
@@ -100,6 +109,8 @@ __all__ = [
     "Plane",
     "Poses",
     "Profile",
+    "Recording",
+    "RenderMesh",
     "RigidBody",
     "SceneError",
     "Scheduler",
@@ -114,13 +125,17 @@ __all__ = [
     "Trace",
     "Transform",
     "Velocity",
+    "Viewer",
     "World",
     "bundled_scenes",
+    "debug_lines",
     "import_level",
+    "instances",
     "load_scene",
     "ragdoll",
+    "render_mesh",
     "run_batch",
     "scene_schema",
+    "view",
     "warmup",
 ]
-__all__ += _render_names

@@ -5,7 +5,7 @@ lost a component cost anything in a frame.
 """
 
 import weakref
-from typing import Any
+from typing import Any, NoReturn
 
 import esper
 
@@ -82,6 +82,9 @@ class PhysicsProcessor(esper.Processor):
                     esper.dispatch_event(event.kind.value, event)
             finally:
                 world.profile._note(ESPER_DISPATCH)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a PhysicsProcessor is tied to esper, so it cannot be copied or pickled; copy its world")
 
     def _timed_sync(self) -> None:
         self._world.profile._note(OUTSIDE)

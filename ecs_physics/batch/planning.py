@@ -18,7 +18,7 @@ from ecs_physics import checks
 from ecs_physics.batch.paths import Steps, place_in, plain
 from ecs_physics.batch.trials import Recipe, Variation
 from ecs_physics.checks import BadTypeError, BadValueError, InputError, show
-from ecs_physics.scene.errors import SceneError
+from ecs_physics.documents.errors import SceneError
 
 MOST_RUNS = 10**6
 _SEED = checks.Integer(0, 2**53)

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from ecs_physics import checks
 from ecs_physics.checks import LENGTH, BadTypeError, BadValueError, InputError, Rule, VectorLike, show
+from ecs_physics.described import Described, required_of, rules_of
 from ecs_physics.geometry.hull_rows import hull_rows
 from ecs_physics.geometry.meshes import clean_mesh, grid_mesh
-from ecs_physics.kernel.values import per_class
 
 SHAPE_SCHEMA = {"$ref": "#/$defs/shape"}
 Grid = Sequence[VectorLike] | NDArray[Any]
@@ -26,37 +26,8 @@ SCENE_FOLDER: ContextVar[str | None] = ContextVar("scene_folder", default=None)
 """While a scene file is read or written, the folder that its models' paths start from."""
 
 
-@per_class
-def rules_of(cls: Any) -> dict[str, Rule]:
-    return {field.name: field.type.__metadata__[0] for field in dataclasses.fields(cls)}  # type: ignore[union-attr]
-
-
-@per_class
-def required_of(cls: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(cls) if field.default is dataclasses.MISSING]
-
-
 @dataclass(frozen=True)
-class _Described:
-    """Parses each field by the rule in its annotation."""
-
-    def __post_init__(self) -> None:
-        for name, rule in rules_of(self.__class__).items():
-            object.__setattr__(self, name, rule.check(getattr(self, name), name, subject=type(self).__name__))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, name) for name in rules_of(self.__class__))
-
-    @classmethod
-    def _trusted(cls, **members: Any) -> Self:
-        """From plain fields and baked members that were checked before."""
-        made = cls.__new__(cls)
-        vars(made).update(members)
-        return made
-
-
-@dataclass(frozen=True)
-class Shape(_Described):
+class Shape(Described):
     """The base of all shapes. Lengths are in metres."""
 
 
@@ -227,7 +198,7 @@ class ShapeRule(Rule):
 
 
 @dataclass(frozen=True)
-class Child(_Described):
+class Child(Described):
     """A shape within a `Compound`, at a `position` (metres) and `rotation` in the compound's own space."""
 
     shape: Annotated[Shape, ShapeRule()]
@@ -389,7 +360,7 @@ def to_json(value: Any, embed: bool = False) -> Any:
     """The JSON form of a shape, or of any plain value. With `embed`, each model is replaced by its geometry."""
     if embed and isinstance(value, Model):
         value = resolved(value)
-    if isinstance(value, _Described):
+    if isinstance(value, Described):
         kind = {"type": type(value).__name__.lower()} if isinstance(value, Shape) else {}
         fields = kind | {name: to_json(getattr(value, name), embed) for name in rules_of(value.__class__)}
         return fields | {"path": _from_scene(os.fspath(value.path))} if isinstance(value, Model) else fields

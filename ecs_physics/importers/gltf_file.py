@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from ecs_physics import checks
 from ecs_physics.checks import BadValueError
+from ecs_physics.documents.text import decode, parse
 from ecs_physics.importers.gltf_json import COUNT, Item
 from ecs_physics.importers.solids import Matrix, Points, Surface, matrix_of, transformed
 from ecs_physics.importers.sources import Sources, read_file
-from ecs_physics.scene.text import decode, parse
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6

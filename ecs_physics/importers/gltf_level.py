@@ -7,6 +7,7 @@ import numpy as np
 
 from ecs_physics import checks
 from ecs_physics.components.collider import Collider
+from ecs_physics.documents.limits import data_size
 from ecs_physics.geometry.baked import Geometry
 from ecs_physics.geometry.library import ShapeLibrary
 from ecs_physics.geometry.shapes import Child, Mesh, Plane, Shape
@@ -29,7 +30,6 @@ from ecs_physics.importers.solids import (
 )
 from ecs_physics.kernel.maths import Vec3, dot
 from ecs_physics.kernel.values import flatten
-from ecs_physics.scene.limits import data_size
 
 _READ = (KHR, OMI, "KHR_implicit_shapes", "OMI_physics_shape")
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ecs_physics import checks
 from ecs_physics.checks import BadValueError
+from ecs_physics.documents.errors import reading
 from ecs_physics.files import FilePath
 from ecs_physics.importers import cache
 from ecs_physics.importers.building import Level
@@ -19,7 +20,6 @@ from ecs_physics.importers.map_level import build_cm, build_map
 from ecs_physics.importers.models import READERS, load_shape
 from ecs_physics.importers.packing import Document
 from ecs_physics.importers.sources import Sources
-from ecs_physics.scene.errors import reading
 
 log = logging.getLogger("ecs_physics.import")
 INCH = 0.0254

@@ -23,6 +23,7 @@ from ecs_physics.geometry.shapes import (
     ShapeRule,
     Sphere,
     Surface,
+    resolved,
 )
 from ecs_physics.kernel.maths import Vec3, cross, perpendicular, place, rotate
 from ecs_physics.kernel.values import flatten
@@ -110,7 +111,7 @@ def _surface(shape: Shape, segments: int, plane_size: float) -> _Part:
             return _faceted(mesh.vertices[mesh.corners])
         case Compound(children):
             return _joined([_placed(child, _surface(child.shape, segments, plane_size)) for child in children])
-    return _surface(vars(shape)["_shape"], segments, plane_size)  # a model
+    return _surface(resolved(shape), segments, plane_size)
 
 
 def _unit(vectors: Array) -> Array:

@@ -21,11 +21,11 @@ from ecs_physics.components.store import Blueprint, Store
 from ecs_physics.components.team import Team
 from ecs_physics.components.time_groups import TimeGroups, parse_time_groups
 from ecs_physics.components.transform import Transform
+from ecs_physics.documents.limits import Budget
 from ecs_physics.geometry.library import to_pose
 from ecs_physics.geometry.shapes import Model, Shape, parse_shape
 from ecs_physics.scene.arrays import SceneArrays
 from ecs_physics.scene.columns import alike, read_columns
-from ecs_physics.scene.limits import Budget
 from ecs_physics.scene.ragdolls import RAGDOLL_SIZE, parse_ragdoll, ragdoll_entities
 from ecs_physics.scene.resuming import RunStages, find_contacts, parse_resume, resume
 from ecs_physics.scene.schema import CLOCK_RULES, ENTITY_KEYS, REPEAT_COUNT, SCENE_KEYS, STORED, VERSION

@@ -6,14 +6,14 @@ from typing import Any
 from ecs_physics import checks
 from ecs_physics.checks import Integer, Schema, list_schema, object_schema
 from ecs_physics.components.clip_bounds import ClipBounds
-from ecs_physics.components.described import described_schema
 from ecs_physics.components.entity import COMPONENTS
 from ecs_physics.components.references import ID
 from ecs_physics.components.settings import SETTINGS
 from ecs_physics.components.time_groups import SCALE
+from ecs_physics.described import described_schema
+from ecs_physics.documents.limits import MOST_ENTITIES
 from ecs_physics.geometry.shapes import SHAPE_SCHEMA, SHAPE_TYPES, Child, Model, to_json
 from ecs_physics.scene.arrays import DECLARATIONS_SCHEMA, ROWS_SCHEMA
-from ecs_physics.scene.limits import MOST_ENTITIES
 from ecs_physics.scene.ragdolls import RAGDOLL_RULES
 from ecs_physics.scene.resuming import RESUME_KEYS
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from ecs_physics.checks import BadValueError, show, suggestion
+from ecs_physics.documents.errors import reading
+from ecs_physics.documents.limits import MOST_BYTES
+from ecs_physics.documents.text import decode, parse
 from ecs_physics.files import FilePath
 from ecs_physics.geometry.shapes import SCENE_FOLDER
 from ecs_physics.importers.levels import is_level, read_level
-from ecs_physics.scene.errors import reading
-from ecs_physics.scene.limits import MOST_BYTES
-from ecs_physics.scene.text import decode, parse
 
 Source = FilePath | Mapping[str, Any]
 _PACKAGE = Path(__file__).parent.parent

@@ -12,10 +12,10 @@ from ecs_physics.components.settings import SETTINGS, Settings
 from ecs_physics.components.store import Store
 from ecs_physics.components.time_groups import TimeGroups
 from ecs_physics.components.velocity import Velocity
+from ecs_physics.documents.limits import MOST_BYTES, MOST_ENTITIES, data_size
 from ecs_physics.files import FilePath, replacing
 from ecs_physics.geometry.shapes import Shape, to_json
 from ecs_physics.scene.arrays import declarations_of, rows_of
-from ecs_physics.scene.limits import MOST_BYTES, MOST_ENTITIES, data_size
 from ecs_physics.scene.resuming import disturbed_islands, resume_of
 from ecs_physics.scene.schema import STORED, VERSION
 from ecs_physics.scene.source import models_beside

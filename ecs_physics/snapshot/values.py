@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.checks import BadTypeError, BadValueError, InputError
-from ecs_physics.components.described import Described
 from ecs_physics.components.motions import MOTION
 from ecs_physics.components.references import Identity
-from ecs_physics.geometry.shapes import SHAPE_TYPES, Child, rules_of
+from ecs_physics.described import Described, rules_of
+from ecs_physics.geometry.shapes import SHAPE_TYPES, Child, Model
 
 _SIZES = struct.Struct("<2Q")
 _PLAIN = frozenset((type(None), bool, int, float, str))
@@ -63,7 +63,7 @@ class _Writer:
     def _described(self, value: Described, depth: int) -> list[Any]:
         if id(value) in self._numbers:
             return ["again", self._numbers[id(value)]]
-        names = [*rules_of(type(value)), *(["_shape"] if "_shape" in vars(value) else [])]  # a model's geometry
+        names = [*rules_of(type(value)), *(["geometry"] if isinstance(value, Model) else [])]  # its file may go
         fields = {name: self.tree(getattr(value, name), depth + 1) for name in names}
         self._numbers[id(value)] = len(self._numbers)
         return [type(value).__name__.lower(), fields]
@@ -91,8 +91,8 @@ class _Reader:
         if kind == "again":
             return self._described[rest[0]]
         fields = {name: self.value(item) for name, item in rest[0].items()}
-        geometry = fields.pop("_shape", None)
-        self._described.append(_CLASSES[kind]._resolved(fields, geometry) if geometry else _CLASSES[kind](**fields))
+        geometry = fields.pop("geometry", None)
+        self._described.append(Model._resolved(fields, geometry) if geometry else _CLASSES[kind](**fields))
         return self._described[-1]
 
 

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from ecs_physics.documents.errors import SceneError
 from ecs_physics.render.colours import Blockages
 from ecs_physics.render.viewer.history import History
-from ecs_physics.scene.errors import SceneError
 from ecs_physics.scene.source import Source, bundled_scenes
 from ecs_physics.world import World, load_scene
 

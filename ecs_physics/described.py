@@ -1,15 +1,42 @@
-"""Small immutable values that are classes in Python and objects in JSON: motions, motors and springs."""
+"""Small immutable values that are classes in Python and objects in JSON: shapes, motions, motors and springs."""
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from ecs_physics import checks
 from ecs_physics.checks import BadTypeError, BadValueError, Rule, Schema, show
-from ecs_physics.geometry.shapes import _Described as Described
-from ecs_physics.geometry.shapes import required_of, rules_of
+from ecs_physics.kernel.values import per_class
 
-__all__ = ["Described", "DescribedRule", "described_schema"]
+
+@per_class
+def rules_of(cls: Any) -> dict[str, Rule]:
+    return {field.name: field.type.__metadata__[0] for field in dataclasses.fields(cls)}  # type: ignore[union-attr]
+
+
+@per_class
+def required_of(cls: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(cls) if field.default is dataclasses.MISSING]
+
+
+@dataclass(frozen=True)
+class Described:
+    """Parses each field by the rule in its annotation."""
+
+    def __post_init__(self) -> None:
+        for name, rule in rules_of(self.__class__).items():
+            object.__setattr__(self, name, rule.check(getattr(self, name), name, subject=type(self).__name__))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, name) for name in rules_of(self.__class__))
+
+    @classmethod
+    def _trusted(cls, **members: Any) -> Self:
+        """From plain fields and baked members that were checked before."""
+        made = cls.__new__(cls)
+        vars(made).update(members)
+        return made
 
 
 def described_schema(cls: type, **constants: str) -> Schema:

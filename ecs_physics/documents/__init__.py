@@ -1,0 +1,1 @@
+"""What reading a scene and importing a level share: text as people type it, limits, and the one error."""
