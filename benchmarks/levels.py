@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """How long a level takes to import, from its source and from the cache.
 
-    python levels.py [--brushes 5000] [--rounds 3]
+    python -m benchmarks.levels [--brushes 5000] [--rounds 3]
 
 Each figure is the best of some rounds, in seconds, and each is taken in a new process. It covers `load_scene`, and
 not Python's start or the import of the package. No two brushes have the same form, so none shares a hull.

@@ -106,8 +106,9 @@ class Link(Row):
     locked: Single[Spatial]  # 1 for each locked coordinate
     length: Single[float]  # m; negative unless it is a distance joint
     winding: Single[Winding]
+    burden: Single[float]  # N m; in a hard chain, the greatest torque that it has held of late
     freedoms: Annotated[Span[Freedom], MOST_FREEDOMS]
-    padding: Annotated[Span[int], 11]  # to whole cache lines
+    padding: Annotated[Span[int], 10]  # to whole cache lines
 
 
 @formula

@@ -144,7 +144,7 @@ def _update(state: State, slot: int) -> None:
                 STILL,
                 0.0,
             )
-            state.pairs[link.pair].joint = slot
+            state.pairs[link.pair].joint, link.burden = slot, 0.0
             state.graph[joint.base].joints += 1
             state.graph[joint.tip].joints += 1
             renew_pair(state, link.pair)

@@ -5,7 +5,8 @@ joints each gives a block-tridiagonal system, which Thomas's algorithm solves in
 
 Under tension a light link quivers faster than a substep can follow. So for that step it is given as much more
 inertia as keeps it stable, after Andrews, Teichmann and Kry, "Geometric stiffness for real-time constrained
-multibody dynamics" (2017).
+multibody dynamics" (2017). The same keeps a light link from bending under a load that it holds out sideways, beside
+whose inertia the addition is slight.
 """
 
 from ecs_physics.components.constraints import Response, Solver
@@ -44,6 +45,10 @@ from ecs_physics.systems.solver.joint_rows import anchors_now, joint_softness, p
 from ecs_physics.systems.solver.rows import answer, velocities_of
 from ecs_physics.systems.solver.sweeps import PUSH, WARM_START
 from ecs_physics.tuning import CHAIN_GIVE_SHARE, HARD_CHAIN, SLACK_ROUNDS
+
+_FIRM = 0.1  # rad; how far the torque on a link may turn it in a substep
+_MEMORY = 5.0  # s; an inertia that followed the torque closely would feed a swing
+_MOST_ADDED = 1000.0  # times its own inertia
 
 
 @helper
@@ -105,13 +110,26 @@ def _take_over(state: State, edge: int, joint: ChainJoint) -> None:
 
 
 @helper
+def _held_torque(link: Link) -> float:
+    """0 if it has a spring, which is meant to give and is tuned to the link's own inertia."""
+    for index in range(link.count):
+        if link.freedoms[index].drive.spring.frequency > 0.0:
+            return 0.0
+    return length(link.reaction.angular)
+
+
+@helper
 def _steady(state: State, before: ChainJoint, after: ChainJoint) -> None:
     """The body between two joints."""
     mass, one, other = state.solver.masses[after.row_a], before.start_arms.b, after.start_arms.a
     substep, gives, along = state.settings.dt / state.settings.substeps, mass.response.angular, unit(other - one, ZERO)
     stiffness = (length(before.impulse) * length(one) + length(after.impulse) * length(other)) * substep
+    torque = maximum(state.links[before.slot].burden, state.links[after.slot].burden)
+    bending = minimum(torque * substep * substep * dot(gives.diagonal, ONES) / _FIRM, _MOST_ADDED)
     crosswise = 0.5 * (dot(gives.diagonal, ONES) - dot(along, gives @ along))
-    mass.response = Response(mass.response.linear, gives * (1.0 / maximum(stiffness * crosswise, 1.0)))
+    mass.response = Response(
+        mass.response.linear, gives * (1.0 / maximum(maximum(stiffness * crosswise, bending), 1.0))
+    )
 
 
 @formula
@@ -240,3 +258,4 @@ def store_chains(state: State) -> None:
         else:
             link.impulse += Spatial(held, ZERO)
         link.reaction += Spatial(joint.total * (joint.sign / state.settings.dt), ZERO)
+        link.burden = maximum(_held_torque(link), link.burden * _MEMORY / (_MEMORY + state.settings.dt))

@@ -122,3 +122,13 @@ def test_a_row_of_elastic_balls_passes_a_blow_to_its_far_end(strikers, gap):
         body(world, ball, (k * (0.2 + gap) - 0.33 * moving, 0, 0), linear=(3 * moving, 0, 0), restitution=1)
     world.step(30)
     assert world.bodies.linear_velocities[:, 0] == pytest.approx([0] * (6 - strikers) + [3] * strikers, abs=0.05)
+
+
+@pytest.mark.parametrize("load", [100, 1000])
+@pytest.mark.parametrize(("kind", "fields"), [("fixed", {}), ("hinge", {"motor": ep.Motor(target=0)})])
+def test_light_links_hold_a_heavy_load_out_sideways(kind, fields, load):
+    world = ep.World()
+    last, root = chain(world, kind, ep.Box((0.1, 0.5, 0.1)), 4, load, **fields)
+    world.step(600)
+    assert -0.2 < height(last) < 0 and speed(last) < 0.05
+    assert root.torque[2] == pytest.approx(G * (0.25 + 0.75 + 1.25 + 1.75 * load), rel=0.02)
