@@ -65,7 +65,7 @@ class Piece(NamedTuple):
 
 
 def middle_of(points: Points) -> Points:
-    return np.asarray(np.asarray(points.min(axis=0) + points.max(axis=0)) / 2)
+    return np.asarray((points.min(axis=0) + points.max(axis=0)) / 2)
 
 
 def components_of(level: Level, contents: Contents, shape: Shape) -> Entry:
