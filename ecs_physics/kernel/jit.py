@@ -77,12 +77,12 @@ class Kernel(Generic[P]):
     def _link(self, code: bytes) -> None:
         simple: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
         prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *(simple.get(kind, ctypes.c_void_p) for kind in self.parameters))
-        self.address = cache.link(code, self.name)
-        self._entry = prototype(self.address)
+        address = cache.link(code, self.name)
+        self._entry, self.address = prototype(address), address
 
     def ready(self) -> int:
         """Load or compile it, and return its address."""
-        if not self.load_cached():
+        if not (self.address or self.load_cached()):
             self.compile()
         return self.address
 

@@ -162,18 +162,16 @@ class _Field:
 
 def _numbers_field(layout: NumbersLayout, offset: int) -> property:
     """A step reads a hundred counts and flags, so a single number takes the shortest way."""
-    unpack = layout._format.unpack_from
-
-    def read_one(row: "Row") -> Any:
-        return unpack(row._memory, row._offset + offset)[0]
-
-    def read_value(row: "Row") -> Any:
-        return layout.read(row._memory, row._offset + offset)
-
-    def write(row: "Row", value: Any) -> None:
-        layout.write(row._memory, row._offset + offset, value)
-
-    return property(read_value if layout.value_class else read_one, write)
+    unpack, pack = layout._format.unpack_from, layout._format.pack_into
+    if layout.value_class:
+        return property(
+            lambda row: layout.read(row._memory, row._offset + offset),
+            lambda row, value: layout.write(row._memory, row._offset + offset, value),
+        )
+    return property(
+        lambda row: unpack(row._memory, row._offset + offset)[0],
+        lambda row, value: pack(row._memory, row._offset + offset, value),
+    )
 
 
 class RowClass(type):

@@ -52,6 +52,8 @@ class Workers:
 
     def muster(self, items: int, enough: int) -> None:
         """Decide how many threads share the coming work: one for every `enough` of its items."""
+        if not self._active and (self.wanted < 2 or items < 2 * enough):
+            return
         crew = self._crew
         if crew.stalled:  # other programs want the cores: go on alone, and for longer each time
             self._last_break = min(2 * self._last_break + 1, _LONGEST_BREAK)

@@ -172,7 +172,7 @@ def test_memory_stays_flat_over_100_000_spawns_and_despawns():
     for turn in range(100):
         if turn == 94:
             tracemalloc.start()
-        shape = ep.Sphere(0.3 + turn / 1000)
+        shape = ep.Sphere(0.36 + turn / 1e6)
         ids = world.spawn_many(ep.Transform(np.arange(1000)[:, None] * (0.7, 0, 0)), ep.RigidBody(), ep.Collider(shape))
         world.step()
         for identity in ids.tolist():
