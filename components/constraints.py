@@ -6,9 +6,13 @@ Body row 0 stands for all static bodies and for empty lanes. It is all zeros, an
 from typing import Annotated
 
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
+from ecs_physics.kernel.jit import inlined
 from ecs_physics.kernel.maths import Quat, Spatial, Symmetric, Vec3
-from ecs_physics.kernel.tables import PER_SLOT, Long, Role, Row, Single, Span, Table, Wide
+from ecs_physics.kernel.prefetch import LINE
+from ecs_physics.kernel.tables import PER_SLOT, Long, Role, Row, Single, Span, Table, Wide, overlay
 from ecs_physics.kernel.values import Value, value_type
+
+SIZES = 8
 
 
 @value_type
@@ -67,7 +71,7 @@ class Together(Row):
 
 
 class Bundle(Row):
-    """One manifold in each lane. No two share a dynamic body."""
+    """One manifold in each lane. No two share a dynamic body. Unless it rolls or bounces, it ends at its last point."""
 
     count: int  # the most points in any lane
     rolls: bool
@@ -118,8 +122,21 @@ class Seat(Row):
     constraint: int
     a: int  # solver rows; 0 unless dynamic
     b: int
-    size: int  # from 1 to 4; like sizes share bundles
+    size: int  # from 1 to SIZES; like sizes share bundles
     colour: int  # plus one; 0 for none yet
+
+
+class Line(Row):
+    words: Annotated[Span[int], LINE // 4]
+
+
+class Rack(Row):
+    """Bundles end to end, each cut off after the fields that it uses, so that a sweep reads dense memory."""
+
+    lanes: Annotated[Table[int], Role.SCRATCH]  # the constraint for each lane of each bundle
+    colour_ends: Annotated[Table[int], Role.SCRATCH]  # the bundle after each colour's last
+    starts: Annotated[Table[int], Role.SCRATCH]  # each bundle's first line; one more entry lies beyond the count
+    lines: Annotated[Table[Line], Role.SCRATCH]
 
 
 class Solver(Row):
@@ -129,7 +146,10 @@ class Solver(Row):
     colours: Annotated[Table[Colours], Role.SCRATCH, PER_SLOT]
     seats: Annotated[Table[Seat], Role.SCRATCH]
     tally: Annotated[Table[int], Role.SCRATCH]
-    lanes: Annotated[Table[int], Role.SCRATCH]  # the manifold for each lane of each bundle
-    colour_ends: Annotated[Table[int], Role.SCRATCH]  # the bundle after each colour's last
-    bundles: Annotated[Table[Bundle], Role.SCRATCH]
+    rack: Rack  # of manifolds
     loaded: int  # body rows that are filled
+
+
+@inlined
+def bundle_at(solver: Solver, index: int) -> Bundle:
+    return overlay(solver.rack.lines[solver.rack.starts[index]], Bundle)

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from ecs_physics.components.constraints import Response
+from ecs_physics.components.constraints import Rack, Response
 from ecs_physics.components.contacts import Anchors
 from ecs_physics.components.joint_parts import Drive
 from ecs_physics.components.joint_rows import MOST_FREEDOMS, Effort, Winding
+from ecs_physics.kernel.jit import inlined
 from ecs_physics.kernel.maths import Mat3, Quat, Spatial, Symmetric, Vec3
-from ecs_physics.kernel.tables import PER_SLOT, Role, Row, Span, Table, Wide
+from ecs_physics.kernel.tables import PER_SLOT, Role, Row, Span, Table, Wide, overlay
 
 
 class BundleFreedom(Row):
@@ -20,6 +21,8 @@ class BundleFreedom(Row):
 
 
 class JointBundle(Row):
+    """It ends at its last freedom, or at `link` if all its joints are plain ball joints."""
+
     count: int  # the most freedoms in any lane
     turns: bool  # whether any lane has more to it than a ball joint
     row_a: Wide[int]
@@ -74,9 +77,12 @@ class ChainJoint(Row):
 
 
 class JointSolver(Row):
-    lanes: Annotated[Table[int], Role.SCRATCH]  # the joint's slot for each lane of each bundle
-    colour_ends: Annotated[Table[int], Role.SCRATCH]
-    bundles: Annotated[Table[JointBundle], Role.SCRATCH]
+    rack: Rack  # of joints, by slot
     chain_starts: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # edges that lead into a run of bodies with two joints
     chain_ends: Annotated[Table[int], Role.SCRATCH]  # the row after each chain's last
     chained: Annotated[Table[ChainJoint], Role.SCRATCH]
+
+
+@inlined
+def joint_bundle_at(solver: JointSolver, index: int) -> JointBundle:
+    return overlay(solver.rack.lines[solver.rack.starts[index]], JointBundle)

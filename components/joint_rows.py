@@ -83,11 +83,11 @@ class Freedom(Row):
 
 
 class Link(Row):
-    """A joint as the solver sees it. A plain ball joint uses only the first three cache lines."""
+    """A joint as the solver sees it. It fills three cache lines, and is all that a plain ball joint needs."""
 
     pair: int  # that stands for it in the contact graph, or 0
     count: int  # of its freedoms
-    size: int  # from 1 to 4; how much work it is
+    size: int  # 1 for a plain ball joint, and else 2 more than its freedoms
     turns: int  # 1 unless it is a plain ball joint
     colour: int
     row_a: int  # as in a manifold
@@ -101,14 +101,18 @@ class Link(Row):
     strength: Single[Scales]  # N and N m; at which it breaks
     strain: Single[float]  # m or rad; how far it is from what it allows
     anchors: Anchors  # m; in the base's and the tip's own space
-    rotation_a: Single[Quat]
-    rotation_b: Single[Quat]
-    locked: Single[Spatial]  # 1 for each locked coordinate
     length: Single[float]  # m; negative unless it is a distance joint
     winding: Single[Winding]
     burden: Single[float]  # N m; in a hard chain, the greatest torque that it has held of late
+
+
+class Articulation(Row):
+    """The rest of a link."""
+
+    rotation_a: Single[Quat]
+    rotation_b: Single[Quat]
+    locked: Single[Spatial]  # 1 for each locked coordinate
     freedoms: Annotated[Span[Freedom], MOST_FREEDOMS]
-    padding: Annotated[Span[int], 10]  # to whole cache lines
 
 
 @formula

@@ -13,7 +13,7 @@ from ecs_physics.components.constraints import Solver
 from ecs_physics.components.contacts import EventRow, GraphRow, Job, Manifold, Pair, Seam
 from ecs_physics.components.forces import ForceRow
 from ecs_physics.components.joint_bundles import JointSolver
-from ecs_physics.components.joint_rows import JointRow, Link
+from ecs_physics.components.joint_rows import Articulation, JointRow, Link
 from ecs_physics.components.motion import BodyRow, MassRow, TransformRow, VelocityRow
 from ecs_physics.components.motions import Motions
 from ecs_physics.components.mover import Crushing, MoverRow, Plan, Shove
@@ -79,6 +79,7 @@ class State(Row):
     characters: Annotated[Table[CharacterRow], Role.STATE, PER_SLOT]
     joints: Annotated[Table[JointRow], Role.STATE, PER_SLOT]
     links: Annotated[Table[Link], Role.STATE, PER_SLOT]
+    articulations: Annotated[Table[Articulation], Role.STATE, PER_SLOT]
     forces: Annotated[Table[ForceRow], Role.STATE, PER_SLOT]
     bodies: Annotated[Table[BodyRow], Role.STATE, PER_SLOT]
     graph: Annotated[Table[GraphRow], Role.STATE, PER_SLOT]

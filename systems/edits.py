@@ -159,6 +159,6 @@ STAGE = Stage(
     has_work=lambda state: state.edited.count,
     kernels=lambda features: (derive, apply_edits, *([update_joints] if features.joints else [])),
     reads="geometry transforms colliders rigid_bodies teams areas joints",
-    writes="links characters entities velocities bodies masses clip_bounds graph pairs manifolds events "
+    writes="links articulations characters entities velocities bodies masses clip_bounds graph pairs manifolds events "
     "edited underived unindexed free_slots awake moved active_pairs",
 )

@@ -16,14 +16,15 @@ from ecs_physics.components.joint_rows import (
     HINGE,
     SIX_DOF,
     SLIDER,
+    Articulation,
     Effort,
     JointRow,
     Link,
 )
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import formula, helper, kernel
-from ecs_physics.kernel.lanes import is_set, minimum, select
-from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, Pose, Spatial, Vec3, squared
+from ecs_physics.kernel.lanes import is_set, select
+from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, Pose, Spatial, Vec3
 from ecs_physics.kernel.values import each
 from ecs_physics.systems.activity import note_edit, wake
 from ecs_physics.systems.pairs import add_pair, destroy_pair, renew_pair
@@ -54,12 +55,12 @@ def _coordinate(index: int) -> Spatial:
 
 
 @helper
-def _free(link: Link, index: int, drive: Drive, rest: float) -> None:
+def _free(link: Link, more: Articulation, index: int, drive: Drive, rest: float) -> None:
     """Unlock a coordinate, and give it a freedom if anything acts on it. Index 6 is a cone's swing."""
-    link.locked -= _coordinate(index)
+    more.locked -= _coordinate(index)
     full = _filled(drive, rest)
     if is_set(drive.limits.low) or full.motor.max_force > 0.0 or full.spring.frequency > 0.0 or full.friction > 0.0:
-        freedom = link.freedoms[link.count]
+        freedom = more.freedoms[link.count]
         freedom.pick, freedom.drive, link.count = _coordinate(index), full, link.count + 1
         link.restless |= (full.motor.target == FAR) & (full.motor.speed != 0.0)
 
@@ -71,7 +72,7 @@ def frames_of(joint: JointRow) -> tuple[Pose, Pose]:
 
 
 @helper
-def _bake(joint: JointRow, link: Link) -> None:
+def _bake(joint: JointRow, link: Link, more: Articulation) -> None:
     main, before, kind = Drive(joint.limits, joint.motor, joint.spring, joint.friction), link.count, joint.type
     loose = Drive(
         _NOTHING.limits,
@@ -79,7 +80,7 @@ def _bake(joint: JointRow, link: Link) -> None:
         SpringValues(joint.spring.frequency, joint.spring.damping_ratio, 0.0),
         joint.friction,
     )
-    link.count, link.restless, link.locked, link.length = (
+    link.count, link.restless, more.locked, link.length = (
         0,
         False,
         STILL + 1.0,
@@ -88,7 +89,7 @@ def _bake(joint: JointRow, link: Link) -> None:
     for index in range(6):
         if kind == SIX_DOF:
             if is_set(joint.axes[index].friction):
-                _free(link, index, joint.axes[index], 0.0)
+                _free(link, more, index, joint.axes[index], 0.0)
         elif kind == DISTANCE:
             if (
                 index
@@ -97,20 +98,20 @@ def _bake(joint: JointRow, link: Link) -> None:
                 or is_set(main.motor.speed)
                 or is_set(main.motor.target)
             ):
-                _free(link, index, select(index == 0, main, _NOTHING), joint.length)
+                _free(link, more, index, select(index == 0, main, _NOTHING), joint.length)
         elif (kind == SLIDER and index == 0) or (index == 3 and (kind == HINGE or kind == CONE_TWIST)):
-            _free(link, index, main, 0.0)
+            _free(link, more, index, main, 0.0)
         elif index >= 3 and (kind == BALL or kind == CONE_TWIST):
-            _free(link, index, loose, 0.0)
+            _free(link, more, index, loose, 0.0)
     if kind == CONE_TWIST:
         cone = Limits(-FAR, select(is_set(joint.swing_limit), joint.swing_limit, 0.25 * math.pi))
-        _free(link, 6, Drive(cone, _NOTHING.motor, _NOTHING.spring, 0.0), 0.0)
-    link.turns, link.rotation_a, link.rotation_b = (kind != BALL) | (link.count > 0), IDENTITY, IDENTITY
+        _free(link, more, 6, Drive(cone, _NOTHING.motor, _NOTHING.spring, 0.0), 0.0)
+    link.turns, more.rotation_a, more.rotation_b = (kind != BALL) | (link.count > 0), IDENTITY, IDENTITY
     on_base, on_tip = frames_of(joint)
     link.anchors = Anchors(on_base.position, on_tip.position)
-    link.size = minimum(1 + (squared(link.locked.angular) > 0.0 or link.count > 0) + (link.count + 1) // 2, 4)
+    link.size = 1 + link.turns + link.count
     for index in range(select(link.count == before, 0, link.count)):
-        link.freedoms[index].effort = _NO_EFFORT
+        more.freedoms[index].effort = _NO_EFFORT
 
 
 @helper
@@ -150,7 +151,7 @@ def _update(state: State, slot: int) -> None:
             renew_pair(state, link.pair)
             _disturb(state, joint.base, joint.tip)
         link.strength = Scales(joint.break_force, joint.break_torque)
-        _bake(joint, link)
+        _bake(joint, link, state.articulations[slot])
         wake(state, joint.base)
         wake(state, joint.tip)
 

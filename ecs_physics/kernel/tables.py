@@ -284,6 +284,11 @@ def scratch(cls: type[R]) -> R:
     return cls.allocate()
 
 
+def overlay(row: Row, cls: type[R]) -> R:
+    """The memory from a row's start, seen as another class."""
+    return cls(row._memory, row._offset)
+
+
 @helper
 def has_room(table: Table[T], extra: int) -> bool:
     """Whether `extra` more rows fit. If not, the kernel must stop so that Python can grow the table."""

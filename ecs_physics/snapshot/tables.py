@@ -35,6 +35,7 @@ _ONLY_WITH = {
     "characters": CHARACTER,
     "joints": JOINT,
     "links": JOINT,
+    "articulations": JOINT,
     "plans": TEAM | MOVER,
 }
 _ROWS = ("clock", "counts", "static_tree", "moving_tree")

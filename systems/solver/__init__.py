@@ -64,7 +64,7 @@ def _run(state: State) -> None:
     if state.counts.areas:
         apply_areas(state, 1, bodies)
     joints, chains = _prepare_joints(state) if pairs and state.joint_pairs.count else (0, 0)
-    contacts = state.counts.contacts = state.solver.bundles.count = 0
+    contacts = state.counts.contacts = state.solver.rack.starts.count = 0
     if pairs and state.near_pairs.count:
         contacts = _colour(colour_manifolds, state)
     bounces = contacts and state.share(prepare_bundles, 0, contacts, BUNDLE_BLOCK)
@@ -99,6 +99,6 @@ STAGE = Stage(
     has_work=anything_awake,
     kernels=_kernels,
     reads="geometry colliders masses rigid_bodies teams areas entities awake pairs active_pairs near_pairs joint_pairs",
-    writes="joint_solver joints links entities edited underived events solver manifolds transforms velocities bodies "
-    "graph forces clip_bounds moved unindexed",
+    writes="joint_solver joints links articulations entities edited underived events solver manifolds transforms "
+    "velocities bodies graph forces clip_bounds moved unindexed",
 )

@@ -29,11 +29,16 @@ from ecs_physics.kernel.maths import (
     rotate,
     squared,
 )
+from ecs_physics.kernel.tables import Row, Wide, scratch
 from ecs_physics.systems.poses import displaced, is_fast, move_body
 from ecs_physics.tuning import ADRIFT_SHARE, GYROSCOPIC_ROUNDS, SLEEP_RADIUS
 
 ACCELERATE, ACCELERATE_AND_WARM, MOVE = range(3)
 """A contact's arms are frozen for the step, so a warm start would only repeat what its body got in the last substep."""
+
+
+class _Lanes(Row):
+    rows: Wide[int]
 
 
 @formula
@@ -57,16 +62,16 @@ def _tumbled(spin: Vec3, turn: Quat, inertia: Symmetric, inverse: Symmetric, sub
 
 
 @inlined
-def _rows(solver: Solver, first: int, stop: int) -> int:
+def _rows(first: int, stop: int) -> int:
     """Lanes of consecutive rows, padded with row 0."""
-    rows = first + lane_numbers(solver.bundles[0].row_a)
+    rows = first + lane_numbers(scratch(_Lanes).rows)
     return select(rows < stop, rows, 0)
 
 
 @helper
 def _accelerate(solver: Solver, substep: float, start: int, stop: int, again: bool) -> None:
     for first in range(start, stop, WIDTH):
-        rows = _rows(solver, first, stop)
+        rows = _rows(first, stop)
         body, mass = solver.bodies[rows], solver.masses[rows]
         velocity, damping = body.velocity + mass.acceleration * substep, mass.damping
         spin, tumbles = velocity.angular * damping.angular, mass.tumbles > 0.0
@@ -79,7 +84,7 @@ def _accelerate(solver: Solver, substep: float, start: int, stop: int, again: bo
 @helper
 def _move(solver: Solver, substep: float, start: int, stop: int) -> None:
     for first in range(start, stop, WIDTH):
-        rows = _rows(solver, first, stop)
+        rows = _rows(first, stop)
         body, mass = solver.bodies[rows], solver.masses[rows]
         velocity, limits = body.velocity, mass.limits
         fast = squared(velocity.linear) > limits.linear * limits.linear

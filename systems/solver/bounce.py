@@ -10,7 +10,7 @@ and a perfect ball comes back to the height that it fell from. That law can crea
 with several points, so a last pass weakens any bounce that leaves its two bodies with more than they had.
 """
 
-from ecs_physics.components.constraints import Bundle, Solver
+from ecs_physics.components.constraints import Bundle, Solver, bundle_at
 from ecs_physics.components.settings import SettingsRow
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper, kernel
@@ -120,8 +120,8 @@ def bounce(state: State) -> None:
     solver = state.solver
     pass_blows_on(state)
     for number in range(_PASSES + 1):
-        for index in range(solver.bundles.count):
-            bundle = solver.bundles[index]
+        for index in range(solver.rack.starts.count):
+            bundle = bundle_at(solver, index)
             if bundle.bounces and number == 0:
                 _aim(solver, bundle, state.settings)
             if bundle.bounces and number < _PASSES:

@@ -1,6 +1,6 @@
 """Moves manifolds into SIMD lanes before the substeps, and their results back afterwards."""
 
-from ecs_physics.components.constraints import Bundle, BundlePoint, Response, Solver
+from ecs_physics.components.constraints import Bundle, BundlePoint, Response, Solver, bundle_at
 from ecs_physics.components.contacts import Load, Manifold
 from ecs_physics.components.state import State
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
@@ -23,7 +23,7 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.prefetch import ahead, prefetch, span_of
 from ecs_physics.systems.solver.rows import gap_now, opening, shifts_of, velocities_of
 
-_MANIFOLD, _POINT, _NEXT = span_of(Manifold), span_of(BundlePoint), span_of(Bundle)
+_MANIFOLD, _POINT = span_of(Manifold), span_of(BundlePoint)
 _RESPONSES, _NORMAL, _FRICTION, _POINTS = (
     span_of(Bundle, name) for name in ("response_a", "normal", "friction", "points")
 )
@@ -60,7 +60,6 @@ def _prepare_points(solver: Solver, bundle: Bundle, manifolds: Manifold) -> None
         if not any_lane(present):
             break
         anchors, load, point = manifolds.points[k].anchors, manifolds.points[k].load, bundle.points[k]
-        prefetch(point, _NEXT, _NEXT + _POINT)
         arm_a, arm_b = select(present, cross(anchors.a, normal), 0.0), select(present, cross(anchors.b, normal), 0.0)
         give = straight + dot(arm_a, a.angular @ arm_a) + dot(arm_b, b.angular @ arm_b)
         present &= give > _LOCKED * largest(a.linear + b.linear)
@@ -118,7 +117,7 @@ def _follow_the_arc(solver: Solver, bundle: Bundle, dt: float) -> None:
 @inlined
 def _ask_for_manifolds(state: State, bundle: int) -> None:
     for lane in range(WIDTH):
-        prefetch(state.manifolds[ahead(state.solver.lanes, bundle * WIDTH, lane)], 0, _MANIFOLD)
+        prefetch(state.manifolds[ahead(state.solver.rack.lanes, bundle * WIDTH, lane)], 0, _MANIFOLD)
 
 
 @kernel
@@ -126,10 +125,10 @@ def prepare_bundles(state: State, start: int, stop: int) -> int:
     """Returns whether any of these bundles can bounce."""
     solver, bounces = state.solver, False
     for index in range(start, stop):
-        bundle = solver.bundles[index]
+        bundle, following = bundle_at(solver, index), bundle_at(solver, index + 1)
         _ask_for_manifolds(state, index + 1)
-        prefetch(bundle, _NEXT, _NEXT + _POINTS)
-        bundle.manifold = solver.lanes[index * WIDTH + lane_numbers(bundle.manifold)]
+        prefetch(following, 0, _POINTS + _POINT)
+        bundle.manifold = solver.rack.lanes[index * WIDTH + lane_numbers(bundle.manifold)]
         _prepare(solver, bundle, state.manifolds[bundle.manifold])
         if any_lane(minimum(bundle.row_a, bundle.row_b) < 0):
             _follow_the_arc(solver, bundle, state.settings.dt)
@@ -141,10 +140,10 @@ def prepare_bundles(state: State, start: int, stop: int) -> int:
 def store_bundles(state: State, start: int, stop: int) -> None:
     """Keep the impulses for the next warm start, and the gaps for as long as the manifolds are kept."""
     for index in range(start, stop):
-        bundle = state.solver.bundles[index]
+        bundle, following = bundle_at(state.solver, index), bundle_at(state.solver, index + 1)
         _ask_for_manifolds(state, index + 1)
-        prefetch(bundle, _NEXT, _NEXT + _RESPONSES)
-        prefetch(bundle, _NEXT + _NORMAL, _NEXT + _FRICTION)
+        prefetch(following, 0, _RESPONSES)
+        prefetch(following, _NORMAL, _FRICTION)
         manifolds = state.manifolds[bundle.manifold]
         shift_a, shift_b = shifts_of(state.solver, bundle)
         manifolds.friction = Spatial(bundle.sliding, bundle.normal * bundle.twisting)
@@ -152,5 +151,5 @@ def store_bundles(state: State, start: int, stop: int) -> None:
             manifolds.rolling = bundle.rolling
         for k in range(bundle.count):
             point = bundle.points[k]
-            prefetch(point, _NEXT, _NEXT + _POINT)
+            prefetch(following.points[k], 0, _POINT)
             manifolds.points[k].load = Load(gap_now(bundle, point, shift_a, shift_b), point.impulse, point.total)

@@ -12,7 +12,7 @@ whose inertia the addition is slight.
 from ecs_physics.components.constraints import Response, Solver
 from ecs_physics.components.contacts import Anchors
 from ecs_physics.components.joint_bundles import ChainJoint
-from ecs_physics.components.joint_rows import Effort, Link
+from ecs_physics.components.joint_rows import Articulation, Effort, Link
 from ecs_physics.components.motion import DYNAMIC
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import formula, helper, kernel
@@ -67,8 +67,8 @@ def _next_edge(state: State, edge: int) -> int:
 
 
 @helper
-def _is_rope(link: Link) -> bool:
-    return link.length >= 0.0 and link.count > 0 and 0.0 < link.freedoms[0].drive.limits.high < FAR
+def _is_rope(link: Link, more: Articulation) -> bool:
+    return link.length >= 0.0 and link.count > 0 and 0.0 < more.freedoms[0].drive.limits.high < FAR
 
 
 @helper
@@ -76,9 +76,10 @@ def _is_hard(state: State, first: int) -> bool:
     """A run is met from both of its ends, and counts from one."""
     edge, last, count, total, lightest = first, first, 0, 0.0, HUGE
     while edge:
-        link = state.links[state.pairs[edge >> 1].joint]
-        is_rod = link.length > 0.0 and link.locked.linear.x > 0.0
-        if not (squared(link.locked.linear) == 3.0 or is_rod or _is_rope(link)):
+        slot = state.pairs[edge >> 1].joint
+        link, more = state.links[slot], state.articulations[slot]
+        is_rod = link.length > 0.0 and more.locked.linear.x > 0.0
+        if not (squared(more.locked.linear) == 3.0 or is_rod or _is_rope(link, more)):
             return False
         a, b = state.solver.masses[maximum(link.row_a, 0)].mass, state.solver.masses[maximum(link.row_b, 0)].mass
         near, far = select(edge & 1 == 0, a, b), select(edge & 1 == 0, b, a)
@@ -96,24 +97,24 @@ def _pull(tension: float) -> Effort:
 def _take_over(state: State, edge: int, joint: ChainJoint) -> None:
     """Turn the joint to face along the chain. The load on its anchor is the chain's until the step is over."""
     joint.slot, forward = state.pairs[edge >> 1].joint, edge & 1 == 0
-    link, joint.sign = state.links[joint.slot], select(forward, 1.0, -1.0)
+    link, more, joint.sign = state.links[joint.slot], state.articulations[joint.slot], select(forward, 1.0, -1.0)
     joint.row_a, joint.row_b = select(forward, link.row_a, link.row_b), select(forward, link.row_b, link.row_a)
     joint.start_arms = select(forward, link.arms, Anchors(link.arms.b, link.arms.a))
     joint.start_offset, joint.length, joint.total = link.offset * joint.sign, link.length, ZERO
     held, joint.line = link.impulse.linear, unit(joint.start_offset, X_AXIS)
-    joint.rope, effort = _is_rope(link), link.freedoms[0].effort
+    joint.rope, effort = _is_rope(link, more), more.freedoms[0].effort
     if joint.rope:
-        joint.length, held = link.freedoms[0].drive.limits.high, X_AXIS * -effort.high
-        link.freedoms[0].effort = effort - _pull(effort.high)
+        joint.length, held = more.freedoms[0].drive.limits.high, X_AXIS * -effort.high
+        more.freedoms[0].effort = effort - _pull(effort.high)
     joint.impulse = select(joint.length > 0.0, joint.line * held.x, held * joint.sign)
     link.impulse = Spatial(ZERO, link.impulse.angular)
 
 
 @helper
-def _held_torque(link: Link) -> float:
+def _held_torque(link: Link, more: Articulation) -> float:
     """0 if it has a spring, which is meant to give and is tuned to the link's own inertia."""
     for index in range(link.count):
-        if link.freedoms[index].drive.spring.frequency > 0.0:
+        if more.freedoms[index].drive.spring.frequency > 0.0:
             return 0.0
     return length(link.reaction.angular)
 
@@ -251,11 +252,11 @@ def store_chains(state: State) -> None:
     """Add to what the lanes have stored."""
     for index in range(state.joint_solver.chained.count):
         joint = state.joint_solver.chained[index]
-        link = state.links[joint.slot]
+        link, more = state.links[joint.slot], state.articulations[joint.slot]
         held = select(joint.length > 0.0, X_AXIS * dot(joint.impulse, joint.line), joint.impulse * joint.sign)
         if joint.rope:
-            link.freedoms[0].effort += _pull(-held.x)
+            more.freedoms[0].effort += _pull(-held.x)
         else:
             link.impulse += Spatial(held, ZERO)
         link.reaction += Spatial(joint.total * (joint.sign / state.settings.dt), ZERO)
-        link.burden = maximum(_held_torque(link), link.burden * _MEMORY / (_MEMORY + state.settings.dt))
+        link.burden = maximum(_held_torque(link, more), link.burden * _MEMORY / (_MEMORY + state.settings.dt))

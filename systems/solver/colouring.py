@@ -4,20 +4,23 @@ So the order within a colour cannot matter, and neither can the lane width or ho
 A constraint keeps its colour from step to step while it can: a steady order makes a steady stack.
 """
 
+from collections.abc import Callable
 from typing import Any
 
-from ecs_physics.components.constraints import Seat, Solver
+from ecs_physics.components.constraints import SIZES, Bundle, BundlePoint, Rack, Seat, Solver
+from ecs_physics.components.contacts import Manifold
 from ecs_physics.components.motion import DYNAMIC
 from ecs_physics.components.state import State
+from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import helper, kernel
-from ecs_physics.kernel.lanes import lowest_bit, maximum, select
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
+from ecs_physics.kernel.lanes import lowest_bit, maximum, minimum, select
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
 from ecs_physics.kernel.tables import Table, has_room, push
 
 ORDINARY = 62
 """Colours that are bits of a mask. A body with more contacts gets overflow colours, of which there is no end."""
-_SIZES = 4
+_POINTS, _POINT, _WHOLE = span_of(Bundle, "points"), span_of(BundlePoint), span_of(Bundle)
 _BETWEEN_BODIES = (1 << 40) - 1
 _AGAINST_THE_WORLD = (1 << ORDINARY) - 1 - _BETWEEN_BODIES  # solved last, so that nothing is pressed through a floor
 
@@ -58,29 +61,37 @@ def _colour_newcomer(solver: Solver, seat: Seat) -> None:
 
 @helper
 def _key(seat: Seat) -> int:
-    return seat.colour * _SIZES - seat.size
+    return seat.colour * SIZES - seat.size
 
 
 @helper
-def lay_out(solver: Solver, colours: int, lanes: Table[int], ends: Table[int], bundles: Table[Any]) -> int:
-    """A counting sort by colour and size. Returns the number of bundles, or -1 if there is no room."""
-    tally, seats = solver.tally, solver.seats
-    tally.count = lanes.count = ends.count = bundles.count = 0
-    if not (has_room(tally, colours * _SIZES) & has_room(ends, colours)):
+def lay_out(solver: Solver, colours: int, rack: Rack, length_of: Callable[[int], int]) -> int:
+    """A counting sort by colour and size. Returns the number of bundles, or -1 if there is no room.
+
+    `length_of` gives the bytes that a bundle needs for the greatest size in its lanes, which is the first.
+    """
+    tally, seats, lanes, starts, ends = solver.tally, solver.seats, rack.lanes, rack.starts, rack.colour_ends
+    tally.count = lanes.count = ends.count = starts.count = 0
+    most = seats.count // WIDTH + minimum(colours, seats.count)
+    if not (has_room(tally, colours * SIZES) & has_room(ends, colours) & has_room(starts, most + 1)):
         return -1
-    for key in range(colours * _SIZES):
+    for key in range(colours * SIZES):
         tally[key] = 0
     for index in range(seats.count):
         tally[_key(seats[index])] += 1
-    total = 0
+    total, line = 0, 0
     for colour in range(colours):
         before = total
-        for key in range(colour * _SIZES, (colour + 1) * _SIZES):
+        for key in range(colour * SIZES, (colour + 1) * SIZES):
             tally[key], total = total, total + tally[key]
+            while starts.count * WIDTH < total:
+                push(starts, line)
+                line += (length_of(SIZES - key % SIZES) + LINE - 1) // LINE
         if total > before:
-            total += -total % WIDTH
-            push(ends, total // WIDTH)
-    if not (has_room(lanes, total) & has_room(bundles, total // WIDTH)):
+            total = starts.count * WIDTH
+            push(ends, starts.count)
+    starts[starts.count] = line
+    if not (has_room(lanes, total) & has_room(rack.lines, line + 1)):
         return -1
     for lane in range(total):
         lanes[lane] = 0
@@ -88,8 +99,19 @@ def lay_out(solver: Solver, colours: int, lanes: Table[int], ends: Table[int], b
         key = _key(seats[index])
         lanes[tally[key]] = seats[index].constraint
         tally[key] += 1
-    lanes.count, bundles.count = total, total // WIDTH
-    return total // WIDTH
+    lanes.count = total
+    return starts.count
+
+
+@helper
+def _size_of(manifold: Manifold) -> int:
+    material = manifold.material
+    return manifold.count + select((material.rolling > 0.0) | (material.restitution > 0.0), MOST_CONTACT_POINTS, 0)
+
+
+@helper
+def _length(size: int) -> int:
+    return select(size > MOST_CONTACT_POINTS, _WHOLE, _POINTS + size * _POINT)
 
 
 @helper
@@ -97,7 +119,7 @@ def _seat_manifolds(state: State) -> None:
     near = state.near_pairs
     for position in range(near.count):
         prefetch(state.pairs[ahead(near, position, 16)], 0, LINE)
-        prefetch(state.manifolds[state.pairs[ahead(near, position, 8)].manifold], 0, LINE // 2)
+        prefetch(state.manifolds[state.pairs[ahead(near, position, 8)].manifold], 0, LINE)
         pair = state.pairs[near[position]]
         a, b, index = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], pair.manifold
         dynamic_a, dynamic_b = select(a.motion == DYNAMIC, a.row, 0), select(b.motion == DYNAMIC, b.row, 0)
@@ -108,7 +130,7 @@ def _seat_manifolds(state: State) -> None:
                     select(pair.pushes_a, a.row, -a.row),
                     select(pair.pushes_b, b.row, -b.row),
                 )
-                add_seat(state.solver, index, dynamic_a, dynamic_b, manifold.count, manifold.colour)
+                add_seat(state.solver, index, dynamic_a, dynamic_b, _size_of(manifold), manifold.colour)
             index = manifold.next
 
 
@@ -141,4 +163,4 @@ def colour_manifolds(state: State) -> int:
         return -1
     _seat_manifolds(state)
     colours, state.counts.contacts = colour_newcomers(solver, state.manifolds), solver.seats.count
-    return lay_out(solver, colours, solver.lanes, solver.colour_ends, solver.bundles)
+    return lay_out(solver, colours, solver.rack, _length)

@@ -6,7 +6,7 @@ closing at first, all the contacts of that group get the impulse of the replay, 
 Every impact in it loses energy or keeps it.
 """
 
-from ecs_physics.components.constraints import Bundle, Solver
+from ecs_physics.components.constraints import Bundle, Solver, bundle_at
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import helper, inlined
 from ecs_physics.kernel.lanes import absolute, any_lane, maximum, select
@@ -57,8 +57,8 @@ def _settle_up(solver: Solver, bundle: Bundle) -> None:
 @helper
 def pass_blows_on(state: State) -> None:
     solver, threshold, changed = state.solver, state.settings.bounce_threshold, False
-    for index in range(solver.bundles.count):
-        bundle = solver.bundles[index]
+    for index in range(solver.rack.starts.count):
+        bundle = bundle_at(solver, index)
         if bundle.bounces:
             bundle.replayed = bundle.grouped = 0.0
             changed |= any_lane(_rings(bundle) & (bundle.approach[0] > threshold))
@@ -69,9 +69,9 @@ def pass_blows_on(state: State) -> None:
     rounds = 0
     while changed and rounds < ECHO_ROUNDS:
         changed, rounds = False, rounds + 1
-        for index in range(solver.bundles.count):
-            if solver.bundles[index].bounces:
-                changed |= _replay(solver, solver.bundles[index], threshold)
-    for index in range(solver.bundles.count):
-        if solver.bundles[index].bounces:
-            _settle_up(solver, solver.bundles[index])
+        for index in range(solver.rack.starts.count):
+            if bundle_at(solver, index).bounces:
+                changed |= _replay(solver, bundle_at(solver, index), threshold)
+    for index in range(solver.rack.starts.count):
+        if bundle_at(solver, index).bounces:
+            _settle_up(solver, bundle_at(solver, index))

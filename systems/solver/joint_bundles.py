@@ -2,7 +2,7 @@
 
 from ecs_physics.components.constraints import Response, Solver
 from ecs_physics.components.contacts import JOINT_BROKEN, Anchors
-from ecs_physics.components.joint_bundles import JointBundle
+from ecs_physics.components.joint_bundles import BundleFreedom, JointBundle, joint_bundle_at
 from ecs_physics.components.joint_rows import MOST_FREEDOMS, Link
 from ecs_physics.components.motion import DYNAMIC, pose_of
 from ecs_physics.components.state import State
@@ -36,8 +36,9 @@ from ecs_physics.systems.solver.colouring import add_seat, begin_colouring, colo
 from ecs_physics.systems.solver.joint_rows import aim_joints, work
 from ecs_physics.tuning import LEVER_SHARE
 
-_TO_SOLVE, _TO_PLACE = span_of(Link, "anchors"), span_of(Link, "rotation_a")
-_NEXT, _RESULTS, _BALL_PART = (span_of(JointBundle, field) for field in (None, "impulse", "rotation_a"))
+_TO_SOLVE, _TO_PLACE = span_of(Link, "anchors"), span_of(Link)
+_RESULTS, _BALL_PART, _FREEDOMS = (span_of(JointBundle, field) for field in ("impulse", "rotation_a", "freedoms"))
+_FREEDOM = span_of(BundleFreedom)
 _ALONG_THE_ARM = 0.1  # the radius of that mass, as a share of the arm
 _NEARLY = 0.999  # lanes round otherwise than `break_joints`, which decides
 
@@ -60,9 +61,9 @@ def place_joints(state: State, start: int, stop: int) -> None:
             tip - base,
         )
         if link.turns:
-            on_base, on_tip = frames_of(state.joints[pair.joint])
-            link.rotation_a = compose(a.rotation, on_base.rotation) if slot_a else on_base.rotation
-            link.rotation_b = compose(b.rotation, on_tip.rotation)
+            (on_base, on_tip), more = frames_of(state.joints[pair.joint]), state.articulations[pair.joint]
+            more.rotation_a = compose(a.rotation, on_base.rotation) if slot_a else on_base.rotation
+            more.rotation_b = compose(b.rotation, on_tip.rotation)
 
 
 @helper
@@ -97,6 +98,11 @@ def _seat(state: State, index: int) -> None:
     add_seat(state.solver, pair.joint, dynamic_a, dynamic_b, link.size, link.colour)
 
 
+@helper
+def _length(size: int) -> int:
+    return select(size == 1, _BALL_PART, _FREEDOMS + (size - 2) * _FREEDOM)
+
+
 @kernel
 def colour_joints(state: State) -> int:
     """Returns the number of bundles, or -1 if there was no room."""
@@ -108,12 +114,12 @@ def colour_joints(state: State) -> int:
         prefetch(state.links[state.pairs[ahead(state.joint_pairs, position, 8)].joint], 0, LINE // 2)
         _seat(state, state.joint_pairs[position])
     colours = colour_newcomers(solver, state.links)
-    return lay_out(solver, colours, joints.lanes, joints.colour_ends, joints.bundles)
+    return lay_out(solver, colours, joints.rack, _length)
 
 
 @helper
-def _prepare(state: State, bundle: JointBundle, links: Link) -> None:
-    """`links` is one for each lane."""
+def _prepare(state: State, bundle: JointBundle) -> None:
+    links, more = state.links[bundle.link], state.articulations[bundle.link]
     bundle.row_a, bundle.row_b, bundle.start_arms, bundle.start_offset = (
         links.row_a,
         links.row_b,
@@ -124,7 +130,7 @@ def _prepare(state: State, bundle: JointBundle, links: Link) -> None:
     bundle.response_b = state.solver.masses[maximum(bundle.row_b, 0)].response
     bundle.turns, bundle.count, bundle.total = any_lane(links.turns > 0), 0, STILL
     if bundle.turns:
-        bundle.rotation_a, bundle.rotation_b, bundle.locked = links.rotation_a, links.rotation_b, links.locked
+        bundle.rotation_a, bundle.rotation_b, bundle.locked = more.rotation_a, more.rotation_b, more.locked
         bundle.length, bundle.winding, bundle.freedom_count = links.length, links.winding, links.count
         bundle.impulse = links.impulse * bundle.locked
     else:
@@ -133,29 +139,30 @@ def _prepare(state: State, bundle: JointBundle, links: Link) -> None:
         present, freedom = bundle.freedom_count > k, bundle.freedoms[k]
         if not any_lane(present):
             break
-        freedom.pick, freedom.drive = links.freedoms[k].pick, links.freedoms[k].drive
-        freedom.effort, bundle.count = select(present, links.freedoms[k].effort, 0.0), k + 1
+        freedom.pick, freedom.drive = more.freedoms[k].pick, more.freedoms[k].drive
+        freedom.effort, bundle.count = select(present, more.freedoms[k].effort, 0.0), k + 1
     aim_joints(state.solver, bundle)
 
 
 @inlined
 def _ask_for_links(state: State, bundle: int) -> None:
     for lane in range(WIDTH):
-        prefetch(state.links[ahead(state.joint_solver.lanes, bundle * WIDTH, lane)], 0, _TO_SOLVE)
+        prefetch(state.links[ahead(state.joint_solver.rack.lanes, bundle * WIDTH, lane)], 0, _TO_SOLVE)
 
 
 @kernel
 def prepare_joints(state: State, start: int, stop: int) -> None:
     for index in range(start, stop):
-        bundle = state.joint_solver.bundles[index]
+        bundle = joint_bundle_at(state.joint_solver, index)
         _ask_for_links(state, index + 1)
-        prefetch(bundle, _NEXT, _NEXT + _BALL_PART)
-        bundle.link = state.joint_solver.lanes[index * WIDTH + lane_numbers(bundle.link)]
-        _prepare(state, bundle, state.links[bundle.link])
+        prefetch(joint_bundle_at(state.joint_solver, index + 1), 0, _BALL_PART)
+        bundle.link = state.joint_solver.rack.lanes[index * WIDTH + lane_numbers(bundle.link)]
+        _prepare(state, bundle)
 
 
 @helper
 def _keep(state: State, bundle: JointBundle, links: Link) -> None:
+    more = state.articulations[bundle.link]
     links.impulse, links.reaction, strain = (
         bundle.impulse,
         bundle.total / state.settings.dt,
@@ -165,7 +172,7 @@ def _keep(state: State, bundle: JointBundle, links: Link) -> None:
         links.winding = select(squared(bundle.locked.angular) + bundle.freedom_count > 0.0, bundle.winding, 0.0)
     for k in range(bundle.count):
         freedom, limits = bundle.freedoms[k], bundle.freedoms[k].drive.limits
-        links.freedoms[k].effort = freedom.effort
+        more.freedoms[k].effort = freedom.effort
         beyond = maximum(limits.low - freedom.position, freedom.position - limits.high)
         strain = select(freedom.mass > 0.0, maximum(strain, beyond), strain)
     links.strain = strain
@@ -176,9 +183,9 @@ def store_joints(state: State, start: int, stop: int) -> int:
     """Returns whether any is overloaded."""
     overloaded = False
     for index in range(start, stop):
-        bundle = state.joint_solver.bundles[index]
+        bundle = joint_bundle_at(state.joint_solver, index)
         _ask_for_links(state, index + 1)
-        prefetch(bundle, _NEXT + _RESULTS, _NEXT + _BALL_PART)
+        prefetch(joint_bundle_at(state.joint_solver, index + 1), _RESULTS, _BALL_PART)
         links = state.links[bundle.link]
         _keep(state, bundle, links)
         reaction, strength = bundle.total / state.settings.dt, links.strength * _NEARLY

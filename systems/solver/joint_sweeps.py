@@ -3,7 +3,7 @@
 import math
 
 from ecs_physics.components.constraints import Solver
-from ecs_physics.components.joint_bundles import BundleFreedom, JointBundle
+from ecs_physics.components.joint_bundles import BundleFreedom, JointBundle, joint_bundle_at
 from ecs_physics.components.joint_rows import Effort
 from ecs_physics.components.state import State
 from ecs_physics.kernel.jit import formula, helper, inlined, kernel
@@ -24,8 +24,7 @@ from ecs_physics.systems.solver.rows import set_velocities, velocities_of
 from ecs_physics.systems.solver.sweeps import PUSH, WARM_START, Softness
 from ecs_physics.tuning import SERVO_RATE, STIFFEST_SPRING_SHARE
 
-_NEXT = span_of(JointBundle)
-_TO_WARM, _TO_PUSH, _TO_RELAX = (_NEXT + span_of(JointBundle, field) for field in ("linear_mass", "start_arms", "link"))
+_TO_WARM, _TO_PUSH, _TO_RELAX = (span_of(JointBundle, field) for field in ("linear_mass", "start_arms", "link"))
 _RIGID = Softness(0.0, 0.0, 1.0)
 _FADING = 0.6  # in each of a substep's two sweeps
 
@@ -104,8 +103,8 @@ def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
     solver, substep = state.solver, state.settings.dt / state.settings.substeps
     spring = select(kind == PUSH, joint_softness(state.settings), _RIGID)
     for index in range(start, stop):
-        bundle = state.joint_solver.bundles[index]
-        prefetch(bundle, _NEXT, _TO_WARM)
+        bundle, following = joint_bundle_at(state.joint_solver, index), joint_bundle_at(state.joint_solver, index + 1)
+        prefetch(following, 0, _TO_WARM)
         if kind == WARM_START:
             a, b = velocities_of(solver, bundle)
             a, b = push_joint(bundle, _load(bundle), a, b)
@@ -113,8 +112,8 @@ def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
             continue
         if kind != PUSH:
             aim_joints(solver, bundle)
-            prefetch(bundle, _TO_PUSH, _TO_RELAX)
-        prefetch(bundle, _TO_WARM, _TO_PUSH)
+            prefetch(following, _TO_PUSH, _TO_RELAX)
+        prefetch(following, _TO_WARM, _TO_PUSH)
         _solve(solver, bundle, spring, substep, kind == PUSH)
         if kind != PUSH:
             bundle.total += _load(bundle)

@@ -25,8 +25,8 @@ def _by_colour(state: State, entry: int, ends: Table[int], kind: int) -> int:
 @helper
 def _sweep(state: State, contacts: int, joints: int, chains: int, kind: int) -> int:
     failed = call(chains, state, kind) if chains else 0
-    failed |= _by_colour(state, joints, state.joint_solver.colour_ends, kind)
-    return failed | _by_colour(state, contacts, state.solver.colour_ends, kind)
+    failed |= _by_colour(state, joints, state.joint_solver.rack.colour_ends, kind)
+    return failed | _by_colour(state, contacts, state.solver.rack.colour_ends, kind)
 
 
 @kernel

@@ -13,7 +13,7 @@ A contact in which only one body gives way is twice as stiff in frequency.
 import math
 from typing import Annotated
 
-from ecs_physics.components.constraints import Bundle, BundlePoint, Solver
+from ecs_physics.components.constraints import Bundle, BundlePoint, Solver, bundle_at
 from ecs_physics.components.settings import SettingsRow
 from ecs_physics.components.state import State
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
@@ -36,8 +36,8 @@ from ecs_physics.systems.solver.rows import (
 WARM_START, PUSH, RELAX, LAST_RELAX = range(4)
 _NEVER = 1e9  # m/s
 # Each sweep asks for the next bundle piece by piece, as it goes through this one.
-_NEXT, _POINT = span_of(Bundle), span_of(BundlePoint)
-_FRICTION, _TOGETHER, _POINTS = (_NEXT + span_of(Bundle, field) for field in ("friction", "together", "points"))
+_POINT = span_of(BundlePoint)
+_FRICTION, _TOGETHER, _POINTS = (span_of(Bundle, field) for field in ("friction", "together", "points"))
 
 
 @value_type
@@ -63,8 +63,9 @@ def softness(frequency: float, damping_ratio: float, substep: float) -> Softness
 
 
 @helper
-def _warm_start(solver: Solver, bundle: Bundle) -> None:
-    prefetch(bundle, _NEXT, _FRICTION)
+def _warm_start(solver: Solver, index: int) -> None:
+    bundle, following = bundle_at(solver, index), bundle_at(solver, index + 1)
+    prefetch(following, 0, _FRICTION)
     linear, twist = bundle.sliding, bundle.normal * bundle.twisting
     if bundle.rolls:
         twist += bundle.rolling
@@ -72,7 +73,7 @@ def _warm_start(solver: Solver, bundle: Bundle) -> None:
     pressing = 0.0
     for k in range(bundle.count):
         point = bundle.points[k]
-        prefetch(point, _NEXT, _NEXT + _POINT)
+        prefetch(following.points[k], 0, _POINT)
         pressing += point.impulse
         turn_a, turn_b = turn_a + point.arm_a * point.impulse, turn_b + point.arm_b * point.impulse
     linear += bundle.normal * pressing
@@ -149,18 +150,19 @@ def _push_together(bundle: Bundle, spring: Softness, kind: int, goals: _Goals, a
 
 
 @inlined
-def _solve(solver: Solver, bundle: Bundle, settings: SettingsRow, spring: Softness, kind: int) -> None:
+def _solve(solver: Solver, index: int, settings: SettingsRow, spring: Softness, kind: int) -> None:
+    bundle, following = bundle_at(solver, index), bundle_at(solver, index + 1)
     goals, shared, pressing, leverage = scratch(_Goals), 0.0, 0.0, 0.0
     _set_goals(solver, bundle, settings, spring, kind, goals)
     a, b = velocities_of(solver, bundle)
-    prefetch(bundle, _NEXT, _FRICTION)
+    prefetch(following, 0, _FRICTION)
     if bundle.count > 1:
         shared = _push_together(bundle, spring, kind, goals, a, b)
         a, b = push_point(bundle, bundle.together, shared, a, b)
-        prefetch(bundle, _TOGETHER, _POINTS)
+        prefetch(following, _TOGETHER, _POINTS)
     for k in range(bundle.count):
         point = bundle.points[k]
-        prefetch(point, _NEXT, _NEXT + _POINT)
+        prefetch(following.points[k], 0, _POINT)
         old = select(point.give > 0.0, point.impulse + shared * bundle.together.share, 0.0)
         new = old - point.mass * (opening(bundle.normal, point.arm_a, point.arm_b, a, b) + goals.bias[k])
         new = maximum(new * select(goals.slack[k] > 0.0, spring.kept, 1.0) if kind == PUSH else new, 0.0)
@@ -169,7 +171,7 @@ def _solve(solver: Solver, bundle: Bundle, settings: SettingsRow, spring: Softne
         if kind != PUSH:
             point.total += new
     if kind != PUSH:
-        prefetch(bundle, _FRICTION, _TOGETHER)
+        prefetch(following, _FRICTION, _TOGETHER)
         a, b = _resist_turning(bundle, pressing, bundle.friction * leverage, a, b)
         a, b = _resist_sliding(bundle, bundle.friction * pressing, a, b)
     set_velocities(solver, bundle, a, b)
@@ -184,21 +186,21 @@ def _push_out(solver: Solver, settings: SettingsRow, start: int, stop: int) -> N
     )
     soft, firm = softness(frequency, ratio, substep), softness(2.0 * frequency, 0.5 * ratio, substep)
     for index in range(start, stop):
-        bundle = solver.bundles[index]
-        _solve(solver, bundle, settings, select((bundle.row_a > 0) & (bundle.row_b > 0), soft, firm), PUSH)
+        bundle = bundle_at(solver, index)
+        _solve(solver, index, settings, select((bundle.row_a > 0) & (bundle.row_b > 0), soft, firm), PUSH)
 
 
 @helper
 def _relax(solver: Solver, settings: SettingsRow, start: int, stop: int, last: bool) -> None:
     for index in range(start, stop):
-        _solve(solver, solver.bundles[index], settings, Softness(0.0, 0.0, 1.0), select(last, LAST_RELAX, RELAX))
+        _solve(solver, index, settings, Softness(0.0, 0.0, 1.0), select(last, LAST_RELAX, RELAX))
 
 
 @kernel
 def sweep_contacts(state: State, start: int, stop: int, kind: int) -> None:
     if kind == WARM_START:
         for index in range(start, stop):
-            _warm_start(state.solver, state.solver.bundles[index])
+            _warm_start(state.solver, index)
     elif kind == PUSH:
         _push_out(state.solver, state.settings, start, stop)
     else:

@@ -40,7 +40,8 @@ PUSH = Stage(
     _push,
     has_work=lambda state: state.counts.movers and anything_awake(state) and state.active_teams.count,
     kernels=lambda features: (push_teams,) if features.movers else (),
-    reads="geometry entities transforms masses colliders teams movers motions time_scales active_teams joints links",
+    reads="geometry entities transforms masses colliders teams movers motions time_scales active_teams joints links "
+    "articulations",
     writes="members plans shoves crushed velocities bodies graph awake pairs active_pairs solver "
     "static_tree moving_tree unindexed clip_bounds",
 )

@@ -66,7 +66,7 @@ def _breaks_a_lock(state: State, shove: Shove, slot: int) -> bool:
     joint, pose = state.joints[slot], pose_of(state.transforms[shove.slot])
     frame = attach(pose, select(joint.a == state.entities[shove.slot].id, joint.frame_a, joint.frame_b))
     locked, travel = (
-        state.links[slot].locked,
+        state.articulations[slot].locked,
         point_velocity(shove.travel, frame.position - state.bodies[shove.slot].centre),
     )
     back = conjugate(frame.rotation)

@@ -21,7 +21,16 @@ from ecs_physics.kernel.compiler.formulas import TracedType, lift, llvm_type, lo
 from ecs_physics.kernel.compiler.symbols import BIT, F32, F64, I32, I64, Traced, convert, real_type
 from ecs_physics.kernel.compiler.transpose import gather, scatter
 from ecs_physics.kernel.host import CHECK_BOUNDS
-from ecs_physics.kernel.tables import Layout, NumbersLayout, RowClass, SpanLayout, TableLayout, layout_of, scratch
+from ecs_physics.kernel.tables import (
+    Layout,
+    NumbersLayout,
+    RowClass,
+    SpanLayout,
+    TableLayout,
+    layout_of,
+    overlay,
+    scratch,
+)
 from ecs_physics.kernel.values import assemble, flatten
 
 BYTE = ir.IntType(8)
@@ -201,10 +210,18 @@ def _write_item(context: Any, builder: ir.IRBuilder, signature: Any, arguments: 
     _write(builder, _item(*signature.args[:2]), address, lift(builder, arguments[2], signature.args[2]))
 
 
-@infer_global(scratch)
-class _Scratch(AbstractTemplate):
+class _RowOfClass(AbstractTemplate):
     def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
-        return Reference(arguments[0].layout)(*arguments)
+        return Reference(arguments[-1].layout)(*arguments)
+
+
+for _function in (overlay, scratch):
+    infer_global(_function)(type(_function.__name__, (_RowOfClass,), {}))
+
+
+@lower_builtin(overlay, Reference, _RowClassType)
+def _overlay(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+    return arguments[0]
 
 
 @lower_builtin(scratch, _RowClassType)
