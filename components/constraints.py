@@ -147,6 +147,7 @@ class Solver(Row):
     seats: Annotated[Table[Seat], Role.SCRATCH]
     tally: Annotated[Table[int], Role.SCRATCH]
     rack: Rack  # of manifolds
+    bounces: bool  # whether any bundle can
     loaded: int  # body rows that are filled
 
 

@@ -78,6 +78,7 @@ class ChainJoint(Row):
 
 class JointSolver(Row):
     rack: Rack  # of joints, by slot
+    overloaded: bool  # whether any joint may have to break
     chain_starts: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # edges that lead into a run of bodies with two joints
     chain_ends: Annotated[Table[int], Role.SCRATCH]  # the row after each chain's last
     chained: Annotated[Table[ChainJoint], Role.SCRATCH]

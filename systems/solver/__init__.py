@@ -13,15 +13,13 @@ from ecs_physics.systems.pairs import reserve_events
 from ecs_physics.systems.setup import load_rest
 from ecs_physics.systems.solver.bodies import integrate, store_bodies
 from ecs_physics.systems.solver.bounce import bounce
-from ecs_physics.systems.solver.bundles import prepare_bundles, store_bundles
+from ecs_physics.systems.solver.bundles import store_bundles
 from ecs_physics.systems.solver.chains import find_chains, store_chains, sweep_chains
 from ecs_physics.systems.solver.colouring import colour_manifolds
 from ecs_physics.systems.solver.joint_bundles import (
     break_joints,
     colour_joints,
     place_joints,
-    prepare_joints,
-    store_joints,
 )
 from ecs_physics.systems.solver.joint_sweeps import sweep_joints
 from ecs_physics.systems.solver.substeps import run_substeps
@@ -45,15 +43,14 @@ def _prepare_joints(state: State) -> tuple[int, int]:
         solver.chain_ends.reserve(solver.chain_starts.count)
         solver.chained.reserve(state.solver.seats.count)
         chains = find_chains(state)
-    state.share(prepare_joints, 0, bundles, BUNDLE_BLOCK)
     return bundles, chains
 
 
-def _store_joints(state: State, bundles: int, chains: int) -> None:
-    overloaded = state.share(store_joints, 0, bundles, BUNDLE_BLOCK)
+def _finish_joints(state: State, chains: int) -> None:
     if chains:
         store_chains(state)
-    if overloaded or chains:
+    if chains or state.joint_solver.overloaded:
+        state.joint_solver.overloaded = False
         reserve_events(state)
         break_joints(state)
 
@@ -67,15 +64,14 @@ def _run(state: State) -> None:
     contacts = state.counts.contacts = state.solver.rack.starts.count = 0
     if pairs and state.near_pairs.count:
         contacts = _colour(colour_manifolds, state)
-    bounces = contacts and state.share(prepare_bundles, 0, contacts, BUNDLE_BLOCK)
     state.workers.wake()
     sweeps = contacts and sweep_contacts.ready(), joints and sweep_joints.ready(), chains and sweep_chains.ready()
     run_substeps(state, integrate.ready(), *sweeps)
     if joints:
-        _store_joints(state, joints, chains)
-    if bounces:
+        _finish_joints(state, chains)
+    if state.solver.bounces:
+        state.solver.bounces = False
         bounce(state)
-    if contacts:
         state.share(store_bundles, 0, contacts, BUNDLE_BLOCK)
     state.counts.fast = bool(state.share(store_bodies, 1, bodies, BODY_BLOCK))
     state.solver.loaded = 1
@@ -84,13 +80,13 @@ def _run(state: State) -> None:
 def _kernels(features: Features) -> list[Kernel[...]]:
     kernels: list[Kernel[...]] = [integrate, store_bodies, run_substeps] if features.moves else []
     if features.moves and features.joints:
-        kernels += [sweep_joints, prepare_joints, colour_joints, place_joints, store_joints, break_joints]
+        kernels += [sweep_joints, colour_joints, place_joints, break_joints]
         kernels += [sweep_chains, find_chains, store_chains]
     if features.moves and features.areas:
         kernels.append(apply_areas)
     if features.dynamic_kinds:
-        kernels += [sweep_contacts, prepare_bundles, colour_manifolds, store_bundles]
-    return kernels + [bounce] * (features.bounces and bool(features.dynamic_kinds))
+        kernels += [sweep_contacts, colour_manifolds]
+    return kernels + [bounce, store_bundles] * (features.bounces and bool(features.dynamic_kinds))
 
 
 STAGE = Stage(

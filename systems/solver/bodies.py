@@ -156,7 +156,9 @@ def store_bodies(state: State, start: int, stop: int) -> int:
     fast = False
     for row in range(start, stop):
         slot = state.awake[row]
-        state.forces[slot].once = STILL
+        once = state.forces[slot].once
+        if squared(once.linear) + squared(once.angular) != 0.0:  # rows that are never written take no memory
+            state.forces[slot].once = STILL
         if state.bodies[slot].motion == DYNAMIC:
             _move_if_sound(state, slot, _store_dynamic(state, slot, row))
             fast |= is_fast(state, slot)

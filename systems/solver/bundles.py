@@ -21,12 +21,9 @@ from ecs_physics.kernel.maths import (
     perpendicular,
 )
 from ecs_physics.kernel.prefetch import ahead, prefetch, span_of
-from ecs_physics.systems.solver.rows import gap_now, opening, shifts_of, velocities_of
+from ecs_physics.systems.solver.rows import gap_now, opening, shifts_of
 
-_MANIFOLD, _POINT = span_of(Manifold), span_of(BundlePoint)
-_RESPONSES, _NORMAL, _FRICTION, _POINTS = (
-    span_of(Bundle, name) for name in ("response_a", "normal", "friction", "points")
-)
+_MANIFOLD, _POINT, _POINTS = span_of(Manifold), span_of(BundlePoint), span_of(Bundle, "points")
 _LOCKED = 1e-6
 """A direction that gives less than this share of what the bodies give in their freest one is locked."""
 
@@ -74,7 +71,10 @@ def _prepare_points(solver: Solver, bundle: Bundle, manifolds: Manifold) -> None
     give = straight + dot(arm_a, a.angular @ arm_a) + dot(arm_b, b.angular @ arm_b)
     together.give = maximum(give, 0.1 * together.point_give)  # the middle itself may be locked
     if bundle.bounces:
-        velocity_a, velocity_b = velocities_of(solver, bundle)
+        velocity_a, velocity_b = (
+            solver.masses[absolute(bundle.row_a)].initial,
+            solver.masses[absolute(bundle.row_b)].initial,
+        )
         for k in range(bundle.count):
             bundle.approach[k] = -opening(
                 normal, bundle.points[k].arm_a, bundle.points[k].arm_b, velocity_a, velocity_b
@@ -120,36 +120,36 @@ def _ask_for_manifolds(state: State, bundle: int) -> None:
         prefetch(state.manifolds[ahead(state.solver.rack.lanes, bundle * WIDTH, lane)], 0, _MANIFOLD)
 
 
-@kernel
-def prepare_bundles(state: State, start: int, stop: int) -> int:
-    """Returns whether any of these bundles can bounce."""
-    solver, bounces = state.solver, False
-    for index in range(start, stop):
-        bundle, following = bundle_at(solver, index), bundle_at(solver, index + 1)
-        _ask_for_manifolds(state, index + 1)
-        prefetch(following, 0, _POINTS + _POINT)
-        bundle.manifold = solver.rack.lanes[index * WIDTH + lane_numbers(bundle.manifold)]
-        _prepare(solver, bundle, state.manifolds[bundle.manifold])
-        if any_lane(minimum(bundle.row_a, bundle.row_b) < 0):
-            _follow_the_arc(solver, bundle, state.settings.dt)
-        bounces |= bundle.bounces
-    return bounces
+@helper
+def prepare_bundle(state: State, index: int) -> None:
+    solver, bundle = state.solver, bundle_at(state.solver, index)
+    _ask_for_manifolds(state, index + 1)
+    prefetch(bundle_at(solver, index + 1), 0, _POINTS + _POINT)
+    bundle.manifold = solver.rack.lanes[index * WIDTH + lane_numbers(bundle.manifold)]
+    _prepare(solver, bundle, state.manifolds[bundle.manifold])
+    if any_lane(minimum(bundle.row_a, bundle.row_b) < 0):
+        _follow_the_arc(solver, bundle, state.settings.dt)
+    if bundle.bounces:
+        solver.bounces = True
+
+
+@helper
+def store_bundle(state: State, index: int) -> None:
+    """Keep the impulses for the next warm start, and the gaps for as long as the manifolds are kept."""
+    bundle = bundle_at(state.solver, index)
+    _ask_for_manifolds(state, index + 1)
+    manifolds = state.manifolds[bundle.manifold]
+    shift_a, shift_b = shifts_of(state.solver, bundle)
+    manifolds.friction = Spatial(bundle.sliding, bundle.normal * bundle.twisting)
+    if bundle.rolls:
+        manifolds.rolling = bundle.rolling
+    for k in range(bundle.count):
+        point = bundle.points[k]
+        manifolds.points[k].load = Load(gap_now(bundle, point, shift_a, shift_b), point.impulse, point.total)
 
 
 @kernel
 def store_bundles(state: State, start: int, stop: int) -> None:
-    """Keep the impulses for the next warm start, and the gaps for as long as the manifolds are kept."""
+    """After a bounce. Without one, the last sweep does it."""
     for index in range(start, stop):
-        bundle, following = bundle_at(state.solver, index), bundle_at(state.solver, index + 1)
-        _ask_for_manifolds(state, index + 1)
-        prefetch(following, 0, _RESPONSES)
-        prefetch(following, _NORMAL, _FRICTION)
-        manifolds = state.manifolds[bundle.manifold]
-        shift_a, shift_b = shifts_of(state.solver, bundle)
-        manifolds.friction = Spatial(bundle.sliding, bundle.normal * bundle.twisting)
-        if bundle.rolls:
-            manifolds.rolling = bundle.rolling
-        for k in range(bundle.count):
-            point = bundle.points[k]
-            prefetch(following.points[k], 0, _POINT)
-            manifolds.points[k].load = Load(gap_now(bundle, point, shift_a, shift_b), point.impulse, point.total)
+        store_bundle(state, index)

@@ -239,7 +239,7 @@ def sweep_chains(state: State, kind: int) -> None:
     solver, start = state.joint_solver, 0
     for chain in range(solver.chain_ends.count):
         stop = solver.chain_ends[chain]
-        if kind == WARM_START:
+        if kind <= WARM_START:
             for index in range(start, stop):
                 _apply(state.solver, solver.chained[index], solver.chained[index].impulse)
         else:

@@ -37,7 +37,7 @@ from ecs_physics.systems.solver.joint_rows import aim_joints, work
 from ecs_physics.tuning import LEVER_SHARE
 
 _TO_SOLVE, _TO_PLACE = span_of(Link, "anchors"), span_of(Link)
-_RESULTS, _BALL_PART, _FREEDOMS = (span_of(JointBundle, field) for field in ("impulse", "rotation_a", "freedoms"))
+_BALL_PART, _FREEDOMS = (span_of(JointBundle, field) for field in ("rotation_a", "freedoms"))
 _FREEDOM = span_of(BundleFreedom)
 _ALONG_THE_ARM = 0.1  # the radius of that mass, as a share of the arm
 _NEARLY = 0.999  # lanes round otherwise than `break_joints`, which decides
@@ -150,14 +150,13 @@ def _ask_for_links(state: State, bundle: int) -> None:
         prefetch(state.links[ahead(state.joint_solver.rack.lanes, bundle * WIDTH, lane)], 0, _TO_SOLVE)
 
 
-@kernel
-def prepare_joints(state: State, start: int, stop: int) -> None:
-    for index in range(start, stop):
-        bundle = joint_bundle_at(state.joint_solver, index)
-        _ask_for_links(state, index + 1)
-        prefetch(joint_bundle_at(state.joint_solver, index + 1), 0, _BALL_PART)
-        bundle.link = state.joint_solver.rack.lanes[index * WIDTH + lane_numbers(bundle.link)]
-        _prepare(state, bundle)
+@helper
+def prepare_joints(state: State, index: int) -> None:
+    bundle = joint_bundle_at(state.joint_solver, index)
+    _ask_for_links(state, index + 1)
+    prefetch(joint_bundle_at(state.joint_solver, index + 1), 0, _BALL_PART)
+    bundle.link = state.joint_solver.rack.lanes[index * WIDTH + lane_numbers(bundle.link)]
+    _prepare(state, bundle)
 
 
 @helper
@@ -178,20 +177,16 @@ def _keep(state: State, bundle: JointBundle, links: Link) -> None:
     links.strain = strain
 
 
-@kernel
-def store_joints(state: State, start: int, stop: int) -> int:
-    """Returns whether any is overloaded."""
-    overloaded = False
-    for index in range(start, stop):
-        bundle = joint_bundle_at(state.joint_solver, index)
-        _ask_for_links(state, index + 1)
-        prefetch(joint_bundle_at(state.joint_solver, index + 1), _RESULTS, _BALL_PART)
-        links = state.links[bundle.link]
-        _keep(state, bundle, links)
-        reaction, strength = bundle.total / state.settings.dt, links.strength * _NEARLY
-        beyond = (length(reaction.linear) > strength.linear) | (length(reaction.angular) > strength.angular)
-        overloaded |= any_lane(beyond & (bundle.link > 0))
-    return overloaded
+@helper
+def store_joints(state: State, index: int) -> None:
+    bundle = joint_bundle_at(state.joint_solver, index)
+    _ask_for_links(state, index + 1)
+    links = state.links[bundle.link]
+    _keep(state, bundle, links)
+    reaction, strength = bundle.total / state.settings.dt, links.strength * _NEARLY
+    beyond = (length(reaction.linear) > strength.linear) | (length(reaction.angular) > strength.angular)
+    if any_lane(beyond & (bundle.link > 0)):
+        state.joint_solver.overloaded = True
 
 
 @kernel

@@ -11,6 +11,7 @@ from ecs_physics.kernel.lanes import absolute, clamp, maximum, minimum, select, 
 from ecs_physics.kernel.maths import Spatial
 from ecs_physics.kernel.prefetch import prefetch, span_of
 from ecs_physics.systems.joints import FAR
+from ecs_physics.systems.solver.joint_bundles import prepare_joints, store_joints
 from ecs_physics.systems.solver.joint_rows import (
     aim_joints,
     in_world,
@@ -21,7 +22,7 @@ from ecs_physics.systems.solver.joint_rows import (
     work,
 )
 from ecs_physics.systems.solver.rows import set_velocities, velocities_of
-from ecs_physics.systems.solver.sweeps import PUSH, WARM_START, Softness
+from ecs_physics.systems.solver.sweeps import FIRST_WARM_START, LAST_RELAX, PUSH, WARM_START, Softness
 from ecs_physics.tuning import SERVO_RATE, STIFFEST_SPRING_SHARE
 
 _TO_WARM, _TO_PUSH, _TO_RELAX = (span_of(JointBundle, field) for field in ("linear_mass", "start_arms", "link"))
@@ -105,7 +106,9 @@ def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
     for index in range(start, stop):
         bundle, following = joint_bundle_at(state.joint_solver, index), joint_bundle_at(state.joint_solver, index + 1)
         prefetch(following, 0, _TO_WARM)
-        if kind == WARM_START:
+        if kind == FIRST_WARM_START:
+            prepare_joints(state, index)
+        if kind <= WARM_START:
             a, b = velocities_of(solver, bundle)
             a, b = push_joint(bundle, _load(bundle), a, b)
             set_velocities(solver, bundle, a, b)
@@ -117,3 +120,5 @@ def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
         _solve(solver, bundle, spring, substep, kind == PUSH)
         if kind != PUSH:
             bundle.total += _load(bundle)
+        if kind == LAST_RELAX:
+            store_joints(state, index)

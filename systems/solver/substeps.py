@@ -7,7 +7,7 @@ from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.tables import Table
 from ecs_physics.systems.solver.bodies import ACCELERATE, ACCELERATE_AND_WARM, MOVE
-from ecs_physics.systems.solver.sweeps import LAST_RELAX, PUSH, RELAX, WARM_START
+from ecs_physics.systems.solver.sweeps import FIRST_WARM_START, LAST_RELAX, PUSH, RELAX, WARM_START
 from ecs_physics.tuning import BODY_BLOCK, BUNDLE_BLOCK
 
 
@@ -34,9 +34,10 @@ def run_substeps(state: State, integrate: int, contacts: int, joints: int, chain
     """The arguments are the addresses of the passes; 0 for one that has nothing to do."""
     failed = 0
     for left in range(state.settings.substeps, 0, -1):
-        if joints or left == state.settings.substeps:
+        first = left == state.settings.substeps
+        if joints or first:
             failed |= share(state.crew, integrate, 1, state.awake.count, BODY_BLOCK, ACCELERATE)
-            failed |= _sweep(state, contacts, joints, chains, WARM_START)
+            failed |= _sweep(state, contacts, joints, chains, select(first, FIRST_WARM_START, WARM_START))
         else:
             failed |= share(state.crew, integrate, 1, state.awake.count, BODY_BLOCK, ACCELERATE_AND_WARM)
         for _ in range(state.settings.iterations):

@@ -23,6 +23,7 @@ from ecs_physics.kernel.maths import HUGE, Spatial, across, capped, cross, dot, 
 from ecs_physics.kernel.prefetch import prefetch, span_of
 from ecs_physics.kernel.tables import Row, Span, Wide, scratch
 from ecs_physics.kernel.values import Value, value_type
+from ecs_physics.systems.solver.bundles import prepare_bundle, store_bundle
 from ecs_physics.systems.solver.rows import (
     answer,
     gap_now,
@@ -33,7 +34,8 @@ from ecs_physics.systems.solver.rows import (
     velocities_of,
 )
 
-WARM_START, PUSH, RELAX, LAST_RELAX = range(4)
+FIRST_WARM_START, WARM_START, PUSH, RELAX, LAST_RELAX = range(5)
+"""The first sweep also fills each bundle and the last one stores it, while it is in the cache."""
 _NEVER = 1e9  # m/s
 # Each sweep asks for the next bundle piece by piece, as it goes through this one.
 _POINT = span_of(BundlePoint)
@@ -191,17 +193,21 @@ def _push_out(solver: Solver, settings: SettingsRow, start: int, stop: int) -> N
 
 
 @helper
-def _relax(solver: Solver, settings: SettingsRow, start: int, stop: int, last: bool) -> None:
+def _relax(state: State, start: int, stop: int, last: bool) -> None:
     for index in range(start, stop):
-        _solve(solver, index, settings, Softness(0.0, 0.0, 1.0), select(last, LAST_RELAX, RELAX))
+        _solve(state.solver, index, state.settings, Softness(0.0, 0.0, 1.0), select(last, LAST_RELAX, RELAX))
+        if last and not state.solver.bounces:
+            store_bundle(state, index)
 
 
 @kernel
 def sweep_contacts(state: State, start: int, stop: int, kind: int) -> None:
-    if kind == WARM_START:
+    if kind <= WARM_START:
         for index in range(start, stop):
+            if kind == FIRST_WARM_START:
+                prepare_bundle(state, index)
             _warm_start(state.solver, index)
     elif kind == PUSH:
         _push_out(state.solver, state.settings, start, stop)
     else:
-        _relax(state.solver, state.settings, start, stop, kind == LAST_RELAX)
+        _relax(state, start, stop, kind == LAST_RELAX)
