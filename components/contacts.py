@@ -25,6 +25,8 @@ class End(Row):
 
 
 class Pair(Row):
+    """Two cache lines. Most passes read only the first."""
+
     ends: Annotated[Span[End], 2]  # A is the area, the mesh, or else the larger when they met
     manifold: int  # the first of its list; for a free pair, the next free one
     joint: int  # if it stands for a joint, that one's slot; then it has no manifolds, and A may be 0
@@ -42,11 +44,11 @@ class Pair(Row):
     pushes_b: bool
     tolerance: Single[float]  # m
     slack: Single[float]  # m; how far they may move before the manifolds are stale
-    offset: Vec3  # m; from A's centre to B's when the manifolds were found
+    offset: Single[Vec3]  # m, wrapped; from A's centre to B's when the manifolds were found
     rotation_a: Single[Quat]
     rotation_b: Single[Quat]
     last_anchor: Single[Vec3]  # m; on B, for the end event
-    last_normal: Single[Vec3]
+    last_normal: Single[Vec3]  # while they are apart, where the next search starts
 
 
 @value_type

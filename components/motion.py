@@ -22,7 +22,7 @@ from ecs_physics.kernel.maths import (
     rotate_tensor,
     squared,
 )
-from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.kernel.tables import Long, Row, Single
 from ecs_physics.kernel.values import flatten
 
 STATIC, KINEMATIC, DYNAMIC = range(3)
@@ -70,7 +70,7 @@ class MassRow(Row):
     inverse_inertia: Symmetric
     gravity_scale: float
     lopsided: bool  # its inertia differs between axes
-    freedom: Spatial  # 1 on each free world axis and 0 on each locked one; all 0 unless dynamic
+    freedom: Single[Spatial]  # 1 on each free world axis and 0 on each locked one; all 0 unless dynamic
 
 
 @helper

@@ -48,8 +48,8 @@ def predict(state: State, slot: int, acceleration: Vec3) -> None:
     body.spin = minimum(length(velocity.angular) * dt, 2.0) * body.swing
     needed = grown(stretched(stretched(_near_bounds(state, slot), body.travel), body.fall), body.spin)
     roomy = grown(stretched(needed, body.travel * BOUNDS_LOOKAHEAD), _padding(body.size))
-    held, spare = bounds.box, 2.0 * _padding(body.size)
-    if not (contains(held, needed) & at_most(held.high - held.low, (roomy.high - roomy.low) * 1.5 + spare)):
+    held, spare = bounds.box, _padding(body.size)
+    if not (contains(held, needed) & at_most(held.high - held.low, (roomy.high - roomy.low) * 1.1 + spare)):
         bounds.box, bounds.changed = roomy, True
 
 

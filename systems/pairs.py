@@ -53,7 +53,7 @@ def add_pair(state: State, a: int, b: int) -> int:
         state.counts.free_pair = pairs[index].manifold
     else:
         index, pairs.count = pairs.count, pairs.count + 1
-    pairs[index].manifold, pairs[index].clusters, pairs[index].sensor = 0, 2, False
+    pairs[index].manifold, pairs[index].clusters, pairs[index].sensor, pairs[index].last_normal = 0, 2, False, ZERO
     for side in range(2):
         end, slot = pairs[index].ends[side], b if side else a
         node = state.graph[slot]

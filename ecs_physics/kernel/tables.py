@@ -16,6 +16,7 @@ import ctypes
 import enum
 import functools
 import inspect
+import mmap
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -143,9 +144,14 @@ def layout_of(hint: Any) -> Layout:
     return NumbersLayout(cls, {bool: "?", int: "q" if notes else "i"}.get(cls, "d"), 0)
 
 
+def _fresh_pages(size: int) -> NDArray[np.uint8]:
+    """They take no memory until written, and go back to the system when dropped. The heap promises neither."""
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
+
+
 def _aligned_bytes(size: int) -> NDArray[np.uint8]:
     """Zeroed, with room after the end: a gather loads four floats at a time."""
-    raw = np.zeros(size + 2 * _CACHE_LINE, np.uint8)
+    raw = np.zeros(size + 2 * _CACHE_LINE, np.uint8) if size < _PAGES else _fresh_pages(size + _CACHE_LINE)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + size]
 

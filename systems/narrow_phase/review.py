@@ -12,13 +12,20 @@ from ecs_physics.geometry.collide import WITH_MESH, method_for
 from ecs_physics.geometry.parts import part_count
 from ecs_physics.kernel.jit import formula, helper, kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
-from ecs_physics.kernel.maths import HUGE, ZERO, Bounds, Quat, grown, length, overlap, squared, stretched
+from ecs_physics.kernel.maths import HUGE, ZERO, Bounds, Quat, Vec3, grown, length, overlap, squared, stretched
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
 from ecs_physics.kernel.tables import has_room, push
 from ecs_physics.systems.narrow_phase.parts import contact_margin, longest_fall, part_of, relative_travel
 from ecs_physics.systems.pairs import free_manifold
 
 _REVIEWED = span_of(Pair, "last_anchor")
+_ROUNDING = 1.5 * 2.0**60  # a sum with it is a multiple of 256
+
+
+@formula
+def _wrapped(offset: Vec3) -> Vec3:
+    """Less a multiple of 256 m, so that float32 holds it well however far a body is from its floor's centre."""
+    return offset - ((offset + _ROUNDING) - _ROUNDING)
 
 
 @formula
@@ -31,7 +38,7 @@ def _angle_between(p: Quat, q: Quat) -> float:
 @helper
 def _movement(pair: Pair, a: BodyRow, b: BodyRow) -> float:
     """A bound on how far the surfaces will have moved against each other by the end of this step."""
-    shifted = length(b.centre - a.centre - pair.offset) + length(b.travel - a.travel)
+    shifted = length(_wrapped(b.centre - a.centre - pair.offset)) + length(b.travel - a.travel)
     turned = (
         _angle_between(a.rotation, pair.rotation_a) * a.swing + _angle_between(b.rotation, pair.rotation_b) * b.swing
     )
@@ -40,7 +47,7 @@ def _movement(pair: Pair, a: BodyRow, b: BodyRow) -> float:
 
 @helper
 def _note_poses(pair: Pair, a: BodyRow, b: BodyRow) -> None:
-    pair.offset, pair.rotation_a, pair.rotation_b = b.centre - a.centre, a.rotation, b.rotation
+    pair.offset, pair.rotation_a, pair.rotation_b = _wrapped(b.centre - a.centre), a.rotation, b.rotation
     pair.points, pair.stale = 0, False
 
 
@@ -98,7 +105,7 @@ def _manifold_for(state: State, index: int, before: int, part_a: int, part_b: in
             found, manifolds.count = manifolds.count, manifolds.count + 1
         new = manifolds[found]
         new.next, new.pair, new.part_a, new.part_b, new.count, new.colour = following, index, part_a, part_b, 0, 0
-        new.normal, new.clusters = ZERO, 0
+        new.normal, new.clusters = select(key == 0, pair.last_normal, ZERO), 0
     _set_next(state, pair, before, found)
     return found
 
@@ -181,18 +188,29 @@ def _queue_parts(state: State, index: int) -> bool:
     return True
 
 
+@helper
+def _release_if_empty(state: State, pair: Pair) -> None:
+    """In a pile, two manifolds in five would hold nothing but the direction of a gap."""
+    if (pair.manifold != 0) & (pair.points == 0) & (not pair.touching):
+        pair.last_normal = state.manifolds[pair.manifold].normal
+        while pair.manifold:
+            pair.manifold = free_manifold(state, pair.manifold)
+
+
 @kernel
 def queue_jobs(state: State, start: int) -> int:
     for position in range(start, state.active_pairs.count):
         prefetch(state.pairs[ahead(state.active_pairs, position, 24)], 0, LINE)
         later = state.pairs[ahead(state.active_pairs, position, 12)]
-        prefetch(state.manifolds[select(later.stale, later.manifold, 0)], 0, LINE // 2)
+        prefetch(state.manifolds[select(later.stale | (later.points == 0), later.manifold, 0)], 0, LINE)
         index, jobs = state.active_pairs[position], state.jobs.count
         if state.pairs[index].stale & (not state.pairs[index].sensor):
             if not _queue_parts(state, index):
                 state.jobs.count = jobs
                 return position
             push(state.refreshed, index)
+        else:
+            _release_if_empty(state, state.pairs[index])
     return state.active_pairs.count
 
 
@@ -204,7 +222,7 @@ def sum_up_pairs(state: State, start: int, stop: int) -> int:
     """
     again = False
     for position in range(start, stop):
-        prefetch(state.pairs[ahead(state.refreshed, position, 8)], 0, 3 * LINE)
+        prefetch(state.pairs[ahead(state.refreshed, position, 8)], 0, 2 * LINE)
         prefetch(state.manifolds[state.pairs[ahead(state.refreshed, position, 4)].manifold], 0, 2 * LINE)
         pair = state.pairs[state.refreshed[position]]
         a, b, index = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], pair.manifold
