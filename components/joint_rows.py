@@ -96,9 +96,9 @@ class Link(Row):
     restless: bool  # a motor turns it for ever
     arms: Single[Anchors]  # as the step began
     offset: Single[Vec3]  # m; from the base's anchor to the tip's
+    strength: Single[Scales]  # N and N m; at which it breaks
     impulse: Single[Spatial]  # on the locked coordinates, in the last substep
     reaction: Single[Spatial]  # N and N m; on the tip at its anchor, over the last step
-    strength: Single[Scales]  # N and N m; at which it breaks
     strain: Single[float]  # m or rad; how far it is from what it allows
     anchors: Anchors  # m; in the base's and the tip's own space
     length: Single[float]  # m; negative unless it is a distance joint

@@ -47,6 +47,8 @@ class Counts(Row):
     islands: int
     free_pair: int
     free_manifold: int
+    moving_layers: Long  # of all the bodies that have ever been in the moving tree
+    moving_masks: Long
     methods: int  # a bit for each collision method that has jobs
     kinematic: bool  # whether the world has ever had a kinematic rigid body
     followers: bool  # or a bound one

@@ -46,9 +46,11 @@ def _sort(items: Table[int], start: int, stop: int) -> None:
 @helper
 def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
     """Write a body's partners from `start`, in order and ended by 0. Returns the end; from `limit` on, it failed."""
-    found, box, stop = state.candidates, state.clip_bounds[slot].box, start
-    if state.colliders[slot].enabled:
-        for kind in range(1 + (state.bodies[slot].motion != STATIC)):
+    found, box, stop, collider = state.candidates, state.clip_bounds[slot].box, start, state.colliders[slot]
+    if collider.enabled:
+        # Debris and cloth often meet only the level, and then need not search the moving tree.
+        aloof = (collider.mask & state.counts.moving_layers) | (collider.layer & state.counts.moving_masks) == 0
+        for kind in range(0 + aloof, 1 + (state.bodies[slot].motion != STATIC)):
             stop = find_overlaps(state.static_tree if kind else state.moving_tree, box, found, stop, limit)
     if stop + 1 >= limit:
         return stop + 1

@@ -112,6 +112,9 @@ def _rebuild(state: State, slot: int) -> None:
         leave_island(state, slot)
     if motion == STATIC:
         leave_awake_list(state, slot)
+    else:
+        state.counts.moving_layers |= state.colliders[slot].layer
+        state.counts.moving_masks |= state.colliders[slot].mask
     if motion != KINEMATIC or state.bodies[slot].led:
         state.velocities[slot].steering = FREE
     state.clip_bounds[slot].changed = True

@@ -141,7 +141,7 @@ def _prepare(state: State, bundle: JointBundle) -> None:
             break
         freedom.pick, freedom.drive = more.freedoms[k].pick, more.freedoms[k].drive
         freedom.effort, bundle.count = select(present, more.freedoms[k].effort, 0.0), k + 1
-    aim_joints(state.solver, bundle)
+    aim_joints(state.solver, bundle, False)
 
 
 @inlined
@@ -162,11 +162,7 @@ def prepare_joints(state: State, index: int) -> None:
 @helper
 def _keep(state: State, bundle: JointBundle, links: Link) -> None:
     more = state.articulations[bundle.link]
-    links.impulse, links.reaction, strain = (
-        bundle.impulse,
-        bundle.total / state.settings.dt,
-        sqrt(work(bundle.error, bundle.error)),
-    )
+    links.impulse, strain = bundle.impulse, sqrt(work(bundle.error, bundle.error))
     if bundle.turns:
         links.winding = select(squared(bundle.locked.angular) + bundle.freedom_count > 0.0, bundle.winding, 0.0)
     for k in range(bundle.count):
@@ -182,9 +178,10 @@ def store_joints(state: State, index: int) -> None:
     bundle = joint_bundle_at(state.joint_solver, index)
     _ask_for_links(state, index + 1)
     links = state.links[bundle.link]
+    reaction, strength = bundle.total * (1.0 / state.settings.dt), links.strength * _NEARLY
+    links.reaction, most = reaction, strength * strength
     _keep(state, bundle, links)
-    reaction, strength = bundle.total / state.settings.dt, links.strength * _NEARLY
-    beyond = (length(reaction.linear) > strength.linear) | (length(reaction.angular) > strength.angular)
+    beyond = (squared(reaction.linear) > most.linear) | (squared(reaction.angular) > most.angular)
     if any_lane(beyond & (bundle.link > 0)):
         state.joint_solver.overloaded = True
 

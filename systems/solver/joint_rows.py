@@ -214,8 +214,8 @@ def anchors_now(solver: Solver, bundle: JointBundle | ChainJoint) -> tuple[Ancho
 
 
 @helper
-def aim_joints(solver: Solver, bundle: JointBundle) -> None:
-    arms, between = anchors_now(solver, bundle)
+def aim_joints(solver: Solver, bundle: JointBundle, moved: bool) -> None:
+    arms, between = anchors_now(solver, bundle) if moved else (bundle.start_arms, bundle.start_offset)
     if bundle.turns:
         bundle.arms = Anchors(select(squared(bundle.locked.linear) == 3.0, arms.a, arms.a + between), arms.b)
         base = compose(_turn_of(solver, bundle.row_a), bundle.rotation_a)

@@ -114,7 +114,7 @@ def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
             set_velocities(solver, bundle, a, b)
             continue
         if kind != PUSH:
-            aim_joints(solver, bundle)
+            aim_joints(solver, bundle, True)
             prefetch(following, _TO_PUSH, _TO_RELAX)
         prefetch(following, _TO_WARM, _TO_PUSH)
         _solve(solver, bundle, spring, substep, kind == PUSH)
