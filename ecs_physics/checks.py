@@ -24,6 +24,7 @@ from ecs_physics.kernel.values import flatten
 Schema = dict[str, Any]
 VectorLike = Sequence[float] | NDArray[Any]
 _PLAIN_NUMBERS = frozenset((float, int, np.float64))
+_PLAIN_SEQUENCES = frozenset((list, tuple))
 _LONGEST_WORD = 100  # that a message repeats
 _UNIT = 1e-15  # a length this near to 1 is left alone, so that saving and loading keeps every bit
 _NOTHING = 1e-30  # a smaller amount counts as 0, as dividing by it could overflow
@@ -220,13 +221,14 @@ class Vector(Rule):
     def parse(self, value: Any) -> Any:
         if type(value) is np.ndarray and value.shape == (self.size,):
             value = value.tolist()
-        if type(value) in (list, tuple) and len(value) == self.size:
-            low, high = self.number.low, self.number.high
+        if type(value) in _PLAIN_SEQUENCES and len(value) == self.size:
+            low, high, floats = self.number.low, self.number.high, []
             for item in value:  # the usual case, kept quick
                 if type(item) not in _PLAIN_NUMBERS or not low <= item <= high:
                     break
+                floats.append(item if type(item) is float else float(item))
             else:
-                return tuple(map(float, value))
+                return tuple(floats)
             if bool in map(type, value):
                 raise BadTypeError(f"must be {self.size} numbers, not {show(value)}")
         array = self.number.parse_array(value, (self.size,), f"{self.size} numbers")

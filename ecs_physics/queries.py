@@ -24,10 +24,10 @@ from ecs_physics.components.facets import Facet
 from ecs_physics.components.store import Store
 from ecs_physics.geometry.library import to_pose
 from ecs_physics.geometry.shapes import Plane, Shape, ShapeRule, Sphere, Surface, resolved
-from ecs_physics.kernel.maths import ZERO, Pose, Vec3, length
+from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, length
 from ecs_physics.profiler import Profile
 from ecs_physics.results import Deferred, Hit, Hits, Touch, Trace
-from ecs_physics.searching import Filter, Searcher
+from ecs_physics.searching import Filter, Ray, Searcher
 
 T = TypeVar("T")
 Mask = int | Iterable[str]
@@ -42,12 +42,13 @@ _NO_DIRECTION = "must not be zero"
 _SHORTEST = 1e-150
 
 
-def _ray(origin: VectorLike, direction: VectorLike, max_distance: float) -> tuple[Any, Any, float]:
+def _ray(origin: VectorLike, direction: VectorLike, max_distance: float) -> Ray:
     start, way = POSITION.check(origin, "origin"), POSITION.check(direction, "direction")
     if math.hypot(*way) < _SHORTEST:
         raise BadValueError(_NO_DIRECTION, "direction")
     plain = type(max_distance) is float and max_distance >= 0
-    return start, way, max_distance if plain else _REACH.check(max_distance, "max_distance")
+    reach = max_distance if plain else _REACH.check(max_distance, "max_distance")
+    return start + way + (HUGE if reach > HUGE else reach,)  # type: ignore[no-any-return]
 
 
 def _placed(shape: Any, position: VectorLike, rotation: VectorLike, name: str = "position") -> tuple[Shape, Pose]:
@@ -275,11 +276,10 @@ class Rays:
     ) -> Hit | None:
         """The nearest hit within `max_distance` metres, or `None`. The direction may have any length but 0."""
         clip = self._clip
-        return clip._submit(
-            clip._searcher.nearest_hit,
-            clip._filter(mask, ignore, areas, static),
-            *_ray(origin, direction, max_distance),
-        )
+        chosen, ray = clip._filter(mask, ignore, areas, static), _ray(origin, direction, max_distance)
+        if clip._deferring:  # a game casts many rays a frame, so the usual way has one call less
+            return clip._submit(clip._searcher.nearest_hit, chosen, ray)
+        return clip._searcher.nearest_hit(chosen, ray)
 
     def raycast_all(
         self,
@@ -295,7 +295,7 @@ class Rays:
         """The nearest hit on each entity along the ray, nearest first."""
         clip = self._clip
         return clip._submit(
-            clip._searcher.all_hits, clip._filter(mask, ignore, areas, static), *_ray(origin, direction, max_distance)
+            clip._searcher.all_hits, clip._filter(mask, ignore, areas, static), _ray(origin, direction, max_distance)
         )
 
     def raycast_many(

@@ -21,7 +21,7 @@ from ecs_physics.geometry.meshes import build_mesh_tree
 from ecs_physics.geometry.shapes import Shape
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
-from ecs_physics.kernel.maths import HUGE, Pose, Vec3
+from ecs_physics.kernel.maths import Pose, Vec3
 from ecs_physics.kernel.tables import Table, tables_in
 from ecs_physics.kernel.values import flatten
 from ecs_physics.profiler import Profile
@@ -40,10 +40,10 @@ KERNELS: tuple[Kernel[...], ...] = (
     build_mesh_tree,
 )
 _RAY = struct.Struct("=7d")  # how a search row begins; one call is far quicker than a field at a time
-_RAY_AND_HIT = struct.Struct("=10d2i")
+_read_hit = struct.Struct("=10d2i").unpack_from
 _RAYS_AT_ONCE, _WORTH_SORTING, _SAMPLES = 131072, 2048, 32
 _RAY_BLOCK = 64
-Vector = tuple[float, ...]
+Ray = tuple[float, ...]  # the origin, the direction and the reach
 
 
 class Filter(NamedTuple):
@@ -92,7 +92,7 @@ class Searcher:
     def _entity(self, slot: int) -> Entity:
         return self.store.entity(self.store.state.entities.data["id"].item(slot))
 
-    def _found(self, kernel: Kernel[...], argument: int, ray: Vector = ()) -> Any:
+    def _found(self, kernel: Kernel[...], argument: int, ray: Ray = ()) -> Any:
         """Run a kernel that lists what it finds, with more room each time that it needs it."""
         search = self.search
         while True:
@@ -109,22 +109,22 @@ class Searcher:
             np.lexsort((found["part"], self.store.state.entities.data["id"][found["slot"]], found["distance"]))
         ]
 
-    def nearest_hit(self, chosen: Filter, origin: Vector, direction: Vector, reach: float) -> Hit | None:
+    def nearest_hit(self, chosen: Filter, ray: Ray) -> Hit | None:
         with self.lock:
             self.prepare(chosen, cast_ray)
             memory = self.search._memory
-            _RAY.pack_into(memory, 0, *origin, *direction, min(reach, HUGE))
+            _RAY.pack_into(memory, 0, *ray)
             cast_ray(self.store.state, self.search, False)
-            x, y, z, along_x, along_y, along_z, distance, *normal, part, slot = _RAY_AND_HIT.unpack_from(memory)
+            x, y, z, along_x, along_y, along_z, distance, out_x, out_y, out_z, part, slot = _read_hit(memory)
         if not slot:
             return None
         point = x + along_x * distance, y + along_y * distance, z + along_z * distance
-        return Hit(self._entity(slot), distance, point, normal, part)
+        return Hit(self._entity(slot), distance, point, (out_x, out_y, out_z), part)
 
-    def all_hits(self, chosen: Filter, origin: Vector, direction: Vector, reach: float) -> list[Hit]:
+    def all_hits(self, chosen: Filter, ray: Ray) -> list[Hit]:
         with self.lock:
             self.prepare(chosen, cast_ray)
-            found = self._in_order(self._found(cast_ray, True, (*origin, *direction, min(reach, HUGE))))
+            found = self._in_order(self._found(cast_ray, True, ray))
         return [
             Hit(self._entity(slot), distance, point, normal, part)
             for slot, part, distance, point, normal in found.tolist()

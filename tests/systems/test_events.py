@@ -96,6 +96,19 @@ def test_masks_decide_who_meets_and_who_is_pushed():
     assert {(event.a, event.b) for event in world.events} == {(player, debris)}
 
 
+@pytest.mark.parametrize("change", [{"mask": ["debris"]}, {"layer": ["level"]}])
+@pytest.mark.parametrize("changed", [0, 1])
+def test_debris_that_met_only_the_level_meets_its_like_once_its_bits_say_so(change, changed):
+    world = weightless(layers=["level", "debris"])
+    pieces = [body(world, BALL, (0.9 * k, 0, 0), layer=["debris"], mask=["level"]) for k in range(2)]
+    world.step(5)
+    assert kinds(world) == []
+    for name, value in change.items():
+        setattr(pieces[changed].collider, name, value)
+    world.step()
+    assert kinds(world) == ["contact_begin"]
+
+
 def test_an_owner_and_its_projectiles_pass_through_each_other():
     world = weightless()
     gun = fixed(world, CUBE, rotation=turn((0, 1, 0), 10))
