@@ -1,12 +1,14 @@
 """Upkeep of the awake list and the islands, which several stages share."""
 
 from ecs_physics.components.component import REBUILD, UNDERIVED
-from ecs_physics.components.motion import STATIC
+from ecs_physics.components.motion import STATIC, BodyRow
 from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper
+from ecs_physics.kernel.jit import helper, inlined
 from ecs_physics.kernel.maths import ZERO
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
+from ecs_physics.kernel.prefetch import ahead, prefetch, span_of
 from ecs_physics.kernel.tables import push
+
+ROW_AT = span_of(BodyRow, "row")
 
 
 @helper
@@ -16,12 +18,20 @@ def list_pair(state: State, index: int) -> None:
         push(state.active_pairs, index)
 
 
+@inlined
+def ask_for_bodies(state: State, index: int, start: int, stop: int) -> None:
+    """Prefetch those bytes of the rows of a pair's bodies. The pair was asked for some turns earlier."""
+    for side in range(2):
+        prefetch(state.bodies[state.pairs[index].ends[side].body], start, stop)
+
+
 @helper
 def drop_idle_pairs(state: State) -> None:
     """Keep `active_pairs` to those that are stale or have an awake body. A destroyed pair is neither."""
     active, kept = state.active_pairs, 0
     for position in range(active.count):
-        prefetch(state.pairs[ahead(active, position, 16)], 0, LINE)
+        prefetch(state.pairs[ahead(active, position, 32)], 0, 1)
+        ask_for_bodies(state, ahead(active, position, 16), ROW_AT, ROW_AT + 1)
         index = active[position]
         pair = state.pairs[index]
         pair.listed = pair.stale | (state.bodies[pair.ends[0].body].row + state.bodies[pair.ends[1].body].row > 0)

@@ -15,10 +15,11 @@ from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import HUGE, ZERO, Bounds, Quat, Vec3, grown, length, overlap, squared, stretched
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
 from ecs_physics.kernel.tables import has_room, push
+from ecs_physics.systems.activity import ask_for_bodies
 from ecs_physics.systems.narrow_phase.parts import contact_margin, longest_fall, part_of, relative_travel
 from ecs_physics.systems.pairs import free_manifold
 
-_REVIEWED = span_of(Pair, "last_anchor")
+_REVIEWED, _MOTION = span_of(Pair, "last_anchor"), span_of(BodyRow, "rounding")
 _ROUNDING = 1.5 * 2.0**60  # a sum with it is a multiple of 256
 
 
@@ -73,7 +74,8 @@ def review_pairs(state: State, start: int, stop: int) -> int:
     """Mark the stale pairs in a range of the active ones, and return a count that is 0 if there are none."""
     count = 0
     for position in range(start, stop):
-        prefetch(state.pairs[ahead(state.active_pairs, position, 8)], 0, _REVIEWED)
+        prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, _REVIEWED)
+        ask_for_bodies(state, ahead(state.active_pairs, position, 8), 0, _MOTION)
         pair = state.pairs[state.active_pairs[position]]
         if pair.joint:
             continue

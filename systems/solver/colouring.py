@@ -17,6 +17,7 @@ from ecs_physics.kernel.jit import helper, kernel
 from ecs_physics.kernel.lanes import lowest_bit, maximum, minimum, select
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
 from ecs_physics.kernel.tables import Table, has_room, push
+from ecs_physics.systems.activity import ROW_AT, ask_for_bodies
 
 ORDINARY = 62
 """Colours that are bits of a mask. A body with more contacts gets overflow colours, of which there is no end."""
@@ -118,8 +119,9 @@ def _length(size: int) -> int:
 def _seat_manifolds(state: State) -> None:
     near = state.near_pairs
     for position in range(near.count):
-        prefetch(state.pairs[ahead(near, position, 16)], 0, LINE)
-        prefetch(state.manifolds[state.pairs[ahead(near, position, 8)].manifold], 0, LINE)
+        prefetch(state.pairs[ahead(near, position, 24)], 0, 1)
+        prefetch(state.manifolds[state.pairs[ahead(near, position, 12)].manifold], 0, LINE)
+        ask_for_bodies(state, ahead(near, position, 12), ROW_AT, ROW_AT + 1)
         pair = state.pairs[near[position]]
         a, b, index = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], pair.manifold
         dynamic_a, dynamic_b = select(a.motion == DYNAMIC, a.row, 0), select(b.motion == DYNAMIC, b.row, 0)
