@@ -65,13 +65,12 @@ class Together(Row):
 
     arm_a: Wide[Vec3]  # m; the mean of the points'
     arm_b: Wide[Vec3]
-    share: Wide[float]  # 1 over the number of points
     give: Wide[float]  # 1/kg; at the middle
-    point_give: Wide[float]  # 1/kg; the mean of the points', times `share`
+    point_give: Wide[float]  # 1/kg; the mean of the points', times the bundle's `share`
 
 
 class Bundle(Row):
-    """One manifold in each lane. No two share a dynamic body. Unless it rolls or bounces, it ends at its last point."""
+    """One manifold in each lane. No two share a dynamic body. Unless it rolls or bounces, it ends with its points."""
 
     count: int  # the most points in any lane
     rolls: bool
@@ -91,8 +90,8 @@ class Bundle(Row):
     sticking_mass: Wide[Symmetric]  # from slip to the impulse that stops it
     sliding_mass: Wide[float]
     twisting_mass: Wide[float]
-    together: Together
-    points: Annotated[Span[BundlePoint], MOST_CONTACT_POINTS]
+    share: Wide[float]  # 1 over the number of points, if there are several; else 0
+    points: Annotated[Span[BundlePoint], MOST_CONTACT_POINTS + 1]  # after the last of several lies their `Together`
     rolling: Wide[Vec3]  # N m s
     rolling_mass: Wide[float]
     rolling_lever: Wide[float]  # m
@@ -154,3 +153,8 @@ class Solver(Row):
 @inlined
 def bundle_at(solver: Solver, index: int) -> Bundle:
     return overlay(solver.rack.lines[solver.rack.starts[index]], Bundle)
+
+
+@inlined
+def together_of(bundle: Bundle) -> Together:
+    return overlay(bundle.points[bundle.count], Together)

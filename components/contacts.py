@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from ecs_physics.components.component import Host
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
-from ecs_physics.kernel.maths import Quat, Spatial, Vec3
+from ecs_physics.kernel.maths import Quat, Vec3
 from ecs_physics.kernel.tables import Long, Row, Single, Span
 from ecs_physics.kernel.values import Value, value_type
 
@@ -74,7 +74,8 @@ class Material(Value):
 
 
 class Point(Row):
-    anchors: Single[Anchors]
+    anchor: Single[Vec3]  # m; from B's centre of mass to the point on its surface, in world axes
+    rise: Single[float]  # m; how much wider the gap was here than at the manifold's `centres`
     load: Single[Load]
 
 
@@ -95,7 +96,8 @@ class Manifold(Row):
     material: Single[Material]
     conveyor: Single[Vec3]  # m/s; of A's surface, less that of B's
     centres: Single[Anchors]  # where friction acts
-    friction: Single[Spatial]  # N s sliding and N m s twisting, in the last substep
+    sliding: Single[Vec3]  # N s; in the last substep
+    twisting: Single[float]  # N m s
     rolling: Single[Vec3]  # N m s
     points: Annotated[Span[Point], MOST_CONTACT_POINTS]
 

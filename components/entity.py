@@ -204,6 +204,6 @@ def _contacts_in(state: State, pair: Pair, other: Entity, sign: float) -> Iterat
         for point in (manifold.points[k] for k in range(manifold.count)):
             load = point.load
             if load.total > 0 or load.gap <= RELEASE_SHARE * pair.tolerance:
-                where = frozen(flatten(centre + point.anchors.b))
+                where = frozen(flatten(centre + point.anchor))
                 yield Contact(other, where, normal, max(0.0, -load.gap), load.total / state.settings.dt)
         index = manifold.next

@@ -40,7 +40,12 @@ class RigidBodyRow(Row):
     mass: float  # kg; these three are NaN unless the user set them
     center_of_mass: Vec3  # m; local
     inertia: Symmetric  # kg m²; local
-    target: Pose  # where `move_to` is taking it
+
+
+class TargetRow(Row):
+    """Where `move_to` is taking a kinematic body. Few have one, so most of the table takes no memory."""
+
+    pose: Pose
     arrival: Long  # the step that ends there; 0 for the last of the next call
 
 
@@ -187,9 +192,9 @@ class RigidBody(Component):
         host = self._live_host()
         if not self.kinematic:
             raise BadValueError("move_to needs a kinematic body; to teleport this one, assign its transform")
-        velocity, row = host.table(VelocityRow)[self._slot], host.table(RigidBodyRow)[self._slot]
-        before = row.target if velocity.steering == STEERING else pose_of(host.table(TransformRow)[self._slot])
-        row.target, velocity.steering = with_changes(before, position, rotation), STEERING
+        velocity, row = host.table(VelocityRow)[self._slot], host.table(TargetRow)[self._slot]
+        before = row.pose if velocity.steering == STEERING else pose_of(host.table(TransformRow)[self._slot])
+        row.pose, velocity.steering = with_changes(before, position, rotation), STEERING
         row.arrival = host.step_count + 1 if host.stepping else 0
         self.wake()
 

@@ -17,7 +17,7 @@ from ecs_physics.components.joint_rows import Articulation, JointRow, Link
 from ecs_physics.components.motion import BodyRow, MassRow, TransformRow, VelocityRow
 from ecs_physics.components.motions import Motions
 from ecs_physics.components.mover import Crushing, MoverRow, Plan, Shove
-from ecs_physics.components.rigid_body import RigidBodyRow
+from ecs_physics.components.rigid_body import RigidBodyRow, TargetRow
 from ecs_physics.components.settings import SettingsRow
 from ecs_physics.geometry.baked import Geometry
 from ecs_physics.geometry.tree import Tree
@@ -75,6 +75,7 @@ class State(Row):
     clip_bounds: Annotated[Table[ClipBoundsRow], Role.STATE, PER_SLOT]
     colliders: Annotated[Table[ColliderRow], Role.STATE, PER_SLOT]
     rigid_bodies: Annotated[Table[RigidBodyRow], Role.STATE, PER_SLOT]
+    targets: Annotated[Table[TargetRow], Role.STATE, PER_SLOT]
     teams: Annotated[Table[TeamRow], Role.STATE, PER_SLOT]
     areas: Annotated[Table[AreaRow], Role.STATE, PER_SLOT]
     movers: Annotated[Table[MoverRow], Role.STATE, PER_SLOT]

@@ -21,7 +21,7 @@ SEAM_SHARE = 0.1
 FAST_SHARE = 0.5
 """A body that moves by more than this share of its inner radius in a step is checked for having tunnelled."""
 
-BOUNDS_PADDING = 0.05
+BOUNDS_PADDING = 0.03
 """Metres of room in a moving body's clip bounds, so that jitter does not disturb the broad phase."""
 BOUNDS_PADDING_SHARE = 0.125
 BOUNDS_LOOKAHEAD = 2.0

@@ -41,7 +41,7 @@ def _begin_touch(state: State, pair: Pair) -> None:
         for k in range(manifold.count):
             point = manifold.points[k]
             weight = point.load.total + select(point.load.gap <= _begins_within(pair), 1e-60, 0.0)
-            anchor, normal = anchor + point.anchors.b * weight, normal + manifold.normal * weight
+            anchor, normal = anchor + point.anchor * weight, normal + manifold.normal * weight
             weights, impulse = weights + weight, impulse + point.load.total
         index = manifold.next
     pair.touching = True

@@ -38,16 +38,16 @@ _HARDEST, _FASTEST = 1e12, 1e7  # beyond any setting's cap; they only keep float
 @helper
 def _steer(state: State, slot: int) -> None:
     """Set the velocity that takes a kinematic body to its target on time, or stop it there."""
-    velocity, rigid, body, clock = state.velocities[slot], state.rigid_bodies[slot], state.bodies[slot], state.clock
+    velocity, target, body, clock = state.velocities[slot], state.targets[slot], state.bodies[slot], state.clock
     body.unpredicted = True
     if velocity.steering == ARRIVED:
         velocity.linear, velocity.angular, velocity.steering = ZERO, ZERO, FREE
         return
-    if not rigid.arrival:
-        rigid.arrival = clock.step_count + clock.steps_left
-    rate = 1.0 / (maximum(rigid.arrival - clock.step_count, 1) * state.settings.dt)
-    velocity.linear = (place(rigid.target, state.masses[slot].centre) - body.centre) * rate
-    velocity.angular = to_rotation_vector(turn_between(body.rotation, rigid.target.rotation)) * rate
+    if not target.arrival:
+        target.arrival = clock.step_count + clock.steps_left
+    rate = 1.0 / (maximum(target.arrival - clock.step_count, 1) * state.settings.dt)
+    velocity.linear = (place(target.pose, state.masses[slot].centre) - body.centre) * rate
+    velocity.angular = to_rotation_vector(turn_between(body.rotation, target.pose.rotation)) * rate
 
 
 @inlined
@@ -149,6 +149,6 @@ STAGE = Stage(
         *((load_bodies, list_moved) if features.moves else ()),
         *((steer_bodies,) if features.kinematic else ()),
     ),
-    reads="geometry colliders masses forces teams transforms",
-    writes="velocities rigid_bodies bodies clip_bounds graph solver awake moved unindexed pairs active_pairs",
+    reads="geometry colliders rigid_bodies masses forces teams transforms",
+    writes="velocities targets bodies clip_bounds graph solver awake moved unindexed pairs active_pairs",
 )

@@ -82,7 +82,7 @@ def resume_of(store: Store, slot: int, disturbed: set[int]) -> dict[str, Any]:
         values |= {"blocked": mover.blocked, "target": mover.has_target and _frame(mover.target)}
     elif has & RIGID_BODY:
         steering = state.velocities[slot].steering
-        values["target"] = steering == STEERING and _frame(state.rigid_bodies[slot].target)
+        values["target"] = steering == STEERING and _frame(state.targets[slot].pose)
         values["arrived"] = steering == ARRIVED
     if has & JOINT:
         values["angle"] = whole_angle(state.links[slot].winding)
@@ -164,5 +164,5 @@ def _aim(store: Store, slot: int, target: Pose, offset: Vec3) -> None:
     if state.entities[slot].components & MOVER:
         state.movers[slot].target, state.movers[slot].has_target = target, True
     elif state.rigid_bodies[slot].kinematic:
-        state.rigid_bodies[slot].target, state.velocities[slot].steering = target, STEERING
+        state.targets[slot].pose, state.velocities[slot].steering = target, STEERING
     store.touch(slot, WAKE)

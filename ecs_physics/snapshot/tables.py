@@ -25,7 +25,7 @@ WORKING_VERSION = 1
 """Raise it when a working table changes its meaning but not its layout."""
 _LASTING = (
     *("entities", "transforms", "velocities", "colliders", "rigid_bodies", "teams", "areas", "movers"),
-    *("characters", "joints", "links", "forces", "forced", "time_scales"),
+    *("characters", "joints", "links", "targets", "forces", "forced", "time_scales"),
 )
 _BAKED = ("geometry.", "motions.")  # from the shapes and motions, which are stored instead
 _ONLY_WITH = {

@@ -33,8 +33,8 @@ def side_of(state: State, manifold: Manifold, slot: int) -> int:
 
 @helper
 def _anchor(manifold: Manifold, side: int, point: int) -> Vec3:
-    anchors = manifold.points[point].anchors
-    return select(side == 1, anchors.b, anchors.a)
+    on_b, centres = manifold.points[point].anchor, manifold.centres
+    return select(side == 1, on_b, on_b + (centres.a - centres.b) - manifold.normal * manifold.points[point].rise)
 
 
 @helper

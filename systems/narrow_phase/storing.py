@@ -7,7 +7,7 @@ from ecs_physics.components.state import State
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS, Patch
 from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
-from ecs_physics.kernel.maths import HUGE, STILL, ZERO, Vec3, dot, rotate, squared
+from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, dot, rotate, squared
 from ecs_physics.kernel.tables import Row, Span, scratch
 from ecs_physics.systems.narrow_phase.surfaces import mix_materials
 
@@ -25,12 +25,12 @@ def _carry_impulses(manifold: Manifold, patch: Patch, centre_b: Vec3, carried: _
     for k in range(MOST_CONTACT_POINTS):
         carried.impulses[k] = 0.0
     if not manifold.count or dot(patch.normal, manifold.normal) < SAME_CONTACT:
-        manifold.friction, manifold.rolling = STILL, ZERO
+        manifold.sliding, manifold.twisting, manifold.rolling = ZERO, 0.0, ZERO
         return
     for old in range(manifold.count):
         nearest, least, point = 0, HUGE, manifold.points[old]
         for k in range(patch.count):
-            distance = squared(patch.points[k] - centre_b - point.anchors.b)
+            distance = squared(patch.points[k] - centre_b - point.anchor)
             nearest, least = select(distance < least, k, nearest), minimum(distance, least)
         carried.impulses[nearest] += point.load.impulse
 
@@ -45,16 +45,20 @@ def store_patch(state: State, manifold: Manifold, patch: Patch, centres: Anchors
         return
     for k in range(patch.count):
         least = minimum(least, patch.gaps[k])
-    middle, weights = Anchors(ZERO, ZERO), 0.0
+    middle, middle_gap, weights = ZERO, 0.0, 0.0
     for k in range(patch.count):
-        on_b, gap = patch.points[k], patch.gaps[k]
-        anchors = Anchors(on_b - patch.normal * gap, on_b) - centres
-        manifold.points[k].anchors, manifold.points[k].load = anchors, Load(gap + ahead, carried.impulses[k], 0.0)
+        anchor, gap = patch.points[k] - centres.b, patch.gaps[k]
+        manifold.points[k].anchor, manifold.points[k].load = anchor, Load(gap + ahead, carried.impulses[k], 0.0)
         # Friction moves smoothly towards the points that touch, as others lift.
         weight = clamp(2.0 - 2.0 * (gap - least) / pair.tolerance, 0.0, 1.0)
-        middle, weights = middle + anchors * weight, weights + weight
+        middle, middle_gap, weights = middle + anchor * weight, middle_gap + gap * weight, weights + weight
+    share = 1.0 / maximum(weights, 1.0)
+    middle, middle_gap = middle * share, middle_gap * share
+    manifold.centres = Anchors(middle + (centres.b - centres.a) - patch.normal * middle_gap, middle)
+    for k in range(patch.count):
+        manifold.points[k].rise = patch.gaps[k] - middle_gap
     a, b = pair.ends[0].body, pair.ends[1].body
     of_a, of_b = state.colliders[a], state.colliders[b]
-    manifold.centres, manifold.material = middle * (1.0 / maximum(weights, 1.0)), mix_materials(of_a, of_b, radius)
+    manifold.material = mix_materials(of_a, of_b, radius)
     belt_a = rotate(state.bodies[a].rotation, of_a.surface_velocity)
     manifold.conveyor = belt_a - rotate(state.bodies[b].rotation, of_b.surface_velocity)

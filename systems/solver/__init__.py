@@ -94,7 +94,8 @@ STAGE = Stage(
     _run,
     has_work=anything_awake,
     kernels=_kernels,
-    reads="geometry colliders masses rigid_bodies teams areas entities awake pairs active_pairs near_pairs joint_pairs",
+    reads="geometry colliders masses rigid_bodies targets teams areas entities awake pairs active_pairs near_pairs "
+    "joint_pairs",
     writes="joint_solver joints links articulations entities edited underived events solver manifolds transforms "
     "velocities bodies graph forces clip_bounds moved unindexed",
 )

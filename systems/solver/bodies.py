@@ -132,9 +132,9 @@ def _store_kinematic(state: State, slot: int) -> Pose:
     shift = spatial_of(velocity) * state.settings.dt
     still = (squared(shift.linear) + squared(shift.angular) == 0.0) & (velocity.steering == FREE) & rigid.can_sleep
     state.graph[slot].rest_time = select(still, state.settings.sleep_time, 0.0)
-    if velocity.steering == STEERING and rigid.arrival <= state.clock.step_count + 1:
+    if velocity.steering == STEERING and state.targets[slot].arrival <= state.clock.step_count + 1:
         velocity.steering = ARRIVED
-        return rigid.target
+        return state.targets[slot].pose
     return displaced(state, slot, shift.linear, from_rotation_vector(shift.angular))
 
 

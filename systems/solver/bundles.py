@@ -1,6 +1,6 @@
 """Moves manifolds into SIMD lanes before the substeps, and their results back afterwards."""
 
-from ecs_physics.components.constraints import Bundle, BundlePoint, Response, Solver, bundle_at
+from ecs_physics.components.constraints import Bundle, BundlePoint, Response, Solver, bundle_at, together_of
 from ecs_physics.components.contacts import Load, Manifold
 from ecs_physics.components.state import State
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
@@ -9,7 +9,6 @@ from ecs_physics.kernel.jit import formula, helper, inlined, kernel
 from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, maximum, minimum, reciprocal, select
 from ecs_physics.kernel.maths import (
     ZERO,
-    Spatial,
     Symmetric,
     Vec3,
     across,
@@ -50,14 +49,15 @@ def _friction_masses(a: Response, b: Response, centre_a: Vec3, centre_b: Vec3, n
 @inlined
 def _prepare_points(solver: Solver, bundle: Bundle, manifolds: Manifold) -> None:
     counts, normal, a, b = manifolds.count, bundle.normal, bundle.response_a, bundle.response_b
-    straight, middle = dot(normal, (a.linear + b.linear) * normal), cross(bundle.centre_b, normal)
+    straight = dot(normal, (a.linear + b.linear) * normal)
+    middle_a, middle = cross(bundle.centre_a, normal), cross(bundle.centre_b, normal)
     bundle.count, arms_a, arms_b, gives, points = 0, ZERO, ZERO, 0.0, 0.0
     for k in range(MOST_CONTACT_POINTS):
         present = counts > k
         if not any_lane(present):
             break
-        anchors, load, point = manifolds.points[k].anchors, manifolds.points[k].load, bundle.points[k]
-        arm_a, arm_b = select(present, cross(anchors.a, normal), 0.0), select(present, cross(anchors.b, normal), 0.0)
+        arm, load, point = cross(manifolds.points[k].anchor, normal), manifolds.points[k].load, bundle.points[k]
+        arm_a, arm_b = select(present, (arm - middle) + middle_a, 0.0), select(present, arm, 0.0)
         give = straight + dot(arm_a, a.angular @ arm_a) + dot(arm_b, b.angular @ arm_b)
         present &= give > _LOCKED * largest(a.linear + b.linear)
         point.arm_a, point.arm_b, point.lever = arm_a, arm_b, length(arm_b - middle)
@@ -65,11 +65,12 @@ def _prepare_points(solver: Solver, bundle: Bundle, manifolds: Manifold) -> None
         point.gap, point.total, point.give = select(counts > k, load.gap, 0.0), 0.0, select(present, give, 0.0)
         arms_a, arms_b = arms_a + select(present, arm_a, 0.0), arms_b + select(present, arm_b, 0.0)
         bundle.count, gives, points = k + 1, gives + point.give, points + select(present, 1.0, 0.0)
-    together, share = bundle.together, select(points > 1.0, 1.0 / points, 0.0)
-    arm_a, arm_b = arms_a * share, arms_b * share
-    together.arm_a, together.arm_b, together.share, together.point_give = arm_a, arm_b, share, gives * share * share
-    give = straight + dot(arm_a, a.angular @ arm_a) + dot(arm_b, b.angular @ arm_b)
-    together.give = maximum(give, 0.1 * together.point_give)  # the middle itself may be locked
+    share = bundle.share = select(points > 1.0, 1.0 / points, 0.0)
+    if bundle.count > 1:
+        together, arm_a, arm_b = together_of(bundle), arms_a * share, arms_b * share
+        together.arm_a, together.arm_b, together.point_give = arm_a, arm_b, gives * share * share
+        give = straight + dot(arm_a, a.angular @ arm_a) + dot(arm_b, b.angular @ arm_b)
+        together.give = maximum(give, 0.1 * together.point_give)  # the middle itself may be locked
     if bundle.bounces:
         velocity_a, velocity_b = (
             solver.masses[absolute(bundle.row_a)].initial,
@@ -87,10 +88,10 @@ def _prepare(solver: Solver, bundle: Bundle, manifolds: Manifold) -> None:
     bundle.row_a, bundle.row_b = manifolds.row_a, manifolds.row_b
     a = bundle.response_a = solver.masses[maximum(bundle.row_a, 0)].response
     b = bundle.response_b = solver.masses[maximum(bundle.row_b, 0)].response
-    normal, centres, material, held = manifolds.normal, manifolds.centres, manifolds.material, manifolds.friction
+    normal, centres, material = manifolds.normal, manifolds.centres, manifolds.material
     bundle.normal, bundle.centre_a, bundle.centre_b = normal, centres.a, centres.b
     bundle.friction, bundle.conveyor = material.friction, manifolds.conveyor
-    bundle.sliding, bundle.twisting = across(held.linear, normal), dot(held.angular, normal)
+    bundle.sliding, bundle.twisting = across(manifolds.sliding, normal), manifolds.twisting
     bundle.sticking_mass, bundle.sliding_mass = _friction_masses(a, b, centres.a, centres.b, normal)
     turning = a.angular + b.angular
     most = largest(absolute(turning) @ Vec3(1.0, 1.0, 1.0))
@@ -140,7 +141,7 @@ def store_bundle(state: State, index: int) -> None:
     _ask_for_manifolds(state, index + 1)
     manifolds = state.manifolds[bundle.manifold]
     shift_a, shift_b = shifts_of(state.solver, bundle)
-    manifolds.friction = Spatial(bundle.sliding, bundle.normal * bundle.twisting)
+    manifolds.sliding, manifolds.twisting = bundle.sliding, bundle.twisting
     if bundle.rolls:
         manifolds.rolling = bundle.rolling
     for k in range(bundle.count):

@@ -7,7 +7,7 @@ A constraint keeps its colour from step to step while it can: a steady order mak
 from collections.abc import Callable
 from typing import Any
 
-from ecs_physics.components.constraints import SIZES, Bundle, BundlePoint, Rack, Seat, Solver
+from ecs_physics.components.constraints import SIZES, Bundle, BundlePoint, Rack, Seat, Solver, Together
 from ecs_physics.components.contacts import Manifold
 from ecs_physics.components.motion import DYNAMIC
 from ecs_physics.components.state import State
@@ -21,7 +21,7 @@ from ecs_physics.systems.activity import ROW_AT, ask_for_bodies
 
 ORDINARY = 62
 """Colours that are bits of a mask. A body with more contacts gets overflow colours, of which there is no end."""
-_POINTS, _POINT, _WHOLE = span_of(Bundle, "points"), span_of(BundlePoint), span_of(Bundle)
+_POINTS, _POINT, _TOGETHER, _WHOLE = span_of(Bundle, "points"), span_of(BundlePoint), span_of(Together), span_of(Bundle)
 _BETWEEN_BODIES = (1 << 40) - 1
 _AGAINST_THE_WORLD = (1 << ORDINARY) - 1 - _BETWEEN_BODIES  # solved last, so that nothing is pressed through a floor
 
@@ -112,7 +112,7 @@ def _size_of(manifold: Manifold) -> int:
 
 @helper
 def _length(size: int) -> int:
-    return select(size > MOST_CONTACT_POINTS, _WHOLE, _POINTS + size * _POINT)
+    return select(size > MOST_CONTACT_POINTS, _WHOLE, _POINTS + size * _POINT + select(size > 1, _TOGETHER, 0))
 
 
 @helper

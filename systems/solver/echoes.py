@@ -18,7 +18,7 @@ from ecs_physics.tuning import ECHO_RESTITUTION, ECHO_ROUNDS
 @inlined
 def _rings(bundle: Bundle) -> bool:
     """The lanes that are lively contacts of one point, which was pressed in this step."""
-    pressed = (bundle.points[0].total > 0.0) & (bundle.together.share == 0.0)
+    pressed = (bundle.points[0].total > 0.0) & (bundle.share == 0.0)
     return pressed & (bundle.restitution >= ECHO_RESTITUTION)
 
 

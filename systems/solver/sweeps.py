@@ -13,7 +13,7 @@ A contact in which only one body gives way is twice as stiff in frequency.
 import math
 from typing import Annotated
 
-from ecs_physics.components.constraints import Bundle, BundlePoint, Solver, bundle_at
+from ecs_physics.components.constraints import Bundle, BundlePoint, Solver, Together, bundle_at, together_of
 from ecs_physics.components.settings import SettingsRow
 from ecs_physics.components.state import State
 from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
@@ -38,8 +38,8 @@ FIRST_WARM_START, WARM_START, PUSH, RELAX, LAST_RELAX = range(5)
 """The first sweep also fills each bundle and the last one stores it, while it is in the cache."""
 _NEVER = 1e9  # m/s
 # Each sweep asks for the next bundle piece by piece, as it goes through this one.
-_POINT = span_of(BundlePoint)
-_FRICTION, _TOGETHER, _POINTS = (span_of(Bundle, field) for field in ("friction", "together", "points"))
+_POINT, _TOGETHER = span_of(BundlePoint), span_of(Together)
+_FRICTION, _SHARE = span_of(Bundle, "friction"), span_of(Bundle, "share")
 
 
 @value_type
@@ -140,15 +140,15 @@ def _push_together(bundle: Bundle, spring: Softness, kind: int, goals: _Goals, a
 
     Taken in turn alone, the first would get most of a load that is really even, and would tip the body a little.
     """
-    together, errors, least = bundle.together, 0.0, HUGE
+    together, errors, least = together_of(bundle), 0.0, HUGE
     for k in range(bundle.count):
         point = bundle.points[k]
         error = goals.bias[k] + goals.slack[k] * point.give * point.impulse if kind == PUSH else goals.bias[k]
         errors += select(point.give > 0.0, error, 0.0)
         least = select(point.give > 0.0, minimum(least, point.impulse), least)
-    error = opening(bundle.normal, together.arm_a, together.arm_b, a, b) + errors * together.share
-    impulse = maximum(-error / (together.give + spring.slack * together.point_give), -least / together.share)
-    return select(together.share > 0.0, impulse, 0.0)
+    error = opening(bundle.normal, together.arm_a, together.arm_b, a, b) + errors * bundle.share
+    impulse = maximum(-error / (together.give + spring.slack * together.point_give), -least / bundle.share)
+    return select(bundle.share > 0.0, impulse, 0.0)
 
 
 @inlined
@@ -160,12 +160,13 @@ def _solve(solver: Solver, index: int, settings: SettingsRow, spring: Softness, 
     prefetch(following, 0, _FRICTION)
     if bundle.count > 1:
         shared = _push_together(bundle, spring, kind, goals, a, b)
-        a, b = push_point(bundle, bundle.together, shared, a, b)
-        prefetch(following, _TOGETHER, _POINTS)
+        a, b = push_point(bundle, together_of(bundle), shared, a, b)
+        prefetch(following.points[bundle.count], 0, _TOGETHER)
+    prefetch(following, _SHARE, _SHARE + 1)
     for k in range(bundle.count):
         point = bundle.points[k]
         prefetch(following.points[k], 0, _POINT)
-        old = select(point.give > 0.0, point.impulse + shared * bundle.together.share, 0.0)
+        old = select(point.give > 0.0, point.impulse + shared * bundle.share, 0.0)
         new = old - point.mass * (opening(bundle.normal, point.arm_a, point.arm_b, a, b) + goals.bias[k])
         new = maximum(new * select(goals.slack[k] > 0.0, spring.kept, 1.0) if kind == PUSH else new, 0.0)
         a, b = push_point(bundle, point, new - old, a, b)
@@ -173,7 +174,7 @@ def _solve(solver: Solver, index: int, settings: SettingsRow, spring: Softness, 
         if kind != PUSH:
             point.total += new
     if kind != PUSH:
-        prefetch(following, _FRICTION, _TOGETHER)
+        prefetch(following, _FRICTION, _SHARE)
         a, b = _resist_turning(bundle, pressing, bundle.friction * leverage, a, b)
         a, b = _resist_sliding(bundle, bundle.friction * pressing, a, b)
     set_velocities(solver, bundle, a, b)
