@@ -51,16 +51,20 @@ def one_pile(side):
     ep.load_scene(heap(2)).step()  # for the imports
     scene = heap(side)
     before, world = resident(), ep.load_scene(scene)
-    for _ in range(150):
+    for _ in range(180):
         world.step()
-    count, spent = len(world) - 5, sum(seconds(world.step) for _ in range(30)) / 30
-    size, pairs = resident() - before, world.profile.counters["pairs"]
-    print(f"{count:,} in a pile, each: {spent / count * 1e6:.2f} µs, {size / count:.0f} B, {pairs / count:.1f} pairs")
+    count, size, pairs = len(world) - 5, resident() - before, world.profile.counters["pairs"]
+    print(f"{count:,} in a pile, each: {size / count:.0f} B, {pairs / count:.1f} pairs")
 
 
 def scale():
     for side in (32, 100):
         subprocess.run([sys.executable, "-c", f"from benchmarks.costs import one_pile; one_pile({side})"], check=True)
+    worlds = [ep.load_scene(heap(side)) for side in (32, 100)]
+    for world in worlds:
+        world.step(150)
+    spent = np.mean([[seconds(world.step, 10) / 10 / len(world) for world in worlds] for _ in range(6)], axis=0) * 1e6
+    print(f"a step for each, taking turns: {spent[0]:.2f} and {spent[1]:.2f} µs, ratio {spent[1] / spent[0]:.2f}")
 
 
 def loading():

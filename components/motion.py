@@ -43,19 +43,19 @@ class VelocityRow(Row):
 
 
 class BodyRow(Row):
-    """What the collision stages read of both bodies of every pair."""
+    """What the collision stages read of both bodies of every pair, in two cache lines."""
 
     centre: Vec3  # m; of mass, in the world
     rotation: Quat  # a copy of the transform's
     travel: Vec3  # m; how far its velocity takes it in a step
-    spin: float  # m; how far its spin moves its surface in a step
-    swing: float  # m; from the centre of mass to the farthest point of the shape's core
-    rounding: float  # m; how far the shape reaches beyond its core
+    spin: Single[float]  # m; how far its spin moves its surface in a step
+    swing: Single[float]  # m; from the centre of mass to the farthest point of the shape's core
+    rounding: Single[float]  # m; how far the shape reaches beyond its core
     row: int  # its place in `awake` and in the solver; 0 while asleep or static
     motion: int
-    fall: Vec3  # m; how much farther its acceleration takes it in a step
-    size: float  # m; the radius of a ball that holds its shape
-    inner: float  # m; the radius of a ball that fits into each of its convex parts
+    fall: Single[Vec3]  # m; how much farther its acceleration takes it in a step
+    size: Single[float]  # m; the radius of a ball that holds its shape
+    inner: Single[float]  # m; the radius of a ball that fits into each of its convex parts
     led: bool  # its team's plan moves it: it is a mover, or bound
     astray: bool  # the solver's result was not finite or beyond the world's end, so it was not moved
     unpredicted: bool  # `travel`, `spin` and `fall` are out of date
@@ -67,7 +67,6 @@ class MassRow(Row):
     mass: float  # kg
     centre: Vec3  # m; local
     inertia: Symmetric  # kg m²; local, about the centre
-    inverse_inertia: Symmetric
     gravity_scale: float
     lopsided: bool  # its inertia differs between axes
     freedom: Single[Spatial]  # 1 on each free world axis and 0 on each locked one; all 0 unless dynamic
@@ -94,7 +93,7 @@ def _inverse_on_free_axes(inertia: Symmetric, free: Vec3) -> Symmetric:
 def world_inverse_inertia(mass: MassRow, rotation: Quat) -> Symmetric:
     free = mass.freedom.angular
     if squared(free) == 3.0:
-        return rotate_tensor(rotation, mass.inverse_inertia) if mass.lopsided else mass.inverse_inertia
+        return inverted(rotate_tensor(rotation, mass.inertia) if mass.lopsided else mass.inertia)
     return _inverse_on_free_axes(rotate_tensor(rotation, mass.inertia), free)
 
 

@@ -11,7 +11,7 @@ from ecs_physics.components.motion import DYNAMIC, FREE, KINEMATIC, STATIC, Mass
 from ecs_physics.components.state import State, grow_wanted
 from ecs_physics.kernel.jit import formula, helper, kernel
 from ecs_physics.kernel.lanes import absolute, is_set, maximum, select
-from ecs_physics.kernel.maths import ONES, ZERO, Spatial, Symmetric, Vec3, inverted, largest, length, place
+from ecs_physics.kernel.maths import ONES, ZERO, Spatial, Symmetric, Vec3, largest, length, place
 from ecs_physics.kernel.tables import push
 from ecs_physics.systems.activity import found_island, leave_awake_list, leave_island, wake
 from ecs_physics.systems.bounds import list_if_moved, reset_bounds
@@ -60,7 +60,7 @@ def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
         mass.mass = select(is_set(given.mass), given.mass, mass.mass)
         mass.centre = select(is_set(given.center_of_mass.x), given.center_of_mass, mass.centre)
         mass.inertia = select(is_set(given.inertia.off.x), given.inertia, unit_inertia * mass.mass)
-    mass.inverse_inertia, mass.lopsided = inverted(mass.inertia), _is_lopsided(mass.inertia)
+    mass.lopsided = _is_lopsided(mass.inertia)
     lock, mass.gravity_scale = given.lock, given.gravity_scale
     if components & CHARACTER:
         mass.mass, lock, mass.gravity_scale = state.characters[slot].mass, _NO_TURNING, 1.0

@@ -19,7 +19,7 @@ from ecs_physics.systems.activity import ask_for_bodies
 from ecs_physics.systems.narrow_phase.parts import contact_margin, longest_fall, part_of, relative_travel
 from ecs_physics.systems.pairs import free_manifold
 
-_REVIEWED, _MOTION = span_of(Pair, "last_anchor"), span_of(BodyRow, "rounding")
+_REVIEWED, _BODY = span_of(Pair, "last_anchor"), span_of(BodyRow)
 _ROUNDING = 1.5 * 2.0**60  # a sum with it is a multiple of 256
 
 
@@ -75,7 +75,7 @@ def review_pairs(state: State, start: int, stop: int) -> int:
     count = 0
     for position in range(start, stop):
         prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, _REVIEWED)
-        ask_for_bodies(state, ahead(state.active_pairs, position, 8), 0, _MOTION)
+        ask_for_bodies(state, ahead(state.active_pairs, position, 8), 0, _BODY)
         pair = state.pairs[state.active_pairs[position]]
         if pair.joint:
             continue
