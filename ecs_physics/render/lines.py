@@ -127,9 +127,7 @@ def _contacts(store: Store, size: float) -> Array:
         gaps, _, totals = np.moveaxis(manifolds["points"]["load"], -1, 0)
         touching = (totals > 0) | (gaps <= RELEASE_SHARE * pairs["tolerance"][:, None])
         row, point = np.nonzero(touching & (np.arange(gaps.shape[1]) < manifolds["count"][:, None]))
-        starts = (
-            state.bodies.data["centre"][pairs["ends"]["body"][row, 1]] + manifolds["points"]["anchors"][row, point, 3:]
-        )
+        starts = state.bodies.data["centre"][pairs["ends"]["body"][row, 1]] + manifolds["points"]["anchor"][row, point]
         lines.append(np.stack([starts, starts + manifolds["normal"][row] * size], axis=1))
         following = manifolds["next"]
     return np.concatenate(lines)
