@@ -92,6 +92,13 @@ def free_manifold(state: State, index: int) -> int:
 
 
 @helper
+def free_manifolds(state: State, index: int) -> None:
+    """This one and the rest of its list. The caller unhooks it."""
+    while index:
+        index = free_manifold(state, index)
+
+
+@helper
 def send_event(state: State, kind: int, a: int, b: int, point: Vec3, normal: Vec3, impulse: float) -> None:
     """The stage has made room for it."""
     event = state.events[state.events.count]
@@ -135,8 +142,7 @@ def destroy_pair(state: State, index: int) -> None:
     pairs, pair = state.pairs, state.pairs[index]
     end_touch(state, pair)
     unlink_pair(state, pair)
-    while pair.manifold:
-        pair.manifold = free_manifold(state, pair.manifold)
+    free_manifolds(state, pair.manifold)
     for side in range(2):
         end = pair.ends[side]
         pairs[end.next >> 1].ends[end.next & 1].previous = end.previous

@@ -17,7 +17,7 @@ from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
 from ecs_physics.kernel.tables import has_room, push
 from ecs_physics.systems.activity import ask_for_bodies
 from ecs_physics.systems.narrow_phase.parts import contact_margin, longest_fall, part_of, relative_travel
-from ecs_physics.systems.pairs import free_manifold
+from ecs_physics.systems.pairs import free_manifold, free_manifolds
 
 _REVIEWED, _BODY = span_of(Pair, "last_anchor"), span_of(BodyRow)
 _ROUNDING = 1.5 * 2.0**60  # a sum with it is a multiple of 256
@@ -183,9 +183,7 @@ def _queue_parts(state: State, index: int) -> bool:
                     last = _queue(state, index, last, part_a, part_b)
                     if not last:
                         return False
-    rest = state.manifolds[last].next if last else pair.manifold
-    while rest:
-        rest = free_manifold(state, rest)
+    free_manifolds(state, state.manifolds[last].next if last else pair.manifold)
     _set_next(state, pair, last, 0)
     return True
 
@@ -195,8 +193,8 @@ def _release_if_empty(state: State, pair: Pair) -> None:
     """In a pile, two manifolds in five would hold nothing but the direction of a gap."""
     if (pair.manifold != 0) & (pair.points == 0) & (not pair.touching):
         pair.last_normal = state.manifolds[pair.manifold].normal
-        while pair.manifold:
-            pair.manifold = free_manifold(state, pair.manifold)
+        free_manifolds(state, pair.manifold)
+        pair.manifold = 0
 
 
 @kernel
