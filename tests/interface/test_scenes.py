@@ -13,7 +13,7 @@ import pytest
 import ecs_physics as ep
 from tests.building import BALL, CUBE, body
 
-SAMPLE = Path(__file__).parent / "samples" / "version_1.json"
+SAMPLE = Path(__file__).parents[1] / "io" / "samples" / "scene_version_1.json"
 TEXT = SAMPLE.read_text(encoding="utf-8")
 VALIDATOR = jsonschema.Draft202012Validator(ep.scene_schema())
 SPHERE = {"type": "sphere", "radius": 0.5}

@@ -16,8 +16,6 @@ from tests.building import BALL, CUBE, body, floor
 from tests.invariants import check_world
 from tests.trust.town import play, town
 
-SAMPLES = Path(__file__).parent / "samples"
-
 
 @pytest.fixture(scope="module")
 def history():
@@ -261,16 +259,3 @@ def test_a_release_with_other_layouts_opens_it_whole(history):
     check_world(world)
     for name in ("door", "handle", "walker"):
         assert world[name].transform.position == pytest.approx(original[name].transform.position, abs=1e-3)
-
-
-@pytest.mark.parametrize("name", ["version_1.snapshot", "version_1.pickle"])
-def test_the_stored_samples_open_whole(name):
-    stored, expected = (SAMPLES / name).read_bytes(), json.loads((SAMPLES / "version_1.json").read_text())
-    world = pickle.loads(stored) if name.endswith("pickle") else ep.World.from_snapshot(stored)
-    assert (world.step_count, world["walker"].data, world.arrays["heat"]["shot 50"]) == (90, {"lives": 3}, 50)
-    assert world.bodies.positions.tolist() == expected["positions"]
-    assert world.bodies.linear_velocities.tolist() == expected["velocities"]
-    assert (world["door"].mover.progress, world["handle"].team.parent.name) == (expected["progress"], "door")
-    assert sum(entity.joint is not None for entity in world) == 7
-    play(world, 100)
-    check_world(world)

@@ -1,0 +1,67 @@
+"""What earlier releases stored opens whole. Add samples for each new format version, and never rewrite one."""
+
+import json
+import pickle
+from pathlib import Path
+
+import pytest
+
+import ecs_physics as ep
+from tests.invariants import check_world
+from tests.support import museum
+from tests.trust.town import play
+
+SAMPLES = Path(__file__).parent / "samples"
+VERSIONS = pytest.mark.parametrize("version", [1])
+
+
+def opened(path):
+    stored = path.read_bytes()
+    return pickle.loads(stored) if path.suffix == ".pickle" else ep.World.from_snapshot(stored)
+
+
+def expected(version):
+    return json.loads((SAMPLES / "museum" / f"version_{version}.expected.json").read_text())
+
+
+@VERSIONS
+@pytest.mark.parametrize("form", ["snapshot", "pickle"])
+def test_a_world_with_every_component_opens_whole_and_goes_on_as_it_would_have(version, form):
+    world, wanted = opened(SAMPLES / "museum" / f"version_{version}.{form}"), expected(version)
+    assert (world.state_hash(), world.time, world.alpha) == (wanted["hash"], wanted["time"], wanted["alpha"])
+    assert museum.described(world) == wanted["entities"]
+    assert museum.future(world) == wanted["future"]
+    check_world(world)
+
+
+@VERSIONS
+def test_it_can_be_restored_over_a_running_world_and_stored_again(version):
+    world = ep.load_scene("ragdolls")
+    world.step(20)
+    world.restore((SAMPLES / "museum" / f"version_{version}.snapshot").read_bytes())
+    assert museum.future(ep.World.from_snapshot(world.snapshot())) == expected(version)["future"]
+
+
+def test_a_saved_scene_with_every_component_opens_whole():
+    world, wanted = ep.load_scene(SAMPLES / "museum" / "version_1.scene.json"), expected(1)["scene"]
+    assert world.state_hash() == wanted["hash"]
+    assert museum.future(world) == wanted["future"]
+
+
+def test_pickles_of_components_shapes_and_results_open_whole():
+    values = pickle.loads((SAMPLES / "museum" / "version_1.values.pickle").read_bytes())
+    assert {name: repr(value) for name, value in values.items()} == expected(1)["values"]
+
+
+@pytest.mark.parametrize("form", ["snapshot", "pickle"])
+@pytest.mark.parametrize("name", ["version_1", "version_1_first"])
+def test_the_town_opens_whole(name, form):
+    world = opened(SAMPLES / "town" / f"{name}.{form}")
+    wanted = json.loads((SAMPLES / "town" / f"{name}.json").read_text())
+    assert (world.step_count, world["walker"].data, world.arrays["heat"]["shot 50"]) == (90, {"lives": 3}, 50)
+    assert world.bodies.positions.tolist() == wanted["positions"]
+    assert world.bodies.linear_velocities.tolist() == wanted["velocities"]
+    assert (world["door"].mover.progress, world["handle"].team.parent.name) == (wanted["progress"], "door")
+    assert sum(entity.joint is not None for entity in world) == 7
+    play(world, 100)
+    check_world(world)
