@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics import checks
-from ecs_physics.checks import AMOUNT, FLAG, Maybe, Number, Rule, VectorLike
-from ecs_physics.components.component import AREA, Array, ChoiceField, Component, Field, Host
-from ecs_physics.components.contacts import touching_pairs
-from ecs_physics.components.references import Reference
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.contacts import touching_pairs
+from ecs_physics.ecs.component import AREA, Array, ChoiceField, Component, Field, Host
+from ecs_physics.ecs.references import Reference
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import AMOUNT, FLAG, Maybe, Number, Rule, VectorLike
 
 MODES = ("disabled", "combine", "combine_replace", "replace", "replace_combine")
 DISABLED, COMBINE, COMBINE_REPLACE, REPLACE, REPLACE_COMBINE = range(5)
@@ -67,7 +67,9 @@ class Area(Component):
     """
 
     __slots__ = ()
-    _key, _bit, _row = "area", AREA, AreaRow
+    _key = "area"
+    _bit = AREA
+    _row = AreaRow
 
     gravity = _GravityField(
         Maybe(_Gravity()), None, "In m/s²: a world vector, or a strength along the world's gravity."

@@ -4,9 +4,9 @@ A team is a chain that starts at its master. Binding makes a forest of it: the c
 siblings in the order bound, so a parent always comes before its descendants, which follow it without a break.
 """
 
-from ecs_physics.components.component import MOVING, REBUILD, TEAM, EntityRow, Host
-from ecs_physics.components.motion import TransformRow, VelocityRow, pose_of, teleport
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.body import TransformRow, VelocityRow, pose_of, teleport
+from ecs_physics.ecs.component import MOVING, REBUILD, TEAM, EntityRow, Host
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import Pose, attach, normalised, relative
 from ecs_physics.kernel.tables import Row
@@ -115,7 +115,9 @@ def hold_pose(host: Host, slot: int) -> None:
 
 def follow_teleports(host: Host, teleported: list[int]) -> None:
     """These members keep the poses that they were given; their other descendants come along."""
-    teams, transforms, given = host.table(TeamRow), host.table(TransformRow), set(teleported)
+    teams = host.table(TeamRow)
+    transforms = host.table(TransformRow)
+    given = set(teleported)
     for root in sorted(given, key=lambda slot: teams[slot].depth):
         for slot in subtree(host, root) if root in given else ():
             if slot in given:
@@ -123,6 +125,7 @@ def follow_teleports(host: Host, teleported: list[int]) -> None:
                 hold_pose(host, slot)
             else:
                 pose = carried_pose(teams[slot], transforms[slot], transforms[teams[slot].parent])
-                transforms[slot].position, transforms[slot].rotation = pose.position, pose.rotation
+                transforms[slot].position = pose.position
+                transforms[slot].rotation = pose.rotation
                 teleport(host, slot)
                 host.touch(slot, REBUILD)

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics import checks
-from ecs_physics.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, VectorLike
 from ecs_physics.components.collider import Collider, ColliderRow
-from ecs_physics.components.component import CHARACTER, COLLIDER, WAKE, Array, Component, EntityRow, Field, Host, Slots
-from ecs_physics.components.motion import TransformRow
-from ecs_physics.components.settings import up_for
-from ecs_physics.components.time_groups import TimeGroupField
 from ecs_physics.components.transform import Transform
-from ecs_physics.geometry.shapes import Box, Capsule, Cone, Cylinder, Shape, ShapeRule
+from ecs_physics.dynamics.body import TransformRow
+from ecs_physics.ecs.component import CHARACTER, COLLIDER, WAKE, Array, Component, EntityRow, Field, Host, Slots
+from ecs_physics.ecs.settings import up_for
+from ecs_physics.ecs.time_groups import TimeGroupField
+from ecs_physics.geometry.shapes.descriptions import Box, Capsule, Cone, Cylinder, Shape, ShapeRule
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Long, Row
 from ecs_physics.kernel.values import flatten
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, VectorLike
 
 CROUCHED_SHARE = 0.6
 
@@ -82,7 +82,9 @@ class Character(Component):
     """
 
     __slots__ = ()
-    _key, _bit, _row = "character", CHARACTER, CharacterRow
+    _key = "character"
+    _bit = CHARACTER
+    _row = CharacterRow
 
     step_height = Field[float](AMOUNT, 0.3, "The highest step that it walks up or down, in metres.", WAKE)
     max_slope = Field[float](
@@ -157,7 +159,8 @@ class Character(Component):
         wishing = rows["crouch"][slots] > rows["standing_shape"][slots]
         for slot in np.atleast_1d(slots)[np.atleast_1d(wishing)].tolist() if wishing.any() else ():
             if host.table(EntityRow)[slot].components & COLLIDER:
-                standing, transform = host.table(ColliderRow)[slot].shape, host.table(TransformRow)[slot]
+                standing = host.table(ColliderRow)[slot].shape
+                transform = host.table(TransformRow)[slot]
                 lower, drop = _crouched(host.library.shapes[standing], rows["crouch_height"].item(slot))
                 position = transform.position - up_for(host.settings, transform.rotation) * (drop / 2)
                 rows["standing_shape"][slot] = standing + 1

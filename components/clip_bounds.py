@@ -1,13 +1,13 @@
 """The `ClipBounds` component."""
 
-from ecs_physics.checks import frozen
-from ecs_physics.components.component import CLIP_BOUNDS, Array, Component
-from ecs_physics.kernel.maths import Bounds
+from ecs_physics.ecs.component import CLIP_BOUNDS, Array, Component
+from ecs_physics.kernel.maths import AABB
 from ecs_physics.kernel.tables import Row
+from ecs_physics.validation.checks import frozen
 
 
 class ClipBoundsRow(Row):
-    box: Bounds  # m; holds the shape throughout the coming step
+    box: AABB  # m; holds the shape throughout the coming step
     changed: bool  # the box is new, but the slot is not in `moved` yet
     listed: bool  # the slot is in `moved`
     unindexed: bool  # the slot is in `unindexed`
@@ -17,7 +17,9 @@ class ClipBounds(Component):
     """The world box that the broad phase holds for a body: its shape, with room to move. The engine writes it."""
 
     __slots__ = ()
-    _key, _bit, _row = "clip_bounds", CLIP_BOUNDS, ClipBoundsRow
+    _key = "clip_bounds"
+    _bit = CLIP_BOUNDS
+    _row = ClipBoundsRow
 
     def __init__(self) -> None:
         super().__init__()

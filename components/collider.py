@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics import checks
-from ecs_physics.checks import AMOUNT, FLAG, InputError, Number, UnknownNameError, VectorLike
-from ecs_physics.components.component import COLLIDER, Array, ChoiceField, Component, Field, Host
-from ecs_physics.components.references import Reference
-from ecs_physics.geometry.shapes import Shape, ShapeRule, Surface, parse_shape, resolved, to_json
+from ecs_physics.ecs.component import COLLIDER, Array, ChoiceField, Component, Field, Host
+from ecs_physics.ecs.references import Reference
+from ecs_physics.geometry.shapes.descriptions import Shape, ShapeRule, Surface, parse_shape, resolved, to_json
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import AMOUNT, FLAG, InputError, Number, UnknownNameError, VectorLike
 
 ALL = 0xFFFFFFFF
 """The mask that holds every layer."""
@@ -127,7 +127,10 @@ class Collider(Component):
     """Gives an entity a shape that others run into. Without a `RigidBody` or a team parent it is static."""
 
     __slots__ = ()
-    _key, _bit, _row, _required = "collider", COLLIDER, ColliderRow, ("shape",)
+    _key = "collider"
+    _bit = COLLIDER
+    _row = ColliderRow
+    _required = ("shape",)
 
     shape = _ShapeField(_Shapes(), None, "The shape, in the entity's own space.")
     ray_mesh = _RayMeshField(checks.Maybe(_SurfaceRule()), None, "A detailed mesh that rays hit in place of the shape.")

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics import checks
-from ecs_physics.checks import FLAG, BadValueError, Maybe, Number, VectorLike, frozen
-from ecs_physics.components.component import JOINT, WAKE, Array, ChoiceField, Component, Field, Host, Slots
-from ecs_physics.components.joint_parts import (
+from ecs_physics.dynamics.body import TransformRow, pose_of
+from ecs_physics.dynamics.joint_parts import (
     FORCE,
     FRAME,
     LIMITS,
@@ -22,9 +20,9 @@ from ecs_physics.components.joint_parts import (
     PartField,
     Spring,
 )
-from ecs_physics.components.joint_rows import DISTANCE, TYPES, JointRow, Link, twist_and_swing, whole_angle, wound
-from ecs_physics.components.motion import TransformRow, pose_of
-from ecs_physics.components.references import Reference
+from ecs_physics.dynamics.joints import DISTANCE, TYPES, JointConstraint, JointRow, twist_and_swing, whole_angle, wound
+from ecs_physics.ecs.component import JOINT, WAKE, Array, ChoiceField, Component, Field, Host, Slots
+from ecs_physics.ecs.references import Reference
 from ecs_physics.kernel.lanes import is_set
 from ecs_physics.kernel.maths import (
     IDENTITY,
@@ -42,6 +40,8 @@ from ecs_physics.kernel.maths import (
     rotate,
 )
 from ecs_physics.kernel.values import flatten
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import FLAG, BadValueError, Maybe, Number, VectorLike, frozen
 
 _ONE_AXIS = ("hinge", "slider", "distance", "cone_twist")
 _ONLY_FOR = {
@@ -88,16 +88,22 @@ class _Placing(Field[Array | None]):
 
 def _make_frames(host: Host, row: JointRow) -> None:
     """From whatever was given: frames, world anchors and an axis, or nothing."""
-    pose_a, pose_b, apart = _body_pose(host, row.a), _body_pose(host, row.b), row.type == DISTANCE
+    pose_a = _body_pose(host, row.a)
+    pose_b = _body_pose(host, row.b)
+    apart = row.type == DISTANCE
     a, b = _world_frames(host, row)
-    has_a, has_b, anchor, anchor_b = is_set(a.position.x), is_set(b.position.x), row.anchor, row.anchor_b
+    has_a = is_set(a.position.x)
+    has_b = is_set(b.position.x)
+    anchor = row.anchor
+    anchor_b = row.anchor_b
     if has_a and has_b and not any(is_set(each.x) for each in (anchor, anchor_b, row.axis)):
         return
     if has_a != has_b:
         a = b = a if has_a else b
     elif not has_a:
         usual = (pose_b if row.b else pose_a).position
-        a, b = Pose(pose_a.position if apart and row.a else usual, IDENTITY), Pose(usual, IDENTITY)
+        a = Pose(pose_a.position if apart and row.a else usual, IDENTITY)
+        b = Pose(usual, IDENTITY)
         if apart and not row.b and not is_set(anchor_b.x):  # the one anchor is where it hangs from
             anchor, anchor_b = anchor_b, anchor
     if is_set(anchor.x):
@@ -119,7 +125,11 @@ class Joint(Component):
     """
 
     __slots__ = ()
-    _key, _bit, _row, _required, _is_body = "joint", JOINT, JointRow, ("type",), False
+    _key = "joint"
+    _bit = JOINT
+    _row = JointRow
+    _required = ("type",)
+    _is_body = False
 
     type = _Type(TYPES, "ball", "What it leaves free.")
     a = _Body("The first body.", many=True)
@@ -181,7 +191,7 @@ class Joint(Component):
         """How far it has turned about its axis, in radians, counting whole turns."""
         base, tip = self._ends()
         twist = twist_and_swing(base.rotation, tip.rotation)[0].x
-        return whole_angle(wound(self._live_host().table(Link)[self._slot].winding, twist))
+        return whole_angle(wound(self._live_host().table(JointConstraint)[self._slot].winding, twist))
 
     @property
     def swing(self) -> float:
@@ -199,12 +209,12 @@ class Joint(Component):
     @property
     def force(self) -> Array:
         """On `b`, or on the one body, over the last step, in newtons."""
-        return frozen(self._live_host().table(Link).data["reaction"][self._slot, :3])
+        return frozen(self._live_host().table(JointConstraint).data["reaction"][self._slot, :3])
 
     @property
     def torque(self) -> Array:
         """The same, about the anchor, in N m."""
-        return frozen(self._live_host().table(Link).data["reaction"][self._slot, 3:])
+        return frozen(self._live_host().table(JointConstraint).data["reaction"][self._slot, 3:])
 
     def _ends(self) -> tuple[Pose, Pose]:
         host = self._live_host()
@@ -232,7 +242,7 @@ class Joint(Component):
             row = host.table(JointRow)[slot]
             row.base, row.tip = (host.slot_of(row.a), host.slot_of(row.b)) if row.b else (0, host.slot_of(row.a))
             if is_set(row.axis.x):  # the angle starts anew
-                host.table(Link).data["winding"][slot] = 0
+                host.table(JointConstraint).data["winding"][slot] = 0
             _make_frames(host, row)
             if row.type == DISTANCE and not is_set(row.length):
                 a, b = _world_frames(host, row)

@@ -7,23 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics import checks
-from ecs_physics.checks import FLAG, BadValueError, Maybe, Number, VectorLike
 from ecs_physics.components import chains
-from ecs_physics.components.component import MOVER, WAKE, ChoiceField, Component, EntityRow, Field, Host, Slots
-from ecs_physics.components.courses import after_change, change_between
-from ecs_physics.components.joint_parts import FRAME, Frame
-from ecs_physics.components.motion import TransformRow, pose_of, with_changes
-from ecs_physics.components.motions import BINARY, MOTION, OSCILLATE, PATH, Constant, Driven, Motion, MotionRow
-from ecs_physics.components.time_groups import TimeGroupField
 from ecs_physics.components.transform import Transform
-from ecs_physics.geometry.library import to_pose
-from ecs_physics.geometry.shapes import to_json
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.body import TransformRow, pose_of, with_changes
+from ecs_physics.dynamics.joint_parts import FRAME, Frame
+from ecs_physics.dynamics.motions import BINARY, MOTION, OSCILLATE, PATH, Constant, Driven, Motion, MotionRow
+from ecs_physics.dynamics.trajectories import after_change, change_between
+from ecs_physics.ecs.component import MOVER, WAKE, ChoiceField, Component, EntityRow, Field, Host, Slots
+from ecs_physics.ecs.time_groups import TimeGroupField
+from ecs_physics.geometry.shapes.descriptions import to_json
+from ecs_physics.geometry.shapes.library import to_pose
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import Pose, Spatial, Vec3, attach, conjugate, relative
 from ecs_physics.kernel.tables import Long, Row
 from ecs_physics.kernel.values import flatten
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import FLAG, BadValueError, Maybe, Number, VectorLike
 
 WAIT, REVERSE, CRUSH = range(3)
 
@@ -100,7 +100,10 @@ class _MotionField(Field[Motion]):
     def write(self, handle: Component, stored: Any) -> None:
         super().write(handle, stored)
         row = handle._live_host().table(MoverRow)[handle._slot]
-        row.clock, row.direction, row.waited, row.has_target = 0.0, np.nan, 0.0, False
+        row.clock = 0.0
+        row.direction = np.nan
+        row.waited = 0.0
+        row.has_target = False
 
 
 def _change_since_origin(host: Host, slot: int, clock: float) -> Pose:
@@ -173,7 +176,10 @@ class Mover(Component):
     """
 
     __slots__ = ()
-    _key, _bit, _row, _required = "mover", MOVER, MoverRow, ("motion",)
+    _key = "mover"
+    _bit = MOVER
+    _row = MoverRow
+    _required = ("motion",)
 
     motion = _MotionField(MOTION, None, "How it moves. Assigning one starts it afresh from where it stands.")
     on_blocked = ChoiceField(("wait", "reverse", "crush"), "wait", "What its team does when blocked.")
@@ -249,10 +255,8 @@ class Mover(Component):
             raise BadValueError(f"move_to needs a driven mover, and this one's motion is {self.motion!r}")
         mover, member = host.table(MoverRow)[slot], host.table(chains.TeamRow)[slot]
         now = member.local if member.parent else pose_of(host.table(TransformRow)[slot])
-        mover.target, mover.has_target = (
-            with_changes(mover.target if mover.has_target else now, position, rotation),
-            True,
-        )
+        mover.target = with_changes(mover.target if mover.has_target else now, position, rotation)
+        mover.has_target = True
         host.touch(slot, WAKE)
 
     @classmethod

@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics import checks
-from ecs_physics.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, Rule, VectorLike
-from ecs_physics.components.component import RIGID_BODY, WAKE, Component, EntityRow, Field, Host
-from ecs_physics.components.forces import ForceRow
-from ecs_physics.components.motion import (
+from ecs_physics.dynamics.body import (
     DYNAMIC,
     STEERING,
     BodyRow,
@@ -21,8 +17,12 @@ from ecs_physics.components.motion import (
     with_changes,
     world_inverse_inertia,
 )
+from ecs_physics.dynamics.forces import ForceRow
+from ecs_physics.ecs.component import RIGID_BODY, WAKE, Component, EntityRow, Field, Host
 from ecs_physics.kernel.maths import ZERO, Pose, Spatial, Symmetric, Vec3, cross
 from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, Rule, VectorLike
 
 AXES = ("x", "y", "z", "rx", "ry", "rz")
 LOAD = checks.Vector(-1e18, 1e18)
@@ -115,7 +115,9 @@ class RigidBody(Component):
     """Makes an entity move: by forces and contacts or, if `kinematic`, only as it is told."""
 
     __slots__ = ()
-    _key, _bit, _row = "rigid_body", RIGID_BODY, RigidBodyRow
+    _key = "rigid_body"
+    _bit = RIGID_BODY
+    _row = RigidBodyRow
 
     mass = _MassField(Number(1e-12, 1e18), "mass", "In kg. Unset: density times volume, or 1 without a collider.")
     center_of_mass = _MassField(checks.OFFSET, "centre", "In local space, in metres. Unset: the shape's centroid.")
@@ -182,7 +184,7 @@ class RigidBody(Component):
         body, mass = host.table(BodyRow)[self._slot], host.table(MassRow)[self._slot]
         if body.motion == DYNAMIC:
             velocity = host.table(VelocityRow)[self._slot]
-            velocity.linear += load.linear * mass.freedom.linear / mass.mass
+            velocity.linear += load.linear * mass.free_axes.linear / mass.mass
             if point is not None:
                 velocity.angular += world_inverse_inertia(mass, body.rotation) @ load.angular
             self.wake()

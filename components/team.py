@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.checks import FLAG, BadValueError
 from ecs_physics.components import chains
 from ecs_physics.components.chains import TeamRow
-from ecs_physics.components.component import TEAM, Component, EntityRow, Field, Host, Slots
-from ecs_physics.components.references import Reference
+from ecs_physics.ecs.component import TEAM, Component, EntityRow, Field, Host, Slots
+from ecs_physics.ecs.references import Reference
+from ecs_physics.validation.checks import FLAG, BadValueError
 
 CYCLE = "an entity cannot be bound to itself or to one of its own descendants"
 
@@ -47,7 +47,9 @@ class Team(Component):
     """
 
     __slots__ = ()
-    _key, _bit, _row = "team", TEAM, TeamRow
+    _key = "team"
+    _bit = TEAM
+    _row = TeamRow
 
     parent = Link("The entity that carries this one, which keeps its present offset. `None` unbinds it.")
     master = Link("The first of the chain. Assign any member of a team to join it, or `None` to quit.")

@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from ecs_physics import checks
-from ecs_physics.checks import VectorLike
 from ecs_physics.components import chains
-from ecs_physics.components.component import TRANSFORM, Array, Component, Field, Host, Slots
-from ecs_physics.components.motion import TransformRow, interpolate, teleport
+from ecs_physics.dynamics.body import TransformRow, interpolate, teleport
+from ecs_physics.ecs.component import TRANSFORM, Array, Component, Field, Host, Slots
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import VectorLike
 
 
 class Transform(Component):
     """A pose in world space. Assigning either field teleports the entity, and all that is bound to it."""
 
     __slots__ = ()
-    _key, _bit, _row = "transform", TRANSFORM, TransformRow
+    _key = "transform"
+    _bit = TRANSFORM
+    _row = TransformRow
 
     position = Field[Array](checks.POSITION, (0.0, 0.0, 0.0), "The origin of the shape, in metres.")
     rotation = Field[Array](checks.ROTATION, (0.0, 0.0, 0.0, 1.0), "A quaternion [x, y, z, w], normalised on entry.")

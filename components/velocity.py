@@ -1,16 +1,18 @@
 """The `Velocity` component. Its row is in `motion`."""
 
-from ecs_physics import checks
-from ecs_physics.checks import VectorLike
-from ecs_physics.components.component import VELOCITY, WAKE, Array, Component, Field, Host, Slots
-from ecs_physics.components.motion import FREE, VelocityRow
+from ecs_physics.dynamics.body import FREE, VelocityRow
+from ecs_physics.ecs.component import VELOCITY, WAKE, Array, Component, Field, Host, Slots
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import VectorLike
 
 
 class Velocity(Component):
     """How a body moves, in world space. A static body ignores it, and a bound one gets it from its parent."""
 
     __slots__ = ()
-    _key, _bit, _row = "velocity", VELOCITY, VelocityRow
+    _key = "velocity"
+    _bit = VELOCITY
+    _row = VelocityRow
 
     linear = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "Of the centre of mass, in m/s.", WAKE)
     angular = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "Axis times rate, in rad/s.", WAKE)

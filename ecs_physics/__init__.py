@@ -5,28 +5,26 @@ import os as _os
 if not _os.path.isdir(_os.path.join(__path__[0], "systems")):  # a checkout keeps three folders at its top level
     __path__.append(_os.path.dirname(__path__[0]))
 
+from ecs_physics import aliases as _aliases
 from ecs_physics.batch import run_batch
-from ecs_physics.bodies import Bodies, Poses
 from ecs_physics.components.area import Area
-from ecs_physics.components.arrays import EntityArray
 from ecs_physics.components.character import Character
 from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.collider import ALL, Collider
-from ecs_physics.components.component import Component
-from ecs_physics.components.entity import Contact, Entity
 from ecs_physics.components.joint import Joint
-from ecs_physics.components.joint_parts import Axis, Frame, Motor, Spring
-from ecs_physics.components.motions import Binary, Constant, Driven, Motion, Oscillate, Path
 from ecs_physics.components.mover import Mover
 from ecs_physics.components.rigid_body import RigidBody
-from ecs_physics.components.settings import Settings
 from ecs_physics.components.team import Team
-from ecs_physics.components.time_groups import TimeGroups
 from ecs_physics.components.transform import Transform
 from ecs_physics.components.velocity import Velocity
-from ecs_physics.documents.errors import SceneError
-from ecs_physics.events import Event, EventKind
-from ecs_physics.geometry.shapes import (
+from ecs_physics.dynamics.joint_parts import Axis, Frame, Motor, Spring
+from ecs_physics.dynamics.motions import Binary, Constant, Driven, Motion, Oscillate, Path
+from ecs_physics.ecs.arrays import EntityArray
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.entity import Contact, Entity
+from ecs_physics.ecs.settings import Settings
+from ecs_physics.ecs.time_groups import TimeGroups
+from ecs_physics.geometry.shapes.descriptions import (
     Box,
     Capsule,
     Child,
@@ -41,10 +39,16 @@ from ecs_physics.geometry.shapes import (
     Shape,
     Sphere,
 )
-from ecs_physics.importers import MATERIALS, import_level
-from ecs_physics.processor import PhysicsProcessor
-from ecs_physics.profiler import Profile, Timing
-from ecs_physics.queries import Clip
+from ecs_physics.integrations.processor import PhysicsProcessor
+from ecs_physics.io.documents.errors import SceneError
+from ecs_physics.io.importers import MATERIALS, import_level
+from ecs_physics.io.scene.ragdolls import ragdoll
+from ecs_physics.io.scene.schema import scene_schema
+from ecs_physics.io.scene.source import bundled_scenes
+from ecs_physics.queries.bodies import Bodies, Poses
+from ecs_physics.queries.clip import Clip
+from ecs_physics.queries.events import Event, EventKind
+from ecs_physics.queries.results import Deferred, Hit, Hits, Touch, Trace
 from ecs_physics.render import (
     Instances,
     Lines,
@@ -56,12 +60,11 @@ from ecs_physics.render import (
     render_mesh,
     view,
 )
-from ecs_physics.results import Deferred, Hit, Hits, Touch, Trace
-from ecs_physics.scene.ragdolls import ragdoll
-from ecs_physics.scene.schema import scene_schema
-from ecs_physics.scene.source import bundled_scenes
-from ecs_physics.scheduler import Scheduler, warmup
+from ecs_physics.schedule.profiler import Profile, Timing
+from ecs_physics.schedule.scheduler import Scheduler, warmup
 from ecs_physics.world import World, load_scene
+
+_aliases.install()
 
 __version__ = "0.1.0"
 __all__ = [

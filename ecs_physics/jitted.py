@@ -31,12 +31,18 @@ def _raycast(
     if len(origin) != 3 or len(direction) != 3:
         raise ValueError("raycast: the origin and the direction must be 3 numbers each")
     call = np.empty(12)  # the fields of `clip.rays.RayCall`
-    call[0], call[1], call[2] = origin[0], origin[1], origin[2]
-    call[3], call[4], call[5] = direction[0], direction[1], direction[2]
+    call[0] = origin[0]
+    call[1] = origin[1]
+    call[2] = origin[2]
+    call[3] = direction[0]
+    call[4] = direction[1]
+    call[5] = direction[2]
     size = call[3] ** 2 + call[4] ** 2 + call[5] ** 2
     if not (abs(call[0]) + abs(call[1]) + abs(call[2]) < math.inf and 0.0 < size < math.inf and max_distance >= 0):
         raise ValueError("raycast: needs a finite origin, a direction that is not zero, and a distance of 0 or more")
-    call[6], call[10], call[11] = max_distance, mask & ALL, ignore
+    call[6] = max_distance
+    call[10] = mask & ALL
+    call[11] = ignore
     hit = call_entry(clip[0], clip[1], call.ctypes.data)
     return hit, call[6] if hit else math.inf, (call[0], call[1], call[2]), (call[7], call[8], call[9])
 

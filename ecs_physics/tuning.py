@@ -1,6 +1,6 @@
 """Every tuning constant that is not a setting. Lengths are upper limits: for small bodies they shrink in step."""
 
-from ecs_physics.kernel.jit import formula
+from ecs_physics.kernel.decorators import formula
 from ecs_physics.kernel.lanes import minimum
 
 CONTACT_TOLERANCE = 0.02
@@ -44,7 +44,7 @@ LEVER_SHARE = 4e-4
 """A body with less inertia than this share of its mass at a joint's anchor would give is solved with that much more."""
 HARD_CHAIN = 60.0
 """A chain is solved exactly if it weighs more than so many of its lightest link. It would stretch by about 1%."""
-CHAIN_GIVE_SHARE = 0.03
+CHAIN_COMPLIANCE_SHARE = 0.03
 """How far the joints of such a chain give under a load, beside others."""
 SLACK_ROUNDS = 4
 """Tries at finding which ropes of such a chain are taut."""
@@ -52,14 +52,14 @@ SERVO_RATE = 30.0
 """Per second: the rate at which a position motor closes the last of its error."""
 BOUNCE_ROUNDS = 8
 """Sweeps over a manifold's points in a bounce, so that a box that lands flat leaves flat."""
-ECHO_RESTITUTION = 0.8
+PROPAGATION_RESTITUTION = 0.8
 """Contacts at least this lively pass a blow on. Duller ones would chatter without end."""
-ECHO_ROUNDS = 64
+PROPAGATION_ROUNDS = 64
 GYROSCOPIC_ROUNDS = 3
 
 BLOCK_SHARE = 0.25
 """A team is blocked if it would squeeze a body by more than this share of the body's tolerance."""
-PUSH_SLACK_SHARE = 0.05
+PUSH_SLOP_SHARE = 0.05
 """The same once it is blocked; also the slack of each contact in a pushed row."""
 PUSH_LIFT_SHARE = 0.15
 """How far above its floor a pushed body is tested."""
@@ -81,7 +81,10 @@ SPLIT_PERIOD = 8
 
 BODIES_FOR_A_THREAD = 150
 """Awake bodies. With fewer, handing work over costs more than it saves."""
-BODY_BLOCK, PAIR_BLOCK, JOB_BLOCK, BUNDLE_BLOCK = 128, 256, 16, 8
+BODY_BLOCK = 128
+PAIR_BLOCK = 256
+JOB_BLOCK = 16
+WIDE_BLOCK = 8
 """How many items a thread takes at a time: some microseconds of work."""
 
 

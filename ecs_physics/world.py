@@ -9,28 +9,28 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ecs_physics import checks
-from ecs_physics.bodies import Bodies
-from ecs_physics.checks import InputError, VectorLike
-from ecs_physics.components.arrays import EntityArray, default_row
 from ecs_physics.components.collider import parse_layers
-from ecs_physics.components.component import WAKE, Component
-from ecs_physics.components.entity import Entity, component_class
-from ecs_physics.components.forces import hold_forces, release_forces
-from ecs_physics.components.settings import Settings
-from ecs_physics.components.store import MOST_ENTITIES, Blueprint, Store
-from ecs_physics.components.time_groups import TimeGroups
-from ecs_physics.events import Event, read_events
-from ecs_physics.files import FilePath
-from ecs_physics.hashing import hash_state
-from ecs_physics.profiler import OUTSIDE, SCHEDULER, Profile
-from ecs_physics.queries import Clip, Rays
-from ecs_physics.scene.reader import SceneReader
-from ecs_physics.scene.source import Source, opened
-from ecs_physics.scene.writer import write_scene
-from ecs_physics.scheduler import Scheduler
-from ecs_physics.snapshot import Snapshots
+from ecs_physics.dynamics.forces import hold_forces, release_forces
+from ecs_physics.ecs.arrays import EntityArray, default_row
+from ecs_physics.ecs.component import WAKE, Component
+from ecs_physics.ecs.entity import Entity, component_class
+from ecs_physics.ecs.hashing import hash_state
+from ecs_physics.ecs.settings import Settings
+from ecs_physics.ecs.store import MOST_ENTITIES, Blueprint, Store
+from ecs_physics.ecs.time_groups import TimeGroups
+from ecs_physics.io.scene.reader import SceneReader
+from ecs_physics.io.scene.source import Source, opened
+from ecs_physics.io.scene.writer import write_scene
+from ecs_physics.io.snapshot import Snapshots
+from ecs_physics.kernel.files import FilePath
+from ecs_physics.queries.bodies import Bodies
+from ecs_physics.queries.clip import Clip, Rays
+from ecs_physics.queries.events import Event, read_events
+from ecs_physics.schedule.profiler import OUTSIDE, SCHEDULER, Profile
+from ecs_physics.schedule.scheduler import Scheduler
 from ecs_physics.systems.edits import settle
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import InputError, VectorLike
 
 _STEPS = checks.Integer(0, 2**53)
 _SECONDS = checks.Number(0, 1e18)
@@ -242,7 +242,9 @@ class World(Rays):
     def _run(self, steps: int, seconds: float | None) -> int:
         if self._closed:
             raise checks.BadValueError("this world is closed, so it cannot be stepped")
-        store, state, interrupts = self._store, self._store.state, self._scheduler._interrupts
+        store = self._store
+        state = self._store.state
+        interrupts = self._scheduler._interrupts
         self._claim("step")
         try:
             self._profile._note(OUTSIDE)
@@ -282,7 +284,9 @@ class World(Rays):
             )
         state.events.count, self._events = 0, None
         if steps:
-            store.departed, store.departing, self._bodies._moved_since = store.departing, {}, store.step_count
+            store.departed = store.departing
+            store.departing = {}
+            self._bodies._moved_since = store.step_count
         return steps
 
     def state_hash(self) -> str:

@@ -1,9 +1,9 @@
 """Upkeep of the awake list and the islands, which several stages share."""
 
-from ecs_physics.components.component import REBUILD, UNDERIVED
-from ecs_physics.components.motion import STATIC, BodyRow
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper, inlined
+from ecs_physics.dynamics.body import STATIC, BodyRow
+from ecs_physics.ecs.component import REBUILD, UNDERIVED
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.maths import ZERO
 from ecs_physics.kernel.prefetch import ahead, prefetch, span_of
 from ecs_physics.kernel.tables import push
@@ -70,7 +70,10 @@ def leave_awake_list(state: State, slot: int) -> None:
         awake.count -= 1
         last = awake[body.row] = awake[awake.count]
         state.bodies[last].row = body.row
-        body.row, body.travel, body.fall, body.spin = 0, ZERO, ZERO, 0.0
+        body.row = 0
+        body.travel = ZERO
+        body.fall = ZERO
+        body.spin = 0.0
 
 
 @helper

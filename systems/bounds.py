@@ -1,25 +1,25 @@
 """What a body is about to do in a step, and clip bounds that hold it throughout."""
 
-from ecs_physics.clip.index import note_bounds
-from ecs_physics.components.motion import DYNAMIC, STATIC, pose_of
-from ecs_physics.components.state import State
-from ecs_physics.geometry.baked import shape_bounds
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.body import DYNAMIC, STATIC, pose_of
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.shapes.baked import shape_aabb
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import minimum, select
-from ecs_physics.kernel.maths import Bounds, Vec3, at_most, contains, grown, kept_within, length, stretched, union
+from ecs_physics.kernel.maths import AABB, Vec3, at_most, contains, grown, kept_within, length, stretched, union
 from ecs_physics.kernel.tables import push
+from ecs_physics.queries.index import note_bounds
 from ecs_physics.tuning import BOUNDS_LOOKAHEAD, BOUNDS_PADDING, BOUNDS_PADDING_SHARE, tolerance_for
 
 
 @helper
-def _near_bounds(state: State, slot: int) -> Bounds:
+def _near_bounds(state: State, slot: int) -> AABB:
     """All that is within contact tolerance of the body as it stands. Without a collider, its position."""
     collider, pose = state.colliders[slot], pose_of(state.transforms[slot])
     if state.bodies[slot].size == 0.0:
-        return Bounds(pose.position, pose.position)
-    box = shape_bounds(state.geometry, state.geometry.shapes[collider.shape], pose)
+        return AABB(pose.position, pose.position)
+    box = shape_aabb(state.geometry, state.geometry.shapes[collider.shape], pose)
     if collider.ray_mesh:
-        box = union(box, shape_bounds(state.geometry, state.geometry.shapes[collider.ray_mesh - 1], pose))
+        box = union(box, shape_aabb(state.geometry, state.geometry.shapes[collider.ray_mesh - 1], pose))
     return grown(box, 0.5 * tolerance_for(state.bodies[slot].size))
 
 
@@ -39,12 +39,17 @@ def reset_bounds(state: State, slot: int) -> None:
 @helper
 def predict(state: State, slot: int, acceleration: Vec3) -> None:
     """New bounds are made only when the coming step would leave the old ones, or these are far too roomy."""
-    body, velocity, bounds, dt = state.bodies[slot], state.velocities[slot], state.clip_bounds[slot], state.settings.dt
+    body = state.bodies[slot]
+    velocity = state.velocities[slot]
+    bounds = state.clip_bounds[slot]
+    dt = state.settings.dt
     linear = velocity.linear
     if body.motion == DYNAMIC:
         linear = kept_within(linear, state.settings.max_speed)
         acceleration = kept_within(acceleration, 2.0 * state.settings.max_speed / dt)
-    body.travel, body.fall, body.unpredicted = linear * dt, acceleration * (dt * dt), False
+    body.travel = linear * dt
+    body.fall = acceleration * (dt * dt)
+    body.unpredicted = False
     body.spin = minimum(length(velocity.angular) * dt, 2.0) * body.swing
     needed = grown(stretched(stretched(_near_bounds(state, slot), body.travel), body.fall), body.spin)
     roomy = grown(stretched(needed, body.travel * BOUNDS_LOOKAHEAD), _padding(body.size))

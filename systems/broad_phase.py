@@ -4,19 +4,20 @@ Only bodies with new bounds are looked at. They search the trees in blocks, each
 `candidates`; one pass in block order then makes and drops pairs.
 """
 
-from ecs_physics.checks import BadValueError
-from ecs_physics.clip.filter import may_meet
-from ecs_physics.clip.index import index_bodies, update_index
-from ecs_physics.components.motion import STATIC
-from ecs_physics.components.state import State, grow_wanted
-from ecs_physics.geometry.tree import find_overlaps
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.body import STATIC
+from ecs_physics.ecs.state import State, grow_wanted
+from ecs_physics.geometry.bvh import find_overlaps
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum
 from ecs_physics.kernel.maths import overlap
 from ecs_physics.kernel.tables import Table, has_room
+from ecs_physics.queries.filter import may_meet
+from ecs_physics.queries.index import index_bodies, update_index
 from ecs_physics.systems.activity import drop_idle_pairs
 from ecs_physics.systems.pairs import create_pair, destroy_pair, reserve_events
 from ecs_physics.systems.stage import Stage
+from ecs_physics.validation.checks import BadValueError
 
 BLOCKS = 32
 _USUAL_PAIRS, _PAIRS_FOR_EACH = 1_000_000, 64
@@ -46,12 +47,15 @@ def _sort(items: Table[int], start: int, stop: int) -> None:
 @helper
 def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
     """Write a body's partners from `start`, in order and ended by 0. Returns the end; from `limit` on, it failed."""
-    found, box, stop, collider = state.candidates, state.clip_bounds[slot].box, start, state.colliders[slot]
+    found = state.candidates
+    box = state.clip_bounds[slot].box
+    stop = start
+    collider = state.colliders[slot]
     if collider.enabled:
         # Debris and cloth often meet only the level, and then need not search the moving tree.
         aloof = (collider.mask & state.counts.moving_layers) | (collider.layer & state.counts.moving_masks) == 0
         for kind in range(0 + aloof, 1 + (state.bodies[slot].motion != STATIC)):
-            stop = find_overlaps(state.static_tree if kind else state.moving_tree, box, found, stop, limit)
+            stop = find_overlaps(state.static_bvh if kind else state.moving_bvh, box, found, stop, limit)
     if stop + 1 >= limit:
         return stop + 1
     kept = start

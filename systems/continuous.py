@@ -6,17 +6,18 @@ cast along the way that it really went, and the body is put back to where that b
 velocity, so in the next step it meets the obstacle like any other, with the same bounce and events.
 """
 
-from ecs_physics.clip.filter import is_area, is_pushed_by, may_meet
-from ecs_physics.clip.index import update_index
-from ecs_physics.components.motion import DYNAMIC, pose_of
-from ecs_physics.components.state import State
-from ecs_physics.geometry.casts import Cast, cast_against, cast_bounds, set_straight
-from ecs_physics.geometry.parts import part_count, shape_part
-from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.body import DYNAMIC, pose_of
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.casts import Cast, cast_aabb, cast_against, set_straight
+from ecs_physics.geometry.collision.parts import part_count, shape_part
+from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select, signed
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Vec3, dot, normalised, place, rotate, squared
 from ecs_physics.kernel.tables import scratch
+from ecs_physics.queries.filter import is_area, is_pushed_by, may_meet
+from ecs_physics.queries.index import update_index
 from ecs_physics.systems.poses import is_fast, place_body, pose_before
 from ecs_physics.systems.stage import Stage, anything_awake
 from ecs_physics.tuning import FAST_SHARE
@@ -27,12 +28,12 @@ _TRIES = 8
 @helper
 def _shorten(state: State, slot: int, cast: Cast, start: Vec3, travel: Vec3, carried: Vec3) -> Vec3:
     """Cast against all that the body must not pass. Returns how far what it hits first has moved, else `carried`."""
-    walk, geometry = scratch(Walk), state.geometry
+    traversal, geometry = scratch(Traversal), state.geometry
     for moving in range(1 + state.rigid_bodies[slot].bullet):
-        tree = state.moving_tree if moving else state.static_tree
+        bvh = state.moving_bvh if moving else state.static_bvh
         cast.start, cast.travel = Pose(start, IDENTITY), travel
-        begin_walk(walk, start, cast_bounds(geometry, cast).high - start, travel)
-        other = tree.leaves and next_leaf(tree.nodes, 0, walk, cast.fraction)
+        begin_traversal(traversal, start, cast_aabb(geometry, cast).high - start, travel)
+        other = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, cast.fraction)
         while other:
             if (
                 other != slot
@@ -45,15 +46,20 @@ def _shorten(state: State, slot: int, cast: Cast, start: Vec3, travel: Vec3, car
                 cast.start, cast.travel = Pose(start + moved, IDENTITY), travel - moved
                 if cast_against(geometry, cast, state.colliders[other].shape, pose):
                     carried = moved
-            other = next_leaf(tree.nodes, 0, walk, cast.fraction)
+            other = next_leaf(bvh.nodes, 0, traversal, cast.fraction)
     return carried
 
 
 @helper
 def _take_back(state: State, slot: int, last_try: bool) -> bool:
     """Returns whether the body must be checked again: if it turns, its parts are not put back along straight lines."""
-    geometry, shape, cast, carried = state.geometry, state.colliders[slot].shape, scratch(Cast), ZERO
-    before, after, centre = pose_before(state, slot), pose_of(state.transforms[slot]), state.masses[slot].centre
+    geometry = state.geometry
+    shape = state.colliders[slot].shape
+    cast = scratch(Cast)
+    carried = ZERO
+    before = pose_before(state, slot)
+    after = pose_of(state.transforms[slot])
+    centre = state.masses[slot].centre
     set_straight(cast, 0, before, ZERO)
     for part in range(part_count(geometry, shape)):
         cast.shape, start = shape_part(geometry, shape, before, part)
@@ -64,7 +70,9 @@ def _take_back(state: State, slot: int, last_try: bool) -> bool:
             carried = _shorten(state, slot, cast, heart, travel, carried)
     if cast.fraction == 1.0:
         return False
-    first, last, kept = before.rotation, after.rotation, select(last_try, 0.0, cast.fraction)
+    first = before.rotation
+    last = after.rotation
+    kept = select(last_try, 0.0, cast.fraction)
     rotation = normalised(signed(first, dot(first.vector, last.vector) + first.w * last.w) * (1.0 - kept) + last * kept)
     middle = (place(before, centre) + carried) * (1.0 - kept) + place(after, centre) * kept
     place_body(state, slot, Pose(middle - rotate(rotation, centre), rotation))
@@ -72,7 +80,7 @@ def _take_back(state: State, slot: int, last_try: bool) -> bool:
 
 
 @kernel
-def catch_tunnellers(state: State, start: int, stop: int) -> None:
+def sweep_fast_bodies(state: State, start: int, stop: int) -> None:
     for row in range(start, stop):
         slot = state.awake[row]
         if (
@@ -88,14 +96,14 @@ def catch_tunnellers(state: State, start: int, stop: int) -> None:
 
 def _run(state: State) -> None:
     update_index(state)
-    catch_tunnellers(state, 1, state.awake.count)
+    sweep_fast_bodies(state, 1, state.awake.count)
 
 
 STAGE = Stage(
     "continuous",
     _run,
     has_work=lambda state: state.counts.fast and anything_awake(state),
-    kernels=lambda features: (catch_tunnellers,) if features.dynamic_kinds else (),
+    kernels=lambda features: (sweep_fast_bodies,) if features.dynamic_kinds else (),
     reads="geometry awake entities colliders rigid_bodies masses teams",
     writes="transforms bodies static_tree moving_tree unindexed clip_bounds",
 )

@@ -4,15 +4,16 @@
 `apply_edits` changes the contact graph, and runs only as part of a step.
 """
 
-from ecs_physics.clip.index import note_bounds
 from ecs_physics.components.area import acts_on_bodies
-from ecs_physics.components.component import CHARACTER, COLLIDER, MOVER, REBUILD, RIGID_BODY, UNDERIVED
-from ecs_physics.components.motion import DYNAMIC, FREE, KINEMATIC, STATIC, MassRow, pose_of
-from ecs_physics.components.state import State, grow_wanted
-from ecs_physics.kernel.jit import formula, helper, kernel
+from ecs_physics.dynamics.body import DYNAMIC, FREE, KINEMATIC, STATIC, MassRow, pose_of
+from ecs_physics.ecs.component import CHARACTER, COLLIDER, MOVER, REBUILD, RIGID_BODY, UNDERIVED
+from ecs_physics.ecs.state import State, grow_wanted
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, is_set, maximum, select
 from ecs_physics.kernel.maths import ONES, ZERO, Spatial, Symmetric, Vec3, largest, length, place
 from ecs_physics.kernel.tables import push
+from ecs_physics.queries.index import note_bounds
 from ecs_physics.systems.activity import found_island, leave_awake_list, leave_island, wake
 from ecs_physics.systems.bounds import list_if_moved, reset_bounds
 from ecs_physics.systems.joints import update_joints
@@ -31,7 +32,7 @@ def _free_axes(lock: int, x: int) -> Vec3:
 
 
 @formula
-def _is_lopsided(inertia: Symmetric) -> bool:
+def _is_anisotropic(inertia: Symmetric) -> bool:
     moments = inertia.diagonal
     return maximum(largest(absolute(moments - moments.x)), largest(absolute(inertia.off))) > 1e-9 * moments.x
 
@@ -50,36 +51,50 @@ def _motion_of(state: State, slot: int) -> int:
 @helper
 def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
     """What the user gave, and else what the shape gives."""
-    components, collider, given = state.entities[slot].components, state.colliders[slot], state.rigid_bodies[slot]
-    mass.mass, mass.centre, unit_inertia = 1.0, ZERO, _SHAPELESS_INERTIA
+    components = state.entities[slot].components
+    collider = state.colliders[slot]
+    given = state.rigid_bodies[slot]
+    mass.mass = 1.0
+    mass.centre = ZERO
+    unit_inertia = _SHAPELESS_INERTIA
     if components & COLLIDER and state.geometry.shapes[collider.shape].volume > 0.0:
         shape = state.geometry.shapes[collider.shape]
-        mass.mass, mass.centre, unit_inertia = shape.volume * collider.density, shape.centroid, shape.inertia
+        mass.mass = shape.volume * collider.density
+        mass.centre = shape.centroid
+        unit_inertia = shape.inertia
     mass.inertia = unit_inertia * mass.mass
     if components & RIGID_BODY:
         mass.mass = select(is_set(given.mass), given.mass, mass.mass)
         mass.centre = select(is_set(given.center_of_mass.x), given.center_of_mass, mass.centre)
         mass.inertia = select(is_set(given.inertia.off.x), given.inertia, unit_inertia * mass.mass)
-    mass.lopsided = _is_lopsided(mass.inertia)
+    mass.anisotropic = _is_anisotropic(mass.inertia)
     lock, mass.gravity_scale = given.lock, given.gravity_scale
     if components & CHARACTER:
-        mass.mass, lock, mass.gravity_scale = state.characters[slot].mass, _NO_TURNING, 1.0
+        mass.mass = state.characters[slot].mass
+        lock = _NO_TURNING
+        mass.gravity_scale = 1.0
     lock = select(state.bodies[slot].motion == DYNAMIC, lock, -1)
-    mass.freedom = Spatial(_free_axes(lock, 1), _free_axes(lock, 8))
+    mass.free_axes = Spatial(_free_axes(lock, 1), _free_axes(lock, 8))
 
 
 @kernel
 def derive(state: State) -> None:
     for index in range(state.underived.count):
         slot = state.underived[index]
-        body, mass, pose = state.bodies[slot], state.masses[slot], pose_of(state.transforms[slot])
+        body = state.bodies[slot]
+        mass = state.masses[slot]
+        pose = pose_of(state.transforms[slot])
         body.led = (state.teams[slot].parent != 0) | (state.entities[slot].components & MOVER != 0)
-        body.motion, body.size, body.swing = _motion_of(state, slot), 0.0, 0.0
+        body.motion = _motion_of(state, slot)
+        body.size = 0.0
+        body.swing = 0.0
         _derive_mass(state, slot, mass)
         body.centre, body.rotation = place(pose, mass.centre), pose.rotation
         if state.entities[slot].components & COLLIDER:
             shape = state.geometry.shapes[state.colliders[slot].shape]
-            body.size, body.inner, body.rounding = shape.reach + shape.radius, shape.inner, shape.radius
+            body.size = shape.reach + shape.radius
+            body.inner = shape.inner
+            body.rounding = shape.radius
             body.swing = select(body.motion == STATIC, 0.0, length(shape.middle - mass.centre) + shape.reach)
         reset_bounds(state, slot)
         note_bounds(state, slot)
@@ -135,7 +150,9 @@ def apply_edits(state: State) -> None:
         if entity.despawned:
             entity.id, entity.despawned = 0, False
             push(state.free_slots, slot)
-        entity.edits, entity.stepped, state.bodies[slot].unpredicted = 0, entity.id != 0, True
+        entity.edits = 0
+        entity.stepped = entity.id != 0
+        state.bodies[slot].unpredicted = True
     state.edited.count = 0
 
 

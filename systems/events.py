@@ -3,9 +3,10 @@
 It judges after the solver, by what happened: a contact point that only waits across a gap is no touch.
 """
 
-from ecs_physics.components.contacts import CONTACT_BEGIN, Pair
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.contacts import CONTACT_BEGIN, Pair
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, unit
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
@@ -21,12 +22,13 @@ def _begins_within(pair: Pair) -> float:
 
 @helper
 def _touches(state: State, pair: Pair) -> bool:
-    index, within = pair.manifold, select(pair.touching, RELEASE_SHARE * pair.tolerance, _begins_within(pair))
+    index = pair.manifold
+    within = select(pair.touching, RELEASE_SHARE * pair.tolerance, _begins_within(pair))
     while index:
         manifold = state.manifolds[index]
         for k in range(manifold.count):
             load = manifold.points[k].load
-            if (load.total > 0.0) | (load.gap <= within):
+            if (load.total > 0.0) | (load.separation <= within):
                 return True
         index = manifold.next
     return False
@@ -35,12 +37,16 @@ def _touches(state: State, pair: Pair) -> bool:
 @helper
 def _begin_touch(state: State, pair: Pair) -> None:
     """The event has the points' mean, weighted by impulse; where there was none, the mean of those that touch."""
-    anchor, normal, weights, impulse, index = ZERO, ZERO, 0.0, 0.0, pair.manifold
+    anchor = ZERO
+    normal = ZERO
+    weights = 0.0
+    impulse = 0.0
+    index = pair.manifold
     while index:
         manifold = state.manifolds[index]
         for k in range(manifold.count):
             point = manifold.points[k]
-            weight = point.load.total + select(point.load.gap <= _begins_within(pair), 1e-60, 0.0)
+            weight = point.load.total + select(point.load.separation <= _begins_within(pair), 1e-60, 0.0)
             anchor, normal = anchor + point.anchor * weight, normal + manifold.normal * weight
             weights, impulse = weights + weight, impulse + point.load.total
         index = manifold.next

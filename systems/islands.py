@@ -3,10 +3,11 @@
 A new link merges two islands at once. A lost one only marks its island, which `sleep` splits when that matters.
 """
 
-from ecs_physics.components.contacts import Pair
-from ecs_physics.components.motion import KINEMATIC
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.body import KINEMATIC
+from ecs_physics.dynamics.contacts import Pair
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
 from ecs_physics.kernel.tables import push

@@ -5,34 +5,35 @@ A joint is a pair that always counts as a contact, so it links islands, and slee
 
 import math
 
-from ecs_physics.components.component import JOINT, REBUILD
-from ecs_physics.components.constraints import Scales
-from ecs_physics.components.contacts import Anchors
-from ecs_physics.components.joint_parts import Drive, Limits, MotorValues, SpringValues
-from ecs_physics.components.joint_rows import (
+from ecs_physics.dynamics.contacts import Anchors
+from ecs_physics.dynamics.joint_parts import Drive, Limits, MotorValues, SpringValues
+from ecs_physics.dynamics.joints import (
     BALL,
     CONE_TWIST,
     DISTANCE,
     HINGE,
     SIX_DOF,
     SLIDER,
-    Articulation,
-    Effort,
+    AccumulatedImpulse,
+    JointAxes,
+    JointConstraint,
     JointRow,
-    Link,
 )
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import formula, helper, kernel
+from ecs_physics.ecs.component import JOINT, REBUILD
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, Pose, Spatial, Vec3
 from ecs_physics.kernel.values import each
 from ecs_physics.systems.activity import note_edit, wake
 from ecs_physics.systems.pairs import add_pair, destroy_pair, renew_pair
+from ecs_physics.systems.solver.rows import Scales
 
 FAR = 1e9
 """Stands for no limit, no cap and no target."""
 _USUAL = Drive(Limits(-FAR, FAR), MotorValues(FAR, FAR, HUGE), SpringValues(0.0, 0.0, 0.0), 0.0)
-_NO_EFFORT = Effort(0.0, 0.0, 0.0, 0.0, 0.0)
+_NO_IMPULSE = AccumulatedImpulse(0.0, 0.0, 0.0, 0.0, 0.0)
 _NOTHING = Drive(
     Limits(math.nan, math.nan), MotorValues(math.nan, math.nan, math.nan), SpringValues(math.nan, 0.0, 0.0), 0.0
 )
@@ -41,10 +42,8 @@ _NOTHING = Drive(
 @formula
 def _filled(drive: Drive, rest: float) -> Drive:
     usual = Drive(_USUAL.limits, _USUAL.motor, SpringValues(0.0, 0.0, rest), 0.0)
-    full, driven = (
-        each(lambda given, otherwise: select(is_set(given), given, otherwise), drive, usual),
-        is_set(drive.motor.speed) | is_set(drive.motor.target),
-    )
+    full = each(lambda given, otherwise: select(is_set(given), given, otherwise), drive, usual)
+    driven = is_set(drive.motor.speed) | is_set(drive.motor.target)
     return Drive(full.limits, select(driven, full.motor, MotorValues(0.0, FAR, 0.0)), full.spring, full.friction)
 
 
@@ -55,14 +54,16 @@ def _coordinate(index: int) -> Spatial:
 
 
 @helper
-def _free(link: Link, more: Articulation, index: int, drive: Drive, rest: float) -> None:
+def _free(constraint: JointConstraint, axes: JointAxes, index: int, drive: Drive, rest: float) -> None:
     """Unlock a coordinate, and give it a freedom if anything acts on it. Index 6 is a cone's swing."""
-    more.locked -= _coordinate(index)
+    axes.locked -= _coordinate(index)
     full = _filled(drive, rest)
     if is_set(drive.limits.low) or full.motor.max_force > 0.0 or full.spring.frequency > 0.0 or full.friction > 0.0:
-        freedom = more.freedoms[link.count]
-        freedom.pick, freedom.drive, link.count = _coordinate(index), full, link.count + 1
-        link.restless |= (full.motor.target == FAR) & (full.motor.speed != 0.0)
+        dof = axes.dofs[constraint.count]
+        dof.pick = _coordinate(index)
+        dof.drive = full
+        constraint.count = constraint.count + 1
+        constraint.restless |= (full.motor.target == FAR) & (full.motor.speed != 0.0)
 
 
 @helper
@@ -72,24 +73,24 @@ def frames_of(joint: JointRow) -> tuple[Pose, Pose]:
 
 
 @helper
-def _bake(joint: JointRow, link: Link, more: Articulation) -> None:
-    main, before, kind = Drive(joint.limits, joint.motor, joint.spring, joint.friction), link.count, joint.type
+def _bake(joint: JointRow, constraint: JointConstraint, axes: JointAxes) -> None:
+    main = Drive(joint.limits, joint.motor, joint.spring, joint.friction)
+    before = constraint.count
+    kind = joint.type
     loose = Drive(
         _NOTHING.limits,
         _NOTHING.motor,
         SpringValues(joint.spring.frequency, joint.spring.damping_ratio, 0.0),
         joint.friction,
     )
-    link.count, link.restless, more.locked, link.length = (
-        0,
-        False,
-        STILL + 1.0,
-        select(kind == DISTANCE, joint.length, -1.0),
-    )
+    constraint.count = 0
+    constraint.restless = False
+    axes.locked = STILL + 1.0
+    constraint.length = select(kind == DISTANCE, joint.length, -1.0)
     for index in range(6):
         if kind == SIX_DOF:
             if is_set(joint.axes[index].friction):
-                _free(link, more, index, joint.axes[index], 0.0)
+                _free(constraint, axes, index, joint.axes[index], 0.0)
         elif kind == DISTANCE:
             if (
                 index
@@ -98,20 +99,22 @@ def _bake(joint: JointRow, link: Link, more: Articulation) -> None:
                 or is_set(main.motor.speed)
                 or is_set(main.motor.target)
             ):
-                _free(link, more, index, select(index == 0, main, _NOTHING), joint.length)
+                _free(constraint, axes, index, select(index == 0, main, _NOTHING), joint.length)
         elif (kind == SLIDER and index == 0) or (index == 3 and (kind == HINGE or kind == CONE_TWIST)):
-            _free(link, more, index, main, 0.0)
+            _free(constraint, axes, index, main, 0.0)
         elif index >= 3 and (kind == BALL or kind == CONE_TWIST):
-            _free(link, more, index, loose, 0.0)
+            _free(constraint, axes, index, loose, 0.0)
     if kind == CONE_TWIST:
         cone = Limits(-FAR, select(is_set(joint.swing_limit), joint.swing_limit, 0.25 * math.pi))
-        _free(link, more, 6, Drive(cone, _NOTHING.motor, _NOTHING.spring, 0.0), 0.0)
-    link.turns, more.rotation_a, more.rotation_b = (kind != BALL) | (link.count > 0), IDENTITY, IDENTITY
+        _free(constraint, axes, 6, Drive(cone, _NOTHING.motor, _NOTHING.spring, 0.0), 0.0)
+    constraint.turns = (kind != BALL) | (constraint.count > 0)
+    axes.rotation_a = IDENTITY
+    axes.rotation_b = IDENTITY
     on_base, on_tip = frames_of(joint)
-    link.anchors = Anchors(on_base.position, on_tip.position)
-    link.size = 1 + link.turns + link.count
-    for index in range(select(link.count == before, 0, link.count)):
-        more.freedoms[index].effort = _NO_EFFORT
+    constraint.anchors = Anchors(on_base.position, on_tip.position)
+    constraint.size = 1 + constraint.turns + constraint.count
+    for index in range(select(constraint.count == before, 0, constraint.count)):
+        axes.dofs[index].accumulated = _NO_IMPULSE
 
 
 @helper
@@ -126,32 +129,32 @@ def _disturb(state: State, a: int, b: int) -> None:
 
 @helper
 def _update(state: State, slot: int) -> None:
-    joint, link, entity = state.joints[slot], state.links[slot], state.entities[slot]
-    if link.pair and entity.edits & REBUILD:
-        ends = state.pairs[link.pair].ends
+    joint = state.joints[slot]
+    constraint = state.joint_constraints[slot]
+    entity = state.entities[slot]
+    if constraint.pair and entity.edits & REBUILD:
+        ends = state.pairs[constraint.pair].ends
         _disturb(state, ends[0].body, ends[1].body)
         for side in range(2):
             state.graph[ends[side].body].joints -= 1
-        destroy_pair(state, link.pair)
-        link.pair = 0
+        destroy_pair(state, constraint.pair)
+        constraint.pair = 0
     if joint.broken or not entity.components & JOINT:
-        link.reaction = STILL
+        constraint.reaction = STILL
     else:
-        if not link.pair:
-            link.pair, link.count, link.colour, link.impulse, link.strain = (
-                add_pair(state, joint.base, joint.tip),
-                0,
-                0,
-                STILL,
-                0.0,
-            )
-            state.pairs[link.pair].joint, link.burden = slot, 0.0
+        if not constraint.pair:
+            constraint.pair = add_pair(state, joint.base, joint.tip)
+            constraint.count = 0
+            constraint.colour = 0
+            constraint.impulse = STILL
+            constraint.strain = 0.0
+            state.pairs[constraint.pair].joint, constraint.peak_torque = slot, 0.0
             state.graph[joint.base].joints += 1
             state.graph[joint.tip].joints += 1
-            renew_pair(state, link.pair)
+            renew_pair(state, constraint.pair)
             _disturb(state, joint.base, joint.tip)
-        link.strength = Scales(joint.break_force, joint.break_torque)
-        _bake(joint, link, state.articulations[slot])
+        constraint.strength = Scales(joint.break_force, joint.break_torque)
+        _bake(joint, constraint, state.joint_axes[slot])
         wake(state, joint.base)
         wake(state, joint.tip)
 
@@ -161,5 +164,5 @@ def update_joints(state: State) -> None:
     """There must be room for a pair for each edited entity."""
     for index in range(state.edited.count):
         slot = state.edited[index]
-        if state.links[slot].pair or state.entities[slot].components & JOINT:
+        if state.joint_constraints[slot].pair or state.entities[slot].components & JOINT:
             _update(state, slot)

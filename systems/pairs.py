@@ -1,14 +1,14 @@
 """The life of a pair, which several stages share: made, linked, unlinked, destroyed."""
 
-from ecs_physics.clip.filter import is_area, is_pushed_by, may_meet
-from ecs_physics.components.component import CHARACTER
-from ecs_physics.components.contacts import AREA_EXIT, CONTACT_END, Pair
-from ecs_physics.components.motion import KINEMATIC
-from ecs_physics.components.state import State
-from ecs_physics.geometry.baked import MESH
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.body import KINEMATIC
+from ecs_physics.dynamics.contacts import AREA_EXIT, CONTACT_END, Pair
+from ecs_physics.ecs.component import CHARACTER
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.shapes.baked import MESH
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3
+from ecs_physics.queries.filter import is_area, is_pushed_by, may_meet
 from ecs_physics.systems.activity import list_pair
 from ecs_physics.tuning import tolerance_for
 
@@ -21,9 +21,12 @@ def renew_pair(state: State, index: int) -> None:
     pair.pushes_a, pair.pushes_b = is_pushed_by(state, a, b), is_pushed_by(state, b, a)
     pair.walked = (state.entities[a].components | state.entities[b].components) & CHARACTER != 0
     pair.driven = (state.bodies[a].motion == KINEMATIC) | (state.bodies[b].motion == KINEMATIC)
-    pair.tolerance, pair.stale = tolerance_for(minimum(state.bodies[a].size, state.bodies[b].size)), True
+    pair.tolerance = tolerance_for(minimum(state.bodies[a].size, state.bodies[b].size))
+    pair.stale = True
     if pair.joint:
-        pair.stale, pair.slack, pair.points = False, HUGE, 1
+        pair.stale = False
+        pair.recycle_distance = HUGE
+        pair.points = 1
     list_pair(state, index)
 
 
@@ -53,11 +56,16 @@ def add_pair(state: State, a: int, b: int) -> int:
         state.counts.free_pair = pairs[index].manifold
     else:
         index, pairs.count = pairs.count, pairs.count + 1
-    pairs[index].manifold, pairs[index].clusters, pairs[index].sensor, pairs[index].last_normal = 0, 2, False, ZERO
+    pairs[index].manifold = 0
+    pairs[index].clusters = 2
+    pairs[index].sensor = False
+    pairs[index].last_normal = ZERO
     for side in range(2):
         end, slot = pairs[index].ends[side], b if side else a
         node = state.graph[slot]
-        end.body, end.previous, end.next = slot, 0, node.first_edge
+        end.body = slot
+        end.previous = 0
+        end.next = node.first_edge
         pairs[end.next >> 1].ends[end.next & 1].previous = node.first_edge = index * 2 + side
     state.counts.pairs += 1
     return index
@@ -102,13 +110,13 @@ def free_manifolds(state: State, index: int) -> None:
 def send_event(state: State, kind: int, a: int, b: int, point: Vec3, normal: Vec3, impulse: float) -> None:
     """The stage has made room for it."""
     event = state.events[state.events.count]
-    event.kind, event.step, event.a, event.b = (
-        kind,
-        state.clock.step_count + 1,
-        state.entities[a].id,
-        state.entities[b].id,
-    )
-    event.point, event.normal, event.impulse = point, normal + ZERO, impulse
+    event.kind = kind
+    event.step = state.clock.step_count + 1
+    event.a = state.entities[a].id
+    event.b = state.entities[b].id
+    event.point = point
+    event.normal = normal + ZERO
+    event.impulse = impulse
     state.events.count += 1
 
 
@@ -151,6 +159,10 @@ def destroy_pair(state: State, index: int) -> None:
         else:
             state.graph[end.body].first_edge = end.next
         end.body = 0
-    pair.points, pair.stale, pair.manifold = 0, False, state.counts.free_pair
-    pair.joint, pair.slack, state.counts.free_pair = 0, HUGE, index
+    pair.points = 0
+    pair.stale = False
+    pair.manifold = state.counts.free_pair
+    pair.joint = 0
+    pair.recycle_distance = HUGE
+    state.counts.free_pair = index
     state.counts.pairs -= 1

@@ -12,9 +12,9 @@ from ecs_physics.systems import (
     refit,
     setup,
     sleep,
-    solver,
     teams,
 )
+from ecs_physics.systems.solver import stage as solver
 
 STAGES = (
     edits.STAGE,  # catch up with spawns, despawns and assignments; derive mass

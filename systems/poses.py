@@ -1,8 +1,8 @@
 """How a step changes poses."""
 
-from ecs_physics.components.motion import pose_of
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper, inlined
+from ecs_physics.dynamics.body import pose_of
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, Pose, Quat, Vec3, compose, normalised, place, rotate, squared
 from ecs_physics.tuning import FAST_SHARE
@@ -14,7 +14,8 @@ def place_body(state: State, slot: int, pose: Pose) -> None:
     transform, body = state.transforms[slot], state.bodies[slot]
     transform.position, transform.rotation = pose.position, pose.rotation
     centre = state.masses[slot].centre
-    body.centre, body.rotation = place(pose, centre) if squared(centre) > 0.0 else pose.position, pose.rotation
+    body.centre = place(pose, centre) if squared(centre) > 0.0 else pose.position
+    body.rotation = pose.rotation
 
 
 @helper
@@ -22,7 +23,8 @@ def move_body(state: State, slot: int, pose: Pose) -> None:
     transform = state.transforms[slot]
     change = pose - pose_of(transform)
     if squared(change.position) + squared(change.rotation.vector) != 0.0:
-        transform.previous, transform.moved_in = pose_before(state, slot), state.clock.step_count + 1
+        transform.previous = pose_before(state, slot)
+        transform.moved_in = state.clock.step_count + 1
         place_body(state, slot, pose)
 
 

@@ -1,6 +1,6 @@
 """Gives each body that moved clip bounds for the next step."""
 
-from ecs_physics.components.state import State
+from ecs_physics.ecs.state import State
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.systems.bounds import predict
 from ecs_physics.systems.setup import list_moved

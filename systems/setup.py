@@ -1,16 +1,10 @@
 """Works out what acts on each awake body in this step, and loads it into the solver's rows."""
 
-from ecs_physics.components.constraints import Response, Scales
-from ecs_physics.components.motion import (
-    ARRIVED,
-    DYNAMIC,
-    FREE,
-    spatial_of,
-    world_inverse_inertia,
-)
-from ecs_physics.components.settings import SettingsRow
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper, inlined, kernel
+from ecs_physics.dynamics.body import ARRIVED, DYNAMIC, FREE, spatial_of, world_inverse_inertia
+from ecs_physics.ecs.settings import SettingsRow
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper, inlined
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum
 from ecs_physics.kernel.maths import (
     HUGE,
@@ -28,6 +22,7 @@ from ecs_physics.kernel.maths import (
     turn_between,
 )
 from ecs_physics.systems.bounds import list_if_moved, predict
+from ecs_physics.systems.solver.rows import InverseMass, Scales
 from ecs_physics.systems.stage import Stage, anything_awake
 from ecs_physics.tuning import BODY_BLOCK
 
@@ -38,10 +33,15 @@ _HARDEST, _FASTEST = 1e12, 1e7  # beyond any setting's cap; they only keep float
 @helper
 def _steer(state: State, slot: int) -> None:
     """Set the velocity that takes a kinematic body to its target on time, or stop it there."""
-    velocity, target, body, clock = state.velocities[slot], state.targets[slot], state.bodies[slot], state.clock
+    velocity = state.velocities[slot]
+    target = state.targets[slot]
+    body = state.bodies[slot]
+    clock = state.clock
     body.unpredicted = True
     if velocity.steering == ARRIVED:
-        velocity.linear, velocity.angular, velocity.steering = ZERO, ZERO, FREE
+        velocity.linear = ZERO
+        velocity.angular = ZERO
+        velocity.steering = FREE
         return
     if not target.arrival:
         target.arrival = clock.step_count + clock.steps_left
@@ -51,12 +51,12 @@ def _steer(state: State, slot: int) -> None:
 
 
 @inlined
-def acceleration_of(state: State, slot: int, response: Response, gravity: Vec3) -> Spatial:
+def acceleration_of(state: State, slot: int, inverse_mass: InverseMass, gravity: Vec3) -> Spatial:
     load = state.forces[slot].once + state.forces[slot].held
-    pull = gravity * state.masses[slot].freedom.linear * state.masses[slot].gravity_scale
+    pull = gravity * state.masses[slot].free_axes.linear * state.masses[slot].gravity_scale
     return Spatial(
-        kept_within(pull + response.linear * load.linear, _HARDEST),
-        kept_within(response.angular @ load.angular, _HARDEST),
+        kept_within(pull + inverse_mass.linear * load.linear, _HARDEST),
+        kept_within(inverse_mass.angular @ load.angular, _HARDEST),
     )
 
 
@@ -67,16 +67,20 @@ def damping_for(settings: SettingsRow, rates: Scales) -> Scales:
 
 @helper
 def _load_dynamic(state: State, slot: int, row: int) -> None:
-    settings, rigid, mass, body = state.settings, state.rigid_bodies[slot], state.masses[slot], state.bodies[slot]
+    settings = state.settings
+    rigid = state.rigid_bodies[slot]
+    mass = state.masses[slot]
+    body = state.bodies[slot]
     heavy, velocity = state.solver.masses[row], state.velocities[slot]
-    load, free = state.forces[slot].once + state.forces[slot].held, mass.freedom
+    load, free = state.forces[slot].once + state.forces[slot].held, mass.free_axes
     if squared(load.linear) + squared(load.angular) > 0.0:
         body.unpredicted, state.graph[slot].rest_time = True, 0.0
-    heavy.response = Response(free.linear * (1.0 / mass.mass), world_inverse_inertia(mass, body.rotation))
-    heavy.acceleration = acceleration_of(state, slot, heavy.response, settings.gravity)
+    heavy.inverse_mass = InverseMass(free.linear * (1.0 / mass.mass), world_inverse_inertia(mass, body.rotation))
+    heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, settings.gravity)
     heavy.mass, heavy.inertia = mass.mass, mass.inertia
-    if mass.lopsided:
-        heavy.inertia, heavy.tumbles = rotate_tensor(body.rotation, mass.inertia), squared(free.angular) == 3.0
+    if mass.anisotropic:
+        heavy.inertia = rotate_tensor(body.rotation, mass.inertia)
+        heavy.gyroscopic = squared(free.angular) == 3.0
     velocity.linear, velocity.angular = (
         kept_within(velocity.linear * free.linear, _FASTEST),
         kept_within(velocity.angular * free.angular, _FASTEST),
@@ -90,12 +94,17 @@ def load_bodies(state: State, start: int, stop: int) -> int:
     """Fill a range of solver rows. Returns whether any of them got new clip bounds."""
     changed = False
     for row in range(start, stop):
-        slot, moving, heavy = state.awake[row], state.solver.bodies[row], state.solver.masses[row]
-        moving.turn, heavy.inertia, heavy.tumbles, heavy.mass = IDENTITY, _NO_INERTIA, 0.0, 0.0
+        slot = state.awake[row]
+        moving = state.solver.bodies[row]
+        heavy = state.solver.masses[row]
+        moving.turn = IDENTITY
+        heavy.inertia = _NO_INERTIA
+        heavy.gyroscopic = 0.0
+        heavy.mass = 0.0
         if state.bodies[slot].motion == DYNAMIC:
             _load_dynamic(state, slot, row)
         else:
-            heavy.response, heavy.acceleration = Response(ZERO, _NO_INERTIA), STILL
+            heavy.inverse_mass, heavy.acceleration = InverseMass(ZERO, _NO_INERTIA), STILL
             heavy.damping, heavy.limits = Scales(1.0, 1.0), Scales(HUGE, HUGE)
         moving.velocity = heavy.initial = spatial_of(state.velocities[slot])
         moving.shift = STILL

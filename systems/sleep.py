@@ -1,7 +1,8 @@
 """Takes islands that have come to rest out of the step."""
 
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum
 from ecs_physics.kernel.maths import HUGE, ZERO
 from ecs_physics.kernel.tables import push
@@ -13,12 +14,16 @@ from ecs_physics.tuning import SPLIT_PERIOD
 @helper
 def _gather(state: State, leader: int) -> tuple[float, float]:
     """List an island in `members`, and return its shortest and longest time at rest."""
-    shortest, longest, slot = HUGE, 0.0, leader
+    shortest = HUGE
+    longest = 0.0
+    slot = leader
     state.members.count = 0
     for _ in range(state.graph[leader].members):
         node = state.graph[slot]
         push(state.members, slot)
-        shortest, longest, slot = minimum(shortest, node.rest_time), maximum(longest, node.rest_time), node.next
+        shortest = minimum(shortest, node.rest_time)
+        longest = maximum(longest, node.rest_time)
+        slot = node.next
     return shortest, longest
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 
-from ecs_physics.components.state import State, grow_wanted
+from ecs_physics.ecs.state import State, grow_wanted
 from ecs_physics.kernel.jit import Kernel
 
 

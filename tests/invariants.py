@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ecs_physics.components.component import AREA
-from ecs_physics.components.motion import DYNAMIC, STATIC
+from ecs_physics.dynamics.body import DYNAMIC, STATIC
+from ecs_physics.ecs.component import AREA
 from tests.geometry.oracle import extent
 
 
 def check_world(world):
     state = world._store.state
     check_awake_list(state)
-    for tree, static in ((state.static_tree, True), (state.moving_tree, False)):
+    for tree, static in ((state.static_bvh, True), (state.moving_bvh, False)):
         check_tree(state, tree, static)
     check_pairs(state)
     check_islands(state)
@@ -110,8 +110,8 @@ def check_islands(state):
 
 
 def check_colours(state):
-    seats = state.solver.seats.used
-    uses = [(row, colour) for side in "ab" for row, colour in zip(seats[side], seats["colour"], strict=True) if row]
+    entries = state.solver.entries.used
+    uses = [(row, colour) for side in "ab" for row, colour in zip(entries[side], entries["colour"], strict=True) if row]
     assert len(set(uses)) == len(uses)
 
 

@@ -12,7 +12,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future
 from typing import Any
 
 from ecs_physics.batch.trials import Variation, compile_kernels, failure, simulate
-from ecs_physics.checks import BadValueError
+from ecs_physics.validation.checks import BadValueError
 
 Results = Generator[tuple[int, dict[str, Any]], None, None]
 Waiting = deque[tuple[int, Variation]]

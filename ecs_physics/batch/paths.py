@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.checks import BadTypeError, BadValueError, show, suggestion
-from ecs_physics.components.entity import Entity
-from ecs_physics.scene.schema import ENTITY_KEYS, SCENE_KEYS
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.io.scene.schema import ENTITY_KEYS, SCENE_KEYS
+from ecs_physics.validation.checks import BadTypeError, BadValueError, show, suggestion
 from ecs_physics.world import World
 
 Steps = tuple[str | int, ...]

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 import ecs_physics
-from ecs_physics import checks
 from ecs_physics.batch.paths import Steps, place_in, plain
 from ecs_physics.batch.trials import Recipe, Variation
-from ecs_physics.checks import BadTypeError, BadValueError, InputError, show
-from ecs_physics.documents.errors import SceneError
+from ecs_physics.io.documents.errors import SceneError
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError, show
 
 MOST_RUNS = 10**6
 _SEED = checks.Integer(0, 2**53)

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from ecs_physics import checks
 from ecs_physics.batch import executors, planning
 from ecs_physics.batch.tables import Output
 from ecs_physics.batch.trials import Measure, Prepare, Recipe
-from ecs_physics.checks import BadTypeError, BadValueError, Maybe, show
-from ecs_physics.files import FilePath
+from ecs_physics.io.scene.source import Source, opened
+from ecs_physics.kernel.files import FilePath
 from ecs_physics.kernel.host import usable_cores
-from ecs_physics.scene.source import Source, opened
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import BadTypeError, BadValueError, Maybe, show
 from ecs_physics.world import load_scene
 
 DEFAULT_STEPS = 600
@@ -51,7 +51,8 @@ def run_batch(
     """
     _check_options(steps, seconds, prepare, progress, executor, workers)
     seeds = 1 if seeds is None and (sample or jitter) else seeds
-    variations, output = planning.list_variations(vary, sample, seeds), None if out is None else Output(out)
+    variations = planning.list_variations(vary, sample, seeds)
+    output = None if out is None else Output(out)
     if jitter is None:
         jitter = 0.0 if seeds is None or sample or prepare else _JITTER
     load_scene(scene)
@@ -68,10 +69,13 @@ def run_batch(
         measure if callable(measure) else planning.list_paths(measure),
     )
     planning.check_paths(recipe, variations[0])
-    pickled, keys, kept = planning.pickled(recipe), [], {}
+    pickled = planning.pickled(recipe)
+    keys = []
+    kept = {}
     if output:
         shared = planning.fingerprint(recipe, pickled)
-        keys, kept = [planning.key_of(shared, variation) for variation in variations], output.resume()
+        keys = [planning.key_of(shared, variation) for variation in variations]
+        kept = output.resume()
     results = {index: kept[key] for index, key in enumerate(keys) if key in kept}
     waiting = deque((index, variation) for index, variation in enumerate(variations) if index not in results)
     report = progress or (lambda done, total: None)

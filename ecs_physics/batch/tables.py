@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from ecs_physics.checks import BadValueError
-from ecs_physics.files import FilePath, as_cell, replacing
+from ecs_physics.kernel.files import FilePath, as_cell, replacing
+from ecs_physics.validation.checks import BadValueError
 
 Row = dict[str, Any]
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.batch.paths import Steps, plain, read_from, with_value
-from ecs_physics.checks import BadTypeError, InputError, show
-from ecs_physics.documents.errors import SceneError
-from ecs_physics.events import count_events
-from ecs_physics.scene.source import models_beside
+from ecs_physics.io.documents.errors import SceneError
+from ecs_physics.io.scene.source import models_beside
+from ecs_physics.queries.events import count_events
+from ecs_physics.validation.checks import BadTypeError, InputError, show
 from ecs_physics.world import World, load_scene
 
 Measure = Sequence[str] | Callable[[World], Mapping[str, Any]]

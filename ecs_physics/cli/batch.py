@@ -14,7 +14,7 @@ from ecs_physics.batch.planning import MOST_RUNS
 from ecs_physics.batch.tables import write_lines
 from ecs_physics.cli.arguments import AddCommand, number
 from ecs_physics.cli.progress import Progress, printable
-from ecs_physics.documents.text import parse
+from ecs_physics.io.documents.text import parse
 
 _NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
 

@@ -13,10 +13,10 @@ from ecs_physics import World, bundled_scenes, load_scene
 from ecs_physics.cli.comparison import as_table, compare, read_profile
 from ecs_physics.cli.progress import printable, with_progress
 from ecs_physics.cli.recording import recording
-from ecs_physics.events import count_events
-from ecs_physics.files import replacing
+from ecs_physics.io.scene.source import opened
 from ecs_physics.kernel import cache
-from ecs_physics.scene.source import opened
+from ecs_physics.kernel.files import replacing
+from ecs_physics.queries.events import count_events
 
 _DEFAULT_STEPS = 600
 _BODIES_SHOWN = 10

@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
-from ecs_physics import checks
 from ecs_physics.cli.progress import printable
-from ecs_physics.profiler import COMPILE, OWN_LINES
-from ecs_physics.scene.source import opened
+from ecs_physics.io.scene.source import opened
+from ecs_physics.schedule.profiler import COMPILE, OWN_LINES
+from ecs_physics.validation import checks
 
 _STEPS, _SECONDS = checks.Integer(1, 2**53), checks.Number(0, 1e18)
 

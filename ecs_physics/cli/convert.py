@@ -9,16 +9,16 @@ from typing import Any
 from ecs_physics import load_scene
 from ecs_physics.cli.arguments import AddCommand
 from ecs_physics.cli.progress import printable
-from ecs_physics.documents.errors import reading
-from ecs_physics.documents.limits import MOST_BYTES
-from ecs_physics.documents.text import decode, parse
-from ecs_physics.files import replacing
-from ecs_physics.geometry.shapes import to_json
-from ecs_physics.importers import MATERIALS, import_level
-from ecs_physics.importers.contents import Materials
-from ecs_physics.importers.levels import is_level
-from ecs_physics.importers.sources import read_file
-from ecs_physics.scene.source import located
+from ecs_physics.geometry.shapes.descriptions import to_json
+from ecs_physics.io.documents.errors import reading
+from ecs_physics.io.documents.limits import MOST_BYTES
+from ecs_physics.io.documents.text import decode, parse
+from ecs_physics.io.importers import MATERIALS, import_level
+from ecs_physics.io.importers.contents import Materials
+from ecs_physics.io.importers.levels import is_level
+from ecs_physics.io.importers.sources import read_file
+from ecs_physics.io.scene.source import located
+from ecs_physics.kernel.files import replacing
 
 
 def register(command: AddCommand) -> None:

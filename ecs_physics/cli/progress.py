@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from typing import Self
 
-from ecs_physics import checks
 from ecs_physics.kernel.loading import log
+from ecs_physics.validation import checks
 
 _QUIET_SECONDS = 2.0
 
@@ -49,7 +49,10 @@ class Progress:
         """The pace is taken from the first call on."""
         now = time.monotonic()
         if not self.started:
-            self._began, self._due, self._first, self.started = now, now + _QUIET_SECONDS, done, True
+            self._began = now
+            self._due = now + _QUIET_SECONDS
+            self._first = done
+            self.started = True
         elif now > self._due:
             left = (now - self._began) / (done - self._first) * (total - done)
             line = f"{self._noun} {done} of {total}, about {left:.0f} s left"

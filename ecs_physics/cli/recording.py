@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.files import as_cell, replacing
+from ecs_physics.kernel.files import as_cell, replacing
 from ecs_physics.render.recording import FORMATS, Recording
 from ecs_physics.world import World
 
@@ -29,7 +29,8 @@ def _to_csv(world: World, path: str, frames: int) -> Iterator[Record]:
         writer.writerow(_HEADER)
 
         def record() -> None:
-            moment, rows = (world.step_count, world.time), np.hstack([getattr(world.bodies, name) for name in _ARRAYS])
+            moment = (world.step_count, world.time)
+            rows = np.hstack([getattr(world.bodies, name) for name in _ARRAYS])
             writer.writerows((*moment, *label, *row) for label, row in zip(labels, rows.tolist(), strict=True))
 
         yield record

@@ -1,43 +1,44 @@
-"""The three kinds of compiled function. The decorators only take note: nothing compiles at import.
+"""Kernels: compiled entry points, each with one signature that is read from its annotations. They release the GIL.
 
-formula  Branch-free maths. It runs once on symbols that emit LLVM instructions, so one definition serves scalars,
-         SIMD lanes and plain Python, and costs almost no compile time.
-helper   Any code that Numba accepts, compiled into the kernels that call it.
-kernel   An entry point. It has one signature, read from its annotations, and releases the GIL.
+A kernel's object code is kept in the cache, and loading it needs LLVM's linker alone, so a warm start never imports
+Numba. Numba's own cache is not used: it misses edits to helpers in other files.
 """
 
 import ctypes
+import functools
 import inspect
+import threading
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec
+
+from llvmlite import binding
 
 from ecs_physics.kernel import cache
+from ecs_physics.kernel.host import TRIPLE
+from ecs_physics.kernel.reach import key_of
 
-F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
 
-FORMULAS: list[Callable[..., Any]] = []
-HELPERS: list[Callable[..., Any]] = []
-INLINED: set[Callable[..., Any]] = set()
 FAILED = -(2**63)
 """What an entry point returns if a bounds check failed."""
 
 
-def formula(function: F) -> F:
-    FORMULAS.append(function)
-    return function
+_SYMBOL = "kernel"
+_linking = threading.Lock()
+_engines: list[Any] = []  # each owns the memory of one kernel's code
 
 
-def helper(function: F) -> F:
-    HELPERS.append(function)
-    return function
-
-
-def inlined(function: F) -> F:
-    """A helper that is always inlined. Lanes passed to a real call would go through memory."""
-    INLINED.add(function)
-    return helper(function)
+def _link_object(code: bytes) -> int:
+    """Load object code into this process and return the address of its entry point."""
+    with _linking:
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+        machine = binding.Target.from_triple(TRIPLE).create_target_machine(jit=True)
+        engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
+        engine.add_object_file(binding.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        _engines.append(engine)
+        return int(engine.get_function_address(_SYMBOL))
 
 
 class Kernel(Generic[P]):
@@ -46,7 +47,6 @@ class Kernel(Generic[P]):
     def __init__(self, function: Callable[P, int | None]) -> None:
         self.function = function
         self.name = f"{function.__module__}.{function.__name__}"
-        self.source = cache.source_digest(function.__module__, Path(function.__code__.co_filename))
         self._entry: Callable[..., int] | None = None
         self.address = 0
         self.__doc__ = function.__doc__
@@ -60,24 +60,28 @@ class Kernel(Generic[P]):
         hints = inspect.get_annotations(self.function, eval_str=True)
         return [hint for name, hint in hints.items() if name != "return"]
 
+    @functools.cached_property
+    def file_name(self) -> str:
+        return f"{self.function.__name__}-{key_of(self.function, self.parameters)}.kernel"
+
     def load_cached(self) -> bool:
         """Take the machine code from the cache, if it is there."""
-        if not self.loaded and (code := cache.read(self.name, self.source)) is not None:
+        if not self.loaded and (code := cache.read(cache.folder() / self.file_name)) is not None:
             self._link(code)
         return self.loaded
 
     def compile(self) -> None:
         """Compile in this process, and keep the result in the cache."""
-        from ecs_physics.kernel.compiler import compile_kernel
+        from ecs_physics.kernel.compiler.pipeline import compile_kernel
 
-        code = compile_kernel(self.function, self.parameters, self.name)
-        cache.write(self.name, self.source, code)
+        code = compile_kernel(self.function, self.parameters, _SYMBOL)
+        cache.write(cache.folder() / self.file_name, code)
         self._link(code)
 
     def _link(self, code: bytes) -> None:
         simple: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
         prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *(simple.get(kind, ctypes.c_void_p) for kind in self.parameters))
-        address = cache.link(code, self.name)
+        address = _link_object(code)
         self._entry, self.address = prototype(address), address
 
     def ready(self) -> int:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ecs_physics.kernel.jit import F, formula
+from ecs_physics.kernel.decorators import F, formula
 from ecs_physics.kernel.values import Value, each
 
 T = TypeVar("T")

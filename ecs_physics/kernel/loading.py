@@ -1,7 +1,8 @@
 """Gets kernels ready: from the cache, or else compiled on all cores.
 
 Workers are fresh interpreters that import this package alone, never the user's main script, and hand their
-results over through the cache. Whatever they fail to deliver is compiled in this process.
+results over through the cache. Whatever they fail to deliver, and any kernel from outside the package, is compiled in
+this process.
 """
 
 import contextlib
@@ -38,8 +39,9 @@ def load(kernels: Iterable[Kernel[...]]) -> None:
             done = sum(each.loaded for each in missing)
             log.info("compiled %d of %d: %s", done, len(missing), kernel.function.__name__)
 
-        if _workers_can_help():
-            _compile_in_workers(deque(missing), report)
+        own = deque(kernel for kernel in missing if kernel.name.startswith("ecs_physics."))
+        if own and _workers_can_help():
+            _compile_in_workers(own, report)
         for kernel in missing:
             if not kernel.load_cached():
                 kernel.compile()

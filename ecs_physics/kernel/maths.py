@@ -1,6 +1,6 @@
 """Vectors, quaternions, matrices, poses and boxes, written once for scalars, lanes and plain Python."""
 
-from ecs_physics.kernel.jit import formula, inlined
+from ecs_physics.kernel.decorators import formula, inlined
 from ecs_physics.kernel.lanes import absolute, maximum, minimum, reciprocal, select, signed, sqrt
 from ecs_physics.kernel.values import Value, value_type
 
@@ -60,7 +60,7 @@ class Pose(Value):
 
 
 @value_type
-class Bounds(Value):
+class AABB(Value):
     low: Vec3
     high: Vec3
 
@@ -72,7 +72,7 @@ Y_AXIS = Vec3(0.0, 1.0, 0.0)
 Z_AXIS = Vec3(0.0, 0.0, 1.0)
 IDENTITY = Quat(ZERO, 1.0)
 STILL = Spatial(ZERO, ZERO)
-NO_BOUNDS = Bounds(ONES * HUGE, ONES * -HUGE)
+EMPTY_AABB = AABB(ONES * HUGE, ONES * -HUGE)
 
 
 @formula
@@ -204,7 +204,9 @@ def to_rotation_vector(q: Quat) -> Vec3:
 @formula
 def axes_of(q: Quat) -> Mat3:
     v, d = q.vector, q.vector * 2.0
-    square, mixed, skew = v * d, Vec3(v.y * d.z, v.z * d.x, v.x * d.y), d * q.w
+    square = v * d
+    mixed = Vec3(v.y * d.z, v.z * d.x, v.x * d.y)
+    skew = d * q.w
     return Mat3(
         Vec3(1.0 - square.y - square.z, mixed.z + skew.z, mixed.y - skew.y),
         Vec3(mixed.z - skew.z, 1.0 - square.x - square.z, mixed.x + skew.x),
@@ -225,7 +227,9 @@ def outer(v: Vec3) -> Symmetric:
 @formula
 def rotate_tensor(q: Quat, tensor: Symmetric) -> Symmetric:
     rows = transposed(axes_of(q))
-    x, y, z = tensor @ rows.x, tensor @ rows.y, tensor @ rows.z
+    x = tensor @ rows.x
+    y = tensor @ rows.y
+    z = tensor @ rows.z
     return Symmetric(
         Vec3(dot(rows.x, x), dot(rows.y, y), dot(rows.z, z)), Vec3(dot(rows.y, z), dot(rows.z, x), dot(rows.x, y))
     )
@@ -262,33 +266,33 @@ def point_velocity(velocity: Spatial, arm: Vec3) -> Vec3:
 
 
 @formula
-def around(centre: Vec3, half: Vec3) -> Bounds:
-    return Bounds(centre - half, centre + half)
+def around(centre: Vec3, half: Vec3) -> AABB:
+    return AABB(centre - half, centre + half)
 
 
 @formula
-def middle_of(box: Bounds) -> Vec3:
+def middle_of(box: AABB) -> Vec3:
     return (box.low + box.high) * 0.5
 
 
 @formula
-def grown(box: Bounds, margin: float) -> Bounds:
-    return Bounds(box.low - margin, box.high + margin)
+def grown(box: AABB, margin: float) -> AABB:
+    return AABB(box.low - margin, box.high + margin)
 
 
 @formula
-def stretched(box: Bounds, travel: Vec3) -> Bounds:
-    return Bounds(box.low + minimum(travel, 0.0), box.high + maximum(travel, 0.0))
+def stretched(box: AABB, travel: Vec3) -> AABB:
+    return AABB(box.low + minimum(travel, 0.0), box.high + maximum(travel, 0.0))
 
 
 @formula
-def union(p: Bounds, q: Bounds) -> Bounds:
-    return Bounds(minimum(p.low, q.low), maximum(p.high, q.high))
+def union(p: AABB, q: AABB) -> AABB:
+    return AABB(minimum(p.low, q.low), maximum(p.high, q.high))
 
 
 @formula
-def intersection(p: Bounds, q: Bounds) -> Bounds:
-    return Bounds(maximum(p.low, q.low), minimum(p.high, q.high))
+def intersection(p: AABB, q: AABB) -> AABB:
+    return AABB(maximum(p.low, q.low), minimum(p.high, q.high))
 
 
 @formula
@@ -297,10 +301,10 @@ def at_most(p: Vec3, q: Vec3) -> bool:
 
 
 @formula
-def overlap(p: Bounds, q: Bounds) -> bool:
+def overlap(p: AABB, q: AABB) -> bool:
     return at_most(p.low, q.high) & at_most(q.low, p.high)
 
 
 @formula
-def contains(outside: Bounds, inside: Bounds) -> bool:
+def contains(outside: AABB, inside: AABB) -> bool:
     return at_most(outside.low, inside.low) & at_most(inside.high, outside.high)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ecs_physics.kernel.jit import inlined
+from ecs_physics.kernel.decorators import inlined
 from ecs_physics.kernel.lanes import minimum
 from ecs_physics.kernel.tables import Row, RowLayout, Table, layout_of
 

@@ -25,8 +25,8 @@ from typing import Annotated, Any, Generic, Self, TypeVar, get_args, get_origin,
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.host import WIDTH
-from ecs_physics.kernel.jit import helper
 from ecs_physics.kernel.values import Value, assemble, flatten, float_count
 
 T = TypeVar("T")
@@ -91,7 +91,9 @@ class NumbersLayout(Layout):
 
 class SpanLayout(Layout):
     def __init__(self, item: Layout, count: int) -> None:
-        self.item, self.count, self.alignment = item, count, item.alignment
+        self.item = item
+        self.count = count
+        self.alignment = item.alignment
         self.dtype = np.dtype((item.dtype.base, (count, *item.dtype.shape)))
         self.label = f"{item.label}_{count}"
 
@@ -101,7 +103,9 @@ class SpanLayout(Layout):
 
 class RowLayout(Layout):
     def __init__(self, cls: type["Row"]) -> None:
-        self.cls, self.label, self.alignment = cls, f"{cls.__module__}.{cls.__qualname__}", 1
+        self.cls = cls
+        self.label = f"{cls.__module__}.{cls.__qualname__}"
+        self.alignment = 1
         self.fields: dict[str, tuple[Layout, int]] = {}
         size = 0
         for name, hint in get_type_hints(cls, include_extras=True).items():
@@ -126,7 +130,10 @@ class RowLayout(Layout):
 class TableLayout(RowLayout):
     def __init__(self, item: Layout, role: Role, *notes: str) -> None:
         super().__init__(Header)
-        self.item, self.role, self.notes, self.label = item, role, notes, f"Table_{item.label}"
+        self.item = item
+        self.role = role
+        self.notes = notes
+        self.label = f"Table_{item.label}"
 
     def read(self, memory: memoryview, offset: int) -> Any:
         return Table(memory, offset, self)
@@ -158,7 +165,9 @@ def _aligned_bytes(size: int) -> NDArray[np.uint8]:
 
 class _Field:
     def __init__(self, name: str, layout: Layout, offset: int) -> None:
-        self.name, self.layout, self.offset = name, layout, offset
+        self.name = name
+        self.layout = layout
+        self.offset = offset
 
     def __get__(self, row: "Row", owner: type) -> Any:
         """A nested row or table is made once, and then shadows this descriptor."""
@@ -212,7 +221,9 @@ class Span(Generic[T]):
     """A fixed number of items in place."""
 
     def __init__(self, item: Layout, memory: memoryview) -> None:
-        self._item, self._items, self._stride = item, memory, item.dtype.itemsize
+        self._item = item
+        self._items = memory
+        self._stride = item.dtype.itemsize
 
     def __getitem__(self, index: int) -> T:
         return self._item.read(self._items, index * self._stride)  # type: ignore[no-any-return]
@@ -233,7 +244,9 @@ class Table(Header, Span[T]):
 
     def __init__(self, memory: memoryview, offset: int, layout: TableLayout) -> None:
         super().__init__(memory, offset)
-        self.role, self.notes, self._item = layout.role, layout.notes, layout.item
+        self.role = layout.role
+        self.notes = layout.notes
+        self._item = layout.item
         self.data: NDArray[Any] = np.zeros(0, layout.item.dtype)
         self.resize(16)
 
@@ -267,7 +280,9 @@ class Table(Header, Span[T]):
 
     def borrow(self, array: NDArray[Any]) -> None:
         """Have kernels see a contiguous array of like items in place of its own, for as long as the caller keeps it."""
-        self.address, self.capacity, self.count = array.ctypes.data, len(array), len(array)
+        self.address = array.ctypes.data
+        self.capacity = len(array)
+        self.count = len(array)
 
     @property
     def used(self) -> NDArray[Any]:

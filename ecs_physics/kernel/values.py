@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar, cast, dataclass_transform
 
-from ecs_physics.kernel.jit import F, formula
+from ecs_physics.kernel.decorators import F, formula
 
 V = TypeVar("V", bound="Value")
 

@@ -7,10 +7,10 @@ import threading
 import weakref
 
 from ecs_physics.kernel import host
-from ecs_physics.kernel.crew import MOST_THREADS, Crew, run_shared, serve
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.tables import Row
+from ecs_physics.kernel.thread_pool import MOST_THREADS, ThreadPool, run_shared, serve
 
 KERNELS = run_shared, serve
 _PATIENCE, _PATIENCE_FOR_AN_ITEM = 20_000, 8  # pauses of some 20 ns
@@ -27,14 +27,14 @@ def _offer_core() -> int:
 
 
 class _Worker(threading.Thread):
-    def __init__(self, crew: Crew, own: int) -> None:
+    def __init__(self, pool: ThreadPool, own: int) -> None:
         super().__init__(name=f"ecs-physics worker {own}", daemon=True)
-        self._crew, self._own, self._bell = crew, own, threading.Lock()
+        self._pool, self._own, self._bell = pool, own, threading.Lock()
         self.start()
 
     def run(self) -> None:
-        while self._bell.acquire() and not self._crew.dismissed.value:
-            serve(self._crew, self._own)
+        while self._bell.acquire() and not self._pool.dismissed.value:
+            serve(self._pool, self._own)
 
     def ring(self) -> None:
         if self._bell.locked():
@@ -42,42 +42,44 @@ class _Worker(threading.Thread):
 
 
 class Workers:
-    def __init__(self, crew: Crew, root: Row) -> None:
+    def __init__(self, pool: ThreadPool, root: Row) -> None:
         self.wanted = 1
         """The most threads to use, the caller's among them."""
-        self._crew, self._threads, self._lock = crew, list[_Worker](), threading.RLock()
+        self._pool, self._threads, self._lock = pool, list[_Worker](), threading.RLock()
         self._active: list[_Worker] = []
         self._break, self._last_break = 0, 0.0
-        crew.root = root._as_parameter_.value or 0
+        pool.root = root._as_parameter_.value or 0
 
-    def muster(self, items: int, enough: int) -> None:
+    def resize(self, items: int, enough: int) -> None:
         """Decide how many threads share the coming work: one for every `enough` of its items."""
         if not self._active and (self.wanted < 2 or items < 2 * enough):
             return
-        crew = self._crew
-        if crew.stalled:  # other programs want the cores: go on alone, and for longer each time
+        pool = self._pool
+        if pool.stalled:  # other programs want the cores: go on alone, and for longer each time
             self._last_break = min(2 * self._last_break + 1, _LONGEST_BREAK)
-            self._break, crew.stalled = int(self._last_break), False
-        hands = min(self.wanted, items // enough, MOST_THREADS)
-        if hands > 1 and self._break:
-            self._break, hands = self._break - 1, 1
-        if hands > 1:
-            hands, self._last_break = min(hands, host.usable_cores()), 0.8 * self._last_break
+            self._break, pool.stalled = int(self._last_break), False
+        worker_count = min(self.wanted, items // enough, MOST_THREADS)
+        if worker_count > 1 and self._break:
+            self._break, worker_count = self._break - 1, 1
+        if worker_count > 1:
+            worker_count = min(worker_count, host.usable_cores())
+            self._last_break = 0.8 * self._last_break
             with self._lock:
-                self._hire(hands - 1)
-                self._active = self._threads[: hands - 1]
-            crew.hands, crew.patience = len(self._active) + 1, _PATIENCE + _PATIENCE_FOR_AN_ITEM * items
+                self._hire(worker_count - 1)
+                self._active = self._threads[: worker_count - 1]
+            pool.worker_count = len(self._active) + 1
+            pool.patience = _PATIENCE + _PATIENCE_FOR_AN_ITEM * items
         elif self._active:
-            self._active, crew.hands = [], 1
+            self._active, pool.worker_count = [], 1
 
     def _hire(self, count: int) -> None:
         if len(self._threads) < count:
             load(KERNELS)
-            self._crew.offer_core, self._crew.dismissed.value = _offer_core(), 0
+            self._pool.offer_core, self._pool.dismissed.value = _offer_core(), 0
             _everyone.add(self)
         while len(self._threads) < count:
             try:
-                self._threads.append(_Worker(self._crew, len(self._threads) + 1))
+                self._threads.append(_Worker(self._pool, len(self._threads) + 1))
             except RuntimeError:  # the system has no more threads to give
                 return
 
@@ -92,17 +94,19 @@ class Workers:
             return kernel(root, start, stop, *extra)
         self.wake()
         address = (extra[0]._as_parameter_.value or 0) if extra else 0
-        return run_shared(self._crew, kernel.ready(), start, stop, grain, address)
+        return run_shared(self._pool, kernel.ready(), start, stop, grain, address)
 
     def dismiss(self) -> None:
         """End the threads. A job that is running loses nothing, as its caller can finish alone."""
         with self._lock:
-            self._crew.dismissed.value = 1
+            self._pool.dismissed.value = 1
             for worker in self._threads:
                 worker.ring()
                 if worker is not threading.current_thread():
                     worker.join()
-            self._threads, self._active, self._crew.hands = [], [], 1
+            self._threads = []
+            self._active = []
+            self._pool.worker_count = 1
 
 
 def _dismiss_all() -> None:

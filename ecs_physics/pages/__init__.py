@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from ecs_physics.files import encodable
+from ecs_physics.kernel.files import encodable
 
 
 def _read(name: str) -> str:

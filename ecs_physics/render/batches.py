@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.checks import FLAG, BadTypeError, show
-from ecs_physics.components.component import AREA, COLLIDER, MOVING
-from ecs_physics.components.store import Store
-from ecs_physics.geometry.baked import PLANE
-from ecs_physics.geometry.shapes import Shape
+from ecs_physics.ecs.component import AREA, COLLIDER, MOVING
+from ecs_physics.ecs.store import Store
+from ecs_physics.geometry.shapes.baked import PLANE
+from ecs_physics.geometry.shapes.descriptions import Shape
+from ecs_physics.validation.checks import FLAG, BadTypeError, show
 from ecs_physics.world import World
 
 Rows = NDArray[np.intp]
@@ -57,7 +57,8 @@ def collider_slots(store: Store) -> Rows:
 
 
 def can_move(store: Store, slots: Rows) -> NDArray[np.bool_]:
-    has, parents = store.state.entities.data["components"][slots], store.state.teams.data["parent"][slots]
+    has = store.state.entities.data["components"][slots]
+    parents = store.state.teams.data["parent"][slots]
     return np.asarray((has & MOVING != 0) | (parents != 0))
 
 

@@ -6,9 +6,9 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.component import AREA, CHARACTER, MOVER, RIGID_BODY
-from ecs_physics.components.contacts import TEAM_BLOCKED
-from ecs_physics.components.store import Store
+from ecs_physics.dynamics.contacts import TEAM_BLOCKED
+from ecs_physics.ecs.component import AREA, CHARACTER, MOVER, RIGID_BODY
+from ecs_physics.ecs.store import Store
 from ecs_physics.render.batches import Rows, can_move, collider_slots
 
 SCHEMES = ("plain", "sleep", "island", "team")
@@ -16,10 +16,14 @@ BLOCKED, BLOCKER = 1, 2
 LIT = {BLOCKED: (240, 45, 45), BLOCKER: (255, 215, 0)}
 GLASS = 40
 _LIT_SECONDS = 0.3  # a team that reverses is blocked for one step, which nobody would see
-_GROUND, _FIXTURE, _BELT = (186, 192, 200), (146, 154, 166), (84, 90, 100)
+_GROUND = (186, 192, 200)
+_FIXTURE = (146, 154, 166)
+_BELT = (84, 90, 100)
 _AWAKE, _ASLEEP = (240, 140, 50), (95, 120, 165)
 _GROUND_SHARE = 0.8  # of the largest collider's size; smaller static things are darker, to show against it
-_LED, _WALKING, _AREA = (85, 125, 180), (90, 185, 110), (70, 160, 235)
+_LED = (85, 125, 180)
+_WALKING = (90, 185, 110)
+_AREA = (70, 160, 235)
 _PALETTE = np.array(
     [
         (232, 143, 62),

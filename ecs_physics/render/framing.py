@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.component import AREA, Array
-from ecs_physics.components.settings import up_for
-from ecs_physics.components.store import Store
+from ecs_physics.ecs.component import AREA, Array
+from ecs_physics.ecs.settings import up_for
+from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.maths import IDENTITY, X_AXIS, Y_AXIS, Quat, arc, axes_of
 from ecs_physics.kernel.values import flatten
 from ecs_physics.render.batches import can_move, collider_slots, is_plane
@@ -41,8 +41,10 @@ def frame(store: Store, visited: Array | None = None) -> Framing:
     store.settle()
     state, slots = store.state, collider_slots(store)
     slots = slots[(state.entities.data["components"][slots] & AREA == 0) & ~is_plane(store, slots)]
-    corners, chosen = state.clip_bounds.data["box"][slots].reshape(-1, 2, 3).astype(float), can_move(store, slots)
-    centres, reaches = corners.mean(axis=1), np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1) / 2
+    corners = state.clip_bounds.data["box"][slots].reshape(-1, 2, 3).astype(float)
+    chosen = can_move(store, slots)
+    centres = corners.mean(axis=1)
+    reaches = np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1) / 2
     extra = [np.percentile(visited, (10, 90), axis=0)] if visited is not None and len(visited) else []
 
     def around(members: NDArray[np.bool_]) -> Framing:

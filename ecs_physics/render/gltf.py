@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecs_physics.components.component import Array
-from ecs_physics.geometry.shapes import Shape
+from ecs_physics.ecs.component import Array
+from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.kernel.values import flatten
 from ecs_physics.render.colours import to_linear
 from ecs_physics.render.framing import frame, upright
 from ecs_physics.render.meshes import render_mesh
 from ecs_physics.render.tracks import FRAME, POSITION, ROTATION, Track, Tracks
 
-_FLOAT, _UNSIGNED, _VERTICES, _INDICES = 5126, 5125, 34962, 34963
+_FLOAT = 5126
+_UNSIGNED = 5125
+_VERTICES = 34962
+_INDICES = 34963
 _TYPES = {1: "SCALAR", 3: "VEC3", 4: "VEC4"}
 _LARGEST = 2**32 - 1
 

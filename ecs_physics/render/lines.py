@@ -6,21 +6,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics import checks
-from ecs_physics.components.component import JOINT, Array
-from ecs_physics.components.joint_rows import CONE_TWIST, DISTANCE, HINGE, SLIDER
-from ecs_physics.components.store import Store
-from ecs_physics.geometry.library import to_pose
-from ecs_physics.geometry.shapes import Box
+from ecs_physics.dynamics.joints import CONE_TWIST, DISTANCE, HINGE, SLIDER
+from ecs_physics.ecs.component import JOINT, Array
+from ecs_physics.ecs.store import Store
+from ecs_physics.geometry.shapes.descriptions import Box
+from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import X_AXIS, Pose, Vec3, attach, cross, perpendicular, place, rotate
 from ecs_physics.kernel.values import flatten
 from ecs_physics.render.batches import Rows, collider_slots, grouped, is_plane, store_of
 from ecs_physics.render.meshes import outline
 from ecs_physics.tuning import RELEASE_SHARE
+from ecs_physics.validation import checks
 from ecs_physics.world import World
 
-SHAPE_COLOUR, CONTACT_COLOUR, BOUNDS_COLOUR = (60, 70, 90), (235, 40, 60), (20, 170, 40)
-ARM_COLOUR, LINK_COLOUR, AXIS_COLOUR = (150, 90, 220), (70, 55, 45), (20, 140, 255)
+SHAPE_COLOUR = (60, 70, 90)
+CONTACT_COLOUR = (235, 40, 60)
+BOUNDS_COLOUR = (20, 170, 40)
+ARM_COLOUR = (150, 90, 220)
+LINK_COLOUR = (70, 55, 45)
+AXIS_COLOUR = (20, 140, 255)
 _GRID_CELLS = 24  # each way from the middle
 Group = tuple[Array, tuple[int, int, int]]  # segments of one colour
 _outline = functools.lru_cache(maxsize=256)(outline)
@@ -88,7 +92,8 @@ def grids(store: Store, planes: Rows, centre: Array, radius: float) -> Array:
     ends = np.indices((2 * _GRID_CELLS, 2 * _GRID_CELLS + 1)).reshape(2, -1, 1).transpose(1, 2, 0) - _GRID_CELLS
     ends = ends + np.array([(0, 0), (1, 0)])
     for slot in planes.tolist():
-        row, plane = store.state.transforms[slot], store.library.shapes[store.state.colliders[slot].shape]
+        row = store.state.transforms[slot]
+        plane = store.library.shapes[store.state.colliders[slot].shape]
         normal = rotate(row.rotation, Vec3(*vars(plane)["normal"]))
         along, origin = perpendicular(normal), np.array(flatten(row.position))
         axes = np.array([flatten(along), flatten(cross(normal, along))]) * cell

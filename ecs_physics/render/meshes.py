@@ -6,11 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics import checks
-from ecs_physics.components.component import Array
-from ecs_physics.geometry.hulls import bake_hull
-from ecs_physics.geometry.library import to_pose
-from ecs_physics.geometry.shapes import (
+from ecs_physics.ecs.component import Array
+from ecs_physics.geometry.shapes.descriptions import (
     Box,
     Capsule,
     Compound,
@@ -25,8 +22,11 @@ from ecs_physics.geometry.shapes import (
     Surface,
     resolved,
 )
+from ecs_physics.geometry.shapes.hulls import bake_hull
+from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import Vec3, cross, perpendicular, place, rotate
 from ecs_physics.kernel.values import flatten
+from ecs_physics.validation import checks
 
 SEGMENTS = 24
 _SEGMENTS = checks.Integer(3, 1024)

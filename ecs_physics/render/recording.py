@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from ecs_physics.checks import BadValueError
-from ecs_physics.files import FilePath, encodable, replacing
+from ecs_physics.kernel.files import FilePath, encodable, replacing
 from ecs_physics.render.batches import store_of
 from ecs_physics.render.gltf import to_glb
 from ecs_physics.render.replay import to_html
 from ecs_physics.render.tracks import Tracks
+from ecs_physics.validation.checks import BadValueError
 from ecs_physics.world import World
 
 FORMATS = {".glb": to_glb, ".html": to_html}

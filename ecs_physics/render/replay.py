@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecs_physics.geometry.shapes import Plane, Shape, Sphere
+from ecs_physics.geometry.shapes.descriptions import Plane, Shape, Sphere
 from ecs_physics.pages import page
 from ecs_physics.render.colours import GLASS, LIT
 from ecs_physics.render.framing import frame, upright_axes

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.component import Array
-from ecs_physics.components.store import Store
-from ecs_physics.geometry.shapes import Shape
+from ecs_physics.ecs.component import Array
+from ecs_physics.ecs.store import Store
+from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.render.batches import Rows, can_move, collider_slots, label
 from ecs_physics.render.colours import Blockages, colours, own_colours
 from ecs_physics.render.framing import frame
 from ecs_physics.render.lines import ropes
 
-TRACK, FRAME, ROLE = 0, 1, 9
+TRACK = 0
+FRAME = 1
+ROLE = 9
 POSITION, ROTATION = slice(2, 5), slice(5, 9)
 """The columns of a key."""
 
@@ -44,7 +46,9 @@ class Tracks:
         self._keyed = np.zeros(0, bool)  # whether that row has been kept
 
     def capture(self) -> None:
-        store, state, slots = self.store, self.store.state, collider_slots(self.store)
+        store = self.store
+        state = self.store.state
+        slots = collider_slots(self.store)
         self._blockages.note(store)
         labels = state.entities.data["id"][slots] + 1j * self._shape_numbers(slots)
         _, rows, before = np.intersect1d(labels, self._labels, assume_unique=True, return_indices=True)
@@ -59,7 +63,9 @@ class Tracks:
             self.tracks[track].end = len(self.times)
         keyed[rows] = (keys[rows, POSITION.start :] != last[:, POSITION.start :]).any(axis=1)
         self._keys += last[keyed[rows] & ~self._keyed[before]], keys[keyed]  # a rest ends with a key of its own
-        self._labels, self._last, self._keyed = labels, keys, keyed
+        self._labels = labels
+        self._last = keys
+        self._keyed = keyed
         self.times.append(store.time)
         self.ropes.append(ropes(store))
 
@@ -77,7 +83,8 @@ class Tracks:
     def _begin(self, slots: Rows) -> range:
         store, first = self.store, len(self.tracks)
         if len(slots):
-            ids, shapes = store.state.entities.data["id"][slots], store.state.colliders.data["shape"][slots]
+            ids = store.state.entities.data["id"][slots]
+            shapes = store.state.colliders.data["shape"][slots]
             columns = ids, shapes, colours(store, slots, own_colours(store, ids)), ~can_move(store, slots)
             self.tracks += [
                 Track(label(store, identity), store.library.shapes[shape], colour, static, len(self.times))

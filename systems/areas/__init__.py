@@ -1,6 +1,6 @@
 """Areas. `occupancy` finds who is inside and sends the events; the solver calls `effects` for what that does."""
 
-from ecs_physics.components.state import State
+from ecs_physics.ecs.state import State
 from ecs_physics.systems.areas.occupancy import update_occupants
 from ecs_physics.systems.pairs import reserve_events
 from ecs_physics.systems.stage import Stage

@@ -1,13 +1,13 @@
 """What the areas that a body is in do to it. Priorities and modes are those of Godot's areas."""
 
 from ecs_physics.components.area import COMBINE, COMBINE_REPLACE, DISABLED, REPLACE
-from ecs_physics.components.constraints import Scales
-from ecs_physics.components.motion import DYNAMIC, pose_of
-from ecs_physics.components.state import State
-from ecs_physics.geometry.convex import Convex, extent, set_convex
-from ecs_physics.geometry.immersion import immersed
-from ecs_physics.geometry.parts import part_count, shape_part
-from ecs_physics.kernel.jit import formula, helper, kernel
+from ecs_physics.dynamics.body import DYNAMIC, pose_of
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.convex import Convex, extent, set_convex
+from ecs_physics.geometry.collision.immersion import immersed
+from ecs_physics.geometry.collision.parts import part_count, shape_part
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, maximum, reciprocal, select
 from ecs_physics.kernel.maths import (
     HUGE,
@@ -30,6 +30,7 @@ from ecs_physics.kernel.tables import scratch
 from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.systems.poses import displaced
 from ecs_physics.systems.setup import acceleration_of, damping_for
+from ecs_physics.systems.solver.rows import Scales
 
 
 @value_type
@@ -42,7 +43,8 @@ class _Setting(Value):
 
 @formula
 def _overridden(setting: _Setting, value: Vec3, mode: int) -> _Setting:
-    adds, closes = (mode == COMBINE) | (mode == COMBINE_REPLACE), (mode == REPLACE) | (mode == COMBINE_REPLACE)
+    adds = (mode == COMBINE) | (mode == COMBINE_REPLACE)
+    closes = (mode == REPLACE) | (mode == COMBINE_REPLACE)
     changed = _Setting(select(adds, setting.value + value, value), select(closes, 0.0, 1.0))
     return select((setting.open > 0.0) & is_set(value.x) & (mode != DISABLED), changed, setting)
 
@@ -73,14 +75,18 @@ def _gravity_in(state: State, slot: int, point: Vec3) -> Vec3:
     if not is_set(area.gravity_point.x):
         return select(is_vector, area.gravity, unit(usual, -Y_AXIS) * area.gravity.x)
     strength = select(is_vector, length(area.gravity), select(is_set(area.gravity.x), area.gravity.x, length(usual)))
-    inward, reach = place(pose_of(state.transforms[slot]), area.gravity_point) - point, area.gravity_distance
+    inward = place(pose_of(state.transforms[slot]), area.gravity_point) - point
+    reach = area.gravity_distance
     fading = select(is_set(reach), reach * reach / maximum(squared(inward), 1e-6 * reach * reach), 1.0)
     return unit(inward, ZERO) * (strength * fading)
 
 
 @helper
 def _fluid_level(state: State, area: int, up: Vec3) -> float:
-    geometry, whole, convex, level = state.geometry, state.colliders[area].shape, scratch(Convex), -HUGE
+    geometry = state.geometry
+    whole = state.colliders[area].shape
+    convex = scratch(Convex)
+    level = -HUGE
     for part in range(part_count(geometry, whole)):
         shape, pose = shape_part(geometry, whole, pose_of(state.transforms[area]), part)
         set_convex(convex, geometry, shape, pose)
@@ -92,42 +98,52 @@ def _fluid_level(state: State, area: int, up: Vec3) -> float:
 @helper
 def _displacement(state: State, slot: int, pose: Pose, up: Vec3, level: float) -> tuple[float, Vec3]:
     """The volume under the level, and its moment about the centre of mass."""
-    geometry, whole, volume, moment = state.geometry, state.colliders[slot].shape, 0.0, ZERO
+    geometry = state.geometry
+    whole = state.colliders[slot].shape
+    volume = 0.0
+    moment = ZERO
     for part in range(part_count(geometry, whole)):
         shape, placed = shape_part(geometry, whole, pose, part)
         local_up = rotate(conjugate(placed.rotation), up)
         under, middle = immersed(geometry, geometry.shapes[shape], local_up, level - dot(placed.position, up))
-        volume, moment = (
-            volume + under,
-            moment + (place(placed, middle) - place(pose, state.masses[slot].centre)) * under,
-        )
+        volume = volume + under
+        moment = moment + (place(placed, middle) - place(pose, state.masses[slot].centre)) * under
     return volume, moment
 
 
 @helper
 def _float(state: State, slot: int, area: int, gravity: Vec3) -> Scales:
     """Add buoyancy and the pull of the current, and return the rates of drag."""
-    body, fluid, velocity, dt = state.bodies[slot], state.areas[area], state.velocities[slot], state.settings.dt
-    heavy, up, mass = state.solver.masses[body.row], unit(-gravity, Y_AXIS), state.masses[slot].mass
+    body = state.bodies[slot]
+    fluid = state.areas[area]
+    velocity = state.velocities[slot]
+    dt = state.settings.dt
+    heavy = state.solver.masses[body.row]
+    up = unit(-gravity, Y_AXIS)
+    mass = state.masses[slot].mass
     # The force is held for the whole step, so it is taken half way: taken at the start, it would pump the bobbing.
     halfway = displaced(state, slot, velocity.linear * (0.5 * dt), from_rotation_vector(velocity.angular * (0.5 * dt)))
     volume, moment = _displacement(state, slot, halfway, up, _fluid_level(state, area, up))
-    lift, whole = gravity * -fluid.fluid_density, state.geometry.shapes[state.colliders[slot].shape].volume
-    linear = heavy.acceleration.linear + heavy.response.linear * lift * volume
-    angular = heavy.acceleration.angular + heavy.response.angular @ cross(moment, lift)
+    lift = gravity * -fluid.fluid_density
+    whole = state.geometry.shapes[state.colliders[slot].shape].volume
+    linear = heavy.acceleration.linear + heavy.inverse_mass.linear * lift * volume
+    angular = heavy.acceleration.angular + heavy.inverse_mass.angular @ cross(moment, lift)
     # A cork at the surface is a stiff spring. Softening its acceleration keeps it stable, and its waterline right.
     stiffness = select((volume > 0.0) & (volume < whole), length(lift) * whole / (2.0 * body.inner * mass), 0.0)
-    calm, current = 1.0 / (1.0 + stiffness * dt * dt), rotate(state.bodies[area].rotation, fluid.fluid_velocity)
+    calm = 1.0 / (1.0 + stiffness * dt * dt)
+    current = rotate(state.bodies[area].rotation, fluid.fluid_velocity)
     section = 0.75 * volume * reciprocal(body.size)  # a sphere's, if it is all under
     drag = 0.5 * fluid.fluid_drag * fluid.fluid_density * section / mass
     rate = drag * length(velocity.linear - current)
-    heavy.acceleration = Spatial(linear * calm + current * state.masses[slot].freedom.linear * rate, angular * calm)
+    heavy.acceleration = Spatial(linear * calm + current * state.masses[slot].free_axes.linear * rate, angular * calm)
     return Scales(rate, drag * length(velocity.angular) * body.size)
 
 
 @helper
 def _apply(state: State, slot: int) -> None:
-    body, rigid, usual = state.bodies[slot], state.rigid_bodies[slot], state.settings.gravity
+    body = state.bodies[slot]
+    rigid = state.rigid_bodies[slot]
+    usual = state.settings.gravity
     gravity = linear = angular = _Setting(ZERO, 1.0)
     fluid, area = 0, _next_area(state, slot, 0)
     # The pull is held for the whole step. Taken here, the substeps make a leapfrog of it, and orbits keep their energy.
@@ -139,9 +155,10 @@ def _apply(state: State, slot: int) -> None:
         gravity = _overridden(gravity, _gravity_in(state, area, ahead), row.mode)
         linear = _overridden(linear, Vec3(row.linear_damping, 0.0, 0.0), row.mode)
         angular = _overridden(angular, Vec3(row.angular_damping, 0.0, 0.0), row.mode)
-        fluid, area = select((fluid == 0) & (row.fluid_density > 0.0), area, fluid), _next_area(state, slot, area)
+        fluid = select((fluid == 0) & (row.fluid_density > 0.0), area, fluid)
+        area = _next_area(state, slot, area)
     heavy, local = state.solver.masses[body.row], gravity.value + usual * gravity.open
-    heavy.acceleration = acceleration_of(state, slot, heavy.response, local)
+    heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, local)
     rates = Scales(rigid.linear_damping + linear.value.x, rigid.angular_damping + angular.value.x)
     if fluid:
         rates += _float(state, slot, fluid, local)

@@ -1,16 +1,17 @@
 """Sends `area_enter` and `area_exit`. A body that crosses an area within one step sends both."""
 
 from ecs_physics.components.area import acts_on_bodies
-from ecs_physics.components.contacts import AREA_ENTER, Pair
-from ecs_physics.components.motion import pose_of
-from ecs_physics.components.state import State
-from ecs_physics.geometry.baked import MESH, shape_bounds
-from ecs_physics.geometry.casts import Cast, cast_against, set_straight
-from ecs_physics.geometry.collide import are_within
-from ecs_physics.geometry.convex import Convex, set_convex
-from ecs_physics.geometry.parts import Parts, begin_parts, next_part, part_count, shape_part
-from ecs_physics.geometry.patch import Patch
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.body import pose_of
+from ecs_physics.dynamics.contacts import AREA_ENTER, Pair
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.casts import Cast, cast_against, set_straight
+from ecs_physics.geometry.collision.collide import are_within
+from ecs_physics.geometry.collision.convex import Convex, set_convex
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_count, shape_part
+from ecs_physics.geometry.collision.patch import Patch
+from ecs_physics.geometry.shapes.baked import MESH, shape_aabb
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import HUGE, X_AXIS, ZERO, Pose, grown, squared, unit
 from ecs_physics.kernel.tables import scratch
@@ -23,18 +24,16 @@ from ecs_physics.tuning import FLAT_SHARE
 
 @helper
 def _is_inside(state: State, area: int, visitor: int, margin: float) -> bool:
-    geometry, parts, region, convex, patch = (
-        state.geometry,
-        scratch(Parts),
-        scratch(Convex),
-        scratch(Convex),
-        scratch(Patch),
-    )
+    geometry = state.geometry
+    parts = scratch(Parts)
+    region = scratch(Convex)
+    convex = scratch(Convex)
+    patch = scratch(Patch)
     whole = state.colliders[visitor].shape
     for part in range(part_count(geometry, whole)):
         shape, pose = shape_part(geometry, whole, pose_of(state.transforms[visitor]), part)
         set_convex(convex, geometry, shape, pose)
-        near = grown(shape_bounds(geometry, geometry.shapes[shape], pose), margin)
+        near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), margin)
         begin_parts(geometry, parts, state.colliders[area].shape, pose_of(state.transforms[area]), near, ZERO)
         while next_part(geometry, parts, 1.0, region):
             patch.margin, patch.normal = margin, unit(convex.position - region.position, X_AXIS)
@@ -45,12 +44,12 @@ def _is_inside(state: State, area: int, visitor: int, margin: float) -> bool:
 
 @helper
 def _went_through(state: State, pair: Pair) -> bool:
-    area, visitor, cast = pair.ends[0].body, pair.ends[1].body, scratch(Cast)
-    there, here, whole = (
-        pose_of(state.transforms[area]),
-        pose_of(state.transforms[visitor]),
-        state.colliders[visitor].shape,
-    )
+    area = pair.ends[0].body
+    visitor = pair.ends[1].body
+    cast = scratch(Cast)
+    there = pose_of(state.transforms[area])
+    here = pose_of(state.transforms[visitor])
+    whole = state.colliders[visitor].shape
     travel = here.position - pose_before(state, visitor).position - there.position + pose_before(state, area).position
     for part in range(select(squared(travel) > pair.tolerance * pair.tolerance, part_count(state.geometry, whole), 0)):
         shape, pose = shape_part(state.geometry, whole, Pose(here.position - travel, here.rotation), part)
@@ -78,9 +77,11 @@ def update_occupants(state: State, moved: int) -> None:
         pair = state.pairs[state.active_pairs[position]]
         if not (pair.sensor and (pair.stale or moved) and pair.ends[0].body):
             continue
-        area, visitor, before = pair.ends[0].body, pair.ends[1].body, pair.touching
+        area = pair.ends[0].body
+        visitor = pair.ends[1].body
+        before = pair.touching
         inside = _is_inside(state, area, visitor, select(before, FLAT_SHARE * pair.tolerance, 0.0))
-        pair.stale, pair.slack, pair.acts = False, HUGE, acts_on_bodies(state.areas[area])
+        pair.stale, pair.recycle_distance, pair.acts = False, HUGE, acts_on_bodies(state.areas[area])
         if not before and (inside or (moved and _went_through(state, pair))):
             pair.touching = True
             state.graph[visitor].areas += 1

@@ -5,8 +5,8 @@ real momentum: `footing` sets that up. Afterwards `walking` moves it by casts, w
 and steps, and finds its ground.
 """
 
-from ecs_physics.clip.index import update_index
-from ecs_physics.components.state import State
+from ecs_physics.ecs.state import State
+from ecs_physics.queries.index import update_index
 from ecs_physics.systems.characters.walking import move_characters
 from ecs_physics.systems.stage import Stage, anything_awake
 

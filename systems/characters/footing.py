@@ -1,9 +1,9 @@
 """Readies a character for the solver: what carries it, whether it falls, and its velocity apart from walking."""
 
-from ecs_physics.components.contacts import Material
-from ecs_physics.components.motion import STATIC, spatial_of
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.body import STATIC, spatial_of
+from ecs_physics.dynamics.contacts import Material
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import HUGE, STILL, ZERO, Spatial, Vec3, dot, from_rotation_vector, rotate, squared
 from ecs_physics.systems.characters.sensing import Walker, find_ground
@@ -24,7 +24,9 @@ def ground_motion(state: State, ground: int) -> Spatial:
 @helper
 def carrying_velocity(state: State, walker: Walker, ground: int, point: Vec3) -> Vec3:
     """Along the chord, not the tangent, so that it rides a turntable without creeping outward."""
-    body, motion, dt = state.bodies[ground], ground_motion(state, ground), state.settings.dt
+    body = state.bodies[ground]
+    motion = ground_motion(state, ground)
+    dt = state.settings.dt
     position = state.transforms[walker.slot].position
     arm = position + walker.up * dot(point - position, walker.up) - body.centre
     belt = rotate(body.rotation, state.colliders[ground].surface_velocity)
@@ -47,13 +49,16 @@ def _make_slippery(state: State, slot: int) -> None:
     while edge:
         index, edge = state.pairs[edge >> 1].manifold, state.pairs[edge >> 1].ends[edge & 1].next
         while index:
-            state.manifolds[index].material, index = Material(0.0, 0.0, 0.0), state.manifolds[index].next
+            state.manifolds[index].material = Material(0.0, 0.0, 0.0)
+            index = state.manifolds[index].next
 
 
 @helper
 def find_footing(state: State, walker: Walker) -> None:
     slot, up = walker.slot, walker.up
-    character, velocity, row = state.characters[slot], state.velocities[slot], state.bodies[slot].row
+    character = state.characters[slot]
+    velocity = state.velocities[slot]
+    row = state.bodies[slot].row
     scale = state.time_scales[character.time_group]
     gone = character.ground != 0 and (
         state.entities[character.ground].id != character.ground_id or not state.colliders[character.ground].enabled
@@ -76,11 +81,12 @@ def find_footing(state: State, walker: Walker) -> None:
     ):
         character.drift += character.carried / scale + up * character.jump_speed
         character.ground, character.carried = 0, ZERO
-    character.jump_speed, character.unsettled = select(scale > 0.0, 0.0, character.jump_speed), False
+    character.jump_speed = select(scale > 0.0, 0.0, character.jump_speed)
+    character.unsettled = False
     velocity.linear = character.reported = character.carried + character.drift * scale
     state.masses[slot].gravity_scale = select(character.ground != 0, 0.0, scale * scale)
     reload_velocity(state, slot)
     if row < state.solver.loaded:
         heavy = state.solver.masses[row]
-        heavy.acceleration = acceleration_of(state, slot, heavy.response, state.settings.gravity)
+        heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, state.settings.gravity)
     _make_slippery(state, slot)

@@ -1,16 +1,16 @@
 """How a character feels its way: casts against all that stops it, and the search for ground."""
 
-from ecs_physics.clip.filter import is_area, is_pushed_by, may_meet
-from ecs_physics.components.motion import pose_of
-from ecs_physics.components.settings import up_for
-from ecs_physics.components.state import State
-from ecs_physics.geometry.casts import Cast, cast_against, cast_bounds, set_straight
-from ecs_physics.geometry.parts import part_count, shape_part
-from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.body import pose_of
+from ecs_physics.ecs.settings import up_for
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.casts import Cast, cast_aabb, cast_against, set_straight
+from ecs_physics.geometry.collision.parts import part_count, shape_part
+from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import maximum, select
 from ecs_physics.kernel.maths import X_AXIS, ZERO, Pose, Vec3, across, dot, from_large_rotation_vector, middle_of, unit
 from ecs_physics.kernel.tables import Row, scratch
+from ecs_physics.queries.filter import is_area, is_pushed_by, may_meet
 from ecs_physics.tuning import PROBE_SHARE
 
 
@@ -33,18 +33,21 @@ class Walker(Row):
 @helper
 def sweep(state: State, walker: Walker, start: Vec3, travel: Vec3, ball: float) -> Vec3:
     """Cast the character's shape, or a `ball`, and return where it stops."""
-    geometry, slot, cast, walk = state.geometry, walker.slot, walker.cast, scratch(Walk)
+    geometry = state.geometry
+    slot = walker.slot
+    cast = walker.cast
+    traversal = scratch(Traversal)
     whole, pose = state.colliders[slot].shape, Pose(start, state.transforms[slot].rotation)
     set_straight(cast, 0, pose, travel)
     walker.hit, cast.ball = 0, ball
     for part in range(select(ball > 0.0, 1, part_count(geometry, whole))):
         cast.shape, placed = shape_part(geometry, whole, pose, part)
         cast.start = select(ball > 0.0, pose, placed)
-        box = cast_bounds(geometry, cast)
+        box = cast_aabb(geometry, cast)
         for moving in range(2 * state.colliders[slot].enabled):
-            tree = state.moving_tree if moving else state.static_tree
-            begin_walk(walk, middle_of(box), box.high - middle_of(box), travel)
-            other = tree.leaves and next_leaf(tree.nodes, 0, walk, cast.fraction)
+            bvh = state.moving_bvh if moving else state.static_bvh
+            begin_traversal(traversal, middle_of(box), box.high - middle_of(box), travel)
+            other = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, cast.fraction)
             while other:
                 solid = (
                     other != slot
@@ -56,7 +59,7 @@ def sweep(state: State, walker: Walker, start: Vec3, travel: Vec3, ball: float) 
                     geometry, cast, state.colliders[other].shape, pose_of(state.transforms[other])
                 ):
                     walker.hit = other
-                other = next_leaf(tree.nodes, 0, walk, cast.fraction)
+                other = next_leaf(bvh.nodes, 0, traversal, cast.fraction)
     return start + travel * cast.fraction
 
 
@@ -68,7 +71,9 @@ def is_gentle(walker: Walker, normal: Vec3) -> bool:
 @helper
 def is_taller(state: State, walker: Walker, height: float) -> bool:
     """Whether the wall that it has just hit is there above `height` too. Far quicker than trying to climb it."""
-    probe, point, normal = scratch(Cast), walker.cast.point, walker.cast.normal
+    probe = scratch(Cast)
+    point = walker.cast.point
+    normal = walker.cast.normal
     rise = height - dot(point, walker.up)
     if rise < 0.0:
         return True
@@ -92,10 +97,13 @@ def find_ground(state: State, walker: Walker, start: Vec3, reach: float, lowest:
     aside, walker.ground = ZERO, 0
     for attempt in range(2):
         end = sweep(state, walker, start + aside, walker.up * -reach, 0.0)
-        hit, point, normal = walker.hit, walker.cast.point, walker.cast.normal
+        hit = walker.hit
+        point = walker.cast.point
+        normal = walker.cast.normal
         if not hit:
             break
-        in_range, wedged = lowest <= dot(point, walker.up) <= highest, attempt == 1 and dot(normal, aside) < 0.0
+        in_range = lowest <= dot(point, walker.up) <= highest
+        wedged = attempt == 1 and dot(normal, aside) < 0.0
         if in_range and (is_gentle(walker, normal) or wedged or _is_ledge(state, walker, point, normal)):
             # The floor beside a steep slope counts only if it is right underfoot.
             if attempt == 0 or dot(start - end, walker.up) < walker.probe:

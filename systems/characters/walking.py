@@ -1,10 +1,11 @@
 """Walks each character, once the solver and the teams have moved everything else."""
 
-from ecs_physics.components.component import CHARACTER
-from ecs_physics.components.motion import DYNAMIC
-from ecs_physics.components.state import State
-from ecs_physics.geometry.convex import Convex, extent, set_convex
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.body import DYNAMIC
+from ecs_physics.ecs.component import CHARACTER
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.convex import Convex, extent, set_convex
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, maximum, select
 from ecs_physics.kernel.maths import (
     HUGE,
@@ -41,7 +42,10 @@ def _slide(state: State, walker: Walker, position: Vec3, wish: Vec3, highest: fl
 
     Also returns whether it met a wall that may end below the height `highest`.
     """
-    motion, wall, up, low = wish, ZERO, walker.up, False
+    motion = wish
+    wall = ZERO
+    up = walker.up
+    low = False
     for slide in range(_SLIDES):
         if not dot(motion, wish) > 1e-6 * squared(wish):
             break
@@ -54,11 +58,14 @@ def _slide(state: State, walker: Walker, position: Vec3, wish: Vec3, highest: fl
             motion += up * ((clearance * length(motion) - dot(motion, normal)) / dot(normal, up))
             continue
         if state.bodies[walker.hit].motion == DYNAMIC and not walker.pushed:
-            walker.pushed, walker.push_point, walker.push_normal = walker.hit, walker.cast.point, normal
+            walker.pushed = walker.hit
+            walker.push_point = walker.cast.point
+            walker.push_normal = normal
         low = low or not is_taller(state, walker, highest)
         normal = unit(across(normal, up), unit(-wish, ZERO))
         motion = across(across(motion, up), normal)
-        motion, wall = select(dot(motion, wall) < 0.0, ZERO, motion + normal * (_CLEARANCE * length(motion))), normal
+        motion = select(dot(motion, wall) < 0.0, ZERO, motion + normal * (_CLEARANCE * length(motion)))
+        wall = normal
     return position, low
 
 
@@ -123,8 +130,11 @@ def _stand_up(state: State, walker: Walker, position: Vec3) -> Vec3:
 @helper
 def _come_down(state: State, walker: Walker, position: Vec3, wish: Vec3, seconds: float) -> Vec3:
     """Keep to the ground, down steps and slopes; or land, if the next step's fall would reach it."""
-    slot, up, character = walker.slot, walker.up, state.characters[walker.slot]
-    feet, was_grounded = _feet(state, walker, state.colliders[slot].shape, position), character.ground != 0
+    slot = walker.slot
+    up = walker.up
+    character = state.characters[walker.slot]
+    feet = _feet(state, walker, state.colliders[slot].shape, position)
+    was_grounded = character.ground != 0
     fall = maximum(length(state.settings.gravity) * seconds - dot(character.drift, up), 0.0) * seconds
     reach = walker.probe + select(was_grounded, character.step_height + length(wish), fall)
     landed = find_ground(
@@ -139,17 +149,25 @@ def _come_down(state: State, walker: Walker, position: Vec3, wish: Vec3, seconds
         if dot(character.drift - under, up) > 0.0:  # it is on its way up
             walker.ground = 0
             return position
-        character.drift, character.carried = across(character.drift - under, up), under * (seconds / state.settings.dt)
+        character.drift = across(character.drift - under, up)
+        character.carried = under * (seconds / state.settings.dt)
     elif was_grounded and not walker.ground:
-        character.drift, character.carried = character.drift + character.carried * (state.settings.dt / seconds), ZERO
+        character.drift = character.drift + character.carried * (state.settings.dt / seconds)
+        character.carried = ZERO
     return landed
 
 
 @helper
 def _move(state: State, walker: Walker) -> None:
-    slot, up, dt = walker.slot, walker.up, state.settings.dt
-    character, velocity, transform = state.characters[slot], state.velocities[slot], state.transforms[slot]
-    scale, start, rotation = state.time_scales[character.time_group], transform.position, transform.rotation
+    slot = walker.slot
+    up = walker.up
+    dt = state.settings.dt
+    character = state.characters[slot]
+    velocity = state.velocities[slot]
+    transform = state.transforms[slot]
+    scale = state.time_scales[character.time_group]
+    start = transform.position
+    rotation = transform.rotation
     position = start
     if character.ground:
         yaw = dot(ground_motion(state, character.ground).angular, up) * dt

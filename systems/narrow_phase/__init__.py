@@ -8,14 +8,14 @@ by the `floors` that a body lies on.
 
 from itertools import product
 
-from ecs_physics.components.state import State, grow_wanted
-from ecs_physics.geometry.baked import MESH, SPHERE, TRIANGLE
-from ecs_physics.geometry.collide import WITH_MESH, method_for
+from ecs_physics.ecs.state import State, grow_wanted
+from ecs_physics.geometry.collision.collide import WITH_MESH, method_for
+from ecs_physics.geometry.shapes.baked import MESH, SPHERE, TRIANGLE
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.systems.broad_phase import check_room
 from ecs_physics.systems.narrow_phase.manifolds import METHODS
 from ecs_physics.systems.narrow_phase.meshes import mesh_manifolds, smooth_mesh_seams
-from ecs_physics.systems.narrow_phase.review import queue_jobs, review_pairs, sum_up_pairs
+from ecs_physics.systems.narrow_phase.recycling import queue_jobs, recycle_pairs, sum_up_pairs
 from ecs_physics.systems.narrow_phase.seams import find_seams, smooth_seams
 from ecs_physics.systems.stage import Features, Stage
 from ecs_physics.tuning import JOB_BLOCK, PAIR_BLOCK
@@ -32,7 +32,7 @@ def _queue(state: State, active: int) -> None:
 
 def _run(state: State) -> None:
     active = state.active_pairs.count
-    stale = state.share(review_pairs, 0, active, PAIR_BLOCK)
+    stale = state.share(recycle_pairs, 0, active, PAIR_BLOCK)
     while stale:
         state.jobs.count = state.refreshed.count = state.counts.methods = 0
         state.refreshed.reserve(active)
@@ -58,7 +58,7 @@ def _kernels(features: Features) -> list[Kernel[...]]:
     kernels: list[Kernel[...]] = [smooth_mesh_seams, mesh_manifolds] if WITH_MESH in methods else []
     kernels += [METHODS[method] for method in sorted(methods - {WITH_MESH}, reverse=True)]
     if methods:
-        kernels += [smooth_seams, find_seams, queue_jobs, review_pairs, sum_up_pairs]
+        kernels += [smooth_seams, find_seams, queue_jobs, recycle_pairs, sum_up_pairs]
     return kernels
 
 

@@ -7,18 +7,25 @@ Each job writes only its own manifold.
 
 from typing import Annotated
 
-from ecs_physics.components.contacts import Anchors, Manifold
-from ecs_physics.components.state import State
-from ecs_physics.geometry import collide
-from ecs_physics.geometry.casts import Method, advance_to_touch
-from ecs_physics.geometry.convex import Convex, set_convex
-from ecs_physics.geometry.patch import Patch
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.contacts import Anchors, Manifold
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision import collide
+from ecs_physics.geometry.collision.casts import Method, advance_to_impact
+from ecs_physics.geometry.collision.convex import Convex, set_convex
+from ecs_physics.geometry.collision.patch import Patch
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import X_AXIS, ZERO, Pose, dot, unit
 from ecs_physics.kernel.prefetch import LINE, prefetch, span_of
 from ecs_physics.kernel.tables import Row, Span, scratch
-from ecs_physics.systems.narrow_phase.parts import contact_margin, contact_slack, longest_fall, part_of, relative_travel
+from ecs_physics.systems.narrow_phase.parts import (
+    contact_margin,
+    longest_fall,
+    part_of,
+    recycle_distance_for,
+    relative_travel,
+)
 from ecs_physics.systems.narrow_phase.storing import store_patch
 from ecs_physics.systems.narrow_phase.surfaces import rolling_radius
 from ecs_physics.tuning import FLAT_SHARE
@@ -43,24 +50,30 @@ def place_parts(state: State, manifold: Manifold, placed: Placed) -> None:
 
 @helper
 def find_manifold(state: State, manifold: Manifold, method: Method) -> None:
-    pair, placed, patch = state.pairs[manifold.pair], scratch(Placed), scratch(Patch)
+    pair = state.pairs[manifold.pair]
+    placed = scratch(Placed)
+    patch = scratch(Patch)
     a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
     place_parts(state, manifold, placed)
     flipped = placed.shapes[0].kind > placed.shapes[1].kind
-    first, second, sign = placed.shapes[0 + flipped], placed.shapes[1 - flipped], select(flipped, -1.0, 1.0)
+    first = placed.shapes[0 + flipped]
+    second = placed.shapes[1 - flipped]
+    sign = select(flipped, -1.0, 1.0)
     travel = relative_travel(a, b) * sign
     patch.margin, patch.flat = contact_margin(pair, a, b), FLAT_SHARE * pair.tolerance
     patch.normal = unit(manifold.normal * sign, unit(second.position - first.position, X_AXIS))
-    done = advance_to_touch(state.geometry, first, second, travel, patch, method)
+    done = advance_to_impact(state.geometry, first, second, travel, patch, method)
     moved = travel * done
     for k in range(select(flipped, patch.count, 0)):
-        patch.points[k] -= patch.normal * patch.gaps[k]
+        patch.points[k] -= patch.normal * patch.separations[k]
     ahead, patch.normal = -dot(moved, patch.normal), patch.normal * sign
     centres = Anchors(a.centre - b.centre + select(flipped, moved, ZERO), select(flipped, ZERO, moved))
     store_patch(state, manifold, patch, centres, ahead, minimum(rolling_radius(first), rolling_radius(second)))
-    slack = contact_slack(pair, patch, first.radius + second.radius)
-    slack = select(patch.count > 0, slack, maximum(patch.separation - longest_fall(a, b), patch.flat))
-    manifold.slack = select(done > 0.0, 0.0, slack)
+    recycle_distance = recycle_distance_for(pair, patch, first.radius + second.radius)
+    recycle_distance = select(
+        patch.count > 0, recycle_distance, maximum(patch.separation - longest_fall(a, b), patch.flat)
+    )
+    manifold.recycle_distance = select(done > 0.0, 0.0, recycle_distance)
 
 
 @helper

@@ -9,21 +9,22 @@ the body has a floor there, it is done again without the sides and edges that th
 
 from typing import Annotated
 
-from ecs_physics.components.contacts import Anchors, Manifold
-from ecs_physics.components.motion import pose_of
-from ecs_physics.components.state import State
-from ecs_physics.geometry.baked import shape_bounds
-from ecs_physics.geometry.casts import advance_to_touch
-from ecs_physics.geometry.collide import WITH_MESH, collide_along, gap_along
-from ecs_physics.geometry.convex import MOST_POINTS, Convex, extent, set_convex
-from ecs_physics.geometry.parts import Parts, begin_parts, next_part, present_triangle
-from ecs_physics.geometry.patch import MOST_CONTACT_POINTS, Patch, keep_best_four
-from ecs_physics.geometry.triangles import add_triangle_points, measure_from_triangle
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.body import pose_of
+from ecs_physics.dynamics.contacts import Anchors, Manifold
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.casts import advance_to_impact
+from ecs_physics.geometry.collision.collide import WITH_MESH, collide_along, separation_along
+from ecs_physics.geometry.collision.convex import MOST_POINTS, Convex, extent, set_convex
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, present_triangle
+from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch, keep_best_four
+from ecs_physics.geometry.collision.triangles import add_triangle_points, measure_from_triangle
+from ecs_physics.geometry.shapes.baked import shape_aabb
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import lowest_bit, minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, dot, grown
 from ecs_physics.kernel.tables import Row, Span, scratch
-from ecs_physics.systems.narrow_phase.floors import (
+from ecs_physics.systems.narrow_phase.internal_edges import (
     FLUSH,
     Floor,
     floor_of,
@@ -32,7 +33,7 @@ from ecs_physics.systems.narrow_phase.floors import (
     next_floor,
     touches_beneath,
 )
-from ecs_physics.systems.narrow_phase.parts import contact_margin, contact_slack, part_of, relative_travel
+from ecs_physics.systems.narrow_phase.parts import contact_margin, part_of, recycle_distance_for, relative_travel
 from ecs_physics.systems.narrow_phase.storing import SAME_CONTACT, store_patch
 from ecs_physics.systems.narrow_phase.surfaces import rolling_radius
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
@@ -78,30 +79,36 @@ def _add_to_cluster(clusters: _Clusters, patch: Patch, moved: Vec3, on_face: boo
     if likeness < _ALIKE and clusters.count < MOST_CLUSTERS:
         index, clusters.count = clusters.count, clusters.count + 1
         new = clusters.patches[index]
-        new.count, new.separation, new.margin, new.flat = 0, HUGE, patch.margin, patch.flat
+        new.count = 0
+        new.separation = HUGE
+        new.margin = patch.margin
+        new.flat = patch.flat
         clusters.ranks[index] = HUGE
     cluster = clusters.patches[index]
     if cluster.count + MOST_CONTACT_POINTS > MOST_POINTS:
         keep_best_four(cluster)
     for k in range(patch.count):
-        gap = patch.gaps[k] - dot(moved, patch.normal)
-        cluster.points[cluster.count], cluster.gaps[cluster.count] = patch.points[k] - moved, gap
+        separation = patch.separations[k] - dot(moved, patch.normal)
+        cluster.points[cluster.count] = patch.points[k] - moved
+        cluster.separations[cluster.count] = separation
         cluster.count += 1
-        rank = gap + select(on_face, 0.0, patch.flat)
+        rank = separation + select(on_face, 0.0, patch.flat)
         if rank < clusters.ranks[index]:
             cluster.normal, clusters.ranks[index] = patch.normal, rank
-        cluster.separation = minimum(cluster.separation, gap)
+        cluster.separation = minimum(cluster.separation, separation)
 
 
 @helper
 def _begin(state: State, manifold: Manifold, convex: Convex, parts: Parts) -> None:
     """Place B's part, and search for the triangles that it may meet. The origin is B's centre."""
     pair, geometry = state.pairs[manifold.pair], state.geometry
-    mesh, a, b = pair.ends[0].body, state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
+    mesh = pair.ends[0].body
+    a = state.bodies[pair.ends[0].body]
+    b = state.bodies[pair.ends[1].body]
     shape, pose = part_of(state, pair.ends[1].body, manifold.part_b)
     pose, ground = Pose(pose.position - b.centre, pose.rotation), pose_of(state.transforms[mesh])
     set_convex(convex, geometry, shape, pose)
-    near = grown(shape_bounds(geometry, geometry.shapes[shape], pose), contact_margin(pair, a, b))
+    near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), contact_margin(pair, a, b))
     ground = Pose(ground.position - b.centre, ground.rotation)
     begin_parts(geometry, parts, state.colliders[mesh].shape, ground, near, relative_travel(a, b))
 
@@ -109,7 +116,8 @@ def _begin(state: State, manifold: Manifold, convex: Convex, parts: Parts) -> No
 @helper
 def _standing(state: State, face: Convex, floor: Floor, tolerance: float) -> int:
     """How a triangle lies to a floor."""
-    rise, facing = extent(state.geometry, face, floor.up) - dot(floor.point, floor.up), dot(face.half, floor.up)
+    rise = extent(state.geometry, face, floor.up) - dot(floor.point, floor.up)
+    facing = dot(face.half, floor.up)
     flush = (facing > FLUSH) & (rise > -SEAM_SHARE * tolerance)
     beneath = select(flush, _IN_PLANE, select(facing < _GENTLE, _HIDDEN, _OTHER))
     return select(rise > SEAM_SHARE * tolerance, _OTHER, beneath)
@@ -118,26 +126,30 @@ def _standing(state: State, face: Convex, floor: Floor, tolerance: float) -> int
 @helper
 def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Convex, clusters: _Clusters) -> None:
     pair, geometry = state.pairs[manifold.pair], state.geometry
-    parts, face, patch = scratch(Parts), scratch(Convex), scratch(Patch)
+    parts = scratch(Parts)
+    face = scratch(Convex)
+    patch = scratch(Patch)
     a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
     _begin(state, manifold, convex, parts)
     start, travel = convex.position, relative_travel(a, b)
     patch.margin, patch.flat = contact_margin(pair, a, b), FLAT_SHARE * pair.tolerance
-    clusters.count, clusters.swept, clusters.at_rim = 0, False, False
+    clusters.count = 0
+    clusters.swept = False
+    clusters.at_rim = False
     while next_part(geometry, parts, 1.0, face):
-        gap = -extent(geometry, convex, -face.half) - dot(face.position, face.half)
-        if gap + minimum(dot(travel, face.half), 0.0) > patch.margin:
+        separation = -extent(geometry, convex, -face.half) - dot(face.position, face.half)
+        if separation + minimum(dot(travel, face.half), 0.0) > patch.margin:
             continue
         standings = 0
         for index in range(floors.count):
             standings |= _standing(state, face, floors.planes[index], pair.tolerance)
         patch.normal = face.half
         if standings & _IN_PLANE:
-            done = advance_to_touch(geometry, face, convex, travel, patch, collide_along)
+            done = advance_to_impact(geometry, face, convex, travel, patch, collide_along)
         elif standings & _HIDDEN:
             continue
         else:
-            done = advance_to_touch(geometry, face, convex, travel, patch, measure_from_triangle)
+            done = advance_to_impact(geometry, face, convex, travel, patch, measure_from_triangle)
             add_triangle_points(geometry, parts, face, convex, travel, patch)
         convex.position, clusters.swept = start, clusters.swept | (done > 0.0)
         if patch.count:
@@ -148,7 +160,9 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
 @helper
 def _find_manifolds(state: State, first: int, floors: _Floors) -> bool:
     """Returns whether the manifolds were stored and any is at a rim."""
-    manifold, convex, clusters = state.manifolds[first], scratch(Convex), scratch(_Clusters)
+    manifold = state.manifolds[first]
+    convex = scratch(Convex)
+    clusters = scratch(_Clusters)
     pair = state.pairs[manifold.pair]
     _find_clusters(state, manifold, floors, convex, clusters)
     manifold.clusters = clusters.count
@@ -156,7 +170,10 @@ def _find_manifolds(state: State, first: int, floors: _Floors) -> bool:
         return False
     centres = Anchors(state.bodies[pair.ends[0].body].centre - state.bodies[pair.ends[1].body].centre, ZERO)
     empty = clusters.patches[MOST_CLUSTERS]
-    empty.count, empty.normal, empty.separation, empty.flat = 0, ZERO, HUGE, 0.0
+    empty.count = 0
+    empty.normal = ZERO
+    empty.separation = HUGE
+    empty.flat = 0.0
     left, filled = (1 << clusters.count) - 1, 0
     for leftovers in range(2):  # first each manifold takes the cluster that it had before
         index = first
@@ -167,8 +184,8 @@ def _find_manifolds(state: State, first: int, floors: _Floors) -> bool:
                 chosen = select(leftovers > 0, lowest_bit(left | 1 << MOST_CLUSTERS), chosen)
                 keep_best_four(clusters.patches[chosen])
                 store_patch(state, manifold, clusters.patches[chosen], centres, 0.0, rolling_radius(convex))
-                slack = contact_slack(pair, clusters.patches[chosen], convex.radius)
-                manifold.slack = select(clusters.swept | (floors.count > 0), 0.0, slack)
+                recycle_distance = recycle_distance_for(pair, clusters.patches[chosen], convex.radius)
+                manifold.recycle_distance = select(clusters.swept | (floors.count > 0), 0.0, recycle_distance)
                 left, filled = left & ~(1 << chosen), filled | 1 << place
             index = manifold.next
     return clusters.at_rim
@@ -204,7 +221,9 @@ def _hides_a_cluster(state: State, first: int, slot: int, floor: Floor) -> bool:
 @helper
 def _add_if_shared(state: State, manifold: Manifold, floor: Floor, floors: _Floors) -> None:
     """If a triangle close by lies in the floor's plane, and the part is on that plane, add it."""
-    convex, face, parts = scratch(Convex), scratch(Convex), scratch(Parts)
+    convex = scratch(Convex)
+    face = scratch(Convex)
+    parts = scratch(Parts)
     tolerance = state.pairs[manifold.pair].tolerance
     _begin(state, manifold, convex, parts)
     while next_part(state.geometry, parts, 1.0, face):
@@ -212,7 +231,7 @@ def _add_if_shared(state: State, manifold: Manifold, floor: Floor, floors: _Floo
             dot(face.half, floor.up) > FLUSH
             and abs(dot(face.position - floor.point, face.half)) <= SEAM_SHARE * tolerance
         ):
-            if gap_along(state.geometry, face, convex, face.half) > -tolerance:
+            if separation_along(state.geometry, face, convex, face.half) > -tolerance:
                 floors.planes[floors.count] = Floor(face.half, face.position)
                 floors.count += 1
             return

@@ -1,11 +1,11 @@
 """A body as convex parts, and how two bodies are about to move against each other."""
 
-from ecs_physics.components.contacts import Pair
-from ecs_physics.components.motion import BodyRow, pose_of
-from ecs_physics.components.state import State
-from ecs_physics.geometry.parts import shape_part
-from ecs_physics.geometry.patch import Patch
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.body import BodyRow, pose_of
+from ecs_physics.dynamics.contacts import Pair
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.parts import shape_part
+from ecs_physics.geometry.collision.patch import Patch
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import Pose, Vec3, squared
 from ecs_physics.tuning import SPIN_MARGIN_SHARE
@@ -29,7 +29,7 @@ def longest_fall(a: BodyRow, b: BodyRow) -> float:
 
 
 @helper
-def contact_slack(pair: Pair, patch: Patch, rounding: float) -> float:
+def recycle_distance_for(pair: Pair, patch: Patch, rounding: float) -> float:
     """How far a pair may move on these points. Across a gap, the plane between sharp shapes may bar a near miss."""
     apart = (rounding == 0.0) & (patch.separation > patch.flat)
     return select(apart, minimum(patch.separation, pair.tolerance), pair.tolerance)

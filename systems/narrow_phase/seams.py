@@ -4,17 +4,18 @@ A body rests a hair deep in its floor, so the side or the edge of the next block
 has a face in the very plane that the body rests on, that face is what the body meets.
 """
 
-from ecs_physics.components.contacts import Manifold
-from ecs_physics.components.motion import DYNAMIC
-from ecs_physics.components.state import State
-from ecs_physics.geometry.baked import CAPSULE
-from ecs_physics.geometry.collide import WITH_MESH, WITH_PLANE, collide_along
-from ecs_physics.geometry.convex import Polygon, extent, find_feature
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.body import DYNAMIC
+from ecs_physics.dynamics.contacts import Manifold
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.collide import WITH_MESH, WITH_PLANE, collide_along
+from ecs_physics.geometry.collision.convex import Polygon, extent, find_feature
+from ecs_physics.geometry.shapes.baked import CAPSULE
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import ZERO, Vec3, dot, squared
 from ecs_physics.kernel.tables import scratch
-from ecs_physics.systems.narrow_phase.floors import FLUSH, Floor, floor_of, is_firm, may_replace, next_floor
+from ecs_physics.systems.narrow_phase.internal_edges import FLUSH, Floor, floor_of, is_firm, may_replace, next_floor
 from ecs_physics.systems.narrow_phase.manifolds import Placed, find_manifold, place_parts
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 
@@ -22,7 +23,9 @@ from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 @helper
 def _flush_face(state: State, manifold: Manifold, side: int, floor: Floor) -> Vec3:
     """The normal of the obstacle's face that lies in a floor's plane, if the body is on that plane; else zero."""
-    pair, placed, face = state.pairs[manifold.pair], scratch(Placed), scratch(Polygon)
+    pair = state.pairs[manifold.pair]
+    placed = scratch(Placed)
+    face = scratch(Polygon)
     place_parts(state, manifold, placed)
     obstacle = placed.shapes[1 - side]
     if obstacle.kind <= CAPSULE:
@@ -78,4 +81,6 @@ def smooth_seams(state: State) -> None:
         manifold.normal, manifold.count = state.seams[index].normal, 0
         find_manifold(state, manifold, collide_along)
         if not manifold.count:  # the floor bears the body for now, so look again as soon as it moves
-            manifold.slack = minimum(manifold.slack, FLAT_SHARE * state.pairs[manifold.pair].tolerance)
+            manifold.recycle_distance = minimum(
+                manifold.recycle_distance, FLAT_SHARE * state.pairs[manifold.pair].tolerance
+            )

@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from ecs_physics.components.contacts import Anchors, Load, Manifold
-from ecs_physics.components.state import State
-from ecs_physics.geometry.patch import MOST_CONTACT_POINTS, Patch
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.contacts import Anchors, Load, Manifold
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, dot, rotate, squared
 from ecs_physics.kernel.tables import Row, Span, scratch
@@ -25,10 +25,14 @@ def _carry_impulses(manifold: Manifold, patch: Patch, centre_b: Vec3, carried: _
     for k in range(MOST_CONTACT_POINTS):
         carried.impulses[k] = 0.0
     if not manifold.count or dot(patch.normal, manifold.normal) < SAME_CONTACT:
-        manifold.sliding, manifold.twisting, manifold.rolling = ZERO, 0.0, ZERO
+        manifold.sliding = ZERO
+        manifold.twisting = 0.0
+        manifold.rolling = ZERO
         return
     for old in range(manifold.count):
-        nearest, least, point = 0, HUGE, manifold.points[old]
+        nearest = 0
+        least = HUGE
+        point = manifold.points[old]
         for k in range(patch.count):
             distance = squared(patch.points[k] - centre_b - point.anchor)
             nearest, least = select(distance < least, k, nearest), minimum(distance, least)
@@ -38,25 +42,32 @@ def _carry_impulses(manifold: Manifold, patch: Patch, centre_b: Vec3, carried: _
 @helper
 def store_patch(state: State, manifold: Manifold, patch: Patch, centres: Anchors, ahead: float, radius: float) -> None:
     """`centres` are the bodies' where the patch was taken, `ahead` how much nearer they were, `radius` what rolls."""
-    pair, carried, least = state.pairs[manifold.pair], scratch(_Carried), HUGE
+    pair = state.pairs[manifold.pair]
+    carried = scratch(_Carried)
+    least = HUGE
     _carry_impulses(manifold, patch, centres.b, carried)
     manifold.normal, manifold.count = patch.normal, patch.count
     if not patch.count:
         return
     for k in range(patch.count):
-        least = minimum(least, patch.gaps[k])
-    middle, middle_gap, weights = ZERO, 0.0, 0.0
+        least = minimum(least, patch.separations[k])
+    middle = ZERO
+    middle_separation = 0.0
+    weights = 0.0
     for k in range(patch.count):
-        anchor, gap = patch.points[k] - centres.b, patch.gaps[k]
-        manifold.points[k].anchor, manifold.points[k].load = anchor, Load(gap + ahead, carried.impulses[k], 0.0)
+        anchor, separation = patch.points[k] - centres.b, patch.separations[k]
+        manifold.points[k].anchor = anchor
+        manifold.points[k].load = Load(separation + ahead, carried.impulses[k], 0.0)
         # Friction moves smoothly towards the points that touch, as others lift.
-        weight = clamp(2.0 - 2.0 * (gap - least) / pair.tolerance, 0.0, 1.0)
-        middle, middle_gap, weights = middle + anchor * weight, middle_gap + gap * weight, weights + weight
+        weight = clamp(2.0 - 2.0 * (separation - least) / pair.tolerance, 0.0, 1.0)
+        middle = middle + anchor * weight
+        middle_separation = middle_separation + separation * weight
+        weights = weights + weight
     share = 1.0 / maximum(weights, 1.0)
-    middle, middle_gap = middle * share, middle_gap * share
-    manifold.centres = Anchors(middle + (centres.b - centres.a) - patch.normal * middle_gap, middle)
+    middle, middle_separation = middle * share, middle_separation * share
+    manifold.centres = Anchors(middle + (centres.b - centres.a) - patch.normal * middle_separation, middle)
     for k in range(patch.count):
-        manifold.points[k].rise = patch.gaps[k] - middle_gap
+        manifold.points[k].rise = patch.separations[k] - middle_separation
     a, b = pair.ends[0].body, pair.ends[1].body
     of_a, of_b = state.colliders[a], state.colliders[b]
     manifold.material = mix_materials(of_a, of_b, radius)

@@ -1,10 +1,10 @@
 """What two surfaces are like together."""
 
 from ecs_physics.components.collider import AVERAGE, GEOMETRIC_MEAN, MAX, MIN, MULTIPLY, USUAL, ColliderRow
-from ecs_physics.components.contacts import Material
-from ecs_physics.geometry.baked import CONE, CYLINDER
-from ecs_physics.geometry.convex import Convex
-from ecs_physics.kernel.jit import formula, helper
+from ecs_physics.dynamics.contacts import Material
+from ecs_physics.geometry.collision.convex import Convex
+from ecs_physics.geometry.shapes.baked import CONE, CYLINDER
+from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 
 

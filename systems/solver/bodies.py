@@ -1,11 +1,10 @@
 """Integrates the bodies: in lanes during the substeps, and into their components at the end."""
 
-from ecs_physics.checks import FARTHEST
-from ecs_physics.components.constraints import Scales, Solver
-from ecs_physics.components.motion import ARRIVED, DYNAMIC, FREE, STEERING, spatial_of
-from ecs_physics.components.state import State
+from ecs_physics.dynamics.body import ARRIVED, DYNAMIC, FREE, STEERING, spatial_of
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.host import WIDTH
-from ecs_physics.kernel.jit import formula, helper, inlined, kernel
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import (
     HUGE,
@@ -31,7 +30,9 @@ from ecs_physics.kernel.maths import (
 )
 from ecs_physics.kernel.tables import Row, Wide, scratch
 from ecs_physics.systems.poses import displaced, is_fast, move_body
+from ecs_physics.systems.solver.rows import Scales, Solver
 from ecs_physics.tuning import ADRIFT_SHARE, GYROSCOPIC_ROUNDS, SLEEP_RADIUS
+from ecs_physics.validation.checks import FARTHEST
 
 ACCELERATE, ACCELERATE_AND_WARM, MOVE = range(3)
 """A contact's arms are frozen for the step, so a warm start would only repeat what its body got in the last substep."""
@@ -47,7 +48,7 @@ def _limited(velocity: Spatial, limits: Scales) -> Spatial:
 
 
 @formula
-def _tumbled(spin: Vec3, turn: Quat, inertia: Symmetric, inverse: Symmetric, substep: float) -> Vec3:
+def _gyroscopic_step(spin: Vec3, turn: Quat, inertia: Symmetric, inverse: Symmetric, substep: float) -> Vec3:
     """Euler's equations by the implicit midpoint rule, which keeps both energy and the size of angular momentum.
 
     The tensors are those of the step's start, so the spin is turned back to then. A few rounds come close to the
@@ -74,11 +75,14 @@ def _accelerate(solver: Solver, substep: float, start: int, stop: int, again: bo
         rows = _rows(first, stop)
         body, mass = solver.bodies[rows], solver.masses[rows]
         velocity, damping = body.velocity + mass.acceleration * substep, mass.damping
-        spin, tumbles = velocity.angular * damping.angular, mass.tumbles > 0.0
-        if any_lane(tumbles):
-            spin = select(tumbles, _tumbled(spin, body.turn, mass.inertia, mass.response.angular, substep), spin)
+        spin, gyroscopic = velocity.angular * damping.angular, mass.gyroscopic > 0.0
+        if any_lane(gyroscopic):
+            spin = select(
+                gyroscopic, _gyroscopic_step(spin, body.turn, mass.inertia, mass.inverse_mass.angular, substep), spin
+            )
         unpushed = Spatial(velocity.linear * damping.linear, spin)
-        body.velocity, mass.unpushed = unpushed + (body.velocity - mass.unpushed) if again else unpushed, unpushed
+        body.velocity = unpushed + (body.velocity - mass.unpushed) if again else unpushed
+        mass.unpushed = unpushed
 
 
 @helper
@@ -91,10 +95,8 @@ def _move(solver: Solver, substep: float, start: int, stop: int) -> None:
         if any_lane(fast | (squared(velocity.angular) > limits.angular * limits.angular)):
             limited = _limited(velocity, limits)
             velocity, body.velocity, mass.unpushed = limited, limited, mass.unpushed + (limited - velocity)
-        shift, turn = (
-            body.shift + velocity * substep,
-            compose(from_rotation_vector(velocity.angular * substep), body.turn),
-        )
+        shift = body.shift + velocity * substep
+        turn = compose(from_rotation_vector(velocity.angular * substep), body.turn)
         body.shift, body.turn = shift, turn
 
 
@@ -110,10 +112,16 @@ def integrate(state: State, start: int, stop: int, kind: int) -> None:
 
 @helper
 def _store_dynamic(state: State, slot: int, row: int) -> Pose:
-    solved, settings, node, size = state.solver.bodies[row], state.settings, state.graph[slot], state.bodies[slot].size
-    velocity, limits, shift = solved.velocity, state.solver.masses[row].limits, solved.shift
+    solved = state.solver.bodies[row]
+    settings = state.settings
+    node = state.graph[slot]
+    size = state.bodies[slot].size
+    velocity = solved.velocity
+    limits = state.solver.masses[row].limits
+    shift = solved.shift
     velocity = Spatial(kept_within(velocity.linear, limits.linear), kept_within(velocity.angular, limits.angular))
-    state.velocities[slot].linear, state.velocities[slot].angular = velocity.linear, velocity.angular
+    state.velocities[slot].linear = velocity.linear
+    state.velocities[slot].angular = velocity.angular
     state.bodies[slot].fall = state.solver.masses[row].acceleration.linear * (settings.dt * settings.dt)
     size = select(size > 0.0, size, SLEEP_RADIUS)
     limit = settings.sleep_speed * minimum(size / SLEEP_RADIUS, 1.0) * select(node.contacts > 0, 1.0, ADRIFT_SHARE)
@@ -147,7 +155,7 @@ def _move_if_sound(state: State, slot: int, pose: Pose) -> None:
         move_body(state, slot, pose)
     else:
         velocity.linear = velocity.angular = state.bodies[slot].fall = ZERO
-        state.bodies[slot].astray = state.counts.astray = True
+        state.bodies[slot].invalid = state.counts.invalid = True
 
 
 @kernel

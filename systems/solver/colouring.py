@@ -7,79 +7,99 @@ A constraint keeps its colour from step to step while it can: a steady order mak
 from collections.abc import Callable
 from typing import Any
 
-from ecs_physics.components.constraints import SIZES, Bundle, BundlePoint, Rack, Seat, Solver, Together
-from ecs_physics.components.contacts import Manifold
-from ecs_physics.components.motion import DYNAMIC
-from ecs_physics.components.state import State
-from ecs_physics.geometry.patch import MOST_CONTACT_POINTS
+from ecs_physics.dynamics.body import DYNAMIC
+from ecs_physics.dynamics.contacts import Manifold
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.host import WIDTH
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import lowest_bit, maximum, minimum, select
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
 from ecs_physics.kernel.tables import Table, has_room, push
 from ecs_physics.systems.activity import ROW_AT, ask_for_bodies
+from ecs_physics.systems.solver.rows import (
+    SIZES,
+    ColouringEntry,
+    ConstraintBuffer,
+    MeanPoint,
+    Solver,
+    WideContact,
+    WidePoint,
+)
 
 ORDINARY = 62
 """Colours that are bits of a mask. A body with more contacts gets overflow colours, of which there is no end."""
-_POINTS, _POINT, _TOGETHER, _WHOLE = span_of(Bundle, "points"), span_of(BundlePoint), span_of(Together), span_of(Bundle)
+_POINTS = span_of(WideContact, "points")
+_POINT = span_of(WidePoint)
+_TOGETHER = span_of(MeanPoint)
+_WHOLE = span_of(WideContact)
 _BETWEEN_BODIES = (1 << 40) - 1
 _AGAINST_THE_WORLD = (1 << ORDINARY) - 1 - _BETWEEN_BODIES  # solved last, so that nothing is pressed through a floor
 
 
 @helper
-def _free_colours(solver: Solver, seat: Seat) -> int:
-    wanted = select((seat.a > 0) & (seat.b > 0), _BETWEEN_BODIES, _AGAINST_THE_WORLD)
-    return wanted & ~(solver.colours[seat.a].taken | solver.colours[seat.b].taken)
+def _free_colours(solver: Solver, entry: ColouringEntry) -> int:
+    wanted = select((entry.a > 0) & (entry.b > 0), _BETWEEN_BODIES, _AGAINST_THE_WORLD)
+    return wanted & ~(solver.colours[entry.a].taken | solver.colours[entry.b].taken)
 
 
 @helper
-def _take(solver: Solver, seat: Seat, colour: int) -> None:
-    seat.colour = colour + 1
-    solver.colours[seat.a].taken |= 1 << colour
-    solver.colours[seat.b].taken |= 1 << colour
+def _take(solver: Solver, entry: ColouringEntry, colour: int) -> None:
+    entry.colour = colour + 1
+    solver.colours[entry.a].taken |= 1 << colour
+    solver.colours[entry.b].taken |= 1 << colour
     solver.colours[0].taken = 0
 
 
 @helper
-def add_seat(solver: Solver, constraint: int, a: int, b: int, size: int, last_colour: int) -> None:
-    seat = solver.seats[solver.seats.count]
-    solver.seats.count += 1
-    seat.constraint, seat.a, seat.b, seat.size, seat.colour = constraint, a, b, size, 0
-    if 0 < last_colour <= ORDINARY and _free_colours(solver, seat) >> last_colour - 1 & 1:
-        _take(solver, seat, last_colour - 1)
+def add_entry(solver: Solver, constraint: int, a: int, b: int, size: int, last_colour: int) -> None:
+    entry = solver.entries[solver.entries.count]
+    solver.entries.count += 1
+    entry.constraint = constraint
+    entry.a = a
+    entry.b = b
+    entry.size = size
+    entry.colour = 0
+    if 0 < last_colour <= ORDINARY and _free_colours(solver, entry) >> last_colour - 1 & 1:
+        _take(solver, entry, last_colour - 1)
 
 
 @helper
-def _colour_newcomer(solver: Solver, seat: Seat) -> None:
-    free = _free_colours(solver, seat)
+def _colour_newcomer(solver: Solver, entry: ColouringEntry) -> None:
+    free = _free_colours(solver, entry)
     if free:
-        _take(solver, seat, lowest_bit(free))
+        _take(solver, entry, lowest_bit(free))
     else:
-        level = maximum(solver.colours[seat.a].overflow, solver.colours[seat.b].overflow) + 1
-        solver.colours[seat.a].overflow = solver.colours[seat.b].overflow = level
-        seat.colour, solver.colours[0].overflow = ORDINARY + level, 0
+        level = maximum(solver.colours[entry.a].overflow, solver.colours[entry.b].overflow) + 1
+        solver.colours[entry.a].overflow = solver.colours[entry.b].overflow = level
+        entry.colour, solver.colours[0].overflow = ORDINARY + level, 0
 
 
 @helper
-def _key(seat: Seat) -> int:
-    return seat.colour * SIZES - seat.size
+def _key(entry: ColouringEntry) -> int:
+    return entry.colour * SIZES - entry.size
 
 
 @helper
-def lay_out(solver: Solver, colours: int, rack: Rack, length_of: Callable[[int], int]) -> int:
+def lay_out(solver: Solver, colours: int, buffer: ConstraintBuffer, length_of: Callable[[int], int]) -> int:
     """A counting sort by colour and size. Returns the number of bundles, or -1 if there is no room.
 
     `length_of` gives the bytes that a bundle needs for the greatest size in its lanes, which is the first.
     """
-    tally, seats, lanes, starts, ends = solver.tally, solver.seats, rack.lanes, rack.starts, rack.colour_ends
+    tally = solver.tally
+    entries = solver.entries
+    lanes = buffer.lanes
+    starts = buffer.starts
+    ends = buffer.colour_ends
     tally.count = lanes.count = ends.count = starts.count = 0
-    most = seats.count // WIDTH + minimum(colours, seats.count)
+    most = entries.count // WIDTH + minimum(colours, entries.count)
     if not (has_room(tally, colours * SIZES) & has_room(ends, colours) & has_room(starts, most + 1)):
         return -1
     for key in range(colours * SIZES):
         tally[key] = 0
-    for index in range(seats.count):
-        tally[_key(seats[index])] += 1
+    for index in range(entries.count):
+        tally[_key(entries[index])] += 1
     total, line = 0, 0
     for colour in range(colours):
         before = total
@@ -92,13 +112,13 @@ def lay_out(solver: Solver, colours: int, rack: Rack, length_of: Callable[[int],
             total = starts.count * WIDTH
             push(ends, starts.count)
     starts[starts.count] = line
-    if not (has_room(lanes, total) & has_room(rack.lines, line + 1)):
+    if not (has_room(lanes, total) & has_room(buffer.lines, line + 1)):
         return -1
     for lane in range(total):
         lanes[lane] = 0
-    for index in range(seats.count):
-        key = _key(seats[index])
-        lanes[tally[key]] = seats[index].constraint
+    for index in range(entries.count):
+        key = _key(entries[index])
+        lanes[tally[key]] = entries[index].constraint
         tally[key] += 1
     lanes.count = total
     return starts.count
@@ -116,44 +136,45 @@ def _length(size: int) -> int:
 
 
 @helper
-def _seat_manifolds(state: State) -> None:
+def _enter_manifolds(state: State) -> None:
     near = state.near_pairs
     for position in range(near.count):
         prefetch(state.pairs[ahead(near, position, 24)], 0, 1)
         prefetch(state.manifolds[state.pairs[ahead(near, position, 12)].manifold], 0, LINE)
         ask_for_bodies(state, ahead(near, position, 12), ROW_AT, ROW_AT + 1)
         pair = state.pairs[near[position]]
-        a, b, index = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], pair.manifold
-        dynamic_a, dynamic_b = select(a.motion == DYNAMIC, a.row, 0), select(b.motion == DYNAMIC, b.row, 0)
+        a = state.bodies[pair.ends[0].body]
+        b = state.bodies[pair.ends[1].body]
+        index = pair.manifold
+        dynamic_a = select(a.motion == DYNAMIC, a.row, 0)
+        dynamic_b = select(b.motion == DYNAMIC, b.row, 0)
         while index and pair.points and dynamic_a + dynamic_b:
             manifold = state.manifolds[index]
             if manifold.count:
-                manifold.row_a, manifold.row_b = (
-                    select(pair.pushes_a, a.row, -a.row),
-                    select(pair.pushes_b, b.row, -b.row),
-                )
-                add_seat(state.solver, index, dynamic_a, dynamic_b, _size_of(manifold), manifold.colour)
+                manifold.row_a = select(pair.pushes_a, a.row, -a.row)
+                manifold.row_b = select(pair.pushes_b, b.row, -b.row)
+                add_entry(state.solver, index, dynamic_a, dynamic_b, _size_of(manifold), manifold.colour)
             index = manifold.next
 
 
 @helper
-def begin_colouring(state: State, most_seats: int) -> bool:
+def begin_colouring(state: State, most_entries: int) -> bool:
     solver = state.solver
-    solver.seats.count = 0
+    solver.entries.count = 0
     for row in range(state.awake.count):
         solver.colours[row].taken = solver.colours[row].overflow = 0
-    return has_room(solver.seats, most_seats)
+    return has_room(solver.entries, most_entries)
 
 
 @helper
 def colour_newcomers(solver: Solver, constraints: Table[Any]) -> int:
     """Returns the number of colours."""
     colours = ORDINARY
-    for index in range(solver.seats.count):
-        seat = solver.seats[index]
-        if not seat.colour:
-            _colour_newcomer(solver, seat)
-            constraints[seat.constraint].colour, colours = seat.colour, maximum(colours, seat.colour)
+    for index in range(solver.entries.count):
+        entry = solver.entries[index]
+        if not entry.colour:
+            _colour_newcomer(solver, entry)
+            constraints[entry.constraint].colour, colours = entry.colour, maximum(colours, entry.colour)
     return colours
 
 
@@ -163,6 +184,7 @@ def colour_manifolds(state: State) -> int:
     solver = state.solver
     if not begin_colouring(state, state.manifolds.count):
         return -1
-    _seat_manifolds(state)
-    colours, state.counts.contacts = colour_newcomers(solver, state.manifolds), solver.seats.count
-    return lay_out(solver, colours, solver.rack, _length)
+    _enter_manifolds(state)
+    colours = colour_newcomers(solver, state.manifolds)
+    state.counts.contacts = solver.entries.count
+    return lay_out(solver, colours, solver.buffer, _length)

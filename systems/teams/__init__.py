@@ -5,8 +5,8 @@ bodies. `push` decides, before anything is solved, whether what they would push 
 commits the move of each free team, and leaves each blocked one as it was.
 """
 
-from ecs_physics.clip.index import update_index
-from ecs_physics.components.state import State
+from ecs_physics.ecs.state import State
+from ecs_physics.queries.index import update_index
 from ecs_physics.systems.stage import Stage, anything_awake, run_growing
 from ecs_physics.systems.teams.plans import plan_teams
 from ecs_physics.systems.teams.push import push_teams

@@ -1,10 +1,10 @@
 """Runs a mover's clock for one step, and finds the change of pose that this makes."""
 
-from ecs_physics.components.courses import after_change, change_between
-from ecs_physics.components.motions import BINARY, DRIVEN, MotionRow
 from ecs_physics.components.mover import MoverRow, Plan, direction_of, has_ends
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.motions import BINARY, DRIVEN, MotionRow
+from ecs_physics.dynamics.trajectories import after_change, change_between
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import (
     IDENTITY,
@@ -27,7 +27,9 @@ def _run_clock(mover: MoverRow, motion: MotionRow, seconds: float, plan: Plan) -
         plan.clock, plan.waited = mover.clock + plan.direction * seconds, 0.0
         end = select(plan.direction > 0.0, motion.duration, 0.0)
         if has_ends(motion) and (plan.clock - end) * plan.direction >= -_ROUNDING * seconds:
-            plan.clock, plan.direction, plan.reached = end, 0.0, True
+            plan.clock = end
+            plan.direction = 0.0
+            plan.reached = True
 
 
 @helper
@@ -44,13 +46,16 @@ def will_start(mover: MoverRow, motion: MotionRow) -> bool:
 def plan_own_move(state: State, slot: int, plan: Plan) -> Quat:
     """Move `plan.local` on, and set `plan.moves` if it changes. Returns the turn."""
     mover, before = state.movers[slot], plan.local
-    motion, seconds = state.motions.rows[mover.motion], state.settings.dt * state.time_scales[mover.time_group]
+    motion = state.motions.rows[mover.motion]
+    seconds = state.settings.dt * state.time_scales[mover.time_group]
     plan.direction = direction_of(mover, motion)
     _run_clock(mover, motion, seconds, plan)
     if plan.clock == mover.clock:
         return IDENTITY
     if motion.kind == DRIVEN:
-        plan.clock, plan.reached, plan.local = mover.clock, False, select(mover.has_target, mover.target, before)
+        plan.clock = mover.clock
+        plan.reached = False
+        plan.local = select(mover.has_target, mover.target, before)
         plan.moves = mover.has_target
         return compose(plan.local.rotation, conjugate(before.rotation))
     change = change_between(state.motions, motion, mover.clock, plan.clock, state.settings.gravity)

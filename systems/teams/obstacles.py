@@ -1,15 +1,15 @@
 """How far a body that makes a small move would run into another."""
 
-from ecs_physics.components.motion import DYNAMIC, STATIC, pose_of, spatial_of
-from ecs_physics.components.state import State
-from ecs_physics.geometry.baked import PLANE, TRIANGLE, shape_bounds
-from ecs_physics.geometry.casts import advance_to_touch
-from ecs_physics.geometry.collide import add_points, measure
-from ecs_physics.geometry.convex import Convex, set_convex
-from ecs_physics.geometry.parts import Parts, begin_parts, next_part, part_count, shape_part
-from ecs_physics.geometry.patch import Patch, add_witness
-from ecs_physics.geometry.triangles import is_behind
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.body import DYNAMIC, STATIC, pose_of, spatial_of
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.casts import advance_to_impact
+from ecs_physics.geometry.collision.collide import add_points, measure
+from ecs_physics.geometry.collision.convex import Convex, set_convex
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_count, shape_part
+from ecs_physics.geometry.collision.patch import Patch, add_witness
+from ecs_physics.geometry.collision.triangles import is_behind
+from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import maximum, select
 from ecs_physics.kernel.maths import STILL, X_AXIS, ZERO, Pose, Spatial, Vec3, dot, grown, length, point_velocity, unit
 from ecs_physics.kernel.tables import Row, scratch
@@ -27,8 +27,8 @@ def _judge(state: State, slot: int, travel: Spatial, theirs: Vec3, moved: Vec3, 
     inward, centre = -patch.normal, state.bodies[slot].centre
     for k in range(patch.count):
         own = point_velocity(travel, patch.points[k] - moved - centre)
-        gap = maximum(patch.gaps[k] + dot(moved, inward), -tolerance_for(state.bodies[slot].size))
-        depth = dot(own - theirs, inward) - gap
+        separation = maximum(patch.separations[k] + dot(moved, inward), -tolerance_for(state.bodies[slot].size))
+        depth = dot(own - theirs, inward) - separation
         if depth > clash.depth and dot(own, inward) > PUSH_ACROSS * length(own):
             clash.depth, clash.normal = depth, inward
 
@@ -39,25 +39,32 @@ def find_clash(state: State, slot: int, travel: Spatial, other: int, clash: Clas
 
     The body is tested a little above where it rests, so that the seams of its floor are not in its way.
     """
-    geometry, body, whole = state.geometry, state.bodies[slot], state.colliders[slot].shape
-    parts, obstacle, convex, patch = scratch(Parts), scratch(Convex), scratch(Convex), scratch(Patch)
-    tolerance, there, theirs = tolerance_for(body.size), pose_of(state.transforms[other]), ZERO
+    geometry = state.geometry
+    body = state.bodies[slot]
+    whole = state.colliders[slot].shape
+    parts = scratch(Parts)
+    obstacle = scratch(Convex)
+    convex = scratch(Convex)
+    patch = scratch(Patch)
+    tolerance = tolerance_for(body.size)
+    there = pose_of(state.transforms[other])
+    theirs = ZERO
     if state.bodies[other].motion != DYNAMIC and state.bodies[other].motion != STATIC:
         moving = select(state.bodies[other].row > 0, spatial_of(state.velocities[other]), STILL)
         theirs = point_velocity(moving, body.centre - state.bodies[other].centre) * state.settings.dt
-    lift, swing = (
-        unit(-state.settings.gravity, ZERO) * (PUSH_LIFT_SHARE * tolerance),
-        length(travel.angular) * body.swing,
-    )
-    clash.depth, patch.margin, patch.flat = 0.0, swing + 2.0 * PUSH_LIFT_SHARE * tolerance, FLAT_SHARE * tolerance
+    lift = unit(-state.settings.gravity, ZERO) * (PUSH_LIFT_SHARE * tolerance)
+    swing = length(travel.angular) * body.swing
+    clash.depth = 0.0
+    patch.margin = swing + 2.0 * PUSH_LIFT_SHARE * tolerance
+    patch.flat = FLAT_SHARE * tolerance
     for part in range(part_count(geometry, whole)):
         shape, pose = shape_part(geometry, whole, pose_of(state.transforms[slot]), part)
-        near = grown(shape_bounds(geometry, geometry.shapes[shape], pose), patch.margin + tolerance)
+        near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), patch.margin + tolerance)
         begin_parts(geometry, parts, state.colliders[other].shape, there, near, travel.linear - theirs)
         while next_part(geometry, parts, 1.0, obstacle):
             set_convex(convex, geometry, shape, Pose(pose.position + lift, pose.rotation))
             patch.normal = unit(convex.position - obstacle.position, X_AXIS)
-            advance_to_touch(geometry, obstacle, convex, travel.linear - theirs, patch, measure)
+            advance_to_impact(geometry, obstacle, convex, travel.linear - theirs, patch, measure)
             behind = obstacle.kind == TRIANGLE and is_behind(
                 obstacle.half, patch.normal, convex.position - obstacle.position
             )

@@ -1,9 +1,10 @@
 """Plans the step of each team that has an awake member. A mover without a team is a team of one."""
 
-from ecs_physics.components.component import MOVER
-from ecs_physics.components.motion import KINEMATIC, STATIC, pose_of
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.body import KINEMATIC, STATIC, pose_of
+from ecs_physics.ecs.component import MOVER
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import (
     IDENTITY,
@@ -37,22 +38,38 @@ def master_of(state: State, slot: int) -> int:
 @helper
 def _lead(state: State, slot: int) -> None:
     """Give a mover or a follower the velocity that takes it to its planned pose."""
-    plan, body, velocity, node = state.plans[slot], state.bodies[slot], state.velocities[slot], state.graph[slot]
-    velocity.linear, velocity.angular, rest = ZERO, ZERO, state.settings.sleep_time
+    plan = state.plans[slot]
+    body = state.bodies[slot]
+    velocity = state.velocities[slot]
+    node = state.graph[slot]
+    velocity.linear = ZERO
+    velocity.angular = ZERO
+    rest = state.settings.sleep_time
     if plan.moves:
         rouse(state, slot)
         velocity.linear = (place(plan.pose, state.masses[slot].centre) - body.centre) / state.settings.dt
         velocity.angular = to_rotation_vector(turn_between(body.rotation, plan.pose.rotation)) / state.settings.dt
         rest = minimum(rest, state.graph[state.teams[slot].parent].rest_time)
-    node.rest_time, body.unpredicted = select(is_mover(state, slot) and is_busy(state, slot), 0.0, rest), True
+    node.rest_time = select(is_mover(state, slot) and is_busy(state, slot), 0.0, rest)
+    body.unpredicted = True
 
 
 @helper
 def _plan_member(state: State, slot: int, halted: bool) -> None:
-    member, plan, body, now = state.teams[slot], state.plans[slot], state.bodies[slot], pose_of(state.transforms[slot])
-    leader, mover, turn = state.plans[member.parent], state.movers[slot], IDENTITY
-    plan.local, plan.driver, plan.moves = select(member.parent > 0, member.local, now), leader.driver, False
-    plan.clock, plan.direction, plan.waited, plan.reached = mover.clock, mover.direction, mover.waited, False
+    member = state.teams[slot]
+    plan = state.plans[slot]
+    body = state.bodies[slot]
+    now = pose_of(state.transforms[slot])
+    leader = state.plans[member.parent]
+    mover = state.movers[slot]
+    turn = IDENTITY
+    plan.local = select(member.parent > 0, member.local, now)
+    plan.driver = leader.driver
+    plan.moves = False
+    plan.clock = mover.clock
+    plan.direction = mover.direction
+    plan.waited = mover.waited
+    plan.reached = False
     if is_mover(state, slot):
         plan.driver = slot
         if not halted:
@@ -68,10 +85,8 @@ def _plan_member(state: State, slot: int, halted: bool) -> None:
         _lead(state, slot)
     elif body.row and body.motion != STATIC and not (halted and body.motion == KINEMATIC):
         velocity, dt = state.velocities[slot], state.settings.dt
-        plan.pose, plan.moves = (
-            displaced(state, slot, velocity.linear * dt, from_rotation_vector(velocity.angular * dt)),
-            True,
-        )
+        plan.pose = displaced(state, slot, velocity.linear * dt, from_rotation_vector(velocity.angular * dt))
+        plan.moves = True
 
 
 @helper

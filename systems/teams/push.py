@@ -5,21 +5,22 @@ meets something immovable slides along it if friction lets it, and otherwise jam
 after the solve, by depth or by speed, blocks falsely and flickers.
 """
 
-from ecs_physics.clip.filter import are_related, is_area, is_pushed_by, may_meet
-from ecs_physics.components.motion import DYNAMIC, KINEMATIC, spatial_of
 from ecs_physics.components.mover import CRUSH, Shove
-from ecs_physics.components.state import State
-from ecs_physics.geometry.walk import Walk, begin_walk, next_leaf
-from ecs_physics.kernel.jit import formula, helper, kernel
+from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC, spatial_of
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import STILL, ZERO, Spatial, Vec3, across, cross, dot, length, middle_of, unit
 from ecs_physics.kernel.tables import Row, has_room, scratch
+from ecs_physics.queries.filter import are_related, is_area, is_pushed_by, may_meet
 from ecs_physics.systems.activity import wake
 from ecs_physics.systems.setup import reload_velocity
 from ecs_physics.systems.teams.obstacles import Clash, find_clash
 from ecs_physics.systems.teams.plans import is_mover, master_of, plan_team
 from ecs_physics.systems.teams.tearing import find_tear
-from ecs_physics.tuning import BLOCK_SHARE, LEAST_WEDGE, PUSH_SLACK_SHARE, tolerance_for
+from ecs_physics.tuning import BLOCK_SHARE, LEAST_WEDGE, PUSH_SLOP_SHARE, tolerance_for
 
 
 class _Search(Row):
@@ -72,7 +73,11 @@ def _add_shove(state: State, search: _Search, slot: int, part: int, source: int)
     search.fits &= has_room(shoves, 1)
     shoves.count = minimum(shoves.count + 1, shoves.capacity)
     shove = shoves[shoves.count - 1]
-    shove.slot, shove.part, shove.source, shove.depth, shove.travel = slot, part, source, 0, STILL
+    shove.slot = slot
+    shove.part = part
+    shove.source = source
+    shove.depth = 0
+    shove.travel = STILL
     return shove
 
 
@@ -105,26 +110,28 @@ def _meet(state: State, search: _Search, index: int, other: int) -> None:
     ):
         _pass_into(state, slot, other)
     elif clash.depth > search.clash.depth:
-        search.wall, search.clash.depth, search.clash.normal = other, clash.depth, clash.normal
+        search.wall = other
+        search.clash.depth = clash.depth
+        search.clash.normal = clash.normal
 
 
 @helper
 def _look_around(state: State, search: _Search, index: int) -> None:
     """Add a shove for each body that this one would push, and find the wall that is most in its way."""
-    shove, walk = state.shoves[index], scratch(Walk)
-    box, body, first = state.clip_bounds[shove.slot].box, state.bodies[shove.slot], state.shoves.count
-    search.wall, search.clash.depth = (
-        0,
-        select(shove.depth > 0, search.squeeze, PUSH_SLACK_SHARE) * tolerance_for(body.size),
-    )
+    shove, traversal = state.shoves[index], scratch(Traversal)
+    box = state.clip_bounds[shove.slot].box
+    body = state.bodies[shove.slot]
+    first = state.shoves.count
+    search.wall = 0
+    search.clash.depth = select(shove.depth > 0, search.squeeze, PUSH_SLOP_SHARE) * tolerance_for(body.size)
     for moving in range(2):
-        tree = state.moving_tree if moving else state.static_tree
-        begin_walk(walk, middle_of(box), box.high - middle_of(box), shove.travel.linear)
-        other = tree.leaves and next_leaf(tree.nodes, 0, walk, 1.0)
+        bvh = state.moving_bvh if moving else state.static_bvh
+        begin_traversal(traversal, middle_of(box), box.high - middle_of(box), shove.travel.linear)
+        other = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, 1.0)
         while other:
             if other != shove.slot and not is_area(state, other):
                 _meet(state, search, index, other)
-            other = next_leaf(tree.nodes, 0, walk, 1.0)
+            other = next_leaf(bvh.nodes, 0, traversal, 1.0)
     _sort_shoves(state, first)
 
 
@@ -155,7 +162,9 @@ def _gives_way(state: State, search: _Search, index: int) -> bool:
     shove, count = state.shoves[index], state.shoves.count
     if is_area(state, shove.slot) or not state.colliders[shove.slot].enabled:
         return True
-    way, first_wall, sine = shove.direction * state.masses[shove.slot].freedom.linear, ZERO, LEAST_WEDGE
+    way = shove.direction * state.masses[shove.slot].free_axes.linear
+    first_wall = ZERO
+    sine = LEAST_WEDGE
     search.wall, search.clash.depth = 0, shove.need
     for walls in range(3):
         if shove.depth:
@@ -168,10 +177,11 @@ def _gives_way(state: State, search: _Search, index: int) -> bool:
             return True
         if not shove.depth:
             break
-        normal, sine = search.clash.normal, _wedge_sine(shove.friction, _friction(state, shove.slot, search.wall))
+        normal = search.clash.normal
+        sine = _wedge_sine(shove.friction, _friction(state, shove.slot, search.wall))
         crease = unit(cross(first_wall, normal), ZERO)
         way = select(walls == 0, across(way, normal), crease * dot(shove.direction, crease))
-        way, first_wall = way * state.masses[shove.slot].freedom.linear, normal
+        way, first_wall = way * state.masses[shove.slot].free_axes.linear, normal
     return False
 
 
@@ -190,8 +200,8 @@ def _speed_up_row(state: State, search: _Search) -> None:
     """The solver would need many steps to pass a push down a row, or through a light body to a heavy one."""
     for index in range(state.shoves.count):
         shove = state.shoves[index]
-        slack = PUSH_SLACK_SHARE * tolerance_for(state.bodies[shove.slot].size)
-        travel = minimum(length(shove.travel.linear) - slack * shove.depth, search.reach + 2.0 * slack)
+        slop = PUSH_SLOP_SHARE * tolerance_for(state.bodies[shove.slot].size)
+        travel = minimum(length(shove.travel.linear) - slop * shove.depth, search.reach + 2.0 * slop)
         if shove.depth > 1 and travel > 0.0 and not state.graph[shove.slot].joints:
             _change_speed(state, shove.slot, unit(shove.travel.linear, ZERO), travel / state.settings.dt, True)
 
@@ -238,12 +248,16 @@ def _note_victim(state: State, search: _Search, index: int) -> None:
 
 @helper
 def _start_search(state: State, search: _Search) -> None:
-    slot, search.squeeze, search.reach, search.fits, state.shoves.count = search.master, BLOCK_SHARE, 0.0, True, 0
+    slot = search.master
+    search.squeeze = BLOCK_SHARE
+    search.reach = 0.0
+    search.fits = True
+    state.shoves.count = 0
     state.clock.searches += 1
     while slot:
         plan, travel = state.plans[slot], spatial_of(state.velocities[slot]) * state.settings.dt
         if state.movers[slot].blocked:  # once blocked, it takes less to stay so
-            search.squeeze = PUSH_SLACK_SHARE
+            search.squeeze = PUSH_SLOP_SHARE
         if plan.driver and plan.moves and (state.colliders[slot].enabled or state.graph[slot].joints):
             _add_shove(state, search, slot, slot, -1).travel = travel
             search.reach = maximum(

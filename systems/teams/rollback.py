@@ -5,12 +5,13 @@ just the time that it was blocked.
 """
 
 from ecs_physics.components.chains import carried_pose
-from ecs_physics.components.component import CHARACTER
-from ecs_physics.components.contacts import CRUSHED, PART_BLOCKED, REACHED, TEAM_BLOCKED
-from ecs_physics.components.motion import ARRIVED, KINEMATIC, STEERING, pose_of, spatial_of
 from ecs_physics.components.mover import REVERSE, direction_of
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper, kernel
+from ecs_physics.dynamics.body import ARRIVED, KINEMATIC, STEERING, pose_of, spatial_of
+from ecs_physics.dynamics.contacts import CRUSHED, PART_BLOCKED, REACHED, TEAM_BLOCKED
+from ecs_physics.ecs.component import CHARACTER
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, Pose, point_velocity
 from ecs_physics.systems.activity import rouse
@@ -29,7 +30,9 @@ def _signal(state: State, kind: int, a: int, b: int) -> None:
 @helper
 def _follow(state: State, slot: int, upright: Pose, driven: bool) -> None:
     """Put a bound part in its place. Unless a mover drives it, it takes on its parent's velocity, to be thrown with."""
-    member, velocity, body = state.teams[slot], state.velocities[slot], state.bodies[slot]
+    member = state.teams[slot]
+    velocity = state.velocities[slot]
+    body = state.bodies[slot]
     rouse(state, slot)
     pose = carried_pose(member, state.transforms[slot], state.transforms[member.parent])
     move_body(state, slot, Pose(pose.position, select(member.oriented, pose.rotation, upright.rotation)))
@@ -43,9 +46,15 @@ def _follow(state: State, slot: int, upright: Pose, driven: bool) -> None:
 
 @helper
 def _end_move(state: State, slot: int, blocked: bool, reverse: bool) -> None:
-    member, plan, mover, body = state.teams[slot], state.plans[slot], state.movers[slot], state.bodies[slot]
+    member = state.teams[slot]
+    plan = state.plans[slot]
+    mover = state.movers[slot]
+    body = state.bodies[slot]
     if is_mover(state, slot):
-        mover.clock, mover.direction, mover.waited, mover.blocked = plan.clock, plan.direction, plan.waited, blocked
+        mover.clock = plan.clock
+        mover.direction = plan.direction
+        mover.waited = plan.waited
+        mover.blocked = blocked
         mover.has_target &= blocked | (not plan.moves)
         if reverse:
             mover.direction = 0.0 - direction_of(mover, state.motions.rows[mover.motion])

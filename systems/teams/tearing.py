@@ -4,25 +4,25 @@ How a linkage can give way is too hard to foresee, so this goes by the strain th
 joint pulls back as long as the team stands still, so the block is steady.
 """
 
-from ecs_physics.components.motion import DYNAMIC, pose_of
 from ecs_physics.components.mover import Shove
-from ecs_physics.components.state import State
-from ecs_physics.kernel.jit import helper
+from ecs_physics.dynamics.body import DYNAMIC, pose_of
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set, maximum, select
 from ecs_physics.kernel.maths import attach, conjugate, dot, point_velocity, rotate, squared
 from ecs_physics.kernel.tables import push
 from ecs_physics.systems.teams.plans import master_of
-from ecs_physics.tuning import PUSH_SLACK_SHARE, TEAR_SHARE, tolerance_for
+from ecs_physics.tuning import PUSH_SLOP_SHARE, TEAR_SHARE, tolerance_for
 
 
 @helper
 def _holds_back(state: State, shove: Shove, joint: int, side: int) -> bool:
     """Whether a joint on a part of the team works against its move. `side` is the part's end."""
-    link = state.links[joint]
-    along = point_velocity(shove.travel, select(side == 1, link.arms.b, link.arms.a))
+    constraint = state.joint_constraints[joint]
+    along = point_velocity(shove.travel, select(side == 1, constraint.arms.b, constraint.arms.a))
     return (
         select(side == 1, 1.0, -1.0)
-        * (dot(link.reaction.linear, along) + dot(link.reaction.angular, shove.travel.angular))
+        * (dot(constraint.reaction.linear, along) + dot(constraint.reaction.angular, shove.travel.angular))
         < 0.0
     )
 
@@ -30,20 +30,26 @@ def _holds_back(state: State, shove: Shove, joint: int, side: int) -> bool:
 @helper
 def find_tear(state: State, shove: Shove, reach: float) -> int:
     """Search the linkage that a shove acts on. Returns a body that is strained against the world, or 0."""
-    members, master, index = state.members, master_of(state, shove.part), 0
+    members = state.members
+    master = master_of(state, shove.part)
+    index = 0
     if not state.graph[shove.slot].joints:
         return 0
-    if shove.depth and shove.need < reach + PUSH_SLACK_SHARE * tolerance_for(state.bodies[shove.slot].size):
+    if shove.depth and shove.need < reach + PUSH_SLOP_SHARE * tolerance_for(state.bodies[shove.slot].size):
         return 0  # it is not pressed
     members.count, state.clock.linkages = 0, state.clock.linkages + 1
     push(members, shove.slot)
     state.plans[shove.slot].linkage = state.clock.linkages
     while index < members.count:
-        slot, edge, index = members[index], state.graph[members[index]].first_edge, index + 1
+        slot = members[index]
+        edge = state.graph[members[index]].first_edge
+        index = index + 1
         is_part = state.bodies[slot].motion != DYNAMIC
         while edge:
             pair, side = state.pairs[edge >> 1], edge & 1
-            other, edge, joint = pair.ends[1 - side].body, pair.ends[side].next, state.joints[pair.joint]
+            other = pair.ends[1 - side].body
+            edge = pair.ends[side].next
+            joint = state.joints[pair.joint]
             if not pair.joint or is_set(joint.break_force) or is_set(joint.break_torque):
                 continue
             if state.bodies[other].motion == DYNAMIC:
@@ -55,7 +61,9 @@ def find_tear(state: State, shove: Shove, reach: float) -> int:
             elif not other or master_of(state, other) != master:
                 if is_part:
                     return select(_breaks_a_lock(state, shove, pair.joint), pair.joint, 0)
-                if state.links[pair.joint].strain > TEAR_SHARE * tolerance_for(maximum(state.bodies[slot].size, 0.1)):
+                if state.joint_constraints[pair.joint].strain > TEAR_SHARE * tolerance_for(
+                    maximum(state.bodies[slot].size, 0.1)
+                ):
                     return slot
     return 0
 
@@ -65,10 +73,8 @@ def _breaks_a_lock(state: State, shove: Shove, slot: int) -> bool:
     """A joint straight from a part to the world is never solved, so see whether the move would pull it apart."""
     joint, pose = state.joints[slot], pose_of(state.transforms[shove.slot])
     frame = attach(pose, select(joint.a == state.entities[shove.slot].id, joint.frame_a, joint.frame_b))
-    locked, travel = (
-        state.articulations[slot].locked,
-        point_velocity(shove.travel, frame.position - state.bodies[shove.slot].centre),
-    )
+    locked = state.joint_axes[slot].locked
+    travel = point_velocity(shove.travel, frame.position - state.bodies[shove.slot].centre)
     back = conjugate(frame.rotation)
     against = squared(rotate(back, travel) * locked.linear) + squared(
         rotate(back, shove.travel.angular) * locked.angular

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import ecs_physics as ep
-from ecs_physics.importers import cache
+from ecs_physics.io.importers import cache
 
 
 @pytest.fixture(autouse=True)

@@ -15,8 +15,9 @@ from numpy.testing import assert_allclose
 
 import ecs_physics as ep
 from ecs_physics.cli import main
-from ecs_physics.importers import cache, libraries, map_level
-from ecs_physics.importers import models as manager
+from ecs_physics.io.importers import cache
+from ecs_physics.io.importers.idtech import map_level
+from ecs_physics.io.importers.models import libraries, manager
 from tests.building import body, fixed, floor
 from tests.importers import maps, models
 from tests.importers.models import WRITERS, box_triangles
@@ -93,7 +94,7 @@ def test_a_world_lets_go_of_large_models_that_it_no_longer_uses(write):
 
 @pytest.mark.parametrize("settled", [0, 3e9])
 def test_an_edit_is_seen_even_with_the_same_size_and_time(settled, write, monkeypatch):
-    monkeypatch.setattr("ecs_physics.importers.sources._SETTLED", settled)
+    monkeypatch.setattr("ecs_physics.io.importers.sources._SETTLED", settled)
     path = write(models.obj(BRICK), "a.obj")
     before, status = ep.Model(path), path.stat()
     write(models.obj(BRICK * 2), "a.obj")

@@ -11,7 +11,7 @@ import pytest
 
 import ecs_physics as ep
 from ecs_physics.cli import main
-from ecs_physics.scene.schema import ENTITY_KEYS, SCENE_KEYS, STORED
+from ecs_physics.io.scene.schema import ENTITY_KEYS, SCENE_KEYS, STORED
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

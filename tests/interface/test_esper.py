@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ecs_physics as ep
-from ecs_physics import esper_watch
+from ecs_physics.integrations import esper_watch
 from tests.building import BALL, CUBE, body, floor, height
 
 DT = 1 / 60

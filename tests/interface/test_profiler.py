@@ -6,7 +6,7 @@ import numba
 import pytest
 
 import ecs_physics as ep
-from ecs_physics import profiler, scheduler
+from ecs_physics.schedule import profiler, scheduler
 from tests.building import CUBE, body, floor
 
 

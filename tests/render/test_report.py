@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import ecs_physics as ep
-from ecs_physics import profiler, scheduler
 from ecs_physics.cli import main
+from ecs_physics.schedule import profiler, scheduler
 from tests.render.looking import MARKUP, table
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import ecs_physics as ep
-from ecs_physics.systems import solver
+from ecs_physics.systems.solver import stage as solver
 from tests.building import BALL, CUBE, body, floor, weightless
 from tests.invariants import check_world
 from tests.trust.town import play, town
@@ -53,7 +53,7 @@ def test_a_nan_from_the_solver_reaches_no_pose():
     world = town()
     play(world, 30)
     bead = next(entity.joint.a for entity in world if entity.joint)
-    world._store.state.links.data["impulse"][world[bead.id + 1]._slot] = np.nan
+    world._store.state.joint_constraints.data["impulse"][world[bead.id + 1]._slot] = np.nan
     world.step(30)
     assert (bead, 31) in _quarantined(world) and {step for _, step in _quarantined(world)} == {31}
     assert np.isfinite(world.bodies.positions).all() and np.isfinite(world.bodies.angular_velocities).all()

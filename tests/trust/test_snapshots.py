@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import ecs_physics as ep
-from ecs_physics.snapshot import container
+from ecs_physics.io.snapshot import container
 from tests.building import BALL, CUBE, body, floor
 from tests.invariants import check_world
 from tests.trust.town import play, town

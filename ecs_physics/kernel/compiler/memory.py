@@ -42,7 +42,9 @@ class Reference(types.Type):
     """Points at a layout. With a `width`, at one per lane: a base address and lanes of row numbers."""
 
     def __init__(self, layout: Any, width: int = 0, stride: int = 0) -> None:
-        self.layout, self.width, self.stride = layout, width, stride
+        self.layout = layout
+        self.width = width
+        self.stride = stride
         super().__init__(f"{layout.label}[{width}x{stride}]" if width else layout.label)
 
 

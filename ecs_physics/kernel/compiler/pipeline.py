@@ -24,6 +24,8 @@ from ecs_physics.kernel.compiler import calls  # noqa: F401 (it registers its in
 from ecs_physics.kernel.compiler.formulas import register_formula
 from ecs_physics.kernel.compiler.memory import Reference
 from ecs_physics.kernel.compiler.symbols import I64, Traced, convert
+from ecs_physics.kernel.decorators import FORMULAS, HELPERS, INLINED
+from ecs_physics.kernel.host import TIER, TRIPLE
 from ecs_physics.kernel.tables import layout_of
 
 _PASSES = (
@@ -65,7 +67,9 @@ class _Pipeline(compiler.CompilerBase):
 def _compile(function: Callable[..., Any], kinds: tuple[types.Type, ...]) -> Any:
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", function in jit.INLINED
+    flags.nrt = False
+    flags.error_model = "numpy"
+    flags.forceinline = function in INLINED
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Unlinked(target.codegen(), function.__qualname__)
     return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library, _Pipeline)
@@ -86,11 +90,10 @@ def _register_helper(function: Callable[..., Any]) -> None:
 
 
 def _register_new_functions() -> None:
-    for functions, register in ((jit.FORMULAS, register_formula), (jit.HELPERS, _register_helper)):
-        for function in functions:
-            if function not in _registered:
-                _registered.add(function)
-                register(function)
+    for functions, register in ((FORMULAS, register_formula), (HELPERS, _register_helper)):
+        for function in functions - _registered:
+            _registered.add(function)
+            register(function)
 
 
 def _entry_point(compiled: Any, symbol: str) -> Any:
@@ -123,6 +126,19 @@ def _jit_enabled() -> Iterator[None]:
         config.DISABLE_JIT = before
 
 
+def _machine_code(module: Any) -> bytes:
+    host = cpu_target.target_context.codegen()
+    options: dict[str, Any] = {}
+    host._customize_tm_options(options)  # how Numba has code relocated on this system
+    options |= {"cpu": TIER.llvm_cpu, "features": ""}
+    machine = binding.Target.from_triple(TRIPLE).create_target_machine(opt=3, **options)
+    tuning = binding.create_pipeline_tuning_options(speed_level=3)
+    tuning.loop_vectorization = tuning.slp_vectorization = False
+    builder = binding.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
+    return bytes(machine.emit_object(module))
+
+
 def compile_kernel(function: Callable[..., Any], parameters: Sequence[type], symbol: str) -> bytes:
     """Object code that exports `symbol` and needs nothing from Python or Numba."""
     simple = {int: types.int64, float: types.float64}
@@ -135,7 +151,4 @@ def compile_kernel(function: Callable[..., Any], parameters: Sequence[type], sym
         for member in (*module.functions, *module.global_variables):
             if not member.is_declaration and member.name != symbol:
                 member.linkage = "internal"
-        generator = compiled.target_context.codegen()
-        passes, builder = generator._module_pass_manager(loop_vectorize=False)
-        passes.run(module, builder)
-        return bytes(generator._tm.emit_object(module))
+        return _machine_code(module)

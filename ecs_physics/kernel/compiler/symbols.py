@@ -8,7 +8,11 @@ from numba.core import cgutils
 
 from ecs_physics.kernel.lanes import Symbol
 
-BIT, I32, I64, F32, F64 = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.FloatType(), ir.DoubleType()
+BIT = ir.IntType(1)
+I32 = ir.IntType(32)
+I64 = ir.IntType(64)
+F32 = ir.FloatType()
+F64 = ir.DoubleType()
 
 
 def width_of(kind: ir.Type) -> int:

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
-from ecs_physics import checks
+from ecs_physics.io.scene.source import Source
 from ecs_physics.render.viewer.drawing import Drawing
 from ecs_physics.render.viewer.panel import Panel
 from ecs_physics.render.viewer.playback import Playback
 from ecs_physics.render.viewer.server import address_of, start_server, stop_server
-from ecs_physics.scene.source import Source
+from ecs_physics.validation import checks
 from ecs_physics.world import World
 
 LOOPBACK, PORT = "127.0.0.1", 8080

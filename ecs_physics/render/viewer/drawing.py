@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.component import Array
-from ecs_physics.components.motion import interpolate
-from ecs_physics.components.store import Store
-from ecs_physics.geometry.shapes import Shape
+from ecs_physics.dynamics.body import interpolate
+from ecs_physics.ecs.component import Array
+from ecs_physics.ecs.store import Store
+from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.render.batches import Rows, can_move, collider_slots, grouped, is_plane
 from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
 from ecs_physics.render.framing import frame_ahead, upright_axes
@@ -19,7 +19,11 @@ from ecs_physics.render.viewer.playback import Playback
 from ecs_physics.render.viewer.server import Server
 from ecs_physics.world import World
 
-_POSITION, _ROTATION, _SCALE, _COLOUR, _OPACITY = slice(0, 3), slice(3, 7), slice(7, 10), slice(10, 13), 13
+_POSITION = slice(0, 3)
+_ROTATION = slice(3, 7)
+_SCALE = slice(7, 10)
+_COLOUR = slice(10, 13)
+_OPACITY = 13
 _WXYZ = [3, 0, 1, 2]
 _MOVING, _CLEAR, _KINDS = 1, 2, 4  # each mesh has up to four batches, so that what stands still is not sent again
 _LINEAR = np.round(255 * to_linear(np.arange(256, dtype=np.uint8)))  # viser takes arrays of colours as linear
@@ -44,7 +48,9 @@ class Drawing:
     """The action is drawn about the origin and at one size, which suits float32 and the reach of viser's shadows."""
 
     def __init__(self, server: Server, world: World) -> None:
-        self._server, self._scene, self._jumps = server, server.scene, -1
+        self._server = server
+        self._scene = server.scene
+        self._jumps = -1
         (self._origin, self._radius), self._axes = frame_ahead(world), upright_axes(world._store)
         self._zoom = _RADIUS / self._radius
         self._root, self._nodes = self._scene.add_frame("/world", show_axes=False), dict[object, Any]()
@@ -87,7 +93,9 @@ class Drawing:
 
     def _set_stage(self) -> None:
         """Once only, so that a reloaded scene is seen from where the user left it."""
-        scene, camera, axes = self._scene, self._server.initial_camera, self._axes
+        scene = self._scene
+        camera = self._server.initial_camera
+        axes = self._axes
         scene.set_up_direction(tuple(axes[1]))
         scene.configure_default_lights(enabled=False)
         scene.configure_environment_map(None)
@@ -95,7 +103,9 @@ class Drawing:
             "/sky", ground_color=(170, 165, 160), sky_color=(225, 235, 255), intensity=1.5, position=tuple(axes[1])
         )
         scene.add_light_directional("/sun", intensity=2.0, cast_shadow=True, position=tuple(_SUN @ axes))
-        camera.position, camera.look_at, camera.fov = _RADIUS * _EYE @ axes, (0, 0, 0), 0.8
+        camera.position = _RADIUS * _EYE @ axes
+        camera.look_at = (0, 0, 0)
+        camera.fov = 0.8
         camera.near, camera.far = _RADIUS / 200, _RADIUS * 200
 
     def _begin(self, store: Store) -> None:
@@ -146,7 +156,8 @@ class Drawing:
                 "batched_colors": batch[:, _COLOUR].astype(np.uint8),
             } | ({"batched_opacities": batch[:, _OPACITY]} if key & _CLEAR else {})
             if not self._assign(key, arrays):
-                shape, plane_size = list(self._meshes)[key // _KINDS], min(1e6, 100 * self._radius)
+                shape = list(self._meshes)[key // _KINDS]
+                plane_size = min(1e6, 100 * self._radius)
                 mesh = render_mesh(shape, segments=12 if len(batch) > _CROWD else 24, plane_size=plane_size)
                 self._nodes[key] = self._scene.add_batched_meshes_simple(
                     f"/world/{key}", mesh.vertices, mesh.triangles, lod="off", cast_shadow=not key & _CLEAR, **arrays

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.components.component import MOVER
-from ecs_physics.components.entity import Entity
-from ecs_physics.files import encodable
+from ecs_physics.ecs.component import MOVER
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.kernel.files import encodable
 from ecs_physics.render.batches import label
 from ecs_physics.render.colours import SCHEMES
 from ecs_physics.render.viewer import readouts
@@ -27,7 +27,9 @@ _READOUT_SECONDS = 0.25
 
 class Panel:
     def __init__(self, server: Server, playback: Playback, drawing: Drawing) -> None:
-        self._server, self._playback, self._drawing = server, playback, drawing
+        self._server = server
+        self._playback = playback
+        self._drawing = drawing
         self._requests: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._timings, self._next_readout = readouts.Timings(), 0.0
         self._selected, self._wanted_steps = 0, deque[int](maxlen=1)  # of a whole drag, only the latest is sought

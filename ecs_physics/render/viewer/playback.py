@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ecs_physics.documents.errors import SceneError
+from ecs_physics.io.documents.errors import SceneError
+from ecs_physics.io.scene.source import Source, bundled_scenes
 from ecs_physics.render.colours import Blockages
 from ecs_physics.render.viewer.history import History
-from ecs_physics.scene.source import Source, bundled_scenes
 from ecs_physics.world import World, load_scene
 
 _LONGEST_FRAME = 1 / 30  # s; a world that cannot keep up plays slowly, and the controls stay alive
@@ -16,7 +16,9 @@ _LONGEST_FRAME = 1 / 30  # s; a world that cannot keep up plays slowly, and the 
 
 class Playback:
     def __init__(self, source: World | Source, step: Callable[[], object] | None, playing: bool) -> None:
-        self.playing, self.speed, self._own_step = playing, 1.0, step
+        self.playing = playing
+        self.speed = 1.0
+        self._own_step = step
         self.problem = ""
         """Why the file could not be reloaded."""
         self.jumps = 0

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ecs_physics.components.entity import Entity
-from ecs_physics.files import encodable
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.kernel.files import encodable
 from ecs_physics.render.batches import label
 from ecs_physics.render.viewer.playback import Playback
 from ecs_physics.world import World

@@ -6,7 +6,7 @@ import io
 import socket
 from typing import Any
 
-from ecs_physics.checks import BadValueError
+from ecs_physics.validation.checks import BadValueError
 
 Server = Any
 """A `viser.ViserServer`. viser is an extra, so it is imported late and its types are not used."""

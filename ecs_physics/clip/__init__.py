@@ -1,1 +1,0 @@
-"""Whom a thing may hit: the trees that find its neighbours, and the filter."""

@@ -1,0 +1,150 @@
+"""The contact graph: pairs of bodies whose clip bounds overlap, their manifolds, islands and events.
+
+Row 0 of each table stands for "none". Free rows are chained through their own link fields.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from ecs_physics.ecs.component import Host
+from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
+from ecs_physics.kernel.maths import Quat, Vec3
+from ecs_physics.kernel.tables import Long, Row, Single, Span
+from ecs_physics.kernel.values import Value, value_type
+
+CONTACT_BEGIN, CONTACT_END, AREA_ENTER, AREA_EXIT, TEAM_BLOCKED, PART_BLOCKED, REACHED, CRUSHED, JOINT_BROKEN = range(9)
+QUARANTINED = 9
+
+
+class End(Row):
+    """A pair's link in one body's list of pairs. An edge is pair * 2 + end."""
+
+    body: int
+    previous: int
+    next: int
+
+
+class Pair(Row):
+    """Two cache lines. Most passes read only the first."""
+
+    ends: Annotated[Span[End], 2]  # A is the area, the mesh, or else the larger when they met
+    manifold: int  # the first of its list; for a free pair, the next free one
+    joint: int  # if it stands for a joint, that one's slot; then it has no manifolds, and A may be 0
+    points: int  # in all its manifolds
+    clusters: int  # with a mesh: how many manifolds each part of B has
+    sensor: bool  # A is an area, and there are no manifolds
+    acts: bool  # that area had an effect on B when it was last looked at
+    stale: bool  # the manifolds must be found again
+    listed: bool  # it is in `active_pairs`
+    linked: bool  # the islands count it as a contact
+    touching: bool  # a begin or enter event has been sent, and no end or exit yet
+    driven: bool  # one of the two is kinematic
+    walked: bool  # one of the two is a character, which stops a hair short of what it touches
+    pushes_a: bool
+    pushes_b: bool
+    tolerance: Single[float]  # m
+    recycle_distance: Single[float]  # m; how far they may move before the manifolds are stale
+    offset: Single[Vec3]  # m, wrapped; from A's centre to B's when the manifolds were found
+    rotation_a: Single[Quat]
+    rotation_b: Single[Quat]
+    last_anchor: Single[Vec3]  # m; on B, for the end event
+    last_normal: Single[Vec3]  # while they are apart, where the next search starts
+
+
+@value_type
+class Anchors(Value):
+    """From each body's centre of mass to a point on its surface, in world axes."""
+
+    a: Vec3
+    b: Vec3
+
+
+@value_type
+class Load(Value):
+    separation: float  # m; as of the end of the last step
+    impulse: float  # N s; in the last substep, for the warm start
+    total: float  # N s; over the last step
+
+
+@value_type
+class Material(Value):
+    friction: float
+    restitution: float
+    rolling: float  # m; torque over normal force
+
+
+class Point(Row):
+    anchor: Single[Vec3]  # m; from B's centre of mass to the point on its surface, in world axes
+    rise: Single[float]  # m; how much wider the gap was here than at the manifold's `centres`
+    load: Single[Load]
+
+
+class Manifold(Row):
+    """Where one convex part of A meets one of B."""
+
+    next: int
+    count: int
+    colour: int  # the one that it had last, plus one
+    row_a: int  # in the solver; negated if this contact must not push the body
+    row_b: int
+    pair: int
+    part_a: int  # counted within its compound; for a mesh, the number of the cluster
+    part_b: int
+    clusters: int  # how many the part needed, in the first of its manifolds with a mesh
+    recycle_distance: Single[float]  # m; how far the bodies may move before it is stale
+    normal: Single[Vec3]  # from A to B
+    material: Single[Material]
+    conveyor: Single[Vec3]  # m/s; of A's surface, less that of B's
+    centres: Single[Anchors]  # where friction acts
+    sliding: Single[Vec3]  # N s; in the last substep
+    twisting: Single[float]  # N m s
+    rolling: Single[Vec3]  # N m s
+    points: Annotated[Span[Point], MOST_CONTACT_POINTS]
+
+
+class GraphRow(Row):
+    """A body's place among pairs and islands. An island is a ring of dynamic bodies, named after its leader."""
+
+    first_edge: int
+    contacts: int  # linked pairs
+    joints: int
+    areas: int  # how many it is in
+    seen_pair: int  # a hint for the broad phase, checked before use
+    leader: int  # 0 unless dynamic
+    previous: int
+    next: int
+    members: int  # kept by the leader
+    loose: bool  # kept by the leader: a link was lost, so it may have come apart
+    rest_time: float  # s
+
+
+class Job(Row):
+    manifold: int
+    pair: int
+    method: int
+    grounded: bool  # one of its bodies is not dynamic
+
+
+class Seam(Row):
+    manifold: int
+    normal: Vec3  # what it should have
+
+
+class EventRow(Row):
+    kind: int
+    step: Long
+    a: Long  # ids
+    b: Long
+    point: Vec3  # m
+    normal: Vec3  # from a to b
+    impulse: float  # N s
+
+
+def touching_pairs(host: Host, slot: int) -> Iterator[tuple[Pair, int, Any]]:
+    """Each pair in which a body touches a living entity, with the body's end of it and that entity."""
+    pairs, edge = host.table(Pair), host.table(GraphRow)[slot].first_edge
+    while edge:
+        pair, side = pairs[edge >> 1], edge & 1
+        if pair.touching and (other := host.entity_at(pair.ends[1 - side].body)) is not None:
+            yield pair, side, other
+        edge = pair.ends[side].next

@@ -1,0 +1,141 @@
+"""A joint's rows, and its six coordinates: travel along its three axes, then twist about X and swing about Y and Z."""
+
+import math
+from typing import Annotated
+
+from ecs_physics.dynamics.contacts import Anchors
+from ecs_physics.dynamics.joint_parts import Drive, Limits, MotorValues, SpringValues
+from ecs_physics.kernel.decorators import formula
+from ecs_physics.kernel.lanes import maximum, select, signed, sqrt
+from ecs_physics.kernel.maths import (
+    IDENTITY,
+    X_AXIS,
+    Mat3,
+    Pose,
+    Quat,
+    Spatial,
+    Vec3,
+    axes_of,
+    compose,
+    conjugate,
+    dot,
+    rotate,
+    to_rotation_vector,
+)
+from ecs_physics.kernel.tables import Long, Row, Single, Span
+from ecs_physics.kernel.values import Value, value_type
+from ecs_physics.systems.solver.rows import Scales
+
+TYPES = ("ball", "hinge", "slider", "fixed", "distance", "cone_twist", "six_dof")
+BALL, HINGE, SLIDER, FIXED, DISTANCE, CONE_TWIST, SIX_DOF = range(7)
+MOST_DOFS = 6
+
+
+class JointRow(Row):
+    """What was not given is NaN."""
+
+    type: int
+    collide: bool
+    broken: bool
+    base: int  # slots: the coordinates are those of `tip` as seen from `base`, which is 0 for the world
+    tip: int
+    a: Long  # ids
+    b: Long
+    frame_a: Pose
+    frame_b: Pose
+    break_force: float  # N
+    break_torque: float  # N m
+    limits: Limits
+    motor: MotorValues
+    spring: SpringValues
+    friction: float
+    swing_limit: float  # rad
+    length: float  # m
+    axes: Annotated[Span[Drive], 6]
+    anchor: Vec3  # these three are turned into frames as soon as they are written
+    anchor_b: Vec3
+    axis: Vec3
+
+
+@value_type
+class Winding(Value):
+    angle: float  # rad; within half a turn of 0
+    turns: float
+
+
+@value_type
+class AccumulatedImpulse(Value):
+    """What a freedom's parts have each given in a substep, in N s or N m s."""
+
+    spring: float
+    motor: float
+    friction: float
+    low: float
+    high: float
+
+
+class DofRow(Row):
+    """A coordinate that is not locked, and has a limit, a motor, a spring or friction."""
+
+    pick: Single[Spatial]  # 1 for that coordinate; all 0 for the whole swing of a cone
+    drive: Single[Drive]  # with numbers in place of NaN
+    accumulated: Single[AccumulatedImpulse]
+
+
+class JointConstraint(Row):
+    """A joint as the solver sees it. It fills three cache lines, and is all that a plain ball joint needs."""
+
+    pair: int  # that stands for it in the contact graph, or 0
+    count: int  # of its freedoms
+    size: int  # 1 for a plain ball joint, and else 2 more than its freedoms
+    turns: int  # 1 unless it is a plain ball joint
+    colour: int
+    row_a: int  # as in a manifold
+    row_b: int
+    ends_run: bool  # just one of its bodies is dynamic and has two joints
+    restless: bool  # a motor turns it for ever
+    arms: Single[Anchors]  # as the step began
+    offset: Single[Vec3]  # m; from the base's anchor to the tip's
+    strength: Single[Scales]  # N and N m; at which it breaks
+    impulse: Single[Spatial]  # on the locked coordinates, in the last substep
+    reaction: Single[Spatial]  # N and N m; on the tip at its anchor, over the last step
+    strain: Single[float]  # m or rad; how far it is from what it allows
+    anchors: Anchors  # m; in the base's and the tip's own space
+    length: Single[float]  # m; negative unless it is a distance joint
+    winding: Single[Winding]
+    peak_torque: Single[float]  # N m; in a hard chain, the greatest torque that it has held of late
+
+
+class JointAxes(Row):
+    """The rest of a link."""
+
+    rotation_a: Single[Quat]
+    rotation_b: Single[Quat]
+    locked: Single[Spatial]  # 1 for each locked coordinate
+    dofs: Annotated[Span[DofRow], MOST_DOFS]
+
+
+@formula
+def wound(before: Winding, angle: float) -> Winding:
+    change = angle - before.angle
+    return Winding(angle, before.turns + select(change < -math.pi, 1.0, select(change > math.pi, -1.0, 0.0)))
+
+
+@formula
+def whole_angle(winding: Winding) -> float:
+    return winding.angle + winding.turns * math.tau
+
+
+@formula
+def twist_and_swing(base: Quat, tip: Quat) -> tuple[Vec3, Mat3]:
+    """The three angles, and the world axis of the spin that changes each."""
+    turn = compose(conjugate(base), tip)
+    turn = signed(turn, turn.w)
+    size = sqrt(turn.vector.x * turn.vector.x + turn.w * turn.w)
+    twist = select(size > 1e-4, Quat(X_AXIS * turn.vector.x, turn.w) / maximum(size, 1e-4), IDENTITY)
+    swing = compose(turn, conjugate(twist))
+    angles = to_rotation_vector(swing)
+    swung = axes_of(compose(base, swing))
+    first = rotate(base, X_AXIS)
+    between = (first + swung.x) / maximum(1.0 + dot(first, swung.x), 0.1)
+    return Vec3(to_rotation_vector(twist).x, angles.y, angles.z), Mat3(between, swung.y, swung.z)

@@ -1,0 +1,1 @@
+"""Entities and their storage. It knows components only through `registry`."""

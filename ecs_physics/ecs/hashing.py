@@ -1,0 +1,34 @@
+"""A digest of what a world is, whatever its tables' sizes and wherever its rows happen to lie."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.ecs.entity import COMPONENTS
+from ecs_physics.ecs.store import Store
+
+
+def _canonical(array: NDArray[Any]) -> bytes:
+    if array.dtype.kind == "f":
+        array = np.nan_to_num(array + 0.0, nan=-np.inf)  # one zero, and one way to say "unset"
+    return array.astype(array.dtype.newbyteorder("<")).tobytes()
+
+
+def hash_state(store: Store) -> str:
+    state, digest = store.state, hashlib.sha256()
+    slots = np.array([store.slots[identity] for identity in sorted(store.slots)], np.intp)
+    entities = state.entities.data[slots]
+    columns = [np.array([store.step_count, store.time]), entities["id"], entities["components"]]
+    columns += [state.bodies.data["row"][slots] > 0, entities["edits"] > 0]
+    for cls in COMPONENTS:
+        rows = store.table(cls._row).data[slots[entities["components"] & cls._bit != 0]]
+        columns += [field.for_hash(store, rows[name]) for name, field in cls._fields.items()]
+    for column in columns:
+        digest.update(_canonical(column))
+    for name, array in sorted(store.arrays.items()):
+        # A restore leaves a later array at its default, and must still give the snapshot's hash.
+        if (rows := _canonical(array._by_slot[slots])) != _canonical(array._default) * len(slots):
+            digest.update(name.encode() + rows)
+    return digest.hexdigest()[:32]

@@ -1,0 +1,283 @@
+"""A bounding-volume tree with eight children to a node, all tested in one SIMD comparison.
+
+A few changes are inserted afresh, and many small moves only stretch the boxes. Once worn, it is built anew.
+The tree is only a cache: no result depends on its shape. A leaf is a slot, from 1 up, in a table of `bounds`
+whose rows have a `box`.
+"""
+
+from typing import Annotated, Any
+
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.lanes import (
+    absolute,
+    lane_bits,
+    lane_numbers,
+    least_lane,
+    lowest_bit,
+    maximum,
+    minimum,
+    select,
+)
+from ecs_physics.kernel.maths import (
+    AABB,
+    EMPTY_AABB,
+    Vec3,
+    axis_of_largest,
+    dot,
+    middle_of,
+    overlap,
+    union,
+)
+from ecs_physics.kernel.tables import PER_SLOT, Lanes, Role, Row, Span, Table, scratch
+
+BRANCHES = 8
+ROOT = 1
+DEEPEST = 40
+_HALVE_BY_COUNT_FROM = 24  # from this depth on, so that no layout can make a built tree deeper than DEEPEST
+
+
+class Node(Row):
+    boxes: Annotated[AABB, Lanes(BRANCHES)]  # rounded outward
+    children: Annotated[Span[int], BRANCHES]  # a node, minus a slot, or 0 for none
+    home: int  # where its parent holds it, as node * BRANCHES + lane; 0 for the root
+    depth: int
+    start: int  # its range of `items` while the tree is built
+    stop: int
+
+
+class Item(Row):
+    centre: Vec3
+    slot: int
+
+
+class BVH(Row):
+    """Node 1 is the root."""
+
+    nodes: Annotated[Table[Node], Role.CACHE]
+    homes: Annotated[Table[int], Role.CACHE, PER_SLOT]  # where each slot is held, or 0
+    items: Annotated[Table[Item], Role.SCRATCH, PER_SLOT]
+    leaves: int
+    churn: int  # changes since it was last built
+
+
+class _Waiting(Row):
+    """The nodes that a search has yet to visit."""
+
+    nodes: Annotated[Span[int], DEEPEST * BRANCHES]
+
+
+class _Ranges(Row):
+    starts: Annotated[Span[int], BRANCHES]
+    stops: Annotated[Span[int], BRANCHES]
+
+
+@formula
+def rounded_outward(box: AABB) -> AABB:
+    """Still holds the box after narrowing to float32."""
+    return AABB(box.low - absolute(box.low) * 2e-7, box.high + absolute(box.high) * 2e-7)
+
+
+@formula
+def _all_lanes(boxes: AABB) -> AABB:
+    low, high = boxes.low, -boxes.high
+    return AABB(
+        Vec3(least_lane(low.x), least_lane(low.y), least_lane(low.z)),
+        -Vec3(least_lane(high.x), least_lane(high.y), least_lane(high.z)),
+    )
+
+
+@formula
+def _area(box: AABB) -> float:
+    size = box.high - box.low
+    return size.x * (size.y + size.z) + size.y * size.z
+
+
+@helper
+def _set_box(node: Node, lane: int, box: AABB) -> None:
+    node.boxes = select(lane_numbers(node.boxes.low.x) == lane, box, node.boxes)
+
+
+@helper
+def _seat(bvh: BVH, home: int, child: int, box: AABB) -> None:
+    node = bvh.nodes[home // BRANCHES]
+    node.children[home % BRANCHES] = child
+    _set_box(node, home % BRANCHES, box)
+    if child < 0:
+        bvh.homes[-child] = home
+
+
+@helper
+def _new_node(bvh: BVH, home: int, depth: int) -> int:
+    index = bvh.nodes.count
+    node, bvh.nodes.count = bvh.nodes[index], index + 1
+    node.boxes = EMPTY_AABB
+    node.home = home
+    node.depth = depth
+    for lane in range(BRANCHES):
+        node.children[lane] = 0
+    return index
+
+
+@helper
+def _refit_above(bvh: BVH, index: int) -> None:
+    while index != ROOT:
+        node = bvh.nodes[index]
+        index = node.home // BRANCHES
+        _set_box(bvh.nodes[index], node.home % BRANCHES, _all_lanes(node.boxes))
+
+
+@helper
+def remove(bvh: BVH, slot: int, refit: bool) -> None:
+    home = bvh.homes[slot]
+    if home:
+        _seat(bvh, home, 0, EMPTY_AABB)
+        bvh.homes[slot], bvh.leaves = 0, bvh.leaves - 1
+        if refit:
+            _refit_above(bvh, home // BRANCHES)
+
+
+@helper
+def set_leaf(bvh: BVH, slot: int, box: AABB) -> None:
+    """Change a leaf's box where it is. The boxes above it are then out of date."""
+    home = bvh.homes[slot]
+    _set_box(bvh.nodes[home // BRANCHES], home % BRANCHES, rounded_outward(box))
+
+
+@helper
+def widen(bvh: BVH, slot: int, box: AABB) -> None:
+    """Give a leaf a box that holds its present one, until it is next inserted or the tree is built."""
+    set_leaf(bvh, slot, box)
+    _refit_above(bvh, bvh.homes[slot] // BRANCHES)
+
+
+@helper
+def insert(bvh: BVH, bounds: Table[Any], slot: int) -> bool:
+    """Descend where the boxes grow least. Returns False, with nothing changed, if the tree must be built anew."""
+    if not ROOT < bvh.nodes.count < bvh.nodes.capacity:
+        return False
+    index, box = ROOT, rounded_outward(bounds[slot].box)
+    while True:
+        node = bvh.nodes[index]
+        empty, before = node.boxes.low.x > node.boxes.high.x, _area(node.boxes)
+        # An empty lane beats any that would grow by the box's own area. Of lanes that hold it, the smallest wins.
+        cost = select(
+            empty, _area(box), _area(union(node.boxes, box)) - before + _area(box) * before / (before + _area(box))
+        )
+        lane = lowest_bit(lane_bits(cost <= least_lane(cost)) | 1 << BRANCHES - 1)
+        child, home = node.children[lane], index * BRANCHES + lane
+        if child > 0:
+            index = child
+            continue
+        if child < 0:
+            if node.depth + 1 >= DEEPEST:
+                return False
+            index = node.children[lane] = _new_node(bvh, home, node.depth + 1)
+            _seat(bvh, index * BRANCHES, child, rounded_outward(bounds[-child].box))
+            home = index * BRANCHES + 1
+        _seat(bvh, home, -slot, box)
+        bvh.leaves += 1
+        _refit_above(bvh, index)
+        return True
+
+
+@helper
+def _split(bvh: BVH, start: int, stop: int, depth: int) -> int:
+    """Part a range of items at the middle of their widest spread."""
+    items = bvh.items
+    low = high = items[start].centre
+    for index in range(start + 1, stop):
+        low, high = minimum(low, items[index].centre), maximum(high, items[index].centre)
+    axis = axis_of_largest(high - low)
+    middle, cut = 0.5 * dot(low + high, axis), start
+    for index in range(start, stop):
+        item, other = items[index], items[cut]
+        centre, slot = item.centre, item.slot
+        item.centre, item.slot = other.centre, other.slot
+        other.centre, other.slot = centre, slot
+        cut += dot(centre, axis) < middle
+    return select((start < cut) & (cut < stop) & (depth < _HALVE_BY_COUNT_FROM), cut, (start + stop) // 2)
+
+
+@helper
+def _branch(bvh: BVH, bounds: Table[Any], index: int) -> None:
+    """Share a node's items among its lanes, and add a node for each lane that gets several."""
+    node, ranges = bvh.nodes[index], scratch(_Ranges)
+    starts = ranges.starts
+    stops = ranges.stops
+    count = node.stop - node.start
+    if count <= BRANCHES:
+        for lane in range(count):
+            starts[lane], stops[lane] = node.start + lane, node.start + lane + 1
+    else:
+        starts[0] = node.start
+        stops[0] = node.stop
+        count = 1
+        while count < BRANCHES:
+            widest = 0
+            for lane in range(1, count):
+                widest = select(stops[lane] - starts[lane] > stops[widest] - starts[widest], lane, widest)
+            if stops[widest] - starts[widest] <= BRANCHES:
+                break
+            stops[count] = stops[widest]
+            starts[count] = stops[widest] = _split(bvh, starts[widest], stops[widest], node.depth)
+            count += 1
+    for lane in range(count):
+        if stops[lane] - starts[lane] == 1:
+            slot = bvh.items[starts[lane]].slot
+            _seat(bvh, index * BRANCHES + lane, -slot, rounded_outward(bounds[slot].box))
+        else:
+            child = node.children[lane] = _new_node(bvh, index * BRANCHES + lane, node.depth + 1)
+            bvh.nodes[child].start, bvh.nodes[child].stop = starts[lane], stops[lane]
+
+
+@helper
+def add_item(bvh: BVH, bounds: Table[Any], slot: int) -> None:
+    """Queue a slot for the next `build`."""
+    item, box = bvh.items[bvh.items.count], bounds[slot].box
+    item.slot, item.centre = slot, middle_of(box)
+    bvh.items.count += 1
+
+
+@helper
+def build(bvh: BVH, bounds: Table[Any]) -> None:
+    """Build anew from the present leaves and the queued items. It needs a node for each, at worst."""
+    for index in range(ROOT, bvh.nodes.count):
+        for lane in range(BRANCHES):
+            if bvh.nodes[index].children[lane] < 0:
+                add_item(bvh, bounds, -bvh.nodes[index].children[lane])
+    bvh.nodes.count = ROOT
+    root = bvh.nodes[_new_node(bvh, 0, 0)]
+    root.start, root.stop = 0, bvh.items.count
+    bvh.leaves = bvh.items.count
+    bvh.churn = 0
+    bvh.items.count = 0
+    index = ROOT
+    while index < bvh.nodes.count:
+        _branch(bvh, bounds, index)
+        index += 1
+    refit_all(bvh)
+
+
+@helper
+def refit_all(bvh: BVH) -> None:
+    """A node always comes after its parent."""
+    for index in range(bvh.nodes.count - 1, ROOT, -1):
+        node = bvh.nodes[index]
+        _set_box(bvh.nodes[node.home // BRANCHES], node.home % BRANCHES, _all_lanes(node.boxes))
+
+
+@helper
+def find_overlaps(bvh: BVH, box: AABB, found: Table[int], count: int, limit: int) -> int:
+    """Write the slots whose boxes may overlap `box` to `found[count:limit]`. Returns the new count, even if over."""
+    traversal, box = scratch(_Waiting), rounded_outward(box)
+    traversal.nodes[0], waiting = ROOT, select(bvh.leaves > 0, 1, 0)
+    while waiting:
+        waiting -= 1
+        node = bvh.nodes[traversal.nodes[waiting]]
+        hits = lane_bits(overlap(node.boxes, box))
+        while hits:
+            child = node.children[lowest_bit(hits)]
+            hits &= hits - 1
+            traversal.nodes[waiting], found[minimum(count, limit - 1)] = child, -child
+            waiting, count = waiting + (child > 0), count + (child < 0)
+    return count

@@ -1,0 +1,1 @@
+"""Distances, penetration depths, contact patches, casts and rays between shapes. It knows no entities."""

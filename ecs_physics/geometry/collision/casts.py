@@ -1,0 +1,209 @@
+"""Moves one convex shape towards another by conservative advancement (Mirtich).
+
+A separating plane bounds how soon the shapes can touch, so each round may safely advance that far.
+"""
+
+from collections.abc import Callable
+
+from ecs_physics.geometry.collision.collide import measure, separation_along
+from ecs_physics.geometry.collision.convex import Convex, Polygon, find_feature, set_convex
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number
+from ecs_physics.geometry.collision.patch import Patch
+from ecs_physics.geometry.collision.triangles import is_behind, nearest_face_normal
+from ecs_physics.geometry.shapes.baked import CAPSULE, SPHERE, TRIANGLE, Geometry, shape_aabb
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.lanes import maximum, minimum, select
+from ecs_physics.kernel.maths import (
+    AABB,
+    HUGE,
+    ONES,
+    X_AXIS,
+    ZERO,
+    Pose,
+    Vec3,
+    across,
+    around,
+    compose,
+    cross,
+    dot,
+    from_large_rotation_vector,
+    grown,
+    length,
+    place,
+    rotate,
+    squared,
+    unit,
+)
+from ecs_physics.kernel.tables import Row, scratch
+from ecs_physics.tuning import SWEEP_ROUNDS
+
+Method = Callable[[Geometry, Convex, Convex, Patch], None]
+SKIN = 2e-5
+"""A cast stops this share of the moving shape's size short of touching."""
+_GRAZE = 1e-3  # of its size; a turning shape may brush past by this much, which bounds the number of rounds
+_HALVINGS = 24
+_NEARLY_FLAT = 0.9  # cosine
+
+
+@helper
+def advance_to_impact(geometry: Geometry, a: Convex, b: Convex, travel: Vec3, patch: Patch, method: Method) -> float:
+    """Collide, advancing `b` along `travel` while that cannot overlap them. Returns the share of it taken.
+
+    A pair that goes past without touching is left with no points, and a separation beyond the margin.
+    """
+    # A round shape hardly leaves its tangent plane in a short way.
+    swept = (a.radius + b.radius == 0.0) | (squared(travel) > 0.25 * patch.margin * patch.margin)
+    done, rounds = 0.0, select(swept, SWEEP_ROUNDS, 0)
+    while True:
+        patch.count = 0
+        method(geometry, a, b, patch)
+        closing = -dot(travel, patch.normal)
+        if not rounds or patch.separation <= patch.flat or closing * (1.0 - done) <= patch.separation:
+            break
+        advance = (patch.separation - 0.5 * patch.flat) / closing
+        b.position = b.position + travel * advance
+        done = done + advance
+        rounds = rounds - 1
+    if done > 0.0 and patch.separation + closing * done < 0.0:
+        patch.count, patch.separation = 0, HUGE
+    return done
+
+
+class Cast(Row):
+    """A convex shape that turns about a pivot while both travel, and the first thing that it has hit so far."""
+
+    shape: int
+    ball: float  # if not 0, a ball of this radius stands in for the shape
+    start: Pose
+    travel: Vec3
+    turn: Vec3  # a rotation vector of at most a whole turn
+    pivot: Vec3
+    fraction: float
+    point: Vec3
+    normal: Vec3  # out of the obstacle
+    part: int
+
+
+@helper
+def pose_along(cast: Cast, start: Pose, fraction: float) -> Pose:
+    if squared(cast.turn) == 0.0:
+        return Pose(start.position + cast.travel * fraction, start.rotation)
+    turn = from_large_rotation_vector(cast.turn * fraction)
+    position = cast.pivot + rotate(turn, start.position - cast.pivot) + cast.travel * fraction
+    return Pose(position, compose(turn, start.rotation))
+
+
+@helper
+def cast_aabb(geometry: Geometry, cast: Cast) -> AABB:
+    """A box that holds the shape throughout, if it travels with it."""
+    if cast.ball:
+        return around(cast.start.position, ONES * cast.ball)
+    row = geometry.shapes[cast.shape]
+    size = row.reach + row.radius
+    if squared(cast.turn) == 0.0:
+        return grown(shape_aabb(geometry, row, cast.start), 8.0 * SKIN * size)
+    middle = place(cast.start, row.middle)
+    arm = across(middle - cast.pivot, unit(cast.turn, X_AXIS))
+    if squared(cast.turn) < 1.0:
+        return around(middle, ONES * (size + length(arm) * length(cast.turn)))
+    return around(middle - arm, ONES * (size + length(arm)))
+
+
+@helper
+def _place_at(geometry: Geometry, cast: Cast, fraction: float, moving: Convex) -> None:
+    set_convex(moving, geometry, cast.shape, pose_along(cast, cast.start, fraction))
+    if cast.ball:
+        moving.kind = SPHERE
+        moving.half = ZERO
+        moving.radius = cast.ball
+        moving.size = cast.ball
+
+
+@helper
+def _measure_at(geometry: Geometry, obstacle: Convex, cast: Cast, fraction: float, patch: Patch) -> float:
+    moving = scratch(Convex)
+    _place_at(geometry, cast, fraction, moving)
+    measure(geometry, obstacle, moving, patch)
+    return patch.separation
+
+
+@helper
+def _first_touch(geometry: Geometry, obstacle: Convex, cast: Cast, patch: Patch) -> float:
+    """The fraction, or `HUGE` for none before the cast's own. From an overlap, only going deeper is a touch."""
+    row = geometry.shapes[cast.shape]
+    size, turning = row.reach + row.radius, squared(cast.turn) > 0.0
+    swing = length(across(place(cast.start, row.middle) - cast.pivot, unit(cast.turn, X_AXIS))) + row.reach
+    skin = SKIN * size
+    free = 0.0
+    fraction = 0.0
+    separation = _measure_at(geometry, obstacle, cast, 0.0, patch)
+    deepest = minimum(separation - skin, 0.0)
+    while separation >= deepest:
+        closing = length(cross(cast.turn, patch.normal)) * swing - dot(cast.travel, patch.normal)
+        if not closing * (cast.fraction - fraction) > maximum(separation, 0.0) + 0.5 * skin:
+            return HUGE
+        if separation < 2.0 * skin and not turning:
+            return fraction
+        free = fraction
+        fraction = minimum(
+            free + (maximum(separation - skin, 0.0) + select(turning, _GRAZE * size, 0.0)) / closing, cast.fraction
+        )
+        if fraction == free:  # too far from the origin for the arithmetic to get any nearer
+            return free
+        separation = _measure_at(geometry, obstacle, cast, fraction, patch)
+    for _ in range(_HALVINGS):
+        middle = 0.5 * (free + fraction)
+        clear = _measure_at(geometry, obstacle, cast, middle, patch) >= deepest + skin
+        free, fraction = select(clear, middle, free), select(clear, fraction, middle)
+    return free
+
+
+@helper
+def _hit_normal(geometry: Geometry, parts: Parts, obstacle: Convex, cast: Cast, fraction: float, patch: Patch) -> Vec3:
+    """A face's, if that is as near within the skin: else a landing beside a seam would get the slant of its edge."""
+    moving = scratch(Convex)
+    face = scratch(Polygon)
+    normal = patch.normal
+    if obstacle.kind == TRIANGLE:
+        normal = nearest_face_normal(geometry, parts, obstacle, normal)
+    elif obstacle.kind > CAPSULE:
+        find_feature(geometry, obstacle, normal, face)
+        normal = select(face.count > 2, face.normal, normal)
+    if obstacle.kind <= CAPSULE or dot(normal, patch.normal) < _NEARLY_FLAT:
+        return patch.normal
+    _place_at(geometry, cast, fraction, moving)
+    as_near = separation_along(geometry, obstacle, moving, normal) > patch.separation - 8.0 * SKIN * moving.size
+    return select(as_near, normal, patch.normal)
+
+
+@helper
+def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool:
+    """Shorten the cast if it hits this shape sooner, and return whether it did."""
+    parts = scratch(Parts)
+    obstacle = scratch(Convex)
+    patch = scratch(Patch)
+    hit = False
+    begin_parts(geometry, parts, shape, pose, cast_aabb(geometry, cast), cast.travel)
+    while cast.fraction > 0.0 and next_part(geometry, parts, cast.fraction, obstacle):
+        patch.margin, patch.normal = HUGE, unit(cast.start.position - obstacle.position, X_AXIS)
+        fraction = _first_touch(geometry, obstacle, cast, patch)
+        if fraction < cast.fraction:
+            to_shape = pose_along(cast, cast.start, fraction).position - obstacle.position
+            if obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, to_shape):
+                continue
+            normal = _hit_normal(geometry, parts, obstacle, cast, fraction, patch)
+            if dot(cast.travel, normal) < 0.0 or squared(cast.turn) > 0.0:  # else it skims a flush face, over its edge
+                cast.fraction, cast.part, cast.normal, hit = fraction, part_number(geometry, parts), normal, True
+                cast.point = patch.witness - patch.normal * patch.separation
+    return hit
+
+
+@helper
+def set_straight(cast: Cast, shape: int, start: Pose, travel: Vec3) -> None:
+    cast.shape = shape
+    cast.start = start
+    cast.travel = travel
+    cast.turn = ZERO
+    cast.pivot = ZERO
+    cast.fraction = 1.0
+    cast.ball = 0.0

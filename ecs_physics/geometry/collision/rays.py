@@ -1,0 +1,168 @@
+"""Rays against each shape, in closed form. A ray that starts inside a convex shape does not hit it.
+
+A convex shape is cut out by planes and quadrics. Each narrows the stretch of the ray that can be inside, and
+whichever set its start gives the normal.
+"""
+
+from ecs_physics.geometry.collision.parts import corners_of
+from ecs_physics.geometry.shapes.baked import BOX, CAPSULE, CONE, CYLINDER, MESH, PLANE, Geometry, ShapeRow
+from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.lanes import clamp, maximum, minimum, select, signed, sqrt
+from ecs_physics.kernel.maths import (
+    HUGE,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    ZERO,
+    Pose,
+    Vec3,
+    conjugate,
+    cross,
+    dot,
+    rotate,
+    squared,
+    unit,
+)
+from ecs_physics.kernel.tables import Row, scratch
+from ecs_physics.kernel.values import Value, value_type
+
+
+class Ray(Row):
+    """A ray, and the first thing that it has hit so far."""
+
+    origin: Vec3
+    direction: Vec3  # of length 1
+    distance: float
+    normal: Vec3
+    part: int
+    slot: int
+
+
+@value_type
+class _Stretch(Value):
+    start: float
+    end: float
+    normal: Vec3
+
+
+_WHOLE = _Stretch(-HUGE, HUGE, ZERO)
+_LEVEL = Vec3(1.0, 0.0, 1.0)
+
+
+@formula
+def _behind_plane(stretch: _Stretch, origin: Vec3, direction: Vec3, normal: Vec3, offset: float) -> _Stretch:
+    height, rate = dot(origin, normal) - offset, dot(direction, normal)
+    crossing = select(rate == 0.0, signed(HUGE, -height + 0.0), -height / rate)
+    later = (rate < 0.0) & (crossing > stretch.start)
+    end = select(rate < 0.0, stretch.end, minimum(stretch.end, crossing))
+    return _Stretch(select(later, crossing, stretch.start), end, select(later, normal, stretch.normal))
+
+
+@formula
+def _between_planes(stretch: _Stretch, origin: Vec3, direction: Vec3, normal: Vec3, half: float) -> _Stretch:
+    return _behind_plane(_behind_plane(stretch, origin, direction, normal, half), origin, direction, -normal, half)
+
+
+@helper
+def _within_quadric(stretch: _Stretch, origin: Vec3, direction: Vec3, weights: Vec3, level: float) -> _Stretch:
+    """Where the weighted sum of squares is under `level`. Of a double cone, the half below its tip."""
+    a = dot(direction * weights, direction)
+    b = dot(origin * weights, direction)
+    c = dot(origin * weights, origin) - level
+    if (a == 0.0) & (b == 0.0):
+        return _Stretch(stretch.start, select(c > 0.0, -HUGE, stretch.end), stretch.normal)
+    if (b * b < a * c) & (a >= 0.0):
+        return _Stretch(stretch.start, -HUGE, stretch.normal)
+    q = -b - signed(sqrt(maximum(b * b - a * c, 0.0)), b)
+    first, second = select(a == 0.0, signed(HUGE, q), q / a), select(q == 0.0, 0.0, c / q)
+    start, end = minimum(first, second), maximum(first, second)
+    if a < 0.0:  # steeper than the cone, so inside for good before one crossing or after the other
+        start, end = select(direction.y < 0.0, end, -HUGE), select(direction.y < 0.0, HUGE, start)
+    normal = select(start > stretch.start, unit((origin + direction * start) * weights, Y_AXIS), stretch.normal)
+    return _Stretch(maximum(start, stretch.start), minimum(end, stretch.end), normal)
+
+
+@helper
+def _through_convex(geometry: Geometry, shape: ShapeRow, origin: Vec3, direction: Vec3) -> _Stretch:
+    half, stretch = shape.half, _WHOLE
+    if shape.kind == PLANE or shape.face_count:
+        for index in range(shape.first_face, shape.first_face + shape.face_count):
+            stretch = _behind_plane(
+                stretch, origin, direction, geometry.faces[index].normal, geometry.faces[index].offset
+            )
+        return stretch
+    if shape.kind <= CAPSULE:
+        centre = ZERO
+        if half.y > 0.0:  # it enters by the shaft, or else by the end that is nearer to where it meets the shaft's tube
+            stretch = _within_quadric(stretch, origin, direction, _LEVEL, shape.radius * shape.radius)
+            height = origin.y + direction.y * stretch.start
+            if abs(height) <= half.y or stretch.start > stretch.end:
+                return stretch
+            centre = Y_AXIS * clamp(height, -half.y, half.y)
+        return _within_quadric(_WHOLE, origin - centre, direction, Vec3(1.0, 1.0, 1.0), shape.radius * shape.radius)
+    stretch = _between_planes(stretch, origin, direction, Y_AXIS, half.y)
+    if shape.kind == BOX:
+        return _between_planes(
+            _between_planes(stretch, origin, direction, X_AXIS, half.x), origin, direction, Z_AXIS, half.z
+        )
+    slope = select(shape.kind == CONE, 0.5 * half.x / half.y, 0.0)
+    tip = Y_AXIS * select(shape.kind == CONE, half.y, 0.0)
+    level = select(shape.kind == CYLINDER, half.x * half.x, 0.0)
+    return _within_quadric(stretch, origin - tip, direction, Vec3(1.0, -slope * slope, 1.0), level)
+
+
+@helper
+def _hit_mesh(geometry: Geometry, mesh: ShapeRow, origin: Vec3, direction: Vec3, ray: Ray) -> None:
+    """Watertight, after Woop, Benthin and Wald: neighbours judge their shared edge by the very same products."""
+    traversal = scratch(Traversal)
+    u = cross(direction, select(abs(direction.x) > 0.5, Y_AXIS, X_AXIS))
+    v = cross(u, direction)
+    begin_traversal(traversal, origin, ZERO, direction)
+    while True:
+        leaf = next_leaf(geometry.nodes, mesh.first_node, traversal, ray.distance)
+        if not leaf:
+            return
+        triangle = geometry.triangles[mesh.first_triangle + leaf - 1]
+        corners = corners_of(geometry, mesh, triangle)
+        a = corners.x - origin
+        b = corners.y - origin
+        c = corners.z - origin
+        weights = cross(Vec3(dot(a, u), dot(b, u), dot(c, u)), Vec3(dot(a, v), dot(b, v), dot(c, v)))
+        if (minimum(weights.x, minimum(weights.y, weights.z)) >= 0.0) & (squared(weights) > 0.0):
+            distance = dot(a * weights.x + b * weights.y + c * weights.z, direction) / (
+                weights.x + weights.y + weights.z
+            )
+            if distance >= 0.0 and (
+                distance < ray.distance or (distance == ray.distance and triangle.number < ray.part)
+            ):
+                ray.distance, ray.part = distance, triangle.number
+                ray.normal = unit(cross(corners.y - corners.x, corners.z - corners.x), Y_AXIS)
+
+
+@helper
+def hit_shape(geometry: Geometry, shape: ShapeRow, pose: Pose, part: int, ray: Ray) -> bool:
+    """Shorten the ray if it hits this mesh or convex shape sooner, and return whether it did."""
+    back, local = conjugate(pose.rotation), scratch(Ray)
+    # Starting close by keeps the arithmetic exact however far away the ray began.
+    skipped = maximum(
+        dot(pose.position - ray.origin, ray.direction)
+        - 2.0 * (shape.reach + shape.radius + sqrt(squared(shape.middle))),
+        0.0,
+    )
+    origin = rotate(back, ray.origin - pose.position + ray.direction * skipped)
+    direction = rotate(back, ray.direction)
+    local.distance, local.part = ray.distance - skipped, -1
+    if shape.kind == MESH:
+        _hit_mesh(geometry, shape, origin, direction, local)
+    else:
+        stretch = _through_convex(geometry, shape, origin, direction)
+        if (stretch.start >= 0.0) & (stretch.start <= stretch.end) & (stretch.start < local.distance):
+            local.distance = stretch.start
+            local.normal = stretch.normal
+            local.part = part
+    if local.part >= 0:
+        ray.distance = local.distance + skipped
+        ray.normal = rotate(pose.rotation, local.normal)
+        ray.part = local.part
+    return local.part >= 0

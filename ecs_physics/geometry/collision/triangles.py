@@ -1,0 +1,119 @@
+"""Contacts with one triangle of a mesh, without the ghosts of inner edges.
+
+Taken alone, a triangle is a blade, and a body that slides towards it would hit its edge. A normal at an edge is
+real only if the neighbour across that edge does not rise along it, and one at a corner if no edge from there does.
+Otherwise the face's own normal is used, and only what lies over the face touches.
+"""
+
+from ecs_physics.geometry.collision.collide import add_points, measure_again, separation_along
+from ecs_physics.geometry.collision.convex import Convex, support
+from ecs_physics.geometry.collision.nearest import triangle_weights
+from ecs_physics.geometry.collision.parts import Parts, present_triangle
+from ecs_physics.geometry.collision.patch import Patch
+from ecs_physics.geometry.shapes.baked import SPHERE, Geometry
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.lanes import maximum, select, sqrt
+from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, squared, transposed, unit
+from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
+
+_LEANING = 1e-4  # sine
+_ALONG_EDGE = 2e-3  # sine
+_SIDEWAYS = 0.9  # cosine
+
+
+@formula
+def is_behind(triangle_normal: Vec3, normal: Vec3, to_shape: Vec3) -> bool:
+    """Whether a shape meets a triangle from the back, where it is not solid."""
+    return (dot(normal, triangle_normal) < _LEANING) & (dot(to_shape, triangle_normal) < 0.0)
+
+
+@helper
+def measure_from_triangle(geometry: Geometry, face: Convex, other: Convex, patch: Patch) -> None:
+    """No search is needed for a ball, or if the shape's lowest point is over the face."""
+    corners, lowest = face.axes, support(geometry, other, -face.half)
+    at = lowest - face.position
+    height, around = dot(at, face.half), Mat3(corners.x - at, corners.y - at, corners.z - at)
+    weights, distance = triangle_weights(around.x, around.y, around.z)
+    if largest(-weights) < 0.0 and height > -patch.flat:
+        patch.normal = face.half
+    elif other.kind == SPHERE and height > patch.flat:
+        patch.normal, height = around @ weights * (-1.0 / sqrt(distance)), sqrt(distance)
+    else:
+        measure_again(geometry, face, other, patch)
+        return
+    patch.separation, patch.witness = height - other.radius, lowest - patch.normal * other.radius
+
+
+@helper
+def _rises_from(geometry: Geometry, parts: Parts, vertex: int, normal: Vec3) -> bool:
+    mesh, local = geometry.shapes[parts.shape], transposed(parts.axes) @ normal
+    rings = geometry.rings
+    vertices = geometry.vertices
+    first = mesh.first_ring
+    for index in range(rings[first + vertex], rings[first + vertex + 1]):
+        edge = vertices[mesh.first_vertex + rings[first + index]] - vertices[mesh.first_vertex + vertex]
+        if dot(edge, local) * abs(dot(edge, local)) > _LEANING * _LEANING * squared(edge):
+            return True
+    return False
+
+
+@helper
+def _wing_tip(geometry: Geometry, parts: Parts, face: Convex, wing: int) -> Vec3:
+    """From the triangle's middle, like its corners."""
+    vertex = geometry.vertices[geometry.shapes[parts.shape].first_vertex + wing]
+    return parts.pose.position - face.position + parts.axes @ vertex
+
+
+@helper
+def nearest_face_normal(geometry: Geometry, parts: Parts, face: Convex, normal: Vec3) -> Vec3:
+    """Of the present triangle's normal and its neighbours', the most like `normal`."""
+    best, corners = face.half, face.axes
+    for edge in range(3):
+        wing = present_triangle(geometry, parts).wings[edge]
+        if wing >= 0:
+            other = unit(cross(_wing_tip(geometry, parts, face, wing) - corners.x, corners.y - corners.x), best)
+            best = select(dot(other, normal) > dot(best, normal), other, best)
+        corners = Mat3(corners.y, corners.z, corners.x)
+    return best
+
+
+@helper
+def _is_ghost(geometry: Geometry, parts: Parts, face: Convex, other: Convex, travel: Vec3, patch: Patch) -> bool:
+    triangle = present_triangle(geometry, parts)
+    corners = face.axes
+    normal = patch.normal
+    top = largest(transposed(corners) @ normal)
+    for edge in range(3):
+        heights, wing = transposed(corners) @ normal, triangle.wings[edge]
+        touched = top - patch.flat <= maximum(heights.x, heights.y)
+        along = unit(corners.y - corners.x, ZERO)
+        leaving = maximum(dot(along, normal), dot(unit(corners.z - corners.x, ZERO), normal))
+        if leaving < -_ALONG_EDGE and _rises_from(geometry, parts, triangle.corners[edge], normal):
+            return True
+        if touched and wing >= 0:
+            onward = unit(across(_wing_tip(geometry, parts, face, wing) - corners.x, along), ZERO)
+            if abs(dot(along, normal)) <= _ALONG_EDGE and dot(normal, onward) > _LEANING:
+                return True
+        elif touched and separation_along(geometry, face, other, face.half) > -SEAM_SHARE / FLAT_SHARE * patch.flat:
+            # An open edge may adjoin another mesh. A shape that is level with the face skims over it.
+            arriving = dot(across(travel, face.half), normal) < -0.01 * patch.flat
+            if arriving or dot(normal, face.half) < _SIDEWAYS:
+                return True
+        corners = Mat3(corners.y, corners.z, corners.x)
+    return dot(normal, face.half) < -_LEANING
+
+
+@helper
+def add_triangle_points(
+    geometry: Geometry, parts: Parts, face: Convex, other: Convex, travel: Vec3, patch: Patch
+) -> None:
+    """Carry on from `measure`, with the triangle as A."""
+    if patch.separation > patch.margin or is_behind(face.half, patch.normal, other.position - face.position):
+        return
+    real = dot(patch.normal, face.half) > 1.0 - 0.5 * _LEANING * _LEANING
+    real = real or not _is_ghost(geometry, parts, face, other, travel, patch)
+    if not real:
+        if patch.separation > 0.0 and dot(patch.normal, face.half) < _ALONG_EDGE:
+            return  # it is beside the face, so only the slack of the clipping could find a point
+        patch.normal = face.half
+    add_points(geometry, face, other, patch, real)

@@ -1,0 +1,97 @@
+"""Shapes as kernels see them. Each is a core, rounded by a radius: a sphere's core is a point, a capsule's a line."""
+
+from typing import Annotated
+
+from ecs_physics.geometry.bvh import Node
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.lanes import absolute, select
+from ecs_physics.kernel.maths import (
+    AABB,
+    ONES,
+    Pose,
+    Symmetric,
+    Vec3,
+    around,
+    axes_of,
+    grown,
+    intersection,
+    largest,
+    main_axis,
+    rotate,
+)
+from ecs_physics.kernel.tables import Role, Row, Span, Table
+from ecs_physics.validation.checks import FARTHEST
+
+PLANE, SPHERE, CAPSULE, BOX, CYLINDER, CONE, HULL, TRIANGLE, COMPOUND, MESH = range(10)
+ENDLESS = 4 * FARTHEST
+"""How far a plane reaches."""
+
+
+class ShapeRow(Row):
+    kind: int
+    radius: float  # m; the rounding
+    middle: Vec3  # m; the centre of the core's local box
+    half: Vec3  # m; half the size of that box
+    reach: float  # m; from `middle` to the farthest point of the core
+    inner: float  # m; the radius of a ball about the centroid that lies within a convex shape
+    first_vertex: int
+    vertex_count: int
+    first_face: int  # a plane has one face
+    face_count: int
+    first_part: int
+    part_count: int  # 0 unless it is a compound
+    first_triangle: int
+    first_node: int
+    first_ring: int
+    volume: float  # m³
+    centroid: Vec3  # m
+    inertia: Symmetric  # m²; about the centroid, for a mass of 1
+
+
+class Face(Row):
+    normal: Vec3
+    offset: float  # m; of its plane along the normal
+    first_corner: int  # in `vertices`
+    corner_count: int
+
+
+class Part(Row):
+    pose: Pose
+    shape: int  # never a compound: nesting is flattened
+
+
+class Triangle(Row):
+    corners: Annotated[Span[int], 3]  # counted from the mesh's first vertex
+    wings: Annotated[Span[int], 3]  # the neighbour's far corner across the edge from each corner to the next, or -1
+    number: int  # as the user gave it
+    at_rim: bool  # one of its edges is open or sharp
+
+
+class Geometry(Row):
+    triangles: Annotated[Table[Triangle], Role.STATE]
+    rings: Annotated[Table[int], Role.STATE]  # for each mesh, where each vertex's neighbours start, and then those
+    nodes: Annotated[Table[Node], Role.CACHE]  # each mesh's tree; its leaf k is triangle k - 1
+    shapes: Annotated[Table[ShapeRow], Role.STATE]
+    vertices: Annotated[Table[Vec3], Role.STATE]
+    faces: Annotated[Table[Face], Role.STATE]
+    parts: Annotated[Table[Part], Role.STATE]
+
+
+@formula
+def _half_space_bounds(point: Vec3, normal: Vec3) -> AABB:
+    """Only a plane that faces along an axis has a side to its box."""
+    axis = main_axis(normal)
+    side = select(largest(absolute(normal - axis)) < 1e-15, axis, 0.0)
+    low, high = side * 0.5 * (side - 1.0), side * 0.5 * (side + 1.0)
+    return AABB(point * low - (ONES - low) * ENDLESS, point * high + (ONES - high) * ENDLESS)
+
+
+@helper
+def shape_aabb(geometry: Geometry, shape: ShapeRow, pose: Pose) -> AABB:
+    """A world box that holds the shape."""
+    if shape.kind == PLANE:
+        return _half_space_bounds(pose.position, rotate(pose.rotation, geometry.faces[shape.first_face].normal))
+    axes = axes_of(pose.rotation)
+    middle = pose.position + axes @ shape.middle
+    core = intersection(around(middle, absolute(axes) @ shape.half), around(middle, ONES * shape.reach))
+    return grown(core, shape.radius)

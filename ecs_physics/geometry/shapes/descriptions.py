@@ -1,0 +1,371 @@
+"""The shapes that users describe. They are immutable, compare by value, and may be shared by any colliders."""
+
+import dataclasses
+import hashlib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.geometry.shapes.hull_rows import hull_rows
+from ecs_physics.geometry.shapes.meshes import clean_mesh, grid_mesh
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import LENGTH, BadTypeError, BadValueError, InputError, Rule, VectorLike, show
+from ecs_physics.validation.values import ValidatedValue, required_of, rules_of
+
+SHAPE_SCHEMA = {"$ref": "#/$defs/shape"}
+Grid = Sequence[VectorLike] | NDArray[Any]
+_DEEPEST_NESTING = 16
+_MOST_PARTS = 100_000
+_MOST_POINTS = 100_000
+SCENE_FOLDER: ContextVar[str | None] = ContextVar("scene_folder", default=None)
+"""While a scene file is read or written, the folder that its models' paths start from."""
+
+
+@dataclass(frozen=True)
+class Shape(ValidatedValue):
+    """The base of all shapes. Lengths are in metres."""
+
+
+@dataclass(frozen=True)
+class Sphere(Shape):
+    """A ball of `radius` metres."""
+
+    radius: Annotated[float, LENGTH]
+
+
+@dataclass(frozen=True)
+class Box(Shape):
+    """A box with full edge lengths `size`, in metres."""
+
+    size: Annotated[VectorLike, checks.Vector(LENGTH.low, LENGTH.high)]
+
+
+@dataclass(frozen=True)
+class _Upright(Shape):
+    radius: Annotated[float, LENGTH]
+    height: Annotated[float, LENGTH]
+
+
+@dataclass(frozen=True)
+class Capsule(_Upright):
+    """A rod with round ends along local Y. `height` is from tip to tip, in metres."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.height < 2 * self.radius:
+            cause = f"is the total height, so it must be at least twice the radius {self.radius:g}, not {self.height:g}"
+            raise BadValueError(cause).inside("height", subject="Capsule")
+
+
+@dataclass(frozen=True)
+class Cylinder(_Upright):
+    """A truly round cylinder along local Y, centred. Metres."""
+
+
+@dataclass(frozen=True)
+class Cone(_Upright):
+    """A cone with its base at -height / 2 and its tip at +height / 2 on local Y. Metres."""
+
+
+@dataclass(frozen=True)
+class Plane(Shape):
+    """The solid half-space behind `normal`, through the entity's position. It cannot be dynamic."""
+
+    normal: Annotated[VectorLike, checks.Direction(3, "normal")] = (0.0, 1.0, 0.0)
+
+
+class _Points(Rule):
+    schema = checks.list_schema(checks.OFFSET.schema) | {"minItems": 4, "maxItems": _MOST_POINTS}
+
+    def parse(self, value: Any) -> Any:
+        if (isinstance(value, list | tuple) or np.ndim(value)) and len(value) > _MOST_POINTS:
+            raise BadValueError(f"a hull may have at most {_MOST_POINTS:,} points, not {len(value):,}")
+        array = checks.OFFSET.number.parse_array(value, (3,), "a list of points of 3 numbers")
+        if array.ndim != 2 or len(array) < 4:
+            raise BadValueError(f"a hull needs at least 4 points, not {show(value)}")
+        return tuple(map(tuple, array.tolist()))
+
+
+@dataclass(frozen=True, repr=False)
+class Hull(Shape):
+    """The convex hull of `points`, in metres. They must not all lie in one plane."""
+
+    points: Annotated[Grid, _Points()]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            vars(self)["_rows"] = hull_rows(self.points)  # type: ignore[arg-type]
+        except InputError as error:
+            raise error.inside("points", subject="Hull") from None
+
+    def __repr__(self) -> str:
+        return f"Hull(points={show(self.points)})"
+
+
+class _Grid(Rule):
+    """A two-dimensional array, which stays one."""
+
+    def __init__(self, number: checks.Number | checks.Integer, columns: int | None, wanted: str) -> None:
+        self.number = checks.Number(number.low, number.high)
+        self.columns = columns
+        self.wanted = wanted
+        self.whole = isinstance(number, checks.Integer)
+        self.schema = checks.list_schema(checks.list_schema(number.schema, columns))
+
+    def check(self, value: Any, *path: str | int, subject: str = "", batch: bool = False) -> Any:
+        return super().check(value, *path, subject=subject, batch=True)
+
+    def parse(self, value: Any) -> Any:
+        rows: Any = value if isinstance(value, list | tuple) or np.ndim(value) == 2 else ()
+        first = rows[0] if len(rows) else ()
+        columns = self.columns or (len(first) if isinstance(first, list | tuple | np.ndarray) else 0)
+        array = self.number.parse_array(value, (columns,), self.wanted)
+        if array.ndim != 2 or not len(array) or (not self.columns and min(array.shape) < 2):
+            raise BadValueError(f"must be {self.wanted}, not {show(value)}")
+        if self.whole and (fractions := np.argwhere(array % 1)).size:
+            raise BadValueError(f"must be a whole number, not {array[tuple(fractions[0])]}", *fractions[0].tolist())
+        return checks.frozen(array, np.int32) if self.whole else array
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Surface(Shape):
+    """Triangles with nothing behind them. They are solid from the front only, and cannot be dynamic."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fields = [np.asarray(getattr(self, name)) for name in rules_of(self.__class__)]
+        digest = hashlib.sha256(b"".join(repr(field.shape).encode() + field.tobytes() for field in fields)).digest()
+        try:
+            vars(self).update(_digest=digest, _cleaned=clean_mesh(*self._surface()))
+        except InputError as error:
+            raise error.inside(subject=type(self).__name__) from None
+
+    def _surface(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other)["_digest"] == vars(self)["_digest"]
+
+    def __hash__(self) -> int:
+        return hash(vars(self)["_digest"])
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {len(vars(self)['_cleaned'].numbers)} triangles>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Mesh(Surface):
+    """`triangles` of indices into `vertices` (metres), counter-clockwise seen from the front.
+
+    Vertices at the same place are welded, and triangles without area or given twice are left out.
+    """
+
+    vertices: Annotated[Grid, _Grid(checks.OFFSET.number, 3, "a list of points of 3 numbers")]
+    triangles: Annotated[Grid, _Grid(checks.Integer(0, 2**31 - 1), 3, "a list of triangles of 3 indices")]
+
+    def _surface(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        return np.asarray(self.vertices), np.asarray(self.triangles)
+
+
+class _Spacing(Rule):
+    _several = checks.Vector(LENGTH.low, LENGTH.high, 2)
+    schema = {"anyOf": [LENGTH.schema, _several.schema]}  # noqa: RUF012
+
+    def parse(self, value: Any) -> Any:
+        return (self._several if isinstance(value, list | tuple | np.ndarray) else LENGTH).parse(value)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Heightfield(Surface):
+    """Terrain at `heights[x][z]` metres, centred on x and z. `spacing` is one length, or one for x and one for z."""
+
+    heights: Annotated[Grid, _Grid(checks.OFFSET.number, None, "at least 2 rows of equal length, at least 2")]
+    spacing: Annotated[float | VectorLike, _Spacing()] = 1.0
+
+    def _surface(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        return grid_mesh(np.asarray(self.heights), np.broadcast_to(self.spacing, 2))
+
+
+class ShapeRule(Rule):
+    schema = SHAPE_SCHEMA
+
+    def parse(self, value: Any) -> Any:
+        return parse_shape(value)
+
+
+@dataclass(frozen=True)
+class Child(ValidatedValue):
+    """A shape within a `Compound`, at a `position` (metres) and `rotation` in the compound's own space."""
+
+    shape: Annotated[Shape, ShapeRule()]
+    position: Annotated[VectorLike, checks.OFFSET] = (0.0, 0.0, 0.0)
+    rotation: Annotated[VectorLike, checks.ROTATION] = (0.0, 0.0, 0.0, 1.0)
+
+
+class _Children(Rule):
+    schema = checks.list_schema({"$ref": "#/$defs/child"}) | {"minItems": 1}
+
+    def parse(self, value: Any) -> Any:
+        children = _parse_children(value, None, 0)
+        if not children:
+            raise BadValueError("a compound needs at least one child")
+        for index, child in enumerate(children):
+            if isinstance(resolved(child.shape), Plane | Surface):
+                kind = type(resolved(child.shape)).__name__.lower()
+                raise BadValueError(
+                    f"a {kind} cannot be part of a compound; give it an entity of its own", index, "shape"
+                )
+        _count_parts(children, 0)
+        return children
+
+
+@dataclass(frozen=True)
+class Compound(Shape):
+    """Several shapes as one rigid body. Each of `children` is a `Child`, or a dict with its fields."""
+
+    children: Annotated[Sequence[Any], _Children()]
+
+
+class _Scale(_Spacing):
+    _several = checks.Vector(LENGTH.low, LENGTH.high)
+    schema = {"anyOf": [LENGTH.schema, _several.schema]}  # noqa: RUF012
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Shape):
+    """The geometry in the file at `path`, as a triangle `"mesh"`, one convex `"hull"` or convex `"parts"`.
+
+    `scale` is metres for each unit of the file: one number, or one for each axis. The file is read at once, and
+    `path` is made absolute.
+    """
+
+    path: Annotated[str | os.PathLike[str], checks.PATH]
+    scale: Annotated[float | VectorLike, _Scale()] = 1.0
+    kind: Annotated[str, checks.Choice("mesh", "hull", "parts")] = "mesh"
+    _load: ClassVar[Callable[["Model"], Shape]]  # the model manager supplies it, as geometry knows no files
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["path"] = os.path.abspath(os.path.join(SCENE_FOLDER.get() or "", self.path)).replace(os.sep, "/")
+        try:
+            vars(self)["_shape"] = Model._load(self)
+        except InputError as error:
+            raise error.inside("path", subject="Model") from None
+
+    @property
+    def geometry(self) -> Shape:
+        """The `Mesh`, `Hull` or `Compound` that was read, in metres. Models of the same file and options share it."""
+        return vars(self)["_shape"]  # type: ignore[no-any-return]
+
+    @classmethod
+    def _resolved(cls, fields: Mapping[str, Any], shape: Shape) -> Self:
+        """With its geometry at hand, so that no file is read. Stored pickles name this method."""
+        given = {field.name: fields.get(field.name, field.default) for field in dataclasses.fields(cls)}
+        return cls._trusted(
+            **{name: rule.check(given[name], name) for name, rule in rules_of(cls).items()}, _shape=shape
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model._resolved, ({name: getattr(self, name) for name in rules_of(Model)}, resolved(self))
+
+    def __eq__(self, other: object) -> bool:
+        """The same file before and after an edit makes two different models."""
+        return isinstance(other, Model) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.path, self.scale, self.kind))
+
+
+def resolved(shape: Shape) -> Shape:
+    """A model's mesh, hull or compound. Any other shape is its own."""
+    return shape.geometry if isinstance(shape, Model) else shape
+
+
+SHAPE_TYPES: dict[str, type[Shape]] = {
+    cls.__name__.lower(): cls
+    for cls in (Sphere, Box, Capsule, Cylinder, Cone, Plane, Hull, Mesh, Heightfield, Compound, Model)
+}
+_TYPE = checks.Choice(*SHAPE_TYPES)
+Lookup = Callable[[str], Shape]
+
+
+def _check_depth(depth: int) -> None:
+    if depth > _DEEPEST_NESTING:
+        raise BadValueError(f"compounds may be nested at most {_DEEPEST_NESTING} deep")
+
+
+def _count_parts(children: Sequence[Child], depth: int) -> int:
+    _check_depth(depth)
+    count = 0
+    for child in children:
+        shape = resolved(child.shape)
+        count += _count_parts(shape.children, depth + 1) if isinstance(shape, Compound) else 1
+        if count > _MOST_PARTS:
+            raise BadValueError(f"a compound may have at most {_MOST_PARTS} parts")
+    return count
+
+
+def _parse_children(value: Any, named: Lookup | None, depth: int) -> tuple[Child, ...]:
+    _check_depth(depth)
+    children = []
+    for index, item in enumerate(checks.check_list(value)):
+        try:
+            if isinstance(item, Child | Shape):
+                children.append(item if isinstance(item, Child) else Child(item))
+                continue
+            fields = dict(checks.check_keys(item, rules_of(Child), ["shape"]))
+            try:
+                fields["shape"] = parse_shape(fields["shape"], named, depth + 1)
+            except InputError as error:
+                raise error.inside("shape") from None
+            children.append(Child(**fields))
+        except InputError as error:
+            raise error.inside(index) from None
+    return tuple(children)
+
+
+def parse_shape(value: Any, named: Lookup | None = None, depth: int = 0) -> Shape:
+    """A shape from its JSON form. In a scene, `named` looks up the names of the `shapes` table."""
+    if type(value) in SHAPE_TYPES.values():
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, str) and named:
+        return named(value)
+    if not isinstance(value, Mapping):
+        raise BadTypeError(f"must be a shape, not {show(value)}")
+    if "type" not in value:
+        raise BadValueError("the key 'type' is missing")
+    cls = SHAPE_TYPES[_TYPE.check(value["type"], "type")]
+    fields = dict(checks.check_keys(value, ["type", *rules_of(cls)], required_of(cls)))
+    del fields["type"]
+    if cls is Compound:
+        try:
+            fields["children"] = _parse_children(fields["children"], named, depth)
+        except InputError as error:
+            raise error.inside("children") from None
+    return cls(**fields)
+
+
+def _from_scene(path: str) -> str:
+    try:
+        return os.path.relpath(path, folder).replace(os.sep, "/") if (folder := SCENE_FOLDER.get()) else path
+    except ValueError:  # it is on another drive
+        return path
+
+
+def to_json(value: Any, embed: bool = False) -> Any:
+    """The JSON form of a shape, or of any plain value. With `embed`, each model is replaced by its geometry."""
+    if embed and isinstance(value, Model):
+        value = resolved(value)
+    if isinstance(value, ValidatedValue):
+        kind = {"type": type(value).__name__.lower()} if isinstance(value, Shape) else {}
+        fields = kind | {name: to_json(getattr(value, name), embed) for name in rules_of(value.__class__)}
+        return fields | {"path": _from_scene(os.fspath(value.path))} if isinstance(value, Model) else fields
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    return [to_json(item, embed) for item in value] if isinstance(value, tuple) else value

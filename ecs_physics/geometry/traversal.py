@@ -1,0 +1,89 @@
+"""Visits the leaves of a tree that a moving box may meet, the nearer ones first. A ray is a box with no size."""
+
+from typing import Annotated
+
+from ecs_physics.geometry.bvh import BRANCHES, DEEPEST, ROOT, Node
+from ecs_physics.kernel.decorators import formula, helper, inlined
+from ecs_physics.kernel.lanes import absolute, lane_at, lane_bits, lowest_bit, maximum, minimum, select
+from ecs_physics.kernel.maths import HUGE, Vec3, largest
+from ecs_physics.kernel.tables import Row, Single, Span, Table
+from ecs_physics.kernel.values import each
+
+_ROUNDING = 1e-6  # float32 must err on the side of a visit
+
+
+class _Visit(Row):
+    child: int
+    entry: Single[float]
+
+
+class Traversal(Row):
+    behind: Single[Vec3]  # the corners of the box at its start
+    ahead: Single[Vec3]
+    pace: Single[Vec3]  # 1 / travel
+    count: int
+    waiting: Annotated[Span[_Visit], DEEPEST * BRANCHES]
+
+
+@formula
+def inverse_of(travel: Vec3) -> Vec3:
+    """Huge, but finite, along an axis without travel."""
+    return each(lambda part: 1.0 / select(abs(part) > 1.0 / HUGE, part, 1.0 / HUGE), travel)
+
+
+@helper
+def begin_traversal(traversal: Traversal, centre: Vec3, half: Vec3, travel: Vec3) -> None:
+    half += (largest(absolute(centre)) + largest(half)) * _ROUNDING + 1e-20
+    traversal.behind = centre - half
+    traversal.ahead = centre + half
+    traversal.pace = inverse_of(travel)
+    traversal.count = 1
+    traversal.waiting[0].child = ROOT
+    traversal.waiting[0].entry = 0.0
+
+
+@inlined
+def _queue_in_order(traversal: Traversal, count: int, node: Node, hits: int, entry: float) -> int:
+    """The nearest comes last. Returns the new count."""
+    waiting, bottom = traversal.waiting, count
+    while hits:
+        lane = lowest_bit(hits)
+        distance, place = lane_at(entry, lane), count
+        while place > bottom and waiting[place - 1].entry < distance:
+            waiting[place].child = waiting[place - 1].child
+            waiting[place].entry = waiting[place - 1].entry
+            place -= 1
+        waiting[place].child, waiting[place].entry = node.children[lane], distance
+        hits, count = hits & hits - 1, count + 1
+    return count
+
+
+@helper
+def next_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: float) -> int:
+    """The next leaf that the box reaches within `limit` times its travel, or 0."""
+    waiting = traversal.waiting
+    count = traversal.count
+    limit = minimum(limit, HUGE) * (1.0 + _ROUNDING)
+    while count:
+        count -= 1
+        child = select(waiting[count].entry > limit, 0, waiting[count].child)
+        while child > 0:
+            node = nodes[first_node + child]
+            boxes = node.boxes
+            low = (boxes.low - traversal.ahead) * traversal.pace
+            high = (boxes.high - traversal.behind) * traversal.pace
+            entry = maximum(largest(minimum(low, high)), 0.0)
+            leaving = -largest(-maximum(low, high))
+            hits = lane_bits((entry <= minimum(leaving * (1.0 + _ROUNDING), limit)) & (boxes.low.x <= boxes.high.x))
+            if not hits:
+                child = 0
+            elif not hits & hits - 1:
+                child = node.children[lowest_bit(hits)]
+            else:
+                count = _queue_in_order(traversal, count, node, hits, entry) - 1
+                child = waiting[count].child
+        if child:
+            traversal.count = count
+            return -child
+    traversal.count = 0
+    return 0

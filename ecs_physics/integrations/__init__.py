@@ -1,0 +1,1 @@
+"""Ties to other libraries. The rest of the engine knows nothing of them."""

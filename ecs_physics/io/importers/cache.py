@@ -1,0 +1,76 @@
+"""The cache of converted files. An entry is named by the source's content, the options and the converting code.
+
+It lists the other files that it was made from, and is used only while they are the same.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from ecs_physics.io.importers.packing import Document, pack, unpack
+from ecs_physics.io.importers.sources import Digests, Sources, are_unchanged, digest_of
+from ecs_physics.kernel import cache as disk
+
+MOST_BYTES = 2**30
+"""Beyond this, the entries that were used longest ago are deleted."""
+_CONVERTING = ("io/importers", "geometry", "validation", "kernel")
+
+
+def folder() -> Path:
+    return disk.folder() / "models"
+
+
+@functools.cache
+def _converting_code() -> bytes:
+    """A digest of the code that an entry depends on. A frozen program has no sources, and stands in for them."""
+    package = Path(__file__).parents[2]
+    files = [file for part in _CONVERTING for file in sorted((package / part).rglob("*.py"))]
+    if not files:
+        return repr((sys.executable, Path(sys.executable).stat().st_mtime_ns)).encode()
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
+
+
+def key_of(path: Path, options: object) -> str:
+    shaping = _converting_code(), path.suffix.lower(), digest_of(path), options
+    return hashlib.sha256(repr(shaping).encode()).hexdigest()[:40]
+
+
+def fetch(path: Path, options: object, convert: Callable[[Sources], Document]) -> tuple[Document, Digests]:
+    """The converted file, and the other files that it depends on."""
+    key = key_of(path, options)
+    entry = folder() / f"{key}.baked"
+    if document := _read(entry):
+        others = document.pop("sources")
+        if are_unchanged(path.parent, others):
+            return document, others
+    sources = Sources(path)
+    with np.errstate(all="ignore"):  # what overflows is refused when it becomes a shape
+        document = convert(sources)
+    if key_of(path, options) == key:  # or it was saved again meanwhile
+        _write(entry, pack(document | {"sources": sources.others}))
+    return document, sources.others
+
+
+def _read(entry: Path) -> Document | None:
+    if (content := disk.read(entry)) is None:
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(entry)
+    return unpack(content)
+
+
+def _write(entry: Path, content: bytes) -> None:
+    disk.write(entry, content)
+    with contextlib.suppress(OSError):
+        room = MOST_BYTES - len(content)
+        others = [(each.stat(), each) for each in entry.parent.glob("*.baked") if each != entry]
+        for status, each in sorted(others, key=lambda other: -other[0].st_mtime):
+            room -= status.st_size
+            if room < 0:
+                each.unlink()

@@ -1,0 +1,1 @@
+"""glTF files, with the physics extensions of Khronos and of OMI."""

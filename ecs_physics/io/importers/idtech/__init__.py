@@ -1,0 +1,1 @@
+"""The maps and collision models of id Software's engines."""

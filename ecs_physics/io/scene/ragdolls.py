@@ -1,0 +1,89 @@
+"""A humanoid of eleven bodies and ten joints, as the entities of a scene."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ecs_physics.geometry.shapes.library import to_pose
+from ecs_physics.kernel.maths import X_AXIS, Y_AXIS, Pose, Vec3, arc, attach, length, place, rotate
+from ecs_physics.kernel.values import flatten
+from ecs_physics.validation import checks
+
+RAGDOLL_RULES = {"height": checks.Number(0.01, 1000), "mass": checks.Number(1e-6, 1e9), "stiffness": checks.AMOUNT}
+_DEFAULTS = {"height": 1.8, "mass": 70.0, "stiffness": 1.0}
+_FRICTION = 0.002  # in its joints, as a share of its weight times its height
+
+# For a figure 1 high that faces +Z: the ends of each capsule's core, its radius and its share of the mass.
+_BODIES = {
+    "pelvis": ((-0.03, 0.54, 0), (0.03, 0.54, 0), 0.065, 0.2),
+    "chest": ((0, 0.68, 0), (0, 0.77, 0), 0.078, 0.3),
+    "head": ((0, 0.925, 0), (0, 0.94, 0), 0.06, 0.08),
+    "upper_arm": ((0.118, 0.8, 0), (0.127, 0.67, 0), 0.028, 0.03),
+    "forearm": ((0.13, 0.61, 0), (0.14, 0.45, 0), 0.025, 0.025),
+    "thigh": ((0.055, 0.46, 0), (0.055, 0.31, 0), 0.042, 0.1),
+    "shin": ((0.055, 0.24, 0), (0.055, 0.035, 0), 0.035, 0.055),
+}
+# Each joint's bodies, anchor and axis; then a cone's half angle or None for a hinge, and the limits about the axis.
+_JOINTS = {
+    "waist": ("pelvis", "chest", (0, 0.61, 0), Y_AXIS, 0.6, (-0.5, 0.5)),
+    "neck": ("chest", "head", (0, 0.86, 0), Y_AXIS, 0.7, (-0.9, 0.9)),
+    "shoulder": ("chest", "upper_arm", (0.118, 0.81, 0), -Y_AXIS, 1.9, (-0.8, 0.8)),
+    "elbow": ("upper_arm", "forearm", (0.129, 0.64, 0), -X_AXIS, None, (0.0, 2.4)),
+    "hip": ("pelvis", "thigh", (0.055, 0.5, 0), -Y_AXIS, 1.1, (-0.4, 0.4)),
+    "knee": ("thigh", "shin", (0.055, 0.275, 0), X_AXIS, None, (0.0, 2.3)),
+}
+RAGDOLL_SIZE = 21
+"""Its bodies and joints."""
+_TRUNK = ("pelvis", "chest", "head", "waist", "neck")
+
+
+def ragdoll(height: float = 1.8, mass: float = 70.0, stiffness: float = 1.0) -> dict[str, Any]:
+    """A scene of one ragdoll that stands at the origin and faces +Z, for `World.spawn_scene`.
+
+    `height` is in metres and `mass` in kg. `stiffness` scales the friction in its joints.
+    """
+    options = parse_ragdoll({"height": height, "mass": mass, "stiffness": stiffness})
+    return {"entities": list(ragdoll_entities(options, "", to_pose((0, 0, 0), (0, 0, 0, 1))))}
+
+
+def parse_ragdoll(given: Any) -> dict[str, float]:
+    checks.check_keys(given, RAGDOLL_RULES)
+    return _DEFAULTS | {name: RAGDOLL_RULES[name].check(value, name) for name, value in given.items()}
+
+
+def _sides(name: str) -> list[tuple[str, float]]:
+    return [("", 1.0)] if name in _TRUNK else [("left_", 1.0), ("right_", -1.0)]
+
+
+def ragdoll_entities(options: Mapping[str, float], prefix: str, pose: Pose) -> Iterator[dict[str, Any]]:
+    height, mass = options["height"], options["mass"]
+
+    def scaled(point: tuple[float, ...], mirror: float) -> Vec3:
+        return Vec3(point[0] * mirror, point[1], point[2]) * height
+
+    for name, (start, end, radius, share) in _BODIES.items():
+        for side, mirror in _sides(name):
+            low, high = sorted((scaled(start, mirror), scaled(end, mirror)), key=lambda point: point.y)
+            core = length(high - low)
+            placed = flatten(attach(pose, Pose((low + high) / 2, arc(Y_AXIS, (high - low) / core))))
+            shape = {"type": "capsule", "radius": radius * height, "height": core + 2 * radius * height}
+            # As hard to twist as to swing, since a joint's limits are only as firm as its bodies are heavy.
+            inertia = share * mass * (0.4 * (radius * height) ** 2 + (core + radius * height) ** 2 / 12)
+            yield {
+                "name": prefix + side + name,
+                "transform": {"position": placed[:3], "rotation": placed[3:]},
+                "rigid_body": {"mass": share * mass, "inertia": [inertia] * 3},
+                "collider": {"shape": shape, "rolling_resistance": 0.1},
+            }
+    friction = _FRICTION * options["stiffness"] * mass * 9.81 * height
+    for name, (a, b, anchor, axis, cone, limits) in _JOINTS.items():
+        for side, mirror in _sides(name):
+            joint = {
+                "type": "hinge" if cone is None else "cone_twist",
+                "a": prefix + (a if a in _TRUNK else side + a),
+                "b": prefix + side + b,
+                "anchor": flatten(place(pose, scaled(anchor, mirror))),
+                "axis": flatten(rotate(pose.rotation, axis)),
+                "limits": limits,
+                "friction": friction,
+            }
+            yield {"name": prefix + side + name, "joint": joint | ({} if cone is None else {"swing_limit": cone})}

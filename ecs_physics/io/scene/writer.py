@@ -1,0 +1,97 @@
+"""Writes a world as a scene file, one entity to a line, leaving out what is at its default."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from ecs_physics.components import chains
+from ecs_physics.components.collider import Collider
+from ecs_physics.components.mover import Mover
+from ecs_physics.components.velocity import Velocity
+from ecs_physics.ecs.settings import SETTINGS, Settings
+from ecs_physics.ecs.store import Store
+from ecs_physics.ecs.time_groups import TimeGroups
+from ecs_physics.geometry.shapes.descriptions import Shape, to_json
+from ecs_physics.io.documents.limits import MOST_BYTES, MOST_ENTITIES, data_size
+from ecs_physics.io.scene.arrays import declarations_of, rows_of
+from ecs_physics.io.scene.resuming import disturbed_islands, resume_of
+from ecs_physics.io.scene.schema import STORED, VERSION
+from ecs_physics.io.scene.source import models_beside
+from ecs_physics.kernel.files import FilePath, replacing
+from ecs_physics.validation.checks import BadValueError
+
+_dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+def write_scene(store: Store, settings: Settings, path: FilePath) -> None:
+    if len(store.slots) > MOST_ENTITIES:
+        raise BadValueError(f"a scene file holds at most {MOST_ENTITIES:,} entities; take a snapshot instead")
+    with models_beside(path):
+        text = _scene_text(store, settings)
+    content = text.encode("utf-8", "backslashreplace")  # which is JSON's own form for half of a surrogate pair
+    if len(content) > MOST_BYTES:
+        raise BadValueError(f"a scene file may have at most {MOST_BYTES >> 20} MiB; take a snapshot instead")
+    with replacing(path, binary=True) as file:
+        file.write(content)
+
+
+def _scene_text(store: Store, settings: Settings) -> str:
+    slots, disturbed = _in_file_order(store), disturbed_islands(store)
+    rows = [
+        store.state.colliders[slot].shape for slot in slots if store.state.entities[slot].components & Collider._bit
+    ]
+    shared = [store.library.shapes[row] for row, users in Counter(rows).items() if users > 1]
+    names = {shape: f"{type(shape).__name__.lower()}{number}" for number, shape in enumerate(shared)}
+    heading = {
+        "version": VERSION,
+        "time": store.time,
+        "step_count": store.step_count,
+        "next_id": store.state.clock.next_id,
+        "settings": {
+            name: to_json(value) for name, value in settings._values.items() if value != SETTINGS[name].default
+        },
+        "layers": store.layers,
+        "time_groups": dict(TimeGroups(store.state.time_scales, store.time_groups)),
+        "arrays": declarations_of(store),
+        "shapes": {name: to_json(shape) for shape, name in names.items()},
+        "preload": [to_json(model) for model in store.library.preloaded],
+    }
+    lines = [f"  {json.dumps(key)}: {_dumps(value)}," for key, value in heading.items() if value not in ({}, [])]
+    entities = ",\n".join(f"    {_entity_line(store, slot, names, disturbed)}" for slot in slots)
+    return "\n".join(["{", *lines, '  "entities": [', entities, "  ]", "}\n"])
+
+
+def _in_file_order(store: Store) -> list[int]:
+    """By id, but with each team together and in its order, which is how loading rebuilds the chain."""
+    slots: dict[int, None] = {}
+    for identity in sorted(store.slots):
+        if (slot := store.slots[identity]) not in slots:
+            slots |= dict.fromkeys(chains.chain_of(store, slot) or [slot])
+    return list(slots)
+
+
+def _entity_line(store: Store, slot: int, shape_names: dict[Shape, str], disturbed: set[int]) -> str:
+    row = store.state.entities[slot]
+    entry: dict[str, Any] = {"id": row.id} | ({"name": store.names[row.id]} if row.id in store.names else {})
+    for key, cls in STORED.items():
+        if row.components & cls._bit:
+            values = cls._holding({}, store, slot)._values()
+            if cls is Mover and "clock" in values:
+                values["origin"] = Mover._holding({}, store, slot).origin
+            shape = values.pop("shape", None)
+            fields = {name: cls._fields[name].to_json(plain) for name, plain in values.items()}
+            if cls is Collider:
+                fields = {"shape": shape_names.get(shape) or to_json(shape)} | fields
+            if fields or cls is not Velocity:
+                entry[key] = fields
+    if rows := rows_of(store, slot):
+        entry["arrays"] = rows
+    if resume := resume_of(store, slot, disturbed):
+        entry["resume"] = resume
+    if store.data.get(row.id) is not None:
+        entry["data"] = store.data[row.id]
+    try:
+        data_size(entry.get("data"))
+        return _dumps(entry)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise BadValueError(f"{store.entity(row.id)!r} cannot be saved, as its data is not JSON: {error}") from None

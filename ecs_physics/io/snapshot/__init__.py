@@ -1,0 +1,141 @@
+"""Takes and restores snapshots. A restore reads and checks everything before it changes anything.
+
+The sections are, in order: the description of the tables, a summary in JSON, the names, the entities' data, the
+shapes, the motions, the users' arrays, and then each table that the summary lists.
+"""
+
+import json
+import struct
+from typing import Any
+
+import numpy as np
+
+from ecs_physics.ecs.component import MOVER
+from ecs_physics.ecs.settings import Settings, SettingsRow
+from ecs_physics.ecs.store import Store
+from ecs_physics.io.snapshot import container, tables, values
+from ecs_physics.io.snapshot.entity_diff import Change, joint_ends
+from ecs_physics.schedule.scheduler import Scheduler
+from ecs_physics.systems.stage import Features
+from ecs_physics.validation.checks import InputError
+
+_LONGEST_PATH = 8
+_WITHOUT_DATA = "give data=False to leave the entities' data out"
+
+
+class Snapshots:
+    def __init__(self, store: Store, settings: Settings, scheduler: Scheduler) -> None:
+        self._store, self._settings, self._scheduler, self._tables = store, settings, scheduler, tables.Tables(store)
+        self._shapes, self._motions = values.Catalogue(), values.Catalogue()
+        self._names: tuple[dict[int, str], bytes] = {}, b"[]"
+
+    def take(self, data: bool) -> bytes:
+        store, rows = self._store, self._tables.view()
+        summary = {
+            "tables": list(rows.raw),
+            "numbers": rows.numbers,
+            "settings": self._settings._values,
+            "features": vars(self._scheduler._features),
+            "layers": store.layers,
+            "time_groups": store.time_groups,
+            "alpha": store.alpha,
+            "departing": [(entity.id, entity.name) for entity in store.departing.values()],
+        }
+        if self._names[0] != store.names:
+            self._names = dict(store.names), json.dumps(sorted(store.names.items())).encode()
+        return container.pack(
+            [
+                tables.description(),
+                json.dumps(summary).encode(),
+                self._names[1],
+                self._data_section() if data else b"",
+                self._shapes.write(self._owned_shapes()),
+                self._motions.write(store.motions.motions),
+                values.encode(store.arrays._stored()),
+                *rows.raw.values(),
+            ]
+        )
+
+    def _owned_shapes(self) -> list[Any]:
+        return self._store.library.shapes[: self._store.library._owned]
+
+    def _data_section(self) -> bytes:
+        try:
+            return values.encode(self._store.data)
+        except InputError as error:
+            error.subject = f"{self._store.entity(int(error.path[0]))!r}.data"
+            error.cause = f"{error.cause}; {_WITHOUT_DATA}"
+            error.path = error.path[1 : 1 + _LONGEST_PATH]
+            raise
+
+    def read(self, snapshot: Any, threads: int | None) -> "Restore":
+        try:
+            return Restore(self, container.unpack(snapshot), threads)
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError, struct.error) as error:
+            if isinstance(error, InputError) and error.subject == "snapshot":
+                raise
+            raise container.refusal(f"its content makes no sense ({error})") from None
+
+
+class Restore:
+    """A snapshot that has been read, and is ready to take the place of a world's state."""
+
+    def __init__(self, owner: Snapshots, sections: list[memoryview], threads: int | None) -> None:
+        self._owner, store = owner, owner._store
+        described, text, names, data, shapes, motions, arrays, *raw = sections
+        summary = self._summary = json.loads(bytes(text))
+        self._rows = owner._tables.read(described, dict(zip(summary["tables"], raw, strict=True)), summary["numbers"])
+        if owner._names[1] != bytes(names):
+            owner._names = dict(json.loads(bytes(names))), bytes(names)
+        self._change = Change(store, owner._tables.array(self._rows, "entities"), owner._names[0])
+        self._departing = {identity: self._change.handle(identity, name) for identity, name in summary["departing"]}
+        self._data = values.decode(data, self._change.handle) if data else None
+        self._shapes = owner._shapes.read(shapes, owner._owned_shapes())
+        self._motions = owner._motions.read(motions, store.motions.motions)
+        self._features = Features(**summary["features"] if self._rows.complete else {})
+        self._arrays = values.decode(arrays)
+        self._settings = summary["settings"] | {"gravity": tuple(summary["settings"]["gravity"])}
+        self._settings["threads"] = threads or self._settings["threads"]
+        if self._settings != owner._settings._values:
+            checked = Settings(SettingsRow.allocate(), lambda _: None)
+            checked._update(self._settings)
+            self._settings = checked._values
+
+    def commit(self) -> None:
+        store = self._owner._store
+        summary = self._summary
+        joints = joint_ends(self._owner._store)
+        self._change.let_go()
+        self._owner._tables.write(self._rows)
+        self._change.take_on()
+        if self._data is not None:
+            store.data = self._data
+        elif gone := store.data.keys() - store.slots.keys():
+            store.data = {identity: value for identity, value in store.data.items() if identity not in gone}
+        if not np.array_equal(joints, restored := joint_ends(store)):
+            store.index_joints(restored.tolist())
+        self._bake()
+        self._owner._scheduler._resume(self._features)
+        store.arrays._restore(self._arrays)
+        store.time_groups.clear()  # in place, as users hold views of it
+        store.time_groups.update(summary["time_groups"])
+        store.layers = summary["layers"]
+        store.alpha = summary["alpha"]
+        store.departed = {}
+        store.departing = self._departing if self._rows.complete else {}
+        if self._settings != self._owner._settings._values:
+            self._owner._settings._values = self._settings
+            self._owner._settings._update({})
+
+    def _bake(self) -> None:
+        """The tables hold each shape's and motion's place in the snapshot's list."""
+        store = self._owner._store
+        if self._shapes is not None:
+            store.library.shapes = self._shapes
+            store.rebake_shapes(np.arange(len(self._shapes)))
+        if self._motions is not None:
+            store.motions.clear()
+            rows = np.array([store.motions.add(motion) for motion in self._motions])
+            movers = np.flatnonzero(store.state.entities.used["components"] & MOVER)
+            column = store.state.movers.data["motion"]
+            column[movers] = rows[column[movers]]

@@ -1,0 +1,82 @@
+"""Keeps ids, names and live handles true across a restore. It visits only the entities that differ."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.ecs.component import JOINT
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.store import Store
+
+
+def _living(entities: NDArray[Any], size: int) -> NDArray[np.int64]:
+    """The id and the components at each slot."""
+    living = np.zeros((2, size), np.int64)
+    living[0, : len(entities)] = entities["id"]
+    living[1, : len(entities)] = entities["components"]
+    living[0, np.flatnonzero(entities["despawned"])] = 0
+    return living
+
+
+class Change:
+    """From the entities that a store has, to those of a snapshot. Making one changes nothing."""
+
+    def __init__(self, store: Store, entities: NDArray[Any], names: dict[int, str]) -> None:
+        self._store = store
+        self._names = names
+        self._renamed = names != store.names
+        size = max(len(entities), store.state.entities.count)
+        before, after = _living(store.state.entities.used, size), _living(entities, size)
+        differs = (before != after).any(axis=0)
+        for identity, _ in store.names.items() ^ names.items() if self._renamed else ():
+            differs[store.slot_of(identity)] = True
+        slots = np.flatnonzero(differs)
+        self._old: list[int] = before[0, slots[before[0, slots] > 0]].tolist()
+        slots = slots[after[0, slots] > 0]
+        self._new = dict(
+            zip(after[0, slots].tolist(), zip(slots.tolist(), after[1, slots].tolist(), strict=True), strict=True)
+        )
+        self._named: dict[tuple[int, str | None], Entity] = {}
+
+    def handle(self, identity: int, name: str | None) -> Entity:
+        """For an entity that the snapshot names. It will be dead unless the snapshot has it alive."""
+        store, key = self._store, (identity, name)
+        if identity in store.slots and store.names.get(identity) == name:
+            return store.entity(identity)
+        return self._named.setdefault(key, store.buried.get(key) or Entity(store, 0, *key))
+
+    def let_go(self) -> None:
+        """While the old rows are still there. The same id under another name is another entity."""
+        store = self._store
+        staying = {each for each in self._old if each in self._new and self._names.get(each) == store.names.get(each)}
+        for entity in filter(None, map(store.handles.get, staying)):
+            for cls in [cls for cls in entity._handles if not cls._bit & self._new[entity.id][1]]:
+                store.release(entity, cls)  # first, as its last values may name any other entity
+        for identity in self._old:
+            if identity in store.handles and identity not in staying:
+                store.bury(store.handles[identity])
+            del store.slots[identity]
+
+    def take_on(self) -> None:
+        """Once the new rows are there."""
+        store = self._store
+        if self._renamed:
+            store.names, store.ids = dict(self._names), {name: identity for identity, name in self._names.items()}
+        store.buried.update(self._named)
+        held = {key[:2] for key in store.buried_components} if self._new else set()
+        for identity, (slot, _) in self._new.items():
+            store.slots[identity] = slot
+            key = identity, store.names.get(identity)
+            entity = store.handles.get(identity) or store.buried.pop(key, None)
+            if entity or key in held:
+                store.revive(entity or Entity(store, 0, *key), slot)
+        if self._old or self._new:
+            store.note_change([*self._old, *self._new])
+
+
+def joint_ends(store: Store) -> NDArray[np.int64]:
+    """The id of each joint and of its two bodies."""
+    state = store.state
+    slots = np.flatnonzero(state.entities.used["components"] & JOINT)
+    return np.array([state.entities.data["id"][slots], *(state.joints.data[end][slots] for end in "ab")]).T

@@ -1,0 +1,138 @@
+"""Python values as bytes, without pickle: reading builds plain values, shapes and motions, and calls nothing else.
+
+A record is two sizes (u64), then JSON, then the bytes of its arrays. In the JSON, a list starts with its kind.
+"""
+
+import json
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ecs_physics.dynamics.motions import MOTION
+from ecs_physics.ecs.references import Identity
+from ecs_physics.geometry.shapes.descriptions import SHAPE_TYPES, Child, Model
+from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError
+from ecs_physics.validation.values import ValidatedValue, rules_of
+
+_SIZES = struct.Struct("<2Q")
+_PLAIN = frozenset((type(None), bool, int, float, str))
+_COLLECTIONS: dict[str, Any] = {cls.__name__: cls for cls in (list, tuple, set, frozenset)}
+_CLASSES: dict[str, Any] = {**SHAPE_TYPES, **MOTION.types, "child": Child}
+_DEEPEST = 128
+FindEntity = Callable[[int, str | None], Identity]
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.arrays = bytearray()
+        self._numbers: dict[int, int] = {}  # a shape that is used many times is written once
+
+    def tree(self, value: Any, depth: int) -> Any:
+        cls = type(value)
+        if cls in _PLAIN:
+            return value
+        if depth > _DEEPEST:
+            raise BadValueError("it holds itself, or is nested too deeply")
+        if cls is dict:
+            return ["dict", *(self._item(each, key, depth) for key, item in value.items() for each in (key, item))]
+        if _COLLECTIONS.get(cls.__name__) is cls:
+            return [cls.__name__, *(self._item(item, index, depth) for index, item in enumerate(value))]
+        if cls is bytes:
+            return ["bytes", *self._store(value)]
+        if (cls is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biufcSU":
+            kind, array = "array" if cls is np.ndarray else "scalar", np.array(value)  # an empty string gets a size
+            return [kind, array.dtype.str, array.shape, *self._store(array.tobytes())]
+        if isinstance(value, Identity):
+            return ["entity", value.id, value.name]
+        if _CLASSES.get(cls.__name__.lower()) is cls:
+            return self._described(value, depth)
+        raise BadTypeError(f"a value of the class {cls.__name__} cannot be stored")
+
+    def _item(self, item: Any, place: Any, depth: int) -> Any:
+        try:
+            return self.tree(item, depth + 1)
+        except InputError as error:
+            raise error.inside(place if isinstance(place, int) else str(place)) from None
+
+    def _store(self, raw: bytes) -> tuple[int, int]:
+        self.arrays += raw
+        return len(self.arrays) - len(raw), len(self.arrays)
+
+    def _described(self, value: ValidatedValue, depth: int) -> list[Any]:
+        if id(value) in self._numbers:
+            return ["again", self._numbers[id(value)]]
+        names = [*rules_of(type(value)), *(["geometry"] if isinstance(value, Model) else [])]  # its file may go
+        fields = {name: self.tree(getattr(value, name), depth + 1) for name in names}
+        self._numbers[id(value)] = len(self._numbers)
+        return [type(value).__name__.lower(), fields]
+
+
+class _Reader:
+    def __init__(self, arrays: memoryview, find_entity: FindEntity | None) -> None:
+        self._arrays, self._find_entity, self._described = arrays, find_entity, list[ValidatedValue]()
+
+    def value(self, tree: Any) -> Any:
+        if type(tree) is not list:
+            return tree
+        kind, *rest = tree
+        if kind == "dict":
+            return dict(zip(map(self.value, rest[::2]), map(self.value, rest[1::2]), strict=True))
+        if kind in _COLLECTIONS:
+            return _COLLECTIONS[kind](map(self.value, rest))
+        if kind == "bytes":
+            return bytes(self._arrays[slice(*rest)])
+        if kind in ("array", "scalar"):
+            array = np.frombuffer(self._arrays[slice(*rest[2:])], rest[0]).reshape(rest[1]).copy()
+            return array if kind == "array" else array[()]
+        if kind == "entity" and self._find_entity:
+            return self._find_entity(*rest)
+        if kind == "again":
+            return self._described[rest[0]]
+        fields = {name: self.value(item) for name, item in rest[0].items()}
+        geometry = fields.pop("geometry", None)
+        self._described.append(Model._resolved(fields, geometry) if geometry else _CLASSES[kind](**fields))
+        return self._described[-1]
+
+
+def encode(value: Any) -> bytes:
+    writer = _Writer()
+    text = json.dumps(writer.tree(value, 0), separators=(",", ":")).encode()
+    return _SIZES.pack(len(text), len(writer.arrays)) + text + writer.arrays
+
+
+def decode(record: bytes | memoryview, find_entity: FindEntity | None = None) -> Any:
+    view = memoryview(record)
+    end = _SIZES.size + _SIZES.unpack_from(view)[0]
+    return _Reader(view[end:], find_entity).value(json.loads(bytes(view[_SIZES.size : end])))
+
+
+def records_in(section: memoryview) -> Iterator[bytes]:
+    start = 0
+    while start < len(section):
+        end = start + _SIZES.size + sum(_SIZES.unpack_from(section, start))
+        yield bytes(section[start:end])
+        start = end
+
+
+class Catalogue:
+    """The records of a list of shapes or motions. The list seldom changes, so they are kept."""
+
+    def __init__(self) -> None:
+        self._items: list[Any] = []
+        self._section = b""
+
+    def write(self, items: list[Any]) -> bytes:
+        if items[: len(self._items)] != self._items:
+            self._items, self._section = [], b""
+        if new := items[len(self._items) :]:
+            self._items, self._section = list(items), self._section + b"".join(map(encode, new))
+        return self._section
+
+    def read(self, section: memoryview, present: list[Any]) -> list[Any] | None:
+        """`None` if the list that is `present` has them all, at the same places."""
+        if self.write(present).startswith(section):
+            return None
+        known = dict(zip(records_in(memoryview(self._section)), present, strict=True))
+        return [known.get(record) or decode(record) for record in records_in(section)]

@@ -1,0 +1,109 @@
+"""Casts arrays of rays. Rays that pass through the same region are cast together, which keeps it in the cache."""
+
+from typing import Annotated
+
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.rays import Ray
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import clamp, minimum, select
+from ecs_physics.kernel.maths import HUGE, ONES, ZERO, Vec3, unit
+from ecs_physics.kernel.tables import Long, Role, Row, Table, scratch
+from ecs_physics.queries.rays import cast
+from ecs_physics.queries.search import Search
+
+CELLS = 16  # along each axis
+_NOWHERE = ONES * float("nan")
+_NEVER = float("inf")
+
+
+class Shot(Row):
+    """One cache line: a ray, and then its hit."""
+
+    origin: Vec3  # then the point
+    direction: Vec3  # then the normal
+    reach: float  # then the distance
+    slot: int
+    part: int
+
+
+class Batch(Row):
+    """The caller's arrays are lent to it. An input with one row stands for all."""
+
+    search: Search
+    origins: Annotated[Table[Vec3], Role.SCRATCH]
+    directions: Annotated[Table[Vec3], Role.SCRATCH]
+    reaches: Annotated[Table[float], Role.SCRATCH]
+    ids: Annotated[Table[Long], Role.SCRATCH]
+    distances: Annotated[Table[float], Role.SCRATCH]
+    points: Annotated[Table[Vec3], Role.SCRATCH]
+    normals: Annotated[Table[Vec3], Role.SCRATCH]
+    parts: Annotated[Table[int], Role.SCRATCH]
+
+    usual: float  # m; a ray belongs to the cell that it has reached by then
+    corner: Vec3  # m; of the grid of cells
+    scale: float  # cells in a metre
+    cells: Annotated[Table[int], Role.SCRATCH]  # for each ray its cell, and then its shot
+    tally: Annotated[Table[int], Role.SCRATCH]
+    shots: Annotated[Table[Shot], Role.SCRATCH]
+
+
+@formula
+def _spread(bits: int) -> int:
+    """Four bits, three places apart, for Morton's order."""
+    return (bits & 1) + (bits & 2) * 4 + (bits & 4) * 16 + (bits & 8) * 64
+
+
+@helper
+def _given(batch: Batch, number: int) -> tuple[Vec3, Vec3]:
+    direction = batch.directions[minimum(number, batch.directions.count - 1)]
+    return batch.origins[minimum(number, batch.origins.count - 1)], unit(direction, ZERO)
+
+
+@kernel
+def sort_rays(batch: Batch, start: int, stop: int) -> None:
+    """Make a range of the rays the shots, by a counting sort. With a scale of 0 they keep their order."""
+    cells, total = select(batch.scale > 0.0, CELLS * CELLS * CELLS, 1), 0
+    for cell in range(cells):
+        batch.tally[cell] = 0
+    for number in range(start, stop):
+        origin, direction = _given(batch, number)
+        place = clamp((origin + direction * batch.usual - batch.corner) * batch.scale, 0.0, CELLS - 0.5)
+        cell = batch.cells[number - start] = (
+            _spread(int(place.x)) + 2 * _spread(int(place.y)) + 4 * _spread(int(place.z))
+        )
+        batch.tally[cell] += 1
+    for cell in range(cells):
+        batch.tally[cell], total = total, total + batch.tally[cell]
+    for number in range(start, stop):
+        cell = batch.cells[number - start]
+        batch.cells[number - start], shot = batch.tally[cell], batch.shots[batch.tally[cell]]
+        batch.tally[cell] += 1
+        shot.origin, shot.direction = _given(batch, number)
+        shot.reach = minimum(batch.reaches[minimum(number, batch.reaches.count - 1)], HUGE)
+
+
+@kernel
+def cast_shots(state: State, start: int, stop: int, batch: Batch) -> None:
+    ray = scratch(Ray)
+    for index in range(start, stop):
+        shot = batch.shots[index]
+        ray.origin = shot.origin
+        ray.direction = shot.direction
+        ray.distance = shot.reach
+        ray.normal, ray.part = _NOWHERE, -1
+        cast(state, batch.search, ray, False)
+        shot.origin = select(ray.slot != 0, ray.origin + ray.direction * ray.distance, _NOWHERE)
+        shot.direction, shot.reach = ray.normal, select(ray.slot != 0, ray.distance, _NEVER)
+        shot.slot, shot.part = ray.slot, ray.part
+
+
+@kernel
+def report_shots(state: State, start: int, stop: int, batch: Batch) -> None:
+    """In the rays' own order."""
+    for number in range(start, stop):
+        shot = batch.shots[batch.cells[number - start]]
+        batch.ids[number], batch.parts[number] = state.entities[shot.slot].id, shot.part
+        batch.distances[number] = shot.reach
+        batch.points[number] = shot.origin
+        batch.normals[number] = shot.direction

@@ -1,0 +1,337 @@
+"""The queries that a game asks between steps. Each checks its arguments, and is then answered at once or deferred.
+
+All take the same filter. `mask` holds the layers to look at. `ignore` is one entity or several; with each go its
+owner, what it owns, and what has the same owner. Areas count only with `areas`, and static bodies unless
+`static` is false.
+"""
+
+import dataclasses
+import functools
+import math
+import operator
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ecs_physics.components.collider import ALL, Bits, layer_bits
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.store import Store
+from ecs_physics.ecs.views import WorldView
+from ecs_physics.geometry.shapes.descriptions import Plane, Shape, ShapeRule, Sphere, Surface, resolved
+from ecs_physics.geometry.shapes.library import to_pose
+from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, length
+from ecs_physics.queries.results import Deferred, Hit, Hits, Touch, Trace
+from ecs_physics.queries.searcher import Filter, Ray, Searcher
+from ecs_physics.schedule.profiler import Profile
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import (
+    FLAG,
+    POSITION,
+    ROTATION,
+    BadTypeError,
+    BadValueError,
+    InputError,
+    VectorLike,
+    show,
+)
+
+T = TypeVar("T")
+Mask = int | Iterable[str]
+Ignore = Entity | str | int | Iterable[Entity | str | int] | None
+LONGEST_SWEEP = 1e6
+_UPRIGHT = (0.0, 0.0, 0.0, 1.0)
+_EVERYTHING = Filter(ALL, (), areas=False, static=True)
+_POINT = Sphere(checks.LENGTH.low)
+_MASK = Bits()
+_SHAPE = ShapeRule()
+_REACH = checks.Number(0, math.inf)
+_AXIS, _ANGLE = checks.Direction(3, "axis"), checks.Number(-1e6, 1e6)
+_NO_DIRECTION = "must not be zero"
+_SHORTEST = 1e-150
+
+
+def _ray(origin: VectorLike, direction: VectorLike, max_distance: float) -> Ray:
+    start, way = POSITION.check(origin, "origin"), POSITION.check(direction, "direction")
+    if math.hypot(*way) < _SHORTEST:
+        raise BadValueError(_NO_DIRECTION, "direction")
+    plain = type(max_distance) is float and max_distance >= 0
+    reach = max_distance if plain else _REACH.check(max_distance, "max_distance")
+    return start + way + (HUGE if reach > HUGE else reach,)  # type: ignore[no-any-return]
+
+
+def _placed(shape: Any, position: VectorLike, rotation: VectorLike, name: str = "position") -> tuple[Shape, Pose]:
+    parsed = _SHAPE.check(shape, "shape")
+    if isinstance(resolved(parsed), Plane | Surface):
+        raise BadValueError("a query needs a convex shape or a compound, not a plane, mesh or height field", "shape")
+    turned = rotation if rotation is _UPRIGHT else ROTATION.check(rotation, "rotation")
+    return parsed, to_pose(POSITION.check(position, name), turned)
+
+
+def _travel(pose: Pose, end: VectorLike) -> Vec3:
+    travel = Vec3(*POSITION.check(end, "end")) - pose.position
+    _check_sweep(length(travel))
+    return travel
+
+
+def _check_sweep(metres: float) -> None:
+    if metres > LONGEST_SWEEP:
+        raise BadValueError(f"the sweep is {metres:g} m long, and the limit is {LONGEST_SWEEP:g} m; a ray has none")
+
+
+class Clip(WorldView):
+    """`world.clip`: queries with a convex shape or a compound. All see the world as it is at the moment."""
+
+    def __init__(self, store: Store, profile: Profile) -> None:
+        self._store, self._searcher, self._profile = store, Searcher(store, profile), profile
+        self._waiting: list[tuple[Deferred[Any], Callable[[], Any]]] = []
+        self._deferring: set[int] = set()  # the threads that are inside `defer`
+
+    def translation(
+        self,
+        shape: Shape,
+        start: VectorLike,
+        end: VectorLike,
+        rotation: VectorLike = _UPRIGHT,
+        *,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        areas: bool = False,
+        static: bool = True,
+    ) -> Trace:
+        """Move a shape in a straight line from `start` to `end` (metres) until it hits something."""
+        parsed, pose = _placed(shape, start, rotation, "start")
+        chosen = self._filter(mask, ignore, areas, static)
+        return self._submit(self._searcher.trace, chosen, parsed, pose, _travel(pose, end), ZERO, ZERO)
+
+    def rotation(
+        self,
+        shape: Shape,
+        position: VectorLike,
+        point: VectorLike,
+        axis: VectorLike,
+        angle: float,
+        rotation: VectorLike = _UPRIGHT,
+        *,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        areas: bool = False,
+        static: bool = True,
+    ) -> Trace:
+        """Swing a shape by `angle` radians about an `axis` through `point` until it hits something."""
+        parsed, pose = _placed(shape, position, rotation)
+        pivot = Vec3(*POSITION.check(point, "point"))
+        way = Vec3(*_AXIS.check(axis, "axis"))
+        angle = _ANGLE.check(angle, "angle")
+        _check_sweep(length(pose.position - pivot) * min(abs(angle), math.tau))
+        return self._submit(self._swing, self._filter(mask, ignore, areas, static), parsed, pose, pivot, way, angle)
+
+    def motion(
+        self,
+        shape: Shape,
+        start: VectorLike,
+        end: VectorLike,
+        turn: VectorLike,
+        rotation: VectorLike = _UPRIGHT,
+        *,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        areas: bool = False,
+        static: bool = True,
+    ) -> Trace:
+        """Move a shape from `start` to `end` while it turns about its own origin by the rotation vector `turn`."""
+        parsed, pose = _placed(shape, start, rotation, "start")
+        if length(spin := Vec3(*checks.RATE.check(turn, "turn"))) > math.tau * (1 + 1e-9):
+            raise BadValueError(f"must be at most a whole turn, not {length(spin):g} radians", "turn")
+        chosen = self._filter(mask, ignore, areas, static)
+        return self._submit(self._searcher.trace, chosen, parsed, pose, _travel(pose, end), spin, pose.position)
+
+    def contacts(
+        self,
+        shape: Shape,
+        position: VectorLike,
+        rotation: VectorLike = _UPRIGHT,
+        *,
+        margin: float = 0.0,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        areas: bool = False,
+        static: bool = True,
+    ) -> list[Touch]:
+        """The points at which a shape overlaps anything, or is within `margin` metres of it; the deepest first."""
+        placed, margin = _placed(shape, position, rotation), checks.AMOUNT.check(margin, "margin")
+        return self._submit(self._searcher.touches, self._filter(mask, ignore, areas, static), *placed, margin)
+
+    def overlaps(
+        self,
+        shape: Shape,
+        position: VectorLike,
+        rotation: VectorLike = _UPRIGHT,
+        *,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        areas: bool = False,
+        static: bool = True,
+    ) -> list[Entity]:
+        """The entities that a shape overlaps, in the order of their ids."""
+        return self._submit(
+            self._searcher.overlaps, self._filter(mask, ignore, areas, static), *_placed(shape, position, rotation)
+        )
+
+    def contents(
+        self,
+        point_or_shape: VectorLike | Shape,
+        position: VectorLike = (0.0, 0.0, 0.0),
+        rotation: VectorLike = _UPRIGHT,
+        *,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        areas: bool = False,
+        static: bool = True,
+    ) -> int:
+        """The union of the layers, within `mask`, of all that is at a point or overlaps a shape. Meshes are hollow."""
+        if isinstance(point_or_shape, Shape | Mapping):
+            placed = _placed(point_or_shape, position, rotation)
+        else:
+            placed = _placed(_POINT, point_or_shape, _UPRIGHT, "point")
+        return self._submit(self._layers_in, self._filter(mask, ignore, areas, static), *placed)
+
+    def defer(self, query: Callable[..., T] | str, *arguments: Any, **keywords: Any) -> Deferred[T]:
+        """Queue a query, to be answered at the start of the next step before anything moves.
+
+        `query` is one of this world's query methods, or its name. The arguments are checked now.
+        """
+        name = query if isinstance(query, str) else getattr(query, "__name__", "")
+        owner = self if isinstance(query, str) else getattr(query, "__self__", None)
+        if name not in _DEFERRABLE or getattr(owner, "_clip", owner) is not self:
+            raise BadValueError(
+                f"{show(query)} is not one of this world's queries{checks.suggestion(name, _DEFERRABLE)}"
+            )
+        self._deferring.add(threading.get_ident())
+        try:
+            deferred: Deferred[T] = getattr(self if hasattr(self, name) else Rays(self), name)(*arguments, **keywords)
+        finally:
+            self._deferring.discard(threading.get_ident())
+        return deferred
+
+    def _submit(self, run: Callable[..., T], *arguments: Any) -> T:
+        if not (self._deferring and threading.get_ident() in self._deferring):
+            return run(*arguments)
+        deferred: Any = Deferred()
+        self._waiting.append((deferred, functools.partial(run, *arguments)))
+        return deferred  # type: ignore[no-any-return]
+
+    def _answer_deferred(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for deferred, run in waiting:
+            deferred._answers.append(run())
+        self._profile._note(self._profile._line("deferred_queries"))
+
+    def _filter(self, mask: Mask, ignore: Ignore, areas: bool, static: bool) -> Filter:
+        if mask is ALL and ignore is None and areas is False and static is True:
+            return _EVERYTHING
+        if type(mask) is not int or not 0 <= mask <= ALL:
+            mask = layer_bits(_MASK.check(mask, "mask"), self._store.layers)
+        if ignore is None or isinstance(ignore, Entity | str | int | np.integer):
+            ignore = () if ignore is None else (ignore,)
+        try:
+            if not isinstance(ignore, Iterable):
+                raise BadTypeError(f"must be an entity or several, not {show(ignore)}")
+            ignored = tuple(map(self._store.resolve, ignore))
+        except InputError as error:
+            raise error.inside("ignore") from None
+        if not (type(areas) is type(static) is bool):
+            areas, static = FLAG.check(areas, "areas"), FLAG.check(static, "static")
+        return Filter(mask, ignored, areas, static)
+
+    def _swing(self, chosen: Filter, shape: Shape, pose: Pose, pivot: Vec3, axis: Vec3, angle: float) -> Trace:
+        """Whatever more than a whole turn would hit, the first whole turn hits."""
+        swept = min(max(angle, -math.tau), math.tau)
+        trace = self._searcher.trace(chosen, shape, pose, ZERO, axis * swept, pivot)
+        if swept == angle:
+            return trace
+        if trace.entity is not None:
+            return dataclasses.replace(trace, fraction=trace.fraction * swept / angle)
+        return self._searcher.trace(
+            chosen._replace(mask=0), shape, pose, ZERO, axis * math.fmod(angle, math.tau), pivot
+        )
+
+    def _layers_in(self, chosen: Filter, shape: Shape, pose: Pose) -> int:
+        colliders = self._store.state.colliders
+        layers = (colliders[entity._slot].layer for entity in self._searcher.overlaps(chosen, shape, pose))
+        return functools.reduce(operator.or_, layers, 0) & chosen.mask
+
+
+class Rays:
+    """The ray queries of a `World`. A ray does not hit a shape that it starts in, nor a triangle from behind."""
+
+    __slots__ = ("_clip",)
+
+    def __init__(self, clip: Clip) -> None:
+        self._clip = clip
+
+    def raycast(
+        self,
+        origin: VectorLike,
+        direction: VectorLike,
+        max_distance: float = math.inf,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        *,
+        areas: bool = False,
+        static: bool = True,
+    ) -> Hit | None:
+        """The nearest hit within `max_distance` metres, or `None`. The direction may have any length but 0."""
+        clip = self._clip
+        chosen = clip._filter(mask, ignore, areas, static)
+        ray = _ray(origin, direction, max_distance)
+        if clip._deferring:  # a game casts many rays a frame, so the usual way has one call less
+            return clip._submit(clip._searcher.nearest_hit, chosen, ray)
+        return clip._searcher.nearest_hit(chosen, ray)
+
+    def raycast_all(
+        self,
+        origin: VectorLike,
+        direction: VectorLike,
+        max_distance: float = math.inf,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        *,
+        areas: bool = False,
+        static: bool = True,
+    ) -> list[Hit]:
+        """The nearest hit on each entity along the ray, nearest first."""
+        clip = self._clip
+        return clip._submit(
+            clip._searcher.all_hits, clip._filter(mask, ignore, areas, static), _ray(origin, direction, max_distance)
+        )
+
+    def raycast_many(
+        self,
+        origins: ArrayLike,
+        directions: ArrayLike,
+        max_distance: ArrayLike = math.inf,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        *,
+        areas: bool = False,
+        static: bool = True,
+    ) -> Hits:
+        """`raycast` for arrays of rays. One origin, direction or distance stands for all."""
+        starts = np.atleast_2d(POSITION.check(origins, "origins", batch=True))
+        ways = np.atleast_2d(POSITION.check(directions, "directions", batch=True))
+        reaches = np.atleast_1d(_REACH.check(max_distance, "max_distance", batch=True))
+        if (zero := np.flatnonzero(np.einsum("ij,ij->i", ways, ways) < _SHORTEST**2)).size:
+            raise BadValueError(_NO_DIRECTION, "directions", int(zero[0]))
+        counts = {len(starts), len(ways), len(reaches)} - {1}
+        if len(counts) > 1:
+            raise BadValueError(f"there are {len(starts)} origins, {len(ways)} directions and {len(reaches)} distances")
+        clip, count = self._clip, max(counts, default=1)
+        return clip._submit(
+            clip._searcher.many_hits, clip._filter(mask, ignore, areas, static), count, starts, ways, reaches
+        )
+
+
+_DEFERRABLE = [name for cls in (Clip, Rays) for name in vars(cls) if not name.startswith("_") and name != "defer"]

@@ -1,0 +1,67 @@
+"""Events as users see them. They are made from the engine's rows only when someone reads them."""
+
+import enum
+from dataclasses import dataclass
+
+import numpy as np
+
+from ecs_physics.ecs.component import Array
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.store import Store
+from ecs_physics.validation.checks import frozen
+
+
+class EventKind(enum.StrEnum):
+    """Each compares equal to its string."""
+
+    CONTACT_BEGIN = "contact_begin"
+    CONTACT_END = "contact_end"
+    AREA_ENTER = "area_enter"
+    AREA_EXIT = "area_exit"
+    TEAM_BLOCKED = "team_blocked"
+    PART_BLOCKED = "part_blocked"
+    REACHED = "reached"
+    CRUSHED = "crushed"
+    JOINT_BROKEN = "joint_broken"
+    QUARANTINED = "quarantined"
+
+
+_KINDS = list(EventKind)  # in the order of the engine's codes
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Event:
+    """Something that happened in a step. Its entities may have been despawned since."""
+
+    kind: EventKind
+    a: Entity
+    """For a contact, the one with the lower id; else the area, the team's master, the part, the joint or the body."""
+    b: Entity | None
+    """The other one, the visitor, the blocker or the victim."""
+    step: int
+    """The world's `step_count` once that step was done."""
+    point: Array
+    """In world space, in metres. For an end, where the smaller body last touched; for an area, the visitor."""
+    normal: Array
+    """From `a` to `b`. Zero for an area."""
+    impulse: float
+    """Along the normal during that step, in N s. 0 unless a contact begins."""
+
+
+def read_events(store: Store) -> list[Event]:
+    def entity(identity: int) -> Entity:
+        return store.departing.get(identity) or store.departed.get(identity) or store.entity(identity)
+
+    rows = store.state.events.used
+    columns = (rows[name].tolist() for name in ("kind", "a", "b", "step", "impulse"))
+    return [
+        Event(_KINDS[kind], entity(a), entity(b) if b else None, step, point, normal, impulse)
+        for kind, a, b, step, impulse, point, normal in zip(
+            *columns, frozen(rows["point"]), frozen(rows["normal"]), strict=True
+        )
+    ]
+
+
+def count_events(store: Store) -> dict[str, int]:
+    counts = np.bincount(store.state.events.used["kind"], minlength=len(_KINDS)).tolist()
+    return {kind.value: count for kind, count in zip(_KINDS, counts, strict=True)}

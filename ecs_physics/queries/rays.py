@@ -1,0 +1,121 @@
+"""Rays through a world. The static tree goes first, and what it hits shortens the search among the rest."""
+
+from ecs_physics.dynamics.body import pose_of
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.parts import part_count, shape_part
+from ecs_physics.geometry.collision.rays import Ray, hit_shape
+from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import minimum, select
+from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, unit
+from ecs_physics.kernel.tables import Row, has_room, scratch
+from ecs_physics.queries.filter import is_sought
+from ecs_physics.queries.search import Search, add_found
+
+_INCLUSIVE = 1 + 1e-12  # a hit at exactly the greatest distance counts
+
+
+@helper
+def _hit_body(state: State, slot: int, ray: Ray) -> bool:
+    collider = state.colliders[slot]
+    geometry = state.geometry
+    hit = False
+    whole = select(collider.ray_mesh > 0, collider.ray_mesh - 1, collider.shape)
+    for part in range(part_count(geometry, whole)):
+        shape, pose = shape_part(geometry, whole, pose_of(state.transforms[slot]), part)
+        hit |= hit_shape(geometry, geometry.shapes[shape], pose, part, ray)
+    return hit
+
+
+@helper
+def _hit_sooner(state: State, slot: int, ray: Ray) -> bool:
+    """Of two bodies at the same distance the older wins, so that the shape of a tree decides nothing."""
+    distance = ray.distance
+    normal = ray.normal
+    part = ray.part
+    ray.distance = distance * _INCLUSIVE + 1.0 / HUGE
+    older = state.entities[slot].id < state.entities[ray.slot].id
+    if _hit_body(state, slot, ray) and (
+        not ray.slot or ray.distance < distance or (ray.distance == distance and older)
+    ):
+        return True
+    ray.distance = distance
+    ray.normal = normal
+    ray.part = part
+    return False
+
+
+@helper
+def cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
+    """With `every`, list each body's nearest hit in `found`. Returns False if that ran out of room."""
+    traversal = scratch(Traversal)
+    reach = ray.distance
+    found = search.found
+    ray.slot = 0
+    for moving in range(1 - search.static, 2):
+        bvh = state.moving_bvh if moving else state.static_bvh
+        begin_traversal(traversal, ray.origin, ZERO, ray.direction)
+        slot = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, ray.distance)
+        while slot:
+            if is_sought(state, search, slot) and _hit_sooner(state, slot, ray):
+                ray.slot = slot
+                if every:
+                    if not has_room(found, 1):
+                        return False
+                    add_found(
+                        search, slot, ray.part, ray.distance, ray.origin + ray.direction * ray.distance, ray.normal
+                    )
+                    ray.distance, ray.slot = reach, 0
+            slot = next_leaf(bvh.nodes, 0, traversal, ray.distance)
+    return True
+
+
+@kernel
+def cast_ray(state: State, search: Search, every: int) -> int:
+    search.ray.direction = unit(search.ray.direction, ZERO)
+    return cast(state, search, search.ray, every != 0)
+
+
+class RayCall(Row):
+    """All floats, so that a user's compiled code can fill it as an array. The origin becomes the point hit."""
+
+    origin: Vec3
+    direction: Vec3
+    distance: float
+    normal: Vec3
+    mask: float
+    ignore: float  # an id
+
+
+@kernel
+def cast_ray_for_user(state: State, call: RayCall) -> int:
+    """Returns the id of what it hit. It writes only `call`, so any number of threads may cast at once."""
+    search = scratch(Search)
+    ray, search.mask, search.spared = search.ray, int(call.mask), _slot_of(state, int(call.ignore))
+    search.areas = False
+    search.static = True
+    search.ignored.count = 0
+    ray.origin = call.origin
+    ray.direction = unit(call.direction, ZERO)
+    ray.distance = minimum(call.distance, HUGE)
+    ray.normal = ZERO
+    cast(state, search, ray, False)
+    call.origin = ray.origin + ray.direction * ray.distance
+    call.distance = ray.distance
+    call.normal = ray.normal
+    return state.entities[ray.slot].id
+
+
+@helper
+def _slot_of(state: State, identity: int) -> int:
+    """By bisection in `by_id`; 0 if no body has the id."""
+    low, high = 0, state.by_id.count
+    while low < high:
+        middle = (low + high) // 2
+        found = state.entities[state.by_id[middle]].id
+        if found == identity:
+            return state.by_id[middle]
+        low = select(found < identity, middle + 1, low)
+        high = select(found < identity, high, middle)
+    return 0

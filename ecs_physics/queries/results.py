@@ -1,0 +1,103 @@
+"""What queries return. Lengths are in metres, and points and normals in world space."""
+
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.ecs.component import Array
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.validation.checks import frozen
+
+T = TypeVar("T")
+
+
+class Hit:
+    """Where a ray meets an entity."""
+
+    __slots__ = ("_normal", "_point", "distance", "entity", "part")
+
+    def __init__(self, entity: Entity, distance: float, point: Any, normal: Any, part: int) -> None:
+        self.entity = entity
+        self.distance = distance
+        self._point = point
+        self._normal = normal
+        self.part = part
+        """The number of the compound's child or the mesh's triangle; else 0."""
+
+    @property
+    def point(self) -> Array:
+        """On the entity's surface."""
+        return frozen(self._point)
+
+    @property
+    def normal(self) -> Array:
+        """Out of the surface."""
+        return frozen(self._normal)
+
+    def __repr__(self) -> str:
+        return f"Hit({self.entity!r}, distance={self.distance:g}, point={self.point}, normal={self.normal})"
+
+
+@dataclass(frozen=True, eq=False)
+class Hits:
+    """A row for each ray. A miss has the distance inf, the entity id 0, the part -1, and NaN for the rest."""
+
+    entity: NDArray[np.int64]
+    distance: Array
+    point: Array
+    normal: Array
+    part: NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Touch:
+    """A point at which a shape touches an entity."""
+
+    entity: Entity
+    point: Array
+    """On the entity's surface."""
+    normal: Array
+    """Out of the entity."""
+    depth: float
+    """Of the overlap; negative across a gap."""
+    part: int
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Trace:
+    """How far a shape got. Without a hit, `entity`, `point`, `normal` and `part` are `None`."""
+
+    fraction: float
+    """Of the whole move; 1 is free."""
+    position: Array
+    rotation: Array
+    entity: Entity | None
+    point: Array | None
+    normal: Array | None
+    """Out of the entity."""
+    part: int | None
+    start_solid: bool
+    """It began deep inside `entity`, and the fraction is 0."""
+
+
+class Deferred(Generic[T]):
+    """A query that the next step answers, before anything moves."""
+
+    __slots__ = ("_answers",)
+
+    def __init__(self) -> None:
+        self._answers: list[T] = []
+
+    @property
+    def done(self) -> bool:
+        """Whether it has been answered."""
+        return bool(self._answers)
+
+    @property
+    def result(self) -> T:
+        """What the query returned."""
+        if not self._answers:
+            raise RuntimeError("a deferred query has no result until the next step begins")
+        return self._answers[0]

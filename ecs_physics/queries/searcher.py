@@ -1,0 +1,218 @@
+"""Runs queries whose arguments have been checked: fills in the search row, calls the kernel, and reads the result."""
+
+import math
+import struct
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.ecs.component import Array
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.store import Store
+from ecs_physics.geometry.collision.casts import SKIN
+from ecs_physics.geometry.shapes.descriptions import Shape
+from ecs_physics.geometry.shapes.meshes import build_mesh_bvh
+from ecs_physics.kernel.jit import Kernel
+from ecs_physics.kernel.loading import load
+from ecs_physics.kernel.maths import Pose, Vec3
+from ecs_physics.kernel.tables import Table, tables_in
+from ecs_physics.kernel.values import flatten
+from ecs_physics.queries.batches import CELLS, Batch, cast_shots, report_shots, sort_rays
+from ecs_physics.queries.index import index_bodies, index_strays, update_index
+from ecs_physics.queries.rays import cast_ray, cast_ray_for_user
+from ecs_physics.queries.results import Hit, Hits, Touch, Trace
+from ecs_physics.queries.shapes import cast_shape, find_touches
+from ecs_physics.schedule.profiler import Profile
+from ecs_physics.systems.edits import derive, settle
+from ecs_physics.validation.checks import frozen
+
+KERNELS: tuple[Kernel[...], ...] = (
+    find_touches,
+    cast_shape,
+    cast_ray,
+    cast_shots,
+    sort_rays,
+    report_shots,
+    cast_ray_for_user,
+    index_strays,
+    build_mesh_bvh,
+)
+_RAY = struct.Struct("=7d")  # how a search row begins; one call is far quicker than a field at a time
+_read_hit = struct.Struct("=10d2i").unpack_from
+_RAYS_AT_ONCE = 131072
+_WORTH_SORTING = 2048
+_SAMPLES = 32
+_RAY_BLOCK = 64
+Ray = tuple[float, ...]  # the origin, the direction and the reach
+
+
+class Filter(NamedTuple):
+    mask: int
+    ignored: tuple[int, ...]  # ids
+    areas: bool
+    static: bool
+
+
+class Searcher:
+    def __init__(self, store: Store, profile: Profile) -> None:
+        self._profile, self._moment = profile, (-1, 0)
+        self._batch = Batch.allocate()
+        self.store, self.search, self.lock = store, self._batch.search, threading.Lock()
+        self._filter: Filter | None = None
+        self._tables = [table for _, table in tables_in(self._batch)]
+
+    def prepare(self, chosen: Filter, *kernels: Kernel[...]) -> None:
+        """Bring the index up to date, and set the filter."""
+        state, search = self.store.state, self.search
+        if not (kernels[0].loaded and kernels[-1].loaded):
+            load((*kernels, derive, index_bodies))
+        if state.underived.count or state.unindexed.count:
+            settle(state)
+            update_index(state)
+            self._moment = (-1, 0)
+        # The profile takes a note after every stage, so this runs once for each system that asks.
+        if self.store.stepping and (moment := (state.clock.step_count, len(self._profile._notes))) != self._moment:
+            index_strays(state)
+            self._moment = moment
+        if chosen is not self._filter or chosen.ignored:
+            search.mask = chosen.mask
+            search.areas = chosen.areas
+            search.static = chosen.static
+            search.ignored.count = 0
+            for identity in chosen.ignored:
+                search.ignored.append(self.store.slot_of(identity))
+            self._filter = chosen
+
+    def for_compiled_code(self) -> NDArray[np.int64]:
+        """What `jitted.raycast` needs: the addresses of its kernel and of the world."""
+        state = self.store.state
+        with self.lock:
+            self.prepare(self._filter or Filter(0, (), areas=False, static=True), cast_ray_for_user)
+        state.by_id.count = 0
+        state.by_id.extend(self.store.body_slots)
+        return frozen([cast_ray_for_user.address, state._as_parameter_.value], np.int64)
+
+    def _entity(self, slot: int) -> Entity:
+        return self.store.entity(self.store.state.entities.data["id"].item(slot))
+
+    def _found(self, kernel: Kernel[...], argument: int, ray: Ray = ()) -> Any:
+        """Run a kernel that lists what it finds, with more room each time that it needs it."""
+        search = self.search
+        while True:
+            search.found.count = 0
+            if ray:
+                _RAY.pack_into(search._memory, 0, *ray)
+            if kernel(self.store.state, search, argument):
+                return search.found.used
+            search.found.reserve(2 * search.found.wanted)
+
+    def _in_order(self, found: Any) -> Any:
+        """Nearest or deepest first. The order never depends on the shape of a tree."""
+        return found[
+            np.lexsort((found["part"], self.store.state.entities.data["id"][found["slot"]], found["distance"]))
+        ]
+
+    def nearest_hit(self, chosen: Filter, ray: Ray) -> Hit | None:
+        with self.lock:
+            self.prepare(chosen, cast_ray)
+            memory = self.search._memory
+            _RAY.pack_into(memory, 0, *ray)
+            cast_ray(self.store.state, self.search, False)
+            x, y, z, along_x, along_y, along_z, distance, out_x, out_y, out_z, part, slot = _read_hit(memory)
+        if not slot:
+            return None
+        point = x + along_x * distance, y + along_y * distance, z + along_z * distance
+        return Hit(self._entity(slot), distance, point, (out_x, out_y, out_z), part)
+
+    def all_hits(self, chosen: Filter, ray: Ray) -> list[Hit]:
+        with self.lock:
+            self.prepare(chosen, cast_ray)
+            found = self._in_order(self._found(cast_ray, True, ray))
+        return [
+            Hit(self._entity(slot), distance, point, normal, part)
+            for slot, part, distance, point, normal in found.tolist()
+        ]
+
+    def many_hits(self, chosen: Filter, count: int, origins: Array, directions: Array, reaches: Array) -> Hits:
+        """Each array has `count` rows, or one for all."""
+        given = [np.ascontiguousarray(array) for array in (origins, directions, reaches)]
+        with self.lock:
+            self.prepare(chosen, sort_rays, report_shots, cast_shots)
+            self._batch.scale = 0.0
+            if count >= _WORTH_SORTING:
+                self._lay_grid([array[:: count // _SAMPLES][:_SAMPLES].copy() for array in given])
+            if not self.store.stepping:  # else the step has mustered them
+                self.store.state.workers.resize(count, 4 * _RAY_BLOCK)
+            return Hits(*self._cast_batch(count, given))
+
+    def _lay_grid(self, samples: list[Array]) -> None:
+        """Over the places where a few of the rays end."""
+        _, distances, points, _, _ = self._cast_batch(_SAMPLES, samples)
+        if (hit := distances < math.inf).any():
+            low = points[hit].min(axis=0)
+            high = points[hit].max(axis=0)
+            batch = self._batch
+            batch.usual, batch.corner = distances[hit].mean(), Vec3(*low)
+            batch.scale = CELLS / max((high - low).max(), 1e-6)
+
+    def _cast_batch(self, count: int, given: list[Array]) -> list[NDArray[Any]]:
+        batch, state = self._batch, self.store.state
+        results: list[Table[Any]] = [batch.ids, batch.distances, batch.points, batch.normals, batch.parts]
+        columns = [np.empty((count, *table.data.shape[1:]), table.data.dtype) for table in results]
+        inputs: list[Table[Any]] = [batch.origins, batch.directions, batch.reaches]
+        for table, array in zip(inputs + results, given + columns, strict=True):
+            table.borrow(array)
+        for table in (batch.cells, batch.shots):
+            table.reserve(min(count, _RAYS_AT_ONCE))
+        batch.tally.reserve(CELLS**3)
+        for start in range(0, count, _RAYS_AT_ONCE):
+            stop = min(start + _RAYS_AT_ONCE, count)
+            sort_rays(batch, start, stop)
+            state.workers.run(cast_shots, state, 0, stop - start, _RAY_BLOCK, batch)
+            report_shots(state, start, stop, batch)
+        for column in columns:
+            column.flags.writeable = False
+        return columns
+
+    def _touch(self, chosen: Filter, shape: Shape, pose: Pose, margin: float | None, points: bool) -> Any:
+        """Without a margin, it is the one that a cast needs at its start."""
+        search = self.search
+        search.shape, search.pose = self.store.library.borrow(shape), pose
+        row = self.store.state.geometry.shapes[search.shape]
+        search.margin = 4 * SKIN * (row.reach + row.radius) if margin is None else margin
+        self.prepare(chosen, find_touches, *([cast_shape] if margin is None else []))
+        return self._found(find_touches, points)
+
+    def touches(self, chosen: Filter, shape: Shape, pose: Pose, margin: float) -> list[Touch]:
+        with self.lock:
+            found = self._in_order(self._touch(chosen, shape, pose, margin, points=True))
+        return [
+            Touch(self._entity(slot), frozen(point), frozen(normal), -separation, part)
+            for slot, part, separation, point, normal in found.tolist()
+        ]
+
+    def overlaps(self, chosen: Filter, shape: Shape, pose: Pose) -> list[Entity]:
+        with self.lock:
+            slots = set(self._touch(chosen, shape, pose, 0.0, points=False)["slot"].tolist())
+        return sorted(map(self._entity, slots), key=lambda entity: entity.id)
+
+    def trace(self, chosen: Filter, shape: Shape, pose: Pose, travel: Vec3, turn: Vec3, pivot: Vec3) -> Trace:
+        search, cast = self.search, self.search.cast
+        with self.lock:
+            found = self._touch(chosen, shape, pose, None, points=True)
+            if len(found) > 1:
+                found[:] = self._in_order(found)
+            cast.travel = travel
+            cast.turn = turn
+            cast.pivot = pivot
+            cast.ball = 0.0
+            cast_shape(self.store.state, search)
+            end = frozen(flatten(search.pose))
+            if not search.slot:
+                return Trace(1.0, end[:3], end[3:], None, None, None, None, False)
+            point, normal = frozen(flatten(cast.point)), frozen(flatten(cast.normal))
+            return Trace(
+                cast.fraction, end[:3], end[3:], self._entity(search.slot), point, normal, cast.part, search.start_solid
+            )

@@ -1,0 +1,148 @@
+"""Shapes in a world: what one touches where it stands, and what it hits as it moves."""
+
+from ecs_physics.dynamics.body import pose_of
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.casts import SKIN, cast_aabb, cast_against, pose_along
+from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure
+from ecs_physics.geometry.collision.convex import Convex, set_convex
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_count, part_number, shape_part
+from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch
+from ecs_physics.geometry.collision.triangles import add_triangle_points
+from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
+from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import maximum, minimum, reciprocal
+from ecs_physics.kernel.maths import AABB, X_AXIS, ZERO, Pose, Vec3, dot, grown, length, middle_of, unit
+from ecs_physics.kernel.tables import has_room, scratch
+from ecs_physics.queries.filter import is_sought
+from ecs_physics.queries.search import Search, add_found
+from ecs_physics.tuning import FLAT_SHARE, tolerance_for
+
+
+@helper
+def _touch_body(state: State, search: Search, slot: int, convex: Convex, near: AABB, points: bool) -> bool:
+    geometry = state.geometry
+    parts = scratch(Parts)
+    obstacle = scratch(Convex)
+    patch = scratch(Patch)
+    begin_parts(geometry, parts, state.colliders[slot].shape, pose_of(state.transforms[slot]), near, ZERO)
+    patch.flat = FLAT_SHARE * tolerance_for(convex.size)
+    while next_part(geometry, parts, 1.0, obstacle):
+        patch.count = 0
+        patch.margin = search.margin
+        patch.normal = unit(convex.position - obstacle.position, X_AXIS)
+        measure(geometry, obstacle, convex, patch)
+        if patch.separation > search.margin:
+            continue
+        if not has_room(search.found, MOST_CONTACT_POINTS):
+            return False
+        if not points:
+            add_found(search, slot, 0, patch.separation, ZERO, ZERO)
+            return True
+        patch.margin += patch.flat  # the points are found a little less exactly than the separation
+        if obstacle.kind == PLANE:
+            collide_with_plane(geometry, obstacle, convex, patch)
+        elif obstacle.kind == TRIANGLE:
+            add_triangle_points(geometry, parts, obstacle, convex, ZERO, patch)
+        else:
+            add_points(geometry, obstacle, convex, patch, True)
+        for k in range(patch.count):
+            on_obstacle = patch.points[k] - patch.normal * patch.separations[k]
+            add_found(search, slot, part_number(geometry, parts), patch.separations[k], on_obstacle, patch.normal)
+    return True
+
+
+@kernel
+def find_touches(state: State, search: Search, points: int) -> int:
+    """List in `found` the contact `points` of the search's shape, or just its bodies. False if there was no room."""
+    geometry = state.geometry
+    convex = scratch(Convex)
+    traversal = scratch(Traversal)
+    for part in range(part_count(geometry, search.shape)):
+        shape, pose = shape_part(geometry, search.shape, search.pose, part)
+        set_convex(convex, geometry, shape, pose)
+        near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), search.margin)
+        for moving in range(1 - search.static, 2):
+            bvh = state.moving_bvh if moving else state.static_bvh
+            begin_traversal(traversal, middle_of(near), near.high - middle_of(near), ZERO)
+            slot = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, 1.0)
+            while slot:
+                if is_sought(state, search, slot) and not _touch_body(state, search, slot, convex, near, points != 0):
+                    return False
+                slot = next_leaf(bvh.nodes, 0, traversal, 1.0)
+    return True
+
+
+@helper
+def _lift_clear(search: Search, size: float) -> Vec3:
+    """A nudge out of the slight overlaps in `found`, so that a shape slides over what it rests on, seams and all.
+
+    If any overlap is deep, it is the answer instead.
+    """
+    lift = ZERO
+    deepest = -tolerance_for(size)
+    cast = search.cast
+    for index in range(search.found.count):
+        found = search.found[index]
+        lift += found.normal * maximum(4.0 * SKIN * size - found.distance - dot(lift, found.normal), 0.0)
+        if found.distance < deepest:
+            deepest = found.distance
+            search.start_solid = True
+            search.slot = found.slot
+            cast.fraction = 0.0
+            cast.point = found.point
+            cast.normal = found.normal
+            cast.part = found.part
+    return lift
+
+
+@helper
+def _hit_sooner(state: State, search: Search, slot: int, overshoot: float) -> None:
+    """Of two bodies hit at once the older wins, so that the shape of a tree decides nothing."""
+    cast, older = search.cast, state.entities[slot].id < state.entities[search.slot].id
+    fraction = cast.fraction
+    point = cast.point
+    normal = cast.normal
+    part = cast.part
+    cast.fraction = minimum(fraction + overshoot, 1.0)
+    hit = cast_against(state.geometry, cast, state.colliders[slot].shape, pose_of(state.transforms[slot]))
+    if hit and (cast.fraction < fraction or (cast.fraction == fraction and older)):
+        search.slot = slot
+    else:
+        cast.fraction = fraction
+        cast.point = point
+        cast.normal = normal
+        cast.part = part
+
+
+@kernel
+def cast_shape(state: State, search: Search) -> None:
+    """Move the search's shape along its cast, given its contacts at the start. Its pose becomes where it stops."""
+    geometry = state.geometry
+    cast = search.cast
+    traversal = scratch(Traversal)
+    pivot = search.cast.pivot
+    whole = geometry.shapes[search.shape]
+    search.slot = 0
+    search.start_solid = False
+    cast.fraction = 1.0
+    size = whole.reach + whole.radius
+    lift = _lift_clear(search, size)
+    overshoot = 16.0 * SKIN * size * reciprocal(length(cast.travel) + length(cast.turn) * size)
+    cast.pivot, lifted = pivot + lift, Pose(search.pose.position + lift, search.pose.rotation)
+    for moving in range(1 - search.static, 2):
+        if cast.fraction == 0.0:
+            break
+        bvh = state.moving_bvh if moving else state.static_bvh
+        for part in range(part_count(geometry, search.shape)):
+            cast.shape, cast.start = shape_part(geometry, search.shape, lifted, part)
+            box = cast_aabb(geometry, cast)
+            begin_traversal(traversal, middle_of(box), box.high - middle_of(box), cast.travel)
+            slot = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, cast.fraction)
+            while slot:
+                if is_sought(state, search, slot):
+                    _hit_sooner(state, search, slot, overshoot)
+                slot = next_leaf(bvh.nodes, 0, traversal, cast.fraction)
+    cast.pivot = pivot
+    search.pose = pose_along(cast, search.pose, cast.fraction)

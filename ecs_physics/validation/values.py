@@ -1,0 +1,68 @@
+"""Small immutable values that are classes in Python and objects in JSON: shapes, motions, motors and springs."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ecs_physics.kernel.values import per_class
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import BadTypeError, BadValueError, Rule, Schema, show
+
+
+@per_class
+def rules_of(cls: Any) -> dict[str, Rule]:
+    return {field.name: field.type.__metadata__[0] for field in dataclasses.fields(cls)}  # type: ignore[union-attr]
+
+
+@per_class
+def required_of(cls: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(cls) if field.default is dataclasses.MISSING]
+
+
+@dataclass(frozen=True)
+class ValidatedValue:
+    """Parses each field by the rule in its annotation."""
+
+    def __post_init__(self) -> None:
+        for name, rule in rules_of(self.__class__).items():
+            object.__setattr__(self, name, rule.check(getattr(self, name), name, subject=type(self).__name__))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, name) for name in rules_of(self.__class__))
+
+    @classmethod
+    def _trusted(cls, **members: Any) -> Self:
+        """From plain fields and baked members that were checked before."""
+        made = cls.__new__(cls)
+        vars(made).update(members)
+        return made
+
+
+def value_schema(cls: type, **constants: str) -> Schema:
+    properties = {name: {"const": value} for name, value in constants.items()}
+    properties |= {name: rule.schema for name, rule in rules_of(cls).items()}
+    return checks.object_schema(properties, [*constants, *required_of(cls)]) | {"description": cls.__doc__}
+
+
+class ValueRule(Rule):
+    """An instance of one of some classes, or a dict of its fields. With several, the dict names its `type`."""
+
+    def __init__(self, noun: str, *classes: type[ValidatedValue]) -> None:
+        self.noun, self.types = noun, {cls.__name__.lower(): cls for cls in classes}
+        self.tagged = len(classes) > 1
+        options = [value_schema(cls, **({"type": name} if self.tagged else {})) for name, cls in self.types.items()]
+        self.schema = {"oneOf": options} if self.tagged else options[0]
+
+    def parse(self, value: Any) -> Any:
+        if type(value) in self.types.values():
+            return value
+        if not isinstance(value, Mapping):
+            raise BadTypeError(f"must be {self.noun}, not {show(value)}")
+        if self.tagged and "type" not in value:
+            raise BadValueError("the key 'type' is missing")
+        cls = self.types[
+            checks.Choice(*self.types).check(value["type"], "type") if self.tagged else next(iter(self.types))
+        ]
+        fields = checks.check_keys(value, ["type"] * self.tagged + [*rules_of(cls)], required_of(cls))
+        return cls(**{field.name: fields[field.name] for field in dataclasses.fields(cls) if field.name in fields})

@@ -1,0 +1,298 @@
+"""Solves the anchors of a long or heavily loaded chain of joints exactly, before the lanes do the rest.
+
+Sweeps pass a load along one link at a time, so such a chain would stretch like rubber. But a run of bodies with two
+joints each gives a block-tridiagonal system, which Thomas's algorithm solves in one pass there and one back.
+
+Under tension a light link quivers faster than a substep can follow. So for that step it is given as much more
+inertia as keeps it stable, after Andrews, Teichmann and Kry, "Geometric stiffness for real-time constrained
+multibody dynamics" (2017). The same keeps a light link from bending under a load that it holds out sideways, beside
+whose inertia the addition is slight.
+"""
+
+from ecs_physics.dynamics.body import DYNAMIC
+from ecs_physics.dynamics.contacts import Anchors
+from ecs_physics.dynamics.joints import AccumulatedImpulse, JointAxes, JointConstraint
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import maximum, minimum, select
+from ecs_physics.kernel.maths import (
+    HUGE,
+    ONES,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    ZERO,
+    Mat3,
+    Spatial,
+    Symmetric,
+    Vec3,
+    cross,
+    dot,
+    inverted,
+    largest,
+    length,
+    outer,
+    point_velocity,
+    squared,
+    transposed,
+    unit,
+)
+from ecs_physics.kernel.tables import push
+from ecs_physics.systems.joints import FAR
+from ecs_physics.systems.solver.contacts.sweeps import SOLVE, WARM_START
+from ecs_physics.systems.solver.impulses import apply_impulse, velocities_of
+from ecs_physics.systems.solver.joints.jacobians import anchors_now, joint_softness, push_joint, symmetric
+from ecs_physics.systems.solver.joints.rows import ChainJoint
+from ecs_physics.systems.solver.rows import InverseMass, Solver
+from ecs_physics.tuning import CHAIN_COMPLIANCE_SHARE, HARD_CHAIN, SLACK_ROUNDS
+
+_FIRM = 0.1  # rad; how far the torque on a link may turn it in a substep
+_MEMORY = 5.0  # s; an inertia that followed the torque closely would feed a swing
+_MOST_ADDED = 1000.0  # times its own inertia
+
+
+@helper
+def is_inner(state: State, slot: int) -> bool:
+    return (state.graph[slot].joints == 2) & (state.bodies[slot].motion == DYNAMIC)
+
+
+@helper
+def _next_edge(state: State, edge: int) -> int:
+    """An edge is a joint's pair, entered from one end. Returns the one beyond its other end, or 0."""
+    slot = state.pairs[edge >> 1].ends[1 - (edge & 1)].body
+    other = select(is_inner(state, slot), state.graph[slot].first_edge, 0)
+    while other and (other == edge ^ 1 or not state.pairs[other >> 1].joint):
+        other = state.pairs[other >> 1].ends[other & 1].next
+    return other
+
+
+@helper
+def _is_rope(constraint: JointConstraint, axes: JointAxes) -> bool:
+    return constraint.length >= 0.0 and constraint.count > 0 and 0.0 < axes.dofs[0].drive.limits.high < FAR
+
+
+@helper
+def _is_hard(state: State, first: int) -> bool:
+    """A run is met from both of its ends, and counts from one."""
+    edge = first
+    last = first
+    count = 0
+    total = 0.0
+    lightest = HUGE
+    while edge:
+        slot = state.pairs[edge >> 1].joint
+        constraint, axes = state.joint_constraints[slot], state.joint_axes[slot]
+        is_rod = constraint.length > 0.0 and axes.locked.linear.x > 0.0
+        if not (squared(axes.locked.linear) == 3.0 or is_rod or _is_rope(constraint, axes)):
+            return False
+        a = state.solver.masses[maximum(constraint.row_a, 0)].mass
+        b = state.solver.masses[maximum(constraint.row_b, 0)].mass
+        near, far = select(edge & 1 == 0, a, b), select(edge & 1 == 0, b, a)
+        total = total + select(count > 0, far, near + far)
+        lightest = select(count > 0, minimum(lightest, near), HUGE)
+        last = edge
+        edge = _next_edge(state, edge)
+        count = count + 1
+    return (first < last) & (total > HARD_CHAIN * lightest)
+
+
+@formula
+def _pull(tension: float) -> AccumulatedImpulse:
+    return AccumulatedImpulse(0.0, 0.0, 0.0, 0.0, tension)
+
+
+@helper
+def _take_over(state: State, edge: int, joint: ChainJoint) -> None:
+    """Turn the joint to face along the chain. The load on its anchor is the chain's until the step is over."""
+    joint.slot, forward = state.pairs[edge >> 1].joint, edge & 1 == 0
+    constraint = state.joint_constraints[joint.slot]
+    axes = state.joint_axes[joint.slot]
+    joint.sign = select(forward, 1.0, -1.0)
+    joint.row_a, joint.row_b = (
+        select(forward, constraint.row_a, constraint.row_b),
+        select(forward, constraint.row_b, constraint.row_a),
+    )
+    joint.start_arms = select(forward, constraint.arms, Anchors(constraint.arms.b, constraint.arms.a))
+    joint.start_offset = constraint.offset * joint.sign
+    joint.length = constraint.length
+    joint.total = ZERO
+    held, joint.line = constraint.impulse.linear, unit(joint.start_offset, X_AXIS)
+    joint.rope, accumulated = _is_rope(constraint, axes), axes.dofs[0].accumulated
+    if joint.rope:
+        joint.length, held = axes.dofs[0].drive.limits.high, X_AXIS * -accumulated.high
+        axes.dofs[0].accumulated = accumulated - _pull(accumulated.high)
+    joint.impulse = select(joint.length > 0.0, joint.line * held.x, held * joint.sign)
+    constraint.impulse = Spatial(ZERO, constraint.impulse.angular)
+
+
+@helper
+def _held_torque(constraint: JointConstraint, axes: JointAxes) -> float:
+    """0 if it has a spring, which is meant to give and is tuned to the link's own inertia."""
+    for index in range(constraint.count):
+        if axes.dofs[index].drive.spring.frequency > 0.0:
+            return 0.0
+    return length(constraint.reaction.angular)
+
+
+@helper
+def _steady(state: State, before: ChainJoint, after: ChainJoint) -> None:
+    """The body between two joints."""
+    mass = state.solver.masses[after.row_a]
+    one = before.start_arms.b
+    other = after.start_arms.a
+    substep = state.settings.dt / state.settings.substeps
+    gives = mass.inverse_mass.angular
+    along = unit(other - one, ZERO)
+    stiffness = (length(before.impulse) * length(one) + length(after.impulse) * length(other)) * substep
+    torque = maximum(state.joint_constraints[before.slot].peak_torque, state.joint_constraints[after.slot].peak_torque)
+    bending = minimum(torque * substep * substep * dot(gives.diagonal, ONES) / _FIRM, _MOST_ADDED)
+    crosswise = 0.5 * (dot(gives.diagonal, ONES) - dot(along, gives @ along))
+    mass.inverse_mass = InverseMass(
+        mass.inverse_mass.linear, gives * (1.0 / maximum(maximum(stiffness * crosswise, bending), 1.0))
+    )
+
+
+@formula
+def _gives(inverse_mass: InverseMass, here: Vec3, there: Vec3) -> Mat3:
+    """From an impulse at one point of a body to the velocity of another."""
+    return Mat3(
+        *(
+            point_velocity(apply_impulse(inverse_mass, axis, cross(there, axis)), here)
+            for axis in (X_AXIS, Y_AXIS, Z_AXIS)
+        )
+    )
+
+
+@formula
+def _eliminated(joining: Mat3, inverse: Symmetric) -> tuple[Mat3, Mat3]:
+    """What the joint before takes of this one's equation, and of its matrix."""
+    back = transposed(joining)
+    shares = Mat3(inverse @ back.x, inverse @ back.y, inverse @ back.z)
+    return shares, Mat3(joining @ shares.x, joining @ shares.y, joining @ shares.z)
+
+
+@helper
+def _factorise(state: State, start: int, stop: int, moved: bool) -> None:
+    joints = state.joint_solver.chained
+    compliance = CHAIN_COMPLIANCE_SHARE * joint_softness(state.settings).compliance
+    for index in range(start, stop):
+        joint = joints[index]
+        a = joint.inverse_mass_a = state.solver.masses[maximum(joint.row_a, 0)].inverse_mass
+        b = joint.inverse_mass_b = state.solver.masses[maximum(joint.row_b, 0)].inverse_mass
+        arms, joint.error = anchors_now(state.solver, joint)
+        joint.arms = arms
+        joint.inverse_effective_mass = compliance * maximum(largest(a.linear + b.linear), 1e-20)
+        block = _gives(a, arms.a, arms.a) + _gives(b, arms.b, arms.b)
+        if index > start:
+            joint.shares, taken = _eliminated(_gives(a, arms.a, joints[index - 1].arms.b), joints[index - 1].mass)
+            block -= taken
+        if joint.length > 0.0:
+            line, tension = unit(joint.error, joint.line), dot(joint.impulse, joint.line)
+            joint.line = line
+            joint.impulse = line * tension
+            joint.error = joint.error - line * joint.length
+            if moved:
+                joint.slack = joint.rope and tension >= 0.0 and dot(joint.error, line) < 0.0
+            joint.mass = outer(line) * select(
+                joint.slack, 0.0, 1.0 / (dot(line, block @ line) + joint.inverse_effective_mass)
+            )
+        else:
+            joint.mass = inverted(symmetric(block) + Symmetric(ONES * joint.inverse_effective_mass, ZERO))
+
+
+@kernel
+def find_chains(state: State) -> int:
+    """From the ends that the colouring noted. Returns how many are hard enough to need this."""
+    solver, joints = state.joint_solver, state.joint_solver.chained
+    joints.count = solver.chain_ends.count = 0
+    for index in range(solver.chain_starts.count):
+        edge, start = solver.chain_starts[index], joints.count
+        if _is_hard(state, edge):
+            while edge:
+                _take_over(state, edge, joints[joints.count])
+                if joints.count > start:
+                    _steady(state, joints[joints.count - 1], joints[joints.count])
+                edge, joints.count = _next_edge(state, edge), joints.count + 1
+            push(solver.chain_ends, joints.count)
+            _factorise(state, start, joints.count, True)
+    return solver.chain_ends.count
+
+
+@helper
+def _apply(solver: Solver, joint: ChainJoint, impulse: Vec3) -> None:
+    a, b = velocities_of(solver, joint)
+    a, b = push_joint(joint, Spatial(impulse, ZERO), a, b)
+    if joint.row_a > 0:
+        solver.bodies[joint.row_a].velocity = a
+    if joint.row_b > 0:
+        solver.bodies[joint.row_b].velocity = b
+
+
+@helper
+def _solve(state: State, start: int, stop: int, pushing: bool) -> bool:
+    """Returns whether a rope has gone slack, so that the rest must be solved again without it."""
+    joints = state.joint_solver.chained
+    rate = joint_softness(state.settings).bias_rate
+    change = ZERO
+    slackened = False
+    for index in range(start, stop):
+        joint = joints[index]
+        a, b = velocities_of(state.solver, joint)
+        joint.wanted = point_velocity(a, joint.arms.a) - point_velocity(b, joint.arms.b)
+        if pushing:
+            joint.wanted -= joint.error * rate + joint.impulse * joint.inverse_effective_mass
+        if index > start:
+            joint.wanted += transposed(joint.shares) @ joints[index - 1].wanted
+    for index in range(stop - 1, start - 1, -1):
+        joint = joints[index]
+        change = joint.mass @ joint.wanted + (joints[index + 1].shares @ change if index + 1 < stop else ZERO)
+        if joint.rope and dot(joint.impulse + change, joint.line) > 0.0:
+            change = -joint.impulse
+            joint.slack = True
+            slackened = True
+        joint.impulse += change
+        _apply(state.solver, joint, change)
+    return slackened
+
+
+@helper
+def _sweep(state: State, start: int, stop: int, pushing: bool) -> None:
+    for attempt in range(SLACK_ROUNDS):
+        if attempt or not pushing:
+            _factorise(state, start, stop, attempt == 0)
+        if not _solve(state, start, stop, pushing):
+            break
+    for index in range(start, select(pushing, start, stop)):
+        state.joint_solver.chained[index].total += state.joint_solver.chained[index].impulse
+
+
+@kernel
+def sweep_chains(state: State, kind: int) -> None:
+    """One after another, as two may end on the same body."""
+    solver, start = state.joint_solver, 0
+    for chain in range(solver.chain_ends.count):
+        stop = solver.chain_ends[chain]
+        if kind <= WARM_START:
+            for index in range(start, stop):
+                _apply(state.solver, solver.chained[index], solver.chained[index].impulse)
+        else:
+            _sweep(state, start, stop, kind == SOLVE)
+        start = stop
+
+
+@kernel
+def store_chains(state: State) -> None:
+    """Add to what the lanes have stored."""
+    for index in range(state.joint_solver.chained.count):
+        joint = state.joint_solver.chained[index]
+        constraint, axes = state.joint_constraints[joint.slot], state.joint_axes[joint.slot]
+        held = select(joint.length > 0.0, X_AXIS * dot(joint.impulse, joint.line), joint.impulse * joint.sign)
+        if joint.rope:
+            axes.dofs[0].accumulated += _pull(-held.x)
+        else:
+            constraint.impulse += Spatial(held, ZERO)
+        constraint.reaction += Spatial(joint.total * (joint.sign / state.settings.dt), ZERO)
+        constraint.peak_torque = maximum(
+            _held_torque(constraint, axes), constraint.peak_torque * _MEMORY / (_MEMORY + state.settings.dt)
+        )

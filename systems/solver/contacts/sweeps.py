@@ -1,0 +1,232 @@
+"""The sweeps over the contacts.
+
+A soft contact is a damped spring of frequency f and damping ratio z, integrated implicitly over a substep h.
+With w = 2 pi f, a = 2 z + h w and s = 1 / (h w a), its accumulated impulse p is to satisfy
+
+    speed + gap w / a + s p / mass = 0
+
+Across an open gap the row is rigid, and lets the bodies close just that gap. The relaxing sweep is rigid with no
+push-out, which takes back the speed that pushing out added. Friction acts there, once for each manifold.
+A contact in which only one body gives way is twice as stiff in frequency.
+"""
+
+import math
+from typing import Annotated
+
+from ecs_physics.ecs.settings import SettingsRow
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
+from ecs_physics.kernel.decorators import formula, helper, inlined
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
+from ecs_physics.kernel.maths import HUGE, Spatial, across, capped, cross, dot, point_velocity, squared
+from ecs_physics.kernel.prefetch import prefetch, span_of
+from ecs_physics.kernel.tables import Row, Span, Wide, scratch
+from ecs_physics.kernel.values import Value, value_type
+from ecs_physics.systems.solver.contacts.prepare import prepare_contacts, store_contacts
+from ecs_physics.systems.solver.impulses import (
+    apply_impulse,
+    push_point,
+    relative_normal_velocity,
+    separation_now,
+    set_velocities,
+    shifts_of,
+    velocities_of,
+)
+from ecs_physics.systems.solver.rows import MeanPoint, Solver, WideContact, WidePoint, mean_point_of, wide_contact_at
+
+FIRST_WARM_START, WARM_START, SOLVE, RELAX, LAST_RELAX = range(5)
+"""The first sweep also fills each bundle and the last one stores it, while it is in the cache."""
+_NEVER = 1e9  # m/s
+# Each sweep asks for the next bundle piece by piece, as it goes through this one.
+_POINT, _TOGETHER = span_of(WidePoint), span_of(MeanPoint)
+_FRICTION, _SHARE = span_of(WideContact, "friction"), span_of(WideContact, "share")
+
+
+@value_type
+class Softness(Value):
+    bias_rate: float  # 1/s; push-out speed for each metre of overlap
+    compliance: float  # s in the formula above
+    mass_scale: float  # 1 / (1 + s)
+
+
+class _Goals(Row):
+    """For each point of a bundle, in one sweep."""
+
+    bias: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]  # m/s; the speed at which it may close
+    compliance: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]
+
+
+@formula
+def softness(frequency: float, damping_ratio: float, substep: float) -> Softness:
+    omega = 2.0 * math.pi * frequency
+    a = 2.0 * damping_ratio + substep * omega
+    compliance = 1.0 / (substep * omega * a)
+    return Softness(omega / a, compliance, 1.0 / (1.0 + compliance))
+
+
+@helper
+def _warm_start(solver: Solver, index: int) -> None:
+    wide, following = wide_contact_at(solver, index), wide_contact_at(solver, index + 1)
+    prefetch(following, 0, _FRICTION)
+    linear, twist = wide.sliding, wide.normal * wide.twisting
+    if wide.rolls:
+        twist += wide.rolling
+    turn_a, turn_b = cross(wide.centre_a, linear) + twist, cross(wide.centre_b, linear) + twist
+    pressing = 0.0
+    for k in range(wide.count):
+        point = wide.points[k]
+        prefetch(following.points[k], 0, _POINT)
+        pressing += point.impulse
+        turn_a = turn_a + point.arm_a * point.impulse
+        turn_b = turn_b + point.arm_b * point.impulse
+    linear += wide.normal * pressing
+    a, b = velocities_of(solver, wide)
+    a = a - apply_impulse(wide.inverse_mass_a, linear, turn_a)
+    b = b + apply_impulse(wide.inverse_mass_b, linear, turn_b)
+    set_velocities(solver, wide, a, b)
+
+
+@inlined
+def _resist_turning(
+    wide: WideContact, pressing: float, twist_limit: float, a: Spatial, b: Spatial
+) -> tuple[Spatial, Spatial]:
+    spin = b.angular - a.angular
+    twisting = clamp(wide.twisting - wide.twisting_mass * dot(wide.normal, spin), -twist_limit, twist_limit)
+    change, wide.twisting = wide.normal * (twisting - wide.twisting), twisting
+    if wide.rolls:
+        spin += (wide.inverse_mass_a.angular + wide.inverse_mass_b.angular) @ change
+        rolling = capped(wide.rolling - spin * wide.rolling_mass, wide.rolling_lever * pressing)
+        change, wide.rolling = change + (rolling - wide.rolling), rolling
+    return (
+        Spatial(a.linear, a.angular - wide.inverse_mass_a.angular @ change),
+        Spatial(b.linear, b.angular + wide.inverse_mass_b.angular @ change),
+    )
+
+
+@inlined
+def _resist_sliding(wide: WideContact, limit: float, a: Spatial, b: Spatial) -> tuple[Spatial, Spatial]:
+    """Clamping the sticking impulse would turn it off the line of slip, so sliding uses one mass for all directions."""
+    slip = point_velocity(b, wide.centre_b) - point_velocity(a, wide.centre_a) - wide.conveyor
+    slip = across(slip, wide.normal)
+    sticking = wide.sliding - wide.sticking_mass @ slip
+    sliding = capped(wide.sliding - slip * wide.sliding_mass, limit)
+    impulse = select(squared(sticking) < limit * limit, sticking, sliding)
+    change, wide.sliding = impulse - wide.sliding, impulse
+    return (
+        a - apply_impulse(wide.inverse_mass_a, change, cross(wide.centre_a, change)),
+        b + apply_impulse(wide.inverse_mass_b, change, cross(wide.centre_b, change)),
+    )
+
+
+@inlined
+def _set_goals(
+    solver: Solver, wide: WideContact, settings: SettingsRow, spring: Softness, kind: int, goals: _Goals
+) -> None:
+    shift_a, shift_b = shifts_of(solver, wide)
+    rate = settings.substeps / settings.dt
+    for k in range(wide.count):
+        point = wide.points[k]
+        separation = separation_now(wide, point, shift_a, shift_b)
+        if kind == SOLVE:
+            goals.bias[k] = select(
+                separation > 0.0, separation * rate, maximum(separation * spring.bias_rate, -settings.max_push_speed)
+            )
+            goals.compliance[k] = select(separation > 0.0, 0.0, spring.compliance)
+        else:
+            # An impact that has not happened by the last sweep belongs to the next step, whole.
+            waiting = (separation > 0.0) & (point.impulse == 0.0) & (kind == LAST_RELAX)
+            goals.bias[k] = select(waiting, _NEVER, maximum(separation, 0.0) * rate)
+
+
+@inlined
+def _push_together(wide: WideContact, spring: Softness, kind: int, goals: _Goals, a: Spatial, b: Spatial) -> float:
+    """The impulse to share equally among the points, before they are taken in turn.
+
+    Taken in turn alone, the first would get most of a load that is really even, and would tip the body a little.
+    """
+    mean = mean_point_of(wide)
+    errors = 0.0
+    least = HUGE
+    for k in range(wide.count):
+        point = wide.points[k]
+        error = (
+            goals.bias[k] + goals.compliance[k] * point.inverse_effective_mass * point.impulse
+            if kind == SOLVE
+            else goals.bias[k]
+        )
+        errors += select(point.inverse_effective_mass > 0.0, error, 0.0)
+        least = select(point.inverse_effective_mass > 0.0, minimum(least, point.impulse), least)
+    error = relative_normal_velocity(wide.normal, mean.arm_a, mean.arm_b, a, b) + errors * wide.share
+    impulse = maximum(
+        -error / (mean.inverse_effective_mass + spring.compliance * mean.mean_inverse_effective_mass),
+        -least / wide.share,
+    )
+    return select(wide.share > 0.0, impulse, 0.0)
+
+
+@inlined
+def _solve(solver: Solver, index: int, settings: SettingsRow, spring: Softness, kind: int) -> None:
+    wide, following = wide_contact_at(solver, index), wide_contact_at(solver, index + 1)
+    goals = scratch(_Goals)
+    shared = 0.0
+    pressing = 0.0
+    leverage = 0.0
+    _set_goals(solver, wide, settings, spring, kind, goals)
+    a, b = velocities_of(solver, wide)
+    prefetch(following, 0, _FRICTION)
+    if wide.count > 1:
+        shared = _push_together(wide, spring, kind, goals, a, b)
+        a, b = push_point(wide, mean_point_of(wide), shared, a, b)
+        prefetch(following.points[wide.count], 0, _TOGETHER)
+    prefetch(following, _SHARE, _SHARE + 1)
+    for k in range(wide.count):
+        point = wide.points[k]
+        prefetch(following.points[k], 0, _POINT)
+        old = select(point.inverse_effective_mass > 0.0, point.impulse + shared * wide.share, 0.0)
+        new = old - point.mass * (relative_normal_velocity(wide.normal, point.arm_a, point.arm_b, a, b) + goals.bias[k])
+        new = maximum(new * select(goals.compliance[k] > 0.0, spring.mass_scale, 1.0) if kind == SOLVE else new, 0.0)
+        a, b = push_point(wide, point, new - old, a, b)
+        point.impulse = new
+        pressing = pressing + new
+        leverage = leverage + new * point.lever
+        if kind != SOLVE:
+            point.total += new
+    if kind != SOLVE:
+        prefetch(following, _FRICTION, _SHARE)
+        a, b = _resist_turning(wide, pressing, wide.friction * leverage, a, b)
+        a, b = _resist_sliding(wide, wide.friction * pressing, a, b)
+    set_velocities(solver, wide, a, b)
+
+
+@helper
+def _push_out(solver: Solver, settings: SettingsRow, start: int, stop: int) -> None:
+    substep = settings.dt / settings.substeps
+    frequency = settings.contact_frequency
+    ratio = settings.contact_damping_ratio
+    soft = softness(frequency, ratio, substep)
+    firm = softness(2.0 * frequency, 0.5 * ratio, substep)
+    for index in range(start, stop):
+        wide = wide_contact_at(solver, index)
+        _solve(solver, index, settings, select((wide.row_a > 0) & (wide.row_b > 0), soft, firm), SOLVE)
+
+
+@helper
+def _relax(state: State, start: int, stop: int, last: bool) -> None:
+    for index in range(start, stop):
+        _solve(state.solver, index, state.settings, Softness(0.0, 0.0, 1.0), select(last, LAST_RELAX, RELAX))
+        if last and not state.solver.bounces:
+            store_contacts(state, index)
+
+
+@kernel
+def sweep_contacts(state: State, start: int, stop: int, kind: int) -> None:
+    if kind <= WARM_START:
+        for index in range(start, stop):
+            if kind == FIRST_WARM_START:
+                prepare_contacts(state, index)
+            _warm_start(state.solver, index)
+    elif kind == SOLVE:
+        _push_out(state.solver, state.settings, start, stop)
+    else:
+        _relax(state, start, stop, kind == LAST_RELAX)

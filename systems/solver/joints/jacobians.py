@@ -1,0 +1,232 @@
+"""The algebra of a joint in lanes. Its axes and arms are found afresh in every substep.
+
+All locked coordinates are solved together, as one block of up to six. A freedom's row is first made independent of
+that block, so a motor or a spring on a long arm feels the true inertia, and one sweep is enough for one joint.
+"""
+
+from ecs_physics.dynamics.contacts import Anchors
+from ecs_physics.dynamics.joints import twist_and_swing, whole_angle, wound
+from ecs_physics.ecs.settings import SettingsRow
+from ecs_physics.kernel.decorators import formula, helper, inlined
+from ecs_physics.kernel.lanes import absolute, reciprocal, select
+from ecs_physics.kernel.maths import (
+    IDENTITY,
+    ONES,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    ZERO,
+    Mat3,
+    Quat,
+    Spatial,
+    Symmetric,
+    Vec3,
+    axes_of,
+    compose,
+    cross,
+    dot,
+    inverted,
+    outer,
+    point_velocity,
+    rotate,
+    squared,
+    transposed,
+    unit,
+)
+from ecs_physics.systems.solver.contacts.sweeps import Softness, softness
+from ecs_physics.systems.solver.impulses import apply_impulse, shifts_of
+from ecs_physics.systems.solver.joints.rows import ChainJoint, WideJoint
+from ecs_physics.systems.solver.rows import InverseMass, Solver
+from ecs_physics.tuning import JOINT_DAMPING_RATIO, JOINT_STIFFNESS_SHARE
+
+_WORLD = Mat3(X_AXIS, Y_AXIS, Z_AXIS)
+_GIVE = 1e-6  # of the trace; keeps the block invertible where bodies have locked axes
+
+
+@formula
+def work(p: Spatial, q: Spatial) -> float:
+    return dot(p.linear, q.linear) + dot(p.angular, q.angular)
+
+
+@formula
+def _relative_velocity(arms: Anchors, a: Spatial, b: Spatial) -> Spatial:
+    return Spatial(point_velocity(b, arms.b) - point_velocity(a, arms.a), b.angular - a.angular)
+
+
+@formula
+def _apply_to_both(arms: Anchors, of_a: InverseMass, of_b: InverseMass, load: Spatial) -> tuple[Spatial, Spatial]:
+    """The changes of velocity from a world impulse on the tip, and its opposite on the base."""
+    return (
+        -apply_impulse(of_a, load.linear, cross(arms.a, load.linear) + load.angular),
+        apply_impulse(of_b, load.linear, cross(arms.b, load.linear) + load.angular),
+    )
+
+
+@formula
+def _gives(arms: Anchors, of_a: InverseMass, of_b: InverseMass, load: Spatial) -> Spatial:
+    return _relative_velocity(arms, *_apply_to_both(arms, of_a, of_b, load))
+
+
+@formula
+def _seen_from(linear: Mat3, angular: Mat3, world: Spatial) -> Spatial:
+    return Spatial(transposed(linear) @ world.linear, transposed(angular) @ world.angular)
+
+
+@formula
+def symmetric(columns: Mat3) -> Symmetric:
+    return Symmetric(Vec3(columns.x.x, columns.y.y, columns.z.z), Vec3(columns.y.z, columns.z.x, columns.x.y))
+
+
+@helper
+def joint_softness(settings: SettingsRow) -> Softness:
+    substep = settings.dt / settings.substeps
+    return softness(JOINT_STIFFNESS_SHARE / substep, JOINT_DAMPING_RATIO, substep)
+
+
+@formula
+def _masked_inverse(block: Symmetric, locked: Vec3, scale: float) -> Symmetric:
+    """The inverse of the locked rows and columns of a symmetric matrix, whose trace is near 1 / `scale`."""
+    mask = outer(locked)
+    return inverted(block * mask * scale + Symmetric(ONES - locked + _GIVE, ZERO)) * mask * scale
+
+
+@formula
+def _scale_of(columns: Mat3) -> float:
+    return reciprocal(columns.x.x + columns.y.y + columns.z.z)
+
+
+@formula
+def _point_give(inverse_mass: InverseMass, arm: Vec3) -> Symmetric:
+    """From an impulse at a point to that point's velocity."""
+    (xx, yy, zz), (yz, zx, xy) = (
+        (part.x, part.y, part.z) for part in (inverse_mass.angular.diagonal, inverse_mass.angular.off)
+    )
+    x = arm.x
+    y = arm.y
+    z = arm.z
+    turned = Mat3(*(cross(arm, column) for column in (Vec3(xx, xy, zx), Vec3(xy, yy, yz), Vec3(zx, yz, zz))))
+    first, second = turned.z * y - turned.y * z, turned.x * z - turned.z * x
+    diagonal = Vec3(first.x, second.y, turned.y.z * x - turned.x.z * y)
+    return Symmetric(diagonal + inverse_mass.linear, Vec3(second.z, first.z, first.y))
+
+
+@formula
+def _ball_mass(arms: Anchors, of_a: InverseMass, of_b: InverseMass) -> Symmetric:
+    block = _point_give(of_a, arms.a) + _point_give(of_b, arms.b)
+    scale = reciprocal(block.diagonal.x + block.diagonal.y + block.diagonal.z)
+    return _masked_inverse(block, ONES, scale)
+
+
+@formula
+def _block_mass(
+    arms: Anchors, of_a: InverseMass, of_b: InverseMass, linear: Mat3, angular: Mat3, locked: Spatial
+) -> tuple[Symmetric, Mat3, Symmetric]:
+    """The 6 by 6 inverse in three pieces, by Schur's complement."""
+    pushes = [
+        _seen_from(linear, angular, _gives(arms, of_a, of_b, Spatial(axis, ZERO)))
+        for axis in (linear.x, linear.y, linear.z)
+    ]
+    turns = [
+        _seen_from(linear, angular, _gives(arms, of_a, of_b, Spatial(ZERO, axis)))
+        for axis in (angular.x, angular.y, angular.z)
+    ]
+    straight = Mat3(*(each.linear for each in pushes))
+    mixed = Mat3(*(each.linear for each in turns))
+    round_ = Mat3(*(each.angular for each in turns))
+    first = _masked_inverse(symmetric(straight), locked.linear, _scale_of(straight))
+    coupling, back = Mat3(first @ mixed.x, first @ mixed.y, first @ mixed.z), transposed(mixed)
+    rest = round_ - Mat3(back @ coupling.x, back @ coupling.y, back @ coupling.z)
+    return first, coupling, _masked_inverse(symmetric(rest), locked.angular, _scale_of(round_))
+
+
+@inlined
+def in_world(wide: WideJoint, impulse: Spatial) -> Spatial:
+    if not wide.turns:
+        return impulse
+    return Spatial(wide.linear_axes @ impulse.linear, wide.angular_axes @ impulse.angular)
+
+
+@inlined
+def speeds_of(wide: WideJoint, a: Spatial, b: Spatial) -> Spatial:
+    """The rates of the six coordinates."""
+    relative = _relative_velocity(wide.arms, a, b)
+    return _seen_from(wide.linear_axes, wide.angular_axes, relative) if wide.turns else relative
+
+
+@inlined
+def push_joint(wide: WideJoint | ChainJoint, load: Spatial, a: Spatial, b: Spatial) -> tuple[Spatial, Spatial]:
+    change_a, change_b = _apply_to_both(wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, load)
+    return a + change_a, b + change_b
+
+
+@inlined
+def locking_impulse(wide: WideJoint, speeds: Spatial) -> Spatial:
+    """What would give the locked coordinates these speeds."""
+    linear = wide.linear_mass @ speeds.linear
+    if not wide.turns:
+        return Spatial(linear, ZERO)
+    angular = wide.angular_mass @ (speeds.angular - transposed(wide.coupling) @ speeds.linear)
+    return Spatial(linear - wide.coupling @ angular, angular)
+
+
+@helper
+def _aim_freedoms(wide: WideJoint, position: Spatial) -> None:
+    outward = Spatial(ZERO, unit(Vec3(0.0, position.angular.y, position.angular.z), Y_AXIS))
+    for k in range(wide.count):
+        dof = wide.dofs[k]
+        pick = select(work(dof.pick, dof.pick) > 0.0, dof.pick, outward)
+        gives = _gives(wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, in_world(wide, pick))
+        gives = _seen_from(wide.linear_axes, wide.angular_axes, gives)
+        lever = pick - locking_impulse(wide, gives)
+        inverse_effective_mass, present = work(lever, gives), wide.dof_count > k
+        dof.mass = select(
+            present & (inverse_effective_mass > 10.0 * _GIVE * work(pick, gives)), 1.0 / inverse_effective_mass, 0.0
+        )
+        # Where it will be once the locks have closed. A position that the lever's speed is not the rate of flutters.
+        dof.lever = select(present, lever, 0.0)
+        dof.position = work(pick, position) + work(lever, wide.error)
+
+
+@helper
+def _aim_frames(wide: WideJoint, base: Quat, tip: Quat, between: Vec3) -> None:
+    """Three locked travels are measured along the world's axes, so that their impulse does not spin with the base."""
+    angles, angular = twist_and_swing(base, tip)
+    linear = select(squared(wide.locked.linear) == 3.0, _WORLD, axes_of(base))
+    distance = wide.length >= 0.0
+    linear = Mat3(select(distance, unit(between, linear.x), linear.x), linear.y, linear.z)
+    wide.linear_axes = linear
+    wide.angular_axes = angular
+    wide.winding = wound(wide.winding, angles.x)
+    position = Spatial(transposed(linear) @ between, Vec3(whole_angle(wide.winding), angles.y, angles.z))
+    wide.error = Spatial(position.linear - X_AXIS * select(distance, wide.length, 0.0), angles) * wide.locked
+    wide.linear_mass, wide.coupling, wide.angular_mass = _block_mass(
+        wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, linear, angular, wide.locked
+    )
+    _aim_freedoms(wide, position)
+
+
+@inlined
+def _turn_of(solver: Solver, row: int) -> Quat:
+    return select(row == 0, IDENTITY, solver.bodies[absolute(row)].turn)
+
+
+@inlined
+def anchors_now(solver: Solver, wide: WideJoint | ChainJoint) -> tuple[Anchors, Vec3]:
+    """The arms, and the way from A's anchor to B's, after all that the bodies have moved since the step began."""
+    (shift_a, shift_b), start = shifts_of(solver, wide), wide.start_arms
+    arm_a = rotate(_turn_of(solver, wide.row_a), start.a)
+    arm_b = rotate(_turn_of(solver, wide.row_b), start.b)
+    between = wide.start_offset + (shift_b.linear - shift_a.linear) + ((arm_b - start.b) - (arm_a - start.a))
+    return Anchors(arm_a, arm_b), between
+
+
+@helper
+def aim_joints(solver: Solver, wide: WideJoint, moved: bool) -> None:
+    arms, between = anchors_now(solver, wide) if moved else (wide.start_arms, wide.start_offset)
+    if wide.turns:
+        wide.arms = Anchors(select(squared(wide.locked.linear) == 3.0, arms.a, arms.a + between), arms.b)
+        base = compose(_turn_of(solver, wide.row_a), wide.rotation_a)
+        _aim_frames(wide, base, compose(_turn_of(solver, wide.row_b), wide.rotation_b), between)
+    else:
+        wide.arms, wide.error = arms, Spatial(between, ZERO)
+        wide.linear_mass = _ball_mass(arms, wide.inverse_mass_a, wide.inverse_mass_b)

@@ -1,0 +1,211 @@
+"""Colours the awake joints, moves them into lanes, and afterwards keeps their results and breaks the overloaded."""
+
+from ecs_physics.dynamics.body import DYNAMIC, pose_of
+from ecs_physics.dynamics.contacts import JOINT_BROKEN, Anchors
+from ecs_physics.dynamics.joints import MOST_DOFS, JointConstraint
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper, inlined
+from ecs_physics.kernel.host import WIDTH
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, select, sqrt
+from ecs_physics.kernel.maths import (
+    ONES,
+    STILL,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    ZERO,
+    Spatial,
+    Vec3,
+    compose,
+    cross,
+    dot,
+    length,
+    outer,
+    place,
+    squared,
+)
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
+from ecs_physics.kernel.tables import push
+from ecs_physics.systems.activity import note_edit
+from ecs_physics.systems.joints import frames_of
+from ecs_physics.systems.pairs import send_event
+from ecs_physics.systems.solver.articulations import is_inner
+from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
+from ecs_physics.systems.solver.joints.jacobians import aim_joints, work
+from ecs_physics.systems.solver.joints.rows import WideDof, WideJoint, wide_joint_at
+from ecs_physics.systems.solver.rows import InverseMass, Solver
+from ecs_physics.tuning import LEVER_SHARE
+
+_TO_SOLVE, _TO_PLACE = span_of(JointConstraint, "anchors"), span_of(JointConstraint)
+_BALL_PART, _DOFS = (span_of(WideJoint, field) for field in ("rotation_a", "dofs"))
+_DOF = span_of(WideDof)
+_ALONG_THE_ARM = 0.1  # the radius of that mass, as a share of the arm
+_NEARLY = 0.999  # lanes round otherwise than `break_joints`, which decides
+
+
+@kernel
+def place_joints(state: State, start: int, stop: int) -> None:
+    """Note where the anchors are, for the joints in a range of their list."""
+    for position in range(start, stop):
+        prefetch(state.pairs[ahead(state.joint_pairs, position, 12)], 0, LINE // 2)
+        prefetch(state.joint_constraints[state.pairs[ahead(state.joint_pairs, position, 6)].joint], 0, _TO_PLACE)
+        pair = state.pairs[state.joint_pairs[position]]
+        constraint = state.joint_constraints[pair.joint]
+        slot_a = pair.ends[0].body
+        slot_b = pair.ends[1].body
+        a = state.bodies[slot_a]
+        b = state.bodies[slot_b]
+        anchors = constraint.anchors
+        base = place(pose_of(state.transforms[slot_a]), anchors.a) if slot_a else anchors.a
+        tip = place(pose_of(state.transforms[slot_b]), anchors.b)
+        constraint.row_a = select(a.motion == DYNAMIC, a.row, -a.row)
+        constraint.row_b = select(b.motion == DYNAMIC, b.row, -b.row)
+        constraint.ends_run = is_inner(state, slot_a) != is_inner(state, slot_b)
+        constraint.arms = Anchors(base - a.centre if a.row else ZERO, tip - b.centre if b.row else ZERO)
+        constraint.offset = tip - base
+        if constraint.turns:
+            (on_base, on_tip) = frames_of(state.joints[pair.joint])
+            axes = state.joint_axes[pair.joint]
+            axes.rotation_a = compose(a.rotation, on_base.rotation) if slot_a else on_base.rotation
+            axes.rotation_b = compose(b.rotation, on_tip.rotation)
+
+
+@helper
+def _bear_lever(solver: Solver, row: int, arm: Vec3) -> None:
+    """A speck on a long arm is beyond the precision of lanes, so add the inertia of a little mass at the anchor."""
+    body = solver.masses[row]
+    extra, gives = LEVER_SHARE * body.mass, body.inverse_mass.angular
+    if row and extra * (squared(arm) * dot(gives.diagonal, ONES) - dot(arm, gives @ arm)) > 2.0:
+        for index in range(4):
+            axis = select(index == 0, X_AXIS, select(index == 1, Y_AXIS, Z_AXIS))
+            across = select(index < 3, cross(arm, axis), arm * _ALONG_THE_ARM)
+            turn = gives @ across
+            gives -= outer(turn) * (extra / (1.0 + extra * dot(across, turn)))
+        body.inverse_mass = InverseMass(body.inverse_mass.linear, gives)
+
+
+@helper
+def _enter(state: State, index: int) -> None:
+    pair = state.pairs[index]
+    constraint = state.joint_constraints[pair.joint]
+    dynamic_a, dynamic_b = maximum(constraint.row_a, 0), maximum(constraint.row_b, 0)
+    if not dynamic_a + dynamic_b:
+        constraint.reaction = STILL
+        return
+    if constraint.count:
+        _bear_lever(state.solver, dynamic_a, constraint.arms.a)
+        _bear_lever(state.solver, dynamic_b, constraint.arms.b)
+    if constraint.restless:
+        state.graph[pair.ends[0].body].rest_time = state.graph[pair.ends[1].body].rest_time = 0.0
+    if constraint.ends_run:
+        push(state.joint_solver.chain_starts, 2 * index + is_inner(state, pair.ends[0].body))
+    add_entry(state.solver, pair.joint, dynamic_a, dynamic_b, constraint.size, constraint.colour)
+
+
+@helper
+def _length(size: int) -> int:
+    return select(size == 1, _BALL_PART, _DOFS + (size - 2) * _DOF)
+
+
+@kernel
+def colour_joints(state: State) -> int:
+    """Returns the number of bundles, or -1 if there was no room."""
+    solver, joints = state.solver, state.joint_solver
+    if not begin_colouring(state, state.joint_pairs.count):
+        return -1
+    joints.chain_starts.count = 0
+    for position in range(state.joint_pairs.count):
+        prefetch(state.joint_constraints[state.pairs[ahead(state.joint_pairs, position, 8)].joint], 0, LINE // 2)
+        _enter(state, state.joint_pairs[position])
+    colours = colour_newcomers(solver, state.joint_constraints)
+    return lay_out(solver, colours, joints.buffer, _length)
+
+
+@helper
+def _prepare(state: State, wide: WideJoint) -> None:
+    joint_constraints = state.joint_constraints[wide.constraint]
+    axes = state.joint_axes[wide.constraint]
+    wide.row_a = joint_constraints.row_a
+    wide.row_b = joint_constraints.row_b
+    wide.start_arms = joint_constraints.arms
+    wide.start_offset = joint_constraints.offset
+    wide.inverse_mass_a = state.solver.masses[maximum(wide.row_a, 0)].inverse_mass
+    wide.inverse_mass_b = state.solver.masses[maximum(wide.row_b, 0)].inverse_mass
+    wide.turns = any_lane(joint_constraints.turns > 0)
+    wide.count = 0
+    wide.total = STILL
+    if wide.turns:
+        wide.rotation_a = axes.rotation_a
+        wide.rotation_b = axes.rotation_b
+        wide.locked = axes.locked
+        wide.length = joint_constraints.length
+        wide.winding = joint_constraints.winding
+        wide.dof_count = joint_constraints.count
+        wide.impulse = joint_constraints.impulse * wide.locked
+    else:
+        wide.impulse = Spatial(joint_constraints.impulse.linear, ZERO)
+    for k in range(MOST_DOFS if wide.turns else 0):
+        present, dof = wide.dof_count > k, wide.dofs[k]
+        if not any_lane(present):
+            break
+        dof.pick, dof.drive = axes.dofs[k].pick, axes.dofs[k].drive
+        dof.accumulated, wide.count = select(present, axes.dofs[k].accumulated, 0.0), k + 1
+    aim_joints(state.solver, wide, False)
+
+
+@inlined
+def _prefetch_constraints(state: State, wide: int) -> None:
+    for lane in range(WIDTH):
+        prefetch(state.joint_constraints[ahead(state.joint_solver.buffer.lanes, wide * WIDTH, lane)], 0, _TO_SOLVE)
+
+
+@helper
+def prepare_joints(state: State, index: int) -> None:
+    wide = wide_joint_at(state.joint_solver, index)
+    _prefetch_constraints(state, index + 1)
+    prefetch(wide_joint_at(state.joint_solver, index + 1), 0, _BALL_PART)
+    wide.constraint = state.joint_solver.buffer.lanes[index * WIDTH + lane_numbers(wide.constraint)]
+    _prepare(state, wide)
+
+
+@helper
+def _keep(state: State, wide: WideJoint, joint_constraints: JointConstraint) -> None:
+    axes = state.joint_axes[wide.constraint]
+    joint_constraints.impulse, strain = wide.impulse, sqrt(work(wide.error, wide.error))
+    if wide.turns:
+        joint_constraints.winding = select(squared(wide.locked.angular) + wide.dof_count > 0.0, wide.winding, 0.0)
+    for k in range(wide.count):
+        dof, limits = wide.dofs[k], wide.dofs[k].drive.limits
+        axes.dofs[k].accumulated = dof.accumulated
+        beyond = maximum(limits.low - dof.position, dof.position - limits.high)
+        strain = select(dof.mass > 0.0, maximum(strain, beyond), strain)
+    joint_constraints.strain = strain
+
+
+@helper
+def store_joints(state: State, index: int) -> None:
+    wide = wide_joint_at(state.joint_solver, index)
+    _prefetch_constraints(state, index + 1)
+    joint_constraints = state.joint_constraints[wide.constraint]
+    reaction = wide.total * (1.0 / state.settings.dt)
+    strength = joint_constraints.strength * _NEARLY
+    joint_constraints.reaction, most = reaction, strength * strength
+    _keep(state, wide, joint_constraints)
+    beyond = (squared(reaction.linear) > most.linear) | (squared(reaction.angular) > most.angular)
+    if any_lane(beyond & (wide.constraint > 0)):
+        state.joint_solver.overloaded = True
+
+
+@kernel
+def break_joints(state: State) -> None:
+    for position in range(state.joint_pairs.count):  # not by lane, whose order depends on the width
+        slot = state.pairs[state.joint_pairs[position]].joint
+        joint, reaction = state.joints[slot], state.joint_constraints[slot].reaction
+        if not joint.broken and (
+            length(reaction.linear) > joint.break_force or length(reaction.angular) > joint.break_torque
+        ):
+            joint.broken = True
+            note_edit(state, slot)
+            anchor = state.bodies[joint.tip].centre + state.joint_constraints[slot].arms.b
+            send_event(state, JOINT_BROKEN, slot, 0, anchor, ZERO, length(reaction.linear) * state.settings.dt)

@@ -1,0 +1,89 @@
+"""The solver's working memory for joints, one in each lane."""
+
+from typing import Annotated
+
+from ecs_physics.dynamics.contacts import Anchors
+from ecs_physics.dynamics.joint_parts import Drive
+from ecs_physics.dynamics.joints import MOST_DOFS, AccumulatedImpulse, Winding
+from ecs_physics.kernel.decorators import inlined
+from ecs_physics.kernel.maths import Mat3, Quat, Spatial, Symmetric, Vec3
+from ecs_physics.kernel.tables import PER_SLOT, Role, Row, Span, Table, Wide, overlay
+from ecs_physics.systems.solver.rows import ConstraintBuffer, InverseMass
+
+
+class WideDof(Row):
+    pick: Wide[Spatial]
+    drive: Wide[Drive]
+    accumulated: Wide[AccumulatedImpulse]
+    lever: Wide[Spatial]  # the impulses on all six coordinates that move this one alone
+    mass: Wide[float]  # kg or kg m²; 0 for a freedom that the lane does not have
+    position: Wide[float]
+
+
+class WideJoint(Row):
+    """It ends at its last freedom, or at `constraint` if all its joints are plain ball joints."""
+
+    count: int  # the most freedoms in any lane
+    turns: bool  # whether any lane has more to it than a ball joint
+    row_a: Wide[int]
+    row_b: Wide[int]
+    inverse_mass_a: Wide[InverseMass]
+    inverse_mass_b: Wide[InverseMass]
+    arms: Wide[Anchors]  # both to the tip's anchor
+    impulse: Wide[Spatial]
+    linear_mass: Wide[Symmetric]
+    error: Wide[Spatial]  # of the locked coordinates
+    start_arms: Wide[Anchors]
+    start_offset: Wide[Vec3]
+    total: Wide[Spatial]  # N s and N m s in the world, over the step
+    constraint: Wide[int]
+
+    rotation_a: Wide[Quat]
+    rotation_b: Wide[Quat]
+    locked: Wide[Spatial]
+    length: Wide[float]
+    winding: Wide[Winding]
+    linear_axes: Wide[Mat3]
+    angular_axes: Wide[Mat3]
+    coupling: Wide[Mat3]
+    angular_mass: Wide[Symmetric]
+    dof_count: Wide[int]
+    dofs: Annotated[Span[WideDof], MOST_DOFS]
+
+
+class ChainJoint(Row):
+    """A joint of a chain that is solved exactly. Its body B is the next one's A."""
+
+    slot: int
+    row_a: int
+    row_b: int
+    sign: float  # -1 if A is the joint's tip
+    length: float  # m; negative unless it is a rod or a rope, which holds along one line only
+    rope: bool  # it can only pull
+    slack: bool
+    line: Vec3  # of a rod, from A to B
+    inverse_mass_a: InverseMass
+    inverse_mass_b: InverseMass
+    start_arms: Anchors
+    start_offset: Vec3
+    arms: Anchors
+    error: Vec3  # m
+    inverse_effective_mass: float  # 1/kg
+    mass: Symmetric  # with all the joints before it holding
+    shares: Mat3  # from its impulse to the one that the joint before must add
+    wanted: Vec3  # m/s
+    impulse: Vec3  # N s; on B
+    total: Vec3
+
+
+class JointSolver(Row):
+    buffer: ConstraintBuffer  # of joints, by slot
+    overloaded: bool  # whether any joint may have to break
+    chain_starts: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # edges that lead into a run of bodies with two joints
+    chain_ends: Annotated[Table[int], Role.SCRATCH]  # the row after each chain's last
+    chained: Annotated[Table[ChainJoint], Role.SCRATCH]
+
+
+@inlined
+def wide_joint_at(solver: JointSolver, index: int) -> WideJoint:
+    return overlay(solver.buffer.lines[solver.buffer.starts[index]], WideJoint)

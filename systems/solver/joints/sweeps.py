@@ -1,0 +1,139 @@
+"""The sweeps over joints, in the same substeps as the contacts and just before them."""
+
+import math
+
+from ecs_physics.dynamics.joints import AccumulatedImpulse
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import formula, helper, inlined
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import absolute, clamp, maximum, minimum, select, signed, sqrt
+from ecs_physics.kernel.maths import Spatial
+from ecs_physics.kernel.prefetch import prefetch, span_of
+from ecs_physics.systems.joints import FAR
+from ecs_physics.systems.solver.contacts.sweeps import FIRST_WARM_START, LAST_RELAX, SOLVE, WARM_START, Softness
+from ecs_physics.systems.solver.impulses import set_velocities, velocities_of
+from ecs_physics.systems.solver.joints.jacobians import (
+    aim_joints,
+    in_world,
+    joint_softness,
+    locking_impulse,
+    push_joint,
+    speeds_of,
+    work,
+)
+from ecs_physics.systems.solver.joints.prepare import prepare_joints, store_joints
+from ecs_physics.systems.solver.joints.rows import WideDof, WideJoint, wide_joint_at
+from ecs_physics.systems.solver.rows import Solver
+from ecs_physics.tuning import SERVO_RATE, STIFFEST_SPRING_SHARE
+
+_TO_WARM, _TO_PUSH, _TO_RELAX = (span_of(WideJoint, field) for field in ("linear_mass", "start_arms", "constraint"))
+_RIGID = Softness(0.0, 0.0, 1.0)
+_FADING = 0.6  # in each of a substep's two sweeps
+
+
+@formula
+def _sum(accumulated: AccumulatedImpulse) -> float:
+    return accumulated.spring + accumulated.motor + accumulated.friction + accumulated.low - accumulated.high
+
+
+@inlined
+def _load(wide: WideJoint) -> Spatial:
+    """The whole impulse of a substep, in the world."""
+    impulse = wide.impulse
+    for k in range(wide.count):
+        impulse += wide.dofs[k].lever * _sum(wide.dofs[k].accumulated)
+    return in_world(wide, impulse)
+
+
+@formula
+def _stop(old: float, mass: float, room: float, speed: float, spring: Softness, substep: float) -> float:
+    """One side of a limit: like a contact."""
+    bias = select(room > 0.0, room / substep, room * spring.bias_rate)
+    mass_scale = select(room > 0.0, 1.0, spring.mass_scale)
+    return maximum((old - mass * (speed + bias)) * mass_scale, 0.0)
+
+
+@inlined
+def _drive(dof: WideDof, speed: float, spring: Softness, substep: float, pushing: bool) -> float:
+    """Solve a freedom's spring, motor, friction and limits in turn. Returns the change of their sum."""
+    drive = dof.drive
+    old = dof.accumulated
+    mass = dof.mass
+    position = dof.position
+    inverse_effective_mass, pull = select(mass > 0.0, 1.0 / mass, 0.0), old.spring
+    if pushing:
+        # Explicit while that is stable, since an implicit spring damps itself.
+        omega = minimum(drive.spring.frequency * substep, STIFFEST_SPRING_SHARE) * math.tau
+        drag = omega * (2.0 * drive.spring.damping_ratio + omega * minimum(omega * omega, 1.0))
+        pull = (
+            drag * (old.spring - mass * speed) - mass * omega * omega * (position - drive.spring.rest) / substep
+        ) / (1.0 + drag)
+        speed += (pull - old.spring) * inverse_effective_mass
+    motor = drive.motor
+    left = drive.motor.target - position
+    cap = drive.motor.max_force * substep
+    # A servo slows down in time for the force that it has.
+    approach = minimum(
+        absolute(left) * minimum(SERVO_RATE, 0.25 / substep),
+        sqrt(absolute(left) * minimum(motor.max_force * inverse_effective_mass, FAR)),
+    )
+    approach, servo = minimum(approach, absolute(motor.speed)), motor.target < FAR
+    # Its impulse must fade as fast as it closes the gap, or a run of servos feeds on the lag of the sweeps.
+    fading = select(servo, substep * select(left == 0.0, 0.0, approach / absolute(left)), 0.0)
+    wanted = select(servo, signed(approach, left), motor.speed)
+    driving = clamp(old.motor * (1.0 - _FADING * fading) + mass * (wanted - speed), -cap, cap)
+    speed += (driving - old.motor) * inverse_effective_mass
+    rubbing = clamp(old.friction - mass * speed, -drive.friction * substep, drive.friction * substep)
+    speed += (rubbing - old.friction) * inverse_effective_mass
+    low = _stop(old.low, mass, position - drive.limits.low, speed, spring, substep)
+    high = _stop(
+        old.high,
+        mass,
+        drive.limits.high - position,
+        -(speed + (low - old.low) * inverse_effective_mass),
+        spring,
+        substep,
+    )
+    new = dof.accumulated = select(mass > 0.0, AccumulatedImpulse(pull, driving, rubbing, low, high), 0.0)
+    return _sum(new) - _sum(old)
+
+
+@helper
+def _solve(solver: Solver, wide: WideJoint, spring: Softness, substep: float, pushing: bool) -> None:
+    a, b = velocities_of(solver, wide)
+    for k in range(wide.count):
+        dof = wide.dofs[k]
+        change = _drive(dof, work(dof.lever, speeds_of(wide, a, b)), spring, substep, pushing)
+        a, b = push_joint(wide, in_world(wide, dof.lever * change), a, b)
+    impulse = (
+        wide.impulse - locking_impulse(wide, speeds_of(wide, a, b) + wide.error * spring.bias_rate)
+    ) * spring.mass_scale
+    a, b = push_joint(wide, in_world(wide, impulse - wide.impulse), a, b)
+    wide.impulse = impulse
+    set_velocities(solver, wide, a, b)
+
+
+@kernel
+def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
+    solver, substep = state.solver, state.settings.dt / state.settings.substeps
+    spring = select(kind == SOLVE, joint_softness(state.settings), _RIGID)
+    for index in range(start, stop):
+        wide = wide_joint_at(state.joint_solver, index)
+        following = wide_joint_at(state.joint_solver, index + 1)
+        prefetch(following, 0, _TO_WARM)
+        if kind == FIRST_WARM_START:
+            prepare_joints(state, index)
+        if kind <= WARM_START:
+            a, b = velocities_of(solver, wide)
+            a, b = push_joint(wide, _load(wide), a, b)
+            set_velocities(solver, wide, a, b)
+            continue
+        if kind != SOLVE:
+            aim_joints(solver, wide, True)
+            prefetch(following, _TO_PUSH, _TO_RELAX)
+        prefetch(following, _TO_WARM, _TO_PUSH)
+        _solve(solver, wide, spring, substep, kind == SOLVE)
+        if kind != SOLVE:
+            wide.total += _load(wide)
+        if kind == LAST_RELAX:
+            store_joints(state, index)
