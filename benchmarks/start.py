@@ -30,7 +30,7 @@ def kernels():
     """In one process, so a kernel does not pay again for the helpers that an earlier one has compiled."""
     with tempfile.TemporaryDirectory() as cache:
         os.environ["ECS_PHYSICS_CACHE"] = cache
-        from ecs_physics.schedule.scheduler import all_kernels
+        from ecs_physics.precompile import all_kernels
 
         spent = {}
         for kernel in all_kernels():

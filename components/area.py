@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.dynamics.contacts import touching_pairs
-from ecs_physics.ecs.component import AREA, Array, ChoiceField, Component, Field, Host
+from ecs_physics.ecs.component import ChoiceField, Component, Field, Host
+from ecs_physics.ecs.entity import touching_pairs
 from ecs_physics.ecs.references import Reference
+from ecs_physics.ecs.registry import register
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set
+from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
-from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.kernel.tables import Row
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import AMOUNT, FLAG, Maybe, Number, Rule, VectorLike
+from ecs_physics.validation.checks import AMOUNT, FLAG, Array, Maybe, Number, Rule, VectorLike
 
+AREA = 1 << 6
 MODES = ("disabled", "combine", "combine_replace", "replace", "replace_combine")
 DISABLED, COMBINE, COMBINE_REPLACE, REPLACE, REPLACE_COMBINE = range(5)
 CHARACTERS, BODIES = range(2)
@@ -60,6 +63,7 @@ class _GravityField(Field[Any]):
         return super().decode(host, stored[0] if np.isnan(stored[1]) else stored)
 
 
+@register("area", AreaRow, table="areas", bit=AREA)
 class Area(Component):
     """Turns an entity's collider into a region that blocks nothing and notices the moving bodies in its mask.
 
@@ -67,9 +71,6 @@ class Area(Component):
     """
 
     __slots__ = ()
-    _key = "area"
-    _bit = AREA
-    _row = AreaRow
 
     gravity = _GravityField(
         Maybe(_Gravity()), None, "In m/s²: a world vector, or a strength along the world's gravity."

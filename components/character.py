@@ -2,25 +2,35 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.collider import Collider, ColliderRow
+from ecs_physics.components.collider import COLLIDER, Collider, check_may_be_dynamic, proposed_kinds
 from ecs_physics.components.transform import Transform
-from ecs_physics.dynamics.body import TransformRow
-from ecs_physics.ecs.component import CHARACTER, COLLIDER, WAKE, Array, Component, EntityRow, Field, Host, Slots
+from ecs_physics.components.velocity import stop_unless_moving
+from ecs_physics.ecs.baked_fields import ShapeField
+from ecs_physics.ecs.component import Component, Encoded, Field, Host
+from ecs_physics.ecs.references import ID
+from ecs_physics.ecs.registry import register
 from ecs_physics.ecs.settings import up_for
+from ecs_physics.ecs.state import WAKE
 from ecs_physics.ecs.time_groups import TimeGroupField
+from ecs_physics.geometry.shapes.baked import BOX, CAPSULE, CONE, CYLINDER
 from ecs_physics.geometry.shapes.descriptions import Box, Capsule, Cone, Cylinder, Shape, ShapeRule
+from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
-from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, VectorLike
+from ecs_physics.validation.checks import AMOUNT, FLAG, Array, BadValueError, Maybe, Number, VectorLike
 
+CHARACTER = 1 << 8
 CROUCHED_SHARE = 0.6
+_RESUMED = ("drift", "carried", "walked", "reported", "ground_point")
 
 
 class CharacterRow(Row):
@@ -44,15 +54,9 @@ class CharacterRow(Row):
     walked: Vec3  # m/s; the part of that which was walking
 
 
-class _StandingShape(Field[Shape | None]):
-    def encode(self, host: Host, plain: Any) -> Any:
-        return 0 if plain is None else host.library.add(plain) + 1
-
-    def decode(self, host: Host, stored: Any) -> Any:
-        return host.library.shapes[stored - 1] if stored else None
-
+class _StandingShape(ShapeField):
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
-        return Collider.shape.for_hash(host, column[column > 0] - 1)
+        return self.digests(host, column)  # who crouches shows in the colliders
 
 
 class _Upright(ShapeRule):
@@ -75,6 +79,7 @@ def _crouched(shape: Any, wanted: float) -> tuple[Shape, float]:
     return dataclasses.replace(shape, height=lower), height - lower
 
 
+@register("character", CharacterRow, table="characters", bit=CHARACTER)
 class Character(Component):
     """Makes an entity walk: its collider gives its shape, and the engine its gravity. It never tips over.
 
@@ -82,9 +87,10 @@ class Character(Component):
     """
 
     __slots__ = ()
-    _key = "character"
-    _bit = CHARACTER
-    _row = CharacterRow
+    _moves = True
+    _resume_rules = MappingProxyType(
+        {"ground": ID, "jump": AMOUNT, **dict.fromkeys(_RESUMED, checks.Vector(-1e9, 1e9))}
+    )
 
     step_height = Field[float](AMOUNT, 0.3, "The highest step that it walks up or down, in metres.", WAKE)
     max_slope = Field[float](
@@ -97,7 +103,7 @@ class Character(Component):
     )
     time_group = TimeGroupField()
     crouch = Field[bool](
-        FLAG, False, "The wish to crouch. It crouches at once, and stands up when there is room.", WAKE
+        FLAG, False, "The wish to crouch. It crouches at once, and stands up when there is room.", WAKE, vetted=True
     )
     crouch_height = Field[float | None](
         Maybe(checks.LENGTH), None, "Its height when it next crouches, in metres. Unset: 0.6 of its own.", WAKE
@@ -135,7 +141,7 @@ class Character(Component):
     def ground(self) -> Any:
         """The entity that it stood on after the last step, or `None`."""
         host = self._live_host()
-        row = host.table(CharacterRow)[self._slot]
+        row = host.state.characters[self._slot]
         return host.entity_at(host.slot_of(row.ground_id)) if row.ground else None
 
     @property
@@ -151,18 +157,50 @@ class Character(Component):
     def jump(self, speed: float) -> None:
         """Leave the ground at `speed` m/s in the next step. In the air it does nothing."""
         host = self._live_host()
-        host.table(CharacterRow)[self._slot].jump_speed = AMOUNT.check(speed, "speed", subject="jump")
+        host.state.characters[self._slot].jump_speed = AMOUNT.check(speed, "speed", subject="jump")
+        host.disturbed = True
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
-        rows = host.table(CharacterRow).data
-        wishing = rows["crouch"][slots] > rows["standing_shape"][slots]
+        characters = host.state.characters
+        wishing = characters.get("crouch", slots) > characters.get("standing_shape", slots)
         for slot in np.atleast_1d(slots)[np.atleast_1d(wishing)].tolist() if wishing.any() else ():
-            if host.table(EntityRow)[slot].components & COLLIDER:
-                standing = host.table(ColliderRow)[slot].shape
-                transform = host.table(TransformRow)[slot]
-                lower, drop = _crouched(host.library.shapes[standing], rows["crouch_height"].item(slot))
-                position = transform.position - up_for(host.settings, transform.rotation) * (drop / 2)
-                rows["standing_shape"][slot] = standing + 1
+            if host.state.entities[slot].components & COLLIDER:
+                standing = host.state.colliders[slot].shape
+                transform = host.state.transforms[slot]
+                lower, drop = _crouched(host.library.shapes[standing], characters[slot].crouch_height)
+                position = transform.position - up_for(host.state.settings, transform.rotation) * (drop / 2)
+                characters[slot].standing_shape = standing + 1
                 Collider._assign(host, slot, Collider.shape, host.library.add(lower))
                 Transform._assign(host, slot, Transform.position, flatten(position))
+
+    @classmethod
+    def _check_entity(cls, host: Host, slot: int, proposed: Encoded) -> None:
+        kinds, crouch = proposed_kinds(host, slot, proposed), cls._proposed(host, slot, proposed, "crouch")
+        if (
+            kinds.size
+            and np.any(crouch)
+            and np.any(np.isin(kinds, (CAPSULE, BOX, CYLINDER, CONE), invert=True) & crouch)
+        ):
+            raise BadValueError(CANNOT_CROUCH)
+        check_may_be_dynamic(kinds, slot)
+
+    @classmethod
+    def _removed(cls, host: Host, slot: int) -> None:
+        stop_unless_moving(host, slot)
+
+    @classmethod
+    def _paused(cls, host: Host, slot: int) -> dict[str, Any]:
+        row = host.state.characters[slot]
+        standing = row.ground and host.slot_of(row.ground_id)
+        vectors = {name: flatten(getattr(row, name)) for name in _RESUMED}
+        return vectors | {"ground": standing and row.ground_id, "jump": row.jump_speed}
+
+    @classmethod
+    def _resume(cls, host: Host, slot: int, values: Mapping[str, Any], offset: Vec3) -> None:
+        row = host.state.characters[slot]
+        for name in values.keys() & _RESUMED:
+            setattr(row, name, Vec3(*values[name]))
+        row.ground_point += offset
+        row.ground_id, row.jump_speed = values.get("ground", 0), values.get("jump", 0.0)
+        row.ground = host.slot_of(row.ground_id)

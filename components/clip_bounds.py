@@ -1,9 +1,12 @@
 """The `ClipBounds` component."""
 
-from ecs_physics.ecs.component import CLIP_BOUNDS, Array, Component
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.registry import register
 from ecs_physics.kernel.maths import AABB
 from ecs_physics.kernel.tables import Row
-from ecs_physics.validation.checks import frozen
+from ecs_physics.validation.checks import Array, frozen
+
+CLIP_BOUNDS = 1 << 2
 
 
 class ClipBoundsRow(Row):
@@ -13,13 +16,12 @@ class ClipBoundsRow(Row):
     unindexed: bool  # the slot is in `unindexed`
 
 
+@register("clip_bounds", ClipBoundsRow, table="clip_bounds", bit=CLIP_BOUNDS, dense=True)
 class ClipBounds(Component):
     """The world box that the broad phase holds for a body: its shape, with room to move. The engine writes it."""
 
     __slots__ = ()
-    _key = "clip_bounds"
-    _bit = CLIP_BOUNDS
-    _row = ClipBoundsRow
+    _is_derived = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -37,4 +39,4 @@ class ClipBounds(Component):
     def _corners(self) -> Array:
         host = self._live_host()
         host.settle()
-        return frozen(host.table(ClipBoundsRow).data["box"][self._slot])
+        return frozen(host.state.clip_bounds.data["box"][self._slot])

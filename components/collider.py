@@ -1,24 +1,41 @@
 """The `Collider` component: a shape, its surface, and whom it meets."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import COLLIDER, Array, ChoiceField, Component, Field, Host
+from ecs_physics.ecs.baked_fields import ShapeField
+from ecs_physics.ecs.component import ChoiceField, Component, Encoded, Field, Host
 from ecs_physics.ecs.references import Reference
-from ecs_physics.geometry.shapes.descriptions import Shape, ShapeRule, Surface, parse_shape, resolved, to_json
+from ecs_physics.ecs.registry import register
+from ecs_physics.geometry.shapes.baked import MESH, PLANE
+from ecs_physics.geometry.shapes.descriptions import Shape, ShapeRule, Surface, parse_shape, resolved
+from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
-from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.kernel.tables import Row
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import AMOUNT, FLAG, InputError, Number, UnknownNameError, VectorLike
+from ecs_physics.validation.checks import (
+    AMOUNT,
+    FLAG,
+    Array,
+    BadValueError,
+    InputError,
+    Number,
+    UnknownNameError,
+    VectorLike,
+)
 
+COLLIDER = 1 << 3
 ALL = 0xFFFFFFFF
 """The mask that holds every layer."""
 MIXES = ("geometric_mean", "multiply", "max", "min", "average")
 """Where two colliders each ask for a mix, the later in this list wins, as in glTF."""
+_NEVER_DYNAMIC = {
+    PLANE: "a plane has no finite mass, so its body must be static or kinematic",
+    MESH: "a mesh or height field has no inside, so it cannot be dynamic; use a hull, or a compound of convex shapes",
+}
 USUAL, GEOMETRIC_MEAN, MULTIPLY, MAX, MIN, AVERAGE = range(6)
 
 
@@ -45,37 +62,11 @@ class _Shapes(ShapeRule):
         return checks.frozen([ShapeRule().check(item, index) for index, item in enumerate(value)], object)
 
 
-class _ShapeField(Field[Shape]):
-    def encode(self, host: Host, plain: Any) -> Any:
-        if isinstance(plain, np.ndarray):
-            return np.array(host.library.add_many(plain.tolist()), np.int32)
-        return host.library.add(plain)
-
-    def decode(self, host: Host, stored: Any) -> Any:
-        return host.library.shapes[stored]
-
-    def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
-        rows, places = np.unique(column, return_inverse=True)
-        texts = (repr(to_json(host.library.shapes[row], embed=True)).encode() for row in rows)
-        return np.array([hashlib.sha256(text).digest() for text in texts], "S32")[places]
-
-
 class _SurfaceRule(ShapeRule):
     def parse(self, value: Any) -> Any:
         if not isinstance(resolved(shape := parse_shape(value)), Surface):
             raise checks.BadValueError(f"must be a mesh or a height field, not {checks.show(shape)}")
         return shape
-
-
-class _RayMeshField(_ShapeField):
-    def encode(self, host: Host, plain: Any) -> Any:
-        return 0 if plain is None else host.library.add(plain) + 1
-
-    def decode(self, host: Host, stored: Any) -> Any:
-        return host.library.shapes[stored - 1] if stored else None
-
-    def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
-        return np.concatenate([(column > 0).astype("S32"), super().for_hash(host, column[column > 0] - 1)])
 
 
 class Bits(checks.Integer):
@@ -102,7 +93,7 @@ def layer_bits(plain: Any, layers: Mapping[str, int]) -> Any:
     return sum({1 << layers[name] for name in plain})
 
 
-class _BitsField(Field[Any]):
+class LayersField(Field[Any]):
     def encode(self, host: Host, plain: Any) -> Any:
         return layer_bits(plain, host.layers)
 
@@ -123,24 +114,22 @@ def parse_layers(value: Any) -> dict[str, int]:
     return {name: bit for bit, name in enumerate(names)}
 
 
+@register("collider", ColliderRow, table="colliders", bit=COLLIDER, dense=True)
 class Collider(Component):
     """Gives an entity a shape that others run into. Without a `RigidBody` or a team parent it is static."""
 
     __slots__ = ()
-    _key = "collider"
-    _bit = COLLIDER
-    _row = ColliderRow
     _required = ("shape",)
 
-    shape = _ShapeField(_Shapes(), None, "The shape, in the entity's own space.")
-    ray_mesh = _RayMeshField(checks.Maybe(_SurfaceRule()), None, "A detailed mesh that rays hit in place of the shape.")
+    shape = ShapeField(_Shapes(), None, "The shape, in the entity's own space.", vetted=True)
+    ray_mesh = ShapeField(checks.Maybe(_SurfaceRule()), None, "A detailed mesh that rays hit in place of the shape.")
     friction = Field[float](AMOUNT, 0.6, "Coulomb's coefficient, for sticking and sliding alike.")
     restitution = Field[float](Number(0, 1), 0.0, "The share of its approach speed that a bounce returns.")
     density = Field[float](Number(1e-3, 1e9), 1000.0, "In kg/m³. It gives the mass, unless the rigid body sets one.")
     rolling_resistance = Field[float](AMOUNT, 0.0, "Torque against rolling, over normal force times radius.")
     surface_velocity = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "A conveyor's speed in local space, in m/s.")
-    layer = _BitsField(Bits(), 1, "The layers that it is on: 32 bits, or a list of names.")
-    mask = _BitsField(Bits(), ALL, "The layers that push it: 32 bits, or a list of names.")
+    layer = LayersField(Bits(), 1, "The layers that it is on: 32 bits, or a list of names.")
+    mask = LayersField(Bits(), ALL, "The layers that push it: 32 bits, or a list of names.")
     owner = Reference("It meets neither this entity nor others with the same owner.", many=True)
     enabled = Field[bool](FLAG, True, "While false it meets nothing, but still gives the mass.")
     friction_mix = ChoiceField(
@@ -180,3 +169,15 @@ class Collider(Component):
             restitution_mix=restitution_mix,
             ray_mesh=ray_mesh,
         )
+
+
+def proposed_kinds(host: Host, slot: int, proposed: Encoded) -> Any:
+    """The kind of the shape that an entity would have, or of each of a batch. Empty without a collider."""
+    shape = Collider._proposed(host, slot, proposed, "shape")
+    return host.state.geometry.shapes.get("kind", [] if shape is None else shape)
+
+
+def check_may_be_dynamic(kinds: Any, slot: int) -> None:
+    for kind, cause in _NEVER_DYNAMIC.items():
+        if (kinds == kind).any():
+            raise BadValueError(cause, *(() if slot else ("collider", "shape")))

@@ -1,29 +1,45 @@
 """The `Joint` component. A joint is an entity of its own, with no pose."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Annotated, Any
 
 import numpy as np
 
-from ecs_physics.dynamics.body import TransformRow, pose_of
+from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.joint_parts import (
     FORCE,
     FRAME,
     LIMITS,
     MOTOR,
     SPRING,
-    AxesField,
     Axis,
+    Drive,
     Frame,
+    Limits,
     Motor,
-    PartField,
+    MotorValues,
     Spring,
+    SpringValues,
 )
-from ecs_physics.dynamics.joints import DISTANCE, TYPES, JointConstraint, JointRow, twist_and_swing, whole_angle, wound
-from ecs_physics.ecs.component import JOINT, WAKE, Array, ChoiceField, Component, Field, Host, Slots
-from ecs_physics.ecs.references import Reference
+from ecs_physics.dynamics.joints import (
+    DISTANCE,
+    TYPES,
+    JointAxes,
+    JointConstraint,
+    Winding,
+    twist_and_swing,
+    whole_angle,
+    wound,
+)
+from ecs_physics.ecs.component import Arrival, ChoiceField, Component, Encoded, Field, Host
+from ecs_physics.ecs.joint_fields import AxesField, PartField
+from ecs_physics.ecs.references import BodyReference
+from ecs_physics.ecs.registry import register
+from ecs_physics.ecs.state import WAKE
 from ecs_physics.kernel.lanes import is_set
+from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import (
     IDENTITY,
     X_AXIS,
@@ -39,10 +55,12 @@ from ecs_physics.kernel.maths import (
     relative,
     rotate,
 )
+from ecs_physics.kernel.tables import Row, Slots, Span
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import FLAG, BadValueError, Maybe, Number, VectorLike, frozen
+from ecs_physics.validation.checks import FLAG, Array, BadValueError, Maybe, Number, VectorLike, frozen
 
+JOINT = 1 << 9
 _ONE_AXIS = ("hinge", "slider", "distance", "cone_twist")
 _ONLY_FOR = {
     "limits": _ONE_AXIS,
@@ -54,25 +72,45 @@ _ONLY_FOR = {
     "axes": ("six_dof",),
 }
 _UNSET = Vec3(math.nan, math.nan, math.nan)
-_FOR_GOOD = "cannot change; give the entity a new Joint instead"
+
+
+class JointRow(Row):
+    """What was not given is NaN."""
+
+    type: int
+    collide: bool
+    broken: bool
+    base: int  # slots: the coordinates are those of `tip` as seen from `base`, which is 0 for the world
+    tip: int
+    a: Long  # ids
+    b: Long
+    frame_a: Pose
+    frame_b: Pose
+    break_force: float  # N
+    break_torque: float  # N m
+    limits: Limits
+    motor: MotorValues
+    spring: SpringValues
+    friction: float
+    swing_limit: float  # rad
+    length: float  # m
+    axes: Annotated[Span[Drive], 6]
+    anchor: Vec3  # these three are turned into frames as soon as they are written
+    anchor_b: Vec3
+    axis: Vec3
 
 
 def _body_pose(host: Host, identity: int) -> Pose:
-    return pose_of(host.table(TransformRow)[host.slot_of(identity)]) if identity else Pose(ZERO, IDENTITY)
+    return pose_of(host.state.transforms[host.slot_of(identity)]) if identity else Pose(ZERO, IDENTITY)
 
 
 def _world_frames(host: Host, row: JointRow) -> tuple[Pose, Pose]:
     return attach(_body_pose(host, row.a), row.frame_a), attach(_body_pose(host, row.b), row.frame_b)
 
 
-class _Body(Reference):
-    def write(self, handle: Component, stored: Any) -> None:
-        raise BadValueError(_FOR_GOOD)
-
-
 class _Type(ChoiceField):
     def write(self, handle: Component, stored: Any) -> None:
-        raise BadValueError(_FOR_GOOD)
+        raise BadValueError("cannot change; give the entity a new Joint instead")
 
 
 class _Placing(Field[Array | None]):
@@ -80,7 +118,7 @@ class _Placing(Field[Array | None]):
 
     def read(self, handle: Component) -> Any:
         host = handle._live_host()
-        a, b = _world_frames(host, host.table(JointRow)[handle._slot])
+        a, b = _world_frames(host, host.state.joints[handle._slot])
         return frozen(
             flatten({"anchor": a.position, "anchor_b": b.position, "axis": rotate(a.rotation, X_AXIS)}[self.name])
         )
@@ -117,6 +155,9 @@ def _make_frames(host: Host, row: JointRow) -> None:
     row.anchor = row.anchor_b = row.axis = _UNSET
 
 
+@register(
+    "joint", JointRow, table="joints", bit=JOINT, extras={"joint_constraints": JointConstraint, "joint_axes": JointAxes}
+)
 class Joint(Component):
     """Ties body `b` to body `a`, or one body to the world. It goes when either does.
 
@@ -125,15 +166,13 @@ class Joint(Component):
     """
 
     __slots__ = ()
-    _key = "joint"
-    _bit = JOINT
-    _row = JointRow
     _required = ("type",)
     _is_body = False
+    _resume_rules = MappingProxyType({"angle": Number(-1e12, 1e12)})
 
     type = _Type(TYPES, "ball", "What it leaves free.")
-    a = _Body("The first body.", many=True)
-    b = _Body("The second body. Unset: the world.", many=True)
+    a = BodyReference("The first body.", many=True)
+    b = BodyReference("The second body. Unset: the world.", many=True)
     anchor = _Placing(
         Maybe(checks.POSITION), None, "Where they are joined, in world metres. Unset: the last body's position.", WAKE
     )
@@ -191,7 +230,7 @@ class Joint(Component):
         """How far it has turned about its axis, in radians, counting whole turns."""
         base, tip = self._ends()
         twist = twist_and_swing(base.rotation, tip.rotation)[0].x
-        return whole_angle(wound(self._live_host().table(JointConstraint)[self._slot].winding, twist))
+        return whole_angle(wound(self._live_host().state.joint_constraints[self._slot].winding, twist))
 
     @property
     def swing(self) -> float:
@@ -209,16 +248,16 @@ class Joint(Component):
     @property
     def force(self) -> Array:
         """On `b`, or on the one body, over the last step, in newtons."""
-        return frozen(self._live_host().table(JointConstraint).data["reaction"][self._slot, :3])
+        return frozen(self._live_host().state.joint_constraints.get("reaction", self._slot)[:3])
 
     @property
     def torque(self) -> Array:
         """The same, about the anchor, in N m."""
-        return frozen(self._live_host().table(JointConstraint).data["reaction"][self._slot, 3:])
+        return frozen(self._live_host().state.joint_constraints.get("reaction", self._slot)[3:])
 
     def _ends(self) -> tuple[Pose, Pose]:
         host = self._live_host()
-        row = host.table(JointRow)[self._slot]
+        row = host.state.joints[self._slot]
         a, b = _world_frames(host, row)
         return (a, b) if row.b else (b, a)
 
@@ -237,12 +276,47 @@ class Joint(Component):
             raise BadValueError("cannot end below 0, as a distance is never negative", "limits")
 
     @classmethod
+    def _check_references(cls, host: Host, ids: Sequence[int], values: Mapping[str, Any]) -> None:
+        pairs = np.broadcast(values.get("a", 0), values.get("b", 0))
+        for index, (a, b) in enumerate(pairs):
+            if a == b:
+                raise BadValueError("cannot tie a body to itself" if a else "needs a body `a`", *(index,) * pairs.ndim)
+
+    @classmethod
+    def _attached(cls, host: Host, arrivals: Sequence[Arrival]) -> None:
+        slots = [slot for some, _ in arrivals for slot in some]
+        host.state.joint_axes.claim(slots)
+        host.state.joint_constraints.claim(slots)
+        host.state.joint_constraints.set("winding", slots, 0)
+        cls._changed(host, slots)
+
+    @classmethod
+    def _place(cls, entry: Encoded, offset: tuple[float, ...], repeated: bool) -> None:
+        fields = entry[cls] if any(offset) else {}
+        for name in ("anchor", "anchor_b"):
+            if fields.get(name) is not None:
+                fields[name] = checks.POSITION.check(np.add(fields[name], offset), name)
+        for end in "ab":
+            if fields.get(end) is None and (frame := fields.get(f"frame_{end}")) is not None:
+                fields[f"frame_{end}"] = Frame(np.add(frame.position, offset), frame.rotation)
+
+    @classmethod
+    def _paused(cls, host: Host, slot: int) -> dict[str, Any]:
+        return {"angle": whole_angle(host.state.joint_constraints[slot].winding)}
+
+    @classmethod
+    def _resume(cls, host: Host, slot: int, values: Mapping[str, Any], offset: Vec3) -> None:
+        if "angle" in values:
+            turns = float(round(values["angle"] / math.tau))
+            host.state.joint_constraints[slot].winding = Winding(values["angle"] - turns * math.tau, turns)
+
+    @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
         for slot in np.atleast_1d(slots).tolist():
-            row = host.table(JointRow)[slot]
+            row = host.state.joints[slot]
             row.base, row.tip = (host.slot_of(row.a), host.slot_of(row.b)) if row.b else (0, host.slot_of(row.a))
             if is_set(row.axis.x):  # the angle starts anew
-                host.table(JointConstraint).data["winding"][slot] = 0
+                host.state.joint_constraints.set("winding", slot, 0)
             _make_frames(host, row)
             if row.type == DISTANCE and not is_set(row.length):
                 a, b = _world_frames(host, row)

@@ -1,30 +1,33 @@
 """The `Mover` component: a door, a lift or a train, whose pose follows its own clock unless something is in the way."""
 
-import hashlib
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components import chains
-from ecs_physics.components.transform import Transform
-from ecs_physics.dynamics.body import TransformRow, pose_of, with_changes
-from ecs_physics.dynamics.joint_parts import FRAME, Frame
+from ecs_physics.components.team import Team, chain_of
+from ecs_physics.components.transform import Transform, pose_of, with_changes
+from ecs_physics.components.velocity import stop_unless_moving
+from ecs_physics.dynamics.joint_parts import FRAME, Frame, frame_of, pose_in
 from ecs_physics.dynamics.motions import BINARY, MOTION, OSCILLATE, PATH, Constant, Driven, Motion, MotionRow
 from ecs_physics.dynamics.trajectories import after_change, change_between
-from ecs_physics.ecs.component import MOVER, WAKE, ChoiceField, Component, EntityRow, Field, Host, Slots
+from ecs_physics.ecs.baked_fields import MotionField
+from ecs_physics.ecs.component import ChoiceField, Component, Encoded, Field, Host
+from ecs_physics.ecs.registry import register
+from ecs_physics.ecs.state import WAKE
 from ecs_physics.ecs.time_groups import TimeGroupField
 from ecs_physics.geometry.shapes.descriptions import to_json
-from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set, select
-from ecs_physics.kernel.maths import Pose, Spatial, Vec3, attach, conjugate, relative
-from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.kernel.maths import ZERO, Pose, Vec3, attach, conjugate, relative
+from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import FLAG, BadValueError, Maybe, Number, VectorLike
 
+MOVER = 1 << 7
 WAIT, REVERSE, CRUSH = range(3)
 
 
@@ -42,87 +45,36 @@ class MoverRow(Row):
     target: Pose  # of a driven mover; in its parent's space
 
 
-class Plan(Row):
-    """What a team member is to do in this step. Nothing of it happens if the team is blocked."""
-
-    pose: Pose
-    local: Pose
-    clock: float
-    direction: float
-    waited: float
-    driver: int  # the nearest mover among itself and its ancestors, or 0
-    moves: bool
-    reached: bool
-    listed: bool  # this and the next two are the master's, for the team
-    blocked_part: int
-    blocker: int
-    linkage: Long  # the last search through joints that reached it
-    visit: Long  # this and the next are for a body that a team pushes: the search that last reached it,
-    need: float  # m; and how far that has it go
-
-
-class Shove(Row):
-    """A body that must give way, in a team's search for what would block it."""
-
-    slot: int
-    part: int  # of the team, where the path began
-    source: int  # the shove that caused it, or -1
-    depth: int
-    direction: Vec3
-    need: float  # m
-    friction: float  # with what pushes it
-    travel: Spatial  # what it must do, given what it slides along
-
-
-class Crushing(Row):
-    part: int
-    victim: int
-
-
 @helper
 def direction_of(mover: MoverRow, motion: MotionRow) -> float:
     return select(is_set(mover.direction), mover.direction, select(motion.autostart, 1.0, 0.0))
 
 
-class _MotionField(Field[Motion]):
-    def encode(self, host: Host, plain: Any) -> Any:
-        return host.motions.add(plain)
-
-    def decode(self, host: Host, stored: Any) -> Any:
-        return host.motions.motions[stored]
-
-    def to_json(self, plain: Any) -> Any:
-        return {"type": type(plain).__name__.lower(), **to_json(plain)}
-
-    def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
-        return np.array([hashlib.sha256(repr(host.motions.motions[row]).encode()).digest() for row in column], "S32")
-
+class _Motion(MotionField):
     def write(self, handle: Component, stored: Any) -> None:
         super().write(handle, stored)
-        row = handle._live_host().table(MoverRow)[handle._slot]
-        row.clock = 0.0
-        row.direction = np.nan
-        row.waited = 0.0
-        row.has_target = False
+        row = handle._live_host().state.movers[handle._slot]
+        row.clock = row.waited = 0.0
+        row.direction, row.has_target = np.nan, False
 
 
 def _change_since_origin(host: Host, slot: int, clock: float) -> Pose:
     tables = host.motions.tables
-    return change_between(tables, tables.rows[host.table(MoverRow)[slot].motion], 0.0, clock, host.settings.gravity)
+    return change_between(tables, tables.rows[host.state.movers[slot].motion], 0.0, clock, host.state.settings.gravity)
 
 
 def _between_spaces(host: Host, slot: int, pose: Pose, convert: Callable[[Pose, Pose], Pose]) -> Pose:
     """Between the world and a mover's parent. The rotation of one that is not `oriented` is the same in both."""
-    member = host.table(chains.TeamRow)[slot]
+    member = host.state.teams[slot]
     if not member.parent:
         return pose
-    converted = convert(pose_of(host.table(TransformRow)[member.parent]), pose)
+    converted = convert(pose_of(host.state.transforms[member.parent]), pose)
     return converted if member.oriented else Pose(converted.position, pose.rotation)
 
 
 def _origin_of(host: Host, slot: int) -> Pose:
-    change = _change_since_origin(host, slot, host.table(MoverRow)[slot].clock)
-    now = _between_spaces(host, slot, pose_of(host.table(TransformRow)[slot]), relative)
+    change = _change_since_origin(host, slot, host.state.movers[slot].clock)
+    now = _between_spaces(host, slot, pose_of(host.state.transforms[slot]), relative)
     return after_change(now, Pose(-change.position, conjugate(change.rotation)))
 
 
@@ -130,9 +82,9 @@ def _pose_at(host: Host, slot: int, origin: Pose, clock: float) -> list[float]:
     return flatten(_between_spaces(host, slot, after_change(origin, _change_since_origin(host, slot, clock)), attach))
 
 
-def _place(host: Host, slot: int, pose: list[float]) -> None:
+def _put(host: Host, slot: int, pose: list[float]) -> None:
     """A difference that is only rounding is left, so that saving and loading keeps every bit."""
-    now = flatten(pose_of(host.table(TransformRow)[slot]))
+    now = flatten(pose_of(host.state.transforms[slot]))
     if not np.allclose(pose[:3], now[:3], 1e-14, 1e-9) or abs(np.dot(pose[3:], now[3:])) < 1 - 1e-14:
         Transform._assign(host, slot, Transform.position, pose[:3])
         Transform._assign(host, slot, Transform.rotation, pose[3:])
@@ -161,7 +113,7 @@ class _Clock(Field[float]):
         pose = _pose_at(host, slot, _origin_of(host, slot), stored)
         _refuse_far(pose[:3])
         super().write(handle, stored)
-        _place(host, slot, pose)
+        _put(host, slot, pose)
 
 
 def _refuse_far(position: Any) -> None:
@@ -169,6 +121,7 @@ def _refuse_far(position: Any) -> None:
         raise BadValueError(f"would put the mover more than {checks.FARTHEST:g} m away", "clock")
 
 
+@register("mover", MoverRow, table="movers", bit=MOVER)
 class Mover(Component):
     """Moves an entity by a `motion`. It pushes and carries bodies, and stops with its whole team if one cannot yield.
 
@@ -176,12 +129,11 @@ class Mover(Component):
     """
 
     __slots__ = ()
-    _key = "mover"
-    _bit = MOVER
-    _row = MoverRow
+    _moves = True
+    _resume_rules = MappingProxyType({"target": FRAME.rule, "blocked": FLAG})
     _required = ("motion",)
 
-    motion = _MotionField(MOTION, None, "How it moves. Assigning one starts it afresh from where it stands.")
+    motion = _Motion(MOTION, None, "How it moves. Assigning one starts it afresh from where it stands.")
     on_blocked = ChoiceField(("wait", "reverse", "crush"), "wait", "What its team does when blocked.")
     clip = Field[bool](FLAG, False, "Whether static geometry and other teams stop it too.", WAKE)
     time_group = TimeGroupField()
@@ -220,7 +172,7 @@ class Mover(Component):
     @property
     def blocked(self) -> bool:
         """Whether its team was blocked in the last step."""
-        return self._live_host().table(MoverRow)[self._slot].blocked
+        return self._live_host().state.movers[self._slot].blocked
 
     @property
     def progress(self) -> float:
@@ -253,8 +205,8 @@ class Mover(Component):
         host, slot = self._live_host(), self._slot
         if not isinstance(self.motion, Driven):
             raise BadValueError(f"move_to needs a driven mover, and this one's motion is {self.motion!r}")
-        mover, member = host.table(MoverRow)[slot], host.table(chains.TeamRow)[slot]
-        now = member.local if member.parent else pose_of(host.table(TransformRow)[slot])
+        mover, member = host.state.movers[slot], host.state.teams[slot]
+        now = member.local if member.parent else pose_of(host.state.transforms[slot])
         mover.target = with_changes(mover.target if mover.has_target else now, position, rotation)
         mover.has_target = True
         host.touch(slot, WAKE)
@@ -266,20 +218,53 @@ class Mover(Component):
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
-        rows, every = host.table(MoverRow).data, np.atleast_1d(slots)
-        for slot in every[rows["origin"][every].any(axis=1)].tolist():
-            given, rows["origin"][slot] = rows["origin"][slot].tolist(), 0.0
-            _place(host, slot, _pose_at(host, slot, to_pose(given[:3], given[3:]), rows["clock"].item(slot)))
+        movers, every = host.state.movers, np.atleast_1d(slots)
+        for slot in every[movers.get("origin", every).any(axis=1)].tolist():
+            given = movers[slot].origin
+            movers.set("origin", slot, 0.0)
+            _put(host, slot, _pose_at(host, slot, given, movers[slot].clock))
+
+    @classmethod
+    def _removed(cls, host: Host, slot: int) -> None:
+        stop_unless_moving(host, slot)
+
+    @classmethod
+    def _to_scene(cls, host: Host, slot: int) -> dict[str, Any] | None:
+        mover = cls._holding({}, host, slot)
+        return mover._values() | ({"origin": mover.origin} if mover.clock else {})
+
+    @classmethod
+    def _place(cls, entry: Encoded, offset: tuple[float, ...], repeated: bool) -> None:
+        if origin := entry[cls].get("origin"):
+            if repeated:
+                raise BadValueError("cannot go with repeat, as all copies would be in one place", "origin")
+            if not entry.get(Team, {}).get("parent"):
+                position = checks.POSITION.check(np.add(origin.position, offset), "origin", "position")
+                entry[cls]["origin"] = Frame(position, origin.rotation)
+
+    @classmethod
+    def _paused(cls, host: Host, slot: int) -> dict[str, Any]:
+        mover = host.state.movers[slot]
+        return {"blocked": mover.blocked, "target": mover.has_target and to_json(frame_of(mover.target))}
+
+    @classmethod
+    def _resume(cls, host: Host, slot: int, values: Mapping[str, Any], offset: Vec3) -> None:
+        mover = host.state.movers[slot]
+        mover.blocked = values.get("blocked", False)
+        if "target" in values:
+            mover.target = pose_in(values["target"], ZERO if host.state.teams[slot].parent else offset)
+            mover.has_target = True
+            host.touch(slot, WAKE)
 
     def _rows(self, slot: int) -> tuple[MoverRow, MotionRow]:
         host = self._live_host()
-        mover = host.table(MoverRow)[slot]
-        return mover, host.table(MotionRow)[mover.motion]
+        mover = host.state.movers[slot]
+        return mover, host.state.motions.rows[mover.motion]
 
     def _command(self, opening: bool) -> None:
         host = self._live_host()
-        for slot in chains.chain_of(host, self._slot) or [self._slot]:
-            if host.table(EntityRow)[slot].components & MOVER:
+        for slot in chain_of(host, self._slot) or [self._slot]:
+            if host.state.entities[slot].components & MOVER:
                 command(*self._rows(slot), opening)
                 host.touch(slot, WAKE)
 

@@ -1,30 +1,28 @@
 """The `RigidBody` component: mass, forces, and the choice between dynamic and kinematic."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.dynamics.body import (
-    DYNAMIC,
-    STEERING,
-    BodyRow,
-    MassRow,
-    TransformRow,
-    VelocityRow,
-    pose_of,
-    with_changes,
-    world_inverse_inertia,
-)
-from ecs_physics.dynamics.forces import ForceRow
-from ecs_physics.ecs.component import RIGID_BODY, WAKE, Component, EntityRow, Field, Host
+from ecs_physics.components.collider import check_may_be_dynamic, proposed_kinds
+from ecs_physics.components.transform import pose_of, with_changes
+from ecs_physics.components.velocity import ARRIVED, STEERING, stop_unless_moving
+from ecs_physics.dynamics.body import DYNAMIC, world_inverse_inertia
+from ecs_physics.dynamics.joint_parts import AXES, FRAME, frame_of, pose_in
+from ecs_physics.ecs.component import Component, Encoded, Field, Host
+from ecs_physics.ecs.registry import register
+from ecs_physics.ecs.state import WAKE
+from ecs_physics.geometry.shapes.descriptions import to_json
+from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import ZERO, Pose, Spatial, Symmetric, Vec3, cross
-from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.kernel.tables import Row
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, Rule, VectorLike
 
-AXES = ("x", "y", "z", "rx", "ry", "rz")
+RIGID_BODY = 1 << 4
 LOAD = checks.Vector(-1e18, 1e18)
 _ENTRIES = np.array([[0, 5, 4], [5, 1, 3], [4, 3, 2]])  # where a `Symmetric` keeps each entry of its matrix
 
@@ -43,7 +41,7 @@ class RigidBodyRow(Row):
 
 
 class TargetRow(Row):
-    """Where `move_to` is taking a kinematic body. Few have one, so most of the table takes no memory."""
+    """Where `move_to` is taking a kinematic body."""
 
     pose: Pose
     arrival: Long  # the step that ends there; 0 for the last of the next call
@@ -61,7 +59,7 @@ class _MassField(Field[Any]):
             return self.present(given)
         host = handle._live_host()
         host.settle()
-        return self.present(self.decode(host, host.table(MassRow).data[self.derived][handle._slot]))
+        return self.present(self.decode(host, host.state.masses.data[self.derived][handle._slot]))
 
 
 class _Inertia(Rule):
@@ -111,13 +109,13 @@ class _LockField(Field[tuple[str, ...]]):
         return plain
 
 
+@register("rigid_body", RigidBodyRow, table="rigid_bodies", bit=RIGID_BODY, dense=True, extras={"targets": TargetRow})
 class RigidBody(Component):
     """Makes an entity move: by forces and contacts or, if `kinematic`, only as it is told."""
 
     __slots__ = ()
-    _key = "rigid_body"
-    _bit = RIGID_BODY
-    _row = RigidBodyRow
+    _moves = True
+    _resume_rules = MappingProxyType({"target": FRAME.rule, "arrived": FLAG})
 
     mass = _MassField(Number(1e-12, 1e18), "mass", "In kg. Unset: density times volume, or 1 without a collider.")
     center_of_mass = _MassField(checks.OFFSET, "centre", "In local space, in metres. Unset: the shape's centroid.")
@@ -130,7 +128,9 @@ class RigidBody(Component):
     bullet = Field[bool](
         FLAG, False, "Extends the last check against tunnelling from static bodies to moving ones.", WAKE
     )
-    kinematic = Field[bool](FLAG, False, "Moves only by its velocity or `move_to`, and pushes with infinite mass.")
+    kinematic = Field[bool](
+        FLAG, False, "Moves only by its velocity or `move_to`, and pushes with infinite mass.", vetted=True
+    )
 
     def __init__(
         self,
@@ -163,7 +163,7 @@ class RigidBody(Component):
     def sleeping(self) -> bool:
         """Whether it has come to rest and left the simulation until something disturbs it."""
         host = self._live_host()
-        return not (host.table(BodyRow)[self._slot].row or host.table(EntityRow)[self._slot].edits)
+        return not (host.state.bodies[self._slot].row or host.state.entities[self._slot].edits)
 
     def wake(self) -> None:
         """Wake it, and from the next step all that it touches."""
@@ -181,9 +181,9 @@ class RigidBody(Component):
         """Change the velocity at once by `impulse` (N s) at a world `point`, or the centre of mass."""
         load, host = self._load(impulse, point, "impulse", "apply_impulse"), self._live_host()
         host.settle()
-        body, mass = host.table(BodyRow)[self._slot], host.table(MassRow)[self._slot]
+        body, mass = host.state.bodies[self._slot], host.state.masses[self._slot]
         if body.motion == DYNAMIC:
-            velocity = host.table(VelocityRow)[self._slot]
+            velocity = host.state.velocities[self._slot]
             velocity.linear += load.linear * mass.free_axes.linear / mass.mass
             if point is not None:
                 velocity.angular += world_inverse_inertia(mass, body.rotation) @ load.angular
@@ -194,8 +194,9 @@ class RigidBody(Component):
         host = self._live_host()
         if not self.kinematic:
             raise BadValueError("move_to needs a kinematic body; to teleport this one, assign its transform")
-        velocity, row = host.table(VelocityRow)[self._slot], host.table(TargetRow)[self._slot]
-        before = row.pose if velocity.steering == STEERING else pose_of(host.table(TransformRow)[self._slot])
+        host.state.targets.claim(self._slot)
+        velocity, row = host.state.velocities[self._slot], host.state.targets[self._slot]
+        before = row.pose if velocity.steering == STEERING else pose_of(host.state.transforms[self._slot])
         row.pose, velocity.steering = with_changes(before, position, rotation), STEERING
         row.arrival = host.step_count + 1 if host.stepping else 0
         self.wake()
@@ -206,14 +207,43 @@ class RigidBody(Component):
             return Spatial(linear, ZERO)
         where = Vec3(*checks.POSITION.check(point, "point", subject=call))
         host.settle()
-        return Spatial(linear, cross(where - host.table(BodyRow)[self._slot].centre, linear))
+        return Spatial(linear, cross(where - host.state.bodies[self._slot].centre, linear))
 
     def _add_force(self, load: Spatial) -> None:
         host = self._live_host()
-        forces = host.table(ForceRow)[self._slot]
+        forces = host.state.forces[self._slot]
         if host.stepping:
             forces.once += load
         else:
             forces.asked += load
             host.note_force(self._slot)
         self.wake()
+
+    @classmethod
+    def _check_entity(cls, host: Host, slot: int, proposed: Encoded) -> None:
+        kinds, kinematic = proposed_kinds(host, slot, proposed), cls._proposed(host, slot, proposed, "kinematic")
+        if kinds.size:
+            check_may_be_dynamic(np.where(kinematic, -1, kinds), slot)
+
+    @classmethod
+    def _removed(cls, host: Host, slot: int) -> None:
+        stop_unless_moving(host, slot)
+
+    @classmethod
+    def _paused(cls, host: Host, slot: int) -> dict[str, Any]:
+        steering = host.state.velocities[slot].steering
+        if steering == STEERING:
+            return {"target": to_json(frame_of(host.state.targets[slot].pose))}
+        return {"arrived": steering == ARRIVED}
+
+    @classmethod
+    def _resume(cls, host: Host, slot: int, values: Mapping[str, Any], offset: Vec3) -> None:
+        state = host.state
+        if "target" in values:
+            if state.rigid_bodies[slot].kinematic:
+                state.targets.claim(slot)
+                state.targets[slot].pose = pose_in(values["target"], offset)
+                state.velocities[slot].steering = STEERING
+            host.touch(slot, WAKE)
+        if values.get("arrived") and state.rigid_bodies[slot].kinematic:
+            state.velocities[slot].steering = ARRIVED

@@ -1,45 +1,189 @@
-"""The `Team` component. Its row, and the operations on chains, are in `chains`."""
+"""The `Team` component.
 
+A team is a chain that starts at its master. Binding makes a forest of it: the chain lists each tree depth first,
+siblings in the order bound, so a parent always comes before its descendants, which follow it without a break.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components import chains
-from ecs_physics.components.chains import TeamRow
-from ecs_physics.ecs.component import TEAM, Component, EntityRow, Field, Host, Slots
+from ecs_physics.components.transform import TransformRow, pose_of, teleport
+from ecs_physics.ecs.component import Arrival, Component, Field, Host
 from ecs_physics.ecs.references import Reference
+from ecs_physics.ecs.registry import can_move, register
+from ecs_physics.ecs.state import REBUILD
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.maths import Pose, attach, normalised, relative
+from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.validation.checks import FLAG, BadValueError
 
+TEAM = 1 << 5
 CYCLE = "an entity cannot be bound to itself or to one of its own descendants"
 
 
-class Link(Reference):
+class TeamRow(Row):
+    local: Pose  # in the parent's space
+    parent: int  # slot, or 0
+    master: int  # slot; 0 without a team
+    next: int  # slot of the next in the chain, or 0
+    depth: int  # how many ancestors it has
+    oriented: bool
+    solid_for_team: bool
+
+
+@helper
+def carried_pose(member: TeamRow, own: TransformRow, parent: TransformRow) -> Pose:
+    pose = attach(pose_of(parent), member.local)
+    return Pose(pose.position, select(member.oriented, normalised(pose.rotation), own.rotation))
+
+
+def chain_from(host: Host, slot: int) -> list[int]:
+    teams, chain = host.state.teams, []
+    following, index = teams.rows.data["next"], teams.index.data
+    while slot:
+        chain.append(slot)
+        slot = following.item(index.item(slot))
+    return chain
+
+
+def chain_of(host: Host, slot: int) -> list[int]:
+    return chain_from(host, host.state.teams[slot].master)
+
+
+def subtree(host: Host, root: int) -> list[int]:
+    teams, members = host.state.teams, [root]
+    while (slot := teams[members[-1]].next) and teams[slot].depth > teams[root].depth:
+        members.append(slot)
+    return members
+
+
+def _write_chain(host: Host, chain: list[int]) -> None:
+    if chain:
+        host.state.teams.set("master", chain, chain[0])
+        host.state.teams.set("next", chain, [*chain[1:], 0])
+
+
+def enrol(host: Host, slot: int) -> None:
+    """Make an entity a team of one, unless it is in a team."""
+    host.give(slot, Team)
+    if not host.state.teams[slot].master:
+        _write_chain(host, [slot])
+
+
+def detach(host: Host, slot: int) -> list[int]:
+    """Take an entity with its descendants out, as a team of their own. All keep their poses."""
+    teams, moving = host.state.teams, subtree(host, slot)
+    chain = chain_of(host, slot)
+    start = chain.index(slot)
+    _write_chain(host, chain[:start] + chain[start + len(moving) :])
+    _write_chain(host, moving)
+    if teams[slot].parent and not can_move(host, slot):
+        host.state.velocities.discard(slot)  # it is static again
+    teams.set("depth", moving, teams.get("depth", moving) - teams[slot].depth)
+    teams[slot].parent = 0
+    host.touch(moving, REBUILD)
+    return moving
+
+
+def bind(host: Host, child: int, parent: int) -> None:
+    """The caller has ruled out a cycle."""
+    enrol(host, child)
+    enrol(host, parent)
+    moving, teams = detach(host, child), host.state.teams
+    chain = chain_of(host, parent)
+    end = chain.index(subtree(host, parent)[-1]) + 1
+    _write_chain(host, chain[:end] + moving + chain[end:])
+    teams.set("depth", moving, teams.get("depth", moving) + teams[parent].depth + 1)
+    teams[child].parent = parent
+    hold_pose(host, child)
+
+
+def join(host: Host, slot: int, other: int) -> None:
+    """Append an entity to another's team. A master brings its whole team; any other member its descendants."""
+    enrol(host, slot)
+    enrol(host, other)
+    teams = host.state.teams
+    moving = chain_of(host, slot) if teams[slot].master == slot else detach(host, slot)
+    if other not in moving:
+        _write_chain(host, chain_of(host, other) + moving)
+        host.touch(moving, REBUILD)
+
+
+def leave(host: Host, slot: int) -> None:
+    """Take out one member. Its children are unbound where they stand."""
+    teams = host.state.teams
+    for child in [member for member in detach(host, slot) if teams[member].parent == slot]:
+        detach(host, child)
+
+
+def hold_pose(host: Host, slot: int) -> None:
+    """Take a member's present pose as the one to keep, relative to its parent."""
+    member, transforms = host.state.teams[slot], host.state.transforms
+    if member.parent:
+        member.local = relative(pose_of(transforms[member.parent]), pose_of(transforms[slot]))
+
+
+def follow_teleports(host: Host, teleported: list[int]) -> None:
+    """These members keep the poses that they were given; their other descendants come along."""
+    teams = host.state.teams
+    transforms = host.state.transforms
+    given = set(teleported)
+    for root in sorted(given, key=lambda slot: teams[slot].depth):
+        for slot in subtree(host, root) if root in given else ():
+            if slot in given:
+                given.remove(slot)
+                hold_pose(host, slot)
+            else:
+                pose = carried_pose(teams[slot], transforms[slot], transforms[teams[slot].parent])
+                transforms[slot].position = pose.position
+                transforms[slot].rotation = pose.rotation
+                teleport(host, slot)
+                host.touch(slot, REBUILD)
+
+
+class _Place(Reference):
     """A place in a chain. It is stored as a slot, and set by an operation on the chain."""
+
+    in_row = False
 
     def decode(self, host: Host, stored: Any) -> Any:
         return host.entity_at(int(stored))
 
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(host.table(EntityRow).data["id"][column])
+        return np.asarray(host.state.entities.data["id"][column])
 
     def write(self, handle: Component, stored: Any) -> None:
         host, slot = handle._live_host(), handle._slot
         if not stored:
-            if self.name == "master" or host.table(TeamRow)[slot].parent:
-                chains.detach(host, slot)
+            if self.name == "master" or host.state.teams[slot].parent:
+                detach(host, slot)
         elif self.name == "master":
-            chains.join(host, slot, host.slot_of(stored))
+            join(host, slot, host.slot_of(stored))
         else:
             check_parent(host, slot, host.slot_of(stored))
-            chains.bind(host, slot, host.slot_of(stored))
+            bind(host, slot, host.slot_of(stored))
 
 
 def check_parent(host: Host, child: int, parent: int) -> None:
-    if parent in chains.subtree(host, child):
+    if parent in subtree(host, child):
         raise BadValueError(CYCLE)
 
 
+def _check_new_parent(parents: dict[int, int], child: int, parent: int) -> None:
+    """Note a new entity's parent. Only new entities can form a cycle, as no old one is bound to a new one."""
+    ancestor = parent
+    while ancestor != child and ancestor in parents:
+        ancestor = parents[ancestor]
+    if ancestor == child:
+        raise BadValueError(CYCLE, "parent")
+    parents[child] = ancestor
+
+
+@register("team", TeamRow, table="teams", bit=TEAM)
 class Team(Component):
     """Makes an entity part of a team, whose members never collide with each other.
 
@@ -47,12 +191,9 @@ class Team(Component):
     """
 
     __slots__ = ()
-    _key = "team"
-    _bit = TEAM
-    _row = TeamRow
 
-    parent = Link("The entity that carries this one, which keeps its present offset. `None` unbinds it.")
-    master = Link("The first of the chain. Assign any member of a team to join it, or `None` to quit.")
+    parent = _Place("The entity that carries this one, which keeps its present offset. `None` unbinds it.")
+    master = _Place("The first of the chain. Assign any member of a team to join it, or `None` to quit.")
     oriented = Field[bool](FLAG, True, "Whether it turns with its parent. Its position always follows.")
     solid_for_team = Field[bool](FLAG, False, "Whether it stays solid for what its team mates push.")
 
@@ -65,7 +206,7 @@ class Team(Component):
     def chain(self) -> list[Any]:
         """The whole team's entities: the master first, and each parent before its descendants."""
         host = self._live_host()
-        return [host.entity_at(slot) for slot in chains.chain_of(host, self._slot)]
+        return [host.entity_at(slot) for slot in chain_of(host, self._slot)]
 
     def _values(self) -> dict[str, Any]:
         values = super()._values()
@@ -76,4 +217,41 @@ class Team(Component):
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
         for slot in np.atleast_1d(slots).tolist():
-            chains.hold_pose(host, slot)
+            hold_pose(host, slot)
+
+    @classmethod
+    def _check_references(cls, host: Host, ids: Sequence[int], values: Mapping[str, Any]) -> None:
+        if not (parent := values.get("parent")):
+            return
+        if values.get("master"):
+            raise BadValueError("give a parent or a master, not both")
+        for identity in ids:
+            if slot := host.slot_of(identity):
+                check_parent(host, slot, host.slot_of(parent))
+            else:
+                _check_new_parent(host.spawning.notes.setdefault(cls, {}), identity, parent)
+
+    @classmethod
+    def _attached(cls, host: Host, arrivals: Sequence[Arrival]) -> None:
+        """Binds come before joins, so that the order of entities in a scene does not decide who is in a team."""
+        members = [(slot, values) for slots, values in arrivals for slot in slots]
+        for slot, _ in members:
+            if host.state.teams[slot].master not in (0, slot):  # the component replaces another
+                detach(host, slot)
+        for slot, values in members:
+            enrol(host, slot)
+            if values.get("parent"):
+                bind(host, slot, host.slot_of(values["parent"]))
+        for slot, values in members:
+            if values.get("master"):
+                join(host, slot, host.slot_of(values["master"]))
+
+    @classmethod
+    def _teleported(cls, host: Host, slots: Slots) -> None:
+        masters = host.state.teams.get("master", slots)
+        if masters.any():
+            follow_teleports(host, np.atleast_1d(slots)[np.atleast_1d(masters) > 0].tolist())
+
+    @classmethod
+    def _removing(cls, host: Host, slot: int) -> None:
+        leave(host, slot)

@@ -1,18 +1,43 @@
-"""The `Velocity` component. Its row is in `motion`."""
+"""The `Velocity` component."""
 
-from ecs_physics.dynamics.body import FREE, VelocityRow
-from ecs_physics.ecs.component import VELOCITY, WAKE, Array, Component, Field, Host, Slots
+from typing import Any
+
+from ecs_physics.ecs.component import Component, Field, Host
+from ecs_physics.ecs.registry import can_move, register
+from ecs_physics.ecs.state import WAKE
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.maths import Spatial, Vec3
+from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import VectorLike
+from ecs_physics.validation.checks import Array, VectorLike
+
+VELOCITY = 1 << 1
+FREE, STEERING, ARRIVED = range(3)
 
 
+class VelocityRow(Row):
+    linear: Vec3  # m/s; of the centre of mass
+    angular: Vec3  # rad/s
+    steering: int  # whether the velocity is the engine's, on the way to a kinematic target
+
+
+@helper
+def spatial_of(velocity: VelocityRow) -> Spatial:
+    return Spatial(velocity.linear, velocity.angular)
+
+
+def stop_unless_moving(host: Host, slot: int) -> None:
+    """Once it has lost what moved it."""
+    if not can_move(host, slot):
+        host.state.forces.discard(slot)
+        host.state.velocities.discard(slot)
+
+
+@register("velocity", VelocityRow, table="velocities", bit=VELOCITY, dense=True)
 class Velocity(Component):
     """How a body moves, in world space. A static body ignores it, and a bound one gets it from its parent."""
 
     __slots__ = ()
-    _key = "velocity"
-    _bit = VELOCITY
-    _row = VelocityRow
 
     linear = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "Of the centre of mass, in m/s.", WAKE)
     angular = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "Axis times rate, in rad/s.", WAKE)
@@ -22,4 +47,8 @@ class Velocity(Component):
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
-        host.table(VelocityRow).data["steering"][slots] = FREE
+        host.state.velocities.data["steering"][slots] = FREE
+
+    @classmethod
+    def _to_scene(cls, host: Host, slot: int) -> dict[str, Any] | None:
+        return super()._to_scene(host, slot) or None

@@ -45,6 +45,7 @@ from ecs_physics.io.importers import MATERIALS, import_level
 from ecs_physics.io.scene.ragdolls import ragdoll
 from ecs_physics.io.scene.schema import scene_schema
 from ecs_physics.io.scene.source import bundled_scenes
+from ecs_physics.precompile import warmup
 from ecs_physics.queries.bodies import Bodies, Poses
 from ecs_physics.queries.clip import Clip
 from ecs_physics.queries.events import Event, EventKind
@@ -61,7 +62,7 @@ from ecs_physics.render import (
     view,
 )
 from ecs_physics.schedule.profiler import Profile, Timing
-from ecs_physics.schedule.scheduler import Scheduler, warmup
+from ecs_physics.schedule.scheduler import Scheduler
 from ecs_physics.world import World, load_scene
 
 _aliases.install()

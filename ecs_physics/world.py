@@ -4,6 +4,7 @@ import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from time import perf_counter_ns
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,12 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ecs_physics.components.collider import parse_layers
 from ecs_physics.dynamics.forces import hold_forces, release_forces
 from ecs_physics.ecs.arrays import EntityArray, default_row
-from ecs_physics.ecs.component import WAKE, Component
-from ecs_physics.ecs.entity import Entity, component_class
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.hashing import hash_state
+from ecs_physics.ecs.registry import component_class
 from ecs_physics.ecs.settings import Settings
+from ecs_physics.ecs.state import WAKE
 from ecs_physics.ecs.store import MOST_ENTITIES, Blueprint, Store
 from ecs_physics.ecs.time_groups import TimeGroups
 from ecs_physics.io.scene.reader import SceneReader
@@ -26,9 +29,12 @@ from ecs_physics.kernel.files import FilePath
 from ecs_physics.queries.bodies import Bodies
 from ecs_physics.queries.clip import Clip, Rays
 from ecs_physics.queries.events import Event, read_events
-from ecs_physics.schedule.profiler import OUTSIDE, SCHEDULER, Profile
+from ecs_physics.schedule.profiler import Profile
+from ecs_physics.schedule.runner import Runner
 from ecs_physics.schedule.scheduler import Scheduler
-from ecs_physics.systems.edits import settle
+from ecs_physics.schedule.timeline import SCHEDULER
+from ecs_physics.systems.edits import derive
+from ecs_physics.systems.pipeline import pipeline
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import InputError, VectorLike
 
@@ -47,6 +53,7 @@ class World(Rays):
         "_closed",
         "_events",
         "_profile",
+        "_runner",
         "_scheduler",
         "_settings",
         "_snapshots",
@@ -61,20 +68,22 @@ class World(Rays):
         time_groups: Mapping[str, float] | None = None,
         **settings: Any,
     ) -> None:
-        store = self._store = Store()
+        store = self._store = Store(derive)
         state = store.state
-        store.layers, store.settle = parse_layers(layers), lambda: settle(state)
+        store.layers = parse_layers(layers)
         self._settings = Settings(state.settings, lambda names: _settings_changed(store, names))
         state.clock.origin_dt = self._settings.dt
         self._settings._update(settings)
-        self._time_groups = TimeGroups(state.time_scales, store.time_groups)
+        self._time_groups = TimeGroups(store)
         self._time_groups._update({} if time_groups is None else time_groups)
         self._bodies, self._profile = Bodies(store), Profile(state)
-        self._scheduler = Scheduler(store, self._profile)
-        super().__init__(Clip(store, self._profile))
+        self._runner = Runner(store, self._profile, pipeline)
+        self._scheduler = Scheduler(store, self._profile, self._runner)
+        super().__init__(Clip(store))
         self._events: list[Event] | None = None
         self._snapshots: Snapshots | None = None
-        self._busy, self._closed, store.world = threading.Lock(), False, weakref.ref(self)
+        self._busy, self._closed = threading.Lock(), False
+        store.world = weakref.ref(self)
         for name in ("settings", "bodies", "clip", "scheduler", "profile", "arrays", "time_groups"):
             facet = getattr(self, name)
             facet._world, facet._attribute = store.world, name
@@ -235,36 +244,30 @@ class World(Rays):
         """Let a frame's `seconds` pass: take the fixed steps that are due, and keep the rest. Returns how many."""
         return self._run(0, _SECONDS.check(seconds, "seconds"))
 
-    def _claim(self, verb: str) -> None:
-        if not self._busy.acquire(blocking=False):
+    def _claim(self, verb: str) -> contextlib.AbstractContextManager[bool]:
+        """A lock for `with`, which Ctrl-C cannot leave held."""
+        if self._busy.locked():
             raise RuntimeError(f"this world is in the middle of a step: a system or another thread cannot {verb} it")
+        return self._busy
 
     def _run(self, steps: int, seconds: float | None) -> int:
         if self._closed:
             raise checks.BadValueError("this world is closed, so it cannot be stepped")
-        store = self._store
-        state = self._store.state
-        interrupts = self._scheduler._interrupts
-        self._claim("step")
-        try:
-            self._profile._note(OUTSIDE)
-            with interrupts:
-                try:
-                    steps = self._begin_call(steps, seconds)
-                    store.stepping = True
-                    for left in range(steps, 0, -1):
-                        interrupts.deliver()
-                        state.clock.steps_left = left
-                        if self._clip._waiting:
-                            self._clip._answer_deferred()
-                        self._scheduler._step(self)
-                finally:
-                    store.stepping = False
-                    if state.forced.count:
-                        release_forces(state.forces, state.forced)
-        finally:
-            self._profile._note(SCHEDULER)
-            self._busy.release()
+        store, state, runner = self._store, self._store.state, self._runner
+        with self._claim("step"):
+            try:
+                self._profile._timeline.last = perf_counter_ns()
+                steps = self._begin_call(steps, seconds)
+                store.stepping = True
+                if steps:
+                    runner.take_steps(self, steps)
+            finally:
+                store.stepping = False
+                if state.forced.count:
+                    runner.interrupts.hold()
+                    release_forces(state.forces, state.forced)
+                    self._profile._note(SCHEDULER)
+                runner.interrupts.release()
         return steps
 
     def _begin_call(self, steps: int, seconds: float | None) -> int:
@@ -278,7 +281,10 @@ class World(Rays):
             steps = int((state.clock.unstepped + seconds) / dt + _ROUNDING)
             left = state.clock.unstepped = state.clock.unstepped + seconds - steps * dt
             store.alpha = max(0.0, left / dt)
+        if state.workers.wanted > 1:
+            state.workers.limit(state.workers.wanted)  # the process may have gained or lost cores
         if state.forced.count:
+            self._runner.interrupts.hold()
             hold_forces(
                 state.forces, state.forced, seconds, steps * dt, min(left, seconds) if left > _ROUNDING * dt else 0.0
             )
@@ -302,9 +308,8 @@ class World(Rays):
 
         Unless `data` is False it holds each entity's `data`, which may be of plain values, arrays and entities.
         """
-        with self._between_steps("snapshot") as snapshots:
-            _call_all(self._store.before_snapshot)
-            return snapshots.take(checks.FLAG.check(data, "data"))
+        with self._claim("snapshot"):
+            return self._snapshotter().take(checks.FLAG.check(data, "data"))
 
     def restore(self, snapshot: bytes) -> None:
         """Become what `snapshot` holds. Handles stay true, and those of entities that it has alive come back to life.
@@ -324,29 +329,27 @@ class World(Rays):
         return world
 
     def _restore(self, snapshot: bytes, threads: int | None = None) -> None:
-        with self._between_steps("restore") as snapshots:
-            _call_all(self._store.before_snapshot)
-            ready = snapshots.read(snapshot, threads)
-            with self._scheduler._interrupts:
+        with self._claim("restore"):
+            ready = self._snapshotter().read(snapshot, threads)
+            try:
+                self._runner.interrupts.hold()
                 ready.commit()
                 self._events, self._bodies._moved_since = None, -1
-                self._store.state.workers.wanted = 1 if self._closed else self._settings.threads
+                self._store.state.workers.limit(1 if self._closed else self._settings.threads)
+            finally:
+                self._runner.interrupts.release()
 
-    @contextlib.contextmanager
-    def _between_steps(self, verb: str) -> Iterator[Snapshots]:
-        self._claim(verb)
-        try:
-            self._snapshots = self._snapshots or Snapshots(self._store, self._settings, self._scheduler)
-            yield self._snapshots
-        finally:
-            self._busy.release()
+    def _snapshotter(self) -> Snapshots:
+        _call_all(self._store.before_snapshot)
+        self._snapshots = self._snapshots or Snapshots(self._store, self._settings)
+        return self._snapshots
 
     def close(self) -> None:
         """Stop its worker threads now, and not when it is collected. It can still be read, but no longer stepped."""
-        self._claim("close")
-        self._closed, self._store.state.workers.wanted = True, 1
-        self._store.state.workers.dismiss()
-        self._busy.release()
+        with self._claim("close"):
+            self._closed = True
+            self._store.state.workers.limit(1)
+            self._store.state.workers.dismiss()
 
     def __enter__(self) -> Self:
         return self
@@ -385,14 +388,17 @@ def _call_all(hooks: Mapping[int, Callable[[], None]]) -> None:
 
 def _settings_changed(store: Store, names: set[str]) -> None:
     state, clock = store.state, store.state.clock
+    store.disturbed = True
     if "dt" in names:
-        clock.origin_time, clock.origin_step = store.time, clock.step_count
+        finished = clock.step_count + store.moved  # a step that has made its move keeps its length
+        clock.origin_time += (finished - clock.origin_step) * clock.origin_dt
+        clock.origin_step = finished
         clock.unstepped *= min(1.0, state.settings.dt / clock.origin_dt)
         clock.origin_dt = state.settings.dt
         state.bodies.data["unpredicted"] = True
     if "threads" in names:
         state.workers.dismiss()
-        state.workers.wanted = state.settings.threads
+        state.workers.limit(state.settings.threads)
     if "gravity" in names or "sleep" in names:
         store.touch(store.body_slots, WAKE)
         store.rebuilt = True
@@ -402,6 +408,6 @@ def load_scene(source: Source, **settings: Any) -> World:
     """A new world from a scene: a path, a dict, or the name of a bundled scene. Keywords override its settings."""
     world = World()
     with opened(source) as document:
-        SceneReader(document, world._store).load_world(world.settings, world._scheduler._run_outside_step)
+        SceneReader(document, world._store).load_world(world.settings, world._runner.run_outside_step)
     world.settings._update(settings)
     return world

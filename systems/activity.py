@@ -1,8 +1,7 @@
 """Upkeep of the awake list and the islands, which several stages share."""
 
 from ecs_physics.dynamics.body import STATIC, BodyRow
-from ecs_physics.ecs.component import REBUILD, UNDERIVED
-from ecs_physics.ecs.state import State
+from ecs_physics.ecs.state import REBUILD, UNDERIVED, State
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.maths import ZERO
 from ecs_physics.kernel.prefetch import ahead, prefetch, span_of
@@ -106,6 +105,17 @@ def merge_islands(state: State, a: int, b: int) -> None:
     kept.previous, joining.previous = joining.previous, kept.previous
     kept.members, kept.loose = kept.members + joining.members, kept.loose | joining.loose
     state.counts.islands -= 1
+
+
+@helper
+def hold_together(state: State, a: int, b: int) -> None:
+    """For a constraint that is no pair, in every step: while either body is awake, they are one waking island."""
+    if state.bodies[a].row or state.bodies[b].row:
+        for side in range(2):
+            slot = b if side else a
+            if state.graph[slot].leader:
+                rouse(state, slot)
+        merge_islands(state, a, b)
 
 
 @helper

@@ -1,6 +1,7 @@
 """What a body is about to do in a step, and clip bounds that hold it throughout."""
 
-from ecs_physics.dynamics.body import DYNAMIC, STATIC, pose_of
+from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.body import DYNAMIC, STATIC
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.shapes.baked import shape_aabb
 from ecs_physics.kernel.decorators import helper

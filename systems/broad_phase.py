@@ -4,22 +4,27 @@ Only bodies with new bounds are looked at. They search the trees in blocks, each
 `candidates`; one pass in block order then makes and drops pairs.
 """
 
+from typing import Annotated
+
 from ecs_physics.dynamics.body import STATIC
-from ecs_physics.ecs.state import State, grow_wanted
+from ecs_physics.ecs.state import State
 from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum
+from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import overlap
-from ecs_physics.kernel.tables import Table, has_room
+from ecs_physics.kernel.tables import NO_ROOM, Table, can_hold
 from ecs_physics.queries.filter import may_meet
-from ecs_physics.queries.index import index_bodies, update_index
+from ecs_physics.queries.index import index_bodies
+from ecs_physics.schedule.probes import STATE
+from ecs_physics.schedule.stage import Pass, Stage
 from ecs_physics.systems.activity import drop_idle_pairs
-from ecs_physics.systems.pairs import create_pair, destroy_pair, reserve_events
-from ecs_physics.systems.stage import Stage
+from ecs_physics.systems.pairs import create_pair, destroy_pair, has_room_for_events, has_room_for_pairs
 from ecs_physics.validation.checks import BadValueError
 
 BLOCKS = 32
+State.declare(candidates=Annotated[Table[int], Role.SCRATCH])
 _USUAL_PAIRS, _PAIRS_FOR_EACH = 1_000_000, 64
 
 
@@ -71,14 +76,16 @@ def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
 
 @kernel
 def find_candidates(state: State, first_block: int, last_block: int) -> int:
-    """Returns the room that each block needs at least, if one ran out, and else 0."""
+    if not can_hold(state.candidates, 8 * BLOCKS):
+        return NO_ROOM
     room = state.candidates.capacity // BLOCKS
     for block in range(first_block, last_block):
         end, limit = block * room, (block + 1) * room
         for index in range(_block_start(state, block), _block_start(state, block + 1)):
             end = _find_partners(state, state.moved[index], end, limit)
             if end >= limit:
-                return maximum(end - block * room + 1, 2 * room)
+                can_hold(state.candidates, maximum(end - block * room + 1, 2 * room) * BLOCKS)
+                return NO_ROOM
     return 0
 
 
@@ -100,7 +107,7 @@ def _update_pairs_of(state: State, slot: int, cursor: int) -> int:
         a, b = ends[0].body, ends[1].body
         same = ((a == slot) & (b == other)) | ((a == other) & (b == slot))
         if not same or state.pairs[state.graph[other].seen_pair].joint:
-            if not (state.counts.free_pair or has_room(state.pairs, 1)):
+            if not (state.counts.free_pair or has_room_for_pairs(state, 1)):
                 return -1
             create_pair(state, slot, other)
         cursor += 1
@@ -109,20 +116,24 @@ def _update_pairs_of(state: State, slot: int, cursor: int) -> int:
 
 @kernel
 def update_pairs(state: State, first_block: int) -> int:
+    state.resume_at = first_block
+    if not has_room_for_events(state):
+        return NO_ROOM
     for block in range(first_block, BLOCKS):
         cursor = block * (state.candidates.capacity // BLOCKS)
         for index in range(_block_start(state, block), _block_start(state, block + 1)):
             cursor = _update_pairs_of(state, state.moved[index], cursor)
             if cursor < 0:
-                return block
+                state.resume_at = block
+                return NO_ROOM
     for index in range(state.moved.count):
         state.clip_bounds[state.moved[index]].listed = False
-    state.moved.count = 0
+    state.moved.count = state.resume_at = 0
     drop_idle_pairs(state)
-    return BLOCKS
+    return 0
 
 
-def check_room(state: State, pairs: int) -> None:
+def check_pair_count(state: State, pairs: int) -> None:
     """Thousands of bodies on one spot would make millions of pairs. The stage can be run again after this raises."""
     most = state.settings.max_pairs or _USUAL_PAIRS + _PAIRS_FOR_EACH * state.entities.count
     if pairs > most:
@@ -132,24 +143,23 @@ def check_room(state: State, pairs: int) -> None:
         )
 
 
-def _run(state: State) -> None:
-    reserve_events(state)
-    update_index(state)
-    state.candidates.reserve(8 * BLOCKS)
-    while room := state.share(find_candidates, 0, BLOCKS, 1 if state.moved.count >= BLOCKS else BLOCKS):
-        check_room(state, room // 2 - 2 * state.entities.count)  # one block has found at least so many
-        state.candidates.reserve(room * BLOCKS)
-    done = 0
-    while (done := update_pairs(state, done)) < BLOCKS:
-        check_room(state, state.pairs.wanted - 1)
-        grow_wanted(state)
+def _check_candidates(state: State) -> None:
+    """A block asks for at most twice what it has found, and that has a 0 after each body's."""
+    check_pair_count(state, state.candidates.wanted // BLOCKS // 2 - 2 * state.entities.count)
 
 
+def _check_pairs(state: State) -> None:
+    if state.pairs.wanted > state.pairs.capacity:
+        check_pair_count(state, state.pairs.wanted - 1)
+
+
+UPDATE_INDEX = Pass(index_bodies, when=STATE.unindexed.count)
 STAGE = Stage(
     "broad_phase",
-    _run,
-    has_work=lambda state: state.moved.count,
-    kernels=lambda features: (update_pairs, index_bodies, find_candidates),
-    reads="entities colliders teams bodies",
-    writes="clip_bounds graph moved unindexed static_tree moving_tree candidates pairs active_pairs manifolds events",
+    [
+        UPDATE_INDEX,
+        Pass(find_candidates, (0, BLOCKS), grain=1, check_growth=_check_candidates),
+        Pass(update_pairs, check_growth=_check_pairs),
+    ],
+    when=STATE.moved.count,
 )

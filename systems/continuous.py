@@ -1,4 +1,4 @@
-"""The last check against tunnelling.
+"""Continuous collision detection (CCD): the last check against tunnelling.
 
 The narrow phase sweeps each body along the course that it was expected to take, and the solver does the rest. But a
 body may be knocked off that course within the step. So a small ball at the heart of each part of a fast body is
@@ -6,7 +6,8 @@ cast along the way that it really went, and the body is put back to where that b
 velocity, so in the next step it meets the obstacle like any other, with the same bounce and events.
 """
 
-from ecs_physics.dynamics.body import DYNAMIC, pose_of
+from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import Cast, cast_aabb, cast_against, set_straight
 from ecs_physics.geometry.collision.parts import part_count, shape_part
@@ -17,9 +18,10 @@ from ecs_physics.kernel.lanes import select, signed
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Vec3, dot, normalised, place, rotate, squared
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import is_area, is_pushed_by, may_meet
-from ecs_physics.queries.index import update_index
+from ecs_physics.schedule.probes import STATE, all_of
+from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, Pass, Stage
+from ecs_physics.systems.broad_phase import UPDATE_INDEX
 from ecs_physics.systems.poses import is_fast, place_body, pose_before
-from ecs_physics.systems.stage import Stage, anything_awake
 from ecs_physics.tuning import FAST_SHARE
 
 _TRIES = 8
@@ -94,16 +96,9 @@ def sweep_fast_bodies(state: State, start: int, stop: int) -> None:
                 tries += 1
 
 
-def _run(state: State) -> None:
-    update_index(state)
-    sweep_fast_bodies(state, 1, state.awake.count)
-
-
 STAGE = Stage(
     "continuous",
-    _run,
-    has_work=lambda state: state.counts.fast and anything_awake(state),
-    kernels=lambda features: (sweep_fast_bodies,) if features.dynamic_kinds else (),
-    reads="geometry awake entities colliders rigid_bodies masses teams",
-    writes="transforms bodies static_tree moving_tree unindexed clip_bounds",
+    [UPDATE_INDEX, Pass(sweep_fast_bodies, AWAKE_ROWS, needs=STATE.features.dynamic_kinds)],
+    when=all_of(STATE.counts.fast, ANYTHING_AWAKE),
+    moves=True,
 )

@@ -4,21 +4,29 @@
 `apply_edits` changes the contact graph, and runs only as part of a step.
 """
 
+from collections.abc import Sequence
+
 from ecs_physics.components.area import acts_on_bodies
-from ecs_physics.dynamics.body import DYNAMIC, FREE, KINEMATIC, STATIC, MassRow, pose_of
-from ecs_physics.ecs.component import CHARACTER, COLLIDER, MOVER, REBUILD, RIGID_BODY, UNDERIVED
-from ecs_physics.ecs.state import State, grow_wanted
+from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.collider import COLLIDER
+from ecs_physics.components.mover import MOVER
+from ecs_physics.components.rigid_body import RIGID_BODY
+from ecs_physics.components.transform import pose_of
+from ecs_physics.components.velocity import FREE
+from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC, STATIC, MassRow
+from ecs_physics.ecs.state import REBUILD, UNDERIVED, State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, is_set, maximum, select
 from ecs_physics.kernel.maths import ONES, ZERO, Spatial, Symmetric, Vec3, largest, length, place
-from ecs_physics.kernel.tables import push
+from ecs_physics.kernel.tables import NO_ROOM, push
 from ecs_physics.queries.index import note_bounds
+from ecs_physics.schedule.probes import STATE
+from ecs_physics.schedule.stage import If, Pass, Stage
 from ecs_physics.systems.activity import found_island, leave_awake_list, leave_island, wake
 from ecs_physics.systems.bounds import list_if_moved, reset_bounds
-from ecs_physics.systems.joints import update_joints
-from ecs_physics.systems.pairs import destroy_pair, is_still_valid, renew_pair, reserve_events, unlink_pair
-from ecs_physics.systems.stage import Stage
+from ecs_physics.systems.pairs import destroy_pair, has_room_for_events, is_still_valid, renew_pair, unlink_pair
+from ecs_physics.systems.solver.kinds import ConstraintKind
 
 _NO_TURNING = 0b111000
 _SHAPELESS_INERTIA = Symmetric(ONES * 0.1, ZERO)  # of a ball 1 m across
@@ -139,7 +147,9 @@ def _rebuild(state: State, slot: int) -> None:
 
 
 @kernel
-def apply_edits(state: State) -> None:
+def apply_edits(state: State) -> int:
+    if not has_room_for_events(state):
+        return NO_ROOM
     for index in range(state.edited.count):
         if state.entities[state.edited[index]].edits & REBUILD:
             _rebuild(state, state.edited[index])
@@ -154,31 +164,10 @@ def apply_edits(state: State) -> None:
         entity.stepped = entity.id != 0
         state.bodies[slot].unpredicted = True
     state.edited.count = 0
+    return 0
 
 
-def settle(state: State) -> None:
-    if state.underived.count:
-        derive(state)
-
-
-def _run(state: State) -> None:
-    settle(state)
-    if state.counts.joints:
-        state.pairs.wanted = state.pairs.count + state.edited.count
-        if state.pairs.wanted > state.pairs.capacity:
-            grow_wanted(state)
-        update_joints(state)
-        settle(state)
-    reserve_events(state)
-    apply_edits(state)
-
-
-STAGE = Stage(
-    "edits",
-    _run,
-    has_work=lambda state: state.edited.count,
-    kernels=lambda features: (derive, apply_edits, *([update_joints] if features.joints else [])),
-    reads="geometry transforms colliders rigid_bodies teams areas joints",
-    writes="links articulations characters entities velocities bodies masses clip_bounds graph pairs manifolds events "
-    "edited underived unindexed free_slots awake moved active_pairs",
-)
+def stage(kinds: Sequence[ConstraintKind]) -> Stage:
+    deriving = Pass(derive, when=STATE.underived.count)
+    updating = [If(kind.used, [*kind.update, deriving]) for kind in kinds if kind.update]
+    return Stage("edits", [deriving, *updating, Pass(apply_edits)], when=STATE.edited.count)

@@ -10,8 +10,10 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, unit
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
-from ecs_physics.systems.pairs import end_touch, reserve_events, send_pair_event
-from ecs_physics.systems.stage import Stage
+from ecs_physics.kernel.tables import NO_ROOM
+from ecs_physics.schedule.probes import STATE
+from ecs_physics.schedule.stage import Pass, Stage
+from ecs_physics.systems.pairs import end_touch, has_room_for_events, send_pair_event
 from ecs_physics.tuning import FLAT_SHARE, RELEASE_SHARE
 
 
@@ -55,7 +57,9 @@ def _begin_touch(state: State, pair: Pair) -> None:
 
 
 @kernel
-def send_contact_events(state: State) -> None:
+def send_contact_events(state: State) -> int:
+    if not has_room_for_events(state):
+        return NO_ROOM
     near = state.near_pairs
     for position in range(near.count):
         prefetch(state.pairs[ahead(near, position, 16)], 0, LINE)
@@ -68,18 +72,7 @@ def send_contact_events(state: State) -> None:
         elif not pair.touching:
             _begin_touch(state, pair)
     near.count = 0
+    return 0
 
 
-def _run(state: State) -> None:
-    reserve_events(state)
-    send_contact_events(state)
-
-
-STAGE = Stage(
-    "events",
-    _run,
-    has_work=lambda state: state.near_pairs.count,
-    kernels=lambda features: (send_contact_events,) if features.dynamic_kinds else (),
-    reads="entities bodies manifolds",
-    writes="pairs near_pairs events",
-)
+STAGE = Stage("events", [Pass(send_contact_events, needs=STATE.features.dynamic_kinds)], when=STATE.near_pairs.count)

@@ -3,6 +3,8 @@
 A new link merges two islands at once. A lost one only marks its island, which `sleep` splits when that matters.
 """
 
+from collections.abc import Sequence
+
 from ecs_physics.dynamics.body import KINEMATIC
 from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.ecs.state import State
@@ -10,10 +12,12 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
-from ecs_physics.kernel.tables import push
+from ecs_physics.kernel.tables import NO_ROOM, can_hold, push
+from ecs_physics.schedule.probes import STATE, all_of, any_of
+from ecs_physics.schedule.stage import ANYTHING_AWAKE, If, Pass, Stage
 from ecs_physics.systems.activity import merge_islands, rouse
 from ecs_physics.systems.pairs import unlink_pair
-from ecs_physics.systems.stage import Stage
+from ecs_physics.systems.solver.kinds import ConstraintKind
 
 
 @helper
@@ -39,7 +43,9 @@ def _keep_up_with_driver(state: State, pair: Pair) -> None:
 
 
 @kernel
-def link_islands(state: State) -> None:
+def link_islands(state: State) -> int:
+    if not (can_hold(state.near_pairs, state.pairs.count) & can_hold(state.joint_pairs, state.pairs.count)):
+        return NO_ROOM
     position = state.near_pairs.count = state.joint_pairs.count = 0
     while position < state.active_pairs.count:  # waking adds to the list
         prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, LINE)
@@ -56,19 +62,14 @@ def link_islands(state: State) -> None:
             _link(state, pair)
         if pair.driven:
             _keep_up_with_driver(state, pair)
+    return 0
 
 
-def _run(state: State) -> None:
-    state.near_pairs.reserve(state.pairs.count)
-    state.joint_pairs.reserve(state.pairs.count)
-    link_islands(state)
-
-
-STAGE = Stage(
-    "islands",
-    _run,
-    has_work=lambda state: state.active_pairs.count,
-    kernels=lambda features: (link_islands,) if features.dynamic_kinds or features.joints else (),
-    reads="",
-    writes="pairs active_pairs near_pairs joint_pairs graph bodies awake",
-)
+def stage(kinds: Sequence[ConstraintKind]) -> Stage:
+    linking = [If(all_of(kind.used, ANYTHING_AWAKE), kind.link) for kind in kinds if kind.link]
+    needs = any_of(STATE.features.dynamic_kinds, STATE.joints.ever_used)
+    return Stage(
+        "islands",
+        [*linking, Pass(link_islands, when=STATE.active_pairs.count, needs=needs)],
+        when=any_of(STATE.active_pairs.count, *(each.condition for each in linking)),
+    )

@@ -1,13 +1,14 @@
 """The life of a pair, which several stages share: made, linked, unlinked, destroyed."""
 
+from ecs_physics.components.character import CHARACTER
 from ecs_physics.dynamics.body import KINEMATIC
 from ecs_physics.dynamics.contacts import AREA_EXIT, CONTACT_END, Pair
-from ecs_physics.ecs.component import CHARACTER
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.shapes.baked import MESH
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3
+from ecs_physics.kernel.tables import can_hold, has_room
 from ecs_physics.queries.filter import is_area, is_pushed_by, may_meet
 from ecs_physics.systems.activity import list_pair
 from ecs_physics.tuning import tolerance_for
@@ -108,7 +109,7 @@ def free_manifolds(state: State, index: int) -> None:
 
 @helper
 def send_event(state: State, kind: int, a: int, b: int, point: Vec3, normal: Vec3, impulse: float) -> None:
-    """The stage has made room for it."""
+    """The kernel has made sure of room for it."""
     event = state.events[state.events.count]
     event.kind = kind
     event.step = state.clock.step_count + 1
@@ -130,9 +131,16 @@ def send_pair_event(state: State, kind: int, pair: Pair, anchor: Vec3, normal: V
     send_event(state, kind, a, b, point, normal, impulse)
 
 
-def reserve_events(state: State) -> None:
-    """In one stage, a pair sends two events at most."""
-    state.events.reserve(state.events.count + 2 * state.pairs.count)
+@helper
+def has_room_for_events(state: State) -> bool:
+    """In one pass, a pair sends two events at most."""
+    return has_room(state.events, 2 * state.pairs.count)
+
+
+@helper
+def has_room_for_pairs(state: State, extra: int) -> bool:
+    count = state.pairs.count + extra
+    return can_hold(state.pairs, count) & can_hold(state.active_pairs, count)
 
 
 @helper

@@ -1,6 +1,6 @@
 """How a step changes poses."""
 
-from ecs_physics.dynamics.body import pose_of
+from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.lanes import select

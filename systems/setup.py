@@ -1,6 +1,7 @@
 """Works out what acts on each awake body in this step, and loads it into the solver's rows."""
 
-from ecs_physics.dynamics.body import ARRIVED, DYNAMIC, FREE, spatial_of, world_inverse_inertia
+from ecs_physics.components.velocity import ARRIVED, FREE, spatial_of
+from ecs_physics.dynamics.body import DYNAMIC, InverseMass, Scales, world_inverse_inertia
 from ecs_physics.ecs.settings import SettingsRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper, inlined
@@ -21,9 +22,10 @@ from ecs_physics.kernel.maths import (
     to_rotation_vector,
     turn_between,
 )
+from ecs_physics.schedule.probes import STATE, all_of
+from ecs_physics.schedule.stage import ANYTHING_AWAKE, Assign, If, Pass, Stage
 from ecs_physics.systems.bounds import list_if_moved, predict
-from ecs_physics.systems.solver.rows import InverseMass, Scales
-from ecs_physics.systems.stage import Stage, anything_awake
+from ecs_physics.systems.solver import rows  # noqa: F401 (it declares `state.solver`)
 from ecs_physics.tuning import BODY_BLOCK
 
 _NO_INERTIA = Symmetric(ZERO, ZERO)
@@ -90,8 +92,8 @@ def _load_dynamic(state: State, slot: int, row: int) -> None:
 
 
 @kernel
-def load_bodies(state: State, start: int, stop: int) -> int:
-    """Fill a range of solver rows. Returns whether any of them got new clip bounds."""
+def load_bodies(state: State, start: int, stop: int) -> None:
+    """Fill a range of solver rows."""
     changed = False
     for row in range(start, stop):
         slot = state.awake[row]
@@ -111,7 +113,8 @@ def load_bodies(state: State, start: int, stop: int) -> int:
         if state.bodies[slot].unpredicted:
             predict(state, slot, heavy.acceleration.linear)
             changed |= state.clip_bounds[slot].changed
-    return changed
+    if changed:
+        state.counts.new_bounds = True
 
 
 @helper
@@ -131,33 +134,23 @@ def steer_bodies(state: State) -> None:
 
 @kernel
 def list_moved(state: State) -> None:
+    state.counts.new_bounds = False
     for row in range(1, state.awake.count):
         list_if_moved(state, state.awake[row])
 
 
-def load_rest(state: State) -> None:
-    """Load the bodies that have woken since the others were loaded."""
-    start, stop = state.solver.loaded, state.awake.count
-    state.solver.loaded = stop
-    if start < stop and state.share(load_bodies, start, stop, BODY_BLOCK):
-        list_moved(state)
-
-
-def _run(state: State) -> None:
-    if state.counts.kinematic:
-        steer_bodies(state)
-    state.solver.loaded = 1
-    load_rest(state)
-
-
+LIST_MOVED = Pass(list_moved, when=STATE.counts.new_bounds)
+LOAD_NEWCOMERS = If(
+    STATE.awake.count > STATE.solver.loaded,
+    [
+        Pass(load_bodies, (STATE.solver.loaded, STATE.awake.count), BODY_BLOCK),
+        Assign(STATE.solver.loaded, STATE.awake.count),
+        LIST_MOVED,
+    ],
+)
+"""Loads the bodies that have woken since the others were loaded."""
 STAGE = Stage(
     "setup",
-    _run,
-    has_work=anything_awake,
-    kernels=lambda features: (
-        *((load_bodies, list_moved) if features.moves else ()),
-        *((steer_bodies,) if features.kinematic else ()),
-    ),
-    reads="geometry colliders rigid_bodies masses forces teams transforms",
-    writes="velocities targets bodies clip_bounds graph solver awake moved unindexed pairs active_pairs",
+    [Pass(steer_bodies, when=STATE.features.kinematic), Assign(STATE.solver.loaded, 1), LOAD_NEWCOMERS],
+    when=all_of(STATE.features.moves, ANYTHING_AWAKE),
 )

@@ -1,14 +1,20 @@
 """Takes islands that have come to rest out of the step."""
 
+from typing import Annotated
+
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum
+from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import HUGE, ZERO
-from ecs_physics.kernel.tables import push
+from ecs_physics.kernel.tables import PER_SLOT, Table, push
+from ecs_physics.schedule.probes import STATE, all_of
+from ecs_physics.schedule.stage import ANYTHING_AWAKE, Pass, Stage
 from ecs_physics.systems.activity import drop_idle_pairs, found_island, leave_awake_list, merge_islands
-from ecs_physics.systems.stage import Stage, anything_awake
 from ecs_physics.tuning import SPLIT_PERIOD
+
+State.declare(resting=Annotated[Table[int], Role.SCRATCH, PER_SLOT])  # about to fall asleep
 
 
 @helper
@@ -72,11 +78,4 @@ def fall_asleep(state: State) -> None:
         drop_idle_pairs(state)
 
 
-STAGE = Stage(
-    "sleep",
-    fall_asleep,
-    has_work=lambda state: state.settings.sleep and anything_awake(state),
-    kernels=lambda features: (fall_asleep,) if features.moves and features.sleeps else (),
-    reads="",
-    writes="graph bodies velocities awake pairs active_pairs members resting",
-)
+STAGE = Stage("sleep", [Pass(fall_asleep)], when=all_of(STATE.settings.sleep, STATE.features.moves, ANYTHING_AWAKE))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ecs_physics.components.area import AREA
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
-from ecs_physics.ecs.component import AREA
 from tests.geometry.oracle import extent
 
 
@@ -58,7 +58,7 @@ def check_pairs(state):
     )
     dynamic, master, owner = (
         state.bodies.data["motion"][:count] == DYNAMIC,
-        state.teams.data["master"][:count],
+        state.teams.get("master", np.arange(count)),
         colliders["owner"],
     )
 
@@ -79,7 +79,7 @@ def check_pairs(state):
     ends, live = pair_slots(state)
     assert state.counts.pairs == len(live)
     joints = state.pairs.data["joint"][live]
-    for a, b in ends[live[(joints != 0) & ~state.joints.data["collide"][joints]]]:
+    for a, b in ends[live[(joints != 0) & ~state.joints.get("collide", joints)]]:
         wanted[a, b] = wanted[b, a] = wanted[a, b] & sensed[a, b]
     live = live[joints == 0]
     found = np.zeros((count, count), int)

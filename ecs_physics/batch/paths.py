@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.io.scene.schema import ENTITY_KEYS, SCENE_KEYS
+from ecs_physics.io.scene.schema import entity_keys, scene_keys
 from ecs_physics.validation.checks import BadTypeError, BadValueError, show, suggestion
 from ecs_physics.world import World
 
@@ -36,11 +36,11 @@ def _split(path: str, names: Collection[str]) -> tuple[str, Steps]:
 
 def place_in(document: Mapping[str, Any], path: str) -> Steps:
     """From the top of the document. A path starts with an entity's name or, failing that, with a key of the scene."""
-    if path in SCENE_KEYS:
+    if path in scene_keys():
         return (path,)
     names = {entry["name"]: index for index, entry in enumerate(document["entities"]) if entry.get("name")}
-    name, steps = _split(path, [*names, *SCENE_KEYS])
-    if name in names and (name not in SCENE_KEYS or steps[0] in ENTITY_KEYS):
+    name, steps = _split(path, [*names, *scene_keys()])
+    if name in names and (name not in scene_keys() or steps[0] in entity_keys()):
         if isinstance(steps[0], str) and steps[0].isdigit():
             raise BadValueError(f"copies cannot differ from each other; {name}.COMPONENT.FIELD sets them all")
         return "entities", names[name], *steps
@@ -51,7 +51,7 @@ def with_value(holder: Any, steps: Steps, value: Any, schema: Mapping[str, Any] 
     """A copy that shares whatever is off the path. What a scene leaves out on the way is taken at its default."""
     if not steps:
         return value
-    step, schema = steps[0], {"properties": SCENE_KEYS} if schema is None else schema
+    step, schema = steps[0], {"properties": scene_keys()} if schema is None else schema
     if isinstance(step, int):
         if not isinstance(holder, list | tuple | np.ndarray) or step >= len(holder):
             cause = f"{show(holder)} has no item {step}"

@@ -5,7 +5,8 @@ from typing import Any
 
 from ecs_physics.cli.progress import printable
 from ecs_physics.io.scene.source import opened
-from ecs_physics.schedule.profiler import COMPILE, OWN_LINES
+from ecs_physics.schedule.profiler import OWN_LINES
+from ecs_physics.schedule.timeline import COMPILE
 from ecs_physics.validation import checks
 
 _STEPS, _SECONDS = checks.Integer(1, 2**53), checks.Number(0, 1e18)

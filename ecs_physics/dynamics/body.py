@@ -1,17 +1,10 @@
-"""Where a body is and how it moves: the rows behind `Transform` and `Velocity`, and what the engine derives."""
+"""What the engine derives from a body's components: how it moves, and its mass."""
 
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
-
-from ecs_physics.ecs.component import Host, Slots
-from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.layouts import Single
 from ecs_physics.kernel.maths import (
     ONES,
     ZERO,
-    Pose,
     Quat,
     Spatial,
     Symmetric,
@@ -21,25 +14,24 @@ from ecs_physics.kernel.maths import (
     rotate_tensor,
     squared,
 )
-from ecs_physics.kernel.tables import Long, Row, Single
-from ecs_physics.kernel.values import flatten
-from ecs_physics.validation.checks import POSITION, ROTATION, VectorLike
+from ecs_physics.kernel.tables import Row
+from ecs_physics.kernel.values import Value, value_type
 
 STATIC, KINEMATIC, DYNAMIC = range(3)
-FREE, STEERING, ARRIVED = range(3)
 
 
-class TransformRow(Row):
-    position: Vec3  # m; of the shape's origin
-    rotation: Quat
-    previous: Pose  # before step `moved_in`
-    moved_in: Long  # the last step that changed the pose; a teleport counts towards the coming step
+@value_type
+class Scales(Value):
+    linear: float
+    angular: float
 
 
-class VelocityRow(Row):
-    linear: Vec3  # m/s; of the centre of mass
-    angular: Vec3  # rad/s
-    steering: int  # whether the velocity is the engine's, on the way to a kinematic target
+@value_type
+class InverseMass(Value):
+    """The inverse of mass and of inertia. The first is by world axis, so that an axis can be locked."""
+
+    linear: Vec3
+    angular: Symmetric
 
 
 class BodyRow(Row):
@@ -72,16 +64,6 @@ class MassRow(Row):
     free_axes: Single[Spatial]  # 1 on each free world axis and 0 on each locked one; all 0 unless dynamic
 
 
-@helper
-def pose_of(transform: TransformRow) -> Pose:
-    return Pose(transform.position, transform.rotation)
-
-
-@helper
-def spatial_of(velocity: VelocityRow) -> Spatial:
-    return Spatial(velocity.linear, velocity.angular)
-
-
 @formula
 def _inverse_on_free_axes(inertia: Symmetric, free: Vec3) -> Symmetric:
     """Inverts the free block alone; zeroing rows of the full inverse would be wrong for a tilted body."""
@@ -95,35 +77,3 @@ def world_inverse_inertia(mass: MassRow, rotation: Quat) -> Symmetric:
     if squared(free) == 3.0:
         return inverted(rotate_tensor(rotation, mass.inertia) if mass.anisotropic else mass.inertia)
     return _inverse_on_free_axes(rotate_tensor(rotation, mass.inertia), free)
-
-
-def with_changes(pose: Pose, position: VectorLike | None, rotation: VectorLike | None) -> Pose:
-    """The arguments of a `move_to`, of which either may be left out."""
-    numbers = flatten(pose)
-    return to_pose(
-        numbers[:3] if position is None else POSITION.check(position, "position", subject="move_to"),
-        numbers[3:] if rotation is None else ROTATION.check(rotation, "rotation", subject="move_to"),
-    )
-
-
-def teleport(host: Host, slots: Slots) -> None:
-    """Note a jump, so that nothing interpolates across it."""
-    rows = host.table(TransformRow).data
-    rows["previous"][slots, :3], rows["previous"][slots, 3:] = rows["position"][slots], rows["rotation"][slots]
-    rows["moved_in"][slots] = host.step_count + 1
-
-
-def interpolate(rows: NDArray[Any], step_count: int, alpha: float) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Positions and rotations at `alpha` between the last two steps, for an array of transform rows."""
-    back = np.where(rows["moved_in"] == step_count, 1.0 - alpha, 0.0)[..., None]
-    previous = rows["previous"]
-    return blend(rows["position"], rows["rotation"], previous[..., :3], previous[..., 3:], back)
-
-
-def blend(
-    position: NDArray[Any], rotation: NDArray[Any], to_position: NDArray[Any], to_rotation: NDArray[Any], share: Any
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Rows of poses, a `share` of the way to others. Rotations go the shorter way, by a normalised mean."""
-    nearer = np.where((rotation * to_rotation).sum(axis=-1, keepdims=True) < 0, -to_rotation, to_rotation)
-    mixed = rotation + (nearer - rotation) * share
-    return position + (to_position - position) * share, mixed / np.linalg.norm(mixed, axis=-1, keepdims=True)

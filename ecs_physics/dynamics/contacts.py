@@ -3,13 +3,12 @@
 Row 0 of each table stands for "none". Free rows are chained through their own link fields.
 """
 
-from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
-from ecs_physics.ecs.component import Host
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
+from ecs_physics.kernel.layouts import Long, Single
 from ecs_physics.kernel.maths import Quat, Vec3
-from ecs_physics.kernel.tables import Long, Row, Single, Span
+from ecs_physics.kernel.tables import Row, Span
 from ecs_physics.kernel.values import Value, value_type
 
 CONTACT_BEGIN, CONTACT_END, AREA_ENTER, AREA_EXIT, TEAM_BLOCKED, PART_BLOCKED, REACHED, CRUSHED, JOINT_BROKEN = range(9)
@@ -108,6 +107,7 @@ class GraphRow(Row):
     first_edge: int
     contacts: int  # linked pairs
     joints: int
+    joint_pair: int  # of an entity that is a joint: the pair that stands for it, or 0
     areas: int  # how many it is in
     seen_pair: int  # a hint for the broad phase, checked before use
     leader: int  # 0 unless dynamic
@@ -118,18 +118,6 @@ class GraphRow(Row):
     rest_time: float  # s
 
 
-class Job(Row):
-    manifold: int
-    pair: int
-    method: int
-    grounded: bool  # one of its bodies is not dynamic
-
-
-class Seam(Row):
-    manifold: int
-    normal: Vec3  # what it should have
-
-
 class EventRow(Row):
     kind: int
     step: Long
@@ -138,13 +126,3 @@ class EventRow(Row):
     point: Vec3  # m
     normal: Vec3  # from a to b
     impulse: float  # N s
-
-
-def touching_pairs(host: Host, slot: int) -> Iterator[tuple[Pair, int, Any]]:
-    """Each pair in which a body touches a living entity, with the body's end of it and that entity."""
-    pairs, edge = host.table(Pair), host.table(GraphRow)[slot].first_edge
-    while edge:
-        pair, side = pairs[edge >> 1], edge & 1
-        if pair.touching and (other := host.entity_at(pair.ends[1 - side].body)) is not None:
-            yield pair, side, other
-        edge = pair.ends[side].next

@@ -3,15 +3,16 @@
 import math
 from typing import Annotated
 
+from ecs_physics.dynamics.body import Scales
 from ecs_physics.dynamics.contacts import Anchors
-from ecs_physics.dynamics.joint_parts import Drive, Limits, MotorValues, SpringValues
+from ecs_physics.dynamics.joint_parts import Drive
 from ecs_physics.kernel.decorators import formula
 from ecs_physics.kernel.lanes import maximum, select, signed, sqrt
+from ecs_physics.kernel.layouts import Single
 from ecs_physics.kernel.maths import (
     IDENTITY,
     X_AXIS,
     Mat3,
-    Pose,
     Quat,
     Spatial,
     Vec3,
@@ -22,39 +23,12 @@ from ecs_physics.kernel.maths import (
     rotate,
     to_rotation_vector,
 )
-from ecs_physics.kernel.tables import Long, Row, Single, Span
+from ecs_physics.kernel.tables import Row, Span
 from ecs_physics.kernel.values import Value, value_type
-from ecs_physics.systems.solver.rows import Scales
 
 TYPES = ("ball", "hinge", "slider", "fixed", "distance", "cone_twist", "six_dof")
 BALL, HINGE, SLIDER, FIXED, DISTANCE, CONE_TWIST, SIX_DOF = range(7)
 MOST_DOFS = 6
-
-
-class JointRow(Row):
-    """What was not given is NaN."""
-
-    type: int
-    collide: bool
-    broken: bool
-    base: int  # slots: the coordinates are those of `tip` as seen from `base`, which is 0 for the world
-    tip: int
-    a: Long  # ids
-    b: Long
-    frame_a: Pose
-    frame_b: Pose
-    break_force: float  # N
-    break_torque: float  # N m
-    limits: Limits
-    motor: MotorValues
-    spring: SpringValues
-    friction: float
-    swing_limit: float  # rad
-    length: float  # m
-    axes: Annotated[Span[Drive], 6]
-    anchor: Vec3  # these three are turned into frames as soon as they are written
-    anchor_b: Vec3
-    axis: Vec3
 
 
 @value_type
@@ -85,7 +59,6 @@ class DofRow(Row):
 class JointConstraint(Row):
     """A joint as the solver sees it. It fills three cache lines, and is all that a plain ball joint needs."""
 
-    pair: int  # that stands for it in the contact graph, or 0
     count: int  # of its freedoms
     size: int  # 1 for a plain ball joint, and else 2 more than its freedoms
     turns: int  # 1 unless it is a plain ball joint
@@ -100,8 +73,8 @@ class JointConstraint(Row):
     impulse: Single[Spatial]  # on the locked coordinates, in the last substep
     reaction: Single[Spatial]  # N and N m; on the tip at its anchor, over the last step
     strain: Single[float]  # m or rad; how far it is from what it allows
-    anchors: Anchors  # m; in the base's and the tip's own space
     length: Single[float]  # m; negative unless it is a distance joint
+    anchors: Anchors  # m; in the base's and the tip's own space
     winding: Single[Winding]
     peak_torque: Single[float]  # N m; in a hard chain, the greatest torque that it has held of late
 

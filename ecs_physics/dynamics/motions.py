@@ -12,8 +12,9 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import Vec3
-from ecs_physics.kernel.tables import Role, Row, Table
+from ecs_physics.kernel.tables import Row, Table
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import AMOUNT, FLAG, OFFSET, RATE, BadValueError, Rule, VectorLike
 from ecs_physics.validation.values import ValidatedValue, ValueRule
@@ -139,8 +140,8 @@ class MotionRow(Row):
 
 
 class Motions(Row):
-    rows: Annotated[Table[MotionRow], Role.STATE]
-    samples: Annotated[Table[Vec3], Role.STATE]
+    rows: Annotated[Table[MotionRow], Role.BAKED]
+    samples: Annotated[Table[Vec3], Role.BAKED]
 
 
 def _continued(points: NDArray[np.float64], loop: bool) -> NDArray[np.float64]:

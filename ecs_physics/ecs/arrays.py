@@ -8,9 +8,9 @@ from typing import Any, NoReturn, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from ecs_physics.ecs.component import Slots
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.views import WorldView
+from ecs_physics.kernel.tables import Slots
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError, UnknownNameError, show
 

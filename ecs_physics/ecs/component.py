@@ -3,64 +3,55 @@
 A setter writes its row and tells the host what kind of edit it was. The engine catches up before the next step.
 """
 
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.dynamics.motions import MotionLibrary
+from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.geometry.shapes.library import ShapeLibrary
-from ecs_physics.kernel.tables import Long, R, Row, Table
+from ecs_physics.kernel.maths import Vec3
+from ecs_physics.kernel.sparse import Sparse
+from ecs_physics.kernel.tables import Slots, Table
 from ecs_physics.validation.checks import BadValueError, Choice, InputError, Maybe, Rule, frozen
 
 T = TypeVar("T")
-Array = NDArray[np.float64]
-Slots = int | list[int] | NDArray[np.integer[Any]]
-
-TRANSFORM, VELOCITY, CLIP_BOUNDS, COLLIDER, RIGID_BODY, TEAM, AREA, MOVER, CHARACTER, JOINT = (
-    1 << bit for bit in range(10)
-)
-BODY = TRANSFORM | VELOCITY | CLIP_BOUNDS
-MOVING = RIGID_BODY | MOVER | CHARACTER
-
-WAKE = 1
-"""An edit that only wakes the body."""
-REBUILD = 2
-"""An edit that may change its mass, its bounds, whom it touches or how."""
-UNDERIVED = 4
-"""Its mass and bounds have not been worked out since the last edit."""
 
 
-class EntityRow(Row):
-    id: Long  # never reused, so it is also the generation of the slot
-    components: int  # a bit for each
-    edits: int
-    stepped: bool  # whether a step has seen it
-    despawned: bool  # since the last step, which will free the slot
+@dataclass
+class Spawning:
+    """The entities that are about to be spawned together. References may name them already."""
+
+    ids: set[int] = dataclasses.field(default_factory=set)
+    bodies: set[int] = dataclasses.field(default_factory=set)
+    notes: dict[type, Any] = dataclasses.field(default_factory=dict)  # for each component's checks
 
 
 class Host(Protocol):
     """What a live handle needs of its world."""
 
+    state: State
     library: ShapeLibrary
-    motions: Any  # a `MotionLibrary`
-    settings: Any  # a `SettingsRow`
+    motions: MotionLibrary
     layers: dict[str, int]
     time_groups: dict[str, int]
+    spawning: Spawning
+    stepping: bool
+    disturbed: bool
+    alpha: float
 
     @property
     def step_count(self) -> int: ...
-    @property
-    def stepping(self) -> bool: ...
-    @property
-    def alpha(self) -> float: ...
-    def table(self, row: type[R]) -> Table[R]: ...
     def touch(self, slots: Slots, edit: int) -> None: ...
     def note_force(self, slot: int) -> None: ...
-    def vet(self, slot: int, proposed: Mapping[str, Any]) -> None: ...
+    def vet(self, slot: int, proposed: "Encoded") -> None: ...
     def settle(self) -> None: ...
-    def give(self, slot: int, bit: int) -> None: ...
+    def give(self, slot: int, cls: type["Component"]) -> None: ...
     def resolve(self, reference: Any) -> int: ...
     def slot_of(self, identity: int) -> int: ...
     def entity_at(self, slot: int) -> Any: ...
@@ -72,7 +63,11 @@ class Field(Generic[T]):
     A value has three forms: plain (what its rule parses to), stored (in the column) and presented (to the user).
     """
 
-    def __init__(self, rule: Rule, default: Any, doc: str, edit: int = REBUILD) -> None:
+    in_row = True  # whether spawning writes it to its column; else the component's `_attached` acts on it
+
+    def __init__(self, rule: Rule, default: Any, doc: str, edit: int = REBUILD, *, vetted: bool = False) -> None:
+        """A `vetted` field's value may not go with the entity's other components; see `Component._check_entity`."""
+        self.vetted = vetted
         self.rule = rule
         self.default = default
         self.__doc__ = doc
@@ -106,14 +101,15 @@ class Field(Generic[T]):
 
     def load(self, handle: "Component") -> Any:
         host = handle._live_host()
-        return self.decode(host, host.table(handle._row).data[self.name][handle._slot])
+        return self.decode(host, handle._storage(host).get(self.name, handle._slot))
 
     def read(self, handle: "Component") -> Any:
         return self.present(self.load(handle))
 
     def write(self, handle: "Component", stored: Any) -> None:
         host = handle._live_host()
-        host.vet(handle._slot, {self.name: stored})
+        if self.vetted:
+            host.vet(handle._slot, {handle._class: {self.name: stored}})
         handle._assign(host, handle._slot, self, stored)
 
     @overload
@@ -161,12 +157,19 @@ class Component:
     """The base of all components."""
 
     __slots__ = ("__weakref__", "_given", "_host", "_slot")
+    _fields: ClassVar[dict[str, Field[Any]]]
+
+    # Set by `register`.
+    _class: ClassVar[type["Component"]]  # the registered one, which a user may have subclassed
     _key: ClassVar[str]
     _bit: ClassVar[int]
-    _row: ClassVar[type[Row]]
-    _fields: ClassVar[dict[str, Field[Any]]]
+    _tables: ClassVar[tuple[str, ...]]  # members of the state: its own rows, then those that go with them
+
     _is_body: ClassVar[bool] = True  # whether it brings a pose, a velocity and clip bounds with it
+    _moves: ClassVar[bool] = False  # whether it makes its body one that can move
+    _is_derived: ClassVar[bool] = False  # the engine works it out, so scenes leave it out
     _required: ClassVar[tuple[str, ...]] = ()
+    _resume_rules: ClassVar[Mapping[str, Rule]] = {}  # for the keys of `_paused`
 
     def __init_subclass__(cls) -> None:
         members = (member for base in reversed(cls.__mro__) for member in vars(base).values())
@@ -205,17 +208,89 @@ class Component:
 
     @classmethod
     def _assign(cls, host: Host, slots: Slots, field: Field[Any], stored: Any) -> None:
-        host.table(cls._row).data[field.name][slots] = stored
+        cls._storage(host).set(field.name, slots, stored)
         cls._changed(host, slots)
         host.touch(slots, field.edit)
 
     @classmethod
+    def _storage(cls, host: Host) -> Table[Any] | Sparse[Any]:
+        return getattr(host.state, cls._tables[0])  # type: ignore[no-any-return]
+
+    @classmethod
+    def _has(cls, host: Host, slots: Slots) -> Any:
+        """For each slot, whether its entity has this component."""
+        storage = cls._storage(host)
+        if isinstance(storage, Sparse):
+            return storage.index.data[slots] != 0
+        return host.state.entities.data["components"][slots] & cls._bit != 0
+
+    @classmethod
+    def _holders(cls, host: Host) -> NDArray[Any]:
+        """The slots of all that have it, in no set order."""
+        storage = cls._storage(host)
+        if isinstance(storage, Sparse):
+            return storage.holders
+        return np.flatnonzero(host.state.entities.used["components"] & cls._bit)
+
+    @classmethod
+    def _proposed(cls, host: Host, slot: int, proposed: "Encoded", name: str) -> Any:
+        """The stored value that a vetted field would have, or `None` without this component."""
+        if name in proposed.get(cls, ()):
+            return proposed[cls][name]
+        return cls._storage(host).get(name, slot) if cls._has(host, slot) else None
+
+    # The hooks that a component may override. The checks may refuse, and change nothing.
+
+    @classmethod
     def _check_together(cls, values: Mapping[str, Any]) -> None:
-        """Refuse plain values that do not go with each other. It is given at least the required ones."""
+        """Plain values that do not go with each other. It is given at least the required ones."""
+
+    @classmethod
+    def _check_entity(cls, host: Host, slot: int, proposed: "Encoded") -> None:
+        """Vetted values that do not go with the entity's other components. A new entity's slot is 0."""
+
+    @classmethod
+    def _check_references(cls, host: Host, ids: Sequence[int], values: Mapping[str, Any]) -> None:
+        """Stored values that do not go with other entities, those of `host.spawning` among them."""
+
+    @classmethod
+    def _attached(cls, host: Host, arrivals: Sequence["Arrival"]) -> None:
+        """It was spawned, added or replaced. All the new rows of all components have been written."""
+        cls._changed(host, [slot for slots, _ in arrivals for slot in slots])
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
-        """What else must happen when the rows at `slots` have been written."""
+        """The rows at `slots` have been written."""
+
+    @classmethod
+    def _teleported(cls, host: Host, slots: Slots) -> None:
+        """These entities, which may lack this component, were given new poses."""
+
+    @classmethod
+    def _removing(cls, host: Host, slot: int) -> None:
+        """Its row is still there."""
+
+    @classmethod
+    def _removed(cls, host: Host, slot: int) -> None:
+        """Its row is gone, with those of all that went with it."""
+
+    @classmethod
+    def _to_scene(cls, host: Host, slot: int) -> dict[str, Any] | None:
+        """The plain values to save, or `None` to leave the component out."""
+        return cls._holding({}, host, slot)._values()
+
+    @classmethod
+    def _place(cls, entry: "Encoded", offset: tuple[float, ...], repeated: bool) -> None:
+        """Move its plain values in a scene's entry by `offset`, if they are in world space."""
+
+    @classmethod
+    def _paused(cls, host: Host, slot: int) -> dict[str, Any]:
+        """What a running world knows besides its fields, as JSON for a scene's `resume`."""
+        return {}
+
+    @classmethod
+    def _resume(cls, host: Host, slot: int, values: Mapping[str, Any], offset: Vec3) -> None:
+        """The inverse of `_paused`. `offset` is how far the scene was moved."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy holds the values, and belongs to no entity."""
@@ -224,6 +299,12 @@ class Component:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={plain!r}' for name, plain in self._values().items())})"
+
+
+Encoded = dict[type[Component], dict[str, Any]]
+"""Values by component and field."""
+Arrival = tuple[list[int], Mapping[str, Any]]
+"""Some slots, and the stored values that were given for them."""
 
 
 def _same(value: tuple[Any, ...], default: Any) -> bool:

@@ -1,47 +1,33 @@
 """Which entities exist, where their rows are, and what has been edited. It is the host of every live handle."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.character import CANNOT_CROUCH
-from ecs_physics.components.collider import Collider
-from ecs_physics.components.team import Link
-from ecs_physics.dynamics.motions import MotionLibrary
+from ecs_physics.dynamics.motions import Motion, MotionLibrary
 from ecs_physics.ecs.arrays import Arrays
-from ecs_physics.ecs.component import (
-    BODY,
-    CHARACTER,
-    COLLIDER,
-    JOINT,
-    MOVER,
-    REBUILD,
-    RIGID_BODY,
-    UNDERIVED,
-    Component,
-    Slots,
-)
-from ecs_physics.ecs.entity import COMPONENTS, Entity
-from ecs_physics.ecs.state import new_state
-from ecs_physics.geometry.shapes.baked import BOX, CAPSULE, CONE, CYLINDER, MESH, PLANE
+from ecs_physics.ecs.baked_fields import MotionField, ShapeField
+from ecs_physics.ecs.component import Component, Encoded, Field, Spawning
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.registry import fields_of_kind, with_hook, with_implied
+from ecs_physics.ecs.state import BODY, REBUILD, UNDERIVED, State, new_state
 from ecs_physics.geometry.shapes.library import ShapeLibrary
-from ecs_physics.kernel.tables import PER_SLOT, R, RowLayout, Table, layout_of, tables_in
+from ecs_physics.kernel.jit import Kernel
+from ecs_physics.kernel.sparse import Sparse
+from ecs_physics.kernel.tables import BY_SLOT, PER_SLOT, Slots, Table, tables_in
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError, UnknownNameError
 
-_NEVER_DYNAMIC = {
-    PLANE: "a plane has no finite mass, so its body must be static or kinematic",
-    MESH: "a mesh or height field has no inside, so it cannot be dynamic; use a hull, or a compound of convex shapes",
-}
+F = TypeVar("F", bound=Field[Any])
 
 
 class Directory:
-    def __init__(self) -> None:
+    def __init__(self, derive: Kernel[[State]]) -> None:
         self.state = new_state()
         self.library = ShapeLibrary(self.state.geometry)
-        self.motions, self.settings = MotionLibrary(self.state.motions), self.state.settings
+        self.motions = MotionLibrary(self.state.motions)
         self.time_groups: dict[str, int] = {}  # their rows in `time_scales`
         self.layers: dict[str, int] = {}
         self.world: Callable[[], Any] = lambda: None
@@ -50,8 +36,14 @@ class Directory:
         self.alpha = 1.0
         self.rebuilt = False
         """Set by any edit that may call for more kernels."""
-        self.settle: Callable[[], None] = lambda: None
-        """Derives the mass and bounds of edited bodies. The world supplies it, as it needs a kernel."""
+        self.disturbed = False
+        """Set by any edit at all, so that the scheduler can tell whether a system made one."""
+        self.moved = False
+        """Whether the running step has moved the bodies."""
+        self.moment = 0
+        """It rises whenever stages have run since Python last could."""
+        self.derive = derive
+        """Works out the mass and bounds of edited bodies."""
 
         self.slots: dict[int, int] = {}  # by id
         self.ids: dict[str, int] = {}  # by name
@@ -64,21 +56,31 @@ class Directory:
         """Each brings in the changes that wait outside the world, before a snapshot is taken or restored."""
         self.after_restore: dict[int, Callable[[], None]] = {}
         self.arrays = Arrays(self)
-        self.coming: range | set[int] = range(0)
-        """The ids of entities about to be spawned, which references may name already."""
-
-        tables = [table for _, table in tables_in(self.state)]
-        self._per_entity = [table for table in tables if PER_SLOT in table.notes]
-        self._by_row = {table._item.cls: table for table in tables if isinstance(table._item, RowLayout)}
-        self._defaults = {cls: self._default_row(cls) for cls in COMPONENTS}
+        self.spawning = Spawning()
+        self._members = 0  # of the state, when `_tables` was made
+        self._tables: dict[str, Table[Any]] = {}
+        self._per_slot: list[Table[Any]] = []
+        self._defaults: dict[type[Component], NDArray[Any]] = {}
         self._body_slots: NDArray[np.intp] | None = None
+        self.adopt_members()
 
-    def _default_row(self, cls: type[Component]) -> NDArray[Any]:
-        row = np.zeros((), layout_of(cls._row).dtype)
-        for name, field in cls._fields.items():
-            if name not in cls._required and not isinstance(field, Link):
-                row[name] = field.encode(self, field.default)
-        return row
+    def adopt_members(self) -> None:
+        """Give memory to the tables that were declared since the last call."""
+        if self._members != len(self.state._fields()):
+            self._tables, self._members = dict(tables_in(self.state)), len(self.state._fields())
+            self._per_slot = [table for table in self._tables.values() if {PER_SLOT, BY_SLOT} & {*table.notes}]
+            for table in self._per_slot:
+                table.reserve(len(self.state.entities.data))
+
+    @property
+    def tables(self) -> dict[str, Table[Any]]:
+        """All of the state's, by their dotted paths."""
+        self.adopt_members()
+        return self._tables
+
+    def settle(self) -> None:
+        if self.state.underived.count:
+            self.derive(self.state)
 
     @property
     def step_count(self) -> int:
@@ -89,17 +91,15 @@ class Directory:
         clock = self.state.clock
         return clock.origin_time + (clock.step_count - clock.origin_step) * clock.origin_dt
 
-    def table(self, row: type[R]) -> Table[R]:
-        return self._by_row[row]
-
     def reserve(self, slots: int) -> None:
         if slots > len(self.state.entities.data):
-            for table in self._per_entity:
+            for table in self._per_slot:
                 table.reserve(slots)
 
     def touch(self, slots: Slots, edit: int) -> None:
         """Note an edit, for the next step to catch up with. `slots` has no repeats."""
         state, edits = self.state, self.state.entities.data["edits"]
+        self.disturbed = True
         if edit & REBUILD:
             edit, self.rebuilt = edit | UNDERIVED, True
         if isinstance(slots, int):
@@ -123,37 +123,33 @@ class Directory:
         for journal in list(self.journals.values()):
             journal.update(ids)
 
-    def vet(self, slot: int, proposed: Mapping[str, Any]) -> None:
+    def vet(self, slot: int, proposed: Encoded) -> None:
         """Refuse stored values that are fine alone, but not together with the entity's others."""
-        if proposed.keys().isdisjoint(("shape", "kinematic", "walks", "crouch")):
-            return
-        state = self.state
-        has = state.entities[slot].components
-        shape = proposed.get("shape", state.colliders[slot].shape if has & COLLIDER else None)
-        kinematic = proposed.get("kinematic", state.rigid_bodies[slot].kinematic or not has & RIGID_BODY)
-        if "walks" in proposed or has & CHARACTER:
-            kinematic = False
-            crouches = proposed.get("crouch", "walks" not in proposed and state.characters[slot].crouch)
-            kinds = state.geometry.shapes.data["kind"][[] if shape is None else shape]
-            if np.any(np.isin(kinds, (CAPSULE, BOX, CYLINDER, CONE), invert=True) & crouches):
-                raise BadValueError(CANNOT_CROUCH)
-        for kind, cause in _NEVER_DYNAMIC.items() if shape is not None and not np.all(kinematic) else ():
-            if np.any((state.geometry.shapes.data["kind"][shape] == kind) > np.asarray(kinematic)):
-                raise BadValueError(cause, *(() if slot else ("collider", "shape")))
+        for cls in with_hook("_check_entity"):
+            if cls in proposed or (slot and cls._has(self, slot)):
+                cls._check_entity(self, slot, proposed)
+
+    def default_row(self, cls: type[Component]) -> NDArray[Any]:
+        if cls not in self._defaults:
+            row = self._defaults[cls] = np.zeros((), cls._storage(self).take(0).dtype)
+            for name, field in cls._fields.items():
+                if name not in cls._required and field.in_row:
+                    row[name] = field.encode(self, field.default)
+        return self._defaults[cls]
 
     def reset(self, slots: Slots, cls: type[Component]) -> None:
-        self.table(cls._row).data[slots] = self._defaults[cls]
+        """Give these the component at its defaults. A derived one keeps what the engine knows of the slot."""
+        if not cls._is_derived:
+            cls._storage(self).put(slots, self.default_row(cls))
 
-    def give(self, slot: int, bit: int) -> None:
-        """Make an entity a body with this component, at its defaults, unless it has it."""
-        entity = self.state.entities[slot]
-        if missing := (bit | (0 if bit == JOINT else BODY)) & ~entity.components:
-            for cls in COMPONENTS:
-                if cls._bit & missing and cls._fields:
-                    self.reset(slot, cls)
-            entity.components |= missing
+    def give(self, slot: int, cls: type[Component]) -> None:
+        """Give an entity this component and all that it implies, at their defaults, unless it has them."""
+        if missing := [each for each in with_implied((cls,)) if not each._has(self, slot)]:
+            for each in missing:
+                self.reset(slot, each)
+                self.state.entities[slot].components |= each._bit
             self.touch(slot, REBUILD)
-            self.note_change([entity.id])
+            self.note_change([self.state.entities[slot].id])
 
     def resolve(self, reference: Any) -> int:
         """The id of a living entity that is given as a handle, a name or an id."""
@@ -168,7 +164,7 @@ class Directory:
             return self.ids[reference]
         if isinstance(reference, bool) or not isinstance(reference, int | np.integer):
             raise BadTypeError(f"an entity is given by its handle, name or id, not {checks.show(reference)}")
-        if int(reference) not in self.slots and int(reference) not in self.coming:
+        if int(reference) not in self.slots and int(reference) not in self.spawning.ids:
             raise UnknownNameError(f"no living entity has the id {reference}")
         return int(reference)
 
@@ -195,28 +191,32 @@ class Directory:
             self._body_slots = slots[np.argsort(rows["id"][slots], kind="stable")]
         return self._body_slots
 
+    def _columns(self, kind: type[F]) -> list[tuple[F, Table[Any] | Sparse[Any], NDArray[Any], NDArray[Any]]]:
+        """For each field of a kind: it, its table, the slots that have it, and their values."""
+        found = [(field, cls._storage(self), cls._holders(self)) for cls, field in fields_of_kind(kind)]
+        return [(field, table, slots, table.get(field.name, slots)) for field, table, slots in found]
+
     def rebake_shapes(self, kept: NDArray[Any] | None = None) -> None:
         """Bake the `kept` rows of the library anew, or else those in use, and forget the rest."""
-        state = self.state
-        slots = np.flatnonzero(state.entities.used["components"] & Collider._bit)
-        colliders = state.colliders.data
-        colliders["shape"][slots] += 1  # for the moment like the others, in which 0 is none
-        columns = colliders["shape"], colliders["ray_mesh"], state.characters.data["standing_shape"]
-        rows = np.setdiff1d(np.concatenate(columns), [0]) if kept is None else kept + 1
-        moved = np.zeros(len(self.library.shapes) + 1, np.int32)
-        moved[rows] = np.add(self.library.keep_only((rows - 1).tolist()), 1)
-        for column in columns:
-            column[:] = moved[column]
-        colliders["shape"][slots] -= 1
+        columns = self._columns(ShapeField)
+        if kept is None:
+            kept = np.setdiff1d(np.concatenate([stored - field.offset for field, _, _, stored in columns]), [-1])
+        moved = np.full(len(self.library.shapes) + 1, -1)  # the last is for "none", which is row -1
+        moved[kept] = self.library.keep_only(kept.tolist())
+        for field, table, slots, stored in columns:
+            table.set(field.name, slots, moved[stored - field.offset] + field.offset)
+
+    def rebake_motions(self, motions: Sequence[Motion], *, unused_too: bool = False) -> None:
+        """The fields hold places in `motions`. Bake them anew, and forget the rest."""
+        self.motions.clear()
+        for motion in motions if unused_too else ():
+            self.motions.add(motion)
+        for field, table, slots, stored in self._columns(MotionField):
+            table.set(field.name, slots, [self.motions.add(motions[place]) for place in stored])
 
     def drop_unused_shapes(self) -> None:
         """Shapes pile up as colliders come and go. Once there are many more than entities, bake the used ones anew."""
-        state = self.state
         if self.library.is_cluttered(len(self.slots)):
             self.rebake_shapes()
         if len(self.motions.motions) > 2 * len(self.slots) + 64:
-            slots = np.flatnonzero(state.entities.used["components"] & MOVER)
-            rows = state.movers.data["motion"]
-            used = [self.motions.motions[row] for row in rows[slots]]
-            self.motions.clear()
-            rows[slots] = [self.motions.add(motion) for motion in used]
+            self.rebake_motions(self.motions.motions)

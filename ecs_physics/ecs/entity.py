@@ -2,43 +2,32 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from ecs_physics.components.area import Area
-from ecs_physics.components.character import Character
-from ecs_physics.components.clip_bounds import ClipBounds
-from ecs_physics.components.collider import Collider
-from ecs_physics.components.joint import Joint
-from ecs_physics.components.mover import Mover
-from ecs_physics.components.rigid_body import RigidBody
-from ecs_physics.components.team import Team
-from ecs_physics.components.transform import Transform
-from ecs_physics.components.velocity import Velocity
-from ecs_physics.dynamics.contacts import Pair, touching_pairs
-from ecs_physics.ecs.component import Array, Component, Host
+from ecs_physics.dynamics.contacts import Pair
+from ecs_physics.ecs.component import Component, Host
 from ecs_physics.ecs.references import Identity
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.values import flatten
 from ecs_physics.tuning import RELEASE_SHARE
-from ecs_physics.validation.checks import BadTypeError, BadValueError, frozen, show
+from ecs_physics.validation.checks import Array, BadValueError, frozen
+
+if TYPE_CHECKING:
+    from ecs_physics.components.area import Area
+    from ecs_physics.components.character import Character
+    from ecs_physics.components.clip_bounds import ClipBounds
+    from ecs_physics.components.collider import Collider
+    from ecs_physics.components.joint import Joint
+    from ecs_physics.components.mover import Mover
+    from ecs_physics.components.rigid_body import RigidBody
+    from ecs_physics.components.team import Team
+    from ecs_physics.components.transform import Transform
+    from ecs_physics.components.velocity import Velocity
 
 C = TypeVar("C", bound=Component)
-COMPONENTS: tuple[type[Component], ...] = (
-    Transform,
-    Velocity,
-    ClipBounds,
-    Collider,
-    RigidBody,
-    Team,
-    Area,
-    Mover,
-    Character,
-    Joint,
-)
 
 
 class _Owner(Host, Protocol):
-    state: State
     data: dict[int, Any]
     world: Callable[[], Any]
 
@@ -66,6 +55,18 @@ class Entity(Identity):
 
     __slots__ = ("_handles", "_last_data", "_owner", "_slot")
 
+    if TYPE_CHECKING:  # each component adds its property when it registers
+        transform: Transform | None
+        velocity: Velocity | None
+        clip_bounds: ClipBounds | None
+        collider: Collider | None
+        rigid_body: RigidBody | None
+        team: Team | None
+        area: Area | None
+        mover: Mover | None
+        character: Character | None
+        joint: Joint | None
+
     def __init__(self, owner: _Owner, slot: int, identity: int, name: str | None) -> None:
         super().__init__(identity, name)
         self._owner, self._slot = owner, slot
@@ -88,56 +89,6 @@ class Entity(Identity):
         self._owner.data[self._id] = value
 
     @property
-    def transform(self) -> Transform | None:
-        """Its pose. An entity with any component but a joint has this, a velocity and clip bounds."""
-        return self._component(Transform)
-
-    @property
-    def velocity(self) -> Velocity | None:
-        """How it moves."""
-        return self._component(Velocity)
-
-    @property
-    def clip_bounds(self) -> ClipBounds | None:
-        """Its box in the broad phase."""
-        return self._component(ClipBounds)
-
-    @property
-    def collider(self) -> Collider | None:
-        """Its shape and surface."""
-        return self._component(Collider)
-
-    @property
-    def rigid_body(self) -> RigidBody | None:
-        """Its mass, and the way to push it."""
-        return self._component(RigidBody)
-
-    @property
-    def team(self) -> Team | None:
-        """Its place in a team."""
-        return self._component(Team)
-
-    @property
-    def area(self) -> Area | None:
-        """What makes its collider a region, and not an obstacle."""
-        return self._component(Area)
-
-    @property
-    def mover(self) -> Mover | None:
-        """What makes it a door, a lift or a train."""
-        return self._component(Mover)
-
-    @property
-    def character(self) -> Character | None:
-        """What makes it walk."""
-        return self._component(Character)
-
-    @property
-    def joint(self) -> Joint | None:
-        """What it ties together."""
-        return self._component(Joint)
-
-    @property
     def contacts(self) -> list[Contact]:
         """Every point at which it touches another entity, also while it sleeps."""
         state, contacts = self._owner.state, list[Contact]()
@@ -148,7 +99,7 @@ class Entity(Identity):
     def add(self, component: C) -> C:
         """Give it a component, in place of any of the same class. Returns the live handle."""
         self._owner.add_component(self, component)
-        return self._handles[component_class(component)]  # type: ignore[no-any-return]
+        return self._handles[component._class]  # type: ignore[no-any-return]
 
     def remove(self, cls: type[C]) -> C:
         """Take a component away, and return it holding its last values."""
@@ -161,7 +112,7 @@ class Entity(Identity):
 
     def _component(self, cls: type[C]) -> C | None:
         handle: C | None = self._handles.get(cls)
-        if handle is None and self._owner.state.entities[self._live_slot()].components & cls._bit:
+        if handle is None and cls._has(self._owner, self._live_slot()):
             handle = self._handles[cls] = cls._holding({}, self._owner, self._slot)
         return handle
 
@@ -188,14 +139,6 @@ def restore_entity(world: Any, identity: int, name: str | None, alive: bool) -> 
     return entity
 
 
-def component_class(component: Any) -> type[Component]:
-    for cls in COMPONENTS:
-        if isinstance(component, cls):
-            return cls
-    hint = f": write {component.__name__}()" if any(component is cls for cls in COMPONENTS) else ""
-    raise BadTypeError(f"{show(component)} is not a physics component{hint}")
-
-
 def _contacts_in(state: State, pair: Pair, other: Entity, sign: float) -> Iterator[Contact]:
     centre, index = state.bodies[pair.ends[1].body].centre, pair.manifold
     while index:
@@ -207,3 +150,13 @@ def _contacts_in(state: State, pair: Pair, other: Entity, sign: float) -> Iterat
                 where = frozen(flatten(centre + point.anchor))
                 yield Contact(other, where, normal, max(0.0, -load.separation), load.total / state.settings.dt)
         index = manifold.next
+
+
+def touching_pairs(host: Host, slot: int) -> Iterator[tuple[Pair, int, Any]]:
+    """Each pair in which a body touches a living entity, with the body's end of it and that entity."""
+    pairs, edge = host.state.pairs, host.state.graph[slot].first_edge
+    while edge:
+        pair, side = pairs[edge >> 1], edge & 1
+        if pair.touching and (other := host.entity_at(pair.ends[1 - side].body)) is not None:
+            yield pair, side, other
+        edge = pair.ends[side].next

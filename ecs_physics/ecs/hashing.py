@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.entity import COMPONENTS
+from ecs_physics.ecs.registry import COMPONENTS
 from ecs_physics.ecs.store import Store
 
 
@@ -17,13 +17,17 @@ def _canonical(array: NDArray[Any]) -> bytes:
 
 
 def hash_state(store: Store) -> str:
+    store.adopt_members()
     state, digest = store.state, hashlib.sha256()
     slots = np.array([store.slots[identity] for identity in sorted(store.slots)], np.intp)
     entities = state.entities.data[slots]
     columns = [np.array([store.step_count, store.time]), entities["id"], entities["components"]]
     columns += [state.bodies.data["row"][slots] > 0, entities["edits"] > 0]
     for cls in COMPONENTS:
-        rows = store.table(cls._row).data[slots[entities["components"] & cls._bit != 0]]
+        has = cls._has(store, slots)
+        if not cls._bit and has.any():  # one that is merely registered changes nothing
+            columns += [np.array(cls._key.encode()), has]
+        rows = cls._storage(store).take(slots[has])
         columns += [field.for_hash(store, rows[name]) for name, field in cls._fields.items()]
     for column in columns:
         digest.update(_canonical(column))

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.ecs.component import Field, Host
-from ecs_physics.validation.checks import NAME, Integer, Rule, frozen
+from ecs_physics.ecs.component import Component, Field, Host
+from ecs_physics.ecs.state import BODY
+from ecs_physics.validation.checks import NAME, BadValueError, Integer, Rule, frozen
 
 ID = Integer(1, 2**53)
 
@@ -74,3 +75,19 @@ class Reference(Field[Any]):
         if isinstance(plain, np.ndarray):
             return [self.detached(item) for item in plain]
         return plain.id if isinstance(plain, Identity) else plain
+
+
+class BodyReference(Reference):
+    """A body that a constraint ties. It is for good, and the component goes when that body does."""
+
+    def write(self, handle: Component, stored: Any) -> None:
+        raise BadValueError(f"cannot change; give the entity a new {handle._class.__name__} instead")
+
+    def check(self, host: Host, stored: Any) -> None:
+        for row, body in np.ndenumerate(stored):
+            if body and body not in host.spawning.bodies and not is_body(host, host.slot_of(int(body))):
+                raise BadValueError("must be a body, but that entity has no transform", self.name, *row)
+
+
+def is_body(host: Host, slot: int) -> bool:
+    return host.state.entities[slot].components & BODY != 0

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, Self, TypeVar, overload
 
-from ecs_physics.ecs.component import Array
 from ecs_physics.ecs.views import WorldView
 from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Y_AXIS, Quat, Vec3, rotate, unit
-from ecs_physics.kernel.tables import Long, Row
+from ecs_physics.kernel.tables import Row
 from ecs_physics.tuning import STIFFEST_SHARE, STIFFNESS_SHARE
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import AMOUNT, FLAG, Integer, Number, Rule
+from ecs_physics.validation.checks import AMOUNT, FLAG, Array, Integer, Number, Rule
 
 T = TypeVar("T")
 _POSITIVE = Number(1e-6, 1e6)
@@ -68,7 +68,7 @@ class Setting(Generic[T]):
 
 
 class Settings(WorldView):
-    """`world.settings`. Assigning a field takes effect from the next step."""
+    """`world.settings`. Assigning a field is an edit like any other."""
 
     __slots__ = ("_on_change", "_row", "_values")
 

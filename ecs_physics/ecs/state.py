@@ -1,33 +1,65 @@
-"""The one row through which every kernel reaches every table of a world."""
+"""The one row through which every kernel reaches every table of a world.
+
+It begins with what all stages share. Each component adds its tables when it registers, and each stage its scratch
+rows, with `State.declare`.
+"""
 
 import functools
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from ecs_physics.components.area import AreaRow
-from ecs_physics.components.chains import TeamRow
-from ecs_physics.components.character import CharacterRow
-from ecs_physics.components.clip_bounds import ClipBoundsRow
-from ecs_physics.components.collider import ColliderRow
-from ecs_physics.components.mover import Crushing, MoverRow, Plan, Shove
-from ecs_physics.components.rigid_body import RigidBodyRow, TargetRow
-from ecs_physics.dynamics.body import BodyRow, MassRow, TransformRow, VelocityRow
-from ecs_physics.dynamics.contacts import EventRow, GraphRow, Job, Manifold, Pair, Seam
+from ecs_physics.dynamics.body import BodyRow, MassRow
+from ecs_physics.dynamics.contacts import EventRow, GraphRow, Manifold, Pair
 from ecs_physics.dynamics.forces import ForceRow
-from ecs_physics.dynamics.joints import JointAxes, JointConstraint, JointRow
 from ecs_physics.dynamics.motions import Motions
-from ecs_physics.ecs.component import EntityRow
 from ecs_physics.ecs.settings import SettingsRow
 from ecs_physics.geometry.bvh import BVH
 from ecs_physics.geometry.shapes.baked import Geometry
-from ecs_physics.kernel.jit import Kernel
-from ecs_physics.kernel.tables import PER_SLOT, Long, Role, Row, Table, tables_in
+from ecs_physics.kernel.layouts import Long, Role
+from ecs_physics.kernel.tables import BY_SLOT, PER_SLOT, Row, Table
 from ecs_physics.kernel.thread_pool import ThreadPool
 from ecs_physics.kernel.workers import Workers
-from ecs_physics.systems.solver.joints.rows import JointSolver
-from ecs_physics.systems.solver.rows import Solver
+
+if TYPE_CHECKING:
+    from ecs_physics.components.area import AreaRow
+    from ecs_physics.components.character import CharacterRow
+    from ecs_physics.components.clip_bounds import ClipBoundsRow
+    from ecs_physics.components.collider import ColliderRow
+    from ecs_physics.components.joint import JointRow
+    from ecs_physics.components.mover import MoverRow
+    from ecs_physics.components.rigid_body import RigidBodyRow, TargetRow
+    from ecs_physics.components.team import TeamRow
+    from ecs_physics.components.transform import TransformRow
+    from ecs_physics.components.velocity import VelocityRow
+    from ecs_physics.dynamics.joints import JointAxes, JointConstraint
+    from ecs_physics.kernel.sparse import Sparse
+    from ecs_physics.systems.narrow_phase.rows import NarrowPhase
+    from ecs_physics.systems.solver.articulations import Chains
+    from ecs_physics.systems.solver.joints.rows import JointSolver
+    from ecs_physics.systems.solver.rows import Solver
+    from ecs_physics.systems.teams.rows import Crushing, Plan, Shove
+
+BODY = 0b111
+"""The bits of `Transform`, `Velocity` and `ClipBounds`, which come and go together."""
+
+WAKE = 1
+"""An edit that only wakes the body."""
+REBUILD = 2
+"""An edit that may change its mass, its bounds, whom it touches or how."""
+UNDERIVED = 4
+"""Its mass and bounds have not been worked out since the last edit."""
+
+
+class EntityRow(Row):
+    id: Long  # never reused, so it is also the generation of the slot
+    components: int  # a bit for each of the engine's own
+    edits: int
+    stepped: bool  # whether a step has seen it
+    despawned: bool  # since the last step, which will free the slot
 
 
 class Clock(Row):
+    _saved = True
+
     step_count: Long  # finished steps
     steps_left: Long  # in the running call, with the running step
     origin_time: float  # s; the time at `origin_step`, when dt last changed
@@ -42,108 +74,106 @@ class Clock(Row):
 
 
 class Counts(Row):
+    _saved = True
+
     pairs: int
     contacts: int  # manifolds in the solver
     islands: int
     free_pair: int
     free_manifold: int
-    moving_layers: Long  # of all the bodies that have ever been in the moving tree
+    moving_layers: Long  # of all the bodies that have ever been in the moving BVH
     moving_masks: Long
-    methods: int  # a bit for each collision method that has jobs
-    kinematic: bool  # whether the world has ever had a kinematic rigid body
-    followers: bool  # or a bound one
-    areas: bool  # or an area
-    movers: bool
-    characters: bool
-    joints: bool
+    new_bounds: bool  # whether a body has clip bounds that are not in `moved` yet
     invalid: bool  # whether any body is
-    fast: bool  # whether a body has moved far enough in this step to need the continuous check
+    fast: bool  # whether a body has moved far enough in this step to need the CCD pass
+
+
+class Features(Row):
+    """What a world has had in it so far. It decides which kernels are compiled, and which passes can be skipped."""
+
+    _saved = True
+
+    kinds: Long  # a bit for each kind of convex shape
+    dynamic_kinds: Long
+    methods: Long  # a bit for each collision method that those call for
+    moves: bool
+    bounces: bool
+    kinematic: bool
+    followers: bool
 
 
 class State(Row):
+    _spare = 1 << 16
+
     settings: SettingsRow
     clock: Clock
     counts: Counts
+    features: Features
+    resume_at: Long  # where in its range a kernel that returns `NO_ROOM` is to go on
     geometry: Geometry
     motions: Motions
-    time_scales: Annotated[Table[float], Role.STATE]
+    time_scales: Annotated[Table[float], Role.LASTING]
 
-    # By entity slot. Slot 0 stands for "none".
-    entities: Annotated[Table[EntityRow], Role.STATE, PER_SLOT]
-    transforms: Annotated[Table[TransformRow], Role.STATE, PER_SLOT]
-    velocities: Annotated[Table[VelocityRow], Role.STATE, PER_SLOT]
-    clip_bounds: Annotated[Table[ClipBoundsRow], Role.STATE, PER_SLOT]
-    colliders: Annotated[Table[ColliderRow], Role.STATE, PER_SLOT]
-    rigid_bodies: Annotated[Table[RigidBodyRow], Role.STATE, PER_SLOT]
-    targets: Annotated[Table[TargetRow], Role.STATE, PER_SLOT]
-    teams: Annotated[Table[TeamRow], Role.STATE, PER_SLOT]
-    areas: Annotated[Table[AreaRow], Role.STATE, PER_SLOT]
-    movers: Annotated[Table[MoverRow], Role.STATE, PER_SLOT]
-    characters: Annotated[Table[CharacterRow], Role.STATE, PER_SLOT]
-    joints: Annotated[Table[JointRow], Role.STATE, PER_SLOT]
-    joint_constraints: Annotated[Table[JointConstraint], Role.STATE, PER_SLOT]
-    joint_axes: Annotated[Table[JointAxes], Role.STATE, PER_SLOT]
-    forces: Annotated[Table[ForceRow], Role.STATE, PER_SLOT]
-    bodies: Annotated[Table[BodyRow], Role.STATE, PER_SLOT]
-    graph: Annotated[Table[GraphRow], Role.STATE, PER_SLOT]
-    masses: Annotated[Table[MassRow], Role.CACHE, PER_SLOT]
+    # Slot 0 stands for "none".
+    entities: Annotated[Table[EntityRow], Role.LASTING, BY_SLOT]
+    forces: Annotated[Table[ForceRow], Role.LASTING, BY_SLOT]
+    bodies: Annotated[Table[BodyRow], Role.WORKING, BY_SLOT]
+    masses: Annotated[Table[MassRow], Role.WORKING, BY_SLOT]
+    graph: Annotated[Table[GraphRow], Role.WORKING, BY_SLOT]
 
     # Lists of slots.
-    free_slots: Annotated[Table[int], Role.STATE, PER_SLOT]
-    edited: Annotated[Table[int], Role.STATE, PER_SLOT]
-    underived: Annotated[Table[int], Role.CACHE, PER_SLOT]
-    unindexed: Annotated[Table[int], Role.CACHE, PER_SLOT]  # whose clip bounds the trees have not seen
-    by_id: Annotated[Table[int], Role.SCRATCH]  # all bodies, for a user's compiled system
-    forced: Annotated[Table[int], Role.STATE]
-    awake: Annotated[Table[int], Role.STATE, PER_SLOT]  # from entry 1, so that an index is a solver row
-    moved: Annotated[Table[int], Role.STATE, PER_SLOT]  # whose clip bounds the broad phase has not seen
+    forced: Annotated[Table[int], Role.LASTING]
+    free_slots: Annotated[Table[int], Role.WORKING, PER_SLOT]
+    edited: Annotated[Table[int], Role.WORKING, PER_SLOT]
+    underived: Annotated[Table[int], Role.WORKING, PER_SLOT]
+    unindexed: Annotated[Table[int], Role.WORKING, PER_SLOT]  # whose clip bounds the BVHs have not seen
+    awake: Annotated[Table[int], Role.WORKING, PER_SLOT]  # from entry 1, so that an index is a solver row
+    moved: Annotated[Table[int], Role.WORKING, PER_SLOT]  # whose clip bounds the broad phase has not seen
+    members: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # of the island or linkage being searched
 
     static_bvh: BVH
     moving_bvh: BVH
-    pairs: Annotated[Table[Pair], Role.STATE]
-    active_pairs: Annotated[Table[int], Role.STATE]  # those that are stale or have an awake body
-    manifolds: Annotated[Table[Manifold], Role.STATE]
-    events: Annotated[Table[EventRow], Role.SCRATCH]
-
+    pairs: Annotated[Table[Pair], Role.WORKING]
+    active_pairs: Annotated[Table[int], Role.WORKING]  # those that are stale or have an awake body; has room for all
     near_pairs: Annotated[Table[int], Role.SCRATCH]  # the active ones that have contact points, or had them
     joint_pairs: Annotated[Table[int], Role.SCRATCH]  # and those that stand for joints
-    candidates: Annotated[Table[int], Role.SCRATCH]
-    jobs: Annotated[Table[Job], Role.SCRATCH]
-    refreshed: Annotated[Table[int], Role.SCRATCH]  # the pairs that had jobs
-    seams: Annotated[Table[Seam], Role.SCRATCH]
-    members: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # of the island being split
-    resting: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # about to fall asleep
-    plans: Annotated[Table[Plan], Role.SCRATCH, PER_SLOT]
-    active_teams: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # their masters
-    shoves: Annotated[Table[Shove], Role.SCRATCH]
-    crushed: Annotated[Table[Crushing], Role.SCRATCH]
-    solver: Solver
-    joint_solver: JointSolver
+    manifolds: Annotated[Table[Manifold], Role.WORKING]
+    events: Annotated[Table[EventRow], Role.SCRATCH]
     pool: ThreadPool
+
+    if TYPE_CHECKING:  # members that are declared elsewhere; only a type checker needs this list
+        transforms: Table[TransformRow]
+        velocities: Table[VelocityRow]
+        clip_bounds: Table[ClipBoundsRow]
+        colliders: Table[ColliderRow]
+        rigid_bodies: Table[RigidBodyRow]
+        targets: Sparse[TargetRow]
+        teams: Sparse[TeamRow]
+        areas: Sparse[AreaRow]
+        movers: Sparse[MoverRow]
+        characters: Sparse[CharacterRow]
+        joints: Sparse[JointRow]
+        joint_constraints: Sparse[JointConstraint]
+        joint_axes: Sparse[JointAxes]
+        by_id: Table[int]
+        candidates: Table[int]
+        narrow_phase: NarrowPhase
+        plans: Table[Plan]
+        active_teams: Table[int]
+        shoves: Table[Shove]
+        crushed: Table[Crushing]
+        solver: Solver
+        joint_solver: JointSolver
+        chains: Chains
+        resting: Table[int]
 
     @functools.cached_property
     def workers(self) -> Workers:
         return Workers(self.pool, self)
 
-    def share(self, kernel: Kernel[["State", int, int]], start: int, stop: int, grain: int) -> int:
-        """Run a kernel over a range whose items are independent, on the step's threads. Returns its greatest result."""
-        if stop - start < 2 * grain:
-            return kernel(self, start, stop)
-        return self.workers.run(kernel, self, start, stop, grain)
-
 
 def new_state() -> State:
     state = State.allocate()
-    for _ in tables_in(state):  # a table gets its memory when first touched
-        pass
     state.entities.count = state.awake.count = state.pairs.count = state.manifolds.count = state.clock.next_id = 1
-    state.solver.loaded = 1
     state.time_scales.append(1.0)
     return state
-
-
-def grow_wanted(state: State) -> None:
-    """Give every table the room that a kernel asked for."""
-    for _, table in tables_in(state):
-        table.reserve(table.wanted)
-    state.active_pairs.reserve(len(state.pairs.data))

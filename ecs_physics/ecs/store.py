@@ -3,27 +3,29 @@
 import copy
 import weakref
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ecs_physics.components import chains
-from ecs_physics.components.character import Character
-from ecs_physics.components.joint import Joint
-from ecs_physics.components.mover import Mover
-from ecs_physics.components.rigid_body import RigidBody
-from ecs_physics.components.team import CYCLE, Team, check_parent
-from ecs_physics.dynamics.body import teleport
-from ecs_physics.dynamics.joints import Winding
-from ecs_physics.ecs.component import BODY, JOINT, MOVING, REBUILD, TEAM, Component
+from ecs_physics.ecs.component import Arrival, Component, Encoded, Spawning
 from ecs_physics.ecs.directory import Directory
-from ecs_physics.ecs.entity import COMPONENTS, C, Entity, component_class
+from ecs_physics.ecs.entity import C, Entity
+from ecs_physics.ecs.references import BodyReference
+from ecs_physics.ecs.registry import (
+    COMPONENTS,
+    component_class,
+    components_at,
+    fields_of_kind,
+    from_registry,
+    with_implied,
+)
+from ecs_physics.ecs.state import BODY, REBUILD, State
+from ecs_physics.kernel.jit import Kernel
 from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError, show
 
 MOST_ENTITIES = 2**24
-Encoded = dict[type[Component], dict[str, Any]]
 
 
 @dataclass(slots=True)
@@ -38,8 +40,8 @@ class Blueprint:
 
 
 class Store(Directory):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, derive: Kernel[[State]]) -> None:
+        super().__init__(derive)
         self.departed: dict[int, Entity] = {}
         """Despawned entities that the last call's events may name."""
         self.departing: dict[int, Entity] = {}
@@ -47,7 +49,8 @@ class Store(Directory):
         self.buried = weakref.WeakValueDictionary[tuple[int, str | None], Entity]()
         """By id and name: the dead handles that users still hold, which a restore may bring back to life."""
         self.buried_components = weakref.WeakValueDictionary[tuple[int, str | None, type], Component]()
-        self._joints: dict[int, set[int]] = {}  # for the id of each body, those of its joints
+        self.dependants: dict[int, set[tuple[int, type[Component]]]] = {}
+        """For the id of each body, the entities and components that are tied to it."""
 
     def new_ids(self, count: int) -> range:
         """The ids that the next entities will get."""
@@ -57,13 +60,14 @@ class Store(Directory):
 
     def spawn(self, blueprints: Sequence[Blueprint]) -> None:
         """An error's path starts with the index of the blueprint."""
+        self.adopt_members()
         self.drop_unused_shapes()
         ids = [identity for blueprint in blueprints for identity in blueprint.ids]
-        self.coming = set(ids)
+        self.spawning = Spawning(set(ids))
         try:
             encoded = self._check(blueprints)
         finally:
-            self.coming = range(0)
+            self.spawning = Spawning()
         if not ids:
             return
         slots = self._take_slots(len(ids))
@@ -72,7 +76,7 @@ class Store(Directory):
         self.slots.update(zip(ids, slots, strict=True))
         self.state.entities.data["id"][slots] = ids
         self.state.clock.next_id = max(self.state.clock.next_id, max(ids) + 1)
-        self._write(blueprints, encoded, slots)
+        arrivals = self._write(blueprints, encoded, slots)
         self.arrays._reset(slots)
         for blueprint in blueprints:
             self.ids.update(zip(blueprint.names, blueprint.ids, strict=False))
@@ -80,20 +84,9 @@ class Store(Directory):
             if blueprint.data is not None:
                 self.data.update((each, copy.deepcopy(blueprint.data)) for each in blueprint.ids[1:])
                 self.data[blueprint.ids[0]] = blueprint.data
-        teams = [
-            (each, one[Team]) for plan, one in zip(blueprints, encoded, strict=True) if Team in one for each in plan.ids
-        ]
-        self._link([(self.slots[identity], values) for identity, values in teams])
-        Mover._changed(self, slots)
-        Character._changed(self, slots)
-        self._tie(
-            [
-                self.slots[each]
-                for plan, one in zip(blueprints, encoded, strict=True)
-                if Joint in one
-                for each in plan.ids
-            ]
-        )
+        for cls in COMPONENTS:
+            if cls in arrivals:
+                self._attach(cls, arrivals[cls])
         self.note_change(ids)
 
     def adopt(self, entity: Entity, component: Component) -> None:
@@ -107,7 +100,8 @@ class Store(Directory):
 
     def despawn(self, entity: Entity) -> None:
         slot, identity = entity._live_slot(), entity.id
-        self._strip(slot, self.state.entities[slot].components)
+        self.adopt_members()
+        self._strip(slot, components_at(self, slot))
         self.bury(entity)
         del self.slots[identity]
         if identity in self.names:
@@ -128,8 +122,7 @@ class Store(Directory):
     def revive(self, entity: Entity, slot: int) -> None:
         """Point a handle, dead or alive, at the rows that a restore has put in `slot`."""
         if not entity.alive:
-            has = self.state.entities[slot].components
-            for cls in (cls for cls in COMPONENTS if cls._bit & has):
+            for cls in components_at(self, slot):
                 if handle := self.buried_components.pop((entity.id, entity.name, cls), None):
                     entity._handles[cls] = handle
             if entity._last_data is not None:
@@ -138,37 +131,36 @@ class Store(Directory):
         for handle in entity._handles.values():
             handle._slot = slot
 
-    def index_joints(self, joints: Sequence[Sequence[int]]) -> None:
-        """From the id of each joint and of its two bodies."""
-        self._joints = {}
-        for joint, *bodies in joints:
-            for body in filter(None, bodies):
-                self._joints.setdefault(body, set()).add(joint)
+    def ties(self) -> list[tuple[type[Component], bytes, bytes]]:
+        """For each field that ties a body: the ids of those that have it and of their bodies, to be compared."""
+        ids = self.state.entities.data["id"]
+        return [
+            (cls, ids[slots].tobytes(), cls._storage(self).get(field.name, slots).tobytes())
+            for cls, field in fields_of_kind(BodyReference)
+            if len(slots := cls._holders(self))
+        ]
+
+    def index_ties(self) -> None:
+        self.dependants = {}
+        for cls in _tying():
+            self._tie(cls, cls._holders(self).tolist())
 
     def add_component(self, entity: Entity, component: Component) -> None:
         slot, cls = entity._live_slot(), component_class(component)
         if entity._handles.get(cls) is component:
             return
+        self.adopt_members()
         self.drop_unused_shapes()
         values = self._encode(Blueprint([component], [entity.id]), slot)[cls]
-        if cls is Joint:
-            self._check_joint(values, set())
-            self._untie(slot)
-        if cls is Team and values.get("parent"):
-            check_parent(self, slot, self.slots[values["parent"]])
+        self._check_references(cls, [entity.id], values)
+        self._untie(cls, slot)
         self.release(entity, cls)
-        self.give(slot, cls._bit)
+        self.give(slot, cls)
         for name, field in cls._fields.items():
-            if name not in ("parent", "master"):
-                stored = values[name] if name in values else field.encode(self, field.default)
-                self.table(cls._row).data[name][slot] = stored
-        self._tie([slot]) if cls is Joint else cls._changed(self, slot)
+            if field.in_row:
+                cls._storage(self).set(name, slot, values[name] if name in values else self.default_row(cls)[name])
+        self._attach(cls, [([slot], values)])
         self.touch(slot, REBUILD)
-        if cls is Team:
-            chains.enrol(self, slot)
-            if self.state.teams[slot].master != slot:
-                chains.detach(self, slot)
-            self._link([(slot, values)])
         self.adopt(entity, component)
         self.note_change([entity.id])
 
@@ -176,16 +168,18 @@ class Store(Directory):
         slot = entity._live_slot()
         if cls not in COMPONENTS:
             raise BadTypeError(f"{show(cls)} is not a physics component class")
-        handle, has = entity._component(cls), self.state.entities[slot].components
+        self.adopt_members()
+        handle = entity._component(cls)
         if handle is None:
             raise BadValueError(f"{entity!r} has no {cls.__name__}")
-        if cls._bit & BODY and (cls is not COMPONENTS[0] or has & ~JOINT != BODY):
-            raise BadValueError(f"every body has a {cls.__name__}; remove the rest, and then the Transform")
-        bits = BODY if cls._bit & BODY else cls._bit
-        for each in COMPONENTS:
-            if each._bit & bits:
-                self.release(entity, each)
-        self._strip(slot, bits)
+        going: list[type[Component]] = [cls]
+        if cls._bit & BODY:
+            going = [each for each in components_at(self, slot) if each._is_body]
+            if cls is not going[0] or any(not each._bit & BODY for each in going):
+                raise BadValueError(f"every body has a {cls.__name__}; remove the rest, and then the Transform")
+        for each in going:
+            self.release(entity, each)
+        self._strip(slot, going)
         return handle
 
     def release(self, entity: Entity, cls: type[Component]) -> None:
@@ -194,77 +188,75 @@ class Store(Directory):
             handle._host = None
             handle._slot = 0
 
-    def _strip(self, slot: int, bits: int) -> None:
-        state = self.state
-        if bits & BODY:
-            for joint in sorted(self._joints.get(state.entities[slot].id, ())):
-                carrier = self.entity(joint)
-                if not state.entities[carrier._slot].components & BODY:
+    def _strip(self, slot: int, going: Sequence[type[Component]]) -> None:
+        state, identity = self.state, self.state.entities[slot].id
+        if any(cls._bit & BODY for cls in going):
+            for dependant, cls in sorted(self.dependants.get(identity, ()), key=lambda tie: (tie[0], tie[1]._key)):
+                carrier = self.entity(dependant)
+                if components_at(self, carrier._slot) == [cls]:
                     self.despawn(carrier)
-                elif carrier._slot != slot or not bits & JOINT:  # a body outlives a joint that was added to it
-                    self.remove_component(carrier, Joint)
-        if bits & JOINT:
-            self._untie(slot)
-        if bits & TEAM:
-            chains.leave(self, slot)
-        for cls in COMPONENTS:
-            if cls._bit & bits & ~BODY:
-                self.table(cls._row).data[slot] = 0
-        if bits & MOVING and not state.entities[slot].components & ~bits & MOVING:
-            state.forces.data[slot] = state.velocities.data[slot] = 0
-        state.entities[slot].components &= ~bits
+                elif dependant != identity or cls not in going:  # a body outlives a joint that was added to it
+                    self.remove_component(carrier, cls)
+        for cls in going:
+            self._untie(cls, slot)
+            cls._removing(self, slot)
+        for cls in going:
+            for name in () if cls._bit & BODY else cls._tables:  # the end events of its pairs still need its pose
+                getattr(state, name).discard(slot)
+        state.entities[slot].components &= ~sum(cls._bit for cls in going)
+        for cls in going:
+            cls._removed(self, slot)
         self.touch(slot, REBUILD)
-        self.note_change([state.entities[slot].id])
+        self.note_change([identity])
 
     def _check(self, blueprints: Sequence[Blueprint]) -> list[Encoded]:
-        encoded = []
-        names = set()
-        parents = dict[int, int]()
-        for index, blueprint in enumerate(blueprints):
-            try:
+        encoded: list[Encoded] = []
+        names: set[str] = set()
+        index = 0
+        try:
+            for blueprint in blueprints:
                 for name in blueprint.names:
                     if name in names or name in self.ids:
                         raise BadValueError(f"the name {name!r} is taken", "name")
                     names.add(name)
                 encoded.append(self._encode(blueprint, 0))
-                if parent := encoded[-1].get(Team, {}).get("parent"):
-                    for identity in blueprint.ids:
-                        _refuse_cycle(parents, identity, parent)
-            except InputError as error:
-                raise error.inside(index) from None
-        if any(Joint in one for one in encoded):
-            plans = zip(blueprints, encoded, strict=True)
-            bodies = {each for plan, one in plans if any(cls._is_body for cls in one) for each in plan.ids}
-            for index, one in enumerate(encoded):
-                try:
-                    if Joint in one:
-                        self._check_joint(one[Joint], bodies)
-                except InputError as error:
-                    raise error.inside(index) from None
+                if any(cls._is_body for cls in encoded[-1]):
+                    self.spawning.bodies.update(blueprint.ids)
+                index += 1
+            for index, blueprint in enumerate(blueprints):
+                for cls, values in encoded[index].items():
+                    self._check_references(cls, blueprint.ids, values)
+        except InputError as error:
+            raise error.inside(index) from None
         return encoded
 
-    def _check_joint(self, values: dict[str, Any], new_bodies: set[int]) -> None:
-        pairs = np.broadcast(values.get("a", 0), values.get("b", 0))
-        for index, (a, b) in enumerate(pairs):
-            row = (index,) * pairs.ndim
-            if a == b:
-                raise BadValueError("cannot tie a body to itself" if a else "needs a body `a`", "joint", *row)
-            for end, body in (("a", int(a)), ("b", int(b))):
-                if body and body not in new_bodies and not self.state.entities[self.slot_of(body)].components & BODY:
-                    raise BadValueError("must be a body, but that entity has no transform", "joint", end, *row)
+    def _check_references(self, cls: type[Component], ids: Sequence[int], values: Mapping[str, Any]) -> None:
+        try:
+            cls._check_references(self, ids, values)
+            for field in _tying().get(cls, ()):
+                field.check(self, values.get(field.name, 0))
+        except InputError as error:
+            raise error.inside(cls._key) from None
 
-    def _tie(self, slots: list[int]) -> None:
-        for slot in slots:
-            Joint._changed(self, slot)
-            for body in filter(None, (self.state.joints[slot].a, self.state.joints[slot].b)):
-                self._joints.setdefault(body, set()).add(self.state.entities[slot].id)
+    def _attach(self, cls: type[Component], arrivals: Sequence[Arrival]) -> None:
+        cls._attached(self, arrivals)
+        if cls in _tying():
+            self._tie(cls, [slot for slots, _ in arrivals for slot in slots])
 
-    def _untie(self, slot: int) -> None:
-        self.state.joint_constraints[slot].winding = Winding(0.0, 0.0)
-        for body in filter(None, (self.state.joints[slot].a, self.state.joints[slot].b)):
-            self._joints[body].discard(self.state.entities[slot].id)
-            if not self._joints[body]:
-                del self._joints[body]
+    def _tie(self, cls: type[Component], slots: list[int]) -> None:
+        ids = self.state.entities.get("id", slots).tolist()
+        for field in _tying()[cls]:
+            for identity, body in zip(ids, cls._storage(self).get(field.name, slots).tolist(), strict=True):
+                if body:
+                    self.dependants.setdefault(body, set()).add((identity, cls))
+
+    def _untie(self, cls: type[Component], slot: int) -> None:
+        for field in _tying().get(cls, ()):
+            body = int(cls._storage(self).get(field.name, slot))
+            if tied := self.dependants.get(body):
+                tied.discard((self.state.entities[slot].id, cls))
+                if not tied:
+                    del self.dependants[body]
 
     def _encode(self, blueprint: Blueprint, slot: int) -> Encoded:
         encoded: Encoded = {}
@@ -280,13 +272,13 @@ class Store(Directory):
             except InputError as error:
                 raise error.inside(cls._key) from None
             encoded[cls] = {name: self._encode_field(cls, name, plain, blueprint) for name, plain in given.items()}
-        if (team := encoded.get(Team, {})).get("parent") and team.get("master"):
-            raise BadValueError("give a parent or a master, not both", "team")
-        proposed = {"kinematic": False} if RigidBody in encoded else {}
-        proposed |= {"walks": True} if Character in encoded else {}
-        for values in encoded.values():
-            proposed |= values
-        self.vet(slot, proposed)
+        vetted = {
+            cls: {name: values.get(name, self.default_row(cls)[name]) for name in names}
+            for cls, values in encoded.items()
+            if (names := _vetted(cls))
+        }
+        if vetted:
+            self.vet(slot, vetted)
         return encoded
 
     def _encode_field(self, cls: type[Component], name: str, plain: Any, blueprint: Blueprint) -> Any:
@@ -307,49 +299,46 @@ class Store(Directory):
         entities.count, free.count = end, free.count - reused
         return slots
 
-    def _write(self, blueprints: Sequence[Blueprint], encoded: list[Encoded], slots: list[int]) -> None:
+    def _write(
+        self, blueprints: Sequence[Blueprint], encoded: list[Encoded], slots: list[int]
+    ) -> dict[type[Component], list[Arrival]]:
         """Column by column, so that a scene of many separate entities costs few NumPy calls."""
         bits: list[int] = []
+        arrivals: dict[type[Component], list[Arrival]] = defaultdict(list)
         columns: dict[tuple[type[Component], str], tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
         batches: list[tuple[tuple[type[Component], str], tuple[Any, Any]]] = []
         for blueprint, components in zip(blueprints, encoded, strict=True):
-            own = slots[len(bits) : len(bits) + len(blueprint.ids)]
-            bits += [sum(cls._bit for cls in components) | BODY * any(cls._is_body for cls in components)] * len(own)
-            for cls, values in components.items():
+            own, classes = slots[len(bits) : len(bits) + len(blueprint.ids)], with_implied(tuple(components))
+            bits += [sum(cls._bit for cls in classes)] * len(own)
+            for cls in classes:
+                values = components.get(cls, {})
+                arrivals[cls].append((own, values))
                 for name, stored in values.items():
-                    if name in ("parent", "master"):
+                    if not cls._fields[name].in_row:
                         continue
                     if blueprint.many or stored is np.nan:
                         batches.append(((cls, name), (own, stored)))
                     else:
                         columns[cls, name][0].append(own[0])
                         columns[cls, name][1].append(stored)
-        every, has = np.array(slots), np.array(bits)
-        self.state.entities.data["components"][every] = has
-        for cls in COMPONENTS:
-            if cls._fields:
-                self.reset(every[has & cls._bit != 0], cls)
+        every = np.array(slots)
+        self.state.entities.set("components", every, bits)
+        for cls, arrived in arrivals.items():
+            self.reset([slot for own, _ in arrived for slot in own], cls)
         for (cls, name), (where, column) in (*columns.items(), *batches):
-            self.table(cls._row).data[name][where] = column
-        teleport(self, every)
+            cls._storage(self).set(name, where, column)
         self.touch(every, REBUILD)
-
-    def _link(self, members: list[tuple[int, dict[str, Any]]]) -> None:
-        """Binds come before joins, so that the order of entities in a scene does not decide who is in a team."""
-        for slot, values in members:
-            chains.enrol(self, slot)
-            if values.get("parent"):
-                chains.bind(self, slot, self.slots[values["parent"]])
-        for slot, values in members:
-            if values.get("master"):
-                chains.join(self, slot, self.slots[values["master"]])
+        return arrivals
 
 
-def _refuse_cycle(parents: dict[int, int], child: int, parent: int) -> None:
-    """Note a new entity's parent. Only new entities can form a cycle, as no old one is bound to a new one."""
-    ancestor = parent
-    while ancestor != child and ancestor in parents:
-        ancestor = parents[ancestor]
-    if ancestor == child:
-        raise BadValueError(CYCLE, "team", "parent")
-    parents[child] = ancestor
+@from_registry
+def _tying() -> dict[type[Component], list[BodyReference]]:
+    found = defaultdict(list)
+    for cls, field in fields_of_kind(BodyReference):
+        found[cls].append(field)
+    return dict(found)
+
+
+@from_registry
+def _vetted(cls: type[Component]) -> list[str]:
+    return [name for name, field in cls._fields.items() if field.vetted]

@@ -5,7 +5,6 @@ from typing import Any
 
 from ecs_physics.ecs.component import Field, Host
 from ecs_physics.ecs.views import WorldView
-from ecs_physics.kernel.tables import Table
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import NAME, BadTypeError, InputError, UnknownNameError
 
@@ -15,8 +14,9 @@ SCALE = checks.Number(0, 1000)
 class TimeGroups(WorldView, Mapping[str, float]):
     """`world.time_groups`: the scale of each group. Assigning to a new name makes the group; 0 pauses it."""
 
-    def __init__(self, scales: Table[float], rows: dict[str, int]) -> None:
-        self._scales, self._rows = scales, rows
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._scales, self._rows = host.state.time_scales, host.time_groups
 
     def __getitem__(self, name: str) -> float:
         return self._scales[group_row(self._rows, name)]
@@ -38,6 +38,7 @@ class TimeGroups(WorldView, Mapping[str, float]):
             if name not in self._rows:
                 self._rows[name] = self._scales.extend([scale])
             self._scales[self._rows[name]] = scale
+            self._host.disturbed = True
 
 
 def parse_time_groups(given: Any) -> dict[str, float]:

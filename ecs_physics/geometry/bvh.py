@@ -18,6 +18,7 @@ from ecs_physics.kernel.lanes import (
     minimum,
     select,
 )
+from ecs_physics.kernel.layouts import Lanes, Role
 from ecs_physics.kernel.maths import (
     AABB,
     EMPTY_AABB,
@@ -28,7 +29,7 @@ from ecs_physics.kernel.maths import (
     overlap,
     union,
 )
-from ecs_physics.kernel.tables import PER_SLOT, Lanes, Role, Row, Span, Table, scratch
+from ecs_physics.kernel.tables import BY_SLOT, PER_SLOT, Row, Span, Table, scratch
 
 BRANCHES = 8
 ROOT = 1
@@ -53,8 +54,10 @@ class Item(Row):
 class BVH(Row):
     """Node 1 is the root."""
 
-    nodes: Annotated[Table[Node], Role.CACHE]
-    homes: Annotated[Table[int], Role.CACHE, PER_SLOT]  # where each slot is held, or 0
+    _saved = True
+
+    nodes: Annotated[Table[Node], Role.WORKING]
+    homes: Annotated[Table[int], Role.WORKING, BY_SLOT]  # where each slot is held, or 0
     items: Annotated[Table[Item], Role.SCRATCH, PER_SLOT]
     leaves: int
     churn: int  # changes since it was last built

@@ -5,8 +5,9 @@ from typing import Annotated
 from ecs_physics.geometry.bvh import BRANCHES, DEEPEST, ROOT, Node
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, lane_at, lane_bits, lowest_bit, maximum, minimum, select
+from ecs_physics.kernel.layouts import Single
 from ecs_physics.kernel.maths import HUGE, Vec3, largest
-from ecs_physics.kernel.tables import Row, Single, Span, Table
+from ecs_physics.kernel.tables import Row, Span, Table
 from ecs_physics.kernel.values import each
 
 _ROUNDING = 1e-6  # float32 must err on the side of a visit

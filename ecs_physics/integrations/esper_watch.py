@@ -11,7 +11,7 @@ from typing import Any
 
 import esper
 
-from ecs_physics.ecs.entity import COMPONENTS
+from ecs_physics.ecs.registry import COMPONENTS, from_registry
 
 
 class _RecordingSet(set[int]):
@@ -39,7 +39,9 @@ class Placeholder:
     """Marks an entity that has no physics component, whose deletion would otherwise go unseen."""
 
 
-WATCHED: tuple[type, ...] = (*COMPONENTS, Placeholder)
+@from_registry
+def watched() -> tuple[type, ...]:
+    return (*COMPONENTS, Placeholder)
 
 
 class Watcher:
@@ -48,18 +50,21 @@ class Watcher:
     def __init__(self) -> None:
         self.esper_world = esper.current_world
         self.changed: set[int] = set()
-        self._seen: dict[type, dict[int, Any]] = {cls: {} for cls in WATCHED}
+        self._classes = watched()
+        self._seen: dict[type, dict[int, Any]] = {cls: {} for cls in watched()}
         self._recording = _recording_works()
         self._poll()
         if self._recording:
             self._seen.clear()
             self._marker = _record(_Marker, self.changed)
-            for cls in WATCHED:
+            for cls in watched():
                 _record(cls, self.changed)
 
     @property
     def current(self) -> bool:
-        """False after `clear_database`, or once another watcher has taken over."""
+        """False after `clear_database`, or once another watcher has taken over or another component has registered."""
+        if self._classes is not watched():
+            return False
         return not self._recording or esper._components.get(_Marker) is self._marker
 
     def update(self) -> None:

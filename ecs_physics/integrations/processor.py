@@ -10,11 +10,13 @@ from typing import Any, NoReturn
 import esper
 
 from ecs_physics.components.transform import Transform
-from ecs_physics.ecs.component import BODY, JOINT, Component
-from ecs_physics.ecs.entity import COMPONENTS, Entity
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.registry import components_at, with_implied
+from ecs_physics.ecs.state import BODY
 from ecs_physics.ecs.store import Store
-from ecs_physics.integrations.esper_watch import WATCHED, Placeholder, Watcher
-from ecs_physics.schedule.profiler import ESPER_DISPATCH, ESPER_SYNC, OUTSIDE
+from ecs_physics.integrations.esper_watch import Placeholder, Watcher, watched
+from ecs_physics.schedule.timeline import ESPER_DISPATCH, ESPER_SYNC, OUTSIDE
 from ecs_physics.validation.checks import BadTypeError, InputError, show
 from ecs_physics.world import World
 
@@ -170,8 +172,10 @@ class PhysicsProcessor(esper.Processor):
         for cls, component in held.items():
             if component is not before.get(cls) and cls is not Placeholder:
                 entity.add(component)
-        if Transform in gone and self._world._store.state.entities[entity._slot].components & ~JOINT == BODY:
-            entity.remove(Transform)
+        if Transform in gone:
+            of_body = [cls for cls in components_at(self._world._store, entity._slot) if cls._is_body]
+            if of_body == with_implied((Transform,)):
+                entity.remove(Transform)
 
     def _owner_of(self, components: list[Component]) -> Entity | None:
         """The entity whose own handles these all are, if esper does not show it yet."""
@@ -189,13 +193,14 @@ class PhysicsProcessor(esper.Processor):
             esper_id = None
         if identity not in store.slots:
             return
+        store.adopt_members()
         entity = store.entity(identity)
-        handles: Handles = {cls: handle for cls in COMPONENTS if (handle := entity._component(cls)) is not None}
+        handles: Handles = {cls: entity._component(cls) for cls in components_at(store, entity._slot)}
         handles = handles or {Placeholder: Placeholder()}
         if esper_id is None:
             esper_id = self._esper_ids[identity] = esper.create_entity()
         if esper.entity_exists(esper_id):
-            for cls in WATCHED:
+            for cls in watched():
                 if cls not in handles:
                     if esper.has_component(esper_id, cls):
                         esper.remove_component(esper_id, cls)
@@ -229,4 +234,4 @@ def _overlap(before: Handles, held: Handles) -> bool:
 def _held_by(esper_id: int) -> Handles:
     if not esper.entity_exists(esper_id):
         return {}
-    return {cls: component for cls in WATCHED if (component := esper.try_component(esper_id, cls)) is not None}
+    return {cls: component for cls in watched() if (component := esper.try_component(esper_id, cls)) is not None}

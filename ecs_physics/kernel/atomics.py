@@ -1,8 +1,9 @@
-"""What kernels need to work together across threads. These exist in compiled code only."""
+"""Atomics, and loads, stores and calls by address. These exist in compiled code only."""
 
 from typing import Annotated, NoReturn
 
-from ecs_physics.kernel.tables import Long, Row, Span
+from ecs_physics.kernel.layouts import Long
+from ecs_physics.kernel.tables import Row, Span
 
 
 class Word(Row):
@@ -43,4 +44,13 @@ def pause() -> int:
 
 def call(address: int, *arguments: int | Row) -> int:
     """Call a kernel, or a C function of integers, by its address."""
+    _compiled_only()
+
+
+def peek(address: int) -> int:
+    """The eight bytes at an address, aligned or not."""
+    _compiled_only()
+
+
+def poke(address: int, value: int) -> int:
     _compiled_only()

@@ -4,16 +4,14 @@ from typing import Any
 
 from ecs_physics.kernel.decorators import inlined
 from ecs_physics.kernel.lanes import minimum
-from ecs_physics.kernel.tables import Row, RowLayout, Table, layout_of
+from ecs_physics.kernel.tables import Row, Table, fields_of, layout_of
 
 LINE = 64  # bytes
 
 
 def span_of(cls: Any, before: str | None = None) -> int:
     """The size of a row in bytes, or of all that comes before a field."""
-    layout = layout_of(cls)
-    assert isinstance(layout, RowLayout)
-    return layout.dtype.itemsize if before is None else layout.fields[before][1]
+    return layout_of(cls).dtype.itemsize if before is None else fields_of(cls)[before][1]
 
 
 def prefetch_line(row: Row, offset: int) -> int:

@@ -20,7 +20,8 @@ import xxhash
 from ecs_physics.kernel import compiler, host
 from ecs_physics.kernel.bytecode import meaning_of
 from ecs_physics.kernel.decorators import FORMULAS, HELPERS, INLINED
-from ecs_physics.kernel.tables import Layout, NumbersLayout, RowClass, RowLayout, layout_of
+from ecs_physics.kernel.layouts import Layout, NumbersLayout
+from ecs_physics.kernel.tables import RowClass, RowLayout, layout_of
 from ecs_physics.kernel.values import Value, assemble, flatten, float_count
 
 _SETTLED = sys.stdlib_module_names | {"numpy"}  # a name says all about their functions

@@ -5,7 +5,7 @@ A `Row` subclass declares a record by its annotations:
     float, Vec3, ...        float64            Single[float], Single[Vec3]   float32
     int, Long, bool         int32, int64, byte Wide[float], Wide[Vec3]       float32 in SIMD lanes
     another Row             nested in place    Annotated[Span[T], n]         n of T in place
-    Table[T]                a growable array
+    Table[T]                a growable array   Sparse[T]                     a row for some slots only
 
 Narrow fields widen when read, so scalar code computes in float64 and int64 only. A kernel gets one pointer to a
 root row and reaches every table through it, so a call is cheap and growth needs no rebinding. Indexing a table
@@ -13,80 +13,29 @@ with lanes of integers gathers and scatters; a scatter never writes row 0, which
 """
 
 import ctypes
-import enum
 import functools
 import inspect
+import itertools
 import mmap
-import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Self, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.host import WIDTH
-from ecs_physics.kernel.values import Value, assemble, flatten, float_count
+from ecs_physics.kernel.layouts import Lanes, Layout, Long, NumbersLayout, Role
 
 T = TypeVar("T")
 R = TypeVar("R", bound="Row")
 _CACHE_LINE = 64
 _PAGES = 1 << 18  # bytes
-PER_SLOT = "a note on a table: its owner keeps room in it for a row per slot"
-
-
-class Role(enum.Enum):
-    STATE = "is part of what the world is"
-    CACHE = "can be rebuilt from the state"
-    SCRATCH = "means nothing between steps"
-
-
-@dataclass(frozen=True)
-class Lanes:
-    """Marks a field as 32-bit numbers, `width` side by side; 0 for a single one."""
-
-    width: int
-
-
-Long = Annotated[int, "int64"]
-Single = Annotated[T, Lanes(0)]
-Wide = Annotated[T, Lanes(WIDTH)]
-
-
-class Layout:
-    """How one type lies in memory."""
-
-    dtype: np.dtype[Any]
-    alignment: int
-    label: str
-
-    def read(self, memory: memoryview, offset: int) -> Any:
-        raise NotImplementedError
-
-    def write(self, memory: memoryview, offset: int, value: Any) -> None:
-        raise TypeError(f"a {self.label} is changed field by field")
-
-
-class NumbersLayout(Layout):
-    """A number or a value, alone or in lanes."""
-
-    def __init__(self, cls: type, element: str, width: int) -> None:
-        self.value_class = cls if issubclass(cls, Value) else None
-        self.count = float_count(self.value_class) if self.value_class else 1
-        self.element, self.width = np.dtype(element), width
-        shape = ((self.count,) if self.value_class else ()) + ((width,) if width else ())
-        self.dtype = np.dtype((self.element, shape))
-        self.alignment = self.element.itemsize * (width or 1)
-        self.label = f"{cls.__name__}_{self.element.name}_{width}"
-        self._format = struct.Struct(f"={self.count}{element}")
-
-    def read(self, memory: memoryview, offset: int) -> Any:
-        numbers = self._format.unpack_from(memory, offset)
-        return assemble(self.value_class, iter(numbers)) if self.value_class else numbers[0]
-
-    def write(self, memory: memoryview, offset: int, value: Any) -> None:
-        self._format.pack_into(memory, offset, *(flatten(value) if self.value_class else (value,)))
+PER_SLOT = "a note on a list: its owner keeps room in it for an item per slot"
+BY_SLOT = "a note on a table: it has a row for each slot, at that index"
+NO_ROOM = 1
+"""What a kernel returns when `has_room` said no. Its caller grows the tables and calls it again."""
+_serial = itertools.count()  # two classes may have one name, and the compiler tells types apart by label
+Slots = int | list[int] | NDArray[np.integer[Any]]
 
 
 class SpanLayout(Layout):
@@ -104,22 +53,28 @@ class SpanLayout(Layout):
 class RowLayout(Layout):
     def __init__(self, cls: type["Row"]) -> None:
         self.cls = cls
-        self.label = f"{cls.__module__}.{cls.__qualname__}"
+        self.label = f"{cls.__qualname__}_{next(_serial)}"
         self.alignment = 1
         self.fields: dict[str, tuple[Layout, int]] = {}
-        size = 0
+        self.end = 0
         for name, hint in get_type_hints(cls, include_extras=True).items():
-            layout = layout_of(hint)
-            size += -size % layout.alignment
-            self.fields[name] = layout, size
-            size += layout.dtype.itemsize
-            self.alignment = max(self.alignment, layout.alignment)
+            self.append(name, layout_of(hint))
+        self.close(cls._spare)
+
+    def append(self, name: str, layout: Layout) -> None:
+        offset = self.end + -self.end % layout.alignment
+        self.fields[name] = layout, offset
+        self.end = offset + layout.dtype.itemsize
+        self.alignment = max(self.alignment, layout.alignment)
+
+    def close(self, spare: int = 0) -> None:
+        """Fix its size."""
         self.dtype = np.dtype(
             {
                 "names": list(self.fields),
                 "formats": [layout.dtype for layout, _ in self.fields.values()],
                 "offsets": [offset for _, offset in self.fields.values()],
-                "itemsize": size + -size % self.alignment,
+                "itemsize": self.end + -self.end % self.alignment + spare,
             }
         )
 
@@ -143,12 +98,19 @@ class TableLayout(RowLayout):
 def layout_of(hint: Any) -> Layout:
     cls, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
     if container := get_origin(cls):
-        return (SpanLayout if container is Span else TableLayout)(layout_of(get_args(cls)[0]), *notes)
+        return container._layout_class(layout_of(get_args(cls)[0]), *notes)  # type: ignore[no-any-return]
     if issubclass(cls, Row):
         return RowLayout(cls)
     if notes and isinstance(notes[0], Lanes):
         return NumbersLayout(cls, "i" if cls is int else "f", notes[0].width)
     return NumbersLayout(cls, {bool: "?", int: "q" if notes else "i"}.get(cls, "d"), 0)
+
+
+def fields_of(cls: Any) -> dict[str, tuple[Layout, int]]:
+    """The layout and the offset of each field of a row class."""
+    layout = layout_of(cls)
+    assert isinstance(layout, RowLayout)
+    return layout.fields
 
 
 def _fresh_pages(size: int) -> NDArray[np.uint8]:
@@ -176,7 +138,7 @@ class _Field:
 
 
 def _numbers_field(layout: NumbersLayout, offset: int) -> property:
-    """A step reads a hundred counts and flags, so a single number takes the shortest way."""
+    """A single number takes the shortest way, as handles and the scheduler read many."""
     unpack, pack = layout._format.unpack_from, layout._format.pack_into
     if layout.value_class:
         return property(
@@ -189,6 +151,10 @@ def _numbers_field(layout: NumbersLayout, offset: int) -> property:
     )
 
 
+def _descriptor(name: str, layout: Layout, offset: int) -> object:
+    return _numbers_field(layout, offset) if isinstance(layout, NumbersLayout) else _Field(name, layout, offset)
+
+
 class RowClass(type):
     """Lets the compiler recognise a row class that a kernel names."""
 
@@ -196,13 +162,28 @@ class RowClass(type):
 class Row(metaclass=RowClass):
     """A view of one record. A view into a table goes stale when the table grows, so do not keep it."""
 
+    _spare = 0  # bytes at its end, for the fields that `declare` adds
+    _saved = False  # whether a snapshot keeps its numbers, when it is a member of a world's state
+
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if inspect.get_annotations(cls):
-            layout = layout_of(cls)
-            assert isinstance(layout, RowLayout)
-            for name, (part, offset) in layout.fields.items():
-                field = _numbers_field(part, offset) if isinstance(part, NumbersLayout) else _Field(name, part, offset)
-                setattr(cls, name, field)
+            for name, (layout, offset) in fields_of(cls).items():
+                setattr(cls, name, _descriptor(name, layout, offset))
+
+    @classmethod
+    def declare(cls, **hints: Any) -> None:
+        """Add fields to a class that has spare room. Rows that exist already have them too, as zeros."""
+        whole = layout_of(cls)
+        assert isinstance(whole, RowLayout)
+        parts = {name: layout_of(hint) for name, hint in hints.items()}
+        if taken := [name for name in parts if hasattr(cls, name)]:
+            raise ValueError(f"{cls.__name__} has a member named {taken[0]!r} already")
+        if whole.end + sum(part.dtype.itemsize + part.alignment for part in parts.values()) > whole.dtype.itemsize:
+            raise ValueError(f"{cls.__name__} has no room left for {', '.join(parts)}; keep large things in a Table")
+        for name, part in parts.items():
+            whole.append(name, part)
+            setattr(cls, name, _descriptor(name, *whole.fields[name]))
 
     def __init__(self, memory: memoryview, offset: int) -> None:
         self._memory, self._offset = memory, offset
@@ -211,14 +192,23 @@ class Row(metaclass=RowClass):
     def allocate(cls) -> Self:
         return cls(_aligned_bytes(layout_of(cls).dtype.itemsize).data, 0)
 
+    def _fields(self) -> dict[str, tuple[Layout, int]]:
+        return fields_of(type(self))
+
     @functools.cached_property
     def _as_parameter_(self) -> ctypes.c_void_p:
         """What ctypes passes to a kernel."""
         return ctypes.c_void_p(np.frombuffer(self._memory, np.uint8).ctypes.data + self._offset)
 
 
+def address_of(row: Row) -> int:
+    return row._as_parameter_.value or 0
+
+
 class Span(Generic[T]):
     """A fixed number of items in place."""
+
+    _layout_class: ClassVar[type[Layout]] = SpanLayout
 
     def __init__(self, item: Layout, memory: memoryview) -> None:
         self._item = item
@@ -241,6 +231,8 @@ class Header(Row):
 
 class Table(Header, Span[T]):
     """A growable array. `data` is the NumPy view of its whole capacity."""
+
+    _layout_class = TableLayout
 
     def __init__(self, memory: memoryview, offset: int, layout: TableLayout) -> None:
         super().__init__(memory, offset)
@@ -284,20 +276,40 @@ class Table(Header, Span[T]):
         self.capacity = len(array)
         self.count = len(array)
 
+    def get(self, name: str, slots: Slots) -> Any:
+        """One field of some rows. This and the next four are also those of a `Sparse`."""
+        return self.data[name][slots]
+
+    def set(self, name: str, slots: Slots, values: Any) -> None:
+        self.data[name][slots] = values
+
+    def take(self, slots: Slots) -> Any:
+        return self.data[slots]
+
+    def put(self, slots: Slots, rows: Any) -> None:
+        self.data[slots] = rows
+
+    def discard(self, slot: int) -> None:
+        self.data[slot] = 0
+
     @property
     def used(self) -> NDArray[Any]:
         return self.data[: self.count]
 
 
 def tables_in(row: Row, prefix: str = "") -> Iterator[tuple[str, Table[Any]]]:
-    """Every table under `row`, with its dotted path."""
-    layout = layout_of(type(row))
-    assert isinstance(layout, RowLayout)
-    for name, (part, _) in layout.fields.items():
+    """Every table under `row`, with its dotted path. A table gets its memory when first touched."""
+    for name, (part, _) in row._fields().items():
         if isinstance(part, TableLayout):
             yield prefix + name, getattr(row, name)
         elif isinstance(part, RowLayout):
             yield from tables_in(getattr(row, name), f"{prefix}{name}.")
+
+
+def grow_wanted(row: Row) -> None:
+    """Give every table under `row` the room that a kernel asked for."""
+    for _, table in tables_in(row):
+        table.reserve(table.wanted)
 
 
 def scratch(cls: type[R]) -> R:
@@ -311,12 +323,18 @@ def overlay(row: Row, cls: type[R]) -> R:
 
 
 @helper
-def has_room(table: Table[T], extra: int) -> bool:
-    """Whether `extra` more rows fit. If not, the kernel must stop so that Python can grow the table."""
-    if table.count + extra <= table.capacity:
+def can_hold(table: Table[T], count: int) -> bool:
+    """Whether so many rows fit in all. If not, the kernel must return `NO_ROOM`, and be safe to run again."""
+    if count <= table.capacity:
         return True
-    table.wanted = table.count + extra
+    table.wanted = count
     return False
+
+
+@helper
+def has_room(table: Table[T], extra: int) -> bool:
+    """`can_hold`, for `extra` more rows than it has."""
+    return can_hold(table, table.count + extra)
 
 
 @helper

@@ -3,6 +3,8 @@
 The range is cut into blocks, and the blocks into one stripe for each thread. A thread takes the blocks of its own
 stripe, whose data it has touched before, and then any that are left in others. The caller waits for blocks and never
 for threads, so it finishes alone if no worker turns up. Which thread does a block changes no result.
+
+Workers live in compiled code, and sleep on a lock when idle, so waking them needs no Python.
 """
 
 from typing import Annotated
@@ -11,19 +13,33 @@ from ecs_physics.kernel.atomics import Word, call, fetch_add, fetch_max, observe
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum
-from ecs_physics.kernel.tables import Long, Row, Span
+from ecs_physics.kernel.layouts import Long
+from ecs_physics.kernel.tables import Row, Span
 
 MOST_THREADS = 64
 _LOOKS = 40  # for work, between two offers of the core to another thread
 _IDLE_OFFERS = 1000  # about a millisecond; then a worker goes to sleep
+_PATIENCE, _PATIENCE_FOR_AN_ITEM = 20_000, 8  # pauses of some 20 ns
+_LONGEST_BREAK = 64.0  # calls of `resize`
 
 
 class ThreadPool(Row):
+    """Thread 0 is the caller. Each count of threads includes it."""
+
+    limit: int  # the most threads to use
+    started: int
+    needed: int  # how many `resize` wants started
     worker_count: int  # the threads that share work at present; under 2, the caller does all
     stalled: bool  # a worker lost its core in the middle of a block
     patience: Long  # pauses until the caller takes it that one has
-    offer_core: Long  # the address of the system's function for that
-    root: Long  # the address of each kernel's first argument
+    break_left: int  # for how many more calls of `resize` the caller works alone
+    last_break: float
+
+    # Addresses: of each kernel's first argument, and of the system's functions.
+    root: Long
+    offer_core: Long
+    acquire: Long
+    release: Long
 
     # The running job. It is read only by one who has claimed a block, so it cannot change meanwhile.
     entry: Long  # the address of a kernel of (root, start, stop, extra)
@@ -34,10 +50,38 @@ class ThreadPool(Row):
     blocks: Long
     stripes: Long
 
+    locks: Annotated[Span[Long], MOST_THREADS]  # each is held, so a worker sleeps on it until it is released
+    asleep: Annotated[Span[Word], MOST_THREADS]  # whoever takes a 1 from here releases that lock
     left: Annotated[Span[Word], MOST_THREADS]  # the unclaimed blocks of each stripe
     finished: Word
     result: Word
     dismissed: Word
+
+
+@helper
+def resize(pool: ThreadPool, items: int, enough: int) -> bool:
+    """Give the coming work a thread for every `enough` of its items. Returns False if more must be started first."""
+    count = minimum(pool.limit, items // enough)
+    if count > 1 and count > pool.started:
+        pool.needed = count
+        return False
+    if pool.stalled:  # other programs want the cores: go on alone, and for longer each time
+        pool.last_break = minimum(2.0 * pool.last_break + 1.0, _LONGEST_BREAK)
+        pool.break_left, pool.stalled = int(pool.last_break), False
+    if count > 1 and pool.break_left:
+        pool.break_left -= 1
+        count = 1
+    elif count > 1:
+        pool.last_break *= 0.8
+    pool.worker_count, pool.patience = count, _PATIENCE + _PATIENCE_FOR_AN_ITEM * items
+    return True
+
+
+@helper
+def wake_workers(pool: ThreadPool, count: int) -> None:
+    for worker in range(1, count):
+        if observe(pool.asleep[worker]) and publish(pool.asleep[worker], 0):
+            call(pool.release, pool.locks[worker])
 
 
 @helper
@@ -80,6 +124,7 @@ def share(pool: ThreadPool, entry: int, start: int, stop: int, grain: int, extra
     pool.finished.value = pool.result.value = 0
     for stripe in range(pool.stripes):
         publish(pool.left[stripe], (stripe + 1) * blocks // pool.stripes - stripe * blocks // pool.stripes)
+    wake_workers(pool, pool.stripes)
     _take_part(pool, 0)
     patience = pool.patience
     while observe(pool.finished) < blocks:
@@ -99,9 +144,9 @@ def run_shared(pool: ThreadPool, entry: int, start: int, stop: int, grain: int, 
 
 @kernel
 def serve(pool: ThreadPool, own: int) -> None:
-    """A worker's shift. It ends when no work has come for a while."""
+    """A worker's life."""
     idle = 0
-    while idle < _LOOKS * _IDLE_OFFERS and not observe(pool.dismissed):
+    while not observe(pool.dismissed):
         if observe(pool.left[own]) > 0:
             _take_part(pool, own)
             idle = 0
@@ -109,3 +154,14 @@ def serve(pool: ThreadPool, own: int) -> None:
         pause()
         if idle % _LOOKS == 0:
             call(pool.offer_core)
+        if idle > _LOOKS * _IDLE_OFFERS:
+            publish(pool.asleep[own], 1)
+            if not (observe(pool.dismissed) and publish(pool.asleep[own], 0)):  # a dismissal may have missed it
+                call(pool.acquire, pool.locks[own], 1)
+            idle = 0
+
+
+@kernel
+def dismiss_workers(pool: ThreadPool) -> None:
+    publish(pool.dismissed, 1)
+    wake_workers(pool, pool.started)

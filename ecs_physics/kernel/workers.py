@@ -1,112 +1,98 @@
-"""The threads of one world's crew. They start when first needed, and sleep on a lock whenever they are idle."""
+"""The threads of one world's pool. They start when first needed, and end with their world."""
 
 import ctypes
 import os
 import sys
 import threading
 import weakref
+from typing import Any
 
 from ecs_physics.kernel import host
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
-from ecs_physics.kernel.tables import Row
-from ecs_physics.kernel.thread_pool import MOST_THREADS, ThreadPool, run_shared, serve
+from ecs_physics.kernel.tables import Row, address_of
+from ecs_physics.kernel.thread_pool import MOST_THREADS, ThreadPool, dismiss_workers, resize, run_shared, serve
 
-KERNELS = run_shared, serve
-_PATIENCE, _PATIENCE_FOR_AN_ITEM = 20_000, 8  # pauses of some 20 ns
-_LONGEST_BREAK = 64
+KERNELS = run_shared, serve, dismiss_workers
 _everyone: "weakref.WeakSet[Workers]" = weakref.WeakSet()
+_PYTHON = ctypes.pythonapi  # its locks exist on every system, and need no GIL
+_new_lock = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_allocate_lock", _PYTHON))
+_acquire = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int)(("PyThread_acquire_lock", _PYTHON))
+_release = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_release_lock", _PYTHON))
+_free_lock = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(("PyThread_free_lock", _PYTHON))
+
+
+def function_address(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
 def _offer_core() -> int:
     if sys.platform == "win32":
-        function = ctypes.windll.kernel32.SwitchToThread
-    else:
-        function = ctypes.CDLL(None).sched_yield
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
-
-
-class _Worker(threading.Thread):
-    def __init__(self, pool: ThreadPool, own: int) -> None:
-        super().__init__(name=f"ecs-physics worker {own}", daemon=True)
-        self._pool, self._own, self._bell = pool, own, threading.Lock()
-        self.start()
-
-    def run(self) -> None:
-        while self._bell.acquire() and not self._pool.dismissed.value:
-            serve(self._pool, self._own)
-
-    def ring(self) -> None:
-        if self._bell.locked():
-            self._bell.release()
+        return function_address(ctypes.windll.kernel32.SwitchToThread)
+    return function_address(ctypes.CDLL(None).sched_yield)
 
 
 class Workers:
     def __init__(self, pool: ThreadPool, root: Row) -> None:
         self.wanted = 1
         """The most threads to use, the caller's among them."""
-        self._pool, self._threads, self._lock = pool, list[_Worker](), threading.RLock()
-        self._active: list[_Worker] = []
-        self._break, self._last_break = 0, 0.0
-        pool.root = root._as_parameter_.value or 0
+        self._pool = pool
+        self._threads: list[threading.Thread] = []
+        self._changing = threading.RLock()
+        pool.root = address_of(root)
+
+    def limit(self, wanted: int) -> None:
+        """Use at most so many threads from now on, and no more than the process has cores."""
+        self.wanted = wanted
+        self._pool.limit = min(wanted, host.usable_cores(), MOST_THREADS) if wanted > 1 else 1
 
     def resize(self, items: int, enough: int) -> None:
-        """Decide how many threads share the coming work: one for every `enough` of its items."""
-        if not self._active and (self.wanted < 2 or items < 2 * enough):
-            return
+        """For work outside a step."""
+        self.limit(self.wanted)
+        while not resize(self._pool, items, enough):
+            self.start_needed()
+
+    def start_needed(self) -> None:
+        load(KERNELS)
         pool = self._pool
-        if pool.stalled:  # other programs want the cores: go on alone, and for longer each time
-            self._last_break = min(2 * self._last_break + 1, _LONGEST_BREAK)
-            self._break, pool.stalled = int(self._last_break), False
-        worker_count = min(self.wanted, items // enough, MOST_THREADS)
-        if worker_count > 1 and self._break:
-            self._break, worker_count = self._break - 1, 1
-        if worker_count > 1:
-            worker_count = min(worker_count, host.usable_cores())
-            self._last_break = 0.8 * self._last_break
-            with self._lock:
-                self._hire(worker_count - 1)
-                self._active = self._threads[: worker_count - 1]
-            pool.worker_count = len(self._active) + 1
-            pool.patience = _PATIENCE + _PATIENCE_FOR_AN_ITEM * items
-        elif self._active:
-            self._active, pool.worker_count = [], 1
-
-    def _hire(self, count: int) -> None:
-        if len(self._threads) < count:
-            load(KERNELS)
-            self._pool.offer_core, self._pool.dismissed.value = _offer_core(), 0
+        with self._changing:
+            pool.offer_core, pool.dismissed.value = _offer_core(), 0
+            pool.acquire, pool.release = function_address(_acquire), function_address(_release)
             _everyone.add(self)
-        while len(self._threads) < count:
             try:
-                self._threads.append(_Worker(self._pool, len(self._threads) + 1))
+                for worker in range(len(self._threads) + 1, pool.needed):
+                    self._start(worker)
             except RuntimeError:  # the system has no more threads to give
-                return
+                pool.limit = len(self._threads) + 1
+            finally:
+                pool.started = len(self._threads) + 1
 
-    def wake(self) -> None:
-        with self._lock:
-            for worker in self._active:
-                worker.ring()
+    def _start(self, worker: int) -> None:
+        pool = self._pool
+        if not pool.locks[worker]:
+            lock = pool.locks[worker] = _new_lock()
+            _acquire(lock, 1)
+            weakref.finalize(pool, _free_lock, lock).atexit = False  # a worker may be asleep on it until the end
+        thread = threading.Thread(target=serve, args=(pool, worker), name=f"ecs-physics worker {worker}", daemon=True)
+        thread.start()
+        self._threads.append(thread)
 
-    def run(self, kernel: Kernel[...], root: Row, start: int, stop: int, grain: int, *extra: Row) -> int:
+    def run(self, kernel: Kernel[...], root: Row, start: int, stop: int, grain: int, extra: Row) -> int:
         """Call a kernel for a range, in blocks of `grain` items. Returns its greatest result."""
-        if not self._active or stop - start < 2 * grain:
-            return kernel(root, start, stop, *extra)
-        self.wake()
-        address = (extra[0]._as_parameter_.value or 0) if extra else 0
-        return run_shared(self._pool, kernel.ready(), start, stop, grain, address)
+        if self._pool.worker_count < 2:
+            return kernel(root, start, stop, extra)
+        return run_shared(self._pool, kernel.ready(), start, stop, grain, address_of(extra))
 
     def dismiss(self) -> None:
         """End the threads. A job that is running loses nothing, as its caller can finish alone."""
-        with self._lock:
-            self._pool.dismissed.value = 1
-            for worker in self._threads:
-                worker.ring()
-                if worker is not threading.current_thread():
-                    worker.join()
+        with self._changing:
+            if self._threads:
+                dismiss_workers(self._pool)
+            for thread in self._threads:
+                if thread is not threading.current_thread():
+                    thread.join()
             self._threads = []
-            self._active = []
-            self._pool.worker_count = 1
+            self._pool.started = self._pool.worker_count = 1
 
 
 def _dismiss_all() -> None:

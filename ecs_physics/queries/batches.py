@@ -7,8 +7,9 @@ from ecs_physics.geometry.collision.rays import Ray
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, minimum, select
+from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.maths import HUGE, ONES, ZERO, Vec3, unit
-from ecs_physics.kernel.tables import Long, Role, Row, Table, scratch
+from ecs_physics.kernel.tables import Row, Table, scratch
 from ecs_physics.queries.rays import cast
 from ecs_physics.queries.search import Search
 

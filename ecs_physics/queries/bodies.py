@@ -5,16 +5,17 @@ from typing import Any, NamedTuple, Self, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ecs_physics.components.transform import Transform
+from ecs_physics.components.mover import MOVER
+from ecs_physics.components.rigid_body import RIGID_BODY
+from ecs_physics.components.transform import Transform, blend, interpolate
 from ecs_physics.components.velocity import Velocity
-from ecs_physics.dynamics.body import blend, interpolate
 from ecs_physics.dynamics.motions import DRIVEN
-from ecs_physics.ecs.component import MOVER, RIGID_BODY, Array, Component, Field
+from ecs_physics.ecs.component import Component, Field
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.views import WorldView
 from ecs_physics.kernel.maths import Quat, Vec3, axes_of
 from ecs_physics.kernel.values import flatten
-from ecs_physics.validation.checks import POSITION, ROTATION, BadValueError, Number
+from ecs_physics.validation.checks import POSITION, ROTATION, Array, BadValueError, Number
 
 _ALPHA = Number(0, 1)
 
@@ -36,7 +37,7 @@ class Column:
         self.name = name
 
     def read(self, store: Store) -> Array:
-        return np.asarray(store.table(self.cls._row).data[self.field.name][store.body_slots])
+        return np.asarray(self.cls._storage(store).get(self.field.name, store.body_slots))
 
     def changes(self, values: ArrayLike, before: Array, subject: str) -> tuple[NDArray[np.bool_], Array]:
         """Which rows differ, and their checked values; the rest must sleep on. One row alone stands for all."""
@@ -160,8 +161,8 @@ class Bodies(WorldView):
         positions = positions[known]
         rotations = rotations[known]
         is_mover = state.entities.data["components"][slots] & MOVER != 0
-        kinds = state.motions.rows.data["kind"][state.movers.data["motion"][slots]]
-        bound = state.teams.data["parent"][slots] != 0
+        kinds = state.motions.rows.data["kind"][state.movers.get("motion", slots)]
+        bound = state.teams.get("parent", slots) != 0
         driven = np.where(is_mover, kinds == DRIVEN, state.rigid_bodies.data["kinematic"][slots]) & ~bound
         for row in np.flatnonzero(driven).tolist():
             entity = store.entity(int(ids[known[row]]))

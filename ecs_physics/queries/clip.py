@@ -25,7 +25,6 @@ from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, length
 from ecs_physics.queries.results import Deferred, Hit, Hits, Touch, Trace
 from ecs_physics.queries.searcher import Filter, Ray, Searcher
-from ecs_physics.schedule.profiler import Profile
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import (
     FLAG,
@@ -84,8 +83,8 @@ def _check_sweep(metres: float) -> None:
 class Clip(WorldView):
     """`world.clip`: queries with a convex shape or a compound. All see the world as it is at the moment."""
 
-    def __init__(self, store: Store, profile: Profile) -> None:
-        self._store, self._searcher, self._profile = store, Searcher(store, profile), profile
+    def __init__(self, store: Store) -> None:
+        self._store, self._searcher = store, Searcher(store)
         self._waiting: list[tuple[Deferred[Any], Callable[[], Any]]] = []
         self._deferring: set[int] = set()  # the threads that are inside `defer`
 
@@ -227,7 +226,6 @@ class Clip(WorldView):
         waiting, self._waiting = self._waiting, []
         for deferred, run in waiting:
             deferred._answers.append(run())
-        self._profile._note(self._profile._line("deferred_queries"))
 
     def _filter(self, mask: Mask, ignore: Ignore, areas: bool, static: bool) -> Filter:
         if mask is ALL and ignore is None and areas is False and static is True:

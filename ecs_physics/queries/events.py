@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ecs_physics.ecs.component import Array
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.store import Store
-from ecs_physics.validation.checks import frozen
+from ecs_physics.validation.checks import Array, frozen
 
 
 class EventKind(enum.StrEnum):

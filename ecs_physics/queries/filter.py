@@ -1,7 +1,7 @@
 """Which bodies meet, and which of them gives way."""
 
+from ecs_physics.components.area import AREA
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
-from ecs_physics.ecs.component import AREA
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.queries.search import Search

@@ -1,13 +1,14 @@
 """The two trees of a world: one for static colliders, and one for all that can move."""
 
-from ecs_physics.dynamics.body import STATIC, pose_of
+from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.body import STATIC
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.bvh import BVH, add_item, build, insert, refit_all, remove, set_leaf, widen
 from ecs_physics.geometry.shapes.baked import shape_aabb
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.maths import contains, union
-from ecs_physics.kernel.tables import Table, push
+from ecs_physics.kernel.tables import NO_ROOM, Table, can_hold, push
 
 
 @helper
@@ -53,12 +54,17 @@ def note_bounds(state: State, slot: int) -> None:
 
 
 @kernel
-def index_bodies(state: State) -> None:
+def index_bodies(state: State) -> int:
+    """A query may do this early: the BVHs are a cache, so it changes no result."""
+    nodes = state.entities.count + 2
+    if not (can_hold(state.static_bvh.nodes, nodes) & can_hold(state.moving_bvh.nodes, nodes)):
+        return NO_ROOM
     for kind in range(2):
         _update(state, state.moving_bvh if kind else state.static_bvh, kind == 0, state.unindexed)
     for index in range(state.unindexed.count):
         state.clip_bounds[state.unindexed[index]].unindexed = False
     state.unindexed.count = 0
+    return 0
 
 
 @kernel
@@ -76,11 +82,3 @@ def index_strays(state: State) -> None:
                 box = union(box, shape_aabb(geometry, geometry.shapes[collider.ray_mesh - 1], pose))
             if not contains(held, box):
                 widen(state.moving_bvh, slot, union(held, box))
-
-
-def update_index(state: State) -> None:
-    """A query may do this early: the trees are a cache, so it changes no result."""
-    if state.unindexed.count:
-        for bvh in (state.static_bvh, state.moving_bvh):
-            bvh.nodes.reserve(state.entities.count + 2)
-        index_bodies(state)

@@ -1,6 +1,8 @@
 """Rays through a world. The static tree goes first, and what it hits shortens the search among the rest."""
 
-from ecs_physics.dynamics.body import pose_of
+from typing import Annotated
+
+from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.parts import part_count, shape_part
 from ecs_physics.geometry.collision.rays import Ray, hit_shape
@@ -8,11 +10,13 @@ from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum, select
+from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, unit
-from ecs_physics.kernel.tables import Row, has_room, scratch
+from ecs_physics.kernel.tables import NO_ROOM, Row, Table, has_room, scratch
 from ecs_physics.queries.filter import is_sought
 from ecs_physics.queries.search import Search, add_found
 
+State.declare(by_id=Annotated[Table[int], Role.SCRATCH])  # all bodies, for a user's compiled system
 _INCLUSIVE = 1 + 1e-12  # a hit at exactly the greatest distance counts
 
 
@@ -74,7 +78,7 @@ def cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
 @kernel
 def cast_ray(state: State, search: Search, every: int) -> int:
     search.ray.direction = unit(search.ray.direction, ZERO)
-    return cast(state, search, search.ray, every != 0)
+    return 0 if cast(state, search, search.ray, every != 0) else NO_ROOM
 
 
 class RayCall(Row):

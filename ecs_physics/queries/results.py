@@ -6,9 +6,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import Array
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.validation.checks import frozen
+from ecs_physics.validation.checks import Array, frozen
 
 T = TypeVar("T")
 

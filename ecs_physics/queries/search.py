@@ -5,8 +5,9 @@ from typing import Annotated
 from ecs_physics.geometry.collision.casts import Cast
 from ecs_physics.geometry.collision.rays import Ray
 from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.maths import Pose, Vec3
-from ecs_physics.kernel.tables import Long, Role, Row, Table
+from ecs_physics.kernel.tables import Row, Table
 
 
 class Found(Row):

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import Array
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.collision.casts import SKIN
@@ -17,16 +16,14 @@ from ecs_physics.geometry.shapes.meshes import build_mesh_bvh
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import Pose, Vec3
-from ecs_physics.kernel.tables import Table, tables_in
+from ecs_physics.kernel.tables import NO_ROOM, Table, address_of, grow_wanted, tables_in
 from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.batches import CELLS, Batch, cast_shots, report_shots, sort_rays
-from ecs_physics.queries.index import index_bodies, index_strays, update_index
+from ecs_physics.queries.index import index_bodies, index_strays
 from ecs_physics.queries.rays import cast_ray, cast_ray_for_user
 from ecs_physics.queries.results import Hit, Hits, Touch, Trace
 from ecs_physics.queries.shapes import cast_shape, find_touches
-from ecs_physics.schedule.profiler import Profile
-from ecs_physics.systems.edits import derive, settle
-from ecs_physics.validation.checks import frozen
+from ecs_physics.validation.checks import Array, frozen
 
 KERNELS: tuple[Kernel[...], ...] = (
     find_touches,
@@ -56,10 +53,12 @@ class Filter(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, store: Store, profile: Profile) -> None:
-        self._profile, self._moment = profile, (-1, 0)
+    def __init__(self, store: Store) -> None:
         self._batch = Batch.allocate()
-        self.store, self.search, self.lock = store, self._batch.search, threading.Lock()
+        self.store = store
+        self.search = self._batch.search
+        self.lock = threading.Lock()
+        self._moment = -1  # the store's, when the bodies that have left their bounds were last indexed
         self._filter: Filter | None = None
         self._tables = [table for _, table in tables_in(self._batch)]
 
@@ -67,15 +66,15 @@ class Searcher:
         """Bring the index up to date, and set the filter."""
         state, search = self.store.state, self.search
         if not (kernels[0].loaded and kernels[-1].loaded):
-            load((*kernels, derive, index_bodies))
+            load((*kernels, self.store.derive, index_bodies))
         if state.underived.count or state.unindexed.count:
-            settle(state)
-            update_index(state)
-            self._moment = (-1, 0)
-        # The profile takes a note after every stage, so this runs once for each system that asks.
-        if self.store.stepping and (moment := (state.clock.step_count, len(self._profile._notes))) != self._moment:
+            self.store.settle()
+            while index_bodies(state) == NO_ROOM:
+                grow_wanted(state)
+            self._moment = -1
+        if self.store.stepping and self.store.moment != self._moment:
             index_strays(state)
-            self._moment = moment
+            self._moment = self.store.moment
         if chosen is not self._filter or chosen.ignored:
             search.mask = chosen.mask
             search.areas = chosen.areas
@@ -92,7 +91,7 @@ class Searcher:
             self.prepare(self._filter or Filter(0, (), areas=False, static=True), cast_ray_for_user)
         state.by_id.count = 0
         state.by_id.extend(self.store.body_slots)
-        return frozen([cast_ray_for_user.address, state._as_parameter_.value], np.int64)
+        return frozen([cast_ray_for_user.address, address_of(state)], np.int64)
 
     def _entity(self, slot: int) -> Entity:
         return self.store.entity(self.store.state.entities.data["id"].item(slot))
@@ -104,9 +103,9 @@ class Searcher:
             search.found.count = 0
             if ray:
                 _RAY.pack_into(search._memory, 0, *ray)
-            if kernel(self.store.state, search, argument):
+            if kernel(self.store.state, search, argument) != NO_ROOM:
                 return search.found.used
-            search.found.reserve(2 * search.found.wanted)
+            grow_wanted(search)
 
     def _in_order(self, found: Any) -> Any:
         """Nearest or deepest first. The order never depends on the shape of a tree."""
@@ -143,7 +142,7 @@ class Searcher:
             self._batch.scale = 0.0
             if count >= _WORTH_SORTING:
                 self._lay_grid([array[:: count // _SAMPLES][:_SAMPLES].copy() for array in given])
-            if not self.store.stepping:  # else the step has mustered them
+            if not self.store.stepping:  # else the step has sized the pool
                 self.store.state.workers.resize(count, 4 * _RAY_BLOCK)
             return Hits(*self._cast_batch(count, given))
 

@@ -1,6 +1,6 @@
 """Shapes in a world: what one touches where it stands, and what it hits as it moves."""
 
-from ecs_physics.dynamics.body import pose_of
+from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import SKIN, cast_aabb, cast_against, pose_along
 from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure
@@ -14,7 +14,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, reciprocal
 from ecs_physics.kernel.maths import AABB, X_AXIS, ZERO, Pose, Vec3, dot, grown, length, middle_of, unit
-from ecs_physics.kernel.tables import has_room, scratch
+from ecs_physics.kernel.tables import NO_ROOM, has_room, scratch
 from ecs_physics.queries.filter import is_sought
 from ecs_physics.queries.search import Search, add_found
 from ecs_physics.tuning import FLAT_SHARE, tolerance_for
@@ -55,7 +55,7 @@ def _touch_body(state: State, search: Search, slot: int, convex: Convex, near: A
 
 @kernel
 def find_touches(state: State, search: Search, points: int) -> int:
-    """List in `found` the contact `points` of the search's shape, or just its bodies. False if there was no room."""
+    """List in `found` the contact `points` of the search's shape, or just its bodies."""
     geometry = state.geometry
     convex = scratch(Convex)
     traversal = scratch(Traversal)
@@ -69,9 +69,9 @@ def find_touches(state: State, search: Search, points: int) -> int:
             slot = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, 1.0)
             while slot:
                 if is_sought(state, search, slot) and not _touch_body(state, search, slot, convex, near, points != 0):
-                    return False
+                    return NO_ROOM
                 slot = next_leaf(bvh.nodes, 0, traversal, 1.0)
-    return True
+    return 0
 
 
 @helper

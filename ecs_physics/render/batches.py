@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import AREA, COLLIDER, MOVING
+from ecs_physics.components.area import AREA
+from ecs_physics.components.collider import COLLIDER
+from ecs_physics.ecs.registry import can_move
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.baked import PLANE
 from ecs_physics.geometry.shapes.descriptions import Shape
@@ -32,7 +34,7 @@ def instances(world: World, alpha: float | None = None, *, areas: bool = False, 
     slots, state = store.body_slots, store.state
     has = state.entities.data["components"][slots]
     wanted = (has & COLLIDER != 0) & ((has & AREA == 0) | FLAG.check(areas, "areas", subject="instances"))
-    rows = np.flatnonzero(wanted & (can_move(store, slots) | FLAG.check(static, "static", subject="instances")))
+    rows = np.flatnonzero(wanted & (is_movable(store, slots) | FLAG.check(static, "static", subject="instances")))
     ids, matrices = world.bodies.ids[rows], world.bodies.matrices(alpha)[rows].astype(np.float32)
     return [
         Instances(store.library.shapes[shape], ids[members], matrices[members])
@@ -56,10 +58,8 @@ def collider_slots(store: Store) -> Rows:
     return np.compress(store.state.entities.data["components"][slots] & COLLIDER, slots)
 
 
-def can_move(store: Store, slots: Rows) -> NDArray[np.bool_]:
-    has = store.state.entities.data["components"][slots]
-    parents = store.state.teams.data["parent"][slots]
-    return np.asarray((has & MOVING != 0) | (parents != 0))
+def is_movable(store: Store, slots: Rows) -> NDArray[np.bool_]:
+    return np.asarray(can_move(store, slots) | (store.state.teams.get("parent", slots) != 0))
 
 
 def is_plane(store: Store, slots: Rows) -> NDArray[np.bool_]:

@@ -6,10 +6,13 @@ import re
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.components.area import AREA
+from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.mover import MOVER
+from ecs_physics.components.rigid_body import RIGID_BODY
 from ecs_physics.dynamics.contacts import TEAM_BLOCKED
-from ecs_physics.ecs.component import AREA, CHARACTER, MOVER, RIGID_BODY
 from ecs_physics.ecs.store import Store
-from ecs_physics.render.batches import Rows, can_move, collider_slots
+from ecs_physics.render.batches import Rows, collider_slots, is_movable
 
 SCHEMES = ("plain", "sleep", "island", "team")
 BLOCKED, BLOCKER = 1, 2
@@ -45,7 +48,7 @@ def colours(store: Store, slots: Rows, own: NDArray[np.int16], scheme: str = "pl
     """`own` is from `own_colours`. Other schemes than the plain one take only its opacity."""
     state = store.state
     has, ids = state.entities.data["components"][slots], state.entities.data["id"]
-    moving, shades = can_move(store, slots), np.full((len(slots), 4), (*_FIXTURE, 255), np.uint8)
+    moving, shades = is_movable(store, slots), np.full((len(slots), 4), (*_FIXTURE, 255), np.uint8)
     sizes, shapes = state.geometry.shapes.data["reach"], state.colliders.data["shape"]
     shades[sizes[shapes[slots]] >= _GROUND_SHARE * sizes[shapes[collider_slots(store)]].max(initial=0), :3] = _GROUND
     shades[state.colliders.data["surface_velocity"][slots].any(axis=1), :3] = _BELT
@@ -58,7 +61,7 @@ def colours(store: Store, slots: Rows, own: NDArray[np.int16], scheme: str = "pl
         awake = state.bodies.data["row"][slots] | state.entities.data["edits"][slots] != 0
         shades[moving, :3] = np.where(awake[moving, None], _AWAKE, _ASLEEP)
     else:
-        heads = (state.graph.data["leader"] if scheme == "island" else state.teams.data["master"])[slots]
+        heads = state.graph.get("leader", slots) if scheme == "island" else state.teams.get("master", slots)
         shades[heads != 0, :3] = _PALETTE[ids[heads[heads != 0]] % len(_PALETTE)]
     shades[has & AREA != 0] = (*_AREA, GLASS)
     given = (own >= 0) & ((np.arange(4) == 3) | (scheme == "plain"))
@@ -111,6 +114,6 @@ class Blockages:
         roles = np.zeros(len(slots), np.uint8)
         if self._steps:
             masters, blockers = ([*filter(None, map(store.slot_of, ids))] for ids in zip(*self._steps, strict=True))
-            roles[np.isin(store.state.teams.data["master"][slots], masters) | np.isin(slots, masters)] = BLOCKED
+            roles[np.isin(store.state.teams.get("master", slots), masters) | np.isin(slots, masters)] = BLOCKED
             roles[np.isin(slots, blockers)] = BLOCKER
         return roles

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import AREA, Array
+from ecs_physics.components.area import AREA
 from ecs_physics.ecs.settings import up_for
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.maths import IDENTITY, X_AXIS, Y_AXIS, Quat, arc, axes_of
 from ecs_physics.kernel.values import flatten
-from ecs_physics.render.batches import can_move, collider_slots, is_plane
+from ecs_physics.render.batches import collider_slots, is_movable, is_plane
+from ecs_physics.validation.checks import Array
 from ecs_physics.world import World
 
 _STEPS_AHEAD, _BODY_STEPS_AHEAD = 240, 30_000
@@ -27,7 +28,7 @@ class Framing(NamedTuple):
 
 def upright(store: Store) -> Quat:
     """The turn that takes "up" to +Y."""
-    up = up_for(store.settings, IDENTITY)
+    up = up_for(store.state.settings, IDENTITY)
     return arc(up, Y_AXIS) if up.y > -1 + 1e-9 else Quat(X_AXIS, 0.0)
 
 
@@ -42,7 +43,7 @@ def frame(store: Store, visited: Array | None = None) -> Framing:
     state, slots = store.state, collider_slots(store)
     slots = slots[(state.entities.data["components"][slots] & AREA == 0) & ~is_plane(store, slots)]
     corners = state.clip_bounds.data["box"][slots].reshape(-1, 2, 3).astype(float)
-    chosen = can_move(store, slots)
+    chosen = is_movable(store, slots)
     centres = corners.mean(axis=1)
     reaches = np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1) / 2
     extra = [np.percentile(visited, (10, 90), axis=0)] if visited is not None and len(visited) else []

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecs_physics.ecs.component import Array
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.kernel.values import flatten
 from ecs_physics.render.colours import to_linear
 from ecs_physics.render.framing import frame, upright
 from ecs_physics.render.meshes import render_mesh
 from ecs_physics.render.tracks import FRAME, POSITION, ROTATION, Track, Tracks
+from ecs_physics.validation.checks import Array
 
 _FLOAT = 5126
 _UNSIGNED = 5125

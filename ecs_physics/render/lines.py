@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.dynamics.joints import CONE_TWIST, DISTANCE, HINGE, SLIDER
-from ecs_physics.ecs.component import JOINT, Array
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.descriptions import Box
 from ecs_physics.geometry.shapes.library import to_pose
@@ -17,6 +16,7 @@ from ecs_physics.render.batches import Rows, collider_slots, grouped, is_plane, 
 from ecs_physics.render.meshes import outline
 from ecs_physics.tuning import RELEASE_SHARE
 from ecs_physics.validation import checks
+from ecs_physics.validation.checks import Array
 from ecs_physics.world import World
 
 SHAPE_COLOUR = (60, 70, 90)
@@ -104,7 +104,7 @@ def grids(store: Store, planes: Rows, centre: Array, radius: float) -> Array:
 
 def ropes(store: Store) -> Array:
     """From anchor to anchor of each distance joint."""
-    if not (store.state.entities.used["components"] & JOINT).any():
+    if not len(store.state.joints.holders):
         return np.zeros((0, 2, 3))
     rows, base, tip = _joint_frames(store)
     return np.compress(rows["type"] == DISTANCE, _between(base.position, tip.position), axis=0)
@@ -147,7 +147,7 @@ def _bounds(store: Store) -> Array:
 
 def _joint_frames(store: Store) -> tuple[NDArray[Any], Pose, Pose]:
     """The rows of all whole joints, with the world frames on `a` and on `b`."""
-    rows = store.state.joints.data[np.flatnonzero(store.state.entities.used["components"] & JOINT)]
+    rows = store.state.joints.take(np.sort(store.state.joints.holders))
     rows = rows[~rows["broken"]]
     a, b = (
         attach(_poses(store, slots), to_pose(frames.T[:3], frames.T[3:]))

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import Array
 from ecs_physics.geometry.shapes.descriptions import (
     Box,
     Capsule,
@@ -27,6 +26,7 @@ from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import Vec3, cross, perpendicular, place, rotate
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
+from ecs_physics.validation.checks import Array
 
 SEGMENTS = 24
 _SEGMENTS = checks.Integer(3, 1024)

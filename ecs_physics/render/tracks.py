@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import Array
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.descriptions import Shape
-from ecs_physics.render.batches import Rows, can_move, collider_slots, label
+from ecs_physics.render.batches import Rows, collider_slots, is_movable, label
 from ecs_physics.render.colours import Blockages, colours, own_colours
 from ecs_physics.render.framing import frame
 from ecs_physics.render.lines import ropes
+from ecs_physics.validation.checks import Array
 
 TRACK = 0
 FRAME = 1
@@ -85,7 +85,7 @@ class Tracks:
         if len(slots):
             ids = store.state.entities.data["id"][slots]
             shapes = store.state.colliders.data["shape"][slots]
-            columns = ids, shapes, colours(store, slots, own_colours(store, ids)), ~can_move(store, slots)
+            columns = ids, shapes, colours(store, slots, own_colours(store, ids)), ~is_movable(store, slots)
             self.tracks += [
                 Track(label(store, identity), store.library.shapes[shape], colour, static, len(self.times))
                 for identity, shape, colour, static in zip(*(column.tolist() for column in columns), strict=True)

@@ -9,29 +9,34 @@ _signal: Any = importlib.import_module("_signal")  # `signal` spends 10 µs a st
 
 
 class Interrupts:
-    """A context manager, which may be entered again after it was left."""
-
     def __init__(self) -> None:
         self._handler: Callable[..., object] | None = None
         self._held: tuple[Any, ...] = ()
         self._patient = True
 
-    def __enter__(self) -> None:
-        if callable(handler := _signal.getsignal(SIGINT)):
-            self._handler = handler
+    def hold(self) -> None:
+        """Until `release`. Holding again does nothing."""
+        if not self._handler and callable(handler := _signal.getsignal(SIGINT)):
             try:
                 _signal.signal(SIGINT, self._on_signal)
             except ValueError:  # this is not the main thread, so no signal comes here
-                self._handler = None
+                return
+            self._handler = handler
 
-    def __exit__(self, *_: object) -> None:
+    @property
+    def pending(self) -> bool:
+        return bool(self._held)
+
+    def release(self) -> None:
         if handler := self._handler:
-            if (present := _signal.signal(SIGINT, handler)) != self._on_signal:  # a user's system set its own
-                _signal.signal(SIGINT, present)
+            self._handler = None
             try:
-                self.deliver()
+                if (present := _signal.signal(SIGINT, handler)) != self._on_signal:  # a user's system set its own
+                    _signal.signal(SIGINT, present)
             finally:
-                self._handler = None
+                held, self._held = self._held, ()
+            if held:
+                handler(*held)
 
     def _on_signal(self, *arguments: Any) -> None:
         self._held = arguments

@@ -1,12 +1,7 @@
-"""Wall time for each system, always on.
-
-The scheduler notes a line and a timestamp whenever something ends, and the line gets all the time since the note
-before. So the lines add up to the caller's time, and a note costs one clock reading. Notes are summed up in bulk.
-"""
+"""Wall time for each system, always on. `timeline` takes the notes, and this reads them."""
 
 import dataclasses
 import math
-from collections import deque
 from dataclasses import dataclass
 from time import perf_counter_ns
 from typing import Any
@@ -16,15 +11,14 @@ from numpy.typing import NDArray
 
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.views import WorldView
+from ecs_physics.kernel.tables import Table
 from ecs_physics.pages import page
+from ecs_physics.schedule.timeline import CLOCK, COMPILE, COUNTERS, Sample, Timeline, count_into, note
 from ecs_physics.validation.checks import NAME, UnknownNameError, suggestion
 
-OUTSIDE, SCHEDULER, COMPILE, ESPER_SYNC, ESPER_DISPATCH = range(5)
 OWN_LINES = ("", "scheduler", "compile", "esper_sync", "esper_dispatch")
-_COUNTERS = ("awake_bodies", "pairs", "contacts", "islands")
-_NOTES_IN_A_BATCH = 4096
-_BATCHES_KEPT = 32
-_STEPS_KEPT = 16384
+_SPANS_KEPT = 2**17
+_STEPS_KEPT = 2**14
 
 
 @dataclass(frozen=True)
@@ -46,21 +40,22 @@ class Profile(WorldView):
         self._state = state
         self._names = list(OWN_LINES)
         self._order: list[str] = []
-        self._notes: list[int] = []  # line, time, line, time, ...
+        self._timeline = Timeline.allocate()
+        self._timeline.clock = CLOCK
+        self._timeline.spans.resize(_SPANS_KEPT)
+        self._timeline.samples.resize(_STEPS_KEPT)
         self.reset()
 
     def reset(self) -> None:
         """Forget all timings, for instance those of the first steps."""
-        self._notes[:] = OUTSIDE, perf_counter_ns()
-        self._sums: dict[int, tuple[int, int, int]] = {}  # calls, total and max for each line
-        self._spans: deque[NDArray[np.int64]] = deque(maxlen=_BATCHES_KEPT)  # rows of line, start and length
-        self._samples: deque[tuple[int, ...]] = deque(maxlen=_STEPS_KEPT)  # time, step and counters
-        self._steps = 0
+        timeline = self._timeline
+        timeline.totals.data[:] = timeline.spans.count = timeline.samples.count = 0
+        timeline.last = perf_counter_ns()
 
     @property
     def steps(self) -> int:
         """How many fixed steps it covers."""
-        return self._steps
+        return self._timeline.samples.count
 
     @property
     def systems(self) -> dict[str, Timing]:
@@ -68,7 +63,7 @@ class Profile(WorldView):
         spans, timings = self._recent(), {}
         for name in dict.fromkeys([*self._order, *OWN_LINES[1:], *self._names[1:]]):
             line = self._names.index(name)
-            calls, total, most = self._sums.get(line, (0, 0, 0))
+            calls, total, most = self._timeline.totals.data[line].tolist()
             if calls or name in self._order:
                 mean, recent = total / max(calls, 1), spans[spans[:, 0] == line, 2]
                 p50, p99 = np.percentile(recent, (50, 99)).tolist() if len(recent) else (mean, most)
@@ -83,7 +78,8 @@ class Profile(WorldView):
     @property
     def counters(self) -> dict[str, int]:
         """After the last step: awake bodies, broad-phase pairs, manifolds solved, and islands awake or asleep."""
-        return dict(zip(_COUNTERS, self._count(), strict=True))
+        count_into(sample := Sample.allocate(), self._state)
+        return {name: getattr(sample, name) for name in COUNTERS}
 
     def __getitem__(self, name: str) -> Timing:
         systems = self.systems
@@ -109,10 +105,10 @@ class Profile(WorldView):
                 "name": "counters",
                 "ph": "C",
                 "ts": (time - origin) / 1e3,
-                "args": dict(zip(_COUNTERS, counts, strict=True)),
+                "args": dict(zip(COUNTERS, counts, strict=True)),
                 **place,
             }
-            for time, _, *counts in self._samples
+            for time, _, *counts in _in_order(self._timeline.samples).tolist()
             if time >= origin
         ]
         return {"traceEvents": events, "displayTimeUnit": "ms"}
@@ -135,58 +131,42 @@ class Profile(WorldView):
 
     def _report(self, title: str, comparison: dict[str, Any] | None) -> str:
         lines, starts, lengths = self._recent().T
-        samples = np.array(self._samples, np.int64).reshape(-1, 2 + len(_COUNTERS))
+        samples = _in_order(self._timeline.samples)
         samples = samples[samples[:, 0] >= starts.min(initial=2**62)]
         times = np.zeros((len(self._names), len(samples)), np.int64)
         if len(samples):
             np.add.at(times, (lines, np.searchsorted(samples[:-1, 0], starts + lengths)), lengths)
-        whole = slice(int(len(samples) < self._steps), None)  # the oldest is cut short once some are forgotten
+        whole = slice(int(len(samples) < self.steps), None)  # the oldest is cut short once some are forgotten
         summary = self.to_dict()
         names = [name for name in summary["systems"] if name != OWN_LINES[COMPILE]]
         history = {
             "steps": samples[whole, 1].tolist(),
             "nanoseconds": [(name, times[self._names.index(name), whole].tolist()) for name in names],
-            "counters": dict(zip(_COUNTERS, samples[whole, 2:].T.tolist(), strict=True)),
+            "counters": dict(zip(COUNTERS, samples[whole, 2:].T.tolist(), strict=True)),
         }
         summary["systems"] = list(summary["systems"].items())  # JavaScript would reorder names that are numbers
         return page("report", title, summary | {"history": history, "comparison": comparison}, scripts=("report",))
 
     def _recent(self) -> NDArray[np.int64]:
-        self._sum_up()
-        return np.concatenate([np.zeros((0, 3), np.int64), *self._spans])
+        """Rows of line, start and length."""
+        return _in_order(self._timeline.spans)
 
     def _totals(self) -> dict[str, float]:
         """Seconds for each line, without the cost of percentiles."""
-        self._sum_up()
-        return {self._names[line]: total / 1e9 for line, (_, total, _) in sorted(self._sums.items())}
+        rows = zip(self._names, self._timeline.totals.data.tolist(), strict=False)
+        return {name: total / 1e9 for name, (calls, total, _) in rows if calls}
 
     def _line(self, name: str) -> int:
         if name not in self._names:
             self._names.append(name)
+            self._timeline.totals.reserve(len(self._names))
         return self._names.index(name)
 
     def _note(self, line: int) -> None:
-        notes = self._notes
-        notes += line, perf_counter_ns()
-        if len(notes) > 2 * _NOTES_IN_A_BATCH:
-            self._sum_up()
+        note(self._timeline, line, perf_counter_ns())
 
-    def _count(self) -> tuple[int, ...]:
-        counts, awake = self._state.counts, self._state.awake.count - 1
-        return awake, counts.pairs, awake and counts.contacts, counts.islands
 
-    def _end_step(self) -> None:
-        self._steps += 1
-        self._samples.append((self._notes[-1], self._state.clock.step_count, *self._count()))
-
-    def _sum_up(self) -> None:
-        notes = np.array(self._notes, np.int64).reshape(-1, 2)
-        del self._notes[:-2]
-        spans = np.column_stack([notes[1:, 0], notes[:-1, 1], np.diff(notes[:, 1])])[notes[1:, 0] != OUTSIDE]
-        for line in set(spans[:, 0].tolist()):
-            lengths = spans[spans[:, 0] == line, 2]
-            (calls, total, most) = self._sums.get(line, (0, 0, 0))
-            self._sums[line] = calls + len(lengths), total + int(lengths.sum()), max(most, int(lengths.max()))
-        if self._spans and len(self._spans[-1]) + len(spans) <= _NOTES_IN_A_BATCH:  # frequent reads keep as much
-            spans = np.concatenate([self._spans.pop(), spans])
-        self._spans.append(spans)
+def _in_order(ring: Table[Any]) -> NDArray[np.int64]:
+    """What a ring still holds, the oldest first, as rows of numbers."""
+    count, rows = ring.count, ring.data.view(np.int64).reshape(ring.capacity, -1)
+    return rows[:count].copy() if count <= len(rows) else np.roll(rows, -count, axis=0)

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.rigid_body import LOAD
+from ecs_physics.components.rigid_body import LOAD, RIGID_BODY
 from ecs_physics.ecs.arrays import BODY_ARRAYS, SYSTEM_PARAMETERS
-from ecs_physics.ecs.component import BODY, RIGID_BODY, WAKE
+from ecs_physics.ecs.state import BODY, WAKE
 from ecs_physics.ecs.store import Store
 from ecs_physics.queries.bodies import Bodies, Column
-from ecs_physics.systems.quarantine import quarantine
+from ecs_physics.schedule.quarantine import quarantine
 from ecs_physics.validation.checks import BadTypeError, BadValueError, Choice, check_list, show, suggestion
 
 _COLUMNS = {name: column for name, column in vars(Bodies).items() if isinstance(column, Column)}

@@ -22,6 +22,7 @@ from ecs_physics.kernel.maths import IDENTITY, X_AXIS, Y_AXIS, Z_AXIS, compose, 
 from ecs_physics.kernel.values import flatten
 
 Schema = dict[str, Any]
+Array = NDArray[np.float64]
 VectorLike = Sequence[float] | NDArray[Any]
 _PLAIN_NUMBERS = frozenset((float, int, np.float64))
 _PLAIN_SEQUENCES = frozenset((list, tuple))

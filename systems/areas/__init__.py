@@ -1,24 +1,13 @@
 """Areas. `occupancy` finds who is inside and sends the events; the solver calls `effects` for what that does."""
 
-from ecs_physics.ecs.state import State
+from ecs_physics.schedule.probes import STATE, all_of
+from ecs_physics.schedule.stage import Pass, Stage
 from ecs_physics.systems.areas.occupancy import update_occupants
-from ecs_physics.systems.pairs import reserve_events
-from ecs_physics.systems.stage import Stage
 
 
 def _stage(name: str, moved: bool) -> Stage:
-    def run(state: State) -> None:
-        reserve_events(state)
-        update_occupants(state, moved)
-
-    return Stage(
-        name,
-        run,
-        has_work=lambda state: state.counts.areas and state.active_pairs.count,
-        kernels=lambda features: (update_occupants,) if features.areas and features.moves else (),
-        reads="geometry entities transforms colliders teams motions",
-        writes="areas movers pairs active_pairs graph bodies awake events",
-    )
+    when = all_of(STATE.areas.ever_used, STATE.features.moves, STATE.active_pairs.count)
+    return Stage(name, [Pass(update_occupants, (0, STATE.active_pairs.count), argument=moved)], when)
 
 
 ARRIVALS = _stage("area_arrivals", moved=False)

@@ -1,7 +1,8 @@
 """What the areas that a body is in do to it. Priorities and modes are those of Godot's areas."""
 
 from ecs_physics.components.area import COMBINE, COMBINE_REPLACE, DISABLED, REPLACE
-from ecs_physics.dynamics.body import DYNAMIC, pose_of
+from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.body import DYNAMIC, Scales
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.convex import Convex, extent, set_convex
 from ecs_physics.geometry.collision.immersion import immersed
@@ -30,7 +31,6 @@ from ecs_physics.kernel.tables import scratch
 from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.systems.poses import displaced
 from ecs_physics.systems.setup import acceleration_of, damping_for
-from ecs_physics.systems.solver.rows import Scales
 
 
 @value_type

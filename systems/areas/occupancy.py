@@ -1,7 +1,7 @@
 """Sends `area_enter` and `area_exit`. A body that crosses an area within one step sends both."""
 
 from ecs_physics.components.area import acts_on_bodies
-from ecs_physics.dynamics.body import pose_of
+from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.contacts import AREA_ENTER, Pair
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import Cast, cast_against, set_straight
@@ -14,10 +14,10 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import HUGE, X_AXIS, ZERO, Pose, grown, squared, unit
-from ecs_physics.kernel.tables import scratch
+from ecs_physics.kernel.tables import NO_ROOM, scratch
 from ecs_physics.systems.activity import wake
 from ecs_physics.systems.areas.opening import may_open, open_target
-from ecs_physics.systems.pairs import end_touch, send_pair_event
+from ecs_physics.systems.pairs import end_touch, has_room_for_events, send_pair_event
 from ecs_physics.systems.poses import pose_before
 from ecs_physics.tuning import FLAT_SHARE
 
@@ -71,9 +71,11 @@ def _has_shifted(state: State, area: int) -> bool:
 
 
 @kernel
-def update_occupants(state: State, moved: int) -> None:
+def update_occupants(state: State, start: int, stop: int, moved: int) -> int:
     """Before the solver it looks only at new and edited pairs; once the bodies have `moved`, at all active ones."""
-    for position in range(state.active_pairs.count):
+    if not has_room_for_events(state):
+        return NO_ROOM
+    for position in range(start, stop):
         pair = state.pairs[state.active_pairs[position]]
         if not (pair.sensor and (pair.stale or moved) and pair.ends[0].body):
             continue
@@ -81,7 +83,8 @@ def update_occupants(state: State, moved: int) -> None:
         visitor = pair.ends[1].body
         before = pair.touching
         inside = _is_inside(state, area, visitor, select(before, FLAT_SHARE * pair.tolerance, 0.0))
-        pair.stale, pair.recycle_distance, pair.acts = False, HUGE, acts_on_bodies(state.areas[area])
+        pair.stale, pair.recycle_distance = False, HUGE
+        pair.acts = acts_on_bodies(state.areas[area])
         if not before and (inside or (moved and _went_through(state, pair))):
             pair.touching = True
             state.graph[visitor].areas += 1
@@ -94,3 +97,4 @@ def update_occupants(state: State, moved: int) -> None:
             end_touch(state, pair)
         if pair.acts and (inside != before or (inside and _has_shifted(state, area))):
             wake(state, visitor)
+    return 0

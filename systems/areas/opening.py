@@ -1,9 +1,9 @@
 """An area that `opens` a mover does so in each step in which someone is inside, which also holds a door open."""
 
 from ecs_physics.components.area import BODIES, AreaRow
-from ecs_physics.components.mover import command
+from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.mover import MOVER, command
 from ecs_physics.dynamics.body import DYNAMIC
-from ecs_physics.ecs.component import CHARACTER, MOVER
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import select

@@ -5,27 +5,12 @@ real momentum: `footing` sets that up. Afterwards `walking` moves it by casts, w
 and steps, and finds its ground.
 """
 
-from ecs_physics.ecs.state import State
-from ecs_physics.queries.index import update_index
-from ecs_physics.systems.characters.walking import move_characters
-from ecs_physics.systems.stage import Stage, anything_awake
+from ecs_physics.schedule.probes import STATE, all_of
+from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, Pass, Stage
+from ecs_physics.systems.broad_phase import UPDATE_INDEX
+from ecs_physics.systems.characters.footing import find_footings
+from ecs_physics.systems.characters.walking import walk_characters
 
-
-def _stage(name: str, solved: bool) -> Stage:
-    def run(state: State) -> None:
-        update_index(state)
-        move_characters(state, solved)
-
-    return Stage(
-        name,
-        run,
-        has_work=lambda state: state.counts.characters and anything_awake(state),
-        kernels=lambda features: (move_characters,) if features.characters else (),
-        reads="geometry teams rigid_bodies time_scales",
-        writes="characters transforms velocities bodies masses graph awake pairs active_pairs manifolds solver forces "
-        "colliders entities edited underived static_tree moving_tree unindexed clip_bounds",
-    )
-
-
-FOOTING = _stage("character_footing", solved=False)
-STAGE = _stage("characters", solved=True)
+_WHEN = all_of(STATE.characters.ever_used, ANYTHING_AWAKE)
+FOOTING = Stage("character_footing", [UPDATE_INDEX, Pass(find_footings, AWAKE_ROWS)], _WHEN)
+STAGE = Stage("characters", [UPDATE_INDEX, Pass(walk_characters, AWAKE_ROWS)], _WHEN, moves=True)

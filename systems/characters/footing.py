@@ -1,12 +1,15 @@
 """Readies a character for the solver: what carries it, whether it falls, and its velocity apart from walking."""
 
-from ecs_physics.dynamics.body import STATIC, spatial_of
+from ecs_physics.components.velocity import spatial_of
+from ecs_physics.dynamics.body import STATIC
 from ecs_physics.dynamics.contacts import Material
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import HUGE, STILL, ZERO, Spatial, Vec3, dot, from_rotation_vector, rotate, squared
-from ecs_physics.systems.characters.sensing import Walker, find_ground
+from ecs_physics.kernel.tables import scratch
+from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground
 from ecs_physics.systems.setup import acceleration_of, reload_velocity
 
 
@@ -36,11 +39,9 @@ def carrying_velocity(state: State, walker: Walker, ground: int, point: Vec3) ->
 @helper
 def set_ground(state: State, walker: Walker) -> None:
     character = state.characters[walker.slot]
-    character.ground, character.ground_id, character.ground_point = (
-        walker.ground,
-        state.entities[walker.ground].id,
-        walker.ground_point,
-    )
+    character.ground = walker.ground
+    character.ground_id = state.entities[walker.ground].id
+    character.ground_point = walker.ground_point
 
 
 @helper
@@ -54,7 +55,7 @@ def _make_slippery(state: State, slot: int) -> None:
 
 
 @helper
-def find_footing(state: State, walker: Walker) -> None:
+def _find_footing(state: State, walker: Walker) -> None:
     slot, up = walker.slot, walker.up
     character = state.characters[slot]
     velocity = state.velocities[slot]
@@ -90,3 +91,11 @@ def find_footing(state: State, walker: Walker) -> None:
         heavy = state.solver.masses[row]
         heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, state.settings.gravity)
     _make_slippery(state, slot)
+
+
+@kernel
+def find_footings(state: State, start: int, stop: int) -> None:
+    walker = scratch(Walker)
+    for row in range(start, stop):
+        if begin_walker(state, walker, state.awake[row]):
+            _find_footing(state, walker)

@@ -1,6 +1,8 @@
 """How a character feels its way: casts against all that stops it, and the search for ground."""
 
-from ecs_physics.dynamics.body import pose_of
+from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.settings import up_for
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import Cast, cast_aabb, cast_against, set_straight
@@ -115,11 +117,15 @@ def find_ground(state: State, walker: Walker, start: Vec3, reach: float, lowest:
 
 
 @helper
-def begin_walker(state: State, walker: Walker, slot: int) -> None:
+def begin_walker(state: State, walker: Walker, slot: int) -> bool:
+    """Returns False unless the body is a character that can walk."""
+    body = state.bodies[slot]
+    if not (state.entities[slot].components & CHARACTER and body.motion == DYNAMIC and body.size > 0.0):
+        return False
     slope = from_large_rotation_vector(X_AXIS * (2.0 * state.characters[slot].max_slope))
-    walker.slot, walker.up, walker.steepest = (
-        slot,
-        up_for(state.settings, state.transforms[slot].rotation),
-        slope.w - 1e-6,
-    )
-    walker.probe, walker.pushed = PROBE_SHARE * maximum(state.bodies[slot].size, 1e-3), 0
+    walker.slot = slot
+    walker.up = up_for(state.settings, state.transforms[slot].rotation)
+    walker.steepest = slope.w - 1e-6
+    walker.probe = PROBE_SHARE * maximum(body.size, 1e-3)
+    walker.pushed = 0
+    return True

@@ -1,7 +1,7 @@
 """Walks each character, once the solver and the teams have moved everything else."""
 
+from ecs_physics.components.character import CHARACTER
 from ecs_physics.dynamics.body import DYNAMIC
-from ecs_physics.ecs.component import CHARACTER
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.convex import Convex, extent, set_convex
 from ecs_physics.kernel.decorators import helper
@@ -27,7 +27,7 @@ from ecs_physics.kernel.maths import (
 )
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.systems.activity import note_edit, wake
-from ecs_physics.systems.characters.footing import carrying_velocity, find_footing, ground_motion, set_ground
+from ecs_physics.systems.characters.footing import carrying_velocity, ground_motion, set_ground
 from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle, is_taller, sweep
 from ecs_physics.systems.poses import move_body
 
@@ -194,18 +194,8 @@ def _move(state: State, walker: Walker) -> None:
 
 
 @kernel
-def move_characters(state: State, solved: int) -> None:
-    """Before the solver, find each one's footing; once it has `solved`, walk."""
+def walk_characters(state: State, start: int, stop: int) -> None:
     walker = scratch(Walker)
-    for row in range(1, state.awake.count):
-        slot = state.awake[row]
-        if (
-            state.entities[slot].components & CHARACTER
-            and state.bodies[slot].motion == DYNAMIC
-            and state.bodies[slot].size > 0.0
-        ):
-            begin_walker(state, walker, slot)
-            if solved:
-                _move(state, walker)
-            else:
-                find_footing(state, walker)
+    for row in range(start, stop):
+        if begin_walker(state, walker, state.awake[row]):
+            _move(state, walker)

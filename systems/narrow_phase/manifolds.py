@@ -79,12 +79,12 @@ def find_manifold(state: State, manifold: Manifold, method: Method) -> None:
 @helper
 def _do_jobs(state: State, start: int, stop: int, kind: int, method: Method) -> None:
     for index in range(start, stop):
-        later = state.jobs[minimum(index + 4, stop - 1)]
+        later = state.narrow_phase.jobs[minimum(index + 4, stop - 1)]
         if later.method == kind:
             prefetch(state.manifolds[later.manifold], 0, _MANIFOLD)
             prefetch(state.pairs[later.pair], 0, LINE)
-        if state.jobs[index].method == kind:
-            find_manifold(state, state.manifolds[state.jobs[index].manifold], method)
+        if state.narrow_phase.jobs[index].method == kind:
+            find_manifold(state, state.manifolds[state.narrow_phase.jobs[index].manifold], method)
 
 
 @kernel

@@ -9,7 +9,7 @@ the body has a floor there, it is done again without the sides and edges that th
 
 from typing import Annotated
 
-from ecs_physics.dynamics.body import pose_of
+from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.contacts import Anchors, Manifold
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import advance_to_impact
@@ -192,15 +192,13 @@ def _find_manifolds(state: State, first: int, floors: _Floors) -> bool:
 
 
 @kernel
-def mesh_manifolds(state: State, start: int, stop: int) -> int:
-    """Returns whether it marked any job."""
-    floors, marked = scratch(_Floors), False
+def mesh_manifolds(state: State, start: int, stop: int) -> None:
+    floors = scratch(_Floors)
     floors.count = 0
     for index in range(start, stop):
-        job = state.jobs[index]
+        job = state.narrow_phase.jobs[index]
         if job.method == WITH_MESH and _find_manifolds(state, job.manifold, floors):
-            job.method, marked = _AT_RIM, True
-    return marked
+            job.method, state.narrow_phase.at_rim = _AT_RIM, True
 
 
 @helper
@@ -253,8 +251,8 @@ def _find_floors(state: State, first: int, floors: _Floors) -> None:
 @kernel
 def smooth_mesh_seams(state: State) -> None:
     floors = scratch(_Floors)
-    for index in range(state.jobs.count):
-        job = state.jobs[index]
+    for index in range(state.narrow_phase.jobs.count):
+        job = state.narrow_phase.jobs[index]
         if job.method == _AT_RIM:
             _find_floors(state, job.manifold, floors)
             if floors.count:

@@ -1,6 +1,7 @@
 """A body as convex parts, and how two bodies are about to move against each other."""
 
-from ecs_physics.dynamics.body import BodyRow, pose_of
+from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.body import BodyRow
 from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.parts import shape_part

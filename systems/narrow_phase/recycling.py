@@ -15,7 +15,7 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import AABB, HUGE, ZERO, Quat, Vec3, grown, length, overlap, squared, stretched
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
-from ecs_physics.kernel.tables import has_room, push
+from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room, push
 from ecs_physics.systems.activity import ask_for_bodies
 from ecs_physics.systems.narrow_phase.parts import contact_margin, longest_fall, part_of, relative_travel
 from ecs_physics.systems.pairs import free_manifold, free_manifolds
@@ -73,8 +73,8 @@ def _dismiss_if_apart(pair: Pair, a: BodyRow, b: BodyRow) -> None:
 
 
 @kernel
-def recycle_pairs(state: State, start: int, stop: int) -> int:
-    """Mark the stale pairs in a range of the active ones, and return a count that is 0 if there are none."""
+def recycle_pairs(state: State, start: int, stop: int) -> None:
+    """Mark the stale pairs in a range of the active ones."""
     count = 0
     for position in range(start, stop):
         prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, _REVIEWED)
@@ -87,7 +87,8 @@ def recycle_pairs(state: State, start: int, stop: int) -> int:
         if pair.stale and not (pair.manifold or pair.sensor):
             _dismiss_if_apart(pair, a, b)
         count += pair.stale & (not pair.sensor)
-    return count
+    if count:
+        state.narrow_phase.stale = True
 
 
 @helper
@@ -99,7 +100,7 @@ def _manifold_for(state: State, index: int, before: int, part_a: int, part_b: in
     pair = state.pairs[index]
     manifolds = state.manifolds
     key = part_b << 32 | part_a
-    if not (has_room(state.jobs, 1) and (state.counts.free_manifold or has_room(manifolds, 1))):
+    if not (has_room(state.narrow_phase.jobs, 1) and (state.counts.free_manifold or has_room(manifolds, 1))):
         return 0
     found = manifolds[before].next if before else pair.manifold
     while found and manifolds[found].part_b << 32 | manifolds[found].part_a < key:
@@ -124,13 +125,13 @@ def _manifold_for(state: State, index: int, before: int, part_a: int, part_b: in
 
 @helper
 def _add_job(state: State, index: int, manifold: int, method: int) -> None:
-    job, ends = state.jobs[state.jobs.count], state.pairs[index].ends
+    job, ends = state.narrow_phase.jobs[state.narrow_phase.jobs.count], state.pairs[index].ends
     job.manifold = manifold
     job.pair = index
     job.method = method
     job.grounded = (state.bodies[ends[0].body].motion != DYNAMIC) | (state.bodies[ends[1].body].motion != DYNAMIC)
-    state.jobs.count += 1
-    state.counts.methods |= 1 << method
+    state.narrow_phase.jobs.count += 1
+    state.narrow_phase.methods |= 1 << method
 
 
 @helper
@@ -208,33 +209,31 @@ def _release_if_empty(state: State, pair: Pair) -> None:
 
 
 @kernel
-def queue_jobs(state: State, start: int) -> int:
-    for position in range(start, state.active_pairs.count):
+def queue_jobs(state: State, start: int, stop: int) -> int:
+    if not can_hold(state.narrow_phase.refreshed, stop):
+        return NO_ROOM
+    for position in range(start, stop):
         prefetch(state.pairs[ahead(state.active_pairs, position, 24)], 0, LINE)
         later = state.pairs[ahead(state.active_pairs, position, 12)]
         prefetch(state.manifolds[select(later.stale | (later.points == 0), later.manifold, 0)], 0, LINE)
-        index, jobs = state.active_pairs[position], state.jobs.count
+        index, jobs = state.active_pairs[position], state.narrow_phase.jobs.count
         if state.pairs[index].stale & (not state.pairs[index].sensor):
             if not _queue_parts(state, index):
-                state.jobs.count = jobs
-                return position
-            push(state.refreshed, index)
+                state.narrow_phase.jobs.count, state.resume_at = jobs, position
+                return NO_ROOM
+            push(state.narrow_phase.refreshed, index)
         else:
             _release_if_empty(state, state.pairs[index])
-    return state.active_pairs.count
+    return 0
 
 
 @kernel
-def sum_up_pairs(state: State, start: int, stop: int) -> int:
-    """Note, for a range of the refreshed pairs, what was found and how the bodies stood.
-
-    Returns whether any must be done again, with more manifolds.
-    """
-    again = False
+def sum_up_pairs(state: State, start: int, stop: int) -> None:
+    """Note, for a range of the refreshed pairs, what was found and how the bodies stood."""
     for position in range(start, stop):
-        prefetch(state.pairs[ahead(state.refreshed, position, 8)], 0, 2 * LINE)
-        prefetch(state.manifolds[state.pairs[ahead(state.refreshed, position, 4)].manifold], 0, 2 * LINE)
-        pair = state.pairs[state.refreshed[position]]
+        prefetch(state.pairs[ahead(state.narrow_phase.refreshed, position, 8)], 0, 2 * LINE)
+        prefetch(state.manifolds[state.pairs[ahead(state.narrow_phase.refreshed, position, 4)].manifold], 0, 2 * LINE)
+        pair = state.pairs[state.narrow_phase.refreshed[position]]
         a = state.bodies[pair.ends[0].body]
         b = state.bodies[pair.ends[1].body]
         index = pair.manifold
@@ -247,7 +246,6 @@ def sum_up_pairs(state: State, start: int, stop: int) -> int:
             if manifold.clusters > pair.clusters:
                 pair.clusters = manifold.clusters
                 pair.stale = True
-                again = True
+                state.narrow_phase.stale = True
             if manifold.count:
                 pair.last_anchor, pair.last_normal = manifold.centres.b, manifold.normal
-    return again

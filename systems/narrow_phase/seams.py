@@ -14,7 +14,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import ZERO, Vec3, dot, squared
-from ecs_physics.kernel.tables import scratch
+from ecs_physics.kernel.tables import NO_ROOM, can_hold, scratch
 from ecs_physics.systems.narrow_phase.internal_edges import FLUSH, Floor, floor_of, is_firm, may_replace, next_floor
 from ecs_physics.systems.narrow_phase.manifolds import Placed, find_manifold, place_parts
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
@@ -57,10 +57,12 @@ def _better_normal(state: State, manifold: Manifold, side: int) -> Vec3:
 
 @kernel
 def find_seams(state: State) -> int:
-    """List the fresh manifolds that need another normal. Returns how many."""
-    state.seams.count = 0
-    for index in range(state.jobs.count):
-        job = state.jobs[index]
+    """List the fresh manifolds that need another normal."""
+    if not can_hold(state.narrow_phase.seams, state.narrow_phase.jobs.count):
+        return NO_ROOM
+    state.narrow_phase.seams.count = 0
+    for index in range(state.narrow_phase.jobs.count):
+        job = state.narrow_phase.jobs[index]
         if not job.grounded or job.method >= WITH_MESH or job.method == WITH_PLANE:
             continue
         manifold = state.manifolds[job.manifold]
@@ -68,17 +70,17 @@ def find_seams(state: State) -> int:
             side = select(state.bodies[state.pairs[job.pair].ends[1].body].motion == DYNAMIC, 1, 0)
             normal = _better_normal(state, manifold, side)
             if squared(normal) > 0.0:
-                seam = state.seams[state.seams.count]
+                seam = state.narrow_phase.seams[state.narrow_phase.seams.count]
                 seam.manifold, seam.normal = job.manifold, normal
-                state.seams.count += 1
-    return state.seams.count
+                state.narrow_phase.seams.count += 1
+    return 0
 
 
 @kernel
 def smooth_seams(state: State) -> None:
-    for index in range(state.seams.count):
-        manifold = state.manifolds[state.seams[index].manifold]
-        manifold.normal, manifold.count = state.seams[index].normal, 0
+    for index in range(state.narrow_phase.seams.count):
+        manifold = state.manifolds[state.narrow_phase.seams[index].manifold]
+        manifold.normal, manifold.count = state.narrow_phase.seams[index].normal, 0
         find_manifold(state, manifold, collide_along)
         if not manifold.count:  # the floor bears the body for now, so look again as soon as it moves
             manifold.recycle_distance = minimum(

@@ -9,13 +9,16 @@ multibody dynamics" (2017). The same keeps a light link from bending under a loa
 whose inertia the addition is slight.
 """
 
-from ecs_physics.dynamics.body import DYNAMIC
+from typing import Annotated
+
+from ecs_physics.dynamics.body import InverseMass
 from ecs_physics.dynamics.contacts import Anchors
 from ecs_physics.dynamics.joints import AccumulatedImpulse, JointAxes, JointConstraint
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
+from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import (
     HUGE,
     ONES,
@@ -38,13 +41,16 @@ from ecs_physics.kernel.maths import (
     transposed,
     unit,
 )
-from ecs_physics.kernel.tables import push
-from ecs_physics.systems.joints import FAR
-from ecs_physics.systems.solver.contacts.sweeps import SOLVE, WARM_START
+from ecs_physics.kernel.tables import NO_ROOM, Row, Table, can_hold, push
+from ecs_physics.schedule.probes import STATE
+from ecs_physics.schedule.stage import Assign, Pass
 from ecs_physics.systems.solver.impulses import apply_impulse, velocities_of
+from ecs_physics.systems.solver.joints import JOINTS
+from ecs_physics.systems.solver.joints.edits import FAR
 from ecs_physics.systems.solver.joints.jacobians import anchors_now, joint_softness, push_joint, symmetric
-from ecs_physics.systems.solver.joints.rows import ChainJoint
-from ecs_physics.systems.solver.rows import InverseMass, Solver
+from ecs_physics.systems.solver.joints.prepare import is_inner
+from ecs_physics.systems.solver.kinds import SOLVE, WARM_START, ConstraintKind, register_kind, sweep_passes
+from ecs_physics.systems.solver.rows import Solver
 from ecs_physics.tuning import CHAIN_COMPLIANCE_SHARE, HARD_CHAIN, SLACK_ROUNDS
 
 _FIRM = 0.1  # rad; how far the torque on a link may turn it in a substep
@@ -52,9 +58,37 @@ _MEMORY = 5.0  # s; an inertia that followed the torque closely would feed a swi
 _MOST_ADDED = 1000.0  # times its own inertia
 
 
-@helper
-def is_inner(state: State, slot: int) -> bool:
-    return (state.graph[slot].joints == 2) & (state.bodies[slot].motion == DYNAMIC)
+class ChainJoint(Row):
+    """A joint of a chain that is solved exactly. Its body B is the next one's A."""
+
+    slot: int
+    row_a: int
+    row_b: int
+    sign: float  # -1 if A is the joint's tip
+    length: float  # m; negative unless it is a rod or a rope, which holds along one line only
+    rope: bool  # it can only pull
+    slack: bool
+    line: Vec3  # of a rod, from A to B
+    inverse_mass_a: InverseMass
+    inverse_mass_b: InverseMass
+    start_arms: Anchors
+    start_offset: Vec3
+    arms: Anchors
+    error: Vec3  # m
+    compliance: float  # 1/kg
+    mass: Symmetric  # with all the joints before it holding
+    shares: Mat3  # from its impulse to the one that the joint before must add
+    wanted: Vec3  # m/s
+    impulse: Vec3  # N s; on B
+    total: Vec3
+
+
+class Chains(Row):
+    joints: Annotated[Table[ChainJoint], Role.SCRATCH]
+    ends: Annotated[Table[int], Role.SCRATCH]  # the row after each chain's last
+
+
+State.declare(chains=Chains)
 
 
 @helper
@@ -174,7 +208,7 @@ def _eliminated(joining: Mat3, inverse: Symmetric) -> tuple[Mat3, Mat3]:
 
 @helper
 def _factorise(state: State, start: int, stop: int, moved: bool) -> None:
-    joints = state.joint_solver.chained
+    joints = state.chains.joints
     compliance = CHAIN_COMPLIANCE_SHARE * joint_softness(state.settings).compliance
     for index in range(start, stop):
         joint = joints[index]
@@ -182,7 +216,7 @@ def _factorise(state: State, start: int, stop: int, moved: bool) -> None:
         b = joint.inverse_mass_b = state.solver.masses[maximum(joint.row_b, 0)].inverse_mass
         arms, joint.error = anchors_now(state.solver, joint)
         joint.arms = arms
-        joint.inverse_effective_mass = compliance * maximum(largest(a.linear + b.linear), 1e-20)
+        joint.compliance = compliance * maximum(largest(a.linear + b.linear), 1e-20)
         block = _gives(a, arms.a, arms.a) + _gives(b, arms.b, arms.b)
         if index > start:
             joint.shares, taken = _eliminated(_gives(a, arms.a, joints[index - 1].arms.b), joints[index - 1].mass)
@@ -194,29 +228,29 @@ def _factorise(state: State, start: int, stop: int, moved: bool) -> None:
             joint.error = joint.error - line * joint.length
             if moved:
                 joint.slack = joint.rope and tension >= 0.0 and dot(joint.error, line) < 0.0
-            joint.mass = outer(line) * select(
-                joint.slack, 0.0, 1.0 / (dot(line, block @ line) + joint.inverse_effective_mass)
-            )
+            joint.mass = outer(line) * select(joint.slack, 0.0, 1.0 / (dot(line, block @ line) + joint.compliance))
         else:
-            joint.mass = inverted(symmetric(block) + Symmetric(ONES * joint.inverse_effective_mass, ZERO))
+            joint.mass = inverted(symmetric(block) + Symmetric(ONES * joint.compliance, ZERO))
 
 
 @kernel
 def find_chains(state: State) -> int:
-    """From the ends that the colouring noted. Returns how many are hard enough to need this."""
-    solver, joints = state.joint_solver, state.joint_solver.chained
-    joints.count = solver.chain_ends.count = 0
-    for index in range(solver.chain_starts.count):
-        edge, start = solver.chain_starts[index], joints.count
+    """Those that are hard enough to need this, from the ends that the colouring noted."""
+    starts, joints, ends = state.joint_solver.chain_starts, state.chains.joints, state.chains.ends
+    if not (can_hold(ends, starts.count) & can_hold(joints, state.joint_pairs.count)):
+        return NO_ROOM
+    joints.count = 0
+    for index in range(starts.count):
+        edge, start = starts[index], joints.count
         if _is_hard(state, edge):
             while edge:
                 _take_over(state, edge, joints[joints.count])
                 if joints.count > start:
                     _steady(state, joints[joints.count - 1], joints[joints.count])
                 edge, joints.count = _next_edge(state, edge), joints.count + 1
-            push(solver.chain_ends, joints.count)
+            push(ends, joints.count)
             _factorise(state, start, joints.count, True)
-    return solver.chain_ends.count
+    return 0
 
 
 @helper
@@ -232,7 +266,7 @@ def _apply(solver: Solver, joint: ChainJoint, impulse: Vec3) -> None:
 @helper
 def _solve(state: State, start: int, stop: int, pushing: bool) -> bool:
     """Returns whether a rope has gone slack, so that the rest must be solved again without it."""
-    joints = state.joint_solver.chained
+    joints = state.chains.joints
     rate = joint_softness(state.settings).bias_rate
     change = ZERO
     slackened = False
@@ -241,7 +275,7 @@ def _solve(state: State, start: int, stop: int, pushing: bool) -> bool:
         a, b = velocities_of(state.solver, joint)
         joint.wanted = point_velocity(a, joint.arms.a) - point_velocity(b, joint.arms.b)
         if pushing:
-            joint.wanted -= joint.error * rate + joint.impulse * joint.inverse_effective_mass
+            joint.wanted -= joint.error * rate + joint.impulse * joint.compliance
         if index > start:
             joint.wanted += transposed(joint.shares) @ joints[index - 1].wanted
     for index in range(stop - 1, start - 1, -1):
@@ -264,18 +298,18 @@ def _sweep(state: State, start: int, stop: int, pushing: bool) -> None:
         if not _solve(state, start, stop, pushing):
             break
     for index in range(start, select(pushing, start, stop)):
-        state.joint_solver.chained[index].total += state.joint_solver.chained[index].impulse
+        state.chains.joints[index].total += state.chains.joints[index].impulse
 
 
 @kernel
-def sweep_chains(state: State, kind: int) -> None:
+def sweep_chains(state: State, first: int, last: int, kind: int) -> None:
     """One after another, as two may end on the same body."""
-    solver, start = state.joint_solver, 0
-    for chain in range(solver.chain_ends.count):
-        stop = solver.chain_ends[chain]
-        if kind <= WARM_START:
+    joints, start = state.chains.joints, 0
+    for chain in range(first, last):
+        stop = state.chains.ends[chain]
+        if kind == WARM_START:
             for index in range(start, stop):
-                _apply(state.solver, solver.chained[index], solver.chained[index].impulse)
+                _apply(state.solver, joints[index], joints[index].impulse)
         else:
             _sweep(state, start, stop, kind == SOLVE)
         start = stop
@@ -283,9 +317,10 @@ def sweep_chains(state: State, kind: int) -> None:
 
 @kernel
 def store_chains(state: State) -> None:
-    """Add to what the lanes have stored."""
-    for index in range(state.joint_solver.chained.count):
-        joint = state.joint_solver.chained[index]
+    """Add to what the lanes have stored, which may then be too much for a joint."""
+    state.joint_solver.overloaded = True
+    for index in range(state.chains.joints.count):
+        joint = state.chains.joints[index]
         constraint, axes = state.joint_constraints[joint.slot], state.joint_axes[joint.slot]
         held = select(joint.length > 0.0, X_AXIS * dot(joint.impulse, joint.line), joint.impulse * joint.sign)
         if joint.rope:
@@ -296,3 +331,16 @@ def store_chains(state: State) -> None:
         constraint.peak_torque = maximum(
             _held_torque(constraint, axes), constraint.peak_torque * _MEMORY / (_MEMORY + state.settings.dt)
         )
+
+
+ARTICULATIONS = register_kind(
+    ConstraintKind(
+        name="articulations",
+        order=JOINTS.order - 10,
+        used=JOINTS.used,
+        prepare=[Assign(STATE.chains.ends.count, 0), Pass(find_chains, when=STATE.joint_solver.chain_starts.count)],
+        active=STATE.chains.ends.count,
+        **sweep_passes(sweep_chains, over=(0, STATE.chains.ends.count)),
+        store=[Pass(store_chains)],
+    )
+)

@@ -1,11 +1,13 @@
 """Integrates the bodies: in lanes during the substeps, and into their components at the end."""
 
-from ecs_physics.dynamics.body import ARRIVED, DYNAMIC, FREE, STEERING, spatial_of
+from ecs_physics.components.velocity import ARRIVED, FREE, STEERING, spatial_of
+from ecs_physics.dynamics.body import DYNAMIC, Scales
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, maximum, minimum, select, sqrt
+from ecs_physics.kernel.layouts import Wide
 from ecs_physics.kernel.maths import (
     HUGE,
     ONES,
@@ -28,9 +30,9 @@ from ecs_physics.kernel.maths import (
     rotate,
     squared,
 )
-from ecs_physics.kernel.tables import Row, Wide, scratch
+from ecs_physics.kernel.tables import Row, scratch
 from ecs_physics.systems.poses import displaced, is_fast, move_body
-from ecs_physics.systems.solver.rows import Scales, Solver
+from ecs_physics.systems.solver.rows import Solver
 from ecs_physics.tuning import ADRIFT_SHARE, GYROSCOPIC_ROUNDS, SLEEP_RADIUS
 from ecs_physics.validation.checks import FARTHEST
 
@@ -94,7 +96,8 @@ def _move(solver: Solver, substep: float, start: int, stop: int) -> None:
         fast = squared(velocity.linear) > limits.linear * limits.linear
         if any_lane(fast | (squared(velocity.angular) > limits.angular * limits.angular)):
             limited = _limited(velocity, limits)
-            velocity, body.velocity, mass.unpushed = limited, limited, mass.unpushed + (limited - velocity)
+            mass.unpushed += limited - velocity
+            velocity = body.velocity = limited
         shift = body.shift + velocity * substep
         turn = compose(from_rotation_vector(velocity.angular * substep), body.turn)
         body.shift, body.turn = shift, turn
@@ -159,8 +162,7 @@ def _move_if_sound(state: State, slot: int, pose: Pose) -> None:
 
 
 @kernel
-def store_bodies(state: State, start: int, stop: int) -> int:
-    """Returns whether any is fast."""
+def store_bodies(state: State, start: int, stop: int) -> None:
     fast = False
     for row in range(start, stop):
         slot = state.awake[row]
@@ -172,4 +174,5 @@ def store_bodies(state: State, start: int, stop: int) -> int:
             fast |= is_fast(state, slot)
         elif not state.bodies[slot].led:
             _move_if_sound(state, slot, _store_kinematic(state, slot))
-    return fast
+    if fast:
+        state.counts.fast = True

@@ -7,33 +7,16 @@ A constraint keeps its colour from step to step while it can: a steady order mak
 from collections.abc import Callable
 from typing import Any
 
-from ecs_physics.dynamics.body import DYNAMIC
-from ecs_physics.dynamics.contacts import Manifold
 from ecs_physics.ecs.state import State
-from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.host import WIDTH
-from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import lowest_bit, maximum, minimum, select
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
-from ecs_physics.kernel.tables import Table, has_room, push
-from ecs_physics.systems.activity import ROW_AT, ask_for_bodies
-from ecs_physics.systems.solver.rows import (
-    SIZES,
-    ColouringEntry,
-    ConstraintBuffer,
-    MeanPoint,
-    Solver,
-    WideContact,
-    WidePoint,
-)
+from ecs_physics.kernel.prefetch import LINE
+from ecs_physics.kernel.tables import NO_ROOM, Table, has_room, push
+from ecs_physics.systems.solver.rows import SIZES, ColouringEntry, ConstraintBuffer, Solver
 
 ORDINARY = 62
 """Colours that are bits of a mask. A body with more contacts gets overflow colours, of which there is no end."""
-_POINTS = span_of(WideContact, "points")
-_POINT = span_of(WidePoint)
-_TOGETHER = span_of(MeanPoint)
-_WHOLE = span_of(WideContact)
 _BETWEEN_BODIES = (1 << 40) - 1
 _AGAINST_THE_WORLD = (1 << ORDINARY) - 1 - _BETWEEN_BODIES  # solved last, so that nothing is pressed through a floor
 
@@ -83,7 +66,7 @@ def _key(entry: ColouringEntry) -> int:
 
 @helper
 def lay_out(solver: Solver, colours: int, buffer: ConstraintBuffer, length_of: Callable[[int], int]) -> int:
-    """A counting sort by colour and size. Returns the number of bundles, or -1 if there is no room.
+    """A counting sort by colour and size. Returns 0 or `NO_ROOM`.
 
     `length_of` gives the bytes that a bundle needs for the greatest size in its lanes, which is the first.
     """
@@ -95,7 +78,7 @@ def lay_out(solver: Solver, colours: int, buffer: ConstraintBuffer, length_of: C
     tally.count = lanes.count = ends.count = starts.count = 0
     most = entries.count // WIDTH + minimum(colours, entries.count)
     if not (has_room(tally, colours * SIZES) & has_room(ends, colours) & has_room(starts, most + 1)):
-        return -1
+        return NO_ROOM
     for key in range(colours * SIZES):
         tally[key] = 0
     for index in range(entries.count):
@@ -113,7 +96,7 @@ def lay_out(solver: Solver, colours: int, buffer: ConstraintBuffer, length_of: C
             push(ends, starts.count)
     starts[starts.count] = line
     if not (has_room(lanes, total) & has_room(buffer.lines, line + 1)):
-        return -1
+        return NO_ROOM
     for lane in range(total):
         lanes[lane] = 0
     for index in range(entries.count):
@@ -121,40 +104,7 @@ def lay_out(solver: Solver, colours: int, buffer: ConstraintBuffer, length_of: C
         lanes[tally[key]] = entries[index].constraint
         tally[key] += 1
     lanes.count = total
-    return starts.count
-
-
-@helper
-def _size_of(manifold: Manifold) -> int:
-    material = manifold.material
-    return manifold.count + select((material.rolling > 0.0) | (material.restitution > 0.0), MOST_CONTACT_POINTS, 0)
-
-
-@helper
-def _length(size: int) -> int:
-    return select(size > MOST_CONTACT_POINTS, _WHOLE, _POINTS + size * _POINT + select(size > 1, _TOGETHER, 0))
-
-
-@helper
-def _enter_manifolds(state: State) -> None:
-    near = state.near_pairs
-    for position in range(near.count):
-        prefetch(state.pairs[ahead(near, position, 24)], 0, 1)
-        prefetch(state.manifolds[state.pairs[ahead(near, position, 12)].manifold], 0, LINE)
-        ask_for_bodies(state, ahead(near, position, 12), ROW_AT, ROW_AT + 1)
-        pair = state.pairs[near[position]]
-        a = state.bodies[pair.ends[0].body]
-        b = state.bodies[pair.ends[1].body]
-        index = pair.manifold
-        dynamic_a = select(a.motion == DYNAMIC, a.row, 0)
-        dynamic_b = select(b.motion == DYNAMIC, b.row, 0)
-        while index and pair.points and dynamic_a + dynamic_b:
-            manifold = state.manifolds[index]
-            if manifold.count:
-                manifold.row_a = select(pair.pushes_a, a.row, -a.row)
-                manifold.row_b = select(pair.pushes_b, b.row, -b.row)
-                add_entry(state.solver, index, dynamic_a, dynamic_b, _size_of(manifold), manifold.colour)
-            index = manifold.next
+    return 0
 
 
 @helper
@@ -176,15 +126,3 @@ def colour_newcomers(solver: Solver, constraints: Table[Any]) -> int:
             _colour_newcomer(solver, entry)
             constraints[entry.constraint].colour, colours = entry.colour, maximum(colours, entry.colour)
     return colours
-
-
-@kernel
-def colour_manifolds(state: State) -> int:
-    """Returns the number of bundles, or -1 if there was no room. Running it again gives the same colours."""
-    solver = state.solver
-    if not begin_colouring(state, state.manifolds.count):
-        return -1
-    _enter_manifolds(state)
-    colours = colour_newcomers(solver, state.manifolds)
-    state.counts.contacts = solver.entries.count
-    return lay_out(solver, colours, solver.buffer, _length)

@@ -1,6 +1,6 @@
 """Runs a mover's clock for one step, and finds the change of pose that this makes."""
 
-from ecs_physics.components.mover import MoverRow, Plan, direction_of, has_ends
+from ecs_physics.components.mover import MoverRow, direction_of, has_ends
 from ecs_physics.dynamics.motions import BINARY, DRIVEN, MotionRow
 from ecs_physics.dynamics.trajectories import after_change, change_between
 from ecs_physics.ecs.state import State
@@ -12,6 +12,7 @@ from ecs_physics.kernel.maths import (
     compose,
     conjugate,
 )
+from ecs_physics.systems.teams.rows import Plan
 
 _ROUNDING = 1e-6  # of a step
 

@@ -1,6 +1,8 @@
 """How far a body that makes a small move would run into another."""
 
-from ecs_physics.dynamics.body import DYNAMIC, STATIC, pose_of, spatial_of
+from ecs_physics.components.transform import pose_of
+from ecs_physics.components.velocity import spatial_of
+from ecs_physics.dynamics.body import DYNAMIC, STATIC
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import advance_to_impact
 from ecs_physics.geometry.collision.collide import add_points, measure

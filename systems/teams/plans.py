@@ -1,7 +1,8 @@
 """Plans the step of each team that has an awake member. A mover without a team is a team of one."""
 
-from ecs_physics.dynamics.body import KINEMATIC, STATIC, pose_of
-from ecs_physics.ecs.component import MOVER
+from ecs_physics.components.mover import MOVER
+from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.body import KINEMATIC, STATIC
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel

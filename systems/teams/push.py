@@ -5,20 +5,22 @@ meets something immovable slides along it if friction lets it, and otherwise jam
 after the solve, by depth or by speed, blocks falsely and flickers.
 """
 
-from ecs_physics.components.mover import CRUSH, Shove
-from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC, spatial_of
+from ecs_physics.components.mover import CRUSH
+from ecs_physics.components.velocity import spatial_of
+from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import STILL, ZERO, Spatial, Vec3, across, cross, dot, length, middle_of, unit
-from ecs_physics.kernel.tables import Row, has_room, scratch
+from ecs_physics.kernel.tables import NO_ROOM, Row, has_room, scratch
 from ecs_physics.queries.filter import are_related, is_area, is_pushed_by, may_meet
 from ecs_physics.systems.activity import wake
 from ecs_physics.systems.setup import reload_velocity
 from ecs_physics.systems.teams.obstacles import Clash, find_clash
 from ecs_physics.systems.teams.plans import is_mover, master_of, plan_team
+from ecs_physics.systems.teams.rows import Shove
 from ecs_physics.systems.teams.tearing import find_tear
 from ecs_physics.tuning import BLOCK_SHARE, LEAST_WEDGE, PUSH_SLOP_SHARE, tolerance_for
 
@@ -290,11 +292,12 @@ def _push_team(state: State, search: _Search) -> None:
 
 
 @kernel
-def push_teams(state: State, start: int) -> int:
+def push_teams(state: State, start: int, stop: int) -> int:
     search = scratch(_Search)
-    for index in range(start, state.active_teams.count):
+    for index in range(start, stop):
         search.master = state.active_teams[index]
         _push_team(state, search)
         if not search.fits:
-            return index
-    return state.active_teams.count
+            state.resume_at = index
+            return NO_ROOM
+    return 0

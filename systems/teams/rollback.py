@@ -4,16 +4,19 @@ A mover's clock counts only the time in which it has moved, so it goes on from t
 just the time that it was blocked.
 """
 
-from ecs_physics.components.chains import carried_pose
+from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.mover import REVERSE, direction_of
-from ecs_physics.dynamics.body import ARRIVED, KINEMATIC, STEERING, pose_of, spatial_of
+from ecs_physics.components.team import carried_pose
+from ecs_physics.components.transform import pose_of
+from ecs_physics.components.velocity import ARRIVED, STEERING, spatial_of
+from ecs_physics.dynamics.body import KINEMATIC
 from ecs_physics.dynamics.contacts import CRUSHED, PART_BLOCKED, REACHED, TEAM_BLOCKED
-from ecs_physics.ecs.component import CHARACTER
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, Pose, point_velocity
+from ecs_physics.kernel.tables import NO_ROOM, has_room
 from ecs_physics.systems.activity import rouse
 from ecs_physics.systems.pairs import send_event
 from ecs_physics.systems.poses import move_body, pose_before
@@ -71,7 +74,9 @@ def _end_move(state: State, slot: int, blocked: bool, reverse: bool) -> None:
 
 
 @kernel
-def end_moves(state: State) -> None:
+def end_moves(state: State) -> int:
+    if not has_room(state.events, 3 * state.awake.count + state.crushed.count):
+        return NO_ROOM
     for index in range(state.active_teams.count):  # a free root may have been woken since its team was planned
         slot = state.active_teams[index]
         while slot:
@@ -95,6 +100,7 @@ def end_moves(state: State) -> None:
     for index in range(state.crushed.count):
         _signal(state, CRUSHED, state.crushed[index].part, state.crushed[index].victim)
     forget_teams(state)
+    return 0
 
 
 @kernel

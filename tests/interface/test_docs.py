@@ -11,7 +11,7 @@ import pytest
 
 import ecs_physics as ep
 from ecs_physics.cli import main
-from ecs_physics.io.scene.schema import ENTITY_KEYS, SCENE_KEYS, STORED
+from ecs_physics.io.scene.schema import entity_keys, scene_keys, stored_components
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -48,8 +48,8 @@ def test_the_example_scene_loads():
 
 
 def test_every_key_of_a_scene_is_documented():
-    keys = {*SCENE_KEYS, *ENTITY_KEYS, *SCENE_KEYS["settings"]["properties"]}
-    keys |= {field for component in STORED for field in ENTITY_KEYS[component]["properties"]}
+    keys = {*scene_keys(), *entity_keys(), *scene_keys()["settings"]["properties"]}
+    keys |= {field for component in stored_components() for field in entity_keys()[component]["properties"]}
     text = (ROOT / "docs" / "scenes.md").read_text(encoding="utf-8")
     assert {key for key in keys if f"`{key}`" not in text} == set()
 

@@ -7,7 +7,7 @@ import pytest
 
 import ecs_physics as ep
 from ecs_physics.kernel.tables import tables_in
-from ecs_physics.systems.stage import Stage
+from ecs_physics.schedule.stage import Stage
 from tests.building import BALL, SOLIDS, body, floor, weightless
 from tests.geometry.oracle import CONVEX_KINDS, random_convex, random_rotation
 from tests.invariants import check_bounds_hold_shapes, check_world

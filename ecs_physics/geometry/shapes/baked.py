@@ -5,6 +5,7 @@ from typing import Annotated
 from ecs_physics.geometry.bvh import Node
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import absolute, select
+from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import (
     AABB,
     ONES,
@@ -19,7 +20,7 @@ from ecs_physics.kernel.maths import (
     main_axis,
     rotate,
 )
-from ecs_physics.kernel.tables import Role, Row, Span, Table
+from ecs_physics.kernel.tables import Row, Span, Table
 from ecs_physics.validation.checks import FARTHEST
 
 PLANE, SPHERE, CAPSULE, BOX, CYLINDER, CONE, HULL, TRIANGLE, COMPOUND, MESH = range(10)
@@ -68,13 +69,13 @@ class Triangle(Row):
 
 
 class Geometry(Row):
-    triangles: Annotated[Table[Triangle], Role.STATE]
-    rings: Annotated[Table[int], Role.STATE]  # for each mesh, where each vertex's neighbours start, and then those
-    nodes: Annotated[Table[Node], Role.CACHE]  # each mesh's tree; its leaf k is triangle k - 1
-    shapes: Annotated[Table[ShapeRow], Role.STATE]
-    vertices: Annotated[Table[Vec3], Role.STATE]
-    faces: Annotated[Table[Face], Role.STATE]
-    parts: Annotated[Table[Part], Role.STATE]
+    triangles: Annotated[Table[Triangle], Role.BAKED]
+    rings: Annotated[Table[int], Role.BAKED]  # for each mesh, where each vertex's neighbours start, and then those
+    nodes: Annotated[Table[Node], Role.BAKED]  # each mesh's tree; its leaf k is triangle k - 1
+    shapes: Annotated[Table[ShapeRow], Role.BAKED]
+    vertices: Annotated[Table[Vec3], Role.BAKED]
+    faces: Annotated[Table[Face], Role.BAKED]
+    parts: Annotated[Table[Part], Role.BAKED]
 
 
 @formula

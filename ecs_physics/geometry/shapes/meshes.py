@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from ecs_physics.geometry.bvh import BVH, add_item, build
 from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import AABB
-from ecs_physics.kernel.tables import Role, Row, Table, tables_in
+from ecs_physics.kernel.tables import Row, Table, tables_in
 from ecs_physics.validation.checks import BadValueError
 
 _SLIVER = 1e-10  # height over length; such a triangle has no normal to speak of

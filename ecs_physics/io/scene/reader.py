@@ -7,15 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.components.character import Character
-from ecs_physics.components.collider import Collider, layer_bits, parse_layers
-from ecs_physics.components.joint import Joint
-from ecs_physics.components.mover import Mover
-from ecs_physics.components.team import Team
+from ecs_physics.components.collider import LayersField, layer_bits, parse_layers
 from ecs_physics.components.transform import Transform
-from ecs_physics.dynamics.joint_parts import Frame
-from ecs_physics.ecs.component import BODY, Component
+from ecs_physics.ecs.baked_fields import ShapeField
+from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.references import ID, Reference
+from ecs_physics.ecs.registry import with_hook
 from ecs_physics.ecs.settings import Settings
 from ecs_physics.ecs.store import Blueprint, Store
 from ecs_physics.ecs.time_groups import TimeGroups, parse_time_groups
@@ -26,7 +23,7 @@ from ecs_physics.io.scene.arrays import SceneArrays
 from ecs_physics.io.scene.columns import alike, read_columns
 from ecs_physics.io.scene.ragdolls import RAGDOLL_SIZE, parse_ragdoll, ragdoll_entities
 from ecs_physics.io.scene.resuming import RunStages, find_contacts, parse_resume, resume
-from ecs_physics.io.scene.schema import CLOCK_RULES, ENTITY_KEYS, REPEAT_COUNT, SCENE_KEYS, STORED, VERSION
+from ecs_physics.io.scene.schema import CLOCK_RULES, REPEAT_COUNT, VERSION, entity_keys, scene_keys, stored_components
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import (
     NAME,
@@ -48,7 +45,7 @@ class SceneReader:
         version = document.get("version", VERSION) if isinstance(document, Mapping) else VERSION
         if checks.Integer(1, 2**31).check(version, "version") != VERSION:
             raise BadValueError(f"this release reads version {VERSION}, not {version}; upgrade ecs-physics", "version")
-        self._document, self._store = check_keys(document, SCENE_KEYS, ["entities"]), store
+        self._document, self._store = check_keys(document, scene_keys(), ["entities"]), store
         self._layers = parse_layers(document.get("layers", ())) | store.layers
         self._clock = {name: rule.check(document[name], name) for name, rule in CLOCK_RULES.items() if name in document}
         self._time_groups = parse_time_groups(document.get("time_groups", {}))
@@ -128,7 +125,7 @@ class SceneReader:
         """Check the limits before any entry is multiplied."""
         for index, entry in enumerate(entries):
             try:
-                check_keys(entry, ENTITY_KEYS)
+                check_keys(entry, entity_keys())
                 count = math.prod(_grid(entry)[0]) * (RAGDOLL_SIZE if "ragdoll" in entry else 1)
                 self._budget.count_entities(count, _OPTIONAL_NAME.check(entry.get("name"), "name"), entry.get("data"))
             except InputError as error:
@@ -179,9 +176,7 @@ class SceneReader:
     def _read_resumes(self, entries: list[Any], blueprints: list[Blueprint]) -> None:
         for index, entry in enumerate(entries):
             if "resume" in entry:
-                has = 0
-                for key in entry.keys() & STORED.keys():
-                    has |= STORED[key]._bit | BODY * STORED[key]._is_body
+                has = tuple(cls for key, cls in stored_components().items() if key in entry)
                 try:
                     self._resumes |= dict.fromkeys(blueprints[index].ids, parse_resume(entry["resume"], has, self._ids))
                 except InputError as error:
@@ -218,7 +213,7 @@ class SceneReader:
         """Groups that the world has keep their scales. New ones stay only if the entities do."""
         store = self._store
         new = {name: scale for name, scale in self._time_groups.items() if name not in store.time_groups}
-        TimeGroups(store.state.time_scales, store.time_groups)._update(new)
+        TimeGroups(store)._update(new)
         try:
             store.spawn(blueprints)
         except InputError:
@@ -259,22 +254,20 @@ class SceneReader:
         return blueprints
 
     def _components(self, entry: Mapping[str, Any], offset: tuple[float, ...]) -> list[Component]:
-        values = {}
-        for key, cls in STORED.items():
+        values: Encoded = {}
+        for key, cls in stored_components().items():
             if key in entry:
                 try:
                     fields = check_keys(entry[key], cls._fields, cls._required)
                     values[cls] = {name: self._field(cls, name, value) for name, value in fields.items()}
                 except InputError as error:
                     raise error.inside(key) from None
-        if origin := values.get(Mover, {}).get("origin"):
-            if "repeat" in entry:
-                raise BadValueError("cannot go with repeat, as all copies would be in one place", "mover", "origin")
-            if not values.get(Team, {}).get("parent"):
-                position = checks.POSITION.check(np.add(origin.position, offset), "mover", "origin", "position")
-                values[Mover]["origin"] = Frame(position, origin.rotation)
-        if Joint in values and offset != _NOWHERE:
-            _shift_joint(values[Joint], offset)
+        for cls in with_hook("_place"):
+            if cls in values:
+                try:
+                    cls._place(values, offset, "repeat" in entry)
+                except InputError as error:
+                    raise error.inside(cls._key) from None
         if "repeat" in entry or (any(cls._is_body for cls in values) and offset != _NOWHERE):
             pose, (counts, spacing) = values.setdefault(Transform, {}), _grid(entry)
             places = np.add(pose.get("position", _NOWHERE), offset) + np.indices(counts).reshape(3, -1).T * spacing
@@ -286,12 +279,10 @@ class SceneReader:
     def _field(self, cls: type[Component], name: str, value: Any) -> Any:
         field = cls._fields[name]
         try:
-            if field is Collider.shape or (
-                field in (Collider.ray_mesh, Character.standing_shape) and value is not None
-            ):
+            if isinstance(field, ShapeField) and (value is not None or name in cls._required):
                 return field.rule.check(self._budget.count_shape(parse_shape(value, self._named_shape)))
             plain = field.rule.check(value)
-            if field is Collider.layer or field is Collider.mask:
+            if isinstance(field, LayersField):
                 return layer_bits(plain, self._layers)
             return self._referent(plain) if isinstance(field, Reference) and plain is not None else plain
         except InputError as error:
@@ -323,16 +314,6 @@ def _preload(entries: Any) -> list[Shape]:
     except InputError as error:
         raise error.inside("preload") from None
     return models
-
-
-def _shift_joint(fields: dict[str, Any], offset: tuple[float, ...]) -> None:
-    """Move what a joint gives in world space."""
-    for name in ("anchor", "anchor_b"):
-        if fields.get(name) is not None:
-            fields[name] = checks.POSITION.check(np.add(fields[name], offset), "joint", name)
-    for end in "ab":
-        if fields.get(end) is None and (frame := fields.get(f"frame_{end}")) is not None:
-            fields[f"frame_{end}"] = Frame(np.add(frame.position, offset), frame.rotation)
 
 
 def _grid(entry: Mapping[str, Any]) -> tuple[Sequence[int], tuple[float, ...]]:

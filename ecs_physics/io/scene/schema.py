@@ -3,22 +3,21 @@
 import copy
 from typing import Any
 
-from ecs_physics.components.clip_bounds import ClipBounds
-from ecs_physics.ecs.entity import COMPONENTS
+from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.references import ID
+from ecs_physics.ecs.registry import COMPONENTS, from_registry
 from ecs_physics.ecs.settings import SETTINGS
 from ecs_physics.ecs.time_groups import SCALE
 from ecs_physics.geometry.shapes.descriptions import SHAPE_SCHEMA, SHAPE_TYPES, Child, Model, to_json
 from ecs_physics.io.documents.limits import MOST_ENTITIES
 from ecs_physics.io.scene.arrays import DECLARATIONS_SCHEMA, ROWS_SCHEMA
 from ecs_physics.io.scene.ragdolls import RAGDOLL_RULES
-from ecs_physics.io.scene.resuming import RESUME_KEYS
+from ecs_physics.io.scene.resuming import resume_rules
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Integer, Schema, list_schema, object_schema
 from ecs_physics.validation.values import value_schema
 
 VERSION = 1
-STORED = {cls._key: cls for cls in COMPONENTS if cls is not ClipBounds}
 REPEAT_COUNT = Integer(1, MOST_ENTITIES)
 CLOCK_RULES = {"time": checks.Number(0, 1e18), "step_count": Integer(0, ID.high), "next_id": ID}
 
@@ -34,36 +33,47 @@ def _members(members: dict[str, Any], required: tuple[str, ...] = ()) -> Schema:
     return object_schema(properties, required)
 
 
-ENTITY_KEYS: dict[str, Schema] = {
-    "name": checks.Maybe(checks.NAME).schema,
-    "id": ID.schema,
-    "data": {"description": "Your own JSON, kept as it is."},
-    "arrays": ROWS_SCHEMA,
-    "ragdoll": object_schema({name: rule.schema for name, rule in RAGDOLL_RULES.items()}),
-    "resume": object_schema({name: rule.schema for name, (rule, _) in RESUME_KEYS.items()}),
-    "repeat": object_schema(
-        {"count": list_schema(REPEAT_COUNT.schema, 3), "spacing": checks.OFFSET.schema}, ["count", "spacing"]
-    ),
-    **{key: _members(cls._fields, cls._required) for key, cls in STORED.items()},
-}
-SCENE_KEYS: dict[str, Schema] = {
-    "$schema": {"type": "string"},
-    "version": {"const": VERSION},
-    "description": checks.TEXT.schema,
-    "settings": _members(SETTINGS),
-    "layers": {
-        "anyOf": [
-            list_schema(checks.NAME.schema) | {"maxItems": 32, "uniqueItems": True},
-            {"type": "object", "additionalProperties": Integer(0, 31).schema},
-        ]
-    },
-    "time_groups": {"type": "object", "additionalProperties": SCALE.schema},
-    "arrays": DECLARATIONS_SCHEMA,
-    "shapes": {"type": "object", "additionalProperties": SHAPE_SCHEMA},
-    "preload": list_schema({"anyOf": [checks.PATH.schema, value_schema(Model, type="model")]}),
-    "entities": list_schema(object_schema(ENTITY_KEYS)),
-    **{name: rule.schema for name, rule in CLOCK_RULES.items()},
-}
+@from_registry
+def stored_components() -> dict[str, type[Component]]:
+    return {cls._key: cls for cls in COMPONENTS if not cls._is_derived}
+
+
+@from_registry
+def entity_keys() -> dict[str, Schema]:
+    return {
+        "name": checks.Maybe(checks.NAME).schema,
+        "id": ID.schema,
+        "data": {"description": "Your own JSON, kept as it is."},
+        "arrays": ROWS_SCHEMA,
+        "ragdoll": object_schema({name: rule.schema for name, rule in RAGDOLL_RULES.items()}),
+        "resume": object_schema({name: rule.schema for name, rule in resume_rules().items()}),
+        "repeat": object_schema(
+            {"count": list_schema(REPEAT_COUNT.schema, 3), "spacing": checks.OFFSET.schema}, ["count", "spacing"]
+        ),
+        **{key: _members(cls._fields, cls._required) for key, cls in stored_components().items()},
+    }
+
+
+@from_registry
+def scene_keys() -> dict[str, Schema]:
+    return {
+        "$schema": {"type": "string"},
+        "version": {"const": VERSION},
+        "description": checks.TEXT.schema,
+        "settings": _members(SETTINGS),
+        "layers": {
+            "anyOf": [
+                list_schema(checks.NAME.schema) | {"maxItems": 32, "uniqueItems": True},
+                {"type": "object", "additionalProperties": Integer(0, 31).schema},
+            ]
+        },
+        "time_groups": {"type": "object", "additionalProperties": SCALE.schema},
+        "arrays": DECLARATIONS_SCHEMA,
+        "shapes": {"type": "object", "additionalProperties": SHAPE_SCHEMA},
+        "preload": list_schema({"anyOf": [checks.PATH.schema, value_schema(Model, type="model")]}),
+        "entities": list_schema(object_schema(entity_keys())),
+        **{name: rule.schema for name, rule in CLOCK_RULES.items()},
+    }
 
 
 def scene_schema() -> dict[str, Any]:
@@ -74,4 +84,4 @@ def scene_schema() -> dict[str, Any]:
         "title": f"ecs-physics scene, version {VERSION}",
     }
     definitions = {"$defs": {"shape": {"oneOf": shapes}, "child": value_schema(Child)}}
-    return copy.deepcopy(heading | object_schema(SCENE_KEYS, ["entities"]) | definitions)
+    return copy.deepcopy(heading | object_schema(scene_keys(), ["entities"]) | definitions)

@@ -4,10 +4,9 @@ import json
 from collections import Counter
 from typing import Any
 
-from ecs_physics.components import chains
 from ecs_physics.components.collider import Collider
-from ecs_physics.components.mover import Mover
-from ecs_physics.components.velocity import Velocity
+from ecs_physics.components.team import chain_of
+from ecs_physics.ecs.registry import components_at
 from ecs_physics.ecs.settings import SETTINGS, Settings
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.time_groups import TimeGroups
@@ -15,7 +14,7 @@ from ecs_physics.geometry.shapes.descriptions import Shape, to_json
 from ecs_physics.io.documents.limits import MOST_BYTES, MOST_ENTITIES, data_size
 from ecs_physics.io.scene.arrays import declarations_of, rows_of
 from ecs_physics.io.scene.resuming import disturbed_islands, resume_of
-from ecs_physics.io.scene.schema import STORED, VERSION
+from ecs_physics.io.scene.schema import VERSION
 from ecs_physics.io.scene.source import models_beside
 from ecs_physics.kernel.files import FilePath, replacing
 from ecs_physics.validation.checks import BadValueError
@@ -26,6 +25,7 @@ _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 def write_scene(store: Store, settings: Settings, path: FilePath) -> None:
     if len(store.slots) > MOST_ENTITIES:
         raise BadValueError(f"a scene file holds at most {MOST_ENTITIES:,} entities; take a snapshot instead")
+    store.adopt_members()
     with models_beside(path):
         text = _scene_text(store, settings)
     content = text.encode("utf-8", "backslashreplace")  # which is JSON's own form for half of a surrogate pair
@@ -51,7 +51,7 @@ def _scene_text(store: Store, settings: Settings) -> str:
             name: to_json(value) for name, value in settings._values.items() if value != SETTINGS[name].default
         },
         "layers": store.layers,
-        "time_groups": dict(TimeGroups(store.state.time_scales, store.time_groups)),
+        "time_groups": dict(TimeGroups(store)),
         "arrays": declarations_of(store),
         "shapes": {name: to_json(shape) for shape, name in names.items()},
         "preload": [to_json(model) for model in store.library.preloaded],
@@ -66,24 +66,19 @@ def _in_file_order(store: Store) -> list[int]:
     slots: dict[int, None] = {}
     for identity in sorted(store.slots):
         if (slot := store.slots[identity]) not in slots:
-            slots |= dict.fromkeys(chains.chain_of(store, slot) or [slot])
+            slots |= dict.fromkeys(chain_of(store, slot) or [slot])
     return list(slots)
 
 
 def _entity_line(store: Store, slot: int, shape_names: dict[Shape, str], disturbed: set[int]) -> str:
     row = store.state.entities[slot]
     entry: dict[str, Any] = {"id": row.id} | ({"name": store.names[row.id]} if row.id in store.names else {})
-    for key, cls in STORED.items():
-        if row.components & cls._bit:
-            values = cls._holding({}, store, slot)._values()
-            if cls is Mover and "clock" in values:
-                values["origin"] = Mover._holding({}, store, slot).origin
-            shape = values.pop("shape", None)
-            fields = {name: cls._fields[name].to_json(plain) for name, plain in values.items()}
-            if cls is Collider:
-                fields = {"shape": shape_names.get(shape) or to_json(shape)} | fields
-            if fields or cls is not Velocity:
-                entry[key] = fields
+    for cls in components_at(store, slot):
+        if not cls._is_derived and (values := cls._to_scene(store, slot)) is not None:
+            entry[cls._key] = {
+                name: (isinstance(plain, Shape) and shape_names.get(plain)) or cls._fields[name].to_json(plain)
+                for name, plain in values.items()
+            }
     if rows := rows_of(store, slot):
         entry["arrays"] = rows
     if resume := resume_of(store, slot, disturbed):

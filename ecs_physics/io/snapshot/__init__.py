@@ -4,19 +4,18 @@ The sections are, in order: the description of the tables, a summary in JSON, th
 shapes, the motions, the users' arrays, and then each table that the summary lists.
 """
 
+import functools
 import json
 import struct
 from typing import Any
 
 import numpy as np
 
-from ecs_physics.ecs.component import MOVER
 from ecs_physics.ecs.settings import Settings, SettingsRow
 from ecs_physics.ecs.store import Store
 from ecs_physics.io.snapshot import container, tables, values
-from ecs_physics.io.snapshot.entity_diff import Change, joint_ends
-from ecs_physics.schedule.scheduler import Scheduler
-from ecs_physics.systems.stage import Features
+from ecs_physics.io.snapshot.entity_diff import Change
+from ecs_physics.io.snapshot.migration import from_version_1
 from ecs_physics.validation.checks import InputError
 
 _LONGEST_PATH = 8
@@ -24,10 +23,17 @@ _WITHOUT_DATA = "give data=False to leave the entities' data out"
 
 
 class Snapshots:
-    def __init__(self, store: Store, settings: Settings, scheduler: Scheduler) -> None:
-        self._store, self._settings, self._scheduler, self._tables = store, settings, scheduler, tables.Tables(store)
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        self._known = tables.Tables(store)
         self._shapes, self._motions = values.Catalogue(), values.Catalogue()
         self._names: tuple[dict[int, str], bytes] = {}, b"[]"
+
+    @property
+    def _tables(self) -> tables.Tables:
+        if self._known.every is not self._store.tables:
+            self._known = tables.Tables(self._store)
+        return self._known
 
     def take(self, data: bool) -> bytes:
         store, rows = self._store, self._tables.view()
@@ -35,7 +41,6 @@ class Snapshots:
             "tables": list(rows.raw),
             "numbers": rows.numbers,
             "settings": self._settings._values,
-            "features": vars(self._scheduler._features),
             "layers": store.layers,
             "time_groups": store.time_groups,
             "alpha": store.alpha,
@@ -45,7 +50,7 @@ class Snapshots:
             self._names = dict(store.names), json.dumps(sorted(store.names.items())).encode()
         return container.pack(
             [
-                tables.description(),
+                self._tables.description(tuple(rows.raw)),
                 json.dumps(summary).encode(),
                 self._names[1],
                 self._data_section() if data else b"",
@@ -70,7 +75,7 @@ class Snapshots:
 
     def read(self, snapshot: Any, threads: int | None) -> "Restore":
         try:
-            return Restore(self, container.unpack(snapshot), threads)
+            return Restore(self, *container.unpack(snapshot), threads)
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError, struct.error) as error:
             if isinstance(error, InputError) and error.subject == "snapshot":
                 raise
@@ -80,19 +85,22 @@ class Snapshots:
 class Restore:
     """A snapshot that has been read, and is ready to take the place of a world's state."""
 
-    def __init__(self, owner: Snapshots, sections: list[memoryview], threads: int | None) -> None:
+    def __init__(self, owner: Snapshots, version: int, sections: list[memoryview], threads: int | None) -> None:
         self._owner, store = owner, owner._store
         described, text, names, data, shapes, motions, arrays, *raw = sections
         summary = self._summary = json.loads(bytes(text))
-        self._rows = owner._tables.read(described, dict(zip(summary["tables"], raw, strict=True)), summary["numbers"])
+        by_name = dict(zip(summary["tables"], raw, strict=True))
+        if version == 1:
+            self._rows = owner._tables.convert(*from_version_1(json.loads(bytes(described)), by_name, summary))
+        else:
+            self._rows = owner._tables.read(described, by_name, summary["numbers"])
         if owner._names[1] != bytes(names):
             owner._names = dict(json.loads(bytes(names))), bytes(names)
-        self._change = Change(store, owner._tables.array(self._rows, "entities"), owner._names[0])
+        self._change = Change(store, functools.partial(owner._tables.array, self._rows), owner._names[0])
         self._departing = {identity: self._change.handle(identity, name) for identity, name in summary["departing"]}
         self._data = values.decode(data, self._change.handle) if data else None
         self._shapes = owner._shapes.read(shapes, owner._owned_shapes())
         self._motions = owner._motions.read(motions, store.motions.motions)
-        self._features = Features(**summary["features"] if self._rows.complete else {})
         self._arrays = values.decode(arrays)
         self._settings = summary["settings"] | {"gravity": tuple(summary["settings"]["gravity"])}
         self._settings["threads"] = threads or self._settings["threads"]
@@ -104,7 +112,7 @@ class Restore:
     def commit(self) -> None:
         store = self._owner._store
         summary = self._summary
-        joints = joint_ends(self._owner._store)
+        ties = store.ties()
         self._change.let_go()
         self._owner._tables.write(self._rows)
         self._change.take_on()
@@ -112,10 +120,10 @@ class Restore:
             store.data = self._data
         elif gone := store.data.keys() - store.slots.keys():
             store.data = {identity: value for identity, value in store.data.items() if identity not in gone}
-        if not np.array_equal(joints, restored := joint_ends(store)):
-            store.index_joints(restored.tolist())
+        if ties != store.ties():
+            store.index_ties()
         self._bake()
-        self._owner._scheduler._resume(self._features)
+        store.rebuilt = True
         store.arrays._restore(self._arrays)
         store.time_groups.clear()  # in place, as users hold views of it
         store.time_groups.update(summary["time_groups"])
@@ -134,8 +142,4 @@ class Restore:
             store.library.shapes = self._shapes
             store.rebake_shapes(np.arange(len(self._shapes)))
         if self._motions is not None:
-            store.motions.clear()
-            rows = np.array([store.motions.add(motion) for motion in self._motions])
-            movers = np.flatnonzero(store.state.entities.used["components"] & MOVER)
-            column = store.state.movers.data["motion"]
-            column[movers] = rows[column[movers]]
+            store.rebake_motions(self._motions, unused_too=True)

@@ -14,7 +14,7 @@ import xxhash
 
 from ecs_physics.validation.checks import BadTypeError, BadValueError, show
 
-VERSION = 1
+VERSION = 2
 _MAGIC = b"ECSPHYS\x00"
 _HEAD = struct.Struct("<8sII")
 _CHECKSUM_SIZE = 16
@@ -34,7 +34,8 @@ def pack(sections: Sequence[Section]) -> bytes:
     return b"".join([*parts, checksum.digest()])
 
 
-def unpack(snapshot: Any) -> list[memoryview]:
+def unpack(snapshot: Any) -> tuple[int, list[memoryview]]:
+    """The format version, and the sections."""
     if not isinstance(snapshot, bytes | bytearray | memoryview):
         raise BadTypeError(f"must be the bytes from World.snapshot, not {show(snapshot)}").inside(subject="snapshot")
     whole = memoryview(bytes(snapshot))  # a copy unless it is immutable already
@@ -47,4 +48,4 @@ def unpack(snapshot: Any) -> list[memoryview]:
     if version > VERSION:
         raise refusal(f"it has format version {version}, but this release reads up to {VERSION}; upgrade ecs-physics")
     ends = accumulate(struct.unpack_from(f"<{count}Q", body, _HEAD.size), initial=_HEAD.size + 8 * count)
-    return [body[start:end] for start, end in pairwise(ends)]
+    return version, [body[start:end] for start, end in pairwise(ends)]

@@ -1,42 +1,48 @@
 """Keeps ids, names and live handles true across a restore. It visits only the entities that differ."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import JOINT
+from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.registry import COMPONENTS
 from ecs_physics.ecs.store import Store
 
 
-def _living(entities: NDArray[Any], size: int) -> NDArray[np.int64]:
-    """The id and the components at each slot."""
-    living = np.zeros((2, size), np.int64)
+def _living(entities: NDArray[Any], holders: list[NDArray[Any]], size: int) -> NDArray[np.int64]:
+    """At each slot: the id, the bits of its components, and whether it has each of those that have no bit."""
+    living = np.zeros((2 + len(holders), size), np.int64)
     living[0, : len(entities)] = entities["id"]
     living[1, : len(entities)] = entities["components"]
     living[0, np.flatnonzero(entities["despawned"])] = 0
+    for row, slots in enumerate(holders, 2):
+        living[row, slots] = 1
     return living
 
 
 class Change:
     """From the entities that a store has, to those of a snapshot. Making one changes nothing."""
 
-    def __init__(self, store: Store, entities: NDArray[Any], names: dict[int, str]) -> None:
+    def __init__(self, store: Store, table: Callable[[str], NDArray[Any]], names: dict[int, str]) -> None:
+        """`table` gives one of the snapshot's by its name."""
         self._store = store
         self._names = names
         self._renamed = names != store.names
+        entities, others = table("entities"), [cls for cls in COMPONENTS if not cls._bit]
         size = max(len(entities), store.state.entities.count)
-        before, after = _living(store.state.entities.used, size), _living(entities, size)
+        before = _living(store.state.entities.used, [cls._holders(store) for cls in others], size)
+        after = _living(entities, [table(f"{cls._tables[0]}.slots")[1:] for cls in others], size)
+        self._after, self._others = after, others
         differs = (before != after).any(axis=0)
         for identity, _ in store.names.items() ^ names.items() if self._renamed else ():
             differs[store.slot_of(identity)] = True
         slots = np.flatnonzero(differs)
         self._old: list[int] = before[0, slots[before[0, slots] > 0]].tolist()
         slots = slots[after[0, slots] > 0]
-        self._new = dict(
-            zip(after[0, slots].tolist(), zip(slots.tolist(), after[1, slots].tolist(), strict=True), strict=True)
-        )
+        self._new = dict(zip(after[0, slots].tolist(), slots.tolist(), strict=True))
         self._named: dict[tuple[int, str | None], Entity] = {}
 
     def handle(self, identity: int, name: str | None) -> Entity:
@@ -46,12 +52,15 @@ class Change:
             return store.entity(identity)
         return self._named.setdefault(key, store.buried.get(key) or Entity(store, 0, *key))
 
+    def _will_have(self, slot: int, cls: type[Component]) -> bool:
+        return bool(self._after[1, slot] & cls._bit if cls._bit else self._after[2 + self._others.index(cls), slot])
+
     def let_go(self) -> None:
         """While the old rows are still there. The same id under another name is another entity."""
         store = self._store
         staying = {each for each in self._old if each in self._new and self._names.get(each) == store.names.get(each)}
         for entity in filter(None, map(store.handles.get, staying)):
-            for cls in [cls for cls in entity._handles if not cls._bit & self._new[entity.id][1]]:
+            for cls in [cls for cls in entity._handles if not self._will_have(self._new[entity.id], cls)]:
                 store.release(entity, cls)  # first, as its last values may name any other entity
         for identity in self._old:
             if identity in store.handles and identity not in staying:
@@ -65,7 +74,7 @@ class Change:
             store.names, store.ids = dict(self._names), {name: identity for identity, name in self._names.items()}
         store.buried.update(self._named)
         held = {key[:2] for key in store.buried_components} if self._new else set()
-        for identity, (slot, _) in self._new.items():
+        for identity, slot in self._new.items():
             store.slots[identity] = slot
             key = identity, store.names.get(identity)
             entity = store.handles.get(identity) or store.buried.pop(key, None)
@@ -73,10 +82,3 @@ class Change:
                 store.revive(entity or Entity(store, 0, *key), slot)
         if self._old or self._new:
             store.note_change([*self._old, *self._new])
-
-
-def joint_ends(store: Store) -> NDArray[np.int64]:
-    """The id of each joint and of its two bodies."""
-    state = store.state
-    slots = np.flatnonzero(state.entities.used["components"] & JOINT)
-    return np.array([state.entities.data["id"][slots], *(state.joints.data[end][slots] for end in "ab")]).T

@@ -1,4 +1,4 @@
-"""Instructions for atomic words, for prefetching, and for calls by address."""
+"""Instructions for atomic words, for prefetching, and for loads, stores and calls by address."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -55,6 +55,17 @@ def _prefetch(builder: ir.IRBuilder, row: ir.Value, offset: ir.Value) -> ir.Valu
     return I64(0)
 
 
+def _peek(builder: ir.IRBuilder, address: ir.Value) -> ir.Value:
+    return builder.load(builder.inttoptr(address, I64.as_pointer()), align=1)
+
+
+def _poke(builder: ir.IRBuilder, address: ir.Value, value: ir.Value) -> ir.Value:
+    builder.store(value, builder.inttoptr(address, I64.as_pointer()), align=1)
+    return value
+
+
+_register(atomics.peek, _peek)
+_register(atomics.poke, _poke)
 _register(prefetch.prefetch_line, _prefetch)
 _register(atomics.observe, lambda builder, word: builder.load_atomic(_value_of(builder, word), "acquire", 8))
 _register(atomics.publish, _exchange("xchg"))

@@ -26,6 +26,10 @@ class TracedType(types.Type):
         self.llvm = ir.ArrayType(number, float_count(cls)) if cls else number
         super().__init__(f"{cls.__name__ if cls else 'Lanes'}({number})")
 
+    @property
+    def key(self) -> tuple[str, type[Value] | None]:
+        return self.name, self.cls  # two classes may have one name
+
     def can_convert_from(self, context: Any, other: types.Type) -> Conversion | None:
         if self.cls:
             scalar = isinstance(other, TracedType) and other.cls is self.cls and other.number == F64

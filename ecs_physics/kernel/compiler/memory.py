@@ -18,19 +18,12 @@ from numba.extending import (
 )
 
 from ecs_physics.kernel.compiler.formulas import TracedType, lift, llvm_type, lower
-from ecs_physics.kernel.compiler.symbols import BIT, F32, F64, I32, I64, Traced, convert, real_type
+from ecs_physics.kernel.compiler.symbols import BIT, F32, F64, I32, I64, Traced, convert, real_type, width_of
 from ecs_physics.kernel.compiler.transpose import gather, scatter
 from ecs_physics.kernel.host import CHECK_BOUNDS
-from ecs_physics.kernel.tables import (
-    Layout,
-    NumbersLayout,
-    RowClass,
-    SpanLayout,
-    TableLayout,
-    layout_of,
-    overlay,
-    scratch,
-)
+from ecs_physics.kernel.layouts import Layout, NumbersLayout
+from ecs_physics.kernel.sparse import SparseLayout
+from ecs_physics.kernel.tables import RowClass, SpanLayout, TableLayout, layout_of, overlay, scratch
 from ecs_physics.kernel.values import assemble, flatten
 
 BYTE = ir.IntType(8)
@@ -46,6 +39,13 @@ class Reference(types.Type):
         self.width = width
         self.stride = stride
         super().__init__(f"{layout.label}[{width}x{stride}]" if width else layout.label)
+
+    @property
+    def key(self) -> tuple[str, Any]:
+        layout = self.layout
+        while hasattr(layout, "item"):
+            layout = layout.item
+        return self.name, getattr(layout, "value_class", None)  # two value classes may have one name
 
 
 class _RowClassType(types.Dummy):
@@ -97,24 +97,35 @@ def _shifted(builder: ir.IRBuilder, kind: Reference, value: ir.Value, offset: ir
     return builder.gep(value, [offset], inbounds=True)
 
 
-def _locate_item(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
-    (kind, index_kind), (base, index) = signature.args[:2], arguments[:2]
-    if isinstance(kind.layout, TableLayout):
-        header, fields = base, kind.layout.fields
+def _item_address(context: Any, builder: ir.IRBuilder, kind: Reference, base: ir.Value, index: Traced) -> ir.Value:
+    layout = kind.layout
+    if isinstance(layout, SparseLayout):
+        if width_of(index.value.type):
+            raise TypeError("lanes cannot index a Sparse: keep row numbers in them, and index its `rows`")
+        numbers, rows = (builder.gep(base, [I64(layout.fields[name][1])]) for name in ("index", "rows"))
+        entry = _item_address(context, builder, _field(kind, "index"), numbers, index)
+        number = builder.zext(builder.load(builder.bitcast(entry, I32.as_pointer())), I64)
+        return _item_address(context, builder, _field(kind, "rows"), rows, Traced(builder, number))
+    if isinstance(layout, TableLayout):
+        header = base
         base, limit = (
-            builder.load(builder.bitcast(builder.gep(header, [I64(fields[name][1])]), field.as_pointer()))
+            builder.load(builder.bitcast(builder.gep(header, [I64(layout.fields[name][1])]), field.as_pointer()))
             for name, field in (("address", POINTER), ("capacity", I64))
         )
         base.set_metadata("invariant.load", builder.module.add_metadata([]))  # only Python grows a table
     else:
-        limit = I64(kind.layout.count)
-    index = lift(builder, index, index_kind)
+        limit = I64(layout.count)
     if CHECK_BOUNDS:
         with cgutils.if_unlikely(builder, ((index < 0) | (index >= Traced(builder, limit))).any_lane().value):
             context.call_conv.return_user_exc(builder, IndexError)
-    if isinstance(index_kind, TracedType):
+    if width_of(index.value.type):
         return cgutils.make_anonymous_struct(builder, [base, index.value])
-    return _shifted(builder, kind, base, (index * kind.layout.item.dtype.itemsize).value)
+    return _shifted(builder, kind, base, (index * layout.item.dtype.itemsize).value)
+
+
+def _locate_item(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
+    kind, index_kind = signature.args[:2]
+    return _item_address(context, builder, kind, arguments[0], lift(builder, arguments[1], index_kind))
 
 
 def _lane_addresses(builder: ir.IRBuilder, place: Reference, value: ir.Value, writing: bool) -> list[ir.Value]:
@@ -184,7 +195,7 @@ def _write_field(context: Any, builder: ir.IRBuilder, signature: Any, arguments:
 
 
 def _is_indexable(kind: types.Type) -> bool:
-    return isinstance(kind, Reference) and isinstance(kind.layout, SpanLayout | TableLayout)
+    return isinstance(kind, Reference) and isinstance(kind.layout, SpanLayout | TableLayout | SparseLayout)
 
 
 @infer_global(operator.getitem)

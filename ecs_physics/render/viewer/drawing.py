@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.dynamics.body import interpolate
-from ecs_physics.ecs.component import Array
+from ecs_physics.components.transform import interpolate
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.descriptions import Shape
-from ecs_physics.render.batches import Rows, can_move, collider_slots, grouped, is_plane
+from ecs_physics.render.batches import Rows, collider_slots, grouped, is_movable, is_plane
 from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
 from ecs_physics.render.framing import frame_ahead, upright_axes
 from ecs_physics.render.lines import LINK_COLOUR, coloured, grids, outlines, overlay, ropes
 from ecs_physics.render.meshes import as_unit, render_mesh
 from ecs_physics.render.viewer.playback import Playback
 from ecs_physics.render.viewer.server import Server
+from ecs_physics.validation.checks import Array
 from ecs_physics.world import World
 
 _POSITION = slice(0, 3)
@@ -65,7 +65,7 @@ class Drawing:
         if playback.jumps != self._jumps:
             self._jumps, self._ids, self._own = playback.jumps, np.zeros(0, np.int64), np.zeros((0, 4), np.int16)
         slots = collider_slots(store)
-        moving, shapes = can_move(store, slots), store.state.colliders.data["shape"][slots]
+        moving, shapes = is_movable(store, slots), store.state.colliders.data["shape"][slots]
         positions, rotations = interpolate(store.state.transforms.data[slots], store.step_count, playback.alpha)
         shades = self._shades(store, slots, look, moving, playback.blockages.roles(store, slots))
         self._learn_shapes(store)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.ecs.component import MOVER
+from ecs_physics.components.mover import MOVER
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.kernel.files import encodable
 from ecs_physics.render.batches import label

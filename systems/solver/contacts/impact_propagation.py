@@ -10,8 +10,9 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.lanes import absolute, any_lane, maximum, select
 from ecs_physics.kernel.maths import ZERO
-from ecs_physics.systems.solver.impulses import push_point, relative_normal_velocity, set_velocities, velocities_of
-from ecs_physics.systems.solver.rows import Solver, WideContact, wide_contact_at
+from ecs_physics.systems.solver.contacts.rows import WideContact, push_point, relative_normal_velocity, wide_contact_at
+from ecs_physics.systems.solver.impulses import set_velocities, velocities_of
+from ecs_physics.systems.solver.rows import Solver
 from ecs_physics.tuning import PROPAGATION_RESTITUTION, PROPAGATION_ROUNDS
 
 

@@ -1,5 +1,6 @@
 """Moves manifolds into SIMD lanes before the substeps, and their results back afterwards."""
 
+from ecs_physics.dynamics.body import InverseMass
 from ecs_physics.dynamics.contacts import Load, Manifold
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
@@ -20,8 +21,16 @@ from ecs_physics.kernel.maths import (
     perpendicular,
 )
 from ecs_physics.kernel.prefetch import ahead, prefetch, span_of
-from ecs_physics.systems.solver.impulses import relative_normal_velocity, separation_now, shifts_of
-from ecs_physics.systems.solver.rows import InverseMass, Solver, WideContact, WidePoint, mean_point_of, wide_contact_at
+from ecs_physics.systems.solver.contacts.rows import (
+    WideContact,
+    WidePoint,
+    mean_point_of,
+    relative_normal_velocity,
+    separation_now,
+    wide_contact_at,
+)
+from ecs_physics.systems.solver.impulses import shifts_of
+from ecs_physics.systems.solver.rows import Solver
 
 _MANIFOLD = span_of(Manifold)
 _POINT = span_of(WidePoint)

@@ -17,15 +17,15 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, any_lane, maximum, minimum, reciprocal, select, sqrt
 from ecs_physics.kernel.maths import STILL, ZERO, Spatial, Vec3, conjugate, dot, point_velocity, rotate, squared
 from ecs_physics.systems.solver.contacts.impact_propagation import propagate_impacts
-from ecs_physics.systems.solver.impulses import (
+from ecs_physics.systems.solver.contacts.rows import (
+    WideContact,
     push_point,
     relative_normal_velocity,
     separation_now,
-    set_velocities,
-    shifts_of,
-    velocities_of,
+    wide_contact_at,
 )
-from ecs_physics.systems.solver.rows import Solver, WideContact, wide_contact_at
+from ecs_physics.systems.solver.impulses import set_velocities, shifts_of, velocities_of
+from ecs_physics.systems.solver.rows import Solver
 from ecs_physics.tuning import BOUNCE_ROUNDS
 
 _PASSES = 3  # over all bundles, for a body that hits with several manifolds at once

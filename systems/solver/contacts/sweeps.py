@@ -10,44 +10,45 @@ push-out, which takes back the speed that pushing out added. Friction acts there
 A contact in which only one body gives way is twice as stiff in frequency.
 """
 
-import math
 from typing import Annotated
 
 from ecs_physics.ecs.settings import SettingsRow
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
-from ecs_physics.kernel.decorators import formula, helper, inlined
+from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
+from ecs_physics.kernel.layouts import Wide
 from ecs_physics.kernel.maths import HUGE, Spatial, across, capped, cross, dot, point_velocity, squared
 from ecs_physics.kernel.prefetch import prefetch, span_of
-from ecs_physics.kernel.tables import Row, Span, Wide, scratch
-from ecs_physics.kernel.values import Value, value_type
+from ecs_physics.kernel.tables import Row, Span, scratch
 from ecs_physics.systems.solver.contacts.prepare import prepare_contacts, store_contacts
-from ecs_physics.systems.solver.impulses import (
-    apply_impulse,
+from ecs_physics.systems.solver.contacts.rows import (
+    MeanPoint,
+    WideContact,
+    WidePoint,
+    mean_point_of,
     push_point,
     relative_normal_velocity,
     separation_now,
+    wide_contact_at,
+)
+from ecs_physics.systems.solver.impulses import (
+    Softness,
+    apply_impulse,
     set_velocities,
     shifts_of,
+    softness,
     velocities_of,
 )
-from ecs_physics.systems.solver.rows import MeanPoint, Solver, WideContact, WidePoint, mean_point_of, wide_contact_at
+from ecs_physics.systems.solver.kinds import RELAX, SOLVE, WARM_START, is_first_substep, is_last_substep
+from ecs_physics.systems.solver.rows import Solver
 
-FIRST_WARM_START, WARM_START, SOLVE, RELAX, LAST_RELAX = range(5)
-"""The first sweep also fills each bundle and the last one stores it, while it is in the cache."""
+_LAST_RELAX = RELAX + 1
 _NEVER = 1e9  # m/s
 # Each sweep asks for the next bundle piece by piece, as it goes through this one.
 _POINT, _TOGETHER = span_of(WidePoint), span_of(MeanPoint)
 _FRICTION, _SHARE = span_of(WideContact, "friction"), span_of(WideContact, "share")
-
-
-@value_type
-class Softness(Value):
-    bias_rate: float  # 1/s; push-out speed for each metre of overlap
-    compliance: float  # s in the formula above
-    mass_scale: float  # 1 / (1 + s)
 
 
 class _Goals(Row):
@@ -55,14 +56,6 @@ class _Goals(Row):
 
     bias: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]  # m/s; the speed at which it may close
     compliance: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]
-
-
-@formula
-def softness(frequency: float, damping_ratio: float, substep: float) -> Softness:
-    omega = 2.0 * math.pi * frequency
-    a = 2.0 * damping_ratio + substep * omega
-    compliance = 1.0 / (substep * omega * a)
-    return Softness(omega / a, compliance, 1.0 / (1.0 + compliance))
 
 
 @helper
@@ -135,7 +128,7 @@ def _set_goals(
             goals.compliance[k] = select(separation > 0.0, 0.0, spring.compliance)
         else:
             # An impact that has not happened by the last sweep belongs to the next step, whole.
-            waiting = (separation > 0.0) & (point.impulse == 0.0) & (kind == LAST_RELAX)
+            waiting = (separation > 0.0) & (point.impulse == 0.0) & (kind == _LAST_RELAX)
             goals.bias[k] = select(waiting, _NEVER, maximum(separation, 0.0) * rate)
 
 
@@ -214,19 +207,20 @@ def _push_out(solver: Solver, settings: SettingsRow, start: int, stop: int) -> N
 @helper
 def _relax(state: State, start: int, stop: int, last: bool) -> None:
     for index in range(start, stop):
-        _solve(state.solver, index, state.settings, Softness(0.0, 0.0, 1.0), select(last, LAST_RELAX, RELAX))
+        _solve(state.solver, index, state.settings, Softness(0.0, 0.0, 1.0), select(last, _LAST_RELAX, RELAX))
         if last and not state.solver.bounces:
             store_contacts(state, index)
 
 
 @kernel
 def sweep_contacts(state: State, start: int, stop: int, kind: int) -> None:
-    if kind <= WARM_START:
+    """The first sweep also fills each wide constraint and the last one stores it, while it is in the cache."""
+    if kind == WARM_START:
         for index in range(start, stop):
-            if kind == FIRST_WARM_START:
+            if is_first_substep(state):
                 prepare_contacts(state, index)
             _warm_start(state.solver, index)
     elif kind == SOLVE:
         _push_out(state.solver, state.settings, start, stop)
     else:
-        _relax(state, start, stop, kind == LAST_RELAX)
+        _relax(state, start, stop, is_last_substep(state))

@@ -1,1 +1,32 @@
-"""Joints as a kind of constraint."""
+"""Joints as a kind of constraint.
+
+`edits` brings them into the contact graph, `prepare` moves them into lanes and back, `jacobians` has their algebra,
+and `sweeps` solves them.
+"""
+
+from ecs_physics.schedule.probes import STATE, all_of
+from ecs_physics.schedule.stage import Assign, If, Pass
+from ecs_physics.systems.solver.joints.edits import update_joints
+from ecs_physics.systems.solver.joints.prepare import break_joints, colour_joints, place_joints
+from ecs_physics.systems.solver.joints.sweeps import sweep_joints
+from ecs_physics.systems.solver.kinds import ConstraintKind, register_kind, sweep_passes
+from ecs_physics.tuning import PAIR_BLOCK, WIDE_BLOCK
+
+_WORK = STATE.joint_solver
+_COLOURING = [Pass(place_joints, (0, STATE.joint_pairs.count), PAIR_BLOCK), Pass(colour_joints)]
+JOINTS = register_kind(
+    ConstraintKind(
+        name="joints",
+        order=20,
+        used=STATE.joints.ever_used,
+        update=[Pass(update_joints)],
+        prepare=[
+            Assign(_WORK.buffer.starts.count, 0),
+            Assign(_WORK.chain_starts.count, 0),
+            If(all_of(STATE.active_pairs.count, STATE.joint_pairs.count), _COLOURING),
+        ],
+        active=_WORK.buffer.starts.count,
+        **sweep_passes(sweep_joints, colours=_WORK.buffer.colour_ends, grain=WIDE_BLOCK),
+        store=[Pass(break_joints, when=_WORK.overloaded)],
+    )
+)

@@ -4,6 +4,9 @@ All locked coordinates are solved together, as one block of up to six. A freedom
 that block, so a motor or a spring on a long arm feels the true inertia, and one sweep is enough for one joint.
 """
 
+from typing import Protocol
+
+from ecs_physics.dynamics.body import InverseMass
 from ecs_physics.dynamics.contacts import Anchors
 from ecs_physics.dynamics.joints import twist_and_swing, whole_angle, wound
 from ecs_physics.ecs.settings import SettingsRow
@@ -33,11 +36,21 @@ from ecs_physics.kernel.maths import (
     transposed,
     unit,
 )
-from ecs_physics.systems.solver.contacts.sweeps import Softness, softness
-from ecs_physics.systems.solver.impulses import apply_impulse, shifts_of
-from ecs_physics.systems.solver.joints.rows import ChainJoint, WideJoint
-from ecs_physics.systems.solver.rows import InverseMass, Solver
+from ecs_physics.systems.solver.impulses import Constraint, Softness, apply_impulse, shifts_of, softness
+from ecs_physics.systems.solver.joints.rows import WideJoint
+from ecs_physics.systems.solver.rows import Solver
 from ecs_physics.tuning import JOINT_DAMPING_RATIO, JOINT_STIFFNESS_SHARE
+
+
+class Anchored(Constraint, Protocol):
+    """A joint in a chain, or one in each lane."""
+
+    inverse_mass_a: InverseMass
+    inverse_mass_b: InverseMass
+    start_arms: Anchors
+    start_offset: Vec3
+    arms: Anchors
+
 
 _WORLD = Mat3(X_AXIS, Y_AXIS, Z_AXIS)
 _GIVE = 1e-6  # of the trace; keeps the block invertible where bodies have locked axes
@@ -154,7 +167,7 @@ def speeds_of(wide: WideJoint, a: Spatial, b: Spatial) -> Spatial:
 
 
 @inlined
-def push_joint(wide: WideJoint | ChainJoint, load: Spatial, a: Spatial, b: Spatial) -> tuple[Spatial, Spatial]:
+def push_joint(wide: Anchored, load: Spatial, a: Spatial, b: Spatial) -> tuple[Spatial, Spatial]:
     change_a, change_b = _apply_to_both(wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, load)
     return a + change_a, b + change_b
 
@@ -211,7 +224,7 @@ def _turn_of(solver: Solver, row: int) -> Quat:
 
 
 @inlined
-def anchors_now(solver: Solver, wide: WideJoint | ChainJoint) -> tuple[Anchors, Vec3]:
+def anchors_now(solver: Solver, wide: Anchored) -> tuple[Anchors, Vec3]:
     """The arms, and the way from A's anchor to B's, after all that the bodies have moved since the step began."""
     (shift_a, shift_b), start = shifts_of(solver, wide), wide.start_arms
     arm_a = rotate(_turn_of(solver, wide.row_a), start.a)

@@ -1,6 +1,7 @@
 """Colours the awake joints, moves them into lanes, and afterwards keeps their results and breaks the overloaded."""
 
-from ecs_physics.dynamics.body import DYNAMIC, pose_of
+from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.body import DYNAMIC, InverseMass
 from ecs_physics.dynamics.contacts import JOINT_BROKEN, Anchors
 from ecs_physics.dynamics.joints import MOST_DOFS, JointConstraint
 from ecs_physics.ecs.state import State
@@ -26,15 +27,14 @@ from ecs_physics.kernel.maths import (
     squared,
 )
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
-from ecs_physics.kernel.tables import push
+from ecs_physics.kernel.tables import NO_ROOM, has_room, push
 from ecs_physics.systems.activity import note_edit
-from ecs_physics.systems.joints import frames_of
 from ecs_physics.systems.pairs import send_event
-from ecs_physics.systems.solver.articulations import is_inner
 from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
+from ecs_physics.systems.solver.joints.edits import frames_of
 from ecs_physics.systems.solver.joints.jacobians import aim_joints, work
 from ecs_physics.systems.solver.joints.rows import WideDof, WideJoint, wide_joint_at
-from ecs_physics.systems.solver.rows import InverseMass, Solver
+from ecs_physics.systems.solver.rows import Solver
 from ecs_physics.tuning import LEVER_SHARE
 
 _TO_SOLVE, _TO_PLACE = span_of(JointConstraint, "anchors"), span_of(JointConstraint)
@@ -42,6 +42,11 @@ _BALL_PART, _DOFS = (span_of(WideJoint, field) for field in ("rotation_a", "dofs
 _DOF = span_of(WideDof)
 _ALONG_THE_ARM = 0.1  # the radius of that mass, as a share of the arm
 _NEARLY = 0.999  # lanes round otherwise than `break_joints`, which decides
+
+
+@helper
+def is_inner(state: State, slot: int) -> bool:
+    return (state.graph[slot].joints == 2) & (state.bodies[slot].motion == DYNAMIC)
 
 
 @kernel
@@ -100,7 +105,8 @@ def _enter(state: State, index: int) -> None:
         state.graph[pair.ends[0].body].rest_time = state.graph[pair.ends[1].body].rest_time = 0.0
     if constraint.ends_run:
         push(state.joint_solver.chain_starts, 2 * index + is_inner(state, pair.ends[0].body))
-    add_entry(state.solver, pair.joint, dynamic_a, dynamic_b, constraint.size, constraint.colour)
+    row = state.joint_constraints.index[pair.joint]
+    add_entry(state.solver, row, dynamic_a, dynamic_b, constraint.size, constraint.colour)
 
 
 @helper
@@ -110,41 +116,40 @@ def _length(size: int) -> int:
 
 @kernel
 def colour_joints(state: State) -> int:
-    """Returns the number of bundles, or -1 if there was no room."""
     solver, joints = state.solver, state.joint_solver
     if not begin_colouring(state, state.joint_pairs.count):
-        return -1
+        return NO_ROOM
     joints.chain_starts.count = 0
     for position in range(state.joint_pairs.count):
         prefetch(state.joint_constraints[state.pairs[ahead(state.joint_pairs, position, 8)].joint], 0, LINE // 2)
         _enter(state, state.joint_pairs[position])
-    colours = colour_newcomers(solver, state.joint_constraints)
+    colours = colour_newcomers(solver, state.joint_constraints.rows)
     return lay_out(solver, colours, joints.buffer, _length)
 
 
 @helper
 def _prepare(state: State, wide: WideJoint) -> None:
-    joint_constraints = state.joint_constraints[wide.constraint]
-    axes = state.joint_axes[wide.constraint]
-    wide.row_a = joint_constraints.row_a
-    wide.row_b = joint_constraints.row_b
-    wide.start_arms = joint_constraints.arms
-    wide.start_offset = joint_constraints.offset
+    constraints = state.joint_constraints.rows[wide.constraint]
+    axes = state.joint_axes.rows[wide.constraint]
+    wide.row_a = constraints.row_a
+    wide.row_b = constraints.row_b
+    wide.start_arms = constraints.arms
+    wide.start_offset = constraints.offset
     wide.inverse_mass_a = state.solver.masses[maximum(wide.row_a, 0)].inverse_mass
     wide.inverse_mass_b = state.solver.masses[maximum(wide.row_b, 0)].inverse_mass
-    wide.turns = any_lane(joint_constraints.turns > 0)
+    wide.turns = any_lane(constraints.turns > 0)
     wide.count = 0
     wide.total = STILL
     if wide.turns:
         wide.rotation_a = axes.rotation_a
         wide.rotation_b = axes.rotation_b
         wide.locked = axes.locked
-        wide.length = joint_constraints.length
-        wide.winding = joint_constraints.winding
-        wide.dof_count = joint_constraints.count
-        wide.impulse = joint_constraints.impulse * wide.locked
+        wide.length = constraints.length
+        wide.winding = constraints.winding
+        wide.dof_count = constraints.count
+        wide.impulse = constraints.impulse * wide.locked
     else:
-        wide.impulse = Spatial(joint_constraints.impulse.linear, ZERO)
+        wide.impulse = Spatial(constraints.impulse.linear, ZERO)
     for k in range(MOST_DOFS if wide.turns else 0):
         present, dof = wide.dof_count > k, wide.dofs[k]
         if not any_lane(present):
@@ -157,7 +162,7 @@ def _prepare(state: State, wide: WideJoint) -> None:
 @inlined
 def _prefetch_constraints(state: State, wide: int) -> None:
     for lane in range(WIDTH):
-        prefetch(state.joint_constraints[ahead(state.joint_solver.buffer.lanes, wide * WIDTH, lane)], 0, _TO_SOLVE)
+        prefetch(state.joint_constraints.rows[ahead(state.joint_solver.buffer.lanes, wide * WIDTH, lane)], 0, _TO_SOLVE)
 
 
 @helper
@@ -170,35 +175,38 @@ def prepare_joints(state: State, index: int) -> None:
 
 
 @helper
-def _keep(state: State, wide: WideJoint, joint_constraints: JointConstraint) -> None:
-    axes = state.joint_axes[wide.constraint]
-    joint_constraints.impulse, strain = wide.impulse, sqrt(work(wide.error, wide.error))
+def _keep(state: State, wide: WideJoint, constraints: JointConstraint) -> None:
+    axes = state.joint_axes.rows[wide.constraint]
+    constraints.impulse, strain = wide.impulse, sqrt(work(wide.error, wide.error))
     if wide.turns:
-        joint_constraints.winding = select(squared(wide.locked.angular) + wide.dof_count > 0.0, wide.winding, 0.0)
+        constraints.winding = select(squared(wide.locked.angular) + wide.dof_count > 0.0, wide.winding, 0.0)
     for k in range(wide.count):
         dof, limits = wide.dofs[k], wide.dofs[k].drive.limits
         axes.dofs[k].accumulated = dof.accumulated
         beyond = maximum(limits.low - dof.position, dof.position - limits.high)
         strain = select(dof.mass > 0.0, maximum(strain, beyond), strain)
-    joint_constraints.strain = strain
+    constraints.strain = strain
 
 
 @helper
 def store_joints(state: State, index: int) -> None:
     wide = wide_joint_at(state.joint_solver, index)
     _prefetch_constraints(state, index + 1)
-    joint_constraints = state.joint_constraints[wide.constraint]
+    constraints = state.joint_constraints.rows[wide.constraint]
     reaction = wide.total * (1.0 / state.settings.dt)
-    strength = joint_constraints.strength * _NEARLY
-    joint_constraints.reaction, most = reaction, strength * strength
-    _keep(state, wide, joint_constraints)
+    strength = constraints.strength * _NEARLY
+    constraints.reaction, most = reaction, strength * strength
+    _keep(state, wide, constraints)
     beyond = (squared(reaction.linear) > most.linear) | (squared(reaction.angular) > most.angular)
     if any_lane(beyond & (wide.constraint > 0)):
         state.joint_solver.overloaded = True
 
 
 @kernel
-def break_joints(state: State) -> None:
+def break_joints(state: State) -> int:
+    if not has_room(state.events, state.joint_pairs.count):
+        return NO_ROOM
+    state.joint_solver.overloaded = False
     for position in range(state.joint_pairs.count):  # not by lane, whose order depends on the width
         slot = state.pairs[state.joint_pairs[position]].joint
         joint, reaction = state.joints[slot], state.joint_constraints[slot].reaction
@@ -209,3 +217,4 @@ def break_joints(state: State) -> None:
             note_edit(state, slot)
             anchor = state.bodies[joint.tip].centre + state.joint_constraints[slot].arms.b
             send_event(state, JOINT_BROKEN, slot, 0, anchor, ZERO, length(reaction.linear) * state.settings.dt)
+    return 0

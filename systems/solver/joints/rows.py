@@ -2,13 +2,16 @@
 
 from typing import Annotated
 
+from ecs_physics.dynamics.body import InverseMass
 from ecs_physics.dynamics.contacts import Anchors
 from ecs_physics.dynamics.joint_parts import Drive
 from ecs_physics.dynamics.joints import MOST_DOFS, AccumulatedImpulse, Winding
+from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import inlined
+from ecs_physics.kernel.layouts import Role, Wide
 from ecs_physics.kernel.maths import Mat3, Quat, Spatial, Symmetric, Vec3
-from ecs_physics.kernel.tables import PER_SLOT, Role, Row, Span, Table, Wide, overlay
-from ecs_physics.systems.solver.rows import ConstraintBuffer, InverseMass
+from ecs_physics.kernel.tables import PER_SLOT, Row, Span, Table, overlay
+from ecs_physics.systems.solver.rows import ConstraintBuffer
 
 
 class WideDof(Row):
@@ -51,37 +54,13 @@ class WideJoint(Row):
     dofs: Annotated[Span[WideDof], MOST_DOFS]
 
 
-class ChainJoint(Row):
-    """A joint of a chain that is solved exactly. Its body B is the next one's A."""
-
-    slot: int
-    row_a: int
-    row_b: int
-    sign: float  # -1 if A is the joint's tip
-    length: float  # m; negative unless it is a rod or a rope, which holds along one line only
-    rope: bool  # it can only pull
-    slack: bool
-    line: Vec3  # of a rod, from A to B
-    inverse_mass_a: InverseMass
-    inverse_mass_b: InverseMass
-    start_arms: Anchors
-    start_offset: Vec3
-    arms: Anchors
-    error: Vec3  # m
-    inverse_effective_mass: float  # 1/kg
-    mass: Symmetric  # with all the joints before it holding
-    shares: Mat3  # from its impulse to the one that the joint before must add
-    wanted: Vec3  # m/s
-    impulse: Vec3  # N s; on B
-    total: Vec3
-
-
 class JointSolver(Row):
-    buffer: ConstraintBuffer  # of joints, by slot
+    buffer: ConstraintBuffer  # of joints, by their rows in `joint_constraints` and `joint_axes`, which are alike
     overloaded: bool  # whether any joint may have to break
     chain_starts: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # edges that lead into a run of bodies with two joints
-    chain_ends: Annotated[Table[int], Role.SCRATCH]  # the row after each chain's last
-    chained: Annotated[Table[ChainJoint], Role.SCRATCH]
+
+
+State.declare(joint_solver=JointSolver)
 
 
 @inlined

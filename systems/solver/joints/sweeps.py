@@ -9,9 +9,8 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, clamp, maximum, minimum, select, signed, sqrt
 from ecs_physics.kernel.maths import Spatial
 from ecs_physics.kernel.prefetch import prefetch, span_of
-from ecs_physics.systems.joints import FAR
-from ecs_physics.systems.solver.contacts.sweeps import FIRST_WARM_START, LAST_RELAX, SOLVE, WARM_START, Softness
-from ecs_physics.systems.solver.impulses import set_velocities, velocities_of
+from ecs_physics.systems.solver.impulses import Softness, set_velocities, velocities_of
+from ecs_physics.systems.solver.joints.edits import FAR
 from ecs_physics.systems.solver.joints.jacobians import (
     aim_joints,
     in_world,
@@ -23,6 +22,7 @@ from ecs_physics.systems.solver.joints.jacobians import (
 )
 from ecs_physics.systems.solver.joints.prepare import prepare_joints, store_joints
 from ecs_physics.systems.solver.joints.rows import WideDof, WideJoint, wide_joint_at
+from ecs_physics.systems.solver.kinds import RELAX, SOLVE, WARM_START, is_first_substep, is_last_substep
 from ecs_physics.systems.solver.rows import Solver
 from ecs_physics.tuning import SERVO_RATE, STIFFEST_SPRING_SHARE
 
@@ -115,15 +115,16 @@ def _solve(solver: Solver, wide: WideJoint, spring: Softness, substep: float, pu
 
 @kernel
 def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
+    """As for contacts, the first sweep also fills each wide constraint, and the last one stores it."""
     solver, substep = state.solver, state.settings.dt / state.settings.substeps
     spring = select(kind == SOLVE, joint_softness(state.settings), _RIGID)
     for index in range(start, stop):
         wide = wide_joint_at(state.joint_solver, index)
         following = wide_joint_at(state.joint_solver, index + 1)
         prefetch(following, 0, _TO_WARM)
-        if kind == FIRST_WARM_START:
+        if kind == WARM_START and is_first_substep(state):
             prepare_joints(state, index)
-        if kind <= WARM_START:
+        if kind == WARM_START:
             a, b = velocities_of(solver, wide)
             a, b = push_joint(wide, _load(wide), a, b)
             set_velocities(solver, wide, a, b)
@@ -135,5 +136,5 @@ def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
         _solve(solver, wide, spring, substep, kind == SOLVE)
         if kind != SOLVE:
             wide.total += _load(wide)
-        if kind == LAST_RELAX:
+        if kind == RELAX and is_last_substep(state):
             store_joints(state, index)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.components.collider import ALL, Collider
-from ecs_physics.components.rigid_body import AXES, RigidBody
+from ecs_physics.components.rigid_body import RigidBody
+from ecs_physics.dynamics.joint_parts import AXES
 from ecs_physics.io.importers.building import Entry, Level
 from ecs_physics.io.importers.gltf.objects import NUMBER, SIZE, Item
 from ecs_physics.io.importers.gltf.shapes import KHR, OMI

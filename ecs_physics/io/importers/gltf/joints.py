@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ecs_physics.components.joint import Joint
-from ecs_physics.components.rigid_body import AXES
+from ecs_physics.dynamics.joint_parts import AXES
 from ecs_physics.io.importers.building import Level
 from ecs_physics.io.importers.gltf.objects import NUMBER, SIZE, Item
 from ecs_physics.io.importers.solids import SAME, Matrix, Points, pose_fields

@@ -3,8 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.mover import MOVER
+from ecs_physics.components.rigid_body import RIGID_BODY
 from ecs_physics.dynamics.contacts import QUARANTINED
-from ecs_physics.ecs.component import CHARACTER, MOVER, REBUILD, RIGID_BODY
+from ecs_physics.ecs.state import REBUILD
 from ecs_physics.ecs.store import Store
 
 
@@ -17,7 +20,7 @@ def quarantine(store: Store, slots: NDArray[np.intp]) -> None:
     frozen = slots[components & (RIGID_BODY | CHARACTER | MOVER) == RIGID_BODY]
     state.rigid_bodies.data["kinematic"][frozen] = True
     state.colliders.data["enabled"][frozen] = False
-    joints = [store.slots[joint] for identity in ids.tolist() for joint in store._joints.get(identity, ())]
+    joints = [store.slots[joint] for identity in ids.tolist() for joint, _ in store.dependants.get(identity, ())]
     store.touch(np.union1d(slots, joints).astype(np.intp), REBUILD)
     events = np.zeros(len(slots), state.events.data.dtype)
     events["kind"] = QUARANTINED

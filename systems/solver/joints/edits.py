@@ -5,6 +5,8 @@ A joint is a pair that always counts as a contact, so it links islands, and slee
 
 import math
 
+from ecs_physics.components.joint import JOINT, JointRow
+from ecs_physics.dynamics.body import Scales
 from ecs_physics.dynamics.contacts import Anchors
 from ecs_physics.dynamics.joint_parts import Drive, Limits, MotorValues, SpringValues
 from ecs_physics.dynamics.joints import (
@@ -17,18 +19,16 @@ from ecs_physics.dynamics.joints import (
     AccumulatedImpulse,
     JointAxes,
     JointConstraint,
-    JointRow,
 )
-from ecs_physics.ecs.component import JOINT, REBUILD
-from ecs_physics.ecs.state import State
+from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, Pose, Spatial, Vec3
+from ecs_physics.kernel.tables import NO_ROOM
 from ecs_physics.kernel.values import each
 from ecs_physics.systems.activity import note_edit, wake
-from ecs_physics.systems.pairs import add_pair, destroy_pair, renew_pair
-from ecs_physics.systems.solver.rows import Scales
+from ecs_physics.systems.pairs import add_pair, destroy_pair, has_room_for_pairs, renew_pair
 
 FAR = 1e9
 """Stands for no limit, no cap and no target."""
@@ -62,7 +62,7 @@ def _free(constraint: JointConstraint, axes: JointAxes, index: int, drive: Drive
         dof = axes.dofs[constraint.count]
         dof.pick = _coordinate(index)
         dof.drive = full
-        constraint.count = constraint.count + 1
+        constraint.count += 1
         constraint.restless |= (full.motor.target == FAR) & (full.motor.speed != 0.0)
 
 
@@ -132,26 +132,28 @@ def _update(state: State, slot: int) -> None:
     joint = state.joints[slot]
     constraint = state.joint_constraints[slot]
     entity = state.entities[slot]
-    if constraint.pair and entity.edits & REBUILD:
-        ends = state.pairs[constraint.pair].ends
+    node = state.graph[slot]
+    if node.joint_pair and entity.edits & REBUILD:
+        ends = state.pairs[node.joint_pair].ends
         _disturb(state, ends[0].body, ends[1].body)
         for side in range(2):
             state.graph[ends[side].body].joints -= 1
-        destroy_pair(state, constraint.pair)
-        constraint.pair = 0
-    if joint.broken or not entity.components & JOINT:
+        destroy_pair(state, node.joint_pair)
+        node.joint_pair = 0
+    if joint.broken:
         constraint.reaction = STILL
-    else:
-        if not constraint.pair:
-            constraint.pair = add_pair(state, joint.base, joint.tip)
+    elif entity.components & JOINT:
+        if not node.joint_pair:
+            node.joint_pair = add_pair(state, joint.base, joint.tip)
             constraint.count = 0
             constraint.colour = 0
             constraint.impulse = STILL
             constraint.strain = 0.0
-            state.pairs[constraint.pair].joint, constraint.peak_torque = slot, 0.0
+            constraint.peak_torque = 0.0
+            state.pairs[node.joint_pair].joint = slot
             state.graph[joint.base].joints += 1
             state.graph[joint.tip].joints += 1
-            renew_pair(state, constraint.pair)
+            renew_pair(state, node.joint_pair)
             _disturb(state, joint.base, joint.tip)
         constraint.strength = Scales(joint.break_force, joint.break_torque)
         _bake(joint, constraint, state.joint_axes[slot])
@@ -160,9 +162,11 @@ def _update(state: State, slot: int) -> None:
 
 
 @kernel
-def update_joints(state: State) -> None:
-    """There must be room for a pair for each edited entity."""
+def update_joints(state: State) -> int:
+    if not has_room_for_pairs(state, state.edited.count):
+        return NO_ROOM
     for index in range(state.edited.count):
         slot = state.edited[index]
-        if state.joint_constraints[slot].pair or state.entities[slot].components & JOINT:
+        if state.graph[slot].joint_pair or state.entities[slot].components & JOINT:
             _update(state, slot)
+    return 0

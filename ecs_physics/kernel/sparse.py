@@ -1,0 +1,106 @@
+"""Sparse sets: rows for the few slots that have one, packed densely, with an index from slots to rows.
+
+Row 0 stands for every slot that has none. It is all zeros, so a kernel may read `table[slot]` for any slot, but must
+write only where there is a row.
+"""
+
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.kernel.layouts import Layout, Role
+from ecs_physics.kernel.tables import BY_SLOT, Row, RowLayout, Slots, Table, TableLayout, layout_of
+
+T = TypeVar("T")
+
+
+class SparseLayout(RowLayout):
+    def __init__(self, item: Layout, role: Role) -> None:
+        super().__init__(Row)
+        self.item = item
+        self.label = f"Sparse_{item.label}"
+        self.append("rows", TableLayout(item, role))
+        self.append("slots", TableLayout(layout_of(int), role))
+        self.append("index", TableLayout(layout_of(int), Role.SCRATCH, BY_SLOT))
+        self.append("ever_used", layout_of(bool))
+        self.close()
+
+    def read(self, memory: memoryview, offset: int) -> Any:
+        return Sparse(memory, offset, self)
+
+
+class Sparse(Row, Generic[T]):
+    """To visit all that have a row, go through `rows` and `slots` from 1 to their count."""
+
+    _layout_class = SparseLayout
+    _saved = True
+
+    def __init__(self, memory: memoryview, offset: int, layout: SparseLayout) -> None:
+        super().__init__(memory, offset)
+        self._layout = layout
+        self.rows: Table[T] = self._part("rows")
+        self.slots: Table[int] = self._part("slots")
+        self.index: Table[int] = self._part("index")
+        self.rows.count = self.slots.count = 1
+
+    def _part(self, name: str) -> Any:
+        layout, offset = self._layout.fields[name]
+        return layout.read(self._memory, self._offset + offset)
+
+    def _fields(self) -> dict[str, tuple[Layout, int]]:
+        return self._layout.fields
+
+    @property
+    def ever_used(self) -> bool:
+        """Whether it has ever had a row."""
+        return bool(self._part("ever_used"))
+
+    @ever_used.setter
+    def ever_used(self, value: bool) -> None:
+        self._memory[self._offset + self._layout.fields["ever_used"][1]] = value
+
+    @property
+    def holders(self) -> NDArray[np.int32]:
+        """The slots that have a row."""
+        return self.slots.used[1:]
+
+    def __getitem__(self, slot: int) -> T:
+        return self.rows[self.index.data.item(slot)]
+
+    def get(self, name: str, slots: Slots) -> Any:
+        return self.rows.data[name][self.index.data[slots]]
+
+    def set(self, name: str, slots: Slots, values: Any) -> None:
+        """They must have rows."""
+        self.rows.data[name][self.index.data[slots]] = values
+
+    def take(self, slots: Slots) -> Any:
+        return self.rows.data[self.index.data[slots]]
+
+    def put(self, slots: Slots, rows: Any) -> None:
+        self.claim(slots)
+        self.rows.data[self.index.data[slots]] = rows
+
+    def claim(self, slots: Slots) -> None:
+        """Give a row of zeros to those that have none. `slots` has no repeats."""
+        every = np.atleast_1d(slots)
+        if len(new := every[self.index.data[every] == 0]):
+            first = self.rows.extend(np.zeros(len(new), self.rows.data.dtype))
+            self.slots.extend(new)
+            self.index.data[new] = np.arange(first, first + len(new))
+            self.ever_used = True
+
+    def discard(self, slot: int) -> None:
+        """The last row takes its place."""
+        if place := self.index[slot]:
+            last = self.rows.count = self.slots.count = self.rows.count - 1
+            self.rows.data[place] = self.rows.data[last]
+            self.slots[place] = self.slots[last]
+            self.index[self.slots[place]] = place
+            self.index[slot] = 0
+
+    def reindex(self) -> None:
+        """After `rows` and `slots` were written whole, and `index` zeroed."""
+        self.rows.count = self.slots.count = max(self.slots.count, 1)
+        self.index.data[self.holders] = np.arange(1, self.slots.count)

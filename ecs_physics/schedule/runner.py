@@ -1,0 +1,239 @@
+"""Python's side of a step. It enters the driver, and does what that comes back for.
+
+A step with nothing for Python to do is one call, which Ctrl-C cannot split. Ctrl-C is held back from the moment that
+the driver first returns in mid-step.
+"""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from ecs_physics.ecs.store import Store
+from ecs_physics.kernel.jit import Kernel
+from ecs_physics.kernel.loading import load
+from ecs_physics.kernel.tables import NO_ROOM
+from ecs_physics.schedule.assembly import Program
+from ecs_physics.schedule.driver import (
+    BEGIN_STEP,
+    BETWEEN_STEPS,
+    CALL_PYTHON,
+    END_STAGE,
+    END_STEP,
+    FINISHED,
+    NEEDS_PYTHON,
+    NEEDS_THREADS,
+    NOT_LOADED,
+    OUT_OF_BOUNDS,
+    Driver,
+    drive,
+)
+from ecs_physics.schedule.features import update_features
+from ecs_physics.schedule.interrupts import Interrupts
+from ecs_physics.schedule.probes import STATE, Condition, Number, may_hold, numbers_in
+from ecs_physics.schedule.profiler import Profile
+from ecs_physics.schedule.quarantine import quarantine_invalid
+from ecs_physics.schedule.stage import Pass, Stage, passes_of
+from ecs_physics.schedule.timeline import COMPILE, OUTSIDE, SCHEDULER
+from ecs_physics.schedule.user_systems import UserSystem
+
+_TO_THE_END = 2**62
+
+
+@functools.lru_cache(8)
+def _demands(stages: tuple[Stage, ...]) -> tuple[list[tuple[Pass, Condition]], list[Number]]:
+    """Each pass with its guard, and the numbers that decide whether those may hold."""
+    passes = [each for stage in stages for each in passes_of(stage)]
+    numbers = {each for _, guard in passes for each in numbers_in(guard) if each.path and each.is_standing}
+    return passes, list({each.path: Number(each.path, each.offset, _whole(each, numbers)) for each in numbers}.values())
+
+
+def _whole(one: Number, numbers: Iterable[Number]) -> int:
+    return functools.reduce(operator.or_, (each.mask for each in numbers if each.path == one.path))
+
+
+class Runner:
+    def __init__(self, store: Store, profile: Profile, pipeline: Callable[[], tuple[Stage, ...]]) -> None:
+        self.order: list[Stage | UserSystem] = list(pipeline())
+        self.interrupts = Interrupts()
+        self.reordered = True
+        """Set it after changing `order`. The running step keeps the old one."""
+        self._store = store
+        self._profile = profile
+        self._pipeline = pipeline
+        self._stages = pipeline()
+        self._driver = Driver.allocate()
+        self._program = Program()
+        self._move = 0  # where in the program the move begins
+        self._loaded_for: list[int] = []
+
+    def take_steps(self, world: Any, steps: int) -> None:
+        store, driver, timeline = self._store, self._driver, self._profile._timeline
+        store.state.clock.steps_left = steps
+        status = BETWEEN_STEPS
+        try:
+            while status != FINISHED:
+                if status != BETWEEN_STEPS:
+                    self._serve(status, world)
+                elif store.rebuilt or self.reordered or world._clip._waiting or self.interrupts.pending:
+                    self._prepare_step(world)
+                status = drive(store.state, driver, timeline)
+        except BaseException:
+            if driver.position:
+                self._finish_step(world)
+            raise
+
+    def run_outside_step(self, names: Sequence[str]) -> None:
+        """Some of the engine's stages, unseen by the clock and the profile."""
+        self._profile._note(OUTSIDE)
+        self._prepare_kernels()
+        self._program, self.reordered = Program(), True
+        for name in names:
+            self._program.add_stage(next(stage for stage in self._stages if stage.name == name), OUTSIDE)
+        self._program.add(CALL_PYTHON)
+        self._program.load_into(self._driver)
+        try:
+            while (status := drive(self._store.state, self._driver, self._profile._timeline)) != NEEDS_PYTHON:
+                self._supply(status)
+        finally:
+            self._abandon_step()
+
+    def _prepare_step(self, world: Any) -> None:
+        self.interrupts.deliver()
+        if world._clip._waiting:
+            self._store.moment += 1
+            world._clip._answer_deferred()
+            self._profile._note(self._profile._line("deferred_queries"))
+        if self._store.rebuilt:
+            self._prepare_kernels()
+        if self.reordered and not self._driver.position:
+            self._assemble()
+
+    def _prepare_kernels(self) -> None:
+        """Compile, all at once, whatever the edits call for. A kernel that is missed here compiles when called."""
+        store, state = self._store, self._store.state
+        store.adopt_members()
+        if (stages := self._pipeline()) is not self._stages:  # another kind of constraint has registered
+            by_name = {stage.name: stage for stage in stages}
+            self.order = [by_name.get(each.name, each) for each in self.order]
+            self._stages, self.reordered, self._loaded_for = stages, True, []
+        if state.edited.count:
+            update_features(store)
+        passes, numbers = _demands(self._stages)
+        if (standing := [each.value(state) for each in numbers]) != self._loaded_for:
+            wanted = [each.kernel for each, guard in passes if not each.kernel.loaded and may_hold(guard, state)]
+            self._load([kernel for kernel in (*wanted, drive) if not kernel.loaded])
+            self._loaded_for = standing
+        store.rebuilt = False
+
+    def _load(self, kernels: list[Kernel[...]]) -> None:
+        if kernels:
+            self._profile._note(SCHEDULER)
+            self.interrupts.allowing(load, kernels)
+            self._profile._note(COMPILE)
+
+    def _assemble(self) -> None:
+        """A system that is listed within the move comes after it."""
+        self._load([] if drive.loaded else [drive])
+        order, program, line = self.order, Program(), self._profile._line
+        moving = [index for index, each in enumerate(order) if isinstance(each, Stage) and each.moves]
+        first, stop = moving[0], moving[-1] + 1
+        order = [
+            *order[:first],
+            *sorted(order[first:stop], key=lambda each: isinstance(each, UserSystem)),
+            *order[stop:],
+        ]
+        program.add(BEGIN_STEP)
+        program.add(END_STAGE, SCHEDULER)
+        for index, each in enumerate(order):
+            if index == first:
+                self._move = len(program)
+            if isinstance(each, Stage):
+                program.add_stage(each, line(each.name))
+            else:
+                edits = self._stages[0]
+                program.add_system(each, edits if index > first else None, line(edits.name))
+        program.add(CALL_PYTHON, source=quarantine_invalid, when=STATE.counts.invalid)
+        program.add(END_STEP)
+        program.load_into(self._driver)
+        self._program, self.reordered = program, False
+
+    def _serve(self, status: int, world: Any) -> None:
+        self.interrupts.hold()
+        driver, source = self._driver, self._program.sources[self._driver.position]
+        if status != NEEDS_PYTHON:
+            try:
+                self._supply(status)
+            except BaseException:
+                if driver.position < self._move or status == OUT_OF_BOUNDS:
+                    self._abandon_step()
+                raise
+        elif isinstance(source, UserSystem):
+            self._call_system(source, world)
+        else:
+            source(self._store)
+            driver.position += 1
+        if self._store.rebuilt or self.reordered or world._clip._waiting or self.interrupts.pending:
+            driver.deadline = 0
+
+    def _supply(self, status: int) -> None:
+        """Give the driver what it lacks to go on."""
+        state, source = self._store.state, self._program.sources[self._driver.position]
+        if status == NO_ROOM:
+            if source.check_growth:
+                source.check_growth(state)
+            for table in self._store.tables.values():
+                table.reserve(table.wanted)
+        elif status == NOT_LOADED:
+            if not source.kernel.loaded:
+                load([source.kernel])
+                self._profile._note(COMPILE)
+            self._program.link(self._driver)
+        elif status == NEEDS_THREADS:
+            state.workers.start_needed()
+        else:
+            raise IndexError(f"{source.kernel.name} went out of bounds, or returned neither 0 nor NO_ROOM")
+
+    def _call_system(self, system: UserSystem, world: Any) -> None:
+        """The engine catches up with its edits at once: before the move by starting over, and after it by `edits`."""
+        store, driver, profile = self._store, self._driver, self._profile
+        position = driver.position
+        store.moved, store.disturbed = position > self._move, False
+        store.moment += 1
+        try:
+            try:
+                self.interrupts.allowing(system.run, world, lambda: profile._note(COMPILE))
+            finally:
+                profile._note(profile._line(system.name))
+            if store.rebuilt:
+                self._prepare_kernels()
+        except BaseException:
+            if store.moved:
+                driver.position, driver.muted_until = position + 1, _TO_THE_END
+                update_features(store)
+            else:
+                self._abandon_step()
+            raise
+        finally:
+            moved, store.moved = store.moved, False
+        if not store.disturbed:
+            driver.position += driver.program[position].argument
+        elif moved:
+            driver.position += 1
+        else:
+            driver.position, driver.muted_until = 2, position
+
+    def _abandon_step(self) -> None:
+        """Nothing has moved, and all that ran is safe to run again."""
+        self._driver.position = self._driver.muted_until = self._store.state.resume_at = 0
+        for table in self._store.tables.values():
+            table.wanted = 0  # or what was refused would be granted with the next request
+
+    def _finish_step(self, world: Any) -> None:
+        """An exception leaves the world between two steps."""
+        self.interrupts.hold()
+        self._driver.deadline = 0
+        while self._driver.position:
+            status = drive(self._store.state, self._driver, self._profile._timeline)
+            if self._driver.position:
+                self._serve(status, world)

@@ -1,0 +1,103 @@
+"""Contacts in lanes, and the algebra that all their rows share.
+
+A contact's directions and arms are frozen for the step, and its gap follows the bodies to first order:
+
+    gap = gap at the start + n . (travel of B - travel of A) + arm_b . turn of B - arm_a . turn of A
+
+where an arm is anchor x n. This is the integral of the very speed that the row constrains, so it feeds no energy
+in, and it is exact for anything that rolls.
+"""
+
+from typing import Annotated
+
+from ecs_physics.dynamics.body import InverseMass
+from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
+from ecs_physics.kernel.decorators import formula, inlined
+from ecs_physics.kernel.layouts import Wide
+from ecs_physics.kernel.maths import Spatial, Symmetric, Vec3, dot
+from ecs_physics.kernel.tables import Row, Span, overlay
+from ecs_physics.systems.solver.impulses import apply_impulse
+from ecs_physics.systems.solver.rows import Solver
+
+
+class WidePoint(Row):
+    arm_a: Wide[Vec3]  # m; anchor cross normal
+    arm_b: Wide[Vec3]
+    separation: Wide[float]  # m; as the step began
+    mass: Wide[float]  # kg; 0 for a point that the lane does not have
+    inverse_effective_mass: Wide[float]  # 1/kg; the inverse, or 0
+    impulse: Wide[float]  # N s
+    total: Wide[float]
+    lever: Wide[float]  # m; from the centre of friction
+
+
+class MeanPoint(Row):
+    """The row that pushes equally at all of a manifold's points."""
+
+    arm_a: Wide[Vec3]  # m; the mean of the points'
+    arm_b: Wide[Vec3]
+    inverse_effective_mass: Wide[float]  # 1/kg; at the middle
+    mean_inverse_effective_mass: Wide[float]  # 1/kg; the mean of the points', times the bundle's `share`
+
+
+class WideContact(Row):
+    """One manifold in each lane. No two share a dynamic body. Unless it rolls or bounces, it ends with its points."""
+
+    count: int  # the most points in any lane
+    rolls: bool
+    bounces: bool
+    manifold: Wide[int]
+    row_a: Wide[int]
+    row_b: Wide[int]
+    inverse_mass_a: Wide[InverseMass]
+    inverse_mass_b: Wide[InverseMass]
+    normal: Wide[Vec3]
+    centre_a: Wide[Vec3]
+    centre_b: Wide[Vec3]
+    sliding: Wide[Vec3]  # N s
+    twisting: Wide[float]  # N m s
+    friction: Wide[float]
+    conveyor: Wide[Vec3]
+    sticking_mass: Wide[Symmetric]  # from slip to the impulse that stops it
+    sliding_mass: Wide[float]
+    twisting_mass: Wide[float]
+    share: Wide[float]  # 1 over the number of points, if there are several; else 0
+    points: Annotated[Span[WidePoint], MOST_CONTACT_POINTS + 1]  # after the last of several lies their `MeanPoint`
+    rolling: Wide[Vec3]  # N m s
+    rolling_mass: Wide[float]
+    rolling_lever: Wide[float]  # m
+    restitution: Wide[float]
+    replayed: Wide[float]  # N s; the impulse of the first point when the step's impacts are played again
+    grouped: Wide[float]  # 1 if a blow was passed on among its neighbours
+    approach: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]  # m/s; as the step began, then the speed to leave at
+
+
+@inlined
+def wide_contact_at(solver: Solver, index: int) -> WideContact:
+    return overlay(solver.buffer.lines[solver.buffer.starts[index]], WideContact)
+
+
+@inlined
+def mean_point_of(wide: WideContact) -> MeanPoint:
+    return overlay(wide.points[wide.count], MeanPoint)
+
+
+@formula
+def relative_normal_velocity(normal: Vec3, arm_a: Vec3, arm_b: Vec3, a: Spatial, b: Spatial) -> float:
+    """How much a point's gap opens: its speed, given velocities; its change, given shifts."""
+    return dot(normal, b.linear - a.linear) + (dot(arm_b, b.angular) - dot(arm_a, a.angular))
+
+
+@inlined
+def separation_now(wide: WideContact, point: WidePoint, shift_a: Spatial, shift_b: Spatial) -> float:
+    return point.separation + relative_normal_velocity(wide.normal, point.arm_a, point.arm_b, shift_a, shift_b)
+
+
+@inlined
+def push_point(
+    wide: WideContact, point: WidePoint | MeanPoint, impulse: float, a: Spatial, b: Spatial
+) -> tuple[Spatial, Spatial]:
+    return (
+        a - apply_impulse(wide.inverse_mass_a, wide.normal, point.arm_a) * impulse,
+        b + apply_impulse(wide.inverse_mass_b, wide.normal, point.arm_b) * impulse,
+    )
