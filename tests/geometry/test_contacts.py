@@ -7,8 +7,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import ecs_physics as ep
-from tests.building import CUBE, body, fixed, turn, weightless
-from tests.geometry.oracle import (
+from tests.support.building import CUBE, body, fixed, turn, weightless
+from tests.support.oracle import (
     CONVEX_KINDS,
     distance_to_surface,
     extent,

@@ -6,7 +6,7 @@ from scipy.spatial import Delaunay
 from scipy.spatial.transform import Rotation
 
 import ecs_physics as ep
-from tests.building import CUBE, SOLIDS, body, rock, turn
+from tests.support.building import CUBE, SOLIDS, body, rock, turn
 
 CELL = 0.0125
 GRID = (np.indices((128,) * 3).reshape(3, -1).T - 63.5) * CELL

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 import ecs_physics as ep
-from tests.invariants import check_world
 from tests.support import museum
-from tests.trust.town import play
+from tests.support.invariants import check_world
+from tests.support.town import play
 
 SAMPLES = Path(__file__).parent / "samples"
-VERSIONS = pytest.mark.parametrize("version", [1])
+VERSIONS = pytest.mark.parametrize("version", [1, 2])
 
 
 def opened(path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ecs_physics as ep
-from tests.building import BALL, CUBE, SOLIDS, G, body, fixed, floor, turn, weightless
+from tests.support.building import BALL, CUBE, SOLIDS, G, body, fixed, floor, turn, weightless
 
 
 def kinds(world):

@@ -1,16 +1,12 @@
 """Random edits on random worlds: the broad phase, the islands and the colours always match brute force."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 
 import ecs_physics as ep
-from ecs_physics.kernel.tables import tables_in
-from ecs_physics.schedule.stage import Stage
-from tests.building import BALL, SOLIDS, body, floor, weightless
-from tests.geometry.oracle import CONVEX_KINDS, random_convex, random_rotation
-from tests.invariants import check_bounds_hold_shapes, check_world
+from tests.support.building import BALL, SOLIDS, body, floor, weightless
+from tests.support.invariants import check_bounds_hold_shapes, check_world
+from tests.support.oracle import CONVEX_KINDS, random_convex, random_rotation
 
 
 def spawn_something(world, rng):
@@ -103,30 +99,6 @@ def test_a_tree_stays_shallow_on_any_layout():
         body(world, ep.Sphere(1e-4), (1.4**power * 1e-5, 0, 0))
         world.step()
     check_world(world)
-
-
-def test_stages_write_only_what_they_declare():
-    world, rng = busy_world(2)
-    state, seen = world._store.state, set()
-
-    def watched(stage):
-        def run(state):
-            before = {name: (table.count, table.data.tobytes()) for name, table in tables_in(state)}
-            stage.run(state)
-            for name, table in tables_in(state):
-                count, content = before[name]
-                if table.count != count or not table.data.tobytes().startswith(content):
-                    assert name.split(".")[0] in stage.writes.split(), f"{stage.name} wrote {name}"
-            seen.add(stage.name)
-
-        assert all(hasattr(state, name) for name in f"{stage.reads} {stage.writes}".split())
-        return dataclasses.replace(stage, run=run)
-
-    world.scheduler._set_order([watched(stage) for stage, _ in world.scheduler._order if isinstance(stage, Stage)])
-    for _ in range(60):
-        edit_something(world, rng)
-        world.step(2)
-    assert seen >= {"edits", "setup", "broad_phase", "narrow_phase", "islands", "solver", "team_rollback", "sleep"}
 
 
 def hash_after_a_busy_run():

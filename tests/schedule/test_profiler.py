@@ -1,0 +1,140 @@
+"""The profiler. Where times matter, the clock is one that the test moves."""
+
+import ctypes
+import json
+import time
+
+import numba
+import pytest
+
+import ecs_physics as ep
+from ecs_physics import world as world_module
+from ecs_physics.schedule import profiler
+from tests.support.building import CUBE, body, floor
+
+
+class Clock:
+    nanoseconds = 0
+
+    def wait(self, seconds):
+        self.nanoseconds += round(seconds * 1e9)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = Clock()
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_int64))
+    def for_the_driver(result):
+        result[0] = clock.nanoseconds
+        return 0
+
+    for module in (profiler, world_module):
+        monkeypatch.setattr(module, "perf_counter_ns", lambda: clock.nanoseconds)
+    monkeypatch.setattr(profiler, "CLOCK", ctypes.cast(for_the_driver, ctypes.c_void_p).value)
+    yield clock
+
+
+def test_the_driver_reads_the_clock_of_perf_counter():
+    world = two_piles()
+    before = time.perf_counter_ns()
+    world.step()
+    assert before < world.profile._timeline.last < time.perf_counter_ns()
+
+
+def two_piles():
+    world = ep.World()
+    floor(world)
+    for position in ((0, 0.5, 0), (0, 1.5, 0), (5, 0.5, 0)):
+        body(world, CUBE, position)
+    return world
+
+
+def test_each_stage_has_a_line_and_they_add_up():
+    world = two_piles()
+    world.step(10)
+    systems, stages = world.profile.systems, world.scheduler.stages
+    assert list(systems)[: len(stages)] == stages
+    assert systems["solver"].calls == world.profile.steps == 10
+    assert sum(timing.total for timing in systems.values()) == pytest.approx(world.profile.total)
+    assert all(0 <= timing.p50 <= timing.p99 <= timing.max <= timing.total for timing in systems.values())
+
+
+def test_time_goes_to_the_system_that_spent_it_and_none_from_between_calls(clock):
+    world = two_piles()
+    world.scheduler.add(lambda: clock.wait(world.step_count + 1), name="slow", after="broad_phase")
+    for _ in range(101):
+        world.step()
+        clock.wait(1000)
+    assert world.profile["slow"] == ep.Timing(calls=101, total=5151, mean=51, p50=51, p99=100, max=101)
+    assert world.profile.total == 5151
+
+
+def test_a_system_that_fails_still_pays_for_its_time(clock):
+    def fail():
+        clock.wait(2)
+        raise ZeroDivisionError
+
+    world = ep.World()
+    world.scheduler.add(fail)
+    with pytest.raises(ZeroDivisionError):
+        world.step()
+    assert world.profile["fail"].total == world.profile.total == 2
+
+
+def test_compiling_a_users_system_has_its_own_line(clock):
+    class Listener(numba.core.event.Listener):
+        def on_start(self, event):
+            clock.wait(3)
+
+        def on_end(self, event):
+            pass
+
+    world = ep.World()
+    world.scheduler.add(numba.njit(lambda dt: None), name="mine")
+    with numba.core.event.install_listener("numba:compile", Listener()):
+        world.step(2)
+    assert (world.profile["compile"].total, world.profile["mine"].total) == (3, 0)
+
+
+def test_counters():
+    world = two_piles()
+    world.step(5)
+    assert world.profile.counters == {"awake_bodies": 3, "pairs": 3, "contacts": 3, "islands": 2}
+    world.step(120)
+    assert world.profile.counters == {"awake_bodies": 0, "pairs": 3, "contacts": 0, "islands": 2}
+
+
+def test_totals_stay_whole_while_the_history_is_bounded(clock, monkeypatch):
+    monkeypatch.setattr(profiler, "_SPANS_KEPT", 512)
+    world = ep.World()
+    world.scheduler.add(lambda: clock.wait(1), name="tick")
+    world.step(2000)
+    assert (world.profile["tick"].calls, world.profile["tick"].total) == (2000, 2000)
+    assert 0 < len(world.profile.to_trace()["traceEvents"]) < 2000
+
+
+def test_reset_forgets_everything_and_an_empty_profile_prints():
+    world = two_piles()
+    world.step(3)
+    world.profile.reset()
+    assert (world.profile.steps, world.profile.total, world.profile["solver"].calls) == (0, 0, 0)
+    assert world.profile.to_trace()["traceEvents"] == []
+    assert "solver" in str(world.profile)
+
+
+def test_the_table_the_dict_and_the_trace_agree():
+    world = two_piles()
+    world.step(7)
+    report, trace = (json.loads(json.dumps(each)) for each in (world.profile.to_dict(), world.profile.to_trace()))
+    rows = {line.split()[0]: line.split()[1:] for line in str(world.profile).splitlines()}
+    spans = [event for event in trace["traceEvents"] if event["ph"] == "X"]
+    for name, timing in report["systems"].items():
+        assert int(rows[name][0]) == timing["calls"] == sum(span["name"] == name for span in spans)
+    assert sum(span["dur"] for span in spans) == pytest.approx(report["total"] * 1e6)
+    assert [event["args"] for event in trace["traceEvents"] if event["ph"] == "C"][6:] == [report["counters"]]
+
+
+def test_an_unknown_line_names_the_nearest():
+    with pytest.raises(KeyError, match="did you mean 'solver'"):
+        ep.World().profile["solve"]
