@@ -19,7 +19,7 @@ from ecs_physics.kernel import cache as disk
 
 MOST_BYTES = 2**30
 """Beyond this, the entries that were used longest ago are deleted."""
-_CONVERTING = ("io/importers", "geometry", "validation", "kernel")
+_CONVERTING = ("io/records.py", "io/importers/**/*.py", "geometry/**/*.py", "validation/**/*.py", "kernel/**/*.py")
 
 
 def folder() -> Path:
@@ -30,7 +30,7 @@ def folder() -> Path:
 def _converting_code() -> bytes:
     """A digest of the code that an entry depends on. A frozen program has no sources, and stands in for them."""
     package = Path(__file__).parents[2]
-    files = [file for part in _CONVERTING for file in sorted((package / part).rglob("*.py"))]
+    files = [file for pattern in _CONVERTING for file in sorted(package.glob(pattern))]
     if not files:
         return repr((sys.executable, Path(sys.executable).stat().st_mtime_ns)).encode()
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()

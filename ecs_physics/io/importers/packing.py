@@ -1,8 +1,6 @@
-"""A document with baked shapes as bytes. It holds JSON and arrays, so reading it runs nothing and bakes nothing."""
+"""A document with baked shapes as one record of `io/records.py`. It holds the baked rows, so reading bakes nothing."""
 
-import io
 import itertools
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +11,7 @@ from ecs_physics.geometry.bvh import Node
 from ecs_physics.geometry.shapes.descriptions import Child, Compound, Hull, Mesh, Shape, parse_shape, to_json
 from ecs_physics.geometry.shapes.hull_rows import FACE_ROW, SHAPE_ROW, HullRows
 from ecs_physics.geometry.shapes.meshes import CleanMesh
+from ecs_physics.io.records import Record, RecordWriter
 from ecs_physics.kernel.tables import layout_of
 
 Document = dict[str, Any]
@@ -22,19 +21,19 @@ _MESH_ARRAYS = ("vertices", "corners", "wings", "numbers", "at_rim", "rings")
 
 class _Packer:
     def __init__(self) -> None:
-        self.records: list[list[Any]] = []  # a compound's comes after those of its children
+        self.entries: list[list[Any]] = []  # a compound's comes after those of its children
         self.arrays: list[NDArray[Any]] = []
         self.hulls: list[Hull] = []
         self._numbers: dict[int, int] = {}
 
     def number(self, shape: Shape) -> int:
         if id(shape) not in self._numbers:
-            record = self._record(shape)
-            self._numbers[id(shape)] = len(self.records)
-            self.records.append(record)
+            entry = self._entry(shape)
+            self._numbers[id(shape)] = len(self.entries)
+            self.entries.append(entry)
         return self._numbers[id(shape)]
 
-    def _record(self, shape: Shape) -> list[Any]:
+    def _entry(self, shape: Shape) -> list[Any]:
         if isinstance(shape, Hull):
             self.hulls.append(shape)
             return ["hull", len(shape.points), *map(len, vars(shape)["_rows"][1:])]
@@ -55,26 +54,24 @@ class _Packer:
 
 
 def pack(document: Document) -> bytes:
-    packer, stream = _Packer(), io.BytesIO()
+    packer, record = _Packer(), RecordWriter()
     numbers = {name: packer.number(shape) for name, shape in document["shapes"].items()}
-    stream.write(json.dumps([document | {"shapes": numbers}, packer.records]).encode() + b"\n")
-    for array in (*packer.hull_arrays(), *packer.arrays):
-        np.save(stream, array, allow_pickle=False)
-    return stream.getvalue()
+    arrays = [record.add_array(array) for array in (*packer.hull_arrays(), *packer.arrays)]
+    return record.finish([document | {"shapes": numbers}, packer.entries, arrays])
 
 
-def _arrays(stream: io.BytesIO) -> Iterator[NDArray[Any]]:
-    while True:
-        array = np.load(stream, allow_pickle=False)
+def _arrays(record: Record, places: list[list[Any]]) -> Iterator[NDArray[Any]]:
+    for place in places:
+        array = record.array_at(*place)
         array.flags.writeable = False
         yield array
 
 
-def _hulls(records: list[list[Any]], arrays: Iterator[NDArray[Any]]) -> Iterator[Hull]:
+def _hulls(entries: list[list[Any]], arrays: Iterator[NDArray[Any]]) -> Iterator[Hull]:
     points, rows = map(tuple, next(arrays).tolist()), next(arrays).view(SHAPE_ROW)
     vertices, faces = next(arrays).view(np.float64).reshape(-1, 3), next(arrays).view(FACE_ROW)
     vertex = face = 0
-    for index, (_, point_count, vertex_count, face_count) in enumerate(records):
+    for index, (_, point_count, vertex_count, face_count) in enumerate(entries):
         baked = HullRows(
             rows[index : index + 1], vertices[vertex : vertex + vertex_count], faces[face : face + face_count]
         )
@@ -90,11 +87,11 @@ def _mesh(digest: str, arrays: Iterator[NDArray[Any]]) -> Mesh:
 
 
 def unpack(content: bytes) -> Document:
-    stream = io.BytesIO(content)
-    document, records = json.loads(stream.readline())
-    arrays, shapes = _arrays(stream), list[Shape]()
-    hulls = iter(list(_hulls([record for record in records if record[0] == "hull"], arrays)))
-    for kind, *rest in records:
+    record = Record(content)
+    document, entries, places = record.tree
+    arrays, shapes = _arrays(record, places), list[Shape]()
+    hulls = iter(list(_hulls([entry for entry in entries if entry[0] == "hull"], arrays)))
+    for kind, *rest in entries:
         if kind == "hull":
             shapes.append(next(hulls))
         elif kind == "mesh":

@@ -1,11 +1,9 @@
 """Python values as bytes, without pickle: reading builds plain values, shapes and motions, and calls nothing else.
 
-A record is two sizes (u64), then JSON, then the bytes of its arrays. In the JSON, a list starts with its kind.
+Each value is one record of `io/records.py`. In its JSON, a list starts with its kind.
 """
 
-import json
-import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,10 +11,10 @@ import numpy as np
 from ecs_physics.dynamics.motions import MOTION
 from ecs_physics.ecs.references import Identity
 from ecs_physics.geometry.shapes.descriptions import SHAPE_TYPES, Child, Model
+from ecs_physics.io.records import Record, RecordWriter, records_in
 from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError
 from ecs_physics.validation.values import ValidatedValue, rules_of
 
-_SIZES = struct.Struct("<2Q")
 _PLAIN = frozenset((type(None), bool, int, float, str))
 _COLLECTIONS: dict[str, Any] = {cls.__name__: cls for cls in (list, tuple, set, frozenset)}
 _CLASSES: dict[str, Any] = {**SHAPE_TYPES, **MOTION.types, "child": Child}
@@ -25,8 +23,8 @@ FindEntity = Callable[[int, str | None], Identity]
 
 
 class _Writer:
-    def __init__(self) -> None:
-        self.arrays = bytearray()
+    def __init__(self, record: RecordWriter) -> None:
+        self._record = record
         self._numbers: dict[int, int] = {}  # a shape that is used many times is written once
 
     def tree(self, value: Any, depth: int) -> Any:
@@ -40,10 +38,10 @@ class _Writer:
         if _COLLECTIONS.get(cls.__name__) is cls:
             return [cls.__name__, *(self._item(item, index, depth) for index, item in enumerate(value))]
         if cls is bytes:
-            return ["bytes", *self._store(value)]
+            return ["bytes", *self._record.add_bytes(value)]
         if (cls is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biufcSU":
             kind, array = "array" if cls is np.ndarray else "scalar", np.array(value)  # an empty string gets a size
-            return [kind, array.dtype.str, array.shape, *self._store(array.tobytes())]
+            return [kind, *self._record.add_array(array)]
         if isinstance(value, Identity):
             return ["entity", value.id, value.name]
         if _CLASSES.get(cls.__name__.lower()) is cls:
@@ -56,10 +54,6 @@ class _Writer:
         except InputError as error:
             raise error.inside(place if isinstance(place, int) else str(place)) from None
 
-    def _store(self, raw: bytes) -> tuple[int, int]:
-        self.arrays += raw
-        return len(self.arrays) - len(raw), len(self.arrays)
-
     def _described(self, value: ValidatedValue, depth: int) -> list[Any]:
         if id(value) in self._numbers:
             return ["again", self._numbers[id(value)]]
@@ -70,8 +64,10 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, arrays: memoryview, find_entity: FindEntity | None) -> None:
-        self._arrays, self._find_entity, self._described = arrays, find_entity, list[ValidatedValue]()
+    def __init__(self, record: Record, find_entity: FindEntity | None) -> None:
+        self._record = record
+        self._find_entity = find_entity
+        self._described: list[ValidatedValue] = []
 
     def value(self, tree: Any) -> Any:
         if type(tree) is not list:
@@ -82,9 +78,9 @@ class _Reader:
         if kind in _COLLECTIONS:
             return _COLLECTIONS[kind](map(self.value, rest))
         if kind == "bytes":
-            return bytes(self._arrays[slice(*rest)])
+            return self._record.bytes_at(*rest)
         if kind in ("array", "scalar"):
-            array = np.frombuffer(self._arrays[slice(*rest[2:])], rest[0]).reshape(rest[1]).copy()
+            array = self._record.array_at(*rest)
             return array if kind == "array" else array[()]
         if kind == "entity" and self._find_entity:
             return self._find_entity(*rest)
@@ -97,23 +93,13 @@ class _Reader:
 
 
 def encode(value: Any) -> bytes:
-    writer = _Writer()
-    text = json.dumps(writer.tree(value, 0), separators=(",", ":")).encode()
-    return _SIZES.pack(len(text), len(writer.arrays)) + text + writer.arrays
+    record = RecordWriter()
+    return record.finish(_Writer(record).tree(value, 0))
 
 
-def decode(record: bytes | memoryview, find_entity: FindEntity | None = None) -> Any:
-    view = memoryview(record)
-    end = _SIZES.size + _SIZES.unpack_from(view)[0]
-    return _Reader(view[end:], find_entity).value(json.loads(bytes(view[_SIZES.size : end])))
-
-
-def records_in(section: memoryview) -> Iterator[bytes]:
-    start = 0
-    while start < len(section):
-        end = start + _SIZES.size + sum(_SIZES.unpack_from(section, start))
-        yield bytes(section[start:end])
-        start = end
+def decode(content: bytes | memoryview, find_entity: FindEntity | None = None) -> Any:
+    record = Record(content)
+    return _Reader(record, find_entity).value(record.tree)
 
 
 class Catalogue:
