@@ -9,7 +9,6 @@ import contextlib
 import importlib
 import logging
 import os
-import subprocess
 import sys
 import threading
 from collections import deque
@@ -17,12 +16,12 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ecs_physics.kernel import cache, host
+from ecs_physics.kernel import cache, host, processes
 from ecs_physics.kernel.jit import Kernel
 
 log = logging.getLogger("ecs_physics.compile")
 _MOST_WORKERS = 8  # each spends a second or two importing Numba
-_WORKER = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+_WORKER = f"from {__name__} import serve; serve()"
 _DONE = "compiled"
 _loading = threading.Lock()
 
@@ -51,7 +50,7 @@ def load(kernels: Iterable[Kernel[...]]) -> None:
 def _workers_can_help() -> bool:
     with contextlib.suppress(OSError):
         cache.folder().mkdir(parents=True, exist_ok=True)
-    return bool(sys.executable) and not getattr(sys, "frozen", False) and os.access(cache.folder(), os.W_OK)
+    return processes.has_interpreter() and os.access(cache.folder(), os.W_OK)
 
 
 def _compile_in_workers(queue: deque[Kernel[...]], report: Callable[[Kernel[...]], None]) -> None:
@@ -65,11 +64,9 @@ def _compile_in_workers(queue: deque[Kernel[...]], report: Callable[[Kernel[...]
 
 
 def _feed_worker(queue: deque[Kernel[...]], report: Callable[[Kernel[...]], None]) -> None:
-    command = [sys.executable, "-c", _WORKER, *map(str, sys.path)]
-    pipe = subprocess.PIPE
     with (
         contextlib.suppress(OSError, IndexError),  # the worker died, or the queue is empty
-        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True) as worker,
+        processes.start(_WORKER) as worker,
     ):
         assert worker.stdin and worker.stdout
         while True:

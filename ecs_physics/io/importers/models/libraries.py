@@ -2,10 +2,7 @@
 
 import importlib.util
 import marshal
-import os
 import re
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -14,10 +11,13 @@ import numpy as np
 from ecs_physics.io.importers.models.worker import Surfaces
 from ecs_physics.io.importers.solids import Points, Surface
 from ecs_physics.io.importers.sources import read_file
+from ecs_physics.kernel import processes
 from ecs_physics.validation.checks import BadValueError, printable
 
 _READING_SECONDS, _SECONDS_PER_BYTE = 20.0, 1e-6
 _SPLITTING_SECONDS = 1800.0
+_WORKER = f"import runpy; runpy.run_path({str(Path(__file__).with_name('worker.py'))!a}, run_name='__main__')"
+"""By its path, as importing it would import the whole package."""
 
 
 class MissingExtraError(BadValueError):
@@ -32,14 +32,11 @@ def _require(module: str, extra: str, purpose: str) -> None:
 def _run(task: str, source: Path, seconds: float, failure: str) -> list[Surface]:
     with tempfile.TemporaryDirectory() as folder:
         target = Path(folder, "result")
-        command = [sys.executable, "-P", str(Path(__file__).with_name("worker.py")), task, str(source), str(target)]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
         try:
-            quiet = subprocess.DEVNULL
-            done = subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, env=environment, timeout=seconds)
-        except subprocess.TimeoutExpired:
+            survived = processes.run(_WORKER, task, str(source), str(target), seconds=seconds)
+        except TimeoutError:
             raise BadValueError(f"{failure}: the library had not finished after {seconds:.0f} s") from None
-        result: Surfaces | str = "the library crashed on it" if done.returncode else marshal.loads(target.read_bytes())
+        result: Surfaces | str = marshal.loads(target.read_bytes()) if survived else "the library crashed on it"
     if isinstance(result, str):
         raise BadValueError(f"{failure}: {printable(result.replace(str(source), source.name).strip()[:300])}")
     surfaces = []
