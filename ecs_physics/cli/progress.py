@@ -1,16 +1,21 @@
 """What the command line shows while it works."""
 
 import contextlib
+import io
 import logging
 import sys
 import time
 from collections.abc import Iterator
-from typing import Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from ecs_physics.kernel.loading import log
 from ecs_physics.validation import checks
 
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
 _QUIET_SECONDS = 2.0
+_LOG_SECONDS = 2.0
 
 
 def printable(text: str) -> str:
@@ -31,37 +36,53 @@ def showing_compilation() -> Iterator[None]:
         log.setLevel(level)
 
 
+class _Lines(io.TextIOBase):
+    """Turns each redrawing of a bar into a line of its own, for a log."""
+
+    def write(self, text: str) -> int:
+        if line := text.strip():
+            print(line, file=sys.stderr, flush=True)
+        return len(text)
+
+
+def _open_bar(noun: str, done: int, total: int) -> "tqdm[NoReturn]":
+    from tqdm import tqdm  # slow to import, and a short job shows no bar
+
+    style: dict[str, Any] = {"file": sys.stderr, "dynamic_ncols": True}
+    if not sys.stderr.isatty():
+        style = {"file": _Lines(), "ncols": 0, "mininterval": _LOG_SECONDS}
+    return tqdm(desc=noun, unit=noun, initial=done, total=total, leave=False, miniters=1, **style)
+
+
 class Progress:
-    """A long job rewrites one line on a terminal, and adds a line now and then elsewhere."""
+    """A job that lasts gets a bar on a terminal, and a line now and then elsewhere."""
 
     def __init__(self, noun: str) -> None:
-        self._noun, self._terminal, self._shown, self.started = noun, sys.stderr.isatty(), False, False
-        self._began = self._due = self._first = 0.0
+        self.started = False
+        self._noun = noun
+        self._due = 0.0
+        self._bar: tqdm[NoReturn] | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._shown and self._terminal:
-            print("\r\033[K", end="", file=sys.stderr)
+        if self._bar is not None:
+            self._bar.close()
 
     def show(self, done: int, total: int) -> None:
-        """The pace is taken from the first call on."""
-        now = time.monotonic()
-        if not self.started:
-            self._began = now
-            self._due = now + _QUIET_SECONDS
-            self._first = done
+        """The quiet time counts from the first call."""
+        if self._bar is not None:
+            self._bar.update(done - self._bar.n)
+        elif not self.started:
             self.started = True
-        elif now > self._due:
-            left = (now - self._began) / (done - self._first) * (total - done)
-            line = f"{self._noun} {done} of {total}, about {left:.0f} s left"
-            print(f"\r{line}\033[K" if self._terminal else f"{line}\n", end="", file=sys.stderr, flush=True)
-            self._due, self._shown = now + (0.2 if self._terminal else _QUIET_SECONDS), True
+            self._due = time.monotonic() + _QUIET_SECONDS
+        elif time.monotonic() >= self._due:
+            self._bar = _open_bar(self._noun, done, total)
 
 
 def with_progress(steps: int) -> Iterator[int]:
-    """Counts steps. The first is left out of the pace, as it may compile."""
+    """Counts steps. The first is left out of the quiet time, as it may compile."""
     with Progress("step") as progress:
         for done in range(steps):
             yield done

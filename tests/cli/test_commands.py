@@ -1,8 +1,10 @@
 """The command line, run in this process."""
 
 import csv
-import itertools
 import json
+import math
+import re
+import sys
 
 import numpy as np
 import pytest
@@ -95,13 +97,28 @@ def test_schema_and_warmup(output):
     assert "all kernels are ready" in output("warmup")
 
 
-def test_a_long_run_shows_progress_on_stderr_alone(capsys, monkeypatch):
-    seconds = itertools.count()
-    monkeypatch.setattr(progress.time, "monotonic", lambda: next(seconds))
+def test_a_long_run_logs_whole_lines_on_stderr_alone(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0.0)
+    monkeypatch.setattr(progress, "_LOG_SECONDS", 0.0)
     main(["run", "bounce", "--steps", "10", "--json"])
     printed = capsys.readouterr()
-    assert "step 4 of 10, about 6 s left" in printed.err
+    assert re.findall(r"(?m)^step: +\d+% (\d+)/10 \[.*\]$", printed.err) == [str(done) for done in range(2, 11)]
+    assert not set(printed.err) & set("\r\033")
     assert json.loads(printed.out)["steps"] == 10
+
+
+def test_a_terminal_gets_one_bar_that_is_wiped_at_the_end(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0.0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert list(progress.with_progress(10)) == list(range(10))
+    shown = capsys.readouterr().err
+    assert re.fullmatch(r"\rstep: +20%\|.*\| 2/10 .*\r +\r", shown)
+
+
+def test_a_short_job_shows_nothing(capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", math.inf)
+    assert list(progress.with_progress(10)) == list(range(10))
+    assert capsys.readouterr().err == ""
 
 
 def test_an_interrupted_run_leaves_no_half_recording(monkeypatch, tmp_path):
