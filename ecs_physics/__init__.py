@@ -39,9 +39,11 @@ from ecs_physics.geometry.shapes.descriptions import (
     Shape,
     Sphere,
 )
+from ecs_physics.geometry.shapes.descriptions import set_model_loader as _set_model_loader
 from ecs_physics.integrations.processor import PhysicsProcessor
 from ecs_physics.io.documents.errors import SceneError
 from ecs_physics.io.importers import MATERIALS, import_level
+from ecs_physics.io.importers.models.manager import load_model as _load_model
 from ecs_physics.io.scene.ragdolls import ragdoll
 from ecs_physics.io.scene.schema import scene_schema
 from ecs_physics.io.scene.source import bundled_scenes
@@ -66,6 +68,7 @@ from ecs_physics.schedule.scheduler import Scheduler
 from ecs_physics.world import World, load_scene
 
 _aliases.install()
+_set_model_loader(_load_model)
 
 __version__ = "0.1.0"
 __all__ = [

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -248,13 +248,12 @@ class Model(Shape):
     path: Annotated[str | os.PathLike[str], checks.PATH]
     scale: Annotated[float | VectorLike, _Scale()] = 1.0
     kind: Annotated[str, checks.Choice("mesh", "hull", "parts")] = "mesh"
-    _load: ClassVar[Callable[["Model"], Shape]]  # the model manager supplies it, as geometry knows no files
 
     def __post_init__(self) -> None:
         super().__post_init__()
         vars(self)["path"] = os.path.abspath(os.path.join(SCENE_FOLDER.get() or "", self.path)).replace(os.sep, "/")
         try:
-            vars(self)["_shape"] = Model._load(self)
+            vars(self)["_shape"] = _load_model(self)
         except InputError as error:
             raise error.inside("path", subject="Model") from None
 
@@ -280,6 +279,15 @@ class Model(Shape):
 
     def __hash__(self) -> int:
         return hash((self.path, self.scale, self.kind))
+
+
+_load_model: Callable[[Model], Shape]
+
+
+def set_model_loader(loader: Callable[[Model], Shape]) -> None:
+    """Say how a `Model` gets its geometry. The package does so on import, as geometry knows no file formats."""
+    global _load_model
+    _load_model = loader
 
 
 def resolved(shape: Shape) -> Shape:

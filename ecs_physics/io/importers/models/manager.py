@@ -62,11 +62,8 @@ def _convert(kind: str, matrix: Matrix, materials: Materials | None, sources: So
     return {"shapes": {kind: hull_of(triangles) if kind == "hull" else mesh_of(triangles)}}
 
 
-def _load(model: Model) -> Shape:
+def load_model(model: Model) -> Shape:
     try:
         return load_shape(Path(model.path), model.kind, np.diag(np.broadcast_to(model.scale, 3)))[0]
     except InputError as error:
         raise BadValueError(f"{model.path}: {error}") from None
-
-
-Model._load = _load
