@@ -1,1 +1,1 @@
-"""Shapes, their mass, and whether two of them meet. Nothing here knows an entity."""
+"""Shapes, their mass properties, the BVH and collision detection. Nothing here knows an entity."""

@@ -1,7 +1,7 @@
-"""A bounding-volume tree with eight children to a node, all tested in one SIMD comparison.
+"""A dynamic bounding volume hierarchy (BVH) with eight children to a node, whose AABBs take one SIMD test.
 
-A few changes are inserted afresh, and many small moves only stretch the boxes. Once worn, it is built anew.
-The tree is only a cache: no result depends on its shape. A leaf is a slot, from 1 up, in a table of `bounds`
+A few changed leaves are reinserted, and many small moves only refit it. Once it has degraded, it is rebuilt top down.
+The BVH is only a cache: no result depends on its topology. A leaf is a slot, from 1 up, in a table of `aabbs`
 whose rows have a `box`.
 """
 
@@ -34,7 +34,7 @@ from ecs_physics.kernel.tables import BY_SLOT, PER_SLOT, Row, Span, Table, scrat
 BRANCHES = 8
 ROOT = 1
 DEEPEST = 40
-_HALVE_BY_COUNT_FROM = 24  # from this depth on, so that no layout can make a built tree deeper than DEEPEST
+_SPLIT_BY_COUNT_FROM = 24  # from this depth on, so that no layout can make a built BVH deeper than DEEPEST
 
 
 class Node(Row):
@@ -42,7 +42,7 @@ class Node(Row):
     children: Annotated[Span[int], BRANCHES]  # a node, minus a slot, or 0 for none
     home: int  # where its parent holds it, as node * BRANCHES + lane; 0 for the root
     depth: int
-    start: int  # its range of `items` while the tree is built
+    start: int  # its range of `items` during a build
     stop: int
 
 
@@ -63,8 +63,8 @@ class BVH(Row):
     churn: int  # changes since it was last built
 
 
-class _Waiting(Row):
-    """The nodes that a search has yet to visit."""
+class _Stack(Row):
+    """The nodes that a traversal has yet to visit."""
 
     nodes: Annotated[Span[int], DEEPEST * BRANCHES]
 
@@ -76,12 +76,12 @@ class _Ranges(Row):
 
 @formula
 def rounded_outward(box: AABB) -> AABB:
-    """Still holds the box after narrowing to float32."""
+    """Still contains the AABB after narrowing to float32."""
     return AABB(box.low - absolute(box.low) * 2e-7, box.high + absolute(box.high) * 2e-7)
 
 
 @formula
-def _all_lanes(boxes: AABB) -> AABB:
+def _union_of_lanes(boxes: AABB) -> AABB:
     low, high = boxes.low, -boxes.high
     return AABB(
         Vec3(least_lane(low.x), least_lane(low.y), least_lane(low.z)),
@@ -90,7 +90,7 @@ def _all_lanes(boxes: AABB) -> AABB:
 
 
 @formula
-def _area(box: AABB) -> float:
+def _half_area(box: AABB) -> float:
     size = box.high - box.low
     return size.x * (size.y + size.z) + size.y * size.z
 
@@ -101,7 +101,7 @@ def _set_box(node: Node, lane: int, box: AABB) -> None:
 
 
 @helper
-def _seat(bvh: BVH, home: int, child: int, box: AABB) -> None:
+def _set_child(bvh: BVH, home: int, child: int, box: AABB) -> None:
     node = bvh.nodes[home // BRANCHES]
     node.children[home % BRANCHES] = child
     _set_box(node, home % BRANCHES, box)
@@ -122,49 +122,51 @@ def _new_node(bvh: BVH, home: int, depth: int) -> int:
 
 
 @helper
-def _refit_above(bvh: BVH, index: int) -> None:
+def _refit_ancestors(bvh: BVH, index: int) -> None:
     while index != ROOT:
         node = bvh.nodes[index]
         index = node.home // BRANCHES
-        _set_box(bvh.nodes[index], node.home % BRANCHES, _all_lanes(node.boxes))
+        _set_box(bvh.nodes[index], node.home % BRANCHES, _union_of_lanes(node.boxes))
 
 
 @helper
 def remove(bvh: BVH, slot: int, refit: bool) -> None:
     home = bvh.homes[slot]
     if home:
-        _seat(bvh, home, 0, EMPTY_AABB)
+        _set_child(bvh, home, 0, EMPTY_AABB)
         bvh.homes[slot], bvh.leaves = 0, bvh.leaves - 1
         if refit:
-            _refit_above(bvh, home // BRANCHES)
+            _refit_ancestors(bvh, home // BRANCHES)
 
 
 @helper
 def set_leaf(bvh: BVH, slot: int, box: AABB) -> None:
-    """Change a leaf's box where it is. The boxes above it are then out of date."""
+    """Change a leaf's AABB in place. Its ancestors then need a refit."""
     home = bvh.homes[slot]
     _set_box(bvh.nodes[home // BRANCHES], home % BRANCHES, rounded_outward(box))
 
 
 @helper
 def widen(bvh: BVH, slot: int, box: AABB) -> None:
-    """Give a leaf a box that holds its present one, until it is next inserted or the tree is built."""
+    """Give a leaf an AABB that contains its present one, until it is reinserted or the BVH is rebuilt."""
     set_leaf(bvh, slot, box)
-    _refit_above(bvh, bvh.homes[slot] // BRANCHES)
+    _refit_ancestors(bvh, bvh.homes[slot] // BRANCHES)
 
 
 @helper
-def insert(bvh: BVH, bounds: Table[Any], slot: int) -> bool:
-    """Descend where the boxes grow least. Returns False, with nothing changed, if the tree must be built anew."""
+def insert(bvh: BVH, aabbs: Table[Any], slot: int) -> bool:
+    """Descend by the surface area heuristic (SAH). Returns False, with nothing changed, if a rebuild is needed."""
     if not ROOT < bvh.nodes.count < bvh.nodes.capacity:
         return False
-    index, box = ROOT, rounded_outward(bounds[slot].box)
+    index, box = ROOT, rounded_outward(aabbs[slot].box)
     while True:
         node = bvh.nodes[index]
-        empty, before = node.boxes.low.x > node.boxes.high.x, _area(node.boxes)
+        empty, before = node.boxes.low.x > node.boxes.high.x, _half_area(node.boxes)
         # An empty lane beats any that would grow by the box's own area. Of lanes that hold it, the smallest wins.
         cost = select(
-            empty, _area(box), _area(union(node.boxes, box)) - before + _area(box) * before / (before + _area(box))
+            empty,
+            _half_area(box),
+            _half_area(union(node.boxes, box)) - before + _half_area(box) * before / (before + _half_area(box)),
         )
         lane = lowest_bit(lane_bits(cost <= least_lane(cost)) | 1 << BRANCHES - 1)
         child, home = node.children[lane], index * BRANCHES + lane
@@ -175,17 +177,17 @@ def insert(bvh: BVH, bounds: Table[Any], slot: int) -> bool:
             if node.depth + 1 >= DEEPEST:
                 return False
             index = node.children[lane] = _new_node(bvh, home, node.depth + 1)
-            _seat(bvh, index * BRANCHES, child, rounded_outward(bounds[-child].box))
+            _set_child(bvh, index * BRANCHES, child, rounded_outward(aabbs[-child].box))
             home = index * BRANCHES + 1
-        _seat(bvh, home, -slot, box)
+        _set_child(bvh, home, -slot, box)
         bvh.leaves += 1
-        _refit_above(bvh, index)
+        _refit_ancestors(bvh, index)
         return True
 
 
 @helper
 def _split(bvh: BVH, start: int, stop: int, depth: int) -> int:
-    """Part a range of items at the middle of their widest spread."""
+    """Partition a range of items at the midpoint of their centres' longest axis."""
     items = bvh.items
     low = high = items[start].centre
     for index in range(start + 1, stop):
@@ -198,11 +200,11 @@ def _split(bvh: BVH, start: int, stop: int, depth: int) -> int:
         item.centre, item.slot = other.centre, other.slot
         other.centre, other.slot = centre, slot
         cut += dot(centre, axis) < middle
-    return select((start < cut) & (cut < stop) & (depth < _HALVE_BY_COUNT_FROM), cut, (start + stop) // 2)
+    return select((start < cut) & (cut < stop) & (depth < _SPLIT_BY_COUNT_FROM), cut, (start + stop) // 2)
 
 
 @helper
-def _branch(bvh: BVH, bounds: Table[Any], index: int) -> None:
+def _branch(bvh: BVH, aabbs: Table[Any], index: int) -> None:
     """Share a node's items among its lanes, and add a node for each lane that gets several."""
     node, ranges = bvh.nodes[index], scratch(_Ranges)
     starts = ranges.starts
@@ -227,27 +229,27 @@ def _branch(bvh: BVH, bounds: Table[Any], index: int) -> None:
     for lane in range(count):
         if stops[lane] - starts[lane] == 1:
             slot = bvh.items[starts[lane]].slot
-            _seat(bvh, index * BRANCHES + lane, -slot, rounded_outward(bounds[slot].box))
+            _set_child(bvh, index * BRANCHES + lane, -slot, rounded_outward(aabbs[slot].box))
         else:
             child = node.children[lane] = _new_node(bvh, index * BRANCHES + lane, node.depth + 1)
             bvh.nodes[child].start, bvh.nodes[child].stop = starts[lane], stops[lane]
 
 
 @helper
-def add_item(bvh: BVH, bounds: Table[Any], slot: int) -> None:
+def add_item(bvh: BVH, aabbs: Table[Any], slot: int) -> None:
     """Queue a slot for the next `build`."""
-    item, box = bvh.items[bvh.items.count], bounds[slot].box
+    item, box = bvh.items[bvh.items.count], aabbs[slot].box
     item.slot, item.centre = slot, middle_of(box)
     bvh.items.count += 1
 
 
 @helper
-def build(bvh: BVH, bounds: Table[Any]) -> None:
-    """Build anew from the present leaves and the queued items. It needs a node for each, at worst."""
+def build(bvh: BVH, aabbs: Table[Any]) -> None:
+    """Rebuild from the present leaves and the queued items. It needs a node for each, at worst."""
     for index in range(ROOT, bvh.nodes.count):
         for lane in range(BRANCHES):
             if bvh.nodes[index].children[lane] < 0:
-                add_item(bvh, bounds, -bvh.nodes[index].children[lane])
+                add_item(bvh, aabbs, -bvh.nodes[index].children[lane])
     bvh.nodes.count = ROOT
     root = bvh.nodes[_new_node(bvh, 0, 0)]
     root.start, root.stop = 0, bvh.items.count
@@ -256,31 +258,31 @@ def build(bvh: BVH, bounds: Table[Any]) -> None:
     bvh.items.count = 0
     index = ROOT
     while index < bvh.nodes.count:
-        _branch(bvh, bounds, index)
+        _branch(bvh, aabbs, index)
         index += 1
     refit_all(bvh)
 
 
 @helper
 def refit_all(bvh: BVH) -> None:
-    """A node always comes after its parent."""
+    """Bottom up, in one pass: a node always comes after its parent."""
     for index in range(bvh.nodes.count - 1, ROOT, -1):
         node = bvh.nodes[index]
-        _set_box(bvh.nodes[node.home // BRANCHES], node.home % BRANCHES, _all_lanes(node.boxes))
+        _set_box(bvh.nodes[node.home // BRANCHES], node.home % BRANCHES, _union_of_lanes(node.boxes))
 
 
 @helper
 def find_overlaps(bvh: BVH, box: AABB, found: Table[int], count: int, limit: int) -> int:
-    """Write the slots whose boxes may overlap `box` to `found[count:limit]`. Returns the new count, even if over."""
-    traversal, box = scratch(_Waiting), rounded_outward(box)
-    traversal.nodes[0], waiting = ROOT, select(bvh.leaves > 0, 1, 0)
-    while waiting:
-        waiting -= 1
-        node = bvh.nodes[traversal.nodes[waiting]]
+    """Write the slots whose AABBs may overlap `box` to `found[count:limit]`. Returns the new count, even if over."""
+    stack, box = scratch(_Stack), rounded_outward(box)
+    stack.nodes[0], top = ROOT, select(bvh.leaves > 0, 1, 0)
+    while top:
+        top -= 1
+        node = bvh.nodes[stack.nodes[top]]
         hits = lane_bits(overlap(node.boxes, box))
         while hits:
             child = node.children[lowest_bit(hits)]
             hits &= hits - 1
-            traversal.nodes[waiting], found[minimum(count, limit - 1)] = child, -child
-            waiting, count = waiting + (child > 0), count + (child < 0)
+            stack.nodes[top], found[minimum(count, limit - 1)] = child, -child
+            top, count = top + (child > 0), count + (child < 0)
     return count

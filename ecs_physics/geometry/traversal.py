@@ -1,4 +1,4 @@
-"""Visits the leaves of a tree that a moving box may meet, the nearer ones first. A ray is a box with no size."""
+"""Front-to-back BVH traversal for a swept AABB, by the slab test. A ray is an AABB with no size."""
 
 from typing import Annotated
 
@@ -19,11 +19,11 @@ class _Visit(Row):
 
 
 class Traversal(Row):
-    behind: Single[Vec3]  # the corners of the box at its start
-    ahead: Single[Vec3]
-    pace: Single[Vec3]  # 1 / travel
+    low: Single[Vec3]  # the corners of the AABB at its start
+    high: Single[Vec3]
+    inverse_travel: Single[Vec3]
     count: int
-    waiting: Annotated[Span[_Visit], DEEPEST * BRANCHES]
+    stack: Annotated[Span[_Visit], DEEPEST * BRANCHES]
 
 
 @formula
@@ -35,44 +35,44 @@ def inverse_of(travel: Vec3) -> Vec3:
 @helper
 def begin_traversal(traversal: Traversal, centre: Vec3, half: Vec3, travel: Vec3) -> None:
     half += (largest(absolute(centre)) + largest(half)) * _ROUNDING + 1e-20
-    traversal.behind = centre - half
-    traversal.ahead = centre + half
-    traversal.pace = inverse_of(travel)
+    traversal.low = centre - half
+    traversal.high = centre + half
+    traversal.inverse_travel = inverse_of(travel)
     traversal.count = 1
-    traversal.waiting[0].child = ROOT
-    traversal.waiting[0].entry = 0.0
+    traversal.stack[0].child = ROOT
+    traversal.stack[0].entry = 0.0
 
 
 @inlined
-def _queue_in_order(traversal: Traversal, count: int, node: Node, hits: int, entry: float) -> int:
-    """The nearest comes last. Returns the new count."""
-    waiting, bottom = traversal.waiting, count
+def _push_in_order(traversal: Traversal, count: int, node: Node, hits: int, entry: float) -> int:
+    """Push the children that were hit, with the nearest on top. Returns the new count."""
+    stack, bottom = traversal.stack, count
     while hits:
         lane = lowest_bit(hits)
         distance, place = lane_at(entry, lane), count
-        while place > bottom and waiting[place - 1].entry < distance:
-            waiting[place].child = waiting[place - 1].child
-            waiting[place].entry = waiting[place - 1].entry
+        while place > bottom and stack[place - 1].entry < distance:
+            stack[place].child = stack[place - 1].child
+            stack[place].entry = stack[place - 1].entry
             place -= 1
-        waiting[place].child, waiting[place].entry = node.children[lane], distance
+        stack[place].child, stack[place].entry = node.children[lane], distance
         hits, count = hits & hits - 1, count + 1
     return count
 
 
 @helper
 def next_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: float) -> int:
-    """The next leaf that the box reaches within `limit` times its travel, or 0."""
-    waiting = traversal.waiting
+    """The next leaf that the AABB reaches within `limit` times its travel, or 0."""
+    stack = traversal.stack
     count = traversal.count
     limit = minimum(limit, HUGE) * (1.0 + _ROUNDING)
     while count:
         count -= 1
-        child = select(waiting[count].entry > limit, 0, waiting[count].child)
+        child = select(stack[count].entry > limit, 0, stack[count].child)
         while child > 0:
             node = nodes[first_node + child]
             boxes = node.boxes
-            low = (boxes.low - traversal.ahead) * traversal.pace
-            high = (boxes.high - traversal.behind) * traversal.pace
+            low = (boxes.low - traversal.high) * traversal.inverse_travel
+            high = (boxes.high - traversal.low) * traversal.inverse_travel
             entry = maximum(largest(minimum(low, high)), 0.0)
             leaving = -largest(-maximum(low, high))
             hits = lane_bits((entry <= minimum(leaving * (1.0 + _ROUNDING), limit)) & (boxes.low.x <= boxes.high.x))
@@ -81,8 +81,8 @@ def next_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: 
             elif not hits & hits - 1:
                 child = node.children[lowest_bit(hits)]
             else:
-                count = _queue_in_order(traversal, count, node, hits, entry) - 1
-                child = waiting[count].child
+                count = _push_in_order(traversal, count, node, hits, entry) - 1
+                child = stack[count].child
         if child:
             traversal.count = count
             return -child

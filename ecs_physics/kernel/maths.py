@@ -1,4 +1,4 @@
-"""Vectors, quaternions, matrices, poses and boxes, written once for scalars, lanes and plain Python."""
+"""Vectors, quaternions, matrices, poses and AABBs, written once for scalars, lanes and plain Python."""
 
 from ecs_physics.kernel.decorators import formula, inlined
 from ecs_physics.kernel.lanes import absolute, maximum, minimum, reciprocal, select, signed, sqrt
@@ -47,7 +47,7 @@ class Symmetric(Value):
 
 @value_type
 class Spatial(Value):
-    """A linear and an angular part: a velocity, a small displacement, a force with its torque, or an impulse."""
+    """A spatial vector: a velocity (twist), a small displacement, a force with its torque (wrench), or an impulse."""
 
     linear: Vec3
     angular: Vec3
@@ -61,6 +61,8 @@ class Pose(Value):
 
 @value_type
 class AABB(Value):
+    """An axis-aligned bounding box."""
+
     low: Vec3
     high: Vec3
 
@@ -103,24 +105,25 @@ def unit(v: Vec3, fallback: Vec3) -> Vec3:
 
 @formula
 def capped(v: Vec3, limit: float) -> Vec3:
+    """Clamp its length."""
     return select(squared(v) > limit * limit, v * (limit / length(v)), v)
 
 
 @inlined
 def kept_within(v: Vec3, limit: float) -> Vec3:
-    """`capped` for one vector that seldom needs it, with no wait for a root."""
+    """`capped` for one vector that seldom needs it, so the square root is skipped."""
     return capped(v, limit) if squared(v) > limit * limit else v
 
 
 @formula
 def across(v: Vec3, normal: Vec3) -> Vec3:
-    """The part of `v` at right angles to a unit vector."""
+    """The projection of `v` on the plane with this unit normal."""
     return v - normal * dot(v, normal)
 
 
 @formula
 def perpendicular(normal: Vec3) -> Vec3:
-    """A unit vector at right angles to a unit vector."""
+    """A unit tangent to a unit normal."""
     v = select(abs(normal.x) > 0.5, Vec3(normal.y, -normal.x, 0.0), Vec3(0.0, normal.z, -normal.y))
     return v * (1.0 / length(v))
 
@@ -154,7 +157,7 @@ def conjugate(q: Quat) -> Quat:
 
 @formula
 def compose(p: Quat, q: Quat) -> Quat:
-    """First `q`, then `p`."""
+    """The quaternion product: first `q`, then `p`."""
     return Quat(q.vector * p.w + p.vector * q.w + cross(p.vector, q.vector), p.w * q.w - dot(p.vector, q.vector))
 
 
@@ -165,27 +168,30 @@ def normalised(q: Quat) -> Quat:
 
 @formula
 def arc(start: Vec3, end: Vec3) -> Quat:
-    """The shortest turn between two unit vectors that are not opposed."""
+    """The shortest-arc rotation between two unit vectors that are not antiparallel."""
     return normalised(Quat(cross(start, end), 1.0 + dot(start, end)))
 
 
 @formula
 def turn_between(start: Quat, end: Quat) -> Quat:
-    """The shorter way round from `start` to `end`."""
+    """The rotation from `start` to `end` in world space, the shorter way round."""
     turn = compose(end, conjugate(start))
     return signed(turn, turn.w)
 
 
 @formula
 def from_rotation_vector(turn: Vec3) -> Quat:
-    """Within 1e-6 rad up to 1 rad. A Padé approximant of the tangent stands in for libm, whose bits vary."""
+    """The exponential map, within 1e-6 rad up to 1 rad.
+
+    A Padé approximant of the tangent stands in for libm, whose bits vary.
+    """
     x = squared(turn) * 0.25
     return normalised(Quat(turn * (0.5 * (105.0 - 10.0 * x)), 105.0 - x * (45.0 - x)))
 
 
 @formula
 def from_large_rotation_vector(turn: Vec3) -> Quat:
-    """Within 1e-12 rad up to a whole turn."""
+    """The exponential map by scaling and squaring, within 1e-12 rad up to a whole turn."""
     q = from_rotation_vector(turn * (1.0 / 64.0))
     for _ in range(6):
         q = compose(q, q)
@@ -194,7 +200,7 @@ def from_large_rotation_vector(turn: Vec3) -> Quat:
 
 @formula
 def to_rotation_vector(q: Quat) -> Vec3:
-    """For `q.w` of 0 or more. Halves the angle twice, then uses a Padé approximant of the arctangent."""
+    """The logarithmic map, for `q.w` >= 0. Halves the angle twice, then uses a Padé approximant of the arctangent."""
     tangent = q.vector * (1.0 / (1.0 + q.w))
     tangent = tangent * (1.0 / (1.0 + sqrt(1.0 + squared(tangent))))
     x = squared(tangent)
@@ -203,6 +209,7 @@ def to_rotation_vector(q: Quat) -> Vec3:
 
 @formula
 def axes_of(q: Quat) -> Mat3:
+    """The rotation matrix."""
     v, d = q.vector, q.vector * 2.0
     square = v * d
     mixed = Vec3(v.y * d.z, v.z * d.x, v.x * d.y)
@@ -226,6 +233,7 @@ def outer(v: Vec3) -> Symmetric:
 
 @formula
 def rotate_tensor(q: Quat, tensor: Symmetric) -> Symmetric:
+    """R T Rᵀ, which takes an inertia tensor from local to world space."""
     rows = transposed(axes_of(q))
     x = tensor @ rows.x
     y = tensor @ rows.y
@@ -237,7 +245,7 @@ def rotate_tensor(q: Quat, tensor: Symmetric) -> Symmetric:
 
 @formula
 def inverted(tensor: Symmetric) -> Symmetric:
-    """The inverse of a positive definite matrix, and zero for any other."""
+    """The inverse of a positive definite matrix, and zero unless the determinant is positive."""
     d, o = tensor.diagonal, tensor.off
     cofactors = Symmetric(Vec3(d.y * d.z, d.z * d.x, d.x * d.y) - o * o, Vec3(o.y * o.z, o.z * o.x, o.x * o.y) - d * o)
     return cofactors * reciprocal(d.x * cofactors.diagonal.x + o.z * cofactors.off.z + o.y * cofactors.off.y)
@@ -245,6 +253,7 @@ def inverted(tensor: Symmetric) -> Symmetric:
 
 @formula
 def place(pose: Pose, point: Vec3) -> Vec3:
+    """Transform a point from local to world space."""
     return pose.position + rotate(pose.rotation, point)
 
 
@@ -282,6 +291,7 @@ def grown(box: AABB, margin: float) -> AABB:
 
 @formula
 def stretched(box: AABB, travel: Vec3) -> AABB:
+    """The swept AABB."""
     return AABB(box.low + minimum(travel, 0.0), box.high + maximum(travel, 0.0))
 
 

@@ -1,1 +1,1 @@
-"""Distances, penetration depths, contact patches, casts and rays between shapes. It knows no entities."""
+"""The narrow phase's geometry: SAT, GJK, EPA, contact manifolds, time of impact and ray casts. It knows no entities."""

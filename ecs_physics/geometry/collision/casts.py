@@ -1,6 +1,6 @@
-"""Moves one convex shape towards another by conservative advancement (Mirtich).
+"""Time of impact (TOI) by conservative advancement (Mirtich), for shape casts and continuous collision (CCD).
 
-A separating plane bounds how soon the shapes can touch, so each round may safely advance that far.
+A separating plane gives a lower bound on the time of impact, so each iteration may safely advance that far.
 """
 
 from collections.abc import Callable
@@ -40,16 +40,16 @@ from ecs_physics.tuning import SWEEP_ROUNDS
 Method = Callable[[Geometry, Convex, Convex, Patch], None]
 SKIN = 2e-5
 """A cast stops this share of the moving shape's size short of touching."""
-_GRAZE = 1e-3  # of its size; a turning shape may brush past by this much, which bounds the number of rounds
-_HALVINGS = 24
+_GRAZE = 1e-3  # of its size; a turning shape may brush past by this much, which bounds the iterations
+_BISECTIONS = 24
 _NEARLY_FLAT = 0.9  # cosine
 
 
 @helper
 def advance_to_impact(geometry: Geometry, a: Convex, b: Convex, travel: Vec3, patch: Patch, method: Method) -> float:
-    """Collide, advancing `b` along `travel` while that cannot overlap them. Returns the share of it taken.
+    """Advance `b` along `travel` to the time of impact, and collide there. Returns that fraction of the travel.
 
-    A pair that goes past without touching is left with no points, and a separation beyond the margin.
+    The contacts are speculative. A pair that misses is left with no points, and a separation beyond the margin.
     """
     # A round shape hardly leaves its tangent plane in a short way.
     swept = (a.radius + b.radius == 0.0) | (squared(travel) > 0.25 * patch.margin * patch.margin)
@@ -70,10 +70,10 @@ def advance_to_impact(geometry: Geometry, a: Convex, b: Convex, travel: Vec3, pa
 
 
 class Cast(Row):
-    """A convex shape that turns about a pivot while both travel, and the first thing that it has hit so far."""
+    """A shape cast: a convex shape that rotates about a pivot while both translate, and its earliest hit so far."""
 
     shape: int
-    ball: float  # if not 0, a ball of this radius stands in for the shape
+    ball: float  # if not 0, a sphere of this radius stands in for the shape
     start: Pose
     travel: Vec3
     turn: Vec3  # a rotation vector of at most a whole turn
@@ -95,7 +95,7 @@ def pose_along(cast: Cast, start: Pose, fraction: float) -> Pose:
 
 @helper
 def cast_aabb(geometry: Geometry, cast: Cast) -> AABB:
-    """A box that holds the shape throughout, if it travels with it."""
+    """An AABB that contains the shape throughout the cast, if swept along its travel."""
     if cast.ball:
         return around(cast.start.position, ONES * cast.ball)
     row = geometry.shapes[cast.shape]
@@ -120,7 +120,7 @@ def _place_at(geometry: Geometry, cast: Cast, fraction: float, moving: Convex) -
 
 
 @helper
-def _measure_at(geometry: Geometry, obstacle: Convex, cast: Cast, fraction: float, patch: Patch) -> float:
+def _separation_at(geometry: Geometry, obstacle: Convex, cast: Cast, fraction: float, patch: Patch) -> float:
     moving = scratch(Convex)
     _place_at(geometry, cast, fraction, moving)
     measure(geometry, obstacle, moving, patch)
@@ -128,15 +128,15 @@ def _measure_at(geometry: Geometry, obstacle: Convex, cast: Cast, fraction: floa
 
 
 @helper
-def _first_touch(geometry: Geometry, obstacle: Convex, cast: Cast, patch: Patch) -> float:
-    """The fraction, or `HUGE` for none before the cast's own. From an overlap, only going deeper is a touch."""
+def _time_of_impact(geometry: Geometry, obstacle: Convex, cast: Cast, patch: Patch) -> float:
+    """As a fraction, or `HUGE` for none before the cast's own. From an overlap, only deeper penetration is a hit."""
     row = geometry.shapes[cast.shape]
     size, turning = row.reach + row.radius, squared(cast.turn) > 0.0
     swing = length(across(place(cast.start, row.middle) - cast.pivot, unit(cast.turn, X_AXIS))) + row.reach
     skin = SKIN * size
     free = 0.0
     fraction = 0.0
-    separation = _measure_at(geometry, obstacle, cast, 0.0, patch)
+    separation = _separation_at(geometry, obstacle, cast, 0.0, patch)
     deepest = minimum(separation - skin, 0.0)
     while separation >= deepest:
         closing = length(cross(cast.turn, patch.normal)) * swing - dot(cast.travel, patch.normal)
@@ -150,17 +150,17 @@ def _first_touch(geometry: Geometry, obstacle: Convex, cast: Cast, patch: Patch)
         )
         if fraction == free:  # too far from the origin for the arithmetic to get any nearer
             return free
-        separation = _measure_at(geometry, obstacle, cast, fraction, patch)
-    for _ in range(_HALVINGS):
+        separation = _separation_at(geometry, obstacle, cast, fraction, patch)
+    for _ in range(_BISECTIONS):
         middle = 0.5 * (free + fraction)
-        clear = _measure_at(geometry, obstacle, cast, middle, patch) >= deepest + skin
+        clear = _separation_at(geometry, obstacle, cast, middle, patch) >= deepest + skin
         free, fraction = select(clear, middle, free), select(clear, fraction, middle)
     return free
 
 
 @helper
 def _hit_normal(geometry: Geometry, parts: Parts, obstacle: Convex, cast: Cast, fraction: float, patch: Patch) -> Vec3:
-    """A face's, if that is as near within the skin: else a landing beside a seam would get the slant of its edge."""
+    """Prefer a face normal that separates as well within the skin, or a hit beside a seam gets its edge's slant."""
     moving = scratch(Convex)
     face = scratch(Polygon)
     normal = patch.normal
@@ -186,15 +186,18 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
     begin_parts(geometry, parts, shape, pose, cast_aabb(geometry, cast), cast.travel)
     while cast.fraction > 0.0 and next_part(geometry, parts, cast.fraction, obstacle):
         patch.margin, patch.normal = HUGE, unit(cast.start.position - obstacle.position, X_AXIS)
-        fraction = _first_touch(geometry, obstacle, cast, patch)
+        fraction = _time_of_impact(geometry, obstacle, cast, patch)
         if fraction < cast.fraction:
             to_shape = pose_along(cast, cast.start, fraction).position - obstacle.position
             if obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, to_shape):
                 continue
             normal = _hit_normal(geometry, parts, obstacle, cast, fraction, patch)
             if dot(cast.travel, normal) < 0.0 or squared(cast.turn) > 0.0:  # else it skims a flush face, over its edge
-                cast.fraction, cast.part, cast.normal, hit = fraction, part_number(geometry, parts), normal, True
+                cast.fraction = fraction
+                cast.part = part_number(geometry, parts)
+                cast.normal = normal
                 cast.point = patch.witness - patch.normal * patch.separation
+                hit = True
     return hit
 
 

@@ -1,6 +1,6 @@
-"""One routine for each class of shape pair. A's kind is never after B's.
+"""The narrow phase's routine for each class of shape pair. A's kind is never after B's.
 
-Each fills an empty patch: always its normal and separation, and its points if the shapes are within its margin.
+Each fills an empty patch: always its normal and separation, and contact points within its speculative margin.
 """
 
 from ecs_physics.geometry.collision.convex import Convex, Polygon, extent, find_feature, support
@@ -38,7 +38,7 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.tables import scratch
 
 WITH_PLANE, ROUND, SPHERE_BOX, BOXES, GENERAL, WITH_MESH = range(6)
-_A_HAIR = 5.0  # times `flat`
+_SHALLOW = 5.0  # times `flat`
 _NEARLY_FLUSH = 0.9999  # cosine
 
 
@@ -110,12 +110,12 @@ def _next(v: Vec3) -> Vec3:
 
 
 @formula
-def _best_edge_pair(half_a: Vec3, half_b: Vec3, axes: Mat3, offset: Vec3) -> tuple[float, Vec3, Vec3]:
-    """The widest of the nine separations across an edge of each box, with those edges' local directions.
+def _best_edge_axis(half_a: Vec3, half_b: Vec3, axes: Mat3, offset: Vec3) -> tuple[float, Vec3, Vec3]:
+    """The greatest separation along SAT's nine edge-edge axes, with the two edges' local directions.
 
-    In A's frame. Each round of the loop takes one edge of B against the three of A.
+    In A's frame. Each pass of the loop takes one edge of B against the three of A.
     """
-    widest = -HUGE
+    greatest = -HUGE
     edge_a = X_AXIS
     edge_b = X_AXIS
     direction = X_AXIS
@@ -130,14 +130,14 @@ def _best_edge_pair(half_a: Vec3, half_b: Vec3, axes: Mat3, offset: Vec3) -> tup
                 for separation, sine in ((apart.x, sines.x), (apart.y, sines.y), (apart.z, sines.z))
             )
         )
-        wider = largest(separations) > widest
-        edge_a = select(wider, axis_of_largest(separations), edge_a)
-        edge_b = select(wider, direction, edge_b)
-        widest = maximum(largest(separations), widest)
+        greater = largest(separations) > greatest
+        edge_a = select(greater, axis_of_largest(separations), edge_a)
+        edge_b = select(greater, direction, edge_b)
+        greatest = maximum(largest(separations), greatest)
         axes = Mat3(axes.y, axes.z, axes.x)
         half_b = _next(half_b)
         direction = _next(_next(direction))
-    return widest, edge_a, edge_b
+    return greatest, edge_a, edge_b
 
 
 @helper
@@ -149,7 +149,7 @@ def _box_edge(box: Convex, along: Vec3, direction: Vec3) -> tuple[Vec3, Vec3]:
 
 @helper
 def collide_boxes(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
-    """By the fifteen separating axes."""
+    """By the separating axis test (SAT): six face axes and nine edge-edge axes."""
     into_a, between = transposed(a.axes), b.position - a.position
     axes, offset = Mat3(into_a @ b.axes.x, into_a @ b.axes.y, into_a @ b.axes.z), into_a @ between
     along_a = absolute(offset) - a.half - absolute(axes) @ b.half
@@ -157,10 +157,10 @@ def collide_boxes(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> Non
     of_b = largest(along_b) > largest(along_a) + 0.1 * patch.flat
     normal = select(of_b, b.axes @ axis_of_largest(along_b), a.axes @ axis_of_largest(along_a))
     separation = select(of_b, largest(along_b), largest(along_a))
-    across_edges, edge_a, edge_b = _best_edge_pair(a.half, b.half, axes, offset)
-    crossed = across_edges > separation + 0.1 * patch.flat
+    edge_separation, edge_a, edge_b = _best_edge_axis(a.half, b.half, axes, offset)
+    crossed = edge_separation > separation + 0.1 * patch.flat
     if crossed:
-        normal, separation = unit(cross(a.axes @ edge_a, b.axes @ edge_b), normal), across_edges
+        normal, separation = unit(cross(a.axes @ edge_a, b.axes @ edge_b), normal), edge_separation
     normal = signed(normal, dot(normal, between))
     patch.normal, patch.separation = normal, separation
     if separation > patch.margin:
@@ -184,7 +184,7 @@ def separation_along(geometry: Geometry, a: Convex, b: Convex, normal: Vec3) -> 
 
 @helper
 def _prefer_face(geometry: Geometry, a: Convex, b: Convex, normal: Vec3, patch: Patch) -> None:
-    """Against a curved shape the search ends a hair off a face's normal, which would make the shape creep."""
+    """Against a curved shape, GJK and EPA end slightly off a face's normal, which would make the shape creep."""
     if _NEARLY_FLUSH < dot(normal, patch.normal) < 1.0 - 1e-14:
         separation = separation_along(geometry, a, b, normal)
         if separation > patch.separation - 0.1 * patch.flat:
@@ -193,7 +193,7 @@ def _prefer_face(geometry: Geometry, a: Convex, b: Convex, normal: Vec3, patch: 
 
 @helper
 def measure(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
-    """Only the normal, separation and witness, which are exact within the margin. The kinds may be in any order."""
+    """The normal, separation and witness point, by GJK and EPA. Exact within the margin, for kinds in any order."""
     if a.kind == PLANE:
         _measure_from_plane(geometry, a, b, patch)
         return
@@ -206,7 +206,7 @@ def measure(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
 
 @helper
 def are_within(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> bool:
-    """Whether the gap is within the margin. Quicker than `measure`, as the depth of an overlap does not matter."""
+    """Whether the separation is within the margin. Quicker than `measure`, as it needs no penetration depth."""
     if a.kind == PLANE:
         _measure_from_plane(geometry, a, b, patch)
         return patch.separation <= patch.margin
@@ -216,7 +216,7 @@ def are_within(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> bool:
 
 @helper
 def add_points(geometry: Geometry, a: Convex, b: Convex, patch: Patch, measured: bool) -> None:
-    """Find the points for the patch's normal. If it was `measured`, the witness makes sure that there is one."""
+    """Find the contact points for the patch's normal. If it was `measured`, the witness point ensures one."""
     if measured and a.kind == SPHERE:
         add_point(patch, a.position + patch.normal * (a.radius + patch.separation), patch.separation)
         return
@@ -238,15 +238,15 @@ def add_points(geometry: Geometry, a: Convex, b: Convex, patch: Patch, measured:
 
 @helper
 def measure_again(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
-    """`measure`, but shapes that rest a hair deep along the patch's normal are first lifted apart along it.
+    """`measure`, but shapes in shallow penetration along the patch's normal are first lifted apart along it.
 
-    A distance is far quicker to find than a depth, and that close to the surface it has the same features.
+    GJK's distance is far quicker than EPA's depth, and that close to the surface it finds the same features.
     """
     start, lift = b.position, ZERO
     if a.radius + b.radius == 0.0:
         separation = separation_along(geometry, a, b, patch.normal)
         lift = select(
-            (-_A_HAIR * patch.flat < separation) & (separation < 0.0),
+            (-_SHALLOW * patch.flat < separation) & (separation < 0.0),
             patch.normal * (0.1 * patch.flat - separation),
             ZERO,
         )
@@ -258,7 +258,7 @@ def measure_again(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> Non
 
 @helper
 def collide_general(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
-    """Any two convex shapes."""
+    """Any two convex shapes, by GJK and EPA."""
     measure_again(geometry, a, b, patch)
     if patch.separation <= patch.margin:
         add_points(geometry, a, b, patch, True)
@@ -266,7 +266,7 @@ def collide_general(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> N
 
 @helper
 def collide_along(geometry: Geometry, a: Convex, b: Convex, patch: Patch) -> None:
-    """With the normal that the patch has, whether or not it is the shortest way apart."""
+    """With the normal that the patch has, whether or not it is the axis of least penetration."""
     patch.separation = separation_along(geometry, a, b, patch.normal)
     if patch.separation <= patch.margin:
         add_points(geometry, a, b, patch, False)

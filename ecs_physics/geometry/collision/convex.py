@@ -1,4 +1,4 @@
-"""A convex shape set in place, and the two things asked of it: its farthest point and its outermost feature."""
+"""A posed convex shape, with its support function and its supporting feature: a face, an edge or a vertex."""
 
 import math
 from typing import Annotated
@@ -38,7 +38,7 @@ class Convex(Row):
     axes: Mat3
     half: Vec3
     radius: float
-    size: float  # m; the radius of a ball that holds it
+    size: float  # m; the radius of its bounding sphere
     kind: int
     shape: int
 
@@ -64,13 +64,13 @@ def set_convex(convex: Convex, geometry: Geometry, index: int, pose: Pose) -> No
 
 
 @formula
-def _outward(direction: Vec3) -> Vec3:
-    """The way from the Y axis to the rim."""
+def _radial(direction: Vec3) -> Vec3:
+    """The radial direction, from the Y axis to the rim."""
     return unit(Vec3(direction.x, 0.0, direction.z), X_AXIS)
 
 
 @helper
-def _farthest_vertex(geometry: Geometry, shape: ShapeRow, direction: Vec3) -> Vec3:
+def _support_vertex(geometry: Geometry, shape: ShapeRow, direction: Vec3) -> Vec3:
     best, most = 0, -HUGE
     for index in range(shape.vertex_count):
         extent = dot(geometry.vertices[shape.first_vertex + index], direction)
@@ -80,16 +80,16 @@ def _farthest_vertex(geometry: Geometry, shape: ShapeRow, direction: Vec3) -> Ve
 
 @helper
 def support(geometry: Geometry, convex: Convex, direction: Vec3) -> Vec3:
-    """The point of the core that lies farthest along `direction`."""
+    """The support point: that of the core which lies farthest along `direction`."""
     local, half = transposed(convex.axes) @ direction, convex.half
     if convex.kind <= BOX:
         point = signed(half, local)
     elif convex.kind == TRIANGLE:
         point = axis_of_largest(local)
     elif convex.kind == HULL:
-        point = _farthest_vertex(geometry, geometry.shapes[convex.shape], local)
+        point = _support_vertex(geometry, geometry.shapes[convex.shape], local)
     else:
-        rim, top = _outward(local) * half.x, Y_AXIS * half.y
+        rim, top = _radial(local) * half.x, Y_AXIS * half.y
         if convex.kind == CYLINDER:
             point = rim + signed(top, local)
         else:
@@ -124,8 +124,8 @@ def _box_face(half: Vec3, direction: Vec3, polygon: Polygon) -> None:
 
 @helper
 def _hull_face(geometry: Geometry, shape: ShapeRow, direction: Vec3, polygon: Polygon) -> None:
-    """Of the faces around the farthest vertex, the one that looks most along `direction`."""
-    tip = _farthest_vertex(geometry, shape, direction)
+    """Of the faces around the support vertex, the one whose normal is closest to `direction`."""
+    tip = _support_vertex(geometry, shape, direction)
     best, most = shape.first_face, -HUGE
     for index in range(shape.first_face, shape.first_face + shape.face_count):
         face = geometry.faces[index]
@@ -139,10 +139,10 @@ def _hull_face(geometry: Geometry, shape: ShapeRow, direction: Vec3, polygon: Po
 
 
 @helper
-def _lathe_feature(kind: int, half: Vec3, direction: Vec3, polygon: Polygon) -> None:
+def _revolved_feature(kind: int, half: Vec3, direction: Vec3, polygon: Polygon) -> None:
     """A line down the side of a cylinder or cone, or eight points of a cap's rim with the deepest among them."""
     tilted = squared(cross(direction, Y_AXIS)) > 1e-6  # a level cap keeps its points, whatever the noise
-    rim, top = select(tilted, _outward(direction), X_AXIS) * half.x, Y_AXIS * half.y
+    rim, top = select(tilted, _radial(direction), X_AXIS) * half.x, Y_AXIS * half.y
     side_top = select(kind == CONE, top, top + rim)
     side_normal = unit(cross(side_top - rim + top, cross(rim, top)), X_AXIS)
     cap_normal = select((kind == CONE) | (direction.y < 0.0), -Y_AXIS, Y_AXIS)
@@ -157,7 +157,7 @@ def _lathe_feature(kind: int, half: Vec3, direction: Vec3, polygon: Polygon) -> 
 
 @helper
 def find_feature(geometry: Geometry, convex: Convex, direction: Vec3, polygon: Polygon) -> None:
-    """The part of the surface that faces the unit `direction`."""
+    """The supporting feature: the part of the surface that faces the unit `direction`."""
     if convex.kind == TRIANGLE:
         corners = convex.axes
         polygon.count = 3
@@ -174,7 +174,7 @@ def find_feature(geometry: Geometry, convex: Convex, direction: Vec3, polygon: P
     elif convex.kind == HULL:
         _hull_face(geometry, geometry.shapes[convex.shape], local, polygon)
     else:
-        _lathe_feature(convex.kind, convex.half, local, polygon)
+        _revolved_feature(convex.kind, convex.half, local, polygon)
     if polygon.count > 2:
         polygon.normal = convex.axes @ polygon.normal
     origin = convex.position + direction * convex.radius

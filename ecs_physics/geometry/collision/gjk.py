@@ -1,6 +1,7 @@
-"""The distance between two convex cores, by Gilbert, Johnson and Keerthi's method.
+"""The distance between two convex cores, by GJK (Gilbert, Johnson and Keerthi).
 
-It works on the difference B - A, a convex set whose point nearest the origin is the shortest way from A to B.
+A simplex closes in on the point of the Minkowski difference B - A that is closest to the origin. That point is the
+shortest vector from A to B.
 """
 
 from typing import Annotated
@@ -17,11 +18,11 @@ from ecs_physics.kernel.tables import Row, Span
 MOST_VERTICES = 64
 PRECISION = 1e-6
 """Of the smaller shape's size."""
-_ROUNDS = 48
+_MOST_ITERATIONS = 48
 
 
 class Simplex(Row):
-    """Points of B - A, each with the point of B that it came from."""
+    """Support points of the Minkowski difference, each with its source on B. EPA adds its polytope's vertices."""
 
     count: int
     points: Annotated[Span[Vec3], MOST_VERTICES]
@@ -30,7 +31,7 @@ class Simplex(Row):
 
 @helper
 def probe(geometry: Geometry, a: Convex, b: Convex, direction: Vec3, found: Simplex) -> Vec3:
-    """The point of B - A farthest along `direction`. It is written after the last one, but not yet counted."""
+    """The support point of B - A along `direction`. It is written after the last one, but not yet counted."""
     on_b = support(geometry, b, direction)
     point = on_b - support(geometry, a, -direction)
     found.points[found.count], found.on_b[found.count] = point, on_b
@@ -51,14 +52,14 @@ def _encloses_origin(a: Vec3, b: Vec3, c: Vec3, d: Vec3) -> bool:
 
 @formula
 def _is_inside_face(a: Vec3, b: Vec3, c: Vec3, opposite: Vec3) -> bool:
-    """Whether the origin is clearly on the inner side of a tetrahedron's face, which then is not the nearest."""
+    """Whether the origin is clearly on the inner side of a tetrahedron's face, which then is not the closest."""
     normal = cross(b - a, c - a)
     return dot(normal, opposite - a) * dot(normal, -a) > 1e-9 * dot(normal, normal) * dot(opposite - a, opposite - a)
 
 
 @helper
-def _shrink(simplex: Simplex) -> tuple[Vec3, Vec3]:
-    """Keep only the corners that the nearest point needs, and return that point with its origin on B."""
+def _reduce(simplex: Simplex) -> tuple[Vec3, Vec3]:
+    """Reduce the simplex to the vertices that its closest point needs. Returns that point and its witness on B."""
     points = simplex.points
     on_b = simplex.on_b
     newest = simplex.count - 1
@@ -102,20 +103,20 @@ def _keep(simplex: Simplex, point: Vec3, on_b: Vec3, weight: float) -> None:
 
 @helper
 def find_distance(geometry: Geometry, a: Convex, b: Convex, enough: float, simplex: Simplex, patch: Patch) -> bool:
-    """Set the patch's normal, separation and witness for the cores, starting from the normal that it has.
+    """Set the patch's normal, separation and witness point for the cores, starting from the normal that it has.
 
     Stops early once they are known to be `enough` apart. Returns False if they touch or overlap; `simplex` then
-    holds the origin.
+    encloses the origin.
     """
     precision = PRECISION * minimum(a.size, b.size)
     direction = patch.normal
     distance = HUGE
     points = simplex.points
     simplex.count, patch.separation = 0, -HUGE
-    for _ in range(_ROUNDS):
-        nearest = probe(geometry, a, b, -direction, simplex)
-        if dot(nearest, direction) > patch.separation:
-            patch.normal, patch.separation = direction, dot(nearest, direction)
+    for _ in range(_MOST_ITERATIONS):
+        closest = probe(geometry, a, b, -direction, simplex)
+        if dot(closest, direction) > patch.separation:
+            patch.normal, patch.separation = direction, dot(closest, direction)
         if patch.separation > enough or distance - patch.separation < 0.5 * precision:
             return True
         simplex.count += 1
@@ -124,11 +125,11 @@ def find_distance(geometry: Geometry, a: Convex, b: Convex, enough: float, simpl
         elif simplex.count == 4 and _encloses_origin(points[0], points[1], points[2], points[3]):
             return False
         else:
-            nearest, patch.witness = _shrink(simplex)
-        before, distance = distance, length(nearest)
+            closest, patch.witness = _reduce(simplex)
+        before, distance = distance, length(closest)
         if distance < precision:
             return False
-        if not distance < before:  # rounding has the last word
+        if not distance < before:  # rounding error has stopped the progress
             break
-        direction = nearest * (1.0 / distance)
+        direction = closest * (1.0 / distance)
     return patch.separation > 0.0

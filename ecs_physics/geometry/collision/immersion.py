@@ -1,4 +1,4 @@
-"""How much of a convex shape lies under a level, and where.
+"""The submerged volume of a convex shape under a fluid's level, and its centre of buoyancy.
 
 The surface is cut into triangles, each is clipped to the level, and the tetrahedra between them and a point on the
 level are summed; the cut face itself then adds nothing. Exact for spheres, boxes and hulls.
@@ -26,7 +26,7 @@ class _Sum(Row):
 
 
 @helper
-def _add_under(total: _Sum, a: Vec3, b: Vec3, c: Vec3, sign: float) -> None:
+def _add_submerged(total: _Sum, a: Vec3, b: Vec3, c: Vec3, sign: float) -> None:
     volume = sign * dot(a, cross(b, c))
     total.under, total.moment = total.under + volume, total.moment + (a + b + c) * (0.25 * volume)
 
@@ -39,7 +39,7 @@ def _add_triangle(total: _Sum, a: Vec3, b: Vec3, c: Vec3) -> None:
     c = c - total.apex
     under = (dot(a, total.up) < 0.0) + (dot(b, total.up) < 0.0) + (dot(c, total.up) < 0.0)
     if under >= 2:
-        _add_under(total, a, b, c, 1.0)
+        _add_submerged(total, a, b, c, 1.0)
     for _ in range(select((under == 1) | (under == 2), 3, 0)):
         at_a = dot(a, total.up)
         at_b = dot(b, total.up)
@@ -47,7 +47,7 @@ def _add_triangle(total: _Sum, a: Vec3, b: Vec3, c: Vec3) -> None:
         if (at_a < 0.0) == (under == 1):  # the corner that is alone on its side
             on_b = a + (b - a) * (at_a / (at_a - at_b))
             on_c = a + (c - a) * (at_a / (at_a - at_c))
-            _add_under(total, a, on_b, on_c, select(under == 1, 1.0, -1.0))
+            _add_submerged(total, a, on_b, on_c, select(under == 1, 1.0, -1.0))
         a, b, c = b, c, a
 
 

@@ -1,4 +1,4 @@
-"""Any shape as convex parts: itself, a compound's children, or those of a mesh's triangles that are near."""
+"""Any shape as convex parts: itself, a compound's children, or the triangles that a mesh's BVH finds."""
 
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.shapes.baked import MESH, TRIANGLE, Geometry, ShapeRow, Triangle, shape_aabb
@@ -71,7 +71,7 @@ def part_number(geometry: Geometry, parts: Parts) -> int:
 
 @helper
 def begin_parts(geometry: Geometry, parts: Parts, shape: int, pose: Pose, box: AABB, travel: Vec3) -> None:
-    """Search for the parts that `box` may meet along `travel`."""
+    """Search for the parts that the AABB may overlap when swept along `travel`."""
     parts.shape = shape
     parts.pose = pose
     parts.index = -1

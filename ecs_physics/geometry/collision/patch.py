@@ -1,4 +1,4 @@
-"""Where two shapes meet: from a normal and the two features that face each other to at most four points."""
+"""Builds a contact manifold: clips the two features that face each other, and reduces the result to four points."""
 
 from typing import Annotated
 
@@ -16,13 +16,13 @@ _TIE_BREAK = Vec3(0.61, 0.53, 0.59)  # along no likely edge
 
 
 class Patch(Row):
-    """The caller sets `margin` and `flat`, and a guess at `normal`."""
+    """A contact manifold in the making. The caller sets `margin` and `flat`, and a guess at `normal`."""
 
-    margin: float  # m; points with a wider gap are left out
-    flat: float  # m; smaller differences do not count
+    margin: float  # m; the speculative margin: points with a greater separation are left out
+    flat: float  # m; the linear tolerance: smaller differences do not count
     normal: Vec3  # from A to B
-    separation: float  # m; the shapes are at least this far apart along the normal; negative in overlap
-    witness: Vec3  # the point of B that has that gap
+    separation: float  # m; the shapes are at least this far apart along the normal; negative in penetration
+    witness: Vec3  # the point of B that has that separation
     count: int
     points: Annotated[Span[Vec3], MOST_POINTS]  # on B's surface
     separations: Annotated[Span[float], MOST_POINTS]  # m; to A's surface, against the normal
@@ -57,9 +57,9 @@ def add_shared_stretch(patch: Patch, start_a: Vec3, run_a: Vec3, start_b: Vec3, 
 
 
 @helper
-def _cut(source: Polygon, corner: Vec3, outward: Vec3, slack: float, kept: Polygon) -> None:
-    """One round of Sutherland and Hodgman's clipping. Points less than `slack` beyond the line stay as they are."""
-    count, limit = 0, slack * slack * squared(outward)
+def _clip(source: Polygon, corner: Vec3, outward: Vec3, tolerance: float, kept: Polygon) -> None:
+    """Sutherland-Hodgman clipping against one side plane. Points less than `tolerance` beyond it stay as they are."""
+    count, limit = 0, tolerance * tolerance * squared(outward)
     start = source.points[source.count - 1]
     before = dot(start - corner, outward)
     for index in range(source.count):
@@ -77,12 +77,13 @@ def _cut(source: Polygon, corner: Vec3, outward: Vec3, slack: float, kept: Polyg
 
 @helper
 def _add_clipped(patch: Patch, face: Polygon, other: Polygon, face_is_a: bool) -> None:
-    """Add the corners of the part of `other` that lies over `face`, seen along the normal."""
+    """Clip the incident feature `other` to the reference `face`, seen along the normal, and add what is left."""
     look, spare = select(face_is_a, patch.normal, -patch.normal), scratch(Polygon)
     corner = face.points[face.count - 1]
     for index in range(face.count):
-        _cut(other, corner, cross(face.points[index] - corner, look), patch.flat, spare)
-        other, spare, corner = spare, other, face.points[index]
+        _clip(other, corner, cross(face.points[index] - corner, look), patch.flat, spare)
+        other, spare = spare, other
+        corner = face.points[index]
         if other.count == 0:
             return
     slope = face.normal * (1.0 / dot(face.normal, look))
@@ -94,7 +95,7 @@ def _add_clipped(patch: Patch, face: Polygon, other: Polygon, face_is_a: bool) -
 
 @helper
 def add_features(patch: Patch, of_a: Polygon, of_b: Polygon) -> None:
-    """Add the points where two facing features meet. Spoils the polygons."""
+    """Add the points where two facing features meet. Overwrites the polygons."""
     facing_a = select(of_a.count > 2, dot(of_a.normal, patch.normal), 0.0)
     facing_b = select(of_b.count > 2, -dot(of_b.normal, patch.normal), 0.0)
     if maximum(facing_a, facing_b) > _FACING:
@@ -125,13 +126,13 @@ def _score(patch: Patch, chosen: int, index: int) -> float:
             second = dot(cross(points[2] - points[1], point - points[1]), normal)
             third = dot(cross(points[0] - points[2], point - points[2]), normal)
             gain = -minimum(signed(side, turn), minimum(signed(second, turn), signed(third, turn)))
-    # A point that carries load is worth more than one that hovers.
+    # A point that carries load is worth more than a speculative one.
     return gain * patch.margin / (patch.margin + 4.0 * maximum(patch.separations[index] - patch.separations[0], 0.0))
 
 
 @helper
 def keep_best_four(patch: Patch) -> None:
-    """Opposite corners come first, which suits a solver that takes them in turn."""
+    """Manifold reduction. Opposite corners come first, which suits a solver that takes them in turn."""
     points, separations = patch.points, patch.separations
     count = minimum(patch.count, MOST_CONTACT_POINTS)
     for chosen in range(count):

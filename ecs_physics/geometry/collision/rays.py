@@ -1,6 +1,6 @@
-"""Rays against each shape, in closed form. A ray that starts inside a convex shape does not hit it.
+"""Ray casts against each shape, in closed form. A ray that starts inside a convex shape does not hit it.
 
-A convex shape is cut out by planes and quadrics. Each narrows the stretch of the ray that can be inside, and
+A convex shape is cut out by planes and quadrics. Each narrows the interval of the ray that can be inside, and
 whichever set its start gives the normal.
 """
 
@@ -29,7 +29,7 @@ from ecs_physics.kernel.values import Value, value_type
 
 
 class Ray(Row):
-    """A ray, and the first thing that it has hit so far."""
+    """A ray, and its closest hit so far."""
 
     origin: Vec3
     direction: Vec3  # of length 1
@@ -40,76 +40,76 @@ class Ray(Row):
 
 
 @value_type
-class _Stretch(Value):
+class _Interval(Value):
     start: float
     end: float
     normal: Vec3
 
 
-_WHOLE = _Stretch(-HUGE, HUGE, ZERO)
+_WHOLE = _Interval(-HUGE, HUGE, ZERO)
 _LEVEL = Vec3(1.0, 0.0, 1.0)
 
 
 @formula
-def _behind_plane(stretch: _Stretch, origin: Vec3, direction: Vec3, normal: Vec3, offset: float) -> _Stretch:
+def _behind_plane(interval: _Interval, origin: Vec3, direction: Vec3, normal: Vec3, offset: float) -> _Interval:
     height, rate = dot(origin, normal) - offset, dot(direction, normal)
     crossing = select(rate == 0.0, signed(HUGE, -height + 0.0), -height / rate)
-    later = (rate < 0.0) & (crossing > stretch.start)
-    end = select(rate < 0.0, stretch.end, minimum(stretch.end, crossing))
-    return _Stretch(select(later, crossing, stretch.start), end, select(later, normal, stretch.normal))
+    later = (rate < 0.0) & (crossing > interval.start)
+    end = select(rate < 0.0, interval.end, minimum(interval.end, crossing))
+    return _Interval(select(later, crossing, interval.start), end, select(later, normal, interval.normal))
 
 
 @formula
-def _between_planes(stretch: _Stretch, origin: Vec3, direction: Vec3, normal: Vec3, half: float) -> _Stretch:
-    return _behind_plane(_behind_plane(stretch, origin, direction, normal, half), origin, direction, -normal, half)
+def _between_planes(interval: _Interval, origin: Vec3, direction: Vec3, normal: Vec3, half: float) -> _Interval:
+    return _behind_plane(_behind_plane(interval, origin, direction, normal, half), origin, direction, -normal, half)
 
 
 @helper
-def _within_quadric(stretch: _Stretch, origin: Vec3, direction: Vec3, weights: Vec3, level: float) -> _Stretch:
+def _within_quadric(interval: _Interval, origin: Vec3, direction: Vec3, weights: Vec3, level: float) -> _Interval:
     """Where the weighted sum of squares is under `level`. Of a double cone, the half below its tip."""
     a = dot(direction * weights, direction)
     b = dot(origin * weights, direction)
     c = dot(origin * weights, origin) - level
     if (a == 0.0) & (b == 0.0):
-        return _Stretch(stretch.start, select(c > 0.0, -HUGE, stretch.end), stretch.normal)
+        return _Interval(interval.start, select(c > 0.0, -HUGE, interval.end), interval.normal)
     if (b * b < a * c) & (a >= 0.0):
-        return _Stretch(stretch.start, -HUGE, stretch.normal)
+        return _Interval(interval.start, -HUGE, interval.normal)
     q = -b - signed(sqrt(maximum(b * b - a * c, 0.0)), b)
     first, second = select(a == 0.0, signed(HUGE, q), q / a), select(q == 0.0, 0.0, c / q)
     start, end = minimum(first, second), maximum(first, second)
     if a < 0.0:  # steeper than the cone, so inside for good before one crossing or after the other
         start, end = select(direction.y < 0.0, end, -HUGE), select(direction.y < 0.0, HUGE, start)
-    normal = select(start > stretch.start, unit((origin + direction * start) * weights, Y_AXIS), stretch.normal)
-    return _Stretch(maximum(start, stretch.start), minimum(end, stretch.end), normal)
+    normal = select(start > interval.start, unit((origin + direction * start) * weights, Y_AXIS), interval.normal)
+    return _Interval(maximum(start, interval.start), minimum(end, interval.end), normal)
 
 
 @helper
-def _through_convex(geometry: Geometry, shape: ShapeRow, origin: Vec3, direction: Vec3) -> _Stretch:
-    half, stretch = shape.half, _WHOLE
+def _through_convex(geometry: Geometry, shape: ShapeRow, origin: Vec3, direction: Vec3) -> _Interval:
+    half, interval = shape.half, _WHOLE
     if shape.kind == PLANE or shape.face_count:
         for index in range(shape.first_face, shape.first_face + shape.face_count):
-            stretch = _behind_plane(
-                stretch, origin, direction, geometry.faces[index].normal, geometry.faces[index].offset
+            interval = _behind_plane(
+                interval, origin, direction, geometry.faces[index].normal, geometry.faces[index].offset
             )
-        return stretch
+        return interval
     if shape.kind <= CAPSULE:
         centre = ZERO
         if half.y > 0.0:  # it enters by the shaft, or else by the end that is nearer to where it meets the shaft's tube
-            stretch = _within_quadric(stretch, origin, direction, _LEVEL, shape.radius * shape.radius)
-            height = origin.y + direction.y * stretch.start
-            if abs(height) <= half.y or stretch.start > stretch.end:
-                return stretch
+            interval = _within_quadric(interval, origin, direction, _LEVEL, shape.radius * shape.radius)
+            height = origin.y + direction.y * interval.start
+            if abs(height) <= half.y or interval.start > interval.end:
+                return interval
             centre = Y_AXIS * clamp(height, -half.y, half.y)
         return _within_quadric(_WHOLE, origin - centre, direction, Vec3(1.0, 1.0, 1.0), shape.radius * shape.radius)
-    stretch = _between_planes(stretch, origin, direction, Y_AXIS, half.y)
+    interval = _between_planes(interval, origin, direction, Y_AXIS, half.y)
     if shape.kind == BOX:
         return _between_planes(
-            _between_planes(stretch, origin, direction, X_AXIS, half.x), origin, direction, Z_AXIS, half.z
+            _between_planes(interval, origin, direction, X_AXIS, half.x), origin, direction, Z_AXIS, half.z
         )
     slope = select(shape.kind == CONE, 0.5 * half.x / half.y, 0.0)
     tip = Y_AXIS * select(shape.kind == CONE, half.y, 0.0)
     level = select(shape.kind == CYLINDER, half.x * half.x, 0.0)
-    return _within_quadric(stretch, origin - tip, direction, Vec3(1.0, -slope * slope, 1.0), level)
+    return _within_quadric(interval, origin - tip, direction, Vec3(1.0, -slope * slope, 1.0), level)
 
 
 @helper
@@ -156,10 +156,10 @@ def hit_shape(geometry: Geometry, shape: ShapeRow, pose: Pose, part: int, ray: R
     if shape.kind == MESH:
         _hit_mesh(geometry, shape, origin, direction, local)
     else:
-        stretch = _through_convex(geometry, shape, origin, direction)
-        if (stretch.start >= 0.0) & (stretch.start <= stretch.end) & (stretch.start < local.distance):
-            local.distance = stretch.start
-            local.normal = stretch.normal
+        interval = _through_convex(geometry, shape, origin, direction)
+        if (interval.start >= 0.0) & (interval.start <= interval.end) & (interval.start < local.distance):
+            local.distance = interval.start
+            local.normal = interval.normal
             local.part = part
     if local.part >= 0:
         ray.distance = local.distance + skipped

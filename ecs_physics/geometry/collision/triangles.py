@@ -1,4 +1,4 @@
-"""Contacts with one triangle of a mesh, without the ghosts of inner edges.
+"""Contacts with one triangle of a mesh, without ghost collisions at internal edges.
 
 Taken alone, a triangle is a blade, and a body that slides towards it would hit its edge. A normal at an edge is
 real only if the neighbour across that edge does not rise along it, and one at a corner if no edge from there does.
@@ -29,7 +29,7 @@ def is_behind(triangle_normal: Vec3, normal: Vec3, to_shape: Vec3) -> bool:
 
 @helper
 def measure_from_triangle(geometry: Geometry, face: Convex, other: Convex, patch: Patch) -> None:
-    """No search is needed for a ball, or if the shape's lowest point is over the face."""
+    """GJK is not needed for a sphere, or if the shape's lowest point is over the face."""
     corners, lowest = face.axes, support(geometry, other, -face.half)
     at = lowest - face.position
     height, around = dot(at, face.half), Mat3(corners.x - at, corners.y - at, corners.z - at)
@@ -59,7 +59,7 @@ def _rises_from(geometry: Geometry, parts: Parts, vertex: int, normal: Vec3) -> 
 
 @helper
 def _wing_tip(geometry: Geometry, parts: Parts, face: Convex, wing: int) -> Vec3:
-    """From the triangle's middle, like its corners."""
+    """A neighbour's far corner, relative to the triangle's centroid as its own corners are."""
     vertex = geometry.vertices[geometry.shapes[parts.shape].first_vertex + wing]
     return parts.pose.position - face.position + parts.axes @ vertex
 
@@ -114,6 +114,6 @@ def add_triangle_points(
     real = real or not _is_ghost(geometry, parts, face, other, travel, patch)
     if not real:
         if patch.separation > 0.0 and dot(patch.normal, face.half) < _ALONG_EDGE:
-            return  # it is beside the face, so only the slack of the clipping could find a point
+            return  # it is beside the face, so only the tolerance of the clipping could find a point
         patch.normal = face.half
     add_points(geometry, face, other, patch, real)

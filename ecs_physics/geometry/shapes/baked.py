@@ -1,4 +1,4 @@
-"""Shapes as kernels see them. Each is a core, rounded by a radius: a sphere's core is a point, a capsule's a line."""
+"""Shapes as kernels see them: a core, rounded by a radius. A sphere's core is a point, a capsule's a segment."""
 
 from typing import Annotated
 
@@ -31,10 +31,10 @@ ENDLESS = 4 * FARTHEST
 class ShapeRow(Row):
     kind: int
     radius: float  # m; the rounding
-    middle: Vec3  # m; the centre of the core's local box
-    half: Vec3  # m; half the size of that box
+    middle: Vec3  # m; the centre of the core's local AABB
+    half: Vec3  # m; half the size of that AABB
     reach: float  # m; from `middle` to the farthest point of the core
-    inner: float  # m; the radius of a ball about the centroid that lies within a convex shape
+    inner: float  # m; the radius of a sphere about the centroid that lies within a convex shape
     first_vertex: int
     vertex_count: int
     first_face: int  # a plane has one face
@@ -71,7 +71,7 @@ class Triangle(Row):
 class Geometry(Row):
     triangles: Annotated[Table[Triangle], Role.BAKED]
     rings: Annotated[Table[int], Role.BAKED]  # for each mesh, where each vertex's neighbours start, and then those
-    nodes: Annotated[Table[Node], Role.BAKED]  # each mesh's tree; its leaf k is triangle k - 1
+    nodes: Annotated[Table[Node], Role.BAKED]  # each mesh's BVH; its leaf k is triangle k - 1
     shapes: Annotated[Table[ShapeRow], Role.BAKED]
     vertices: Annotated[Table[Vec3], Role.BAKED]
     faces: Annotated[Table[Face], Role.BAKED]
@@ -79,8 +79,8 @@ class Geometry(Row):
 
 
 @formula
-def _half_space_bounds(point: Vec3, normal: Vec3) -> AABB:
-    """Only a plane that faces along an axis has a side to its box."""
+def _half_space_aabb(point: Vec3, normal: Vec3) -> AABB:
+    """Only a plane that faces along an axis has a side to its AABB."""
     axis = main_axis(normal)
     side = select(largest(absolute(normal - axis)) < 1e-15, axis, 0.0)
     low, high = side * 0.5 * (side - 1.0), side * 0.5 * (side + 1.0)
@@ -89,9 +89,9 @@ def _half_space_bounds(point: Vec3, normal: Vec3) -> AABB:
 
 @helper
 def shape_aabb(geometry: Geometry, shape: ShapeRow, pose: Pose) -> AABB:
-    """A world box that holds the shape."""
+    """The shape's AABB in world space."""
     if shape.kind == PLANE:
-        return _half_space_bounds(pose.position, rotate(pose.rotation, geometry.faces[shape.first_face].normal))
+        return _half_space_aabb(pose.position, rotate(pose.rotation, geometry.faces[shape.first_face].normal))
     axes = axes_of(pose.rotation)
     middle = pose.position + axes @ shape.middle
     core = intersection(around(middle, absolute(axes) @ shape.half), around(middle, ONES * shape.reach))

@@ -26,7 +26,7 @@ class HullRows(NamedTuple):
 
 
 def enclose(row: ShapeRow, vertices: NDArray[np.float64]) -> None:
-    """Fill in the box and the ball that hold the vertices."""
+    """Fill in the vertices' AABB and bounding sphere."""
     low, high = vertices.min(axis=0), vertices.max(axis=0)
     middle = (low + high) / 2
     row.middle, row.half = Vec3(*middle.tolist()), Vec3(*((high - low) / 2).tolist())
@@ -45,6 +45,9 @@ def hull_rows(points: tuple[tuple[float, ...], ...]) -> HullRows:
     faces["first_corner"], faces["corner_count"] = firsts, counts
     enclose(row, hull.vertices)
     row.kind, row.face_count = HULL, len(faces)
-    row.volume, row.centroid, row.inertia = solid = hull_solid(hull)
+    solid = hull_solid(hull)
+    row.volume = solid.volume
+    row.centroid = solid.centroid
+    row.inertia = solid.inertia
     row.inner = (faces["offset"] - (hull.normals * flatten(solid.centroid)).sum(axis=1)).min()
     return HullRows(shape, vertices, faces)

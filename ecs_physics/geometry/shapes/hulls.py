@@ -48,7 +48,7 @@ def bake_hull(points: tuple[tuple[float, ...], ...]) -> Polyhedron:
     neighbours = hull.neighbors.tolist()
     facing = normals.tolist()
     groups = _coplanar_groups(facing, neighbours, np.argsort(-abs(areas), kind="stable").tolist())
-    faces = [_outline([points[k] for k in _rim(corners, neighbours, group)], facing[group[0]]) for group in groups]
+    faces = [_outline([points[k] for k in _boundary(corners, neighbours, group)], facing[group[0]]) for group in groups]
     return Polyhedron(cloud[np.unique(hull.simplices)], triangles, normals[[group[0] for group in groups]], faces)
 
 
@@ -70,8 +70,8 @@ def _coplanar_groups(normals: list[list[float]], neighbours: list[list[int]], se
     return groups
 
 
-def _rim(corners: list[list[int]], neighbours: list[list[int]], group: list[int]) -> list[int]:
-    """The vertices on a face's border. Qhull lists each neighbour opposite the vertex that it does not share."""
+def _boundary(corners: list[list[int]], neighbours: list[list[int]], group: list[int]) -> list[int]:
+    """The vertices on a face's boundary. Qhull lists each neighbour opposite the vertex that it does not share."""
     inside, rim = set(group), set[int]()
     for triangle in group:
         for opposite, neighbour in enumerate(neighbours[triangle]):
@@ -81,7 +81,7 @@ def _rim(corners: list[list[int]], neighbours: list[list[int]], group: list[int]
 
 
 def _outline(corners: list[tuple[float, ...]], normal: list[float]) -> NDArray[np.float64]:
-    """Counter-clockwise. The order is the same in the face's shadow along the axis that it faces most."""
+    """Counter-clockwise. The order is the same in the face's projection along the axis that it faces most."""
     axis = normal.index(max(normal, key=abs))
     u, v = (axis - 2, axis - 1) if normal[axis] > 0 else (axis - 1, axis - 2)
     middle = [math.fsum(column) / len(corners) for column in zip(*corners, strict=True)]

@@ -147,7 +147,10 @@ class ShapeLibrary:
             row = self._copy_hull(vars(whole)["_rows"])
         else:
             row = _append(self._geometry.shapes)
-            row.volume, row.centroid, row.inertia = self._bake_parts(row, parts) if parts else self._bake(row, whole)
+            solid = self._bake_parts(row, parts) if parts else self._bake(row, whole)
+            row.volume = solid.volume
+            row.centroid = solid.centroid
+            row.inertia = solid.inertia
         self.kinds.append(sum({self.kinds[part] for part, _ in parts}) or 1 << row.kind)
         self.shapes.append(shape)
         return self._rows.setdefault(shape, len(self.shapes) - 1)

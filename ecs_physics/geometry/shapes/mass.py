@@ -1,4 +1,4 @@
-"""Volume, centroid and inertia of each shape, in closed form."""
+"""Mass properties: the volume, centroid and inertia tensor of each shape, in closed form."""
 
 import math
 from collections.abc import Sequence
@@ -66,7 +66,7 @@ def hull_solid(hull: Polyhedron) -> Solid:
 
 
 def compound_solid(parts: Sequence[tuple[Solid, Pose]]) -> Solid:
-    """Where parts overlap, the shared volume counts twice."""
+    """Where parts overlap, the shared volume counts twice. Inertias add by the parallel axis theorem."""
     volume = math.fsum(solid.volume for solid, _ in parts)
     centroid, inertia = ZERO, Symmetric(ZERO, ZERO)
     for solid, pose in parts:

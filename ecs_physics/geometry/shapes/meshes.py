@@ -1,4 +1,4 @@
-"""Cleans a triangle mesh, finds each triangle's neighbours, and builds its tree."""
+"""Cleans a triangle mesh, finds each triangle's neighbours, and builds its BVH."""
 
 import functools
 from dataclasses import dataclass
@@ -23,16 +23,16 @@ class _Leaf(Row):
     box: AABB
 
 
-class _Workshop(Row):
+class _Builder(Row):
     bvh: BVH
     leaves: Annotated[Table[_Leaf], Role.SCRATCH]
 
 
 @kernel
-def build_mesh_bvh(workshop: _Workshop, count: int) -> None:
+def build_mesh_bvh(builder: _Builder, count: int) -> None:
     for leaf in range(1, count + 1):
-        add_item(workshop.bvh, workshop.leaves, leaf)
-    build(workshop.bvh, workshop.leaves)
+        add_item(builder.bvh, builder.leaves, leaf)
+    build(builder.bvh, builder.leaves)
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,15 @@ class CleanMesh:
 
     @functools.cached_property
     def nodes(self) -> NDArray[Any]:
-        workshop, count = _Workshop.allocate(), len(self.numbers)
-        for _, table in tables_in(workshop):
+        builder, count = _Builder.allocate(), len(self.numbers)
+        for _, table in tables_in(builder):
             table.reserve(count + 2)
         a, b, c = (self.vertices[corner] for corner in self.corners.T)
-        boxes = workshop.leaves.data["box"][1 : count + 1]
+        boxes = builder.leaves.data["box"][1 : count + 1]
         boxes[:, :3], boxes[:, 3:] = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
         load([build_mesh_bvh])
-        build_mesh_bvh(workshop, count)
-        return workshop.bvh.nodes.used.copy()
+        build_mesh_bvh(builder, count)
+        return builder.bvh.nodes.used.copy()
 
 
 def _dots(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
