@@ -200,7 +200,10 @@ def from_large_rotation_vector(turn: Vec3) -> Quat:
 
 @formula
 def to_rotation_vector(q: Quat) -> Vec3:
-    """The logarithmic map, for `q.w` >= 0. Halves the angle twice, then uses a Padé approximant of the arctangent."""
+    """The logarithmic map, for `q.w` >= 0, within 2e-7 of the angle's size.
+
+    It halves the angle twice, then uses a Padé approximant of the arctangent.
+    """
     tangent = q.vector * (1.0 / (1.0 + q.w))
     tangent = tangent * (1.0 / (1.0 + sqrt(1.0 + squared(tangent))))
     x = squared(tangent)
