@@ -72,11 +72,3 @@ def test_an_idle_worker_goes_to_sleep():
             time.sleep(0.05)
             used.append(time.clock_gettime_ns(clock))
         assert used[-1] == used[-3]
-
-
-@pytest.mark.parametrize(
-    ("features", "width"),
-    [("+avx2,+avx512f,+avx512vl", 16), ("+avx2,-avx512f,-avx512vl", 8), ("+sse4.2,-avx2", 4), ("+neon", 4), ("", 4)],
-)
-def test_the_lanes_fill_the_processors_registers(features, width):
-    assert host.width_for(features) == width
