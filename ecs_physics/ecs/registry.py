@@ -47,7 +47,9 @@ def register(
         if (dense and not bit) or any(other._bit & bit for other in COMPONENTS):
             raise ValueError(f"{cls.__name__} needs a bit of its own")
         hints = {name: _sparse(each) for name, each in {table: row, **(extras or {})}.items()}
-        State.declare(**hints | ({table: _dense(row)} if dense else {}))
+        State.declare(
+            **hints | ({table: _dense(row, Role.WORKING if cls._is_derived else Role.LASTING)} if dense else {})
+        )
         cls._class, cls._key = cls, key
         cls._bit, cls._tables = bit, tuple(hints)
         setattr(Entity, key, property(lambda entity: entity._component(cls), doc=f"Its `{cls.__name__}`, or `None`."))
@@ -64,8 +66,8 @@ def _sparse(row: Any) -> Any:
     return Annotated[Sparse[row], Role.LASTING]
 
 
-def _dense(row: Any) -> Any:
-    return Annotated[Table[row], Role.LASTING, BY_SLOT]
+def _dense(row: Any, role: Role) -> Any:
+    return Annotated[Table[row], role, BY_SLOT]
 
 
 def from_registry(function: F) -> F:

@@ -61,8 +61,12 @@ class Kernel(Generic[P]):
         return [hint for name, hint in hints.items() if name != "return"]
 
     @functools.cached_property
+    def _key(self) -> str:
+        return key_of(self.function, self.parameters)
+
+    @property
     def file_name(self) -> str:
-        return f"{self.function.__name__}-{key_of(self.function, self.parameters)}.kernel"
+        return f"{self.function.__name__}-{self._key}.kernel"
 
     def load_cached(self) -> bool:
         """Take the machine code from the cache, if it is there."""
@@ -74,8 +78,9 @@ class Kernel(Generic[P]):
         """Compile in this process, and keep the result in the cache."""
         from ecs_physics.kernel.compiler.pipeline import compile_kernel
 
-        code = compile_kernel(self.function, self.parameters, _SYMBOL)
-        cache.write(cache.folder() / self.file_name, code)
+        key, code = self._key, compile_kernel(self.function, self.parameters, _SYMBOL)
+        if key == key_of(self.function, self.parameters, afresh=True):  # or a global was rebound, and it may be a mix
+            cache.write(cache.folder() / self.file_name, code)
         self._link(code)
 
     def _link(self, code: bytes) -> None:

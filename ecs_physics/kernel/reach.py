@@ -159,11 +159,13 @@ def _class_node(cls: type) -> _Node:
     return node
 
 
-@functools.cache
-def _node_of(thing: Any) -> _Node:
+def _new_node(thing: Any) -> _Node:
     if isinstance(thing, _Open):
         return _Node("open")
     return _class_node(thing) if isinstance(thing, type) else _function_node(thing)
+
+
+_kept_node = functools.cache(_new_node)
 
 
 def _constants(row: RowClass, names: frozenset[str]) -> dict[str, Any]:
@@ -213,7 +215,9 @@ def _compiler_digest() -> bytes:
     return b"".join(digests)
 
 
-def key_of(function: Callable[..., Any], parameters: Sequence[type]) -> str:
+def key_of(function: Callable[..., Any], parameters: Sequence[type], *, afresh: bool = False) -> str:
+    """Each function is looked at once in a process, as it is compiled once, unless this is asked `afresh`."""
+    node_of = _new_node if afresh else _kept_node
     digest = xxhash.xxh3_128(host.FINGERPRINT.encode() + _compiler_digest())
     numbers: dict[Any, int] = {}
     names = set(_READ_BY_THE_COMPILER)
@@ -225,7 +229,7 @@ def key_of(function: Callable[..., Any], parameters: Sequence[type]) -> str:
             for link in node.links:
                 if link not in numbers:
                     numbers[link] = len(numbers)
-                    waiting.append(_node_of(link))
+                    waiting.append(node_of(link))
             digest.update(f"{node.text} {[numbers[link] for link in node.links]}\n".encode())
             names.update(node.names)
 

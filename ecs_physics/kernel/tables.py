@@ -15,7 +15,6 @@ with lanes of integers gathers and scatters; a scatter never writes row 0, which
 import ctypes
 import functools
 import inspect
-import itertools
 import mmap
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, get_args, get_origin, get_type_hints
@@ -34,7 +33,6 @@ PER_SLOT = "a note on a list: its owner keeps room in it for an item per slot"
 BY_SLOT = "a note on a table: it has a row for each slot, at that index"
 NO_ROOM = 1
 """What a kernel returns when `has_room` said no. Its caller grows the tables and calls it again."""
-_serial = itertools.count()  # two classes may have one name, and the compiler tells types apart by label
 Slots = int | list[int] | NDArray[np.integer[Any]]
 
 
@@ -53,7 +51,7 @@ class SpanLayout(Layout):
 class RowLayout(Layout):
     def __init__(self, cls: type["Row"]) -> None:
         self.cls = cls
-        self.label = f"{cls.__qualname__}_{next(_serial)}"
+        self.label = cls.__qualname__
         self.alignment = 1
         self.fields: dict[str, tuple[Layout, int]] = {}
         self.end = 0
@@ -177,7 +175,7 @@ class Row(metaclass=RowClass):
         whole = layout_of(cls)
         assert isinstance(whole, RowLayout)
         parts = {name: layout_of(hint) for name, hint in hints.items()}
-        if taken := [name for name in parts if hasattr(cls, name)]:
+        if taken := [name for name in parts if name in dir(cls)]:
             raise ValueError(f"{cls.__name__} has a member named {taken[0]!r} already")
         if whole.end + sum(part.dtype.itemsize + part.alignment for part in parts.values()) > whole.dtype.itemsize:
             raise ValueError(f"{cls.__name__} has no room left for {', '.join(parts)}; keep large things in a Table")

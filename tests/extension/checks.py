@@ -94,6 +94,7 @@ def test_a_copy_has_the_same_future(way):
     assert (other.state_hash(), other[weight.id].battery.charge) == (future, 7)
     other.despawn(weight.id)
     assert "tether 0" not in other
+    other.step()
     check_world(other)
 
 

@@ -19,7 +19,8 @@ import numpy as np
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.prefetch import span_of
-from ecs_physics.kernel.tables import Long, Role, Row, Single, Span, Table
+from ecs_physics.kernel.layouts import Long, Role, Single
+from ecs_physics.kernel.tables import Row, Span, Table
 from ecs_physics.kernel.values import Value, value_type
 """
 OTHER = """
@@ -266,7 +267,7 @@ def test_lengths_strides_and_parameters_count(old, new, build):
 class Item(Row):
     x: int
 class Data(Row):
-    items: Annotated[Table[Item], Role.STATE]
+    items: Annotated[Table[Item], Role.LASTING]
     few: Annotated[Span[int], 3]
 @kernel
 def run(data: Data, n: int) -> int:

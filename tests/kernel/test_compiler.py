@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from ecs_physics.kernel import lanes, maths
+from ecs_physics.kernel import cache, lanes, maths
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.layouts import Lanes, Long, Role, Single, Wide
 from ecs_physics.kernel.maths import ZERO, Pose, Vec3
-from ecs_physics.kernel.tables import Lanes, Long, Role, Row, Single, Span, Table, Wide, layout_of, overlay, scratch
-from ecs_physics.kernel.values import assemble, flatten
+from ecs_physics.kernel.tables import Row, Span, Table, layout_of, overlay, scratch
+from ecs_physics.kernel.values import Value, assemble, flatten, value_type
 
 
 def rows_of(item):
@@ -54,7 +55,6 @@ def test_a_formula_gives_the_same_bits_in_python_and_compiled():
 @pytest.mark.parametrize("width", [4, 8, 16])
 def test_lanes_of_any_width_give_the_bits_of_numpys_float32(width):
     class Poses(Row):
-        __qualname__ = f"Poses{width}"  # the compiler tells rows apart by name
         poses: rows_of(Annotated[Pose, Lanes(width)])
 
     @kernel
@@ -143,7 +143,6 @@ def test_lanes_gather_and_scatter_and_never_write_row_0(width):
         mass: Single[float]
 
     class Bodies(Row):
-        __qualname__ = f"Bodies{width}"
         chosen: Annotated[int, Lanes(width)]
         tags: Annotated[int, Lanes(width)]
         poses: Annotated[Pose, Lanes(width)]
@@ -251,3 +250,47 @@ def test_a_formula_that_branches_is_refused(kernels):
     with pytest.raises(Exception, match="a formula cannot branch: use `select`, or make it a helper"):
         caller(1.0)
     assert not kernels.exists()
+
+
+def test_nested_functions_and_classes_of_one_name_stay_apart():
+    def made(first, second, gain):
+        kind = value_type(type("Twin", (Value,), {"__annotations__": {first: float, second: float}}))
+
+        @formula
+        def scaled(x: float) -> float:
+            return x * gain
+
+        @helper
+        def read(twin) -> float:
+            return scaled(twin.x)
+
+        class Holder(Row):
+            twin: kind
+
+        @kernel
+        def run(holder: Holder) -> int:
+            return int(read(holder.twin))
+
+        holder = Holder.allocate()
+        holder.twin = kind(1.0, 2.0)
+        return run(holder)
+
+    assert (made("x", "y", 10.0), made("y", "x", 100.0)) == (10, 200)
+
+
+GAIN = 2
+
+
+@helper
+def gained(x: int) -> int:
+    return x * GAIN
+
+
+def test_a_global_that_is_rebound_puts_nothing_stale_in_the_cache(monkeypatch):
+    @kernel
+    def double(x: int) -> int:
+        return gained(x)
+
+    stored = cache.folder() / double.file_name
+    monkeypatch.setitem(globals(), "GAIN", 3)
+    assert (double(1), stored.exists()) == (3, False)

@@ -93,7 +93,9 @@ def test_an_edit_from_any_place_acts_as_one_between_steps_does(edit):
         start.step()
         start.step(14 - late)
         wanted[late] = outcome(start)
-    assert abs(wanted[0] - wanted[1]).max() > 1e-3 or edit in ("drive", "despawn a blocker", "despawn a blocked mover")
+    start.restore(snapshot)
+    start.step(15)
+    assert outcome(start).tolist() != wanted[0].tolist()
     for place, after in enumerate([None, *STAGES], -1):
         world = ep.World.from_snapshot(snapshot)
         world.scheduler.add(lambda world: world.step_count == 20 and EDITS[edit](world), after=after, name="edit")

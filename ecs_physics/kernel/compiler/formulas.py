@@ -86,13 +86,16 @@ def _result_type(function: Callable[..., Any], kinds: tuple[types.Type, ...]) ->
 def register_formula(function: Callable[..., Any], patterns: Sequence[tuple[Any, ...]] = ()) -> None:
     """With `patterns`, `function` is an operator, and Numba keeps the cases that have no lanes or values."""
 
-    @infer_global(function)
     class _Typing(AbstractTemplate):
+        key = function
+
         def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
             kinds = tuple(map(types.unliteral, arguments))
             if patterns and not any(isinstance(kind, TracedType) for kind in kinds):
                 return None
             return _result_type(function, kinds)(*kinds)
+
+    infer_global(function, types.Function(_Typing))  # as a decorator, it would refuse a nested function
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
         operands = [lift(builder, *each) for each in zip(arguments, signature.args, strict=True)]

@@ -31,6 +31,13 @@ POINTER = BYTE.as_pointer()
 _STORED = {"bool": BYTE, "int32": I32, "int64": I64, "float32": F32, "float64": F64}
 
 
+def _innermost_class(layout: Any) -> Any:
+    """Numba tells types apart by their keys, and two classes may have one name."""
+    while hasattr(layout, "item"):
+        layout = layout.item
+    return layout.value_class if isinstance(layout, NumbersLayout) else layout.cls
+
+
 class Reference(types.Type):
     """Points at a layout. With a `width`, at one per lane: a base address and lanes of row numbers."""
 
@@ -42,16 +49,17 @@ class Reference(types.Type):
 
     @property
     def key(self) -> tuple[str, Any]:
-        layout = self.layout
-        while hasattr(layout, "item"):
-            layout = layout.item
-        return self.name, getattr(layout, "value_class", None)  # two value classes may have one name
+        return self.name, _innermost_class(self.layout)
 
 
 class _RowClassType(types.Dummy):
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         super().__init__(f"class {layout.label}")
+
+    @property
+    def key(self) -> Any:
+        return _innermost_class(self.layout)
 
 
 @register_model(Reference)

@@ -76,11 +76,14 @@ def _compile(function: Callable[..., Any], kinds: tuple[types.Type, ...]) -> Any
 
 
 def _register_helper(function: Callable[..., Any]) -> None:
-    @infer_global(function)
     class _Typing(AbstractTemplate):
+        key = function
+
         def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
             # Without `unliteral`, each constant argument would compile the helper again.
             return _compile(function, tuple(map(types.unliteral, arguments))).signature
+
+    infer_global(function, types.Function(_Typing))
 
     @lower_builtin(function, types.VarArg(types.Any))
     def _call(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
