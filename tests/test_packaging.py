@@ -83,6 +83,7 @@ def test_a_warm_start_never_imports_numba(game):
     assert "numba" not in python("-c", script, folder=game).stdout.split()
 
 
+@pytest.mark.slow
 def test_damaged_cache_files_are_compiled_again(game, tmp_path):
     kernels = shutil.copytree(cache.folder(), tmp_path / "kernels")
     for file in kernels.glob("list_moved-*"):
@@ -95,6 +96,7 @@ def test_damaged_cache_files_are_compiled_again(game, tmp_path):
     assert "compiling" not in python(*RUN, folder=game, kernels=kernels).stderr
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written_only_costs_time(game, tmp_path):
     (tmp_path / "file").touch()  # no folder can be made below a file, whoever asks
     script = (

@@ -125,6 +125,7 @@ def hashes(threads):
     ],
     ids=["bounds checks on a generic processor", "sixteen lanes"],
 )
+@pytest.mark.slow
 def test_process_threads_lanes_and_processor_change_no_bit(switches):
     """With bounds checks, the other process would raise on any access out of bounds."""
     program = f"import ecs_physics, {__name__} as tests; ecs_physics.warmup(); print(tests.hashes(2))"

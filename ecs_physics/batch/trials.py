@@ -64,7 +64,7 @@ class Recipe:
 def compile_kernels(recipe: bytes, parameters: Mapping[str, Any]) -> None:
     """Done once before the runs, so that the workers find the kernels in the cache and do not all compile them."""
     try:
-        pickle.loads(recipe).load(parameters).scheduler._prepare_kernels()
+        pickle.loads(recipe).load(parameters)._runner.prepare_kernels()
     except (SceneError, InputError):  # that run's row will say so
         return
 

@@ -86,7 +86,7 @@ class Runner:
     def run_outside_step(self, names: Sequence[str]) -> None:
         """Some of the engine's stages, unseen by the clock and the profile."""
         self._profile._note(OUTSIDE)
-        self._prepare_kernels()
+        self.prepare_kernels()
         self._program, self.reordered = Program(), True
         for name in names:
             self._program.add_stage(next(stage for stage in self._stages if stage.name == name), OUTSIDE)
@@ -105,11 +105,11 @@ class Runner:
             world._clip._answer_deferred()
             self._profile._note(self._profile._line("deferred_queries"))
         if self._store.rebuilt:
-            self._prepare_kernels()
+            self.prepare_kernels()
         if self.reordered and not self._driver.position:
             self._assemble()
 
-    def _prepare_kernels(self) -> None:
+    def prepare_kernels(self) -> None:
         """Compile, all at once, whatever the edits call for. A kernel that is missed here compiles when called."""
         store, state = self._store, self._store.state
         store.adopt_members()
@@ -206,7 +206,7 @@ class Runner:
             finally:
                 profile._note(profile._line(system.name))
             if store.rebuilt:
-                self._prepare_kernels()
+                self.prepare_kernels()
         except BaseException:
             if store.moved:
                 driver.position, driver.muted_until = position + 1, _TO_THE_END

@@ -32,6 +32,7 @@ def scene(tmp_path):
     return str(tmp_path / "throw.json")
 
 
+@pytest.mark.slow
 def test_processes_give_the_same_rows(wanted):
     assert ep.run_batch("bounce", workers=2, **SWEEP) == wanted
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as own:

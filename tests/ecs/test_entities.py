@@ -273,6 +273,7 @@ def test_settings_are_live():
     assert not crate.rigid_body.sleeping
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_while_distinct_shapes_come_and_go():
     def cycles(count):
         for _ in range(count):

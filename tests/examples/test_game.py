@@ -106,6 +106,7 @@ def running(*command, **options):
     not (shutil.which("Xvfb") and shutil.which("xdotool") and find_library("GL")),
     reason="needs Xvfb, xdotool and OpenGL",
 )
+@pytest.mark.slow
 def test_playing_it_with_real_keys():
     with running("Xvfb", "-displayfd", "1", "-screen", "0", "960x540x24", "-nolisten", "tcp", "-noreset") as screen:
         display = f":{screen.stdout.readline().strip()}"

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
@@ -18,6 +20,7 @@ def test_the_esper_loop_stacks_three_crates():
     assert "entity 2 hit entity 1" in text
 
 
+@pytest.mark.slow
 def test_the_magnet_packs_the_balls_about_as_tightly_as_balls_pack():
     text = output("numba_system.py")
     solid_radius = 0.2 * 1000 ** (1 / 3)

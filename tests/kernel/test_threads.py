@@ -29,6 +29,7 @@ def crowded_town(threads):
     return world
 
 
+@pytest.mark.slow
 def test_any_number_of_threads_gives_the_same_bits_events_and_rays():
     origins, results = np.random.default_rng(0).uniform(-20, 20, (9000, 3)), []
     for threads in (1, 2, 3, 64):

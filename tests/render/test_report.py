@@ -1,6 +1,5 @@
 """`profile --html` and `--compare`."""
 
-import itertools
 import json
 from pathlib import Path
 
@@ -8,7 +7,6 @@ import pytest
 
 import ecs_physics as ep
 from ecs_physics.cli import main
-from ecs_physics.schedule import profiler, scheduler
 from tests.render.looking import MARKUP, table
 
 
@@ -24,13 +22,9 @@ def printed(capsys, line):
     return capsys.readouterr().out
 
 
-def test_the_report_finds_the_slow_steps_and_their_cause(page, monkeypatch):
-    ticks, delay = itertools.count(), [0]
-    for module in (profiler, scheduler):
-        monkeypatch.setattr(module, "perf_counter_ns", lambda: next(ticks) + delay[0])
-
+def test_the_report_finds_the_slow_steps_and_their_cause(page, clock):
     def hiccup(world):
-        delay[0] += {6: 9_000_000, 30: 4_000_000}.get(world.step_count, 0)
+        clock.nanoseconds += {6: 9_000_000, 30: 4_000_000}.get(world.step_count, 0)
 
     world = ep.load_scene("bounce")
     world.scheduler.add(hiccup, name=MARKUP)

@@ -81,6 +81,7 @@ def hash_after(steps):
     return world.state_hash()
 
 
+@pytest.mark.slow
 def test_time_controls_and_movers(page):
     with ep.Viewer("lift", port=0, paused=True) as viewer:
         tab, world = Tab(page, viewer), viewer.world
@@ -118,6 +119,7 @@ def test_time_controls_and_movers(page):
         assert world.state_hash() == hash_after(0)
 
 
+@pytest.mark.slow
 def test_inspecting_shoving_following_and_reloading(page):
     scene, file = {"settings": {"gravity": [0, 0, 0]}, "entities": [BALL]}, Path("ball.json")
     file.write_text(json.dumps(scene))
@@ -147,6 +149,7 @@ def test_inspecting_shoving_following_and_reloading(page):
         tab.until(page.get_by_text("did you mean").is_hidden)
 
 
+@pytest.mark.slow
 def test_colours_and_overlays_of_a_world_that_its_owner_steps(page):
     world, grey = ep.World(gravity=(0, 0, -9.81)), {"color": "#808080"}
     world.spawn(ep.Collider(ep.Plane((0, 0, 1))))
@@ -215,6 +218,7 @@ def test_bodies_that_belong_together_share_a_colour(scheme, groups):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+@pytest.mark.slow
 def test_the_command_serves_on_loopback_past_a_busy_port_until_ctrl_c(page):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]

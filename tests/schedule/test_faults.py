@@ -142,6 +142,7 @@ def test_a_closed_world_can_be_read_but_not_stepped():
         world.step()
 
 
+@pytest.mark.slow
 def test_thousands_on_one_spot_are_refused_until_they_are_spread_out():
     world = weightless()
     world.spawn_many(ep.Transform(), ep.RigidBody(), ep.Collider(BALL), count=6000)
@@ -174,6 +175,7 @@ def test_hundreds_on_one_spot_come_apart():
     assert 1 < abs(world.bodies.positions).max() < 50
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_over_100_000_spawns_and_despawns():
     world, sizes = ep.World(), []
     floor(world)

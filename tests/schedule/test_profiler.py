@@ -1,6 +1,5 @@
 """The profiler. Where times matter, the clock is one that the test moves."""
 
-import ctypes
 import json
 import time
 
@@ -8,31 +7,8 @@ import numba
 import pytest
 
 import ecs_physics as ep
-from ecs_physics import world as world_module
 from ecs_physics.schedule import profiler
 from tests.support.building import CUBE, body, floor
-
-
-class Clock:
-    nanoseconds = 0
-
-    def wait(self, seconds):
-        self.nanoseconds += round(seconds * 1e9)
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    clock = Clock()
-
-    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_int64))
-    def for_the_driver(result):
-        result[0] = clock.nanoseconds
-        return 0
-
-    for module in (profiler, world_module):
-        monkeypatch.setattr(module, "perf_counter_ns", lambda: clock.nanoseconds)
-    monkeypatch.setattr(profiler, "CLOCK", ctypes.cast(for_the_driver, ctypes.c_void_p).value)
-    yield clock
 
 
 def test_the_driver_reads_the_clock_of_perf_counter():

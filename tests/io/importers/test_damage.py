@@ -124,6 +124,7 @@ def places_in(value):
             yield from places_in(value[key])
 
 
+@pytest.mark.slow
 def test_wrong_values_in_well_formed_gltf(write):
     failures = 0
     for seed in range(2 * ROUNDS):

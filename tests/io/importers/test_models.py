@@ -56,6 +56,7 @@ def test_lines_and_points_are_passed_over(write):
     assert top_of(ep.Model(write(models.obj(BRICK) + "v 0 9 0\nl 1 37\np 37\n", "a.obj"))) == pytest.approx(2)
 
 
+@pytest.mark.slow
 def test_parts_keep_a_hollow(write):
     ell = np.concatenate([box_triangles((0, 0, 0), (2, 1, 1)), box_triangles((1, 1, 0), (2, 2, 1))])
     path = write(models.obj(ell), "ell.obj")
