@@ -6,6 +6,7 @@ this process.
 """
 
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -79,9 +80,11 @@ def _feed_worker(queue: deque[Kernel[...]], report: Callable[[Kernel[...]], None
 
 def serve() -> None:
     """A worker's life: compile each kernel that standard input names."""
+    gc.disable()  # a seventh of the compiler's time, for memory that the exit frees
     for line in sys.stdin:
         module, _, name = line.strip().rpartition(".")
         kernel: Any = getattr(importlib.import_module(module), name)
         if not kernel.load_cached():
             kernel.compile()
         print(_DONE, flush=True)
+    os._exit(0)  # the caller waits for this, and nothing needs tearing down
