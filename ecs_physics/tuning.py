@@ -8,7 +8,7 @@ CONTACT_TOLERANCE = 0.02
 CONTACT_TOLERANCE_SHARE = 0.04
 """The same, as a share of the smaller body's radius."""
 RELEASE_SHARE = 0.25
-"""A touch ends when the gap exceeds this share of the pair's tolerance, so that a rattle is one event."""
+"""A touch ends when the separation exceeds this share of the pair's tolerance, so that a rattle is one event."""
 FLAT_SHARE = 0.05
 """Depths that differ by less than this share of the tolerance count as equal."""
 SPIN_MARGIN_SHARE = 0.5

@@ -1,6 +1,6 @@
 """Keeps a pair for every two bodies that may meet and whose clip bounds overlap.
 
-Only bodies with new bounds are looked at. They search the trees in blocks, each writing to its own share of
+Only bodies with new bounds are looked at. They search the BVHs in blocks, each writing to its own share of
 `candidates`; one pass in block order then makes and drops pairs.
 """
 
@@ -57,7 +57,7 @@ def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
     stop = start
     collider = state.colliders[slot]
     if collider.enabled:
-        # Debris and cloth often meet only the level, and then need not search the moving tree.
+        # Debris and cloth often meet only the level, and then need not search the moving BVH.
         aloof = (collider.mask & state.counts.moving_layers) | (collider.layer & state.counts.moving_masks) == 0
         for kind in range(0 + aloof, 1 + (state.bodies[slot].motion != STATIC)):
             stop = find_overlaps(state.static_bvh if kind else state.moving_bvh, box, found, stop, limit)

@@ -1,6 +1,6 @@
 """Sends `contact_begin` and `contact_end`.
 
-It judges after the solver, by what happened: a contact point that only waits across a gap is no touch.
+It judges after the solver, by what happened: a speculative contact point is no touch.
 """
 
 from ecs_physics.dynamics.contacts import CONTACT_BEGIN, Pair

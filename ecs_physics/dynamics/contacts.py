@@ -74,7 +74,7 @@ class Material(Value):
 
 class Point(Row):
     anchor: Single[Vec3]  # m; from B's centre of mass to the point on its surface, in world axes
-    rise: Single[float]  # m; how much wider the gap was here than at the manifold's `centres`
+    rise: Single[float]  # m; how much greater the separation was here than at the manifold's `centres`
     load: Single[Load]
 
 

@@ -39,7 +39,7 @@ class Winding(Value):
 
 @value_type
 class AccumulatedImpulse(Value):
-    """What a freedom's parts have each given in a substep, in N s or N m s."""
+    """What the rows of a degree of freedom have each given in a substep, in N s or N m s."""
 
     spring: float
     motor: float
@@ -59,8 +59,8 @@ class DofRow(Row):
 class JointConstraint(Row):
     """A joint as the solver sees it. It fills three cache lines, and is all that a plain ball joint needs."""
 
-    count: int  # of its freedoms
-    size: int  # 1 for a plain ball joint, and else 2 more than its freedoms
+    count: int  # of its degrees of freedom that have rows
+    size: int  # 1 for a plain ball joint, and else 2 more than `count`
     turns: int  # 1 unless it is a plain ball joint
     colour: int
     row_a: int  # as in a manifold

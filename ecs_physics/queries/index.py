@@ -1,4 +1,4 @@
-"""The two trees of a world: one for static colliders, and one for all that can move."""
+"""The two BVHs of a world: one for static colliders, and one for all that can move."""
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import STATIC

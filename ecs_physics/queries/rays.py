@@ -1,4 +1,4 @@
-"""Rays through a world. The static tree goes first, and what it hits shortens the search among the rest."""
+"""Rays through a world. The static BVH goes first, and what it hits shortens the search among the rest."""
 
 from typing import Annotated
 
@@ -34,7 +34,7 @@ def _hit_body(state: State, slot: int, ray: Ray) -> bool:
 
 @helper
 def _hit_sooner(state: State, slot: int, ray: Ray) -> bool:
-    """Of two bodies at the same distance the older wins, so that the shape of a tree decides nothing."""
+    """Of two bodies at the same distance the older wins, so that the shape of a BVH decides nothing."""
     distance = ray.distance
     normal = ray.normal
     part = ray.part

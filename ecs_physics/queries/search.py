@@ -13,7 +13,7 @@ from ecs_physics.kernel.tables import Row, Table
 class Found(Row):
     slot: int
     part: int
-    distance: float  # m; along a ray, or the gap to a shape
+    distance: float  # m; along a ray, or the separation from a shape
     point: Vec3
     normal: Vec3
 

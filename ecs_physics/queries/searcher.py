@@ -108,7 +108,7 @@ class Searcher:
             grow_wanted(search)
 
     def _in_order(self, found: Any) -> Any:
-        """Nearest or deepest first. The order never depends on the shape of a tree."""
+        """Nearest or deepest first. The order never depends on the shape of a BVH."""
         return found[
             np.lexsort((found["part"], self.store.state.entities.data["id"][found["slot"]], found["distance"]))
         ]

@@ -99,7 +99,7 @@ def _lift_clear(search: Search, size: float) -> Vec3:
 
 @helper
 def _hit_sooner(state: State, search: Search, slot: int, overshoot: float) -> None:
-    """Of two bodies hit at once the older wins, so that the shape of a tree decides nothing."""
+    """Of two bodies hit at once the older wins, so that the shape of a BVH decides nothing."""
     cast, older = search.cast, state.entities[slot].id < state.entities[search.slot].id
     fraction = cast.fraction
     point = cast.point

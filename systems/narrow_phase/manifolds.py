@@ -1,8 +1,8 @@
 """Finds manifolds: one kernel for each class of shape pair, over one shared routine.
 
 A fast pair is first advanced along its straight travel to where it will touch. The manifold is taken there and its
-gaps are measured back to the present, so the solver stops the pair at the surface, and a near miss is left alone.
-Each job writes only its own manifold.
+separations are measured back to the present, so the solver stops the pair at the surface, and a near miss is left
+alone. Each job writes only its own manifold.
 """
 
 from typing import Annotated

@@ -58,7 +58,7 @@ class _Clusters(Row):
     count: int
     swept: bool
     at_rim: bool
-    ranks: Annotated[Span[float], MOST_CLUSTERS]  # m; the gap of the point that gave each its normal
+    ranks: Annotated[Span[float], MOST_CLUSTERS]  # m; the separation of the point that gave each its normal
     patches: Annotated[Span[Patch], MOST_CLUSTERS + 1]  # the last stays empty
 
 

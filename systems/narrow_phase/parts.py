@@ -31,12 +31,12 @@ def longest_fall(a: BodyRow, b: BodyRow) -> float:
 
 @helper
 def recycle_distance_for(pair: Pair, patch: Patch, rounding: float) -> float:
-    """How far a pair may move on these points. Across a gap, the plane between sharp shapes may bar a near miss."""
+    """How far a pair may move on these points. Until they touch, the plane between sharp shapes may bar a near miss."""
     apart = (rounding == 0.0) & (patch.separation > patch.flat)
     return select(apart, minimum(patch.separation, pair.tolerance), pair.tolerance)
 
 
 @helper
 def contact_margin(pair: Pair, a: BodyRow, b: BodyRow) -> float:
-    """How wide a gap may close in this step by anything but straight travel."""
+    """How much separation may close in this step by anything but straight travel."""
     return pair.tolerance + longest_fall(a, b) + minimum(a.spin + b.spin, SPIN_MARGIN_SHARE * minimum(a.size, b.size))

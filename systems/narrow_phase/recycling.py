@@ -1,7 +1,7 @@
 """Decides which manifolds must be found again.
 
-A pair keeps its manifolds until its surfaces have moved by its slack since they were found; meanwhile the solver
-keeps the gaps current. The idea is the contact recycling of Erin Catto's Box3D.
+A pair keeps its manifolds until its surfaces have moved by its recycle distance since they were found; meanwhile the
+solver keeps the separations current. The idea is the contact recycling of Erin Catto's Box3D.
 """
 
 from ecs_physics.dynamics.body import DYNAMIC, STATIC, BodyRow
@@ -57,7 +57,7 @@ def _note_poses(pair: Pair, a: BodyRow, b: BodyRow) -> None:
 
 @helper
 def _clearance(pair: Pair, a: BodyRow, b: BodyRow) -> float:
-    """The gap that the balls around two moving bodies keep throughout this step, beyond the contact margin."""
+    """The separation that two moving bodies' bounding spheres keep all this step, beyond the contact margin."""
     separation = length(b.centre - a.centre) - (a.swing + a.rounding + b.swing + b.rounding)
     moving = (a.motion != STATIC) & (b.motion != STATIC)
     return select(moving, separation - length(relative_travel(a, b)) - longest_fall(a, b) - pair.tolerance, 0.0)
@@ -201,7 +201,7 @@ def _queue_parts(state: State, index: int) -> bool:
 
 @helper
 def _release_if_empty(state: State, pair: Pair) -> None:
-    """In a pile, two manifolds in five would hold nothing but the direction of a gap."""
+    """In a pile, two manifolds in five would hold nothing but the direction of a separation."""
     if (pair.manifold != 0) & (pair.points == 0) & (not pair.touching):
         pair.last_normal = state.manifolds[pair.manifold].normal
         free_manifolds(state, pair.manifold)

@@ -1,7 +1,14 @@
 """Solves the anchors of a long or heavily loaded chain of joints exactly, before the lanes do the rest.
 
 Sweeps pass a load along one link at a time, so such a chain would stretch like rubber. But a run of bodies with two
-joints each gives a block-tridiagonal system, which Thomas's algorithm solves in one pass there and one back.
+joints each has a block-tridiagonal K, which Thomas's algorithm solves in one pass there and one back. In the symbols of
+`solver`, for joint i, whose body A is body B of joint i - 1:
+
+    C_i = x_b + r_b - x_a - r_a        J_i = [-1, [r_a]x, 1, -[r_b]x]
+    K_ii = R_a(r_a, r_a) + R_b(r_b, r_b)
+    K_i,i-1 = -R_a(r_a, r_b of joint i - 1)
+
+where R(r, s) = 1 / m - [r]x I^-1 [s]x is `_response`. A rod or a rope keeps only the row along its line.
 
 Under tension a light link quivers faster than a substep can follow. So for that step it is given as much more
 inertia as keeps it stable, after Andrews, Teichmann and Kry, "Geometric stiffness for real-time constrained
@@ -123,11 +130,11 @@ def _is_hard(state: State, first: int) -> bool:
         a = state.solver.masses[maximum(constraint.row_a, 0)].mass
         b = state.solver.masses[maximum(constraint.row_b, 0)].mass
         near, far = select(edge & 1 == 0, a, b), select(edge & 1 == 0, b, a)
-        total = total + select(count > 0, far, near + far)
+        total += select(count > 0, far, near + far)
         lightest = select(count > 0, minimum(lightest, near), HUGE)
         last = edge
         edge = _next_edge(state, edge)
-        count = count + 1
+        count += 1
     return (first < last) & (total > HARD_CHAIN * lightest)
 
 
@@ -162,7 +169,7 @@ def _take_over(state: State, edge: int, joint: ChainJoint) -> None:
 
 @helper
 def _held_torque(constraint: JointConstraint, axes: JointAxes) -> float:
-    """0 if it has a spring, which is meant to give and is tuned to the link's own inertia."""
+    """0 if it has a spring, which is meant to yield and is tuned to the link's own inertia."""
     for index in range(constraint.count):
         if axes.dofs[index].drive.spring.frequency > 0.0:
             return 0.0
@@ -176,19 +183,19 @@ def _steady(state: State, before: ChainJoint, after: ChainJoint) -> None:
     one = before.start_arms.b
     other = after.start_arms.a
     substep = state.settings.dt / state.settings.substeps
-    gives = mass.inverse_mass.angular
+    inverse_inertia = mass.inverse_mass.angular
     along = unit(other - one, ZERO)
     stiffness = (length(before.impulse) * length(one) + length(after.impulse) * length(other)) * substep
     torque = maximum(state.joint_constraints[before.slot].peak_torque, state.joint_constraints[after.slot].peak_torque)
-    bending = minimum(torque * substep * substep * dot(gives.diagonal, ONES) / _FIRM, _MOST_ADDED)
-    crosswise = 0.5 * (dot(gives.diagonal, ONES) - dot(along, gives @ along))
+    bending = minimum(torque * substep * substep * dot(inverse_inertia.diagonal, ONES) / _FIRM, _MOST_ADDED)
+    crosswise = 0.5 * (dot(inverse_inertia.diagonal, ONES) - dot(along, inverse_inertia @ along))
     mass.inverse_mass = InverseMass(
-        mass.inverse_mass.linear, gives * (1.0 / maximum(maximum(stiffness * crosswise, bending), 1.0))
+        mass.inverse_mass.linear, inverse_inertia * (1.0 / maximum(maximum(stiffness * crosswise, bending), 1.0))
     )
 
 
 @formula
-def _gives(inverse_mass: InverseMass, here: Vec3, there: Vec3) -> Mat3:
+def _response(inverse_mass: InverseMass, here: Vec3, there: Vec3) -> Mat3:
     """From an impulse at one point of a body to the velocity of another."""
     return Mat3(
         *(
@@ -217,9 +224,9 @@ def _factorise(state: State, start: int, stop: int, moved: bool) -> None:
         arms, joint.error = anchors_now(state.solver, joint)
         joint.arms = arms
         joint.compliance = compliance * maximum(largest(a.linear + b.linear), 1e-20)
-        block = _gives(a, arms.a, arms.a) + _gives(b, arms.b, arms.b)
+        block = _response(a, arms.a, arms.a) + _response(b, arms.b, arms.b)
         if index > start:
-            joint.shares, taken = _eliminated(_gives(a, arms.a, joints[index - 1].arms.b), joints[index - 1].mass)
+            joint.shares, taken = _eliminated(_response(a, arms.a, joints[index - 1].arms.b), joints[index - 1].mass)
             block -= taken
         if joint.length > 0.0:
             line, tension = unit(joint.error, joint.line), dot(joint.impulse, joint.line)

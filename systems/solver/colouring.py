@@ -68,7 +68,7 @@ def _key(entry: ColouringEntry) -> int:
 def lay_out(solver: Solver, colours: int, buffer: ConstraintBuffer, length_of: Callable[[int], int]) -> int:
     """A counting sort by colour and size. Returns 0 or `NO_ROOM`.
 
-    `length_of` gives the bytes that a bundle needs for the greatest size in its lanes, which is the first.
+    `length_of` gives the bytes that a wide constraint needs for the greatest size in its lanes, which is the first.
     """
     tally = solver.tally
     entries = solver.entries

@@ -43,13 +43,19 @@ def set_velocities(solver: Solver, wide: Constraint, a: Spatial, b: Spatial) -> 
 
 @value_type
 class Softness(Value):
-    bias_rate: float  # 1/s; push-out speed for each metre of overlap
-    compliance: float  # s in the formula above
+    bias_rate: float  # 1/s; omega / a, the speed for each metre of error
+    compliance: float  # s
     mass_scale: float  # 1 / (1 + s)
 
 
 @formula
 def softness(frequency: float, damping_ratio: float, substep: float) -> Softness:
+    """A damped spring of frequency f and damping ratio z in place of a rigid row, integrated implicitly.
+
+    With omega = 2 pi f, a = 2 z + h omega and s = 1 / (h omega a), the accumulated impulse is to satisfy
+
+        J V + C omega / a + s K p = 0,   so   p <- (p - (J V + C omega / a) / K) / (1 + s)
+    """
     omega = 2.0 * math.pi * frequency
     a = 2.0 * damping_ratio + substep * omega
     compliance = 1.0 / (substep * omega * a)

@@ -55,7 +55,7 @@ class ColouringEntry(Row):
     constraint: int
     a: int  # solver rows; 0 unless dynamic
     b: int
-    size: int  # from 1 to SIZES; like sizes share bundles
+    size: int  # from 1 to SIZES; like sizes share a wide constraint
     colour: int  # plus one; 0 for none yet
 
 
@@ -64,11 +64,11 @@ class Line(Row):
 
 
 class ConstraintBuffer(Row):
-    """Bundles end to end, each cut off after the fields that it uses, so that a sweep reads dense memory."""
+    """Wide constraints end to end, each cut off after the fields that it uses, so that a sweep reads dense memory."""
 
-    lanes: Annotated[Table[int], Role.SCRATCH]  # the constraint for each lane of each bundle
-    colour_ends: Annotated[Table[int], Role.SCRATCH]  # the bundle after each colour's last
-    starts: Annotated[Table[int], Role.SCRATCH]  # each bundle's first line; one more entry lies beyond the count
+    lanes: Annotated[Table[int], Role.SCRATCH]  # the constraint for each lane of each
+    colour_ends: Annotated[Table[int], Role.SCRATCH]  # the one after each colour's last
+    starts: Annotated[Table[int], Role.SCRATCH]  # the first line of each; one more entry lies beyond the count
     lines: Annotated[Table[Line], Role.SCRATCH]
 
 
@@ -80,7 +80,7 @@ class Solver(Row):
     entries: Annotated[Table[ColouringEntry], Role.SCRATCH]
     tally: Annotated[Table[int], Role.SCRATCH]
     buffer: ConstraintBuffer  # of manifolds
-    bounces: bool  # whether any bundle can
+    bounces: bool  # whether any contact has restitution
     loaded: int  # body rows that are filled
     substep: int
     iteration: int

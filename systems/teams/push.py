@@ -139,7 +139,7 @@ def _look_around(state: State, search: _Search, index: int) -> None:
 
 @helper
 def _sort_shoves(state: State, first: int) -> None:
-    """By slot, so that the shape of a tree decides nothing."""
+    """By slot, so that the shape of a BVH decides nothing."""
     shoves = state.shoves
     for index in range(first + 1, shoves.count):
         for place in range(index, first, -1):

@@ -8,7 +8,7 @@ from ecs_physics.schedule.probes import STATE, all_of
 from ecs_physics.schedule.stage import Assign, If, Operation, Pass
 from ecs_physics.systems.solver.contacts.colouring import colour_manifolds
 from ecs_physics.systems.solver.contacts.prepare import store_bounced
-from ecs_physics.systems.solver.contacts.restitution import bounce
+from ecs_physics.systems.solver.contacts.restitution import apply_restitution
 from ecs_physics.systems.solver.contacts.sweeps import sweep_contacts
 from ecs_physics.systems.solver.kinds import ConstraintKind, register_kind, sweep_passes
 from ecs_physics.tuning import WIDE_BLOCK
@@ -16,7 +16,7 @@ from ecs_physics.tuning import WIDE_BLOCK
 _BUFFER = STATE.solver.buffer
 _BOUNCING: list[Operation] = [
     Assign(STATE.solver.bounces, 0),
-    Pass(bounce, needs=STATE.features.bounces),
+    Pass(apply_restitution, needs=STATE.features.bounces),
     Pass(store_bounced, (0, _BUFFER.starts.count), WIDE_BLOCK, needs=STATE.features.bounces),
 ]
 CONTACTS = register_kind(

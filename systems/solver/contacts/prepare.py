@@ -36,7 +36,7 @@ _MANIFOLD = span_of(Manifold)
 _POINT = span_of(WidePoint)
 _POINTS = span_of(WideContact, "points")
 _LOCKED = 1e-6
-"""A direction that gives less than this share of what the bodies give in their freest one is locked."""
+"""A direction whose K is under this share of the bodies' greatest inverse mass is locked."""
 
 
 @formula
@@ -49,7 +49,7 @@ def _inverse_mass_along(inverse_mass: InverseMass, anchor: Vec3, u: Vec3, v: Vec
 def _friction_masses(
     a: InverseMass, b: InverseMass, centre_a: Vec3, centre_b: Vec3, normal: Vec3
 ) -> tuple[Symmetric, float]:
-    """The matrix from slip to the impulse that stops it, and a mass that overshoots in no direction."""
+    """K^-1 of the two tangents, from slip to the impulse that stops it, and a mass that overshoots in no direction."""
     u = perpendicular(normal)
     v = cross(normal, u)
     uu, uv, vv = (
@@ -74,7 +74,7 @@ def _prepare_points(solver: Solver, wide: WideContact, manifolds: Manifold) -> N
     wide.count = 0
     arms_a = ZERO
     arms_b = ZERO
-    gives = 0.0
+    inverse_masses = 0.0
     points = 0.0
     for k in range(MOST_CONTACT_POINTS):
         present = counts > k
@@ -94,11 +94,11 @@ def _prepare_points(solver: Solver, wide: WideContact, manifolds: Manifold) -> N
         point.separation = select(counts > k, load.separation, 0.0)
         point.total = 0.0
         point.inverse_effective_mass = select(present, inverse_effective_mass, 0.0)
-        arms_a = arms_a + select(present, arm_a, 0.0)
-        arms_b = arms_b + select(present, arm_b, 0.0)
+        arms_a += select(present, arm_a, 0.0)
+        arms_b += select(present, arm_b, 0.0)
         wide.count = k + 1
-        gives = gives + point.inverse_effective_mass
-        points = points + select(present, 1.0, 0.0)
+        inverse_masses += point.inverse_effective_mass
+        points += select(present, 1.0, 0.0)
     share = wide.share = select(points > 1.0, 1.0 / points, 0.0)
     if wide.count > 1:
         mean = mean_point_of(wide)
@@ -106,11 +106,10 @@ def _prepare_points(solver: Solver, wide: WideContact, manifolds: Manifold) -> N
         arm_b = arms_b * share
         mean.arm_a = arm_a
         mean.arm_b = arm_b
-        mean.mean_inverse_effective_mass = gives * share * share
+        mean.mean_inverse_effective_mass = inverse_masses * share * share
         inverse_effective_mass = straight + dot(arm_a, a.angular @ arm_a) + dot(arm_b, b.angular @ arm_b)
-        mean.inverse_effective_mass = maximum(
-            inverse_effective_mass, 0.1 * mean.mean_inverse_effective_mass
-        )  # the middle itself may be locked
+        least = 0.1 * mean.mean_inverse_effective_mass  # the middle itself may be locked
+        mean.inverse_effective_mass = maximum(inverse_effective_mass, least)
     if wide.bounces:
         velocity_a = solver.masses[absolute(wide.row_a)].initial
         velocity_b = solver.masses[absolute(wide.row_b)].initial
@@ -179,7 +178,7 @@ def prepare_contacts(state: State, index: int) -> None:
 
 @helper
 def store_contacts(state: State, index: int) -> None:
-    """Keep the impulses for the next warm start, and the gaps for as long as the manifolds are kept."""
+    """Keep the impulses for the next warm start, and the separations for as long as the manifolds are kept."""
     wide = wide_contact_at(state.solver, index)
     _ask_for_manifolds(state, index + 1)
     manifolds = state.manifolds[wide.manifold]

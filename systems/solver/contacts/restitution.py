@@ -2,7 +2,7 @@
 
 The speed to return is the one at the moment of impact, not at the start of the step. The integrator conserves
 (v - a h / 2)^2 / 2 + a * height, so with v the approach speed as the step began, a the acceleration that closes the
-gap and d the gap that was closed, a bounce of restitution e leaves at
+separation and d how much of it was closed, a bounce of restitution e leaves at
 
     e * sqrt((v + a h / 2)^2 + 2 a d) + a h / 2
 
@@ -28,7 +28,7 @@ from ecs_physics.systems.solver.impulses import set_velocities, shifts_of, veloc
 from ecs_physics.systems.solver.rows import Solver
 from ecs_physics.tuning import BOUNCE_ROUNDS
 
-_PASSES = 3  # over all bundles, for a body that hits with several manifolds at once
+_PASSES = 3  # over all contacts, for a body that hits with several manifolds at once
 
 
 @helper
@@ -42,13 +42,8 @@ def _aim(solver: Solver, wide: WideContact, settings: SettingsRow) -> None:
     least = maximum(absolute(4.0 * lag), settings.bounce_threshold)
     for k in range(wide.count):
         point, approach = wide.points[k], wide.approach[k] + lag
-        impact = sqrt(
-            maximum(
-                approach * approach
-                + 2.0 * closing * (point.separation - separation_now(wide, point, shift_a, shift_b)),
-                0.0,
-            )
-        )
+        closed = point.separation - separation_now(wide, point, shift_a, shift_b)
+        impact = sqrt(maximum(approach * approach + 2.0 * closing * closed, 0.0))
         hit = (impact > least) & (point.total > 0.0) & (wide.restitution > 0.0)
         hit &= (approach > 0.0) | ((closing > 0.0) & (point.separation > 0.0))
         wide.approach[k] = select(hit, maximum(wide.restitution * impact + lag, 0.0), 0.0)
@@ -124,7 +119,7 @@ def _take_back_excess(solver: Solver, wide: WideContact, settings: SettingsRow) 
 
 
 @kernel
-def bounce(state: State) -> None:
+def apply_restitution(state: State) -> None:
     solver = state.solver
     propagate_impacts(state)
     for number in range(_PASSES + 1):

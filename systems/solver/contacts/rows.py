@@ -1,11 +1,13 @@
-"""Contacts in lanes, and the algebra that all their rows share.
+"""Wide contacts, and the Jacobian that all their points share. The symbols are those of `solver`.
 
-A contact's directions and arms are frozen for the step, and its gap follows the bodies to first order:
+A point's separation must not fall under 0. Its normal n, from A to B, and its arms r x n are frozen for the step:
 
-    gap = gap at the start + n . (travel of B - travel of A) + arm_b . turn of B - arm_a . turn of A
+    C = separation at the start + J (travel and turn since then)
+    J = [-n, -arm_a, n, arm_b]
+    K = n . (1 / m_a + 1 / m_b) n + arm_a . I_a^-1 arm_a + arm_b . I_b^-1 arm_b
 
-where an arm is anchor x n. This is the integral of the very speed that the row constrains, so it feeds no energy
-in, and it is exact for anything that rolls.
+C is then the integral of the very speed that the row constrains, so it feeds no energy in, and it is exact for
+anything that rolls.
 """
 
 from typing import Annotated
@@ -24,8 +26,8 @@ class WidePoint(Row):
     arm_a: Wide[Vec3]  # m; anchor cross normal
     arm_b: Wide[Vec3]
     separation: Wide[float]  # m; as the step began
-    mass: Wide[float]  # kg; 0 for a point that the lane does not have
-    inverse_effective_mass: Wide[float]  # 1/kg; the inverse, or 0
+    mass: Wide[float]  # kg; the effective mass 1 / K, or 0 for a point that the lane does not have
+    inverse_effective_mass: Wide[float]  # 1/kg; K, or 0
     impulse: Wide[float]  # N s
     total: Wide[float]
     lever: Wide[float]  # m; from the centre of friction
@@ -37,7 +39,7 @@ class MeanPoint(Row):
     arm_a: Wide[Vec3]  # m; the mean of the points'
     arm_b: Wide[Vec3]
     inverse_effective_mass: Wide[float]  # 1/kg; at the middle
-    mean_inverse_effective_mass: Wide[float]  # 1/kg; the mean of the points', times the bundle's `share`
+    mean_inverse_effective_mass: Wide[float]  # 1/kg; the mean of the points', times the manifold's `share`
 
 
 class WideContact(Row):
@@ -84,7 +86,7 @@ def mean_point_of(wide: WideContact) -> MeanPoint:
 
 @formula
 def relative_normal_velocity(normal: Vec3, arm_a: Vec3, arm_b: Vec3, a: Spatial, b: Spatial) -> float:
-    """How much a point's gap opens: its speed, given velocities; its change, given shifts."""
+    """J V, given velocities. Given shifts, the change of the separation."""
     return dot(normal, b.linear - a.linear) + (dot(arm_b, b.angular) - dot(arm_a, a.angular))
 
 

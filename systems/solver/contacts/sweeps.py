@@ -1,13 +1,9 @@
-"""The sweeps over the contacts.
+"""The sweeps over the contacts. `rows` has C, J and K of a point, whose impulse is kept at 0 or more.
 
-A soft contact is a damped spring of frequency f and damping ratio z, integrated implicitly over a substep h.
-With w = 2 pi f, a = 2 z + h w and s = 1 / (h w a), its accumulated impulse p is to satisfy
-
-    speed + gap w / a + s p / mass = 0
-
-Across an open gap the row is rigid, and lets the bodies close just that gap. The relaxing sweep is rigid with no
-push-out, which takes back the speed that pushing out added. Friction acts there, once for each manifold.
-A contact in which only one body gives way is twice as stiff in frequency.
+A point that penetrates is a soft row. One that is still apart is speculative: rigid, with the bias C / h, which lets
+the bodies close just that separation. The relaxing sweep is rigid with no push-out, which takes back the speed that
+pushing out added. Friction acts there, once for each manifold. A contact in which only one body is dynamic is twice as
+stiff in frequency.
 """
 
 from typing import Annotated
@@ -46,13 +42,13 @@ from ecs_physics.systems.solver.rows import Solver
 
 _LAST_RELAX = RELAX + 1
 _NEVER = 1e9  # m/s
-# Each sweep asks for the next bundle piece by piece, as it goes through this one.
-_POINT, _TOGETHER = span_of(WidePoint), span_of(MeanPoint)
+# Each sweep asks for the next wide contact piece by piece, as it goes through this one.
+_POINT, _MEAN_POINT = span_of(WidePoint), span_of(MeanPoint)
 _FRICTION, _SHARE = span_of(WideContact, "friction"), span_of(WideContact, "share")
 
 
 class _Goals(Row):
-    """For each point of a bundle, in one sweep."""
+    """For each point of a wide contact, in one sweep."""
 
     bias: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]  # m/s; the speed at which it may close
     compliance: Annotated[Span[Wide[float]], MOST_CONTACT_POINTS]
@@ -71,8 +67,8 @@ def _warm_start(solver: Solver, index: int) -> None:
         point = wide.points[k]
         prefetch(following.points[k], 0, _POINT)
         pressing += point.impulse
-        turn_a = turn_a + point.arm_a * point.impulse
-        turn_b = turn_b + point.arm_b * point.impulse
+        turn_a += point.arm_a * point.impulse
+        turn_b += point.arm_b * point.impulse
     linear += wide.normal * pressing
     a, b = velocities_of(solver, wide)
     a = a - apply_impulse(wide.inverse_mass_a, linear, turn_a)
@@ -84,6 +80,11 @@ def _warm_start(solver: Solver, index: int) -> None:
 def _resist_turning(
     wide: WideContact, pressing: float, twist_limit: float, a: Spatial, b: Spatial
 ) -> tuple[Spatial, Spatial]:
+    """Friction against twisting and rolling. These rows hold a speed, so they have no C. With W = I_a^-1 + I_b^-1:
+
+    twisting  J = [0, -n, 0, n]   K = n . W n            |p| <= friction * sum of each point's impulse * lever
+    rolling   J = [0, -1, 0, 1]   K = W's largest row    |p| <= rolling lever * sum of the points' impulses
+    """
     spin = b.angular - a.angular
     twisting = clamp(wide.twisting - wide.twisting_mass * dot(wide.normal, spin), -twist_limit, twist_limit)
     change, wide.twisting = wide.normal * (twisting - wide.twisting), twisting
@@ -99,7 +100,14 @@ def _resist_turning(
 
 @inlined
 def _resist_sliding(wide: WideContact, limit: float, a: Spatial, b: Spatial) -> tuple[Spatial, Spatial]:
-    """Clamping the sticking impulse would turn it off the line of slip, so sliding uses one mass for all directions."""
+    """Coulomb friction at the manifold's centre, for both tangents t and u together. It has no C either.
+
+        J = [-t, -r_a x t, t, r_b x t], and the same for u
+        K = the 2 by 2 matrix of `prepare._friction_masses`
+        |p| <= friction * sum of the points' impulses
+
+    Clamping the sticking impulse would turn it off the line of slip, so sliding uses one mass for all directions.
+    """
     slip = point_velocity(b, wide.centre_b) - point_velocity(a, wide.centre_a) - wide.conveyor
     slip = across(slip, wide.normal)
     sticking = wide.sliding - wide.sticking_mass @ slip
@@ -122,9 +130,8 @@ def _set_goals(
         point = wide.points[k]
         separation = separation_now(wide, point, shift_a, shift_b)
         if kind == SOLVE:
-            goals.bias[k] = select(
-                separation > 0.0, separation * rate, maximum(separation * spring.bias_rate, -settings.max_push_speed)
-            )
+            push_out = maximum(separation * spring.bias_rate, -settings.max_push_speed)
+            goals.bias[k] = select(separation > 0.0, separation * rate, push_out)
             goals.compliance[k] = select(separation > 0.0, 0.0, spring.compliance)
         else:
             # An impact that has not happened by the last sweep belongs to the next step, whole.
@@ -134,7 +141,7 @@ def _set_goals(
 
 @inlined
 def _push_together(wide: WideContact, spring: Softness, kind: int, goals: _Goals, a: Spatial, b: Spatial) -> float:
-    """The impulse to share equally among the points, before they are taken in turn.
+    """The impulse to share equally among the points, before they are taken in turn. Its C and J are their mean.
 
     Taken in turn alone, the first would get most of a load that is really even, and would tip the body a little.
     """
@@ -143,11 +150,9 @@ def _push_together(wide: WideContact, spring: Softness, kind: int, goals: _Goals
     least = HUGE
     for k in range(wide.count):
         point = wide.points[k]
-        error = (
-            goals.bias[k] + goals.compliance[k] * point.inverse_effective_mass * point.impulse
-            if kind == SOLVE
-            else goals.bias[k]
-        )
+        error = goals.bias[k]
+        if kind == SOLVE:
+            error += goals.compliance[k] * point.inverse_effective_mass * point.impulse
         errors += select(point.inverse_effective_mass > 0.0, error, 0.0)
         least = select(point.inverse_effective_mass > 0.0, minimum(least, point.impulse), least)
     error = relative_normal_velocity(wide.normal, mean.arm_a, mean.arm_b, a, b) + errors * wide.share
@@ -171,7 +176,7 @@ def _solve(solver: Solver, index: int, settings: SettingsRow, spring: Softness, 
     if wide.count > 1:
         shared = _push_together(wide, spring, kind, goals, a, b)
         a, b = push_point(wide, mean_point_of(wide), shared, a, b)
-        prefetch(following.points[wide.count], 0, _TOGETHER)
+        prefetch(following.points[wide.count], 0, _MEAN_POINT)
     prefetch(following, _SHARE, _SHARE + 1)
     for k in range(wide.count):
         point = wide.points[k]
@@ -181,8 +186,8 @@ def _solve(solver: Solver, index: int, settings: SettingsRow, spring: Softness, 
         new = maximum(new * select(goals.compliance[k] > 0.0, spring.mass_scale, 1.0) if kind == SOLVE else new, 0.0)
         a, b = push_point(wide, point, new - old, a, b)
         point.impulse = new
-        pressing = pressing + new
-        leverage = leverage + new * point.lever
+        pressing += new
+        leverage += new * point.lever
         if kind != SOLVE:
             point.total += new
     if kind != SOLVE:

@@ -55,7 +55,7 @@ def _coordinate(index: int) -> Spatial:
 
 @helper
 def _free(constraint: JointConstraint, axes: JointAxes, index: int, drive: Drive, rest: float) -> None:
-    """Unlock a coordinate, and give it a freedom if anything acts on it. Index 6 is a cone's swing."""
+    """Unlock a coordinate, and give it a row if anything acts on it. Index 6 is a cone's swing."""
     axes.locked -= _coordinate(index)
     full = _filled(drive, rest)
     if is_set(drive.limits.low) or full.motor.max_force > 0.0 or full.spring.frequency > 0.0 or full.friction > 0.0:

@@ -1,7 +1,22 @@
-"""The algebra of a joint in lanes. Its axes and arms are found afresh in every substep.
+"""The Jacobians of wide joints, found afresh in every substep. The symbols are those of `solver`.
 
-All locked coordinates are solved together, as one block of up to six. A freedom's row is first made independent of
-that block, so a motor or a spring on a long arm feels the true inertia, and one sweep is enough for one joint.
+Every joint has six coordinates: three travels of B's anchor from A's, along axes e, and a twist and two swings, whose
+rates are along axes g. A ball joint locks the travels, a revolute joint (hinge) all but the twist, and a prismatic one
+(slider) all but one travel. With x the bodies' centres:
+
+    travel  C = e . (x_b + r_b - x_a - r_a)   J = [-e, -r_a x e, e, r_b x e]
+    turn    C = the angle                      J = [0, -g, 0, g]
+    K = J M^-1 J^T over the locked coordinates, which are solved together as one block of up to six
+
+Where a travel is free, e turns with A, and so r_a reaches to B's anchor. A distance joint has e along the line between
+its anchors, and C less its length.
+
+A degree of freedom with a motor, a spring, friction or limits has a row too. With J_f its coordinate's Jacobian, the
+part that the locks take up is removed first:
+
+    J = J_f - J_f M^-1 J_locked^T K_locked^-1 J_locked
+
+So a motor or a spring on a long arm feels the true inertia, and one sweep is enough for one joint.
 """
 
 from typing import Protocol
@@ -53,7 +68,7 @@ class Anchored(Constraint, Protocol):
 
 
 _WORLD = Mat3(X_AXIS, Y_AXIS, Z_AXIS)
-_GIVE = 1e-6  # of the trace; keeps the block invertible where bodies have locked axes
+_REGULARISER = 1e-6  # of the trace; keeps the block invertible where bodies have locked axes
 
 
 @formula
@@ -76,7 +91,8 @@ def _apply_to_both(arms: Anchors, of_a: InverseMass, of_b: InverseMass, load: Sp
 
 
 @formula
-def _gives(arms: Anchors, of_a: InverseMass, of_b: InverseMass, load: Spatial) -> Spatial:
+def _response(arms: Anchors, of_a: InverseMass, of_b: InverseMass, load: Spatial) -> Spatial:
+    """K times an impulse, in the world's axes."""
     return _relative_velocity(arms, *_apply_to_both(arms, of_a, of_b, load))
 
 
@@ -100,7 +116,7 @@ def joint_softness(settings: SettingsRow) -> Softness:
 def _masked_inverse(block: Symmetric, locked: Vec3, scale: float) -> Symmetric:
     """The inverse of the locked rows and columns of a symmetric matrix, whose trace is near 1 / `scale`."""
     mask = outer(locked)
-    return inverted(block * mask * scale + Symmetric(ONES - locked + _GIVE, ZERO)) * mask * scale
+    return inverted(block * mask * scale + Symmetric(ONES - locked + _REGULARISER, ZERO)) * mask * scale
 
 
 @formula
@@ -109,8 +125,8 @@ def _scale_of(columns: Mat3) -> float:
 
 
 @formula
-def _point_give(inverse_mass: InverseMass, arm: Vec3) -> Symmetric:
-    """From an impulse at a point to that point's velocity."""
+def _point_inverse_mass(inverse_mass: InverseMass, arm: Vec3) -> Symmetric:
+    """One body's part of a ball joint's K: 1 / m - [r]x I^-1 [r]x."""
     (xx, yy, zz), (yz, zx, xy) = (
         (part.x, part.y, part.z) for part in (inverse_mass.angular.diagonal, inverse_mass.angular.off)
     )
@@ -125,7 +141,7 @@ def _point_give(inverse_mass: InverseMass, arm: Vec3) -> Symmetric:
 
 @formula
 def _ball_mass(arms: Anchors, of_a: InverseMass, of_b: InverseMass) -> Symmetric:
-    block = _point_give(of_a, arms.a) + _point_give(of_b, arms.b)
+    block = _point_inverse_mass(of_a, arms.a) + _point_inverse_mass(of_b, arms.b)
     scale = reciprocal(block.diagonal.x + block.diagonal.y + block.diagonal.z)
     return _masked_inverse(block, ONES, scale)
 
@@ -134,13 +150,13 @@ def _ball_mass(arms: Anchors, of_a: InverseMass, of_b: InverseMass) -> Symmetric
 def _block_mass(
     arms: Anchors, of_a: InverseMass, of_b: InverseMass, linear: Mat3, angular: Mat3, locked: Spatial
 ) -> tuple[Symmetric, Mat3, Symmetric]:
-    """The 6 by 6 inverse in three pieces, by Schur's complement."""
+    """K^-1, 6 by 6, in three pieces, by Schur's complement."""
     pushes = [
-        _seen_from(linear, angular, _gives(arms, of_a, of_b, Spatial(axis, ZERO)))
+        _seen_from(linear, angular, _response(arms, of_a, of_b, Spatial(axis, ZERO)))
         for axis in (linear.x, linear.y, linear.z)
     ]
     turns = [
-        _seen_from(linear, angular, _gives(arms, of_a, of_b, Spatial(ZERO, axis)))
+        _seen_from(linear, angular, _response(arms, of_a, of_b, Spatial(ZERO, axis)))
         for axis in (angular.x, angular.y, angular.z)
     ]
     straight = Mat3(*(each.linear for each in pushes))
@@ -161,7 +177,7 @@ def in_world(wide: WideJoint, impulse: Spatial) -> Spatial:
 
 @inlined
 def speeds_of(wide: WideJoint, a: Spatial, b: Spatial) -> Spatial:
-    """The rates of the six coordinates."""
+    """J V: the rates of the six coordinates."""
     relative = _relative_velocity(wide.arms, a, b)
     return _seen_from(wide.linear_axes, wide.angular_axes, relative) if wide.turns else relative
 
@@ -183,17 +199,19 @@ def locking_impulse(wide: WideJoint, speeds: Spatial) -> Spatial:
 
 
 @helper
-def _aim_freedoms(wide: WideJoint, position: Spatial) -> None:
+def _aim_dofs(wide: WideJoint, position: Spatial) -> None:
     outward = Spatial(ZERO, unit(Vec3(0.0, position.angular.y, position.angular.z), Y_AXIS))
     for k in range(wide.count):
         dof = wide.dofs[k]
         pick = select(work(dof.pick, dof.pick) > 0.0, dof.pick, outward)
-        gives = _gives(wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, in_world(wide, pick))
-        gives = _seen_from(wide.linear_axes, wide.angular_axes, gives)
-        lever = pick - locking_impulse(wide, gives)
-        inverse_effective_mass, present = work(lever, gives), wide.dof_count > k
+        response = _response(wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, in_world(wide, pick))
+        response = _seen_from(wide.linear_axes, wide.angular_axes, response)
+        lever = pick - locking_impulse(wide, response)
+        inverse_effective_mass, present = work(lever, response), wide.dof_count > k
         dof.mass = select(
-            present & (inverse_effective_mass > 10.0 * _GIVE * work(pick, gives)), 1.0 / inverse_effective_mass, 0.0
+            present & (inverse_effective_mass > 10.0 * _REGULARISER * work(pick, response)),
+            1.0 / inverse_effective_mass,
+            0.0,
         )
         # Where it will be once the locks have closed. A position that the lever's speed is not the rate of flutters.
         dof.lever = select(present, lever, 0.0)
@@ -215,7 +233,7 @@ def _aim_frames(wide: WideJoint, base: Quat, tip: Quat, between: Vec3) -> None:
     wide.linear_mass, wide.coupling, wide.angular_mass = _block_mass(
         wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, linear, angular, wide.locked
     )
-    _aim_freedoms(wide, position)
+    _aim_dofs(wide, position)
 
 
 @inlined

@@ -80,14 +80,14 @@ def place_joints(state: State, start: int, stop: int) -> None:
 def _bear_lever(solver: Solver, row: int, arm: Vec3) -> None:
     """A speck on a long arm is beyond the precision of lanes, so add the inertia of a little mass at the anchor."""
     body = solver.masses[row]
-    extra, gives = LEVER_SHARE * body.mass, body.inverse_mass.angular
-    if row and extra * (squared(arm) * dot(gives.diagonal, ONES) - dot(arm, gives @ arm)) > 2.0:
+    extra, inverse_inertia = LEVER_SHARE * body.mass, body.inverse_mass.angular
+    if row and extra * (squared(arm) * dot(inverse_inertia.diagonal, ONES) - dot(arm, inverse_inertia @ arm)) > 2.0:
         for index in range(4):
             axis = select(index == 0, X_AXIS, select(index == 1, Y_AXIS, Z_AXIS))
             across = select(index < 3, cross(arm, axis), arm * _ALONG_THE_ARM)
-            turn = gives @ across
-            gives -= outer(turn) * (extra / (1.0 + extra * dot(across, turn)))
-        body.inverse_mass = InverseMass(body.inverse_mass.linear, gives)
+            turn = inverse_inertia @ across
+            inverse_inertia -= outer(turn) * (extra / (1.0 + extra * dot(across, turn)))
+        body.inverse_mass = InverseMass(body.inverse_mass.linear, inverse_inertia)
 
 
 @helper

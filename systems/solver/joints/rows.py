@@ -19,14 +19,14 @@ class WideDof(Row):
     drive: Wide[Drive]
     accumulated: Wide[AccumulatedImpulse]
     lever: Wide[Spatial]  # the impulses on all six coordinates that move this one alone
-    mass: Wide[float]  # kg or kg m²; 0 for a freedom that the lane does not have
+    mass: Wide[float]  # kg or kg m²; 1 / K, or 0 for a degree of freedom that the lane does not have
     position: Wide[float]
 
 
 class WideJoint(Row):
-    """It ends at its last freedom, or at `constraint` if all its joints are plain ball joints."""
+    """It ends at its last degree of freedom, or at `constraint` if all its joints are plain ball joints."""
 
-    count: int  # the most freedoms in any lane
+    count: int  # the most degrees of freedom in any lane
     turns: bool  # whether any lane has more to it than a ball joint
     row_a: Wide[int]
     row_b: Wide[int]

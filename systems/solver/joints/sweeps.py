@@ -47,7 +47,7 @@ def _load(wide: WideJoint) -> Spatial:
 
 @formula
 def _stop(old: float, mass: float, room: float, speed: float, spring: Softness, substep: float) -> float:
-    """One side of a limit: like a contact."""
+    """One side of a limit, like a contact: C = the room that is left, and p >= 0."""
     bias = select(room > 0.0, room / substep, room * spring.bias_rate)
     mass_scale = select(room > 0.0, 1.0, spring.mass_scale)
     return maximum((old - mass * (speed + bias)) * mass_scale, 0.0)
@@ -55,7 +55,15 @@ def _stop(old: float, mass: float, room: float, speed: float, spring: Softness, 
 
 @inlined
 def _drive(dof: WideDof, speed: float, spring: Softness, substep: float, pushing: bool) -> float:
-    """Solve a freedom's spring, motor, friction and limits in turn. Returns the change of their sum."""
+    """Solve the four rows of a degree of freedom in turn. Returns the change of their impulses' sum.
+
+    They share J and K, which `jacobians` derives. With q the coordinate and omega the spring's angular frequency:
+
+        spring    C = q - rest        p = -h (omega^2 C + 2 z omega J V) / K
+        motor     J V = its speed     |p| <= h max_force; a servo takes that speed from C = q - target
+        friction  J V = 0             |p| <= h friction
+        limits    C = q - low, and C = high - q with -J
+    """
     drive = dof.drive
     old = dof.accumulated
     mass = dof.mass
@@ -65,9 +73,8 @@ def _drive(dof: WideDof, speed: float, spring: Softness, substep: float, pushing
         # Explicit while that is stable, since an implicit spring damps itself.
         omega = minimum(drive.spring.frequency * substep, STIFFEST_SPRING_SHARE) * math.tau
         drag = omega * (2.0 * drive.spring.damping_ratio + omega * minimum(omega * omega, 1.0))
-        pull = (
-            drag * (old.spring - mass * speed) - mass * omega * omega * (position - drive.spring.rest) / substep
-        ) / (1.0 + drag)
+        restoring = mass * omega * omega * (position - drive.spring.rest) / substep
+        pull = (drag * (old.spring - mass * speed) - restoring) / (1.0 + drag)
         speed += (pull - old.spring) * inverse_effective_mass
     motor = drive.motor
     left = drive.motor.target - position
@@ -78,7 +85,7 @@ def _drive(dof: WideDof, speed: float, spring: Softness, substep: float, pushing
         sqrt(absolute(left) * minimum(motor.max_force * inverse_effective_mass, FAR)),
     )
     approach, servo = minimum(approach, absolute(motor.speed)), motor.target < FAR
-    # Its impulse must fade as fast as it closes the gap, or a run of servos feeds on the lag of the sweeps.
+    # Its impulse must fade as fast as it closes its error, or a run of servos feeds on the lag of the sweeps.
     fading = select(servo, substep * select(left == 0.0, 0.0, approach / absolute(left)), 0.0)
     wanted = select(servo, signed(approach, left), motor.speed)
     driving = clamp(old.motor * (1.0 - _FADING * fading) + mass * (wanted - speed), -cap, cap)
@@ -86,14 +93,8 @@ def _drive(dof: WideDof, speed: float, spring: Softness, substep: float, pushing
     rubbing = clamp(old.friction - mass * speed, -drive.friction * substep, drive.friction * substep)
     speed += (rubbing - old.friction) * inverse_effective_mass
     low = _stop(old.low, mass, position - drive.limits.low, speed, spring, substep)
-    high = _stop(
-        old.high,
-        mass,
-        drive.limits.high - position,
-        -(speed + (low - old.low) * inverse_effective_mass),
-        spring,
-        substep,
-    )
+    speed += (low - old.low) * inverse_effective_mass
+    high = _stop(old.high, mass, drive.limits.high - position, -speed, spring, substep)
     new = dof.accumulated = select(mass > 0.0, AccumulatedImpulse(pull, driving, rubbing, low, high), 0.0)
     return _sum(new) - _sum(old)
 
@@ -105,9 +106,8 @@ def _solve(solver: Solver, wide: WideJoint, spring: Softness, substep: float, pu
         dof = wide.dofs[k]
         change = _drive(dof, work(dof.lever, speeds_of(wide, a, b)), spring, substep, pushing)
         a, b = push_joint(wide, in_world(wide, dof.lever * change), a, b)
-    impulse = (
-        wide.impulse - locking_impulse(wide, speeds_of(wide, a, b) + wide.error * spring.bias_rate)
-    ) * spring.mass_scale
+    excess = speeds_of(wide, a, b) + wide.error * spring.bias_rate
+    impulse = (wide.impulse - locking_impulse(wide, excess)) * spring.mass_scale
     a, b = push_joint(wide, in_world(wide, impulse - wide.impulse), a, b)
     wide.impulse = impulse
     set_velocities(solver, wide, a, b)
