@@ -168,7 +168,7 @@ class Character(Component):
             if host.state.entities[slot].components & COLLIDER:
                 standing = host.state.colliders[slot].shape
                 transform = host.state.transforms[slot]
-                lower, drop = _crouched(host.library.shapes[standing], characters[slot].crouch_height)
+                lower, drop = _crouched(host.library[standing], characters[slot].crouch_height)
                 position = transform.position - up_for(host.state.settings, transform.rotation) * (drop / 2)
                 characters[slot].standing_shape = standing + 1
                 Collider._assign(host, slot, Collider.shape, host.library.add(lower))

@@ -4,7 +4,7 @@ from ecs_physics.dynamics.body import STATIC, BodyRow
 from ecs_physics.ecs.state import REBUILD, UNDERIVED, State
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.maths import ZERO
-from ecs_physics.kernel.prefetch import ahead, prefetch, span_of
+from ecs_physics.kernel.prefetch import ahead, prefetch, prefetch_row, span_of
 from ecs_physics.kernel.tables import push
 
 ROW_AT = span_of(BodyRow, "row")
@@ -21,7 +21,7 @@ def list_pair(state: State, index: int) -> None:
 def ask_for_bodies(state: State, index: int, start: int, stop: int) -> None:
     """Prefetch those bytes of the rows of a pair's bodies. The pair was asked for some turns earlier."""
     for side in range(2):
-        prefetch(state.bodies[state.pairs[index].ends[side].body], start, stop)
+        prefetch_row(state.bodies, state.pairs[index].ends[side].body, start, stop)
 
 
 @helper

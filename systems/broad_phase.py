@@ -14,6 +14,7 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum
 from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import overlap
+from ecs_physics.kernel.sorting import sort
 from ecs_physics.kernel.tables import NO_ROOM, Table, can_hold
 from ecs_physics.queries.filter import may_meet
 from ecs_physics.queries.index import index_bodies
@@ -34,22 +35,6 @@ def _block_start(state: State, block: int) -> int:
 
 
 @helper
-def _sort(items: Table[int], start: int, stop: int) -> None:
-    """Shell's sort: quick for the usual handful, and not quadratic for a floor under thousands."""
-    gap = 1
-    while gap * 9 < stop - start:
-        gap = gap * 3 + 1
-    while gap:
-        for index in range(start + gap, stop):
-            item, place = items[index], index
-            while place - gap >= start and items[place - gap] > item:
-                items[place] = items[place - gap]
-                place -= gap
-            items[place] = item
-        gap //= 3
-
-
-@helper
 def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
     """Write a body's partners from `start`, in order and ended by 0. Returns the end; from `limit` on, it failed."""
     found = state.candidates
@@ -60,7 +45,9 @@ def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
         # Debris and cloth often meet only the level, and then need not search the moving BVH.
         aloof = (collider.mask & state.counts.moving_layers) | (collider.layer & state.counts.moving_masks) == 0
         for kind in range(0 + aloof, 1 + (state.bodies[slot].motion != STATIC)):
-            stop = find_overlaps(state.static_bvh if kind else state.moving_bvh, box, found, stop, limit)
+            bvh = state.static_bvh if kind else state.moving_bvh
+            if bvh.leaves:
+                stop = find_overlaps(bvh.nodes, 0, box, found, stop, limit)
     if stop + 1 >= limit:
         return stop + 1
     kept = start
@@ -69,7 +56,7 @@ def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
         theirs = state.clip_bounds[other]
         if (other > slot) | (not theirs.listed):  # of two that moved, one reports the pair
             kept += overlap(box, theirs.box) & may_meet(state, slot, other)
-    _sort(found, start, kept)
+    sort(found, start, kept)
     found[kept] = 0
     return kept + 1
 

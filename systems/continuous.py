@@ -9,7 +9,7 @@ velocity, so in the next step it meets the obstacle like any other, with the sam
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.state import State
-from ecs_physics.geometry.collision.casts import Cast, cast_aabb, cast_against, set_straight
+from ecs_physics.geometry.collision.casts import Cast, cast_aabb, set_straight
 from ecs_physics.geometry.collision.parts import part_count, shape_part
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import helper
@@ -17,7 +17,8 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select, signed
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Vec3, dot, normalised, place, rotate, squared
 from ecs_physics.kernel.tables import scratch
-from ecs_physics.queries.filter import is_area, is_pushed_by, may_meet
+from ecs_physics.queries.filter import is_area, stops
+from ecs_physics.queries.shapes import hits_sooner
 from ecs_physics.schedule.probes import STATE, all_of
 from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, Pass, Stage
 from ecs_physics.systems.broad_phase import UPDATE_INDEX
@@ -28,28 +29,27 @@ _TRIES = 8
 
 
 @helper
-def _shorten(state: State, slot: int, cast: Cast, start: Vec3, travel: Vec3, carried: Vec3) -> Vec3:
-    """Cast against all that the body must not pass. Returns how far what it hits first has moved, else `carried`."""
+def _moved(state: State, slot: int) -> Vec3:
+    return state.transforms[slot].position - pose_before(state, slot).position
+
+
+@helper
+def _shorten(state: State, slot: int, cast: Cast, start: Vec3, travel: Vec3, hit: int) -> int:
+    """Cast against all that the body must not pass. Returns what it hits first, which may still be `hit`."""
     traversal, geometry = scratch(Traversal), state.geometry
     for moving in range(1 + state.rigid_bodies[slot].bullet):
         bvh = state.moving_bvh if moving else state.static_bvh
         cast.start, cast.travel = Pose(start, IDENTITY), travel
         begin_traversal(traversal, start, cast_aabb(geometry, cast).high - start, travel)
-        other = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, cast.fraction)
+        other = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, 1.0)
         while other:
-            if (
-                other != slot
-                and not is_area(state, other)
-                and is_pushed_by(state, slot, other)
-                and may_meet(state, slot, other)
-            ):
-                pose = pose_of(state.transforms[other])
-                moved = pose.position - pose_before(state, other).position
+            if stops(state, other, slot):
+                moved = _moved(state, other)
                 cast.start, cast.travel = Pose(start + moved, IDENTITY), travel - moved
-                if cast_against(geometry, cast, state.colliders[other].shape, pose):
-                    carried = moved
-            other = next_leaf(bvh.nodes, 0, traversal, cast.fraction)
-    return carried
+                if hits_sooner(state, cast, other, hit):
+                    hit = other
+            other = next_leaf(bvh.nodes, 0, traversal, 1.0)
+    return hit
 
 
 @helper
@@ -58,7 +58,7 @@ def _take_back(state: State, slot: int, last_try: bool) -> bool:
     geometry = state.geometry
     shape = state.colliders[slot].shape
     cast = scratch(Cast)
-    carried = ZERO
+    hit = 0
     before = pose_before(state, slot)
     after = pose_of(state.transforms[slot])
     centre = state.masses[slot].centre
@@ -69,14 +69,14 @@ def _take_back(state: State, slot: int, last_try: bool) -> bool:
         heart, cast.ball = place(start, row.centroid), FAST_SHARE * row.inner
         travel = place(shape_part(geometry, shape, after, part)[1], row.centroid) - heart
         if squared(travel) > cast.ball * cast.ball:
-            carried = _shorten(state, slot, cast, heart, travel, carried)
-    if cast.fraction == 1.0:
+            hit = _shorten(state, slot, cast, heart, travel, hit)
+    if not hit:
         return False
     first = before.rotation
     last = after.rotation
     kept = select(last_try, 0.0, cast.fraction)
     rotation = normalised(signed(first, dot(first.vector, last.vector) + first.w * last.w) * (1.0 - kept) + last * kept)
-    middle = (place(before, centre) + carried) * (1.0 - kept) + place(after, centre) * kept
+    middle = (place(before, centre) + _moved(state, hit)) * (1.0 - kept) + place(after, centre) * kept
     place_body(state, slot, Pose(middle - rotate(rotation, centre), rotation))
     return kept > 0.0 and part_count(geometry, shape) > 1
 

@@ -9,7 +9,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, unit
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_row
 from ecs_physics.kernel.tables import NO_ROOM
 from ecs_physics.schedule.probes import STATE
 from ecs_physics.schedule.stage import Pass, Stage
@@ -63,7 +63,7 @@ def send_contact_events(state: State) -> int:
     near = state.near_pairs
     for position in range(near.count):
         prefetch(state.pairs[ahead(near, position, 16)], 0, LINE)
-        prefetch(state.manifolds[state.pairs[ahead(near, position, 8)].manifold], 0, 3 * LINE)
+        prefetch_row(state.manifolds, state.pairs[ahead(near, position, 8)].manifold, 0, 3 * LINE)
         pair = state.pairs[near[position]]
         if pair.sensor:  # a user's system has edited it since it was listed
             continue

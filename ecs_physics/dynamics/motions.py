@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.kernel.layouts import Role
+from ecs_physics.kernel.library import Arena, Baking, Library
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row, Table
 from ecs_physics.validation import checks
@@ -175,40 +176,28 @@ def _corner_samples(path: Path) -> NDArray[np.float64]:
     return np.stack([points, headings, np.outer(times / times[-1], (1, 0, 0))], axis=1).reshape(-1, 3)
 
 
-class MotionLibrary:
-    """Bakes each distinct motion once."""
-
+class MotionLibrary(Library[Motion]):
     def __init__(self, tables: Motions) -> None:
+        super().__init__(tables.rows)
         self.tables = tables
-        self.motions: list[Motion] = []
-        self.clear()
+        self._samples = Arena(tables.samples)
 
-    def clear(self) -> None:
-        self._rows: dict[Motion, int] = {}
-        self.motions = []
-        self.tables.rows.count = 0
-        self.tables.samples.count = 0
-
-    def add(self, motion: Motion) -> int:
-        if motion not in self._rows:
-            rows, fields = self.tables.rows, vars(motion)
-            row = rows[rows.extend(np.zeros(1, rows.data.dtype))]
-            row.kind, row.autostart = list(MOTION.types.values()).index(type(motion)), True
-            row.offset, row.turn = (
-                Vec3(*_either(fields, *names, _NONE)) for names in (("offset", "linear"), ("turn", "angular"))
-            )
-            row.duration, row.phase = _either(fields, "duration", "period", 1.0), fields.get("phase", 0.0) / math.tau
-            row.wait = math.nan if fields.get("wait") is None else fields["wait"]
-            for name in fields.keys() & {"accel_time", "decel_time", "autostart", "loop", "steer"}:
-                setattr(row, name, fields[name])
-            if isinstance(motion, Path):
-                row.straight = motion.timing is not None
-                samples = _corner_samples(motion) if row.straight else _even_samples(motion)
-                row.first_sample = self.tables.samples.extend(samples)
-                row.stretches = len(samples) // 3 - 1 if row.straight else len(samples) - 3
-            self._rows[motion] = len(self.motions)
-            self.motions.append(motion)
-        return self._rows[motion]
+    def _bake(self, motion: Motion, baking: Baking) -> NDArray[Any]:
+        record, fields = np.zeros(1, self.tables.rows.data.dtype), vars(motion)
+        row = MotionRow(record.view(np.uint8).data, 0)
+        row.kind, row.autostart = list(MOTION.types.values()).index(type(motion)), True
+        row.offset = Vec3(*_either(fields, "offset", "linear", _NONE))
+        row.turn = Vec3(*_either(fields, "turn", "angular", _NONE))
+        row.duration, row.phase = _either(fields, "duration", "period", 1.0), fields.get("phase", 0.0) / math.tau
+        row.wait = math.nan if fields.get("wait") is None else fields["wait"]
+        for name in fields.keys() & {"accel_time", "decel_time", "autostart", "loop", "steer"}:
+            setattr(row, name, fields[name])
+        if isinstance(motion, Path):
+            row.straight = motion.timing is not None
+            samples = _corner_samples(motion) if row.straight else _even_samples(motion)
+            row.first_sample = baking.store(self._samples, samples)
+            row.stretches = len(samples) // 3 - 1 if row.straight else len(samples) - 3
+        return record
 
 
 def _either(fields: Mapping[str, Any], first: str, second: str, default: Any) -> Any:

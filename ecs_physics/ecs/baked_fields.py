@@ -1,36 +1,47 @@
 """Fields that hold a shape or a motion. Each is stored as its row among those that the world has baked."""
 
 import hashlib
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.dynamics.motions import Motion
-from ecs_physics.ecs.component import Field, Host
+from ecs_physics.ecs.component import Component, Field, Host
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.validation.checks import Maybe
 
+T = TypeVar("T")
 
-class ShapeField(Field[Any]):
-    """One whose rule allows `None` stores that as 0, and a shape as its row plus one."""
+
+class BakedField(Field[T]):
+    """One whose rule allows `None` stores that as 0, and a value as its row plus one."""
 
     @property
     def offset(self) -> int:
         return int(isinstance(self.rule, Maybe))
 
+    def __set__(self, handle: Component, value: Any) -> None:
+        try:
+            super().__set__(handle, value)
+        finally:  # a value that was refused may have been baked too
+            if handle._host is not None:
+                handle._host.drop_unused_shapes()
+
+
+class ShapeField(BakedField[Any]):
     def encode(self, host: Host, plain: Any) -> Any:
         if isinstance(plain, np.ndarray):
             return np.array(host.library.add_many(plain.tolist()), np.int32) + self.offset
         return 0 if plain is None else host.library.add(plain) + self.offset
 
     def decode(self, host: Host, stored: Any) -> Any:
-        return host.library.shapes[stored - self.offset] if stored >= self.offset else None
+        return host.library[stored - self.offset] if stored >= self.offset else None
 
     def digests(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
         """Of each shape that is given."""
         rows, places = np.unique(column[column >= self.offset] - self.offset, return_inverse=True)
-        texts = (repr(to_json(host.library.shapes[row], embed=True)).encode() for row in rows)
+        texts = (repr(to_json(host.library[row], embed=True)).encode() for row in rows)
         return np.array([hashlib.sha256(text).digest() for text in texts], "S32")[places]
 
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
@@ -38,15 +49,15 @@ class ShapeField(Field[Any]):
         return np.concatenate([(column > 0).astype("S32"), digests]) if self.offset else digests
 
 
-class MotionField(Field[Motion]):
+class MotionField(BakedField[Motion]):
     def encode(self, host: Host, plain: Any) -> Any:
         return host.motions.add(plain)
 
     def decode(self, host: Host, stored: Any) -> Any:
-        return host.motions.motions[stored]
+        return host.motions[stored]
 
     def to_json(self, plain: Any) -> Any:
         return {"type": type(plain).__name__.lower(), **to_json(plain)}
 
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
-        return np.array([hashlib.sha256(repr(host.motions.motions[row]).encode()).digest() for row in column], "S32")
+        return np.array([hashlib.sha256(repr(host.motions[row]).encode()).digest() for row in column], "S32")

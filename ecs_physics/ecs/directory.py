@@ -1,26 +1,25 @@
 """Which entities exist, where their rows are, and what has been edited. It is the host of every live handle."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.dynamics.motions import Motion, MotionLibrary
 from ecs_physics.ecs.arrays import Arrays
-from ecs_physics.ecs.baked_fields import MotionField, ShapeField
-from ecs_physics.ecs.component import Component, Encoded, Field, Spawning
+from ecs_physics.ecs.baked_fields import BakedField, MotionField, ShapeField
+from ecs_physics.ecs.component import Component, Encoded, Spawning
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.registry import fields_of_kind, with_hook, with_implied
 from ecs_physics.ecs.state import BODY, REBUILD, UNDERIVED, State, new_state
+from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.geometry.shapes.library import ShapeLibrary
 from ecs_physics.kernel.jit import Kernel
-from ecs_physics.kernel.sparse import Sparse
+from ecs_physics.kernel.library import Rows
 from ecs_physics.kernel.tables import BY_SLOT, PER_SLOT, Slots, Table, tables_in
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError, UnknownNameError
-
-F = TypeVar("F", bound=Field[Any])
 
 
 class Directory:
@@ -191,32 +190,27 @@ class Directory:
             self._body_slots = slots[np.argsort(rows["id"][slots], kind="stable")]
         return self._body_slots
 
-    def _columns(self, kind: type[F]) -> list[tuple[F, Table[Any] | Sparse[Any], NDArray[Any], NDArray[Any]]]:
-        """For each field of a kind: it, its table, the slots that have it, and their values."""
-        found = [(field, cls._storage(self), cls._holders(self)) for cls, field in fields_of_kind(kind)]
-        return [(field, table, slots, table.get(field.name, slots)) for field, table, slots in found]
-
-    def rebake_shapes(self, kept: NDArray[Any] | None = None) -> None:
-        """Bake the `kept` rows of the library anew, or else those in use, and forget the rest."""
-        columns = self._columns(ShapeField)
-        if kept is None:
-            kept = np.setdiff1d(np.concatenate([stored - field.offset for field, _, _, stored in columns]), [-1])
-        moved = np.full(len(self.library.shapes) + 1, -1)  # the last is for "none", which is row -1
-        moved[kept] = self.library.keep_only(kept.tolist())
-        for field, table, slots, stored in columns:
-            table.set(field.name, slots, moved[stored - field.offset] + field.offset)
-
-    def rebake_motions(self, motions: Sequence[Motion], *, unused_too: bool = False) -> None:
-        """The fields hold places in `motions`. Bake them anew, and forget the rest."""
-        self.motions.clear()
-        for motion in motions if unused_too else ():
-            self.motions.add(motion)
-        for field, table, slots, stored in self._columns(MotionField):
-            table.set(field.name, slots, [self.motions.add(motions[place]) for place in stored])
-
     def drop_unused_shapes(self) -> None:
-        """Shapes pile up as colliders come and go. Once there are many more than entities, bake the used ones anew."""
-        if self.library.is_cluttered(len(self.slots)):
-            self.rebake_shapes()
-        if len(self.motions.motions) > 2 * len(self.slots) + 64:
-            self.rebake_motions(self.motions.motions)
+        """And motions. Call it only when every row that was handed out is in its column."""
+        self.library.collect(lambda: self._rows_in_use(ShapeField), len(self.slots))
+        self.motions.collect(lambda: self._rows_in_use(MotionField), len(self.slots))
+
+    def arrange_libraries(self, shapes: Sequence[Shape | None] | None, motions: Sequence[Motion | None] | None) -> None:
+        """The columns hold places in these lists. For `None`, they hold the library's rows already."""
+        for kind, rows in ((ShapeField, self.library.arrange(shapes)), (MotionField, self.motions.arrange(motions))):
+            if rows is not None:
+                self._renumber(kind, rows)
+
+    def _renumber(self, kind: type[BakedField[Any]], rows: Rows) -> None:
+        for cls, field in fields_of_kind(kind):
+            slots, places = self._references(cls, field)
+            cls._storage(self).set(field.name, slots, rows[places] + field.offset)
+
+    def _rows_in_use(self, kind: type[BakedField[Any]]) -> Rows:
+        return np.concatenate([self._references(cls, field)[1] for cls, field in fields_of_kind(kind)])
+
+    def _references(self, cls: type[Component], field: BakedField[Any]) -> tuple[Rows, Rows]:
+        """The slots whose field names a row of a library, and those rows."""
+        slots = cls._holders(self)
+        rows = cls._storage(self).get(field.name, slots) - field.offset
+        return slots[rows >= 0], rows[rows >= 0]

@@ -272,13 +272,13 @@ def refit_all(bvh: BVH) -> None:
 
 
 @helper
-def find_overlaps(bvh: BVH, box: AABB, found: Table[int], count: int, limit: int) -> int:
-    """Write the slots whose AABBs may overlap `box` to `found[count:limit]`. Returns the new count, even if over."""
+def find_overlaps(nodes: Table[Node], first_node: int, box: AABB, found: Table[int], count: int, limit: int) -> int:
+    """Write the leaves whose AABBs may overlap `box` to `found[count:limit]`. Returns the new count, even if over."""
     stack, box = scratch(_Stack), rounded_outward(box)
-    stack.nodes[0], top = ROOT, select(bvh.leaves > 0, 1, 0)
+    stack.nodes[0], top = ROOT, 1
     while top:
         top -= 1
-        node = bvh.nodes[stack.nodes[top]]
+        node = nodes[first_node + stack.nodes[top]]
         hits = lane_bits(overlap(node.boxes, box))
         while hits:
             child = node.children[lowest_bit(hits)]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ecs_physics.kernel.decorators import inlined
+from ecs_physics.kernel.host import CHECK_BOUNDS
 from ecs_physics.kernel.lanes import minimum
 from ecs_physics.kernel.tables import Row, Table, fields_of, layout_of
 
@@ -31,3 +32,10 @@ def prefetch(row: Row, start: int, stop: int) -> None:
 def ahead(items: Table[int], position: int, by: int) -> int:
     """A later item of a list, or else its last."""
     return items[minimum(position + by, items.count - 1)]
+
+
+@inlined
+def prefetch_row(table: Table[Any], index: int, start: int, stop: int) -> None:
+    """An index that was read ahead may be stale. That is harmless, so a bounds check must not see it."""
+    if not CHECK_BOUNDS:
+        prefetch(table[index], start, stop)

@@ -23,6 +23,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.host import CHECK_BOUNDS
 from ecs_physics.kernel.layouts import Lanes, Layout, Long, NumbersLayout, Role
 
 T = TypeVar("T")
@@ -33,6 +34,8 @@ PER_SLOT = "a note on a list: its owner keeps room in it for an item per slot"
 BY_SLOT = "a note on a table: it has a row for each slot, at that index"
 NO_ROOM = 1
 """What a kernel returns when `has_room` said no. Its caller grows the tables and calls it again."""
+POISON = 0xFF
+"""A checked build fills scratch memory with this byte, which reads as NaN, as -1 and as true."""
 Slots = int | list[int] | NDArray[np.integer[Any]]
 
 
@@ -251,6 +254,8 @@ class Table(Header, Span[T]):
         for start in range(0, len(kept), _PAGES):
             if (part := kept[start : start + _PAGES]).any():  # rows that nothing uses then take no memory
                 raw[start : start + len(part)] = part
+        if CHECK_BOUNDS and self.role == Role.SCRATCH and not self.notes:  # tables of slots begin as zeros
+            raw[len(kept) :] = POISON
         Span.__init__(self, item, raw.data)
         self.data = raw.view(item.dtype.base).reshape(capacity, *item.dtype.shape)
         self.address, self.capacity = raw.ctypes.data, capacity

@@ -3,7 +3,7 @@
 from ecs_physics.components.area import AREA
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
 from ecs_physics.ecs.state import State
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.queries.search import Search
 
 
@@ -72,3 +72,20 @@ def is_sought(state: State, search: Search, slot: int) -> bool:
         if ignored == slot or are_related(state, ignored, slot):
             return False
     return True
+
+
+@inlined
+def is_older(state: State, slot: int, other: int) -> bool:
+    """It breaks ties, so that the shape of a BVH decides nothing. No body is older than slot 0."""
+    return state.entities[slot].id < state.entities[other].id
+
+
+@helper
+def stops(state: State, other: int, slot: int) -> bool:
+    """Whether `other` is in the way of a body that is cast."""
+    return (
+        other != slot
+        and not is_area(state, other)
+        and is_pushed_by(state, slot, other)
+        and may_meet(state, slot, other)
+    )

@@ -4,20 +4,46 @@ from typing import Annotated
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
-from ecs_physics.geometry.collision.parts import part_count, shape_part
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, has_many_parts, next_child, part_count, shape_part
 from ecs_physics.geometry.collision.rays import Ray, hit_shape
+from ecs_physics.geometry.shapes.baked import Geometry
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.layouts import Role
-from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, unit
+from ecs_physics.kernel.maths import AABB, HUGE, ZERO, Pose, Vec3, unit
 from ecs_physics.kernel.tables import NO_ROOM, Row, Table, has_room, scratch
-from ecs_physics.queries.filter import is_sought
+from ecs_physics.queries.filter import is_older, is_sought
 from ecs_physics.queries.search import Search, add_found
 
 State.declare(by_id=Annotated[Table[int], Role.SCRATCH])  # all bodies, for a user's compiled system
 _INCLUSIVE = 1 + 1e-12  # a hit at exactly the greatest distance counts
+
+
+@helper
+def _hit_part_sooner(geometry: Geometry, whole: int, pose: Pose, part: int, ray: Ray) -> bool:
+    """Of two parts at the same distance the first wins, in whatever order they are tried."""
+    trial = scratch(Ray)
+    trial.origin, trial.direction = ray.origin, ray.direction
+    trial.distance = ray.distance * _INCLUSIVE + 1.0 / HUGE
+    shape, placed = shape_part(geometry, whole, pose, part)
+    if not hit_shape(geometry, geometry.shapes[shape], placed, part, trial):
+        return False
+    if trial.distance > ray.distance or (trial.distance == ray.distance and part > ray.part):
+        return False
+    ray.distance, ray.normal, ray.part = trial.distance, trial.normal, part
+    return True
+
+
+@helper
+def _hit_among_many(geometry: Geometry, whole: int, pose: Pose, ray: Ray) -> bool:
+    parts, hit = scratch(Parts), False
+    begin_parts(geometry, parts, whole, pose, AABB(ray.origin, ray.origin), ray.direction)
+    ray.part = -1
+    while next_child(geometry, parts, ray.distance):
+        hit |= _hit_part_sooner(geometry, whole, pose, parts.index, ray)
+    return hit
 
 
 @helper
@@ -26,6 +52,8 @@ def _hit_body(state: State, slot: int, ray: Ray) -> bool:
     geometry = state.geometry
     hit = False
     whole = select(collider.ray_mesh > 0, collider.ray_mesh - 1, collider.shape)
+    if has_many_parts(geometry, whole):
+        return _hit_among_many(geometry, whole, pose_of(state.transforms[slot]), ray)
     for part in range(part_count(geometry, whole)):
         shape, pose = shape_part(geometry, whole, pose_of(state.transforms[slot]), part)
         hit |= hit_shape(geometry, geometry.shapes[shape], pose, part, ray)
@@ -34,12 +62,12 @@ def _hit_body(state: State, slot: int, ray: Ray) -> bool:
 
 @helper
 def _hit_sooner(state: State, slot: int, ray: Ray) -> bool:
-    """Of two bodies at the same distance the older wins, so that the shape of a BVH decides nothing."""
+    """Of two bodies at the same distance the older wins."""
     distance = ray.distance
     normal = ray.normal
     part = ray.part
     ray.distance = distance * _INCLUSIVE + 1.0 / HUGE
-    older = state.entities[slot].id < state.entities[ray.slot].id
+    older = is_older(state, slot, ray.slot)
     if _hit_body(state, slot, ray) and (
         not ray.slot or ray.distance < distance or (ray.distance == distance and older)
     ):

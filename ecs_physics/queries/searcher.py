@@ -12,7 +12,7 @@ from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.collision.casts import SKIN
 from ecs_physics.geometry.shapes.descriptions import Shape
-from ecs_physics.geometry.shapes.meshes import build_mesh_bvh
+from ecs_physics.geometry.shapes.part_bvh import build_part_bvh
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import Pose, Vec3
@@ -34,7 +34,7 @@ KERNELS: tuple[Kernel[...], ...] = (
     report_shots,
     cast_ray_for_user,
     index_strays,
-    build_mesh_bvh,
+    build_part_bvh,
 )
 _RAY = struct.Struct("=7d")  # how a search row begins; one call is far quicker than a field at a time
 _read_hit = struct.Struct("=10d2i").unpack_from
@@ -178,6 +178,7 @@ class Searcher:
     def _touch(self, chosen: Filter, shape: Shape, pose: Pose, margin: float | None, points: bool) -> Any:
         """Without a margin, it is the one that a cast needs at its start."""
         search = self.search
+        self.store.drop_unused_shapes()
         search.shape, search.pose = self.store.library.borrow(shape), pose
         row = self.store.state.geometry.shapes[search.shape]
         search.margin = 4 * SKIN * (row.reach + row.radius) if margin is None else margin

@@ -2,7 +2,7 @@
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
-from ecs_physics.geometry.collision.casts import SKIN, cast_aabb, cast_against, pose_along
+from ecs_physics.geometry.collision.casts import SKIN, Cast, cast_aabb, cast_against, pose_along
 from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_count, part_number, shape_part
@@ -12,10 +12,10 @@ from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import maximum, minimum, reciprocal
-from ecs_physics.kernel.maths import AABB, X_AXIS, ZERO, Pose, Vec3, dot, grown, length, middle_of, unit
+from ecs_physics.kernel.lanes import maximum
+from ecs_physics.kernel.maths import AABB, X_AXIS, ZERO, Pose, Vec3, dot, grown, middle_of, unit
 from ecs_physics.kernel.tables import NO_ROOM, has_room, scratch
-from ecs_physics.queries.filter import is_sought
+from ecs_physics.queries.filter import is_older, is_sought
 from ecs_physics.queries.search import Search, add_found
 from ecs_physics.tuning import FLAT_SHARE, tolerance_for
 
@@ -98,22 +98,25 @@ def _lift_clear(search: Search, size: float) -> Vec3:
 
 
 @helper
-def _hit_sooner(state: State, search: Search, slot: int, overshoot: float) -> None:
-    """Of two bodies hit at once the older wins, so that the shape of a BVH decides nothing."""
-    cast, older = search.cast, state.entities[slot].id < state.entities[search.slot].id
+def hits_sooner(state: State, cast: Cast, slot: int, best: int) -> bool:
+    """Shorten the cast if it hits this body before `best`, or at once with it and this is the older.
+
+    Where a cast stops depends a little on how far it may go. So each body gets the whole way, and the order in which a
+    BVH offers them decides nothing.
+    """
     fraction = cast.fraction
     point = cast.point
     normal = cast.normal
     part = cast.part
-    cast.fraction = minimum(fraction + overshoot, 1.0)
+    cast.fraction = 1.0
     hit = cast_against(state.geometry, cast, state.colliders[slot].shape, pose_of(state.transforms[slot]))
-    if hit and (cast.fraction < fraction or (cast.fraction == fraction and older)):
-        search.slot = slot
-    else:
-        cast.fraction = fraction
-        cast.point = point
-        cast.normal = normal
-        cast.part = part
+    if hit and (cast.fraction < fraction or (cast.fraction == fraction and is_older(state, slot, best))):
+        return True
+    cast.fraction = fraction
+    cast.point = point
+    cast.normal = normal
+    cast.part = part
+    return False
 
 
 @kernel
@@ -129,10 +132,9 @@ def cast_shape(state: State, search: Search) -> None:
     cast.fraction = 1.0
     size = whole.reach + whole.radius
     lift = _lift_clear(search, size)
-    overshoot = 16.0 * SKIN * size * reciprocal(length(cast.travel) + length(cast.turn) * size)
     cast.pivot, lifted = pivot + lift, Pose(search.pose.position + lift, search.pose.rotation)
     for moving in range(1 - search.static, 2):
-        if cast.fraction == 0.0:
+        if search.start_solid:
             break
         bvh = state.moving_bvh if moving else state.static_bvh
         for part in range(part_count(geometry, search.shape)):
@@ -141,8 +143,8 @@ def cast_shape(state: State, search: Search) -> None:
             begin_traversal(traversal, middle_of(box), box.high - middle_of(box), cast.travel)
             slot = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, cast.fraction)
             while slot:
-                if is_sought(state, search, slot):
-                    _hit_sooner(state, search, slot, overshoot)
+                if is_sought(state, search, slot) and hits_sooner(state, cast, slot, search.slot):
+                    search.slot = slot
                 slot = next_leaf(bvh.nodes, 0, traversal, cast.fraction)
     cast.pivot = pivot
     search.pose = pose_along(cast, search.pose, cast.fraction)

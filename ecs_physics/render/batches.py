@@ -36,9 +36,10 @@ def instances(world: World, alpha: float | None = None, *, areas: bool = False, 
     wanted = (has & COLLIDER != 0) & ((has & AREA == 0) | FLAG.check(areas, "areas", subject="instances"))
     rows = np.flatnonzero(wanted & (is_movable(store, slots) | FLAG.check(static, "static", subject="instances")))
     ids, matrices = world.bodies.ids[rows], world.bodies.matrices(alpha)[rows].astype(np.float32)
+    groups = grouped(state.colliders.data["shape"][slots[rows]])
     return [
-        Instances(store.library.shapes[shape], ids[members], matrices[members])
-        for shape, members in grouped(state.colliders.data["shape"][slots[rows]])
+        Instances(store.library[shape], ids[members], matrices[members])
+        for shape, members in sorted(groups, key=lambda group: group[1][0])  # the library's order depends on its past
     ]
 
 

@@ -80,7 +80,7 @@ def coloured(groups: list[Group]) -> tuple[Array, NDArray[np.uint8]]:
 def outlines(store: Store, slots: Rows) -> Array:
     lines = [np.zeros((0, 2, 3))]
     for shape, members in grouped(store.state.colliders.data["shape"][slots]):
-        ends = Vec3(*_outline(store.library.shapes[shape]).reshape(-1, 1, 3).transpose(2, 0, 1))
+        ends = Vec3(*_outline(store.library[shape]).reshape(-1, 1, 3).transpose(2, 0, 1))
         placed = np.stack(flatten(place(_poses(store, slots[members]), ends)), axis=-1)
         lines.append(placed.swapaxes(0, 1).reshape(-1, 2, 3))
     return np.concatenate(lines)
@@ -93,7 +93,7 @@ def grids(store: Store, planes: Rows, centre: Array, radius: float) -> Array:
     ends = ends + np.array([(0, 0), (1, 0)])
     for slot in planes.tolist():
         row = store.state.transforms[slot]
-        plane = store.library.shapes[store.state.colliders[slot].shape]
+        plane = store.library[store.state.colliders[slot].shape]
         normal = rotate(row.rotation, Vec3(*vars(plane)["normal"]))
         along, origin = perpendicular(normal), np.array(flatten(row.position))
         axes = np.array([flatten(along), flatten(cross(normal, along))]) * cell

@@ -77,7 +77,7 @@ class Tracks:
 
     def _shape_numbers(self, slots: Rows) -> NDArray[np.int64]:
         rows, places = np.unique(self.store.state.colliders.data["shape"][slots], return_inverse=True)
-        shapes = (self.store.library.shapes[row] for row in rows.tolist())
+        shapes = (self.store.library[row] for row in rows.tolist())
         return np.array([self._shapes.setdefault(shape, len(self._shapes)) for shape in shapes], np.int64)[places]
 
     def _begin(self, slots: Rows) -> range:
@@ -87,7 +87,7 @@ class Tracks:
             shapes = store.state.colliders.data["shape"][slots]
             columns = ids, shapes, colours(store, slots, own_colours(store, ids)), ~is_movable(store, slots)
             self.tracks += [
-                Track(label(store, identity), store.library.shapes[shape], colour, static, len(self.times))
+                Track(label(store, identity), store.library[shape], colour, static, len(self.times))
                 for identity, shape, colour, static in zip(*(column.tolist() for column in columns), strict=True)
             ]
         return range(first, len(self.tracks))

@@ -1,9 +1,7 @@
 """Works out from the edits what a world uses, so that it compiles and runs nothing else."""
 
 import functools
-import operator
 from itertools import product
-from typing import Any
 
 from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.collider import COLLIDER
@@ -31,12 +29,8 @@ def update_features(store: Store) -> None:
     kinematic, solid = state.rigid_bodies.get("kinematic", slots), components & COLLIDER != 0
     dynamic = ((components & RIGID_BODY != 0) & ~kinematic) | (components & CHARACTER != 0)
 
-    def kinds(chosen: Any) -> int:
-        rows = set(colliders["shape"][chosen].tolist())
-        return functools.reduce(operator.or_, (store.library.kinds[row] for row in rows), 0)
-
-    features.kinds |= kinds(solid)
-    features.dynamic_kinds |= kinds(solid & dynamic)
+    features.kinds |= store.library.kinds(colliders["shape"][solid])
+    features.dynamic_kinds |= store.library.kinds(colliders["shape"][solid & dynamic])
     features.methods = methods_for(features.kinds, features.dynamic_kinds)
     features.followers = features.followers or bool(state.teams.get("parent", slots).any())
     features.moves = features.moves or features.followers or bool(can_move(store, slots).any())

@@ -113,6 +113,7 @@ class Runner:
         """Compile, all at once, whatever the edits call for. A kernel that is missed here compiles when called."""
         store, state = self._store, self._store.state
         store.adopt_members()
+        store.drop_unused_shapes()
         if (stages := self._pipeline()) is not self._stages:  # another kind of constraint has registered
             by_name = {stage.name: stage for stage in stages}
             self.order = [by_name.get(each.name, each) for each in self.order]

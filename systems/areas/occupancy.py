@@ -7,7 +7,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import Cast, cast_against, set_straight
 from ecs_physics.geometry.collision.collide import are_within
 from ecs_physics.geometry.collision.convex import Convex, set_convex
-from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_count, shape_part
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_child, next_part, shape_part
 from ecs_physics.geometry.collision.patch import Patch
 from ecs_physics.geometry.shapes.baked import MESH, shape_aabb
 from ecs_physics.kernel.decorators import helper
@@ -17,6 +17,7 @@ from ecs_physics.kernel.maths import HUGE, X_AXIS, ZERO, Pose, grown, squared, u
 from ecs_physics.kernel.tables import NO_ROOM, scratch
 from ecs_physics.systems.activity import wake
 from ecs_physics.systems.areas.opening import may_open, open_target
+from ecs_physics.systems.narrow_phase.parts import begin_children_near
 from ecs_physics.systems.pairs import end_touch, has_room_for_events, send_pair_event
 from ecs_physics.systems.poses import pose_before
 from ecs_physics.tuning import FLAT_SHARE
@@ -29,9 +30,10 @@ def _is_inside(state: State, area: int, visitor: int, margin: float) -> bool:
     region = scratch(Convex)
     convex = scratch(Convex)
     patch = scratch(Patch)
-    whole = state.colliders[visitor].shape
-    for part in range(part_count(geometry, whole)):
-        shape, pose = shape_part(geometry, whole, pose_of(state.transforms[visitor]), part)
+    own = scratch(Parts)
+    begin_children_near(state, own, visitor, pose_of(state.transforms[visitor]), area, margin, ZERO)
+    while next_child(geometry, own, 1.0):
+        shape, pose = shape_part(geometry, own.shape, own.pose, own.index)
         set_convex(convex, geometry, shape, pose)
         near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), margin)
         begin_parts(geometry, parts, state.colliders[area].shape, pose_of(state.transforms[area]), near, ZERO)
@@ -49,10 +51,13 @@ def _went_through(state: State, pair: Pair) -> bool:
     cast = scratch(Cast)
     there = pose_of(state.transforms[area])
     here = pose_of(state.transforms[visitor])
-    whole = state.colliders[visitor].shape
     travel = here.position - pose_before(state, visitor).position - there.position + pose_before(state, area).position
-    for part in range(select(squared(travel) > pair.tolerance * pair.tolerance, part_count(state.geometry, whole), 0)):
-        shape, pose = shape_part(state.geometry, whole, Pose(here.position - travel, here.rotation), part)
+    if squared(travel) <= pair.tolerance * pair.tolerance:
+        return False
+    own = scratch(Parts)
+    begin_children_near(state, own, visitor, Pose(here.position - travel, here.rotation), area, pair.tolerance, travel)
+    while next_child(state.geometry, own, 1.0):
+        shape, pose = shape_part(state.geometry, own.shape, own.pose, own.index)
         region, way = state.colliders[area].shape, travel
         for _ in range(1 + (state.geometry.shapes[region].kind == MESH)):  # a cast meets only a triangle's front
             set_straight(cast, shape, pose, way)

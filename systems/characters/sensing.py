@@ -12,7 +12,8 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import maximum, select
 from ecs_physics.kernel.maths import X_AXIS, ZERO, Pose, Vec3, across, dot, from_large_rotation_vector, middle_of, unit
 from ecs_physics.kernel.tables import Row, scratch
-from ecs_physics.queries.filter import is_area, is_pushed_by, may_meet
+from ecs_physics.queries.filter import stops
+from ecs_physics.queries.shapes import hits_sooner
 from ecs_physics.tuning import PROBE_SHARE
 
 
@@ -49,19 +50,12 @@ def sweep(state: State, walker: Walker, start: Vec3, travel: Vec3, ball: float) 
         for moving in range(2 * state.colliders[slot].enabled):
             bvh = state.moving_bvh if moving else state.static_bvh
             begin_traversal(traversal, middle_of(box), box.high - middle_of(box), travel)
-            other = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, cast.fraction)
+            # All the way, as a body that the solver has moved may be nearer than its leaf.
+            other = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, 1.0)
             while other:
-                solid = (
-                    other != slot
-                    and not is_area(state, other)
-                    and is_pushed_by(state, slot, other)
-                    and may_meet(state, slot, other)
-                )
-                if solid and cast_against(
-                    geometry, cast, state.colliders[other].shape, pose_of(state.transforms[other])
-                ):
+                if stops(state, other, slot) and hits_sooner(state, cast, other, walker.hit):
                     walker.hit = other
-                other = next_leaf(bvh.nodes, 0, traversal, cast.fraction)
+                other = next_leaf(bvh.nodes, 0, traversal, 1.0)
     return start + travel * cast.fraction
 
 
@@ -96,7 +90,8 @@ def _is_ledge(state: State, walker: Walker, point: Vec3, normal: Vec3) -> bool:
 @helper
 def find_ground(state: State, walker: Walker, start: Vec3, reach: float, lowest: float, highest: float) -> Vec3:
     """Look down for ground whose height along `up` is in a range. Returns where it would stand, or else `start`."""
-    aside, walker.ground = ZERO, 0
+    aside = ZERO
+    walker.ground, walker.ground_point = 0, ZERO
     for attempt in range(2):
         end = sweep(state, walker, start + aside, walker.up * -reach, 0.0)
         hit = walker.hit

@@ -8,11 +8,13 @@ by the floors that `internal_edges` finds a body to lie on.
 
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.collide import WITH_MESH
+from ecs_physics.geometry.shapes.baked import COMPOUND
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.schedule.probes import STATE, all_of
 from ecs_physics.schedule.stage import Assign, Operation, Pass, Stage, While
 from ecs_physics.systems.broad_phase import check_pair_count
 from ecs_physics.systems.narrow_phase import rows  # noqa: F401 (it declares `state.narrow_phase`)
+from ecs_physics.systems.narrow_phase.internal_edges import link_floors
 from ecs_physics.systems.narrow_phase.manifolds import METHODS
 from ecs_physics.systems.narrow_phase.meshes import mesh_manifolds, smooth_mesh_seams
 from ecs_physics.systems.narrow_phase.recycling import queue_jobs, recycle_pairs, sum_up_pairs
@@ -38,6 +40,7 @@ _ROUND: list[Operation] = [
     Pass(queue_jobs, (0, STATE.active_pairs.count), check_growth=_check_manifolds),
     *(_jobs_of(method, kernel, 4 * JOB_BLOCK) for method, kernel in enumerate(METHODS)),
     _jobs_of(WITH_MESH, mesh_manifolds, JOB_BLOCK),
+    Pass(link_floors, when=STATE.geometry.has_many_parts, needs=STATE.features.dynamic_kinds & 1 << COMPOUND),
     Pass(smooth_mesh_seams, when=_WORK.at_rim, needs=STATE.features.methods & 1 << WITH_MESH),
     Pass(find_seams),
     Pass(smooth_seams, when=_WORK.seams.count),

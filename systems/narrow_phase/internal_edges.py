@@ -2,14 +2,20 @@
 
 Any such contact is a floor here, a wall too. The hidden side of the next block looks like one as well, but gives
 itself away by touching only beneath a true floor.
+
+A body of many parts has about as many floors, and for each to look through all the others would be quadratic. So there
+each part knows only its own.
 """
 
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Manifold
 from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.parts import has_many_parts, part_count
 from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, minimum, reciprocal, select
 from ecs_physics.kernel.maths import Vec3, across, dot, length, squared
+from ecs_physics.kernel.tables import NO_ROOM, can_hold
 from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.systems.narrow_phase.parts import relative_travel
 from ecs_physics.tuning import SEAM_SHARE
@@ -32,6 +38,12 @@ def side_of(state: State, manifold: Manifold, slot: int) -> int:
 
 
 @helper
+def moving_side(state: State, pair: int) -> int:
+    """The end of a pair that is dynamic, where only one is."""
+    return select(state.bodies[state.pairs[pair].ends[1].body].motion == DYNAMIC, 1, 0)
+
+
+@helper
 def _anchor(manifold: Manifold, side: int, point: int) -> Vec3:
     on_b, centres = manifold.points[point].anchor, manifold.centres
     return select(side == 1, on_b, on_b + (centres.a - centres.b) - manifold.normal * manifold.points[point].rise)
@@ -45,22 +57,71 @@ def floor_of(state: State, manifold: Manifold, slot: int) -> Floor:
 
 
 @helper
-def next_floor(state: State, slot: int, last: int) -> int:
-    """The manifold of the body's floor after `last`: the first after 0, and 0 after the last."""
+def _next_grounded(state: State, slot: int, last: int) -> int:
+    """The body's manifold after `last` with something that does not give way: the first after 0, 0 after the last."""
     index, edge = 0, state.graph[slot].first_edge
     if last:
         manifold = state.manifolds[last]
         index = manifold.next
         edge = state.pairs[manifold.pair].ends[side_of(state, manifold, slot)].next
-    while index or edge:
-        if not index:
-            pair, end = state.pairs[edge >> 1], edge & 1
-            yields = state.bodies[pair.ends[1 - end].body].motion == DYNAMIC
-            index, edge = select(yields, 0, pair.manifold), pair.ends[end].next
-        elif state.manifolds[index].count:
-            return index
+    while edge and not index:
+        pair, end = state.pairs[edge >> 1], edge & 1
+        yields = state.bodies[pair.ends[1 - end].body].motion == DYNAMIC
+        index, edge = select(yields, 0, pair.manifold), pair.ends[end].next
+    return index
+
+
+@helper
+def next_floor(state: State, slot: int, beside: int, last: int) -> int:
+    """The body's floor after `last`, for the part that has the manifold `beside`. It begins and ends with 0."""
+    links, index = state.narrow_phase.floor_links, last
+    by_part = has_many_parts(state.geometry, state.colliders[slot].shape)
+    while True:
+        if not by_part:
+            index = _next_grounded(state, slot, index)
+        elif index:
+            index = links[index].next
         else:
-            index = state.manifolds[index].next
+            index = links[beside].first
+        if not index or state.manifolds[index].count:
+            return index
+
+
+@helper
+def _own_part(state: State, index: int, slot: int) -> int:
+    manifold = state.manifolds[index]
+    return select(side_of(state, manifold, slot) == 1, manifold.part_b, manifold.part_a)
+
+
+@helper
+def _link_by_part(state: State, slot: int) -> None:
+    work = state.narrow_phase
+    latest = work.parts  # for each part, its manifold that was seen last
+    for part in range(part_count(state.geometry, state.colliders[slot].shape)):
+        latest[part] = 0
+    index = _next_grounded(state, slot, 0)
+    while index:
+        link, part = work.floor_links[index], _own_part(state, index, slot)
+        link.first, link.next, link.round = index, 0, work.round
+        if latest[part]:
+            link.first = work.floor_links[latest[part]].first
+            work.floor_links[latest[part]].next = index
+        latest[part], index = index, _next_grounded(state, slot, index)
+
+
+@kernel
+def link_floors(state: State) -> int:
+    """For each body of many parts that has jobs against a floor. Queuing those made room in `parts`."""
+    work = state.narrow_phase
+    if not can_hold(work.floor_links, state.manifolds.count):
+        return NO_ROOM
+    work.round += 1
+    for index in range(work.jobs.count):
+        job = work.jobs[index]
+        slot = state.pairs[job.pair].ends[moving_side(state, job.pair)].body
+        wanted = job.grounded and has_many_parts(state.geometry, state.colliders[slot].shape)
+        if wanted and work.floor_links[job.manifold].round != work.round:
+            _link_by_part(state, slot)
     return 0
 
 
@@ -93,15 +154,16 @@ def touches_beneath(state: State, manifold: Manifold, slot: int, floor: Floor, r
 
 
 @helper
-def is_firm(state: State, manifold: Manifold, slot: int) -> bool:
+def is_firm(state: State, floor: int, slot: int) -> bool:
     """Whether it bears a load already, or else is hidden under no other floor."""
+    manifold = state.manifolds[floor]
     for k in range(manifold.count):
         if manifold.points[k].load.impulse > 0.0:
             return True
-    up, index = floor_of(state, manifold, slot).up, next_floor(state, slot, 0)
+    up, index = floor_of(state, manifold, slot).up, next_floor(state, slot, floor, 0)
     while index:
         other = floor_of(state, state.manifolds[index], slot)
         if _OPPOSED < dot(other.up, up) < _STEEP and touches_beneath(state, manifold, slot, other, False):
             return False
-        index = next_floor(state, slot, index)
+        index = next_floor(state, slot, floor, index)
     return True

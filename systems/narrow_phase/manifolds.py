@@ -17,7 +17,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import X_AXIS, ZERO, Pose, dot, unit
-from ecs_physics.kernel.prefetch import LINE, prefetch, span_of
+from ecs_physics.kernel.prefetch import LINE, prefetch, prefetch_row, span_of
 from ecs_physics.kernel.tables import Row, Span, scratch
 from ecs_physics.systems.narrow_phase.parts import (
     contact_margin,
@@ -81,7 +81,7 @@ def _do_jobs(state: State, start: int, stop: int, kind: int, method: Method) -> 
     for index in range(start, stop):
         later = state.narrow_phase.jobs[minimum(index + 4, stop - 1)]
         if later.method == kind:
-            prefetch(state.manifolds[later.manifold], 0, _MANIFOLD)
+            prefetch_row(state.manifolds, later.manifold, 0, _MANIFOLD)
             prefetch(state.pairs[later.pair], 0, LINE)
         if state.narrow_phase.jobs[index].method == kind:
             find_manifold(state, state.manifolds[state.narrow_phase.jobs[index].manifold], method)

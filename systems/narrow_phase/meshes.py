@@ -238,14 +238,14 @@ def _add_if_shared(state: State, manifold: Manifold, floor: Floor, floors: _Floo
 @helper
 def _find_floors(state: State, first: int, floors: _Floors) -> None:
     slot = state.pairs[state.manifolds[first].pair].ends[1].body
-    floors.count, index = 0, next_floor(state, slot, 0)
+    floors.count, index = 0, next_floor(state, slot, first, 0)
     while index and floors.count < _MOST_FLOORS:
         floor, new = floor_of(state, state.manifolds[index], slot), True
         for known in range(floors.count):
             new &= dot(floors.planes[known].up, floor.up) <= FLUSH
-        if new and _hides_a_cluster(state, first, slot, floor) and is_firm(state, state.manifolds[index], slot):
+        if new and _hides_a_cluster(state, first, slot, floor) and is_firm(state, index, slot):
             _add_if_shared(state, state.manifolds[first], floor, floors)
-        index = next_floor(state, slot, index)
+        index = next_floor(state, slot, first, index)
 
 
 @kernel

@@ -4,23 +4,24 @@ A pair keeps its manifolds until its surfaces have moved by its recycle distance
 solver keeps the separations current. The idea is the contact recycling of Erin Catto's Box3D.
 """
 
+from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC, STATIC, BodyRow
 from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.collide import WITH_MESH, method_for
-from ecs_physics.geometry.collision.parts import part_count
+from ecs_physics.geometry.collision.parts import list_children, part_count
 from ecs_physics.geometry.shapes.baked import MESH, shape_aabb
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import AABB, HUGE, ZERO, Quat, Vec3, grown, length, overlap, squared, stretched
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_row, span_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room, push
 from ecs_physics.systems.activity import ask_for_bodies
 from ecs_physics.systems.narrow_phase.parts import contact_margin, longest_fall, part_of, relative_travel
 from ecs_physics.systems.pairs import free_manifold, free_manifolds
 
-_REVIEWED, _BODY = span_of(Pair, "last_anchor"), span_of(BodyRow)
+_TO_RECYCLE, _BODY = span_of(Pair, "last_anchor"), span_of(BodyRow)
 _ROUNDING = 1.5 * 2.0**60  # a sum with it is a multiple of 256
 
 
@@ -77,7 +78,7 @@ def recycle_pairs(state: State, start: int, stop: int) -> None:
     """Mark the stale pairs in a range of the active ones."""
     count = 0
     for position in range(start, stop):
-        prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, _REVIEWED)
+        prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, _TO_RECYCLE)
         ask_for_bodies(state, ahead(state.active_pairs, position, 8), 0, _BODY)
         pair = state.pairs[state.active_pairs[position]]
         if pair.joint:
@@ -170,30 +171,49 @@ def _part_bounds(state: State, slot: int, part: int) -> AABB:
 
 
 @helper
+def _queue_near_parts(state: State, index: int) -> int:
+    """Every two parts whose AABBs come near in this step. Returns the last manifold, or -1 if there is no room."""
+    pair, geometry, found = state.pairs[index], state.geometry, state.narrow_phase.parts
+    slot_a, slot_b = pair.ends[0].body, pair.ends[1].body
+    shape_a, shape_b = state.colliders[slot_a].shape, state.colliders[slot_b].shape
+    if not can_hold(found, part_count(geometry, shape_a) + part_count(geometry, shape_b) + 1):
+        return -1
+    a, b = state.bodies[slot_a], state.bodies[slot_b]
+    margin, travel = contact_margin(pair, a, b), relative_travel(a, b)
+    whole_a = state.clip_bounds[slot_a].box
+    reached = grown(stretched(whole_a, -travel), margin)
+    count_b = list_children(geometry, shape_b, pose_of(state.transforms[slot_b]), reached, found, 0)
+    last = 0
+    for place_b in range(count_b):
+        near = grown(stretched(_part_bounds(state, slot_b, found[place_b]), travel), margin)
+        if not overlap(near, whole_a):
+            continue
+        stop = list_children(geometry, shape_a, pose_of(state.transforms[slot_a]), near, found, count_b)
+        for place_a in range(count_b, stop):
+            if overlap(near, _part_bounds(state, slot_a, found[place_a])):
+                last = _queue(state, index, last, found[place_a], found[place_b])
+                if not last:
+                    return -1
+    return last
+
+
+@helper
 def _queue_parts(state: State, index: int) -> bool:
-    """Queue every two parts whose boxes come near in this step. Returns False if there is no room."""
+    """Queue a pair's jobs, and free the manifolds that it no longer needs. Returns False if there is no room."""
     pair = state.pairs[index]
     slot_a, slot_b = pair.ends[0].body, pair.ends[1].body
     count_a = part_count(state.geometry, state.colliders[slot_a].shape)
     count_b = part_count(state.geometry, state.colliders[slot_b].shape)
     last = 0
-    a, b = state.bodies[slot_a], state.bodies[slot_b]
     pair.recycle_distance = select(count_a * count_b == 1, HUGE, pair.tolerance)
-    if _clearance(pair, a, b) > 0.0:
+    if _clearance(pair, state.bodies[slot_a], state.bodies[slot_b]) > 0.0:
         pair.recycle_distance = pair.tolerance
     elif count_a * count_b == 1:
-        last = _queue(state, index, 0, 0, 0)
-        if not last:
-            return False
+        last = _queue(state, index, 0, 0, 0) or -1
     else:
-        margin, travel = contact_margin(pair, a, b), relative_travel(a, b)
-        for part_b in range(count_b):
-            near = grown(stretched(_part_bounds(state, slot_b, part_b), travel), margin)
-            for part_a in range(select(overlap(near, state.clip_bounds[slot_a].box), count_a, 0)):
-                if overlap(near, _part_bounds(state, slot_a, part_a)):
-                    last = _queue(state, index, last, part_a, part_b)
-                    if not last:
-                        return False
+        last = _queue_near_parts(state, index)
+    if last < 0:
+        return False
     free_manifolds(state, state.manifolds[last].next if last else pair.manifold)
     _set_next(state, pair, last, 0)
     return True
@@ -215,7 +235,7 @@ def queue_jobs(state: State, start: int, stop: int) -> int:
     for position in range(start, stop):
         prefetch(state.pairs[ahead(state.active_pairs, position, 24)], 0, LINE)
         later = state.pairs[ahead(state.active_pairs, position, 12)]
-        prefetch(state.manifolds[select(later.stale | (later.points == 0), later.manifold, 0)], 0, LINE)
+        prefetch_row(state.manifolds, select(later.stale | (later.points == 0), later.manifold, 0), 0, LINE)
         index, jobs = state.active_pairs[position], state.narrow_phase.jobs.count
         if state.pairs[index].stale & (not state.pairs[index].sensor):
             if not _queue_parts(state, index):
@@ -232,7 +252,9 @@ def sum_up_pairs(state: State, start: int, stop: int) -> None:
     """Note, for a range of the refreshed pairs, what was found and how the bodies stood."""
     for position in range(start, stop):
         prefetch(state.pairs[ahead(state.narrow_phase.refreshed, position, 8)], 0, 2 * LINE)
-        prefetch(state.manifolds[state.pairs[ahead(state.narrow_phase.refreshed, position, 4)].manifold], 0, 2 * LINE)
+        prefetch_row(
+            state.manifolds, state.pairs[ahead(state.narrow_phase.refreshed, position, 4)].manifold, 0, 2 * LINE
+        )
         pair = state.pairs[state.narrow_phase.refreshed[position]]
         a = state.bodies[pair.ends[0].body]
         b = state.bodies[pair.ends[1].body]

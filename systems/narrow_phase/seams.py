@@ -4,7 +4,6 @@ A body rests a hair deep in its floor, so the side or the edge of the next block
 has a face in the very plane that the body rests on, that face is what the body meets.
 """
 
-from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Manifold
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.collide import WITH_MESH, WITH_PLANE, collide_along
@@ -15,7 +14,15 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import ZERO, Vec3, dot, squared
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, scratch
-from ecs_physics.systems.narrow_phase.internal_edges import FLUSH, Floor, floor_of, is_firm, may_replace, next_floor
+from ecs_physics.systems.narrow_phase.internal_edges import (
+    FLUSH,
+    Floor,
+    floor_of,
+    is_firm,
+    may_replace,
+    moving_side,
+    next_floor,
+)
 from ecs_physics.systems.narrow_phase.manifolds import Placed, find_manifold, place_parts
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 
@@ -41,17 +48,18 @@ def _flush_face(state: State, manifold: Manifold, side: int, floor: Floor) -> Ve
 
 
 @helper
-def _better_normal(state: State, manifold: Manifold, side: int) -> Vec3:
+def _better_normal(state: State, own: int, side: int) -> Vec3:
     """Look through the body's floors. `side` is the body's end."""
+    manifold = state.manifolds[own]
     slot, sign = state.pairs[manifold.pair].ends[side].body, select(side == 1, 1.0, -1.0)
-    outward, index = manifold.normal * sign, next_floor(state, slot, 0)
+    outward, index = manifold.normal * sign, next_floor(state, slot, own, 0)
     while index:
         floor = floor_of(state, state.manifolds[index], slot)
         if may_replace(floor.up, outward):
             normal = _flush_face(state, manifold, side, floor)
-            if squared(normal) > 0.0 and may_replace(normal, outward) and is_firm(state, state.manifolds[index], slot):
+            if squared(normal) > 0.0 and may_replace(normal, outward) and is_firm(state, index, slot):
                 return normal * sign
-        index = next_floor(state, slot, index)
+        index = next_floor(state, slot, own, index)
     return ZERO
 
 
@@ -65,10 +73,8 @@ def find_seams(state: State) -> int:
         job = state.narrow_phase.jobs[index]
         if not job.grounded or job.method >= WITH_MESH or job.method == WITH_PLANE:
             continue
-        manifold = state.manifolds[job.manifold]
-        if manifold.count:
-            side = select(state.bodies[state.pairs[job.pair].ends[1].body].motion == DYNAMIC, 1, 0)
-            normal = _better_normal(state, manifold, side)
+        if state.manifolds[job.manifold].count:
+            normal = _better_normal(state, job.manifold, moving_side(state, job.pair))
             if squared(normal) > 0.0:
                 seam = state.narrow_phase.seams[state.narrow_phase.seams.count]
                 seam.manifold, seam.normal = job.manifold, normal

@@ -7,7 +7,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import advance_to_impact
 from ecs_physics.geometry.collision.collide import add_points, measure
 from ecs_physics.geometry.collision.convex import Convex, set_convex
-from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_count, shape_part
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_child, next_part, shape_part
 from ecs_physics.geometry.collision.patch import Patch, add_witness
 from ecs_physics.geometry.collision.triangles import is_behind
 from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
@@ -15,6 +15,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import maximum, select
 from ecs_physics.kernel.maths import STILL, X_AXIS, ZERO, Pose, Spatial, Vec3, dot, grown, length, point_velocity, unit
 from ecs_physics.kernel.tables import Row, scratch
+from ecs_physics.systems.narrow_phase.parts import begin_children_near
 from ecs_physics.tuning import FLAT_SHARE, PUSH_ACROSS, PUSH_LIFT_SHARE, tolerance_for
 
 
@@ -43,7 +44,7 @@ def find_clash(state: State, slot: int, travel: Spatial, other: int, clash: Clas
     """
     geometry = state.geometry
     body = state.bodies[slot]
-    whole = state.colliders[slot].shape
+    own = scratch(Parts)
     parts = scratch(Parts)
     obstacle = scratch(Convex)
     convex = scratch(Convex)
@@ -59,8 +60,10 @@ def find_clash(state: State, slot: int, travel: Spatial, other: int, clash: Clas
     clash.depth = 0.0
     patch.margin = swing + 2.0 * PUSH_LIFT_SHARE * tolerance
     patch.flat = FLAT_SHARE * tolerance
-    for part in range(part_count(geometry, whole)):
-        shape, pose = shape_part(geometry, whole, pose_of(state.transforms[slot]), part)
+    here = pose_of(state.transforms[slot])
+    begin_children_near(state, own, slot, here, other, patch.margin + tolerance, travel.linear - theirs)
+    while next_child(geometry, own, 1.0):
+        shape, pose = shape_part(geometry, own.shape, here, own.index)
         near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), patch.margin + tolerance)
         begin_parts(geometry, parts, state.colliders[other].shape, there, near, travel.linear - theirs)
         while next_part(geometry, parts, 1.0, obstacle):

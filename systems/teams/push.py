@@ -15,7 +15,7 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import STILL, ZERO, Spatial, Vec3, across, cross, dot, length, middle_of, unit
 from ecs_physics.kernel.tables import NO_ROOM, Row, has_room, scratch
-from ecs_physics.queries.filter import are_related, is_area, is_pushed_by, may_meet
+from ecs_physics.queries.filter import are_related, is_area, is_older, is_pushed_by, may_meet
 from ecs_physics.systems.activity import wake
 from ecs_physics.systems.setup import reload_velocity
 from ecs_physics.systems.teams.obstacles import Clash, find_clash
@@ -111,7 +111,9 @@ def _meet(state: State, search: _Search, index: int, other: int) -> None:
         state.teams[other].solid_for_team or is_mover(state, other) or state.plans[other].moves
     ):
         _pass_into(state, slot, other)
-    elif clash.depth > search.clash.depth:
+    elif clash.depth > search.clash.depth or (
+        clash.depth == search.clash.depth and is_older(state, other, search.wall)
+    ):
         search.wall = other
         search.clash.depth = clash.depth
         search.clash.normal = clash.normal

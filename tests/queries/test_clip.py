@@ -146,7 +146,7 @@ def test_the_shapes_of_queries_do_not_pile_up_nor_take_a_colliders_with_them():
     for k, entity in kept.items():
         assert entity.collider.shape == ep.Sphere(1 + k / 1000)
         assert world.raycast((k, 9, 0), DOWN).distance == pytest.approx(8 - k / 1000)
-    assert len(world._store.library.shapes) < 250
+    assert world._store.state.geometry.shapes.count < 250
 
 
 def test_queries_change_nothing():

@@ -1,9 +1,10 @@
-"""Any shape as convex parts: itself, a compound's children, or the triangles that a mesh's BVH finds."""
+"""Any shape as convex parts: itself, a compound's children, or a mesh's triangles. A BVH finds them among many."""
 
+from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.geometry.collision.convex import Convex, set_convex
-from ecs_physics.geometry.shapes.baked import MESH, TRIANGLE, Geometry, ShapeRow, Triangle, shape_aabb
+from ecs_physics.geometry.shapes.baked import FEW_PARTS, MESH, TRIANGLE, Geometry, ShapeRow, Triangle, shape_aabb
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, maximum
 from ecs_physics.kernel.maths import (
     AABB,
@@ -11,6 +12,7 @@ from ecs_physics.kernel.maths import (
     Mat3,
     Pose,
     Vec3,
+    around,
     attach,
     axes_of,
     cross,
@@ -21,7 +23,8 @@ from ecs_physics.kernel.maths import (
     transposed,
     unit,
 )
-from ecs_physics.kernel.tables import Row
+from ecs_physics.kernel.sorting import sort
+from ecs_physics.kernel.tables import Row, Table
 
 
 class Parts(Row):
@@ -38,6 +41,11 @@ class Parts(Row):
 @helper
 def part_count(geometry: Geometry, shape: int) -> int:
     return maximum(geometry.shapes[shape].part_count, 1)
+
+
+@inlined
+def has_many_parts(geometry: Geometry, shape: int) -> bool:
+    return geometry.shapes[shape].part_count > FEW_PARTS
 
 
 @helper
@@ -69,6 +77,34 @@ def part_number(geometry: Geometry, parts: Parts) -> int:
     return present_triangle(geometry, parts).number if geometry.shapes[parts.shape].kind == MESH else parts.index
 
 
+@formula
+def _in_own_axes(box: AABB, position: Vec3, axes: Mat3) -> tuple[Vec3, Vec3]:
+    """The middle and half the size of a box that holds a world AABB, in a shape's own space."""
+    back, middle = transposed(axes), middle_of(box)
+    return back @ (middle - position), absolute(back) @ (box.high - middle)
+
+
+@helper
+def list_children(geometry: Geometry, shape: int, pose: Pose, box: AABB, found: Table[int], start: int) -> int:
+    """Write the parts that may overlap an AABB from `found[start]` on, in order. Returns where they end.
+
+    There must be room for all the shape's parts, and one more.
+    """
+    stop = start + part_count(geometry, shape)
+    if not has_many_parts(geometry, shape):
+        for index in range(start, stop):
+            found[index] = index - start
+        return stop
+    middle, half = _in_own_axes(box, pose.position, axes_of(pose.rotation))
+    stop = find_overlaps(
+        geometry.nodes, geometry.shapes[shape].first_node, around(middle, half), found, start, stop + 1
+    )
+    for index in range(start, stop):
+        found[index] -= 1
+    sort(found, start, stop)
+    return stop
+
+
 @helper
 def begin_parts(geometry: Geometry, parts: Parts, shape: int, pose: Pose, box: AABB, travel: Vec3) -> None:
     """Search for the parts that the AABB may overlap when swept along `travel`."""
@@ -76,12 +112,20 @@ def begin_parts(geometry: Geometry, parts: Parts, shape: int, pose: Pose, box: A
     parts.pose = pose
     parts.index = -1
     parts.region = stretched(box, travel)
-    if geometry.shapes[shape].kind == MESH:
+    if (geometry.shapes[shape].kind == MESH) | has_many_parts(geometry, shape):
         parts.axes = axes_of(pose.rotation)
-        back, middle = transposed(parts.axes), middle_of(box)
-        begin_traversal(
-            parts.traversal, back @ (middle - pose.position), absolute(back) @ (box.high - middle), back @ travel
-        )
+        middle, half = _in_own_axes(box, pose.position, parts.axes)
+        begin_traversal(parts.traversal, middle, half, transposed(parts.axes) @ travel)
+
+
+@helper
+def next_child(geometry: Geometry, parts: Parts, limit: float) -> bool:
+    """Go on to the next part, as `shape_part` counts them, that may be within `limit` times the travel."""
+    if has_many_parts(geometry, parts.shape):
+        parts.index = next_leaf(geometry.nodes, geometry.shapes[parts.shape].first_node, parts.traversal, limit) - 1
+        return parts.index >= 0
+    parts.index += 1
+    return parts.index < part_count(geometry, parts.shape)
 
 
 @helper
@@ -103,8 +147,7 @@ def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) ->
         convex.position, convex.axes = parts.pose.position + axes @ middle, Mat3(a, b, c)
         convex.half = unit(cross(b - a, c - a), Y_AXIS)
         return True
-    while parts.index + 1 < part_count(geometry, parts.shape):
-        parts.index += 1
+    while next_child(geometry, parts, limit):
         shape, pose = shape_part(geometry, parts.shape, parts.pose, parts.index)
         if overlap(parts.region, shape_aabb(geometry, geometry.shapes[shape], pose)):
             set_convex(convex, geometry, shape, pose)

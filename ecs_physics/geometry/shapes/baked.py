@@ -26,6 +26,8 @@ from ecs_physics.validation.checks import FARTHEST
 PLANE, SPHERE, CAPSULE, BOX, CYLINDER, CONE, HULL, TRIANGLE, COMPOUND, MESH = range(10)
 ENDLESS = 4 * FARTHEST
 """How far a plane reaches."""
+FEW_PARTS = 32
+"""A compound of more has a BVH. With fewer, going through all of them is about as quick."""
 
 
 class ShapeRow(Row):
@@ -71,11 +73,12 @@ class Triangle(Row):
 class Geometry(Row):
     triangles: Annotated[Table[Triangle], Role.BAKED]
     rings: Annotated[Table[int], Role.BAKED]  # for each mesh, where each vertex's neighbours start, and then those
-    nodes: Annotated[Table[Node], Role.BAKED]  # each mesh's BVH; its leaf k is triangle k - 1
+    nodes: Annotated[Table[Node], Role.BAKED]  # the BVHs of meshes and compounds; leaf k is part k - 1
     shapes: Annotated[Table[ShapeRow], Role.BAKED]
     vertices: Annotated[Table[Vec3], Role.BAKED]
     faces: Annotated[Table[Face], Role.BAKED]
     parts: Annotated[Table[Part], Role.BAKED]
+    has_many_parts: bool  # whether any compound has had more than `FEW_PARTS`
 
 
 @formula

@@ -1,15 +1,15 @@
 """Bakes shapes into a world's geometry tables, each distinct shape once."""
 
 import functools
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ecs_physics.geometry.shapes import baked, mass
-from ecs_physics.geometry.shapes.baked import Geometry, ShapeRow, shape_aabb
+from ecs_physics.geometry.shapes.baked import FEW_PARTS, Geometry, ShapeRow, shape_aabb
 from ecs_physics.geometry.shapes.descriptions import (
     Box,
     Capsule,
@@ -20,19 +20,18 @@ from ecs_physics.geometry.shapes.descriptions import (
     Plane,
     Shape,
     Sphere,
-    Surface,
     resolved,
 )
-from ecs_physics.geometry.shapes.hull_rows import HullRows, enclose
+from ecs_physics.geometry.shapes.hull_rows import FACE_ROW, SHAPE_ROW, HullRows, enclose
 from ecs_physics.geometry.shapes.meshes import CleanMesh
+from ecs_physics.geometry.shapes.part_bvh import bvh_nodes
+from ecs_physics.kernel.library import Arena, Baking, Library, Rows
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Quat, Symmetric, Vec3, attach, length, union
-from ecs_physics.kernel.tables import Table, tables_in
+from ecs_physics.kernel.tables import tables_in
 from ecs_physics.kernel.values import Value, flatten
 
 _HOLLOW = mass.Solid(0.0, ZERO, Symmetric(ZERO, ZERO))
 _Simple = Sphere | Box | Capsule | Cylinder | Cone
-_MOST_BORROWED = 48
-_SPARE_SHAPES, _SPARE_VERTICES = 64, 50_000
 
 
 def to_pose(position: Iterable[float], rotation: Iterable[float]) -> Pose:
@@ -46,10 +45,6 @@ def _leaves(shape: Shape, pose: Pose) -> Iterator[tuple[Shape, Pose]]:
             yield from _leaves(child.shape, attach(pose, to_pose(child.position, child.rotation)))
     else:
         yield shape, pose
-
-
-def _append(table: Table[Any]) -> Any:
-    return table[table.extend(np.zeros(1, table.data.dtype))]
 
 
 def _measures(shape: _Simple) -> Sequence[float]:
@@ -83,27 +78,13 @@ def _bake_simple(row: Any, cls: type[Shape], *measures: Any) -> mass.Solid:
     return (mass.cone_solid if cls is Cone else mass.cylinder_solid)(radius, height)
 
 
-class ShapeLibrary:
+class ShapeLibrary(Library[Shape]):
     def __init__(self, geometry: Geometry) -> None:
+        super().__init__(geometry.shapes)
         self._geometry = geometry
-        self._rows: dict[Shape, int] = {}
-        self.shapes: list[Shape] = []
-        self.kinds: list[int] = []
-        """For each row, a bit for each kind of convex shape in it."""
-        self.kept = 0
-        """How many rows there were after `keep_only`."""
+        self._arenas = {name: Arena(table) for name, table in tables_in(geometry) if table is not geometry.shapes}
         self.preloaded: dict[Shape, None] = {}
         """The models that the world keeps in memory whether or not it uses them."""
-        self._kept_vertices = 0
-        self._owned = 0  # the rows from here on are only borrowed
-        self._owned_counts: list[int] = []
-
-    def add(self, shape: Shape) -> int:
-        """The shape's row."""
-        index = self._row_of(shape)
-        if index >= self._owned:
-            self._owned = len(self.shapes)
-        return index
 
     def add_many(self, shapes: Sequence[Shape]) -> list[int]:
         """Their rows. New simple shapes are baked a class at a time, as a crowd may have no two of one size."""
@@ -112,107 +93,90 @@ class ShapeLibrary:
             if isinstance(shape, _Simple) and shape not in self._rows:
                 new.setdefault(type(shape), []).append(shape)
         for cls, group in new.items():
-            baking = SimpleNamespace()
-            rows = np.zeros(len(group), self._geometry.shapes.data.dtype)
-            solid = _bake_simple(baking, cls, *np.transpose([_measures(shape) for shape in group]))
-            for name, value in (vars(baking) | solid._asdict()).items():
+            columns, rows = SimpleNamespace(), np.zeros(len(group), SHAPE_ROW)
+            solid = _bake_simple(columns, cls, *np.transpose([_measures(shape) for shape in group]))
+            for name, value in (vars(columns) | solid._asdict()).items():
                 rows[name] = np.stack(np.broadcast_arrays(*flatten(value)), -1) if isinstance(value, Value) else value
-            self._rows.update(zip(group, itertools.count(self._geometry.shapes.extend(rows))))
-            self.shapes += group
-            self.kinds += [1 << baking.kind] * len(group)
+            self._enter(group, rows)
         return [self.add(shape) for shape in shapes]
 
-    def borrow(self, shape: Shape) -> int:
-        """A row that lasts until the next call. So queries with ever new shapes never cause a `keep_only`."""
-        if (index := self._rows.get(shape)) is not None:
-            return index
-        tables = [table for _, table in tables_in(self._geometry)]
-        if len(self.shapes) == self._owned:
-            self._owned_counts = [table.count for table in tables]
-        elif len(self.shapes) > self._owned + _MOST_BORROWED:
-            for borrowed in self.shapes[self._owned :]:
-                del self._rows[borrowed]
-            del self.shapes[self._owned :], self.kinds[self._owned :]
-            for table, count in zip(tables, self._owned_counts, strict=True):
-                table.count = count
-        return self._row_of(shape)
+    def kinds(self, rows: Rows) -> int:
+        """A bit for each kind of shape that these are made of. That of `COMPOUND` stands for one of many parts."""
+        shapes = self._geometry.shapes
+        kinds = shapes.get("kind", rows)
+        found = set(kinds.tolist())
+        if baked.COMPOUND in found:
+            compounds = np.unique(rows[kinds == baked.COMPOUND])
+            parts = np.concatenate([self._bakings[row].needs for row in compounds.tolist()])
+            found.update(shapes.get("kind", parts).tolist())
+            if shapes.get("part_count", compounds).max() <= FEW_PARTS:
+                found.remove(baked.COMPOUND)
+        return sum(1 << kind for kind in found)
 
-    def _row_of(self, shape: Shape) -> int:
-        if (index := self._rows.get(shape)) is not None:
-            return index
+    def _bake(self, shape: Shape, baking: Baking) -> NDArray[Any]:
         whole = resolved(shape)
-        leaves = _leaves(whole, Pose(ZERO, IDENTITY)) if isinstance(whole, Compound) else ()
-        parts = [(self._row_of(leaf), pose) for leaf, pose in leaves]
         if isinstance(whole, Hull):
-            row = self._copy_hull(vars(whole)["_rows"])
+            return self._copy_hull(vars(whole)["_rows"], baking)
+        record = np.zeros(1, SHAPE_ROW)
+        row, solid = ShapeRow(record.view(np.uint8).data, 0), _HOLLOW
+        if isinstance(whole, _Simple):
+            solid = _bake_simple(row, type(whole), *_measures(whole))
+        elif isinstance(whole, Compound):
+            solid = self._bake_parts(row, whole, baking)
+        elif isinstance(whole, Plane):
+            self._bake_plane(row, whole, baking)
         else:
-            row = _append(self._geometry.shapes)
-            solid = self._bake_parts(row, parts) if parts else self._bake(row, whole)
-            row.volume = solid.volume
-            row.centroid = solid.centroid
-            row.inertia = solid.inertia
-        self.kinds.append(sum({self.kinds[part] for part, _ in parts}) or 1 << row.kind)
-        self.shapes.append(shape)
-        return self._rows.setdefault(shape, len(self.shapes) - 1)
+            self._bake_surface(row, vars(whole)["_cleaned"], baking)
+        row.volume = solid.volume
+        row.centroid = solid.centroid
+        row.inertia = solid.inertia
+        return record
 
-    def keep_only(self, rows: Sequence[int]) -> list[int]:
-        """Forget all other shapes, and return where these now are."""
-        kept = [self.shapes[row] for row in rows]
-        self._rows = {}
-        self.shapes = []
-        self.kinds = []
-        self._owned = 0
-        for _, table in tables_in(self._geometry):
-            table.count = 0
-        rows = [self.add(shape) for shape in kept]
-        self.kept, self._kept_vertices = len(self.shapes), self._geometry.vertices.count
-        return rows
+    def _renumbered(self, moved: Rows) -> None:
+        parts = self._geometry.parts.used
+        parts["shape"] = moved.take(parts["shape"], mode="clip")  # those in a hole may name any row
 
-    def is_cluttered(self, entities: int) -> bool:
-        """Whether so much has come since `keep_only` that another is worth its time: many shapes, or large ones."""
-        many = len(self.shapes) > 2 * self.kept + entities + _SPARE_SHAPES
-        return many or self._geometry.vertices.count > 2 * self._kept_vertices + 64 * entities + _SPARE_VERTICES
+    def _bake_plane(self, row: ShapeRow, plane: Plane, baking: Baking) -> None:
+        face = np.zeros(1, FACE_ROW)
+        face["normal"] = plane.normal
+        row.kind, row.reach = baked.PLANE, baked.ENDLESS
+        row.first_face, row.face_count = baking.store(self._arenas["faces"], face), 1
 
-    def _bake(self, row: ShapeRow, shape: Shape) -> mass.Solid:
-        if isinstance(shape, _Simple):
-            return _bake_simple(row, type(shape), *_measures(shape))
-        if isinstance(shape, Plane):
-            row.kind, row.reach = baked.PLANE, baked.ENDLESS
-            row.first_face, row.face_count = self._geometry.faces.count, 1
-            _append(self._geometry.faces).normal = Vec3(*shape.normal)
-            return _HOLLOW
-        assert isinstance(shape, Surface)
-        self._bake_surface(row, vars(shape)["_cleaned"])
-        return _HOLLOW
+    def _copy_hull(self, hull: HullRows, baking: Baking) -> NDArray[Any]:
+        record, faces = hull.shape.copy(), hull.faces.copy()
+        record["first_vertex"] = first_vertex = baking.store(self._arenas["vertices"], hull.vertices)
+        faces["first_corner"] += first_vertex
+        record["first_face"] = baking.store(self._arenas["faces"], faces)
+        return record
 
-    def _copy_hull(self, hull: HullRows) -> ShapeRow:
-        geometry = self._geometry
-        row = geometry.shapes[geometry.shapes.extend(hull.shape)]
-        row.first_vertex, row.first_face = geometry.vertices.extend(hull.vertices), geometry.faces.extend(hull.faces)
-        geometry.faces.used["first_corner"][row.first_face :] += row.first_vertex
-        return row
-
-    def _bake_surface(self, row: ShapeRow, mesh: CleanMesh) -> None:
-        enclose(row, mesh.vertices)
-        row.kind, row.first_vertex = baked.MESH, self._geometry.vertices.extend(mesh.vertices)
+    def _bake_surface(self, row: ShapeRow, mesh: CleanMesh, baking: Baking) -> None:
         triangles = np.zeros(len(mesh.numbers), self._geometry.triangles.data.dtype)
         triangles["corners"] = mesh.corners
         triangles["wings"] = mesh.wings
         triangles["number"] = mesh.numbers
-        triangles["at_rim"], row.first_ring = mesh.at_rim, self._geometry.rings.extend(mesh.rings)
-        row.first_triangle = self._geometry.triangles.extend(triangles)
-        row.first_node = self._geometry.nodes.extend(mesh.nodes)
+        triangles["at_rim"] = mesh.at_rim
+        enclose(row, mesh.vertices)
+        row.kind = baked.MESH
+        row.first_node = baking.store(self._arenas["nodes"], mesh.nodes)
+        row.first_ring = baking.store(self._arenas["rings"], mesh.rings)
+        row.first_vertex = baking.store(self._arenas["vertices"], mesh.vertices)
+        row.first_triangle = baking.store(self._arenas["triangles"], triangles)
 
-    def _bake_parts(self, row: ShapeRow, parts: list[tuple[int, Pose]]) -> mass.Solid:
+    def _bake_parts(self, row: ShapeRow, compound: Compound, baking: Baking) -> mass.Solid:
         geometry = self._geometry
+        shapes, poses = zip(*_leaves(compound, Pose(ZERO, IDENTITY)), strict=True)
+        parts = np.zeros(len(shapes), geometry.parts.data.dtype)
+        parts["shape"] = [self.borrow(shape) for shape in shapes]
+        parts["pose"] = [flatten(pose) for pose in poses]
+        leaves = [(geometry.shapes[index], pose) for index, pose in zip(parts["shape"].tolist(), poses, strict=True)]
+        boxes = [shape_aabb(geometry, leaf, pose) for leaf, pose in leaves]
+        if len(parts) > FEW_PARTS:
+            row.first_node = baking.store(self._arenas["nodes"], bvh_nodes(np.array([flatten(box) for box in boxes])))
+            geometry.has_many_parts = True
+        baking.needs = np.unique(parts["shape"]).astype(np.intp)
         row.kind = baked.COMPOUND
-        row.first_part = geometry.parts.count
-        row.part_count = len(parts)
-        for index, pose in parts:
-            part = _append(geometry.parts)
-            part.shape, part.pose = index, pose
-        leaves = [(geometry.shapes[index], pose) for index, pose in parts]
-        box = functools.reduce(union, (shape_aabb(geometry, leaf, pose) for leaf, pose in leaves))
+        row.first_part, row.part_count = baking.store(self._arenas["parts"], parts), len(parts)
+        box = functools.reduce(union, boxes)
         row.middle, row.half = (box.low + box.high) / 2, (box.high - box.low) / 2
         row.reach, row.inner = length(row.half), min(leaf.inner for leaf, _ in leaves)
         return mass.compound_solid(

@@ -2,37 +2,16 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.geometry.bvh import BVH, add_item, build
-from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.layouts import Role
-from ecs_physics.kernel.loading import load
-from ecs_physics.kernel.maths import AABB
-from ecs_physics.kernel.tables import Row, Table, tables_in
+from ecs_physics.geometry.shapes.part_bvh import bvh_nodes
 from ecs_physics.validation.checks import BadValueError
 
 _SLIVER = 1e-10  # height over length; such a triangle has no normal to speak of
 _SHARP = 0.9  # cosine between the normals of neighbours
-
-
-class _Leaf(Row):
-    box: AABB
-
-
-class _Builder(Row):
-    bvh: BVH
-    leaves: Annotated[Table[_Leaf], Role.SCRATCH]
-
-
-@kernel
-def build_mesh_bvh(builder: _Builder, count: int) -> None:
-    for leaf in range(1, count + 1):
-        add_item(builder.bvh, builder.leaves, leaf)
-    build(builder.bvh, builder.leaves)
 
 
 @dataclass(frozen=True)
@@ -64,15 +43,8 @@ class CleanMesh:
 
     @functools.cached_property
     def nodes(self) -> NDArray[Any]:
-        builder, count = _Builder.allocate(), len(self.numbers)
-        for _, table in tables_in(builder):
-            table.reserve(count + 2)
         a, b, c = (self.vertices[corner] for corner in self.corners.T)
-        boxes = builder.leaves.data["box"][1 : count + 1]
-        boxes[:, :3], boxes[:, 3:] = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-        load([build_mesh_bvh])
-        build_mesh_bvh(builder, count)
-        return builder.bvh.nodes.used.copy()
+        return bvh_nodes(np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)]))
 
 
 def _dots(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:

@@ -40,7 +40,7 @@ def _scene_text(store: Store, settings: Settings) -> str:
     rows = [
         store.state.colliders[slot].shape for slot in slots if store.state.entities[slot].components & Collider._bit
     ]
-    shared = [store.library.shapes[row] for row, users in Counter(rows).items() if users > 1]
+    shared = [store.library[row] for row, users in Counter(rows).items() if users > 1]
     names = {shape: f"{type(shape).__name__.lower()}{number}" for number, shape in enumerate(shared)}
     heading = {
         "version": VERSION,

@@ -9,8 +9,6 @@ import json
 import struct
 from typing import Any
 
-import numpy as np
-
 from ecs_physics.ecs.settings import Settings, SettingsRow
 from ecs_physics.ecs.store import Store
 from ecs_physics.io.snapshot import container, tables, values
@@ -54,15 +52,12 @@ class Snapshots:
                 json.dumps(summary).encode(),
                 self._names[1],
                 self._data_section() if data else b"",
-                self._shapes.write(self._owned_shapes()),
-                self._motions.write(store.motions.motions),
+                self._shapes.write(store.library.stored()),
+                self._motions.write(store.motions.stored()),
                 values.encode(store.arrays._stored()),
                 *rows.raw.values(),
             ]
         )
-
-    def _owned_shapes(self) -> list[Any]:
-        return self._store.library.shapes[: self._store.library._owned]
 
     def _data_section(self) -> bytes:
         try:
@@ -99,8 +94,8 @@ class Restore:
         self._change = Change(store, functools.partial(owner._tables.array, self._rows), owner._names[0])
         self._departing = {identity: self._change.handle(identity, name) for identity, name in summary["departing"]}
         self._data = values.decode(data, self._change.handle) if data else None
-        self._shapes = owner._shapes.read(shapes, owner._owned_shapes())
-        self._motions = owner._motions.read(motions, store.motions.motions)
+        self._shapes = owner._shapes.read(shapes, store.library.stored())
+        self._motions = owner._motions.read(motions, store.motions.stored())
         self._arrays = values.decode(arrays)
         self._settings = summary["settings"] | {"gravity": tuple(summary["settings"]["gravity"])}
         self._settings["threads"] = threads or self._settings["threads"]
@@ -122,7 +117,7 @@ class Restore:
             store.data = {identity: value for identity, value in store.data.items() if identity not in gone}
         if ties != store.ties():
             store.index_ties()
-        self._bake()
+        store.arrange_libraries(self._shapes, self._motions)
         store.rebuilt = True
         store.arrays._restore(self._arrays)
         store.time_groups.clear()  # in place, as users hold views of it
@@ -134,12 +129,3 @@ class Restore:
         if self._settings != self._owner._settings._values:
             self._owner._settings._values = self._settings
             self._owner._settings._update({})
-
-    def _bake(self) -> None:
-        """The tables hold each shape's and motion's place in the snapshot's list."""
-        store = self._owner._store
-        if self._shapes is not None:
-            store.library.shapes = self._shapes
-            store.rebake_shapes(np.arange(len(self._shapes)))
-        if self._motions is not None:
-            store.rebake_motions(self._motions, unused_too=True)

@@ -3,6 +3,7 @@
 Each value is one record of `io/records.py`. In its JSON, a list starts with its kind.
 """
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -45,7 +46,7 @@ class _Writer:
         if isinstance(value, Identity):
             return ["entity", value.id, value.name]
         if _CLASSES.get(cls.__name__.lower()) is cls:
-            return self._described(value, depth)
+            return self._validated(value, depth)
         raise BadTypeError(f"a value of the class {cls.__name__} cannot be stored")
 
     def _item(self, item: Any, place: Any, depth: int) -> Any:
@@ -54,7 +55,7 @@ class _Writer:
         except InputError as error:
             raise error.inside(place if isinstance(place, int) else str(place)) from None
 
-    def _described(self, value: ValidatedValue, depth: int) -> list[Any]:
+    def _validated(self, value: ValidatedValue, depth: int) -> list[Any]:
         if id(value) in self._numbers:
             return ["again", self._numbers[id(value)]]
         names = [*rules_of(type(value)), *(["geometry"] if isinstance(value, Model) else [])]  # its file may go
@@ -67,7 +68,7 @@ class _Reader:
     def __init__(self, record: Record, find_entity: FindEntity | None) -> None:
         self._record = record
         self._find_entity = find_entity
-        self._described: list[ValidatedValue] = []
+        self._made: list[ValidatedValue] = []
 
     def value(self, tree: Any) -> Any:
         if type(tree) is not list:
@@ -85,11 +86,11 @@ class _Reader:
         if kind == "entity" and self._find_entity:
             return self._find_entity(*rest)
         if kind == "again":
-            return self._described[rest[0]]
+            return self._made[rest[0]]
         fields = {name: self.value(item) for name, item in rest[0].items()}
         geometry = fields.pop("geometry", None)
-        self._described.append(Model._resolved(fields, geometry) if geometry else _CLASSES[kind](**fields))
-        return self._described[-1]
+        self._made.append(Model._resolved(fields, geometry) if geometry else _CLASSES[kind](**fields))
+        return self._made[-1]
 
 
 def encode(value: Any) -> bytes:
@@ -103,22 +104,23 @@ def decode(content: bytes | memoryview, find_entity: FindEntity | None = None) -
 
 
 class Catalogue:
-    """The records of a list of shapes or motions. The list seldom changes, so they are kept."""
+    """The records of a library's shapes or motions, with `None` for a free row. Few change, so they are kept."""
 
     def __init__(self) -> None:
         self._items: list[Any] = []
+        self._records: list[bytes] = []
         self._section = b""
 
     def write(self, items: list[Any]) -> bytes:
-        if items[: len(self._items)] != self._items:
-            self._items, self._section = [], b""
-        if new := items[len(self._items) :]:
-            self._items, self._section = list(items), self._section + b"".join(map(encode, new))
+        if len(items) != len(self._items) or any(map(operator.is_not, items, self._items)):
+            known = dict(zip(map(id, self._items), self._records, strict=True))
+            self._records = [known.get(id(item)) or encode(item) for item in items]
+            self._items, self._section = items, b"".join(self._records)
         return self._section
 
     def read(self, section: memoryview, present: list[Any]) -> list[Any] | None:
         """`None` if the list that is `present` has them all, at the same places."""
         if self.write(present).startswith(section):
             return None
-        known = dict(zip(records_in(memoryview(self._section)), present, strict=True))
-        return [known.get(record) or decode(record) for record in records_in(section)]
+        known = dict(zip(self._records, present, strict=True))
+        return [known.get(bytes(record)) or decode(record) for record in records_in(section)]

@@ -23,7 +23,7 @@ from ecs_physics.kernel.compiler.transpose import gather, scatter
 from ecs_physics.kernel.host import CHECK_BOUNDS
 from ecs_physics.kernel.layouts import Layout, NumbersLayout
 from ecs_physics.kernel.sparse import SparseLayout
-from ecs_physics.kernel.tables import RowClass, SpanLayout, TableLayout, layout_of, overlay, scratch
+from ecs_physics.kernel.tables import POISON, RowClass, SpanLayout, TableLayout, layout_of, overlay, scratch
 from ecs_physics.kernel.values import assemble, flatten
 
 BYTE = ir.IntType(8)
@@ -251,4 +251,7 @@ def _allocate_scratch(context: Any, builder: ir.IRBuilder, signature: Any, argum
     with builder.goto_entry_block():  # not `alloca_once`, which would also zero it
         memory = builder.alloca(ir.ArrayType(BYTE, layout.dtype.itemsize))
     memory.align = layout.alignment
-    return builder.bitcast(memory, POINTER)
+    start = builder.bitcast(memory, POINTER)
+    if CHECK_BOUNDS:
+        cgutils.memset(builder, start, I64(layout.dtype.itemsize), POISON)
+    return start

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.components.transform import interpolate
 from ecs_physics.ecs.store import Store
-from ecs_physics.geometry.shapes.descriptions import Shape
+from ecs_physics.geometry.shapes.descriptions import Shape, Sphere
 from ecs_physics.render.batches import Rows, collider_slots, grouped, is_movable, is_plane
 from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
 from ecs_physics.render.framing import frame_ahead, upright_axes
@@ -112,7 +112,7 @@ class Drawing:
         for node in self._nodes.values():
             node.remove()
         self._store, self._nodes = store, {}
-        self._shapes: list[Shape] | None = None
+        self._shapes: list[Shape | None] | None = None
         self._planes = None
         self._meshes: dict[Shape, int] = {}
         self._keys, self._instances = np.zeros(0, np.int64), np.zeros((0, _OPACITY + 1), np.float32)
@@ -133,9 +133,9 @@ class Drawing:
         return shades
 
     def _learn_shapes(self, store: Store) -> None:
-        if self._shapes != store.library.shapes:
-            self._shapes = list(store.library.shapes)
-            units = [as_unit(shape) for shape in self._shapes]
+        if self._shapes != (shapes := store.library.stored()):
+            self._shapes = shapes
+            units = [as_unit(shape or Sphere(1)) for shape in shapes]  # nothing has a free row, so any shape will do
             self._mesh_of = np.array([self._meshes.setdefault(unit, len(self._meshes)) for unit, _ in units], np.int64)
             self._scales = np.reshape([scale for _, scale in units], (-1, 3))
 

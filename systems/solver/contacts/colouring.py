@@ -7,7 +7,7 @@ from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_row, span_of
 from ecs_physics.kernel.tables import NO_ROOM
 from ecs_physics.systems.activity import ROW_AT, ask_for_bodies
 from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
@@ -35,7 +35,7 @@ def _enter_manifolds(state: State) -> None:
     near = state.near_pairs
     for position in range(near.count):
         prefetch(state.pairs[ahead(near, position, 24)], 0, 1)
-        prefetch(state.manifolds[state.pairs[ahead(near, position, 12)].manifold], 0, LINE)
+        prefetch_row(state.manifolds, state.pairs[ahead(near, position, 12)].manifold, 0, LINE)
         ask_for_bodies(state, ahead(near, position, 12), ROW_AT, ROW_AT + 1)
         pair = state.pairs[near[position]]
         a = state.bodies[pair.ends[0].body]

@@ -20,7 +20,7 @@ from ecs_physics.kernel.maths import (
     outer,
     perpendicular,
 )
-from ecs_physics.kernel.prefetch import ahead, prefetch, span_of
+from ecs_physics.kernel.prefetch import ahead, prefetch, prefetch_row, span_of
 from ecs_physics.systems.solver.contacts.rows import (
     WideContact,
     WidePoint,
@@ -160,7 +160,7 @@ def _follow_the_arc(solver: Solver, wide: WideContact, dt: float) -> None:
 @inlined
 def _ask_for_manifolds(state: State, wide: int) -> None:
     for lane in range(WIDTH):
-        prefetch(state.manifolds[ahead(state.solver.buffer.lanes, wide * WIDTH, lane)], 0, _MANIFOLD)
+        prefetch_row(state.manifolds, ahead(state.solver.buffer.lanes, wide * WIDTH, lane), 0, _MANIFOLD)
 
 
 @helper
