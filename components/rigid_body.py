@@ -19,6 +19,7 @@ from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import ZERO, Pose, Spatial, Symmetric, Vec3, cross
 from ecs_physics.kernel.tables import Row
+from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, Rule, VectorLike
 
@@ -211,11 +212,10 @@ class RigidBody(Component):
 
     def _add_force(self, load: Spatial) -> None:
         host = self._live_host()
-        forces = host.state.forces[self._slot]
         if host.stepping:
-            forces.once += load
+            host.load_once(self._slot, flatten(load))
         else:
-            forces.asked += load
+            host.state.forces[self._slot].asked += load
             host.note_force(self._slot)
         self.wake()
 

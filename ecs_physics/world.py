@@ -387,14 +387,10 @@ def _call_all(hooks: Mapping[int, Callable[[], None]]) -> None:
 
 
 def _settings_changed(store: Store, names: set[str]) -> None:
-    state, clock = store.state, store.state.clock
+    state = store.state
     store.disturbed = True
     if "dt" in names:
-        finished = clock.step_count + store.moved  # a step that has made its move keeps its length
-        clock.origin_time += (finished - clock.origin_step) * clock.origin_dt
-        clock.origin_step = finished
-        clock.unstepped *= min(1.0, state.settings.dt / clock.origin_dt)
-        clock.origin_dt = state.settings.dt
+        store.change_dt()
         state.bodies.data["unpredicted"] = True
     if "threads" in names:
         state.workers.dismiss()

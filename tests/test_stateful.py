@@ -1,6 +1,10 @@
 """Random calls of every kind, on a world with some of everything. Its structures always match brute force."""
 
+import contextlib
+import copy
+import hashlib
 import os
+import pickle
 import subprocess
 import sys
 
@@ -9,61 +13,21 @@ import pytest
 
 import ecs_physics as ep
 from tests.kernel.test_threads import crowded_town
-from tests.support.building import BALL, SOLIDS
+from tests.support.building import BALL
 from tests.support.busy import hash_after_a_busy_level
 from tests.support.invariants import check_world
-from tests.support.town import play, town
+from tests.support.random_calls import ask, edit_or_be_refused, place, system_anywhere, town_of_ties
+from tests.support.town import play
 from tests.systems.test_structures import hash_after_a_busy_run
 
-_SHAPES = list(SOLIDS.values())
 
-
-def _place(rng):
-    return np.round(rng.uniform((-4, 0.5, -4), (4, 4, 4)), 3)
-
-
-def _act(world, rng):
-    """One call, which the world may refuse."""
-    bodies = world.bodies.ids[2:]
-    entity, other = (world[identity] for identity in rng.choice(bodies, 2))
-    match rng.integers(15):
-        case 0 if len(bodies) > 12:
-            world.despawn(entity)
-        case 1:
-            entity.transform.position = _place(rng)
-        case 2:
-            entity.velocity.linear = rng.uniform(-1, 1, 3) * rng.choice([2, 40])
-        case 3:
-            entity.remove(ep.RigidBody) if entity.rigid_body else entity.add(ep.RigidBody(mass=rng.choice([1, 500])))
-        case 4:
-            entity.add(ep.Team(parent=other))
-        case 5:
-            entity.add(ep.Team(master=other))
-        case 6:
-            entity.remove([ep.Team, ep.Mover, ep.Character, ep.Area][rng.integers(4)])
-        case 7 | 8:
-            kind = str(rng.choice(["ball", "hinge", "slider", "fixed", "distance", "cone_twist"]))
-            world.spawn(ep.Joint(kind, entity, other, break_force=rng.choice([None, 1e4])))
-        case 9:
-            entity.add(ep.Mover(ep.Oscillate(offset=(1, 0, 0), turn=(0, 1, 0), period=2), clip=bool(rng.integers(2))))
-        case 10:
-            entity.add(
-                ep.Character(walk_velocity=rng.uniform(-2, 2, 3)) if rng.integers(2) else ep.Area(gravity=(0, 3, 0))
-            )
-        case 11:
-            entity.add(ep.Collider(ep.Sphere(rng.uniform(0.1, 0.6)), restitution=1))
-        case _:
-            pose = ep.Transform(_place(rng), rng.uniform(-1, 1, 4))
-            world.spawn(pose, ep.RigidBody(), ep.Collider(_SHAPES[rng.integers(7)]), name=f"{rng.integers(99)}")
-
-
-def _turn(world, rng):
+def _turn(world, rng, between=lambda world: None):
     for _ in range(rng.integers(4)):
-        before = world.state_hash()
-        try:
-            _act(world, rng)
-        except ValueError:
-            assert world.state_hash() == before
+        edit_or_be_refused(world, rng)
+        between(world)
+    if rng.random() < 0.3:
+        with system_anywhere(world, rng, edit_or_be_refused):
+            world.step(2)
     if rng.random() < 0.8:
         world.step(int(rng.choice([1, 1, 12])))
         check_world(world)
@@ -78,10 +42,11 @@ def _check_handles(world, handles):
     assert all(world[entity.name] is entity for entity in world if entity.name)
 
 
-def hash_after_random_calls(seed):
+def snapshot_after_random_calls(seed):
     """Each restore goes back to some earlier turn, which must then end as it did before."""
-    world, rng, past, handles = town(), np.random.default_rng(seed), [], []
-    for turn in range(100):
+    rng, past, handles = np.random.default_rng(seed), [], []
+    world = town_of_ties(rng)
+    for turn in range(70):
         if past and rng.random() < 0.15:
             snapshot, number, end = past[rng.integers(len(past))]
             world.restore(snapshot)
@@ -92,24 +57,61 @@ def hash_after_random_calls(seed):
         _turn(world, np.random.default_rng([seed, turn]))
         past.append((snapshot, turn, world.state_hash()))
         handles = [*handles[-200:], *world]
-        origin = _place(rng)
+        origin = place(rng)
         hits, nearest = world.raycast_all(origin, (1, -1, 0)), world.raycast(origin, (1, -1, 0))
         assert (hits[0].entity if hits else None) == (nearest and nearest.entity)
         assert all(entity.alive for entity in world.clip.overlaps(BALL, origin))
     assert np.isfinite(world.bodies.matrices()).all()
-    return world.state_hash()
+    return world.snapshot()
 
 
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_random_calls_keep_every_structure_true(seed):
-    assert hash_after_random_calls(seed) != town().state_hash()
+    assert ep.World.from_snapshot(snapshot_after_random_calls(seed)).step_count > 0
+
+
+def _events(world):
+    return [(each.kind, each.a.id, each.b and each.b.id, each.point.tolist(), each.impulse) for each in world.events]
+
+
+def _check_stored_forms(world, rng, path):
+    world.save_scene(path)
+    loaded = ep.load_scene(path)
+    assert loaded.bodies.ids.tolist() == world.bodies.ids.tolist()
+    assert loaded.bodies.positions == pytest.approx(world.bodies.positions, abs=1e-6)
+    for entity in (world[identity] for identity in rng.choice(world.bodies.ids, 10)):
+        for component in filter(None, (entity.transform, entity.collider, entity.mover, entity.character)):
+            assert repr(pickle.loads(pickle.dumps(component))) == repr(copy.deepcopy(component))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_twin_that_is_questioned_and_stored_at_random_has_the_same_future(seed, tmp_path):
+    world, twin = (town_of_ties(np.random.default_rng(seed)) for _ in range(2))
+    rng = np.random.default_rng([seed, 1000])
+    copies = [
+        copy.deepcopy,
+        lambda each: pickle.loads(pickle.dumps(each)),
+        lambda each: ep.World.from_snapshot(each.snapshot()),
+    ]
+    for turn in range(60):
+        _turn(world, np.random.default_rng([seed, turn]))
+        with system_anywhere(twin, rng, ask) if rng.random() < 0.5 else contextlib.nullcontext():
+            _turn(twin, np.random.default_rng([seed, turn]), lambda twin: ask(twin, rng))
+        assert twin.state_hash() == world.state_hash()
+        if world.events and twin.events:  # a copy has none until it steps
+            assert _events(twin) == _events(world)
+        if rng.random() < 0.15:
+            _check_stored_forms(twin, rng, tmp_path / "scene.json")
+            twin = copies[rng.integers(3)](twin)
+    for number in range(40):
+        assert ask(twin, np.random.default_rng(number)) == ask(world, np.random.default_rng(number))
 
 
 def hashes(threads):
     world = crowded_town(threads)
     events = play(world, 60)
     return [
-        hash_after_random_calls(0),
+        hashlib.sha256(snapshot_after_random_calls(0)).hexdigest(),
         hash_after_a_busy_run(),
         hash_after_a_busy_level(),
         world.state_hash(),
@@ -127,7 +129,7 @@ def hashes(threads):
 )
 @pytest.mark.slow
 def test_process_threads_lanes_and_processor_change_no_bit(switches):
-    """With bounds checks, the other process would raise on any access out of bounds."""
+    """With bounds checks, the other process would raise on any access out of bounds, and its scratch memory is NaN."""
     program = f"import ecs_physics, {__name__} as tests; ecs_physics.warmup(); print(tests.hashes(2))"
     other = subprocess.run([sys.executable, "-c", program], env=os.environ | switches, capture_output=True, text=True)
     assert other.stdout.strip() == str(hashes(1)), other.stderr

@@ -56,6 +56,10 @@ class Directory:
         self.after_restore: dict[int, Callable[[], None]] = {}
         self.arrays = Arrays(self)
         self.spawning = Spawning()
+        self._moved_dt = 0.0
+        self._loads_step = 0
+        self.loads_before: list[tuple[Slots, NDArray[Any]]] = []
+        """The loads that systems added to in the step `_loads_step`, before its move."""
         self._members = 0  # of the state, when `_tables` was made
         self._tables: dict[str, Table[Any]] = {}
         self._per_slot: list[Table[Any]] = []
@@ -88,7 +92,22 @@ class Directory:
     @property
     def time(self) -> float:
         clock = self.state.clock
-        return clock.origin_time + (clock.step_count - clock.origin_step) * clock.origin_dt
+        return clock.origin_time + (clock.step_count - clock.origin_step) * self.dt
+
+    @property
+    def dt(self) -> float:
+        """That of the running step, or else of the next."""
+        clock = self.state.clock
+        return self._moved_dt if clock.origin_step > clock.step_count else clock.origin_dt
+
+    def change_dt(self) -> None:
+        """Follow the setting. A step that has made its move keeps its length."""
+        clock, dt = self.state.clock, self.state.settings.dt
+        finished, self._moved_dt = clock.step_count + self.moved, self.dt
+        clock.origin_time += (finished - clock.origin_step) * clock.origin_dt
+        clock.origin_step = finished
+        clock.unstepped *= min(1.0, dt / clock.origin_dt)
+        clock.origin_dt = dt
 
     def reserve(self, slots: int) -> None:
         if slots > len(self.state.entities.data):
@@ -116,6 +135,21 @@ class Directory:
 
     def note_force(self, slot: int) -> None:
         self.state.forced.append(slot)
+
+    def load_once(self, slots: Slots, loads: Any) -> None:
+        """Add a system's forces and torques, six numbers for each slot."""
+        once = self.state.forces.data["once"]
+        if self._loads_step != self.step_count:
+            self._loads_step, self.loads_before = self.step_count, []
+        if not self.moved:
+            self.loads_before.append((slots, once[slots].copy()))
+        once[slots] += loads
+
+    def take_back_loads(self) -> None:
+        """The step is not taken, and the systems will give theirs again."""
+        while self.loads_before and self._loads_step == self.step_count:
+            slots, before = self.loads_before.pop()
+            self.state.forces.data["once"][slots] = before
 
     def note_change(self, ids: list[int]) -> None:
         self._body_slots = None

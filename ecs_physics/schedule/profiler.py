@@ -160,6 +160,7 @@ class Profile(WorldView):
         if name not in self._names:
             self._names.append(name)
             self._timeline.totals.reserve(len(self._names))
+            self._timeline.totals.discard(len(self._names) - 1)
         return self._names.index(name)
 
     def _note(self, line: int) -> None:

@@ -52,12 +52,22 @@ def _whole(one: Number, numbers: Iterable[Number]) -> int:
     return functools.reduce(operator.or_, (each.mask for each in numbers if each.path == one.path))
 
 
+def _running_order(listed: list[Stage | UserSystem]) -> tuple[list[Stage | UserSystem], int]:
+    """With no system inside the move, or between it and a stage that leads into it. Also where the move begins."""
+    moving = [index for index, each in enumerate(listed) if isinstance(each, Stage) and each.moves]
+    first, stop = moving[0], moving[-1] + 1
+    last_system = max((index for index in range(first) if isinstance(listed[index], UserSystem)), default=0)
+    before = sorted(listed[: last_system + 1], key=lambda each: isinstance(each, Stage) and each.leads_into_move)
+    move = sorted(listed[first:stop], key=lambda each: isinstance(each, UserSystem))
+    return [*before, *listed[last_system + 1 : first], *move, *listed[stop:]], first
+
+
 class Runner:
     def __init__(self, store: Store, profile: Profile, pipeline: Callable[[], tuple[Stage, ...]]) -> None:
         self.order: list[Stage | UserSystem] = list(pipeline())
         self.interrupts = Interrupts()
         self.reordered = True
-        """Set it after changing `order`. The running step keeps the old one."""
+        """Set it after changing `order`. A system that is added begins with the next step."""
         self._store = store
         self._profile = profile
         self._pipeline = pipeline
@@ -134,16 +144,9 @@ class Runner:
             self._profile._note(COMPILE)
 
     def _assemble(self) -> None:
-        """A system that is listed within the move comes after it."""
         self._load([] if drive.loaded else [drive])
-        order, program, line = self.order, Program(), self._profile._line
-        moving = [index for index, each in enumerate(order) if isinstance(each, Stage) and each.moves]
-        first, stop = moving[0], moving[-1] + 1
-        order = [
-            *order[:first],
-            *sorted(order[first:stop], key=lambda each: isinstance(each, UserSystem)),
-            *order[stop:],
-        ]
+        program, line = Program(), self._profile._line
+        order, first = _running_order(self.order)
         program.add(BEGIN_STEP)
         program.add(END_STAGE, SCHEDULER)
         for index, each in enumerate(order):
@@ -203,7 +206,8 @@ class Runner:
         store.moment += 1
         try:
             try:
-                self.interrupts.allowing(system.run, world, lambda: profile._note(COMPILE))
+                if not self.reordered or system in self.order:
+                    self.interrupts.allowing(system.run, world, lambda: profile._note(COMPILE))
             finally:
                 profile._note(profile._line(system.name))
             if store.rebuilt:
@@ -227,6 +231,7 @@ class Runner:
     def _abandon_step(self) -> None:
         """Nothing has moved, and all that ran is safe to run again."""
         self._driver.position = self._driver.muted_until = self._store.state.resume_at = 0
+        self._store.take_back_loads()
         for table in self._store.tables.values():
             table.wanted = 0  # or what was refused would be granted with the next request
 

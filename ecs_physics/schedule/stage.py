@@ -82,6 +82,8 @@ class Stage:
     when: ConditionLike = ALWAYS
     moves: bool = False
     """Whether it is part of the move: the run of stages that changes poses, which no system sees half done."""
+    leads_into_move: bool = False
+    """Whether what it leaves is fit only for the move. It then waits for the systems that are listed between."""
 
 
 def walk(operations: Sequence[Operation], guard: Condition = ALWAYS) -> Iterator[tuple[Operation, Condition]]:

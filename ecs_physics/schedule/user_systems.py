@@ -105,7 +105,7 @@ class UserSystem:
             return world.arrays[name].values
         if name == "clip":
             return world.clip._searcher.for_compiled_code()
-        return world if name == "world" else world.settings.dt if name == "dt" else getattr(world.bodies, name)
+        return world if name == "world" else world._store.dt if name == "dt" else getattr(world.bodies, name)
 
     def _write_back(
         self, store: Store, slots: NDArray[np.intp], ids: NDArray[np.int64], given: Arguments, before: Arguments
@@ -135,7 +135,9 @@ class UserSystem:
                 _COLUMNS[name].write(store, slots, changed & (has & BODY != 0), rows)
             else:
                 loaded = changed & (has & RIGID_BODY != 0)
-                store.state.forces.data["once"][slots[loaded], _LOADS[name]] += rows[loaded]
+                loads = np.zeros((np.count_nonzero(loaded), 6))
+                loads[:, _LOADS[name]] = rows[loaded]
+                store.load_once(slots[loaded], loads)
                 store.touch(slots[loaded], WAKE)
         if (broken := broken & (has & BODY != 0)).any():
             quarantine(store, slots[broken])

@@ -12,5 +12,5 @@ from ecs_physics.systems.characters.footing import find_footings
 from ecs_physics.systems.characters.walking import walk_characters
 
 _WHEN = all_of(STATE.characters.ever_used, ANYTHING_AWAKE)
-FOOTING = Stage("character_footing", [UPDATE_INDEX, Pass(find_footings, AWAKE_ROWS)], _WHEN)
+FOOTING = Stage("character_footing", [UPDATE_INDEX, Pass(find_footings, AWAKE_ROWS)], _WHEN, leads_into_move=True)
 STAGE = Stage("characters", [UPDATE_INDEX, Pass(walk_characters, AWAKE_ROWS)], _WHEN, moves=True)

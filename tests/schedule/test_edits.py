@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ecs_physics as ep
-from tests.support.building import CUBE, floor
+from tests.support.building import CUBE, G, floor
 from tests.support.invariants import check_world
 
 STAGES = ep.World().scheduler.stages
@@ -126,3 +126,70 @@ def test_an_idle_system_does_not_hasten_the_engines_own_edits(after):
         plain.step(), watched.step()
         assert plain.state_hash() == watched.state_hash()
     assert plain["hinge"].joint.broken
+
+
+@pytest.mark.parametrize("after", [None, *STAGES])
+def test_a_system_sees_and_keeps_a_characters_walk_and_jump(after):
+    def breeze(linear_velocities):
+        speeds.append(linear_velocities[1, 0])
+        linear_velocities[1, 2] += 1e-6
+
+    world, speeds = ep.World(), []
+    floor(world)
+    walker = ep.Character(walk_velocity=(2, 0, 0))
+    hero = world.spawn(ep.Transform((0, 0.9, 0)), ep.Collider(ep.Capsule(0.3, 1.8)), walker)
+    world.step(6)
+    world.scheduler.add(breeze, after=after)
+    walker.jump(4)
+    world.step(24)
+    assert speeds == pytest.approx([2] * 24)
+    assert hero.transform.position == pytest.approx((1, 0.9 + 4 * 0.4 - G * 0.4**2 / 2, 0), abs=0.02)
+
+
+def test_a_step_that_has_moved_keeps_its_length():
+    def change(world):
+        world.settings.dt = 0.3
+        world.settings.dt = 0.1
+
+    world, seen = ep.World(dt=0.02), []
+    world.step(2)
+    world.scheduler.add(change, after="solver")
+    world.scheduler.add(lambda world, dt: seen.extend([world.time, dt]), after="sleep")
+    world.step(2)
+    assert [*seen, world.time] == pytest.approx([0.04, 0.02, 0.06, 0.1, 0.16])
+
+
+@pytest.mark.parametrize("failures", [0, 1, 3])
+def test_the_forces_of_a_step_that_is_not_taken_go_with_it(failures):
+    def push(world, forces):
+        forces[:, 0] = 60
+        ball.rigid_body.apply_force((0, 60, 0))
+
+    def fail():
+        if len(caught) < failures and world.step_count:
+            raise KeyError
+
+    world, caught = ep.World(gravity=(0, 0, 0)), []
+    ball = world.spawn(ep.RigidBody(mass=1))
+    world.scheduler.add(push)
+    world.scheduler.add(fail)
+    world.scheduler.add(lambda: ball.rigid_body.apply_force((0, 0, 60)), after="solver")
+    while world.step_count < 2:
+        try:
+            world.step()
+        except KeyError as error:
+            caught.append(error)
+    assert ball.velocity.linear == pytest.approx((2, 2, 1))
+
+
+def test_a_removed_system_stops_at_once_and_an_added_one_begins_with_the_next_step():
+    def swap():
+        world.scheduler.remove("swap")
+        world.scheduler.remove("old")
+        world.scheduler.add(lambda: ran.append(("new", world.step_count)), after="sleep")
+
+    world, ran = ep.World(), []
+    world.scheduler.add(swap)
+    world.scheduler.add(lambda: ran.append(("old", world.step_count)), name="old", after="solver")
+    world.step(2)
+    assert ran == [("new", 1)]

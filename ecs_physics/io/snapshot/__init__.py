@@ -119,6 +119,7 @@ class Restore:
             store.index_ties()
         store.arrange_libraries(self._shapes, self._motions)
         store.rebuilt = True
+        store.loads_before.clear()
         store.arrays._restore(self._arrays)
         store.time_groups.clear()  # in place, as users hold views of it
         store.time_groups.update(summary["time_groups"])
