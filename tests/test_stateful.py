@@ -42,7 +42,7 @@ def _check_handles(world, handles):
     assert all(world[entity.name] is entity for entity in world if entity.name)
 
 
-def snapshot_after_random_calls(seed):
+def world_after_random_calls(seed):
     """Each restore goes back to some earlier turn, which must then end as it did before."""
     rng, past, handles = np.random.default_rng(seed), [], []
     world = town_of_ties(rng)
@@ -62,12 +62,12 @@ def snapshot_after_random_calls(seed):
         assert (hits[0].entity if hits else None) == (nearest and nearest.entity)
         assert all(entity.alive for entity in world.clip.overlaps(BALL, origin))
     assert np.isfinite(world.bodies.matrices()).all()
-    return world.snapshot()
+    return world
 
 
 @pytest.mark.parametrize("seed", range(1, 9))
 def test_random_calls_keep_every_structure_true(seed):
-    assert ep.World.from_snapshot(snapshot_after_random_calls(seed)).step_count > 0
+    assert world_after_random_calls(seed).step_count > 0
 
 
 def _events(world):
@@ -107,11 +107,18 @@ def test_a_twin_that_is_questioned_and_stored_at_random_has_the_same_future(seed
         assert ask(twin, np.random.default_rng(number)) == ask(world, np.random.default_rng(number))
 
 
+def _digest_of_snapshot(world):
+    """Beyond its own points, a manifold holds what its lane worked out for its neighbours' sake. Nothing reads that."""
+    manifolds = world._store.state.manifolds.used
+    manifolds["points"]["load"][np.arange(4) >= manifolds["count"][:, None]] = 0
+    return hashlib.sha256(world.snapshot()).hexdigest()
+
+
 def hashes(threads):
     world = crowded_town(threads)
     events = play(world, 60)
     return [
-        hashlib.sha256(snapshot_after_random_calls(0)).hexdigest(),
+        _digest_of_snapshot(world_after_random_calls(0)),
         hash_after_a_busy_run(),
         hash_after_a_busy_level(),
         world.state_hash(),

@@ -1,6 +1,9 @@
 """Small kernels, against the same code in Python."""
 
 import math
+import os
+import subprocess
+import sys
 from typing import Annotated
 
 import numpy as np
@@ -294,3 +297,39 @@ def test_a_global_that_is_rebound_puts_nothing_stale_in_the_cache(monkeypatch):
     stored = cache.folder() / double.file_name
     monkeypatch.setitem(globals(), "GAIN", 3)
     assert (double(1), stored.exists()) == (3, False)
+
+
+def test_a_checked_build_poisons_scratch_memory_and_lets_a_prefetch_go_anywhere(tmp_path):
+    (tmp_path / "checked.py").write_text(
+        """
+from typing import Annotated
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.layouts import Role
+from ecs_physics.kernel.prefetch import prefetch_row
+from ecs_physics.kernel.tables import Row, Table, scratch
+
+class Item(Row):
+    number: int
+    real: float
+
+class Root(Row):
+    items: Annotated[Table[Item], Role.SCRATCH]
+
+@kernel
+def peek(root: Root, index: int) -> None:
+    prefetch_row(root.items, 1000, 0, 64)
+    root.items[index].real = scratch(Item).real
+
+root = Root.allocate()
+root.items.data["real"] = 0
+peek(root, 0)
+print(root.items[0].real, root.items[0].number)
+peek(root, 1000)
+"""
+    )
+    switches = {"NUMBA_BOUNDSCHECK": "1", "ECS_PHYSICS_CACHE": str(tmp_path)}
+    ran = subprocess.run(
+        [sys.executable, tmp_path / "checked.py"], env=os.environ | switches, capture_output=True, text=True
+    )
+    assert ran.stdout.split() == ["nan", "-1"]
+    assert "IndexError" in ran.stderr

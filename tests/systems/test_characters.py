@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -299,3 +301,34 @@ def test_a_time_group_slows_its_walk_and_its_fall():
     world.time_groups["slow"] = 1
     world.step()
     assert slow.velocity.linear[1] == pytest.approx(-G * 61 / 60, abs=0.01)
+
+
+def test_a_character_in_the_air_saves_nothing_of_another_ones_ground(tmp_path):
+    saved = []
+    for x in (5, 9):
+        world = ep.World()
+        floor(world)
+        for position in ((x, 0.9, 0), (0, 9, 0)):
+            world.spawn(ep.Transform(position), ep.Collider(ep.Capsule(0.3, 1.8)), ep.Character())
+        world.step(2)
+        world.save_scene(tmp_path / "scene.json")
+        saved.append(json.loads((tmp_path / "scene.json").read_text())["entities"][-1])
+    assert saved[0] == saved[1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_ray_at_the_sky_does_not_change_which_of_two_crates_is_pushed(seed):
+    hashes = []
+    for asking in (False, True):
+        world = ep.World()
+        floor(world)
+        walker = ep.Character(walk_velocity=(2, 0, 0))
+        world.spawn(ep.Transform((0, 0.9, 0.5)), ep.Collider(ep.Capsule(0.3, 1.8)), walker)
+        for z in np.random.default_rng(seed).permutation(12) - 5:
+            body(world, ep.Box((1, 1, 1)), (1.5, 0.5, z), rigid={"mass": 10})
+            world.step()
+            if asking:
+                world.raycast((0, 50, 0), (0, 1, 0))
+        world.step(100)
+        hashes.append(world.state_hash())
+    assert hashes[0] == hashes[1]
