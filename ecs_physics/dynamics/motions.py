@@ -17,7 +17,7 @@ from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row, Table
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import AMOUNT, FLAG, OFFSET, RATE, BadValueError, Rule, VectorLike
-from ecs_physics.validation.values import ValidatedValue, ValueRule
+from ecs_physics.validation.values import ValidatedValue, ValueRule, pickled_by_position
 
 CONSTANT, BINARY, PATH, OSCILLATE, DRIVEN = range(5)
 _DURATION = checks.Number(1e-6, 1e9)
@@ -38,6 +38,7 @@ class Constant(Motion):
     angular: Annotated[VectorLike, RATE] = _NONE
 
 
+@pickled_by_position("offset", "turn", "duration", "accel_time", "decel_time", "wait", "autostart", "loop")
 @dataclass(frozen=True, kw_only=True)
 class Binary(Motion):
     """A door or a lift. It opens by `offset` (metres) and `turn` (a rotation vector) in `duration` seconds.
@@ -104,6 +105,7 @@ class Path(Motion):
             raise BadValueError(cause).inside("timing", subject="Path")
 
 
+@pickled_by_position("offset", "turn", "period", "phase")
 @dataclass(frozen=True, kw_only=True)
 class Oscillate(Motion):
     """Swings by `offset` (metres) and `turn` (a rotation vector) times sin(2 pi t / `period` + `phase`)."""

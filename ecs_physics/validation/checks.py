@@ -4,6 +4,8 @@ A rule parses a value into its plain form (numbers and tuples, or an array for a
 JSON Schema. The limits keep every kernel's arithmetic finite.
 """
 
+import contextlib
+import contextvars
 import difflib
 import itertools
 import math
@@ -11,7 +13,7 @@ import os
 import re
 import reprlib
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
@@ -33,6 +35,17 @@ _TYPED_NUMBER = re.compile(r"[-+\u2212]?[\d., \xa0']*\d(?:[eE][-+]?\d+)?")
 LONGEST_NAME = 1000
 FARTHEST = 1e9
 """The largest coordinate, in metres."""
+_RESUMING = contextvars.ContextVar("resuming", default=False)
+
+
+@contextlib.contextmanager
+def resuming(active: bool = True) -> Iterator[None]:
+    """Within the block values come from the engine, which can drive some beyond what a user may give."""
+    token = _RESUMING.set(active)
+    try:
+        yield
+    finally:
+        _RESUMING.reset(token)
 
 
 class InputError(Exception):
@@ -160,9 +173,15 @@ class Rule:
 
 
 class Number(Rule):
-    def __init__(self, low: float, high: float) -> None:
+    def __init__(self, low: float, high: float, reach: float | None = None) -> None:
+        """`reach` is how large the engine can make it. That is the limit while `resuming`."""
         self.low, self.high = low, high
         self.schema = {"type": "number", "minimum": low, "maximum": high}
+        self._wide = None if reach is None else Number(-reach if low < 0 else low, reach)
+
+    @property
+    def in_force(self) -> "Number":
+        return self._wide if self._wide and _RESUMING.get() else self
 
     def parse(self, value: Any) -> Any:
         if isinstance(value, list | tuple | np.ndarray):
@@ -177,6 +196,8 @@ class Number(Rule):
         ):
             raise BadTypeError(f"must be a number, not {show(value)}{_number_hint(value)}")
         if value != value or value < self.low or self.high < value:
+            if self.in_force is not self:
+                return self.in_force.parse_one(value)
             wanted = "a finite number" if value != value or abs(value) == math.inf else "a number"
             sign = "positive: " if value <= 0 < self.low else ""
             raise BadValueError(f"must be {sign}{wanted} from {self.low:g} to {self.high:g}, not {show(value)}")
@@ -193,8 +214,9 @@ class Number(Rule):
         if shape not in (array.shape, array.shape[1:]):
             raise BadValueError(f"must be {wanted}, not {show(value)}{_number_hint(value, math.prod(shape))}")
         array = frozen(array)
-        if array.size and not (self.low <= array.min() and array.max() <= self.high):
-            index = np.argwhere(~((self.low <= array) & (array <= self.high)))[0]
+        low, high = self.in_force.low, self.in_force.high
+        if array.size and not (low <= array.min() and array.max() <= high):
+            index = np.argwhere(~((low <= array) & (array <= high)))[0]
             self.check(float(array[tuple(index)]), *index.tolist())
         return array
 
@@ -218,8 +240,8 @@ class Integer(Rule):
 
 
 class Vector(Rule):
-    def __init__(self, low: float, high: float, size: int = 3) -> None:
-        self.number, self.size = Number(low, high), size
+    def __init__(self, low: float, high: float, size: int = 3, reach: float | None = None) -> None:
+        self.number, self.size = Number(low, high, reach), size
         self.schema = list_schema(self.number.schema, size)
 
     def parse(self, value: Any) -> Any:
@@ -369,3 +391,8 @@ POSITION = Vector(-FARTHEST, FARTHEST)
 OFFSET = Vector(-1e6, 1e6)
 RATE = Vector(-1e6, 1e6)
 ROTATION = Rotation()
+FAR_REACH = 1e18
+"""How far a mover can get, in metres: 30,000 years at its top speed."""
+RATE_REACH = 1e100
+"""Beyond what any impulse or load does to the lightest body."""
+MOVING_POSITION = Vector(-FARTHEST, FARTHEST, reach=FAR_REACH)

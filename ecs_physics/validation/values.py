@@ -1,13 +1,16 @@
 """Small immutable values that are classes in Python and objects in JSON: shapes, motions, motors and springs."""
 
 import dataclasses
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from ecs_physics.kernel.values import per_class
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError, Rule, Schema, show
+
+V = TypeVar("V", bound="ValidatedValue")
 
 
 @per_class
@@ -29,7 +32,7 @@ class ValidatedValue:
             object.__setattr__(self, name, rule.check(getattr(self, name), name, subject=type(self).__name__))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, name) for name in rules_of(self.__class__))
+        return restore_value, (type(self), {name: getattr(self, name) for name in rules_of(self.__class__)})
 
     @classmethod
     def _trusted(cls, **members: Any) -> Self:
@@ -37,6 +40,30 @@ class ValidatedValue:
         made = cls.__new__(cls)
         vars(made).update(members)
         return made
+
+
+def restore_value(cls: type[V], fields: dict[str, Any]) -> V:
+    """Stored pickles name this function."""
+    with checks.resuming():
+        return cls(**fields)
+
+
+def pickled_by_position(*names: str) -> Callable[[type[V]], type[V]]:
+    """For a class that takes only keywords. Some stored pickles call it with exactly these fields, by position."""
+
+    def allow(cls: type[V]) -> type[V]:
+        by_keyword = cls.__init__
+
+        @functools.wraps(by_keyword)
+        def initialise(self: V, *values: Any, **fields: Any) -> None:
+            if len(values) == len(names) and not fields:
+                values, fields = (), dict(zip(names, values, strict=True))
+            by_keyword(self, *values, **fields)
+
+        cls.__init__ = initialise  # type: ignore[method-assign, assignment]
+        return cls
+
+    return allow
 
 
 def value_schema(cls: type, **constants: str) -> Schema:
