@@ -55,6 +55,8 @@ class CharacterRow(Row):
 
 
 class _StandingShape(ShapeField):
+    worked_out = True
+
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
         return self.digests(host, column)  # who crouches shows in the colliders
 
@@ -89,7 +91,7 @@ class Character(Component):
     __slots__ = ()
     _moves = True
     _resume_rules = MappingProxyType(
-        {"ground": ID, "jump": AMOUNT, **dict.fromkeys(_RESUMED, checks.Vector(-1e9, 1e9))}
+        {"ground": ID, "jump": AMOUNT, **dict.fromkeys(_RESUMED, checks.Vector(-1e9, 1e9, reach=checks.RATE_REACH))}
     )
 
     step_height = Field[float](AMOUNT, 0.3, "The highest step that it walks up or down, in metres.", WAKE)

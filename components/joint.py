@@ -71,6 +71,7 @@ _ONLY_FOR = {
     "length": ("distance",),
     "axes": ("six_dof",),
 }
+_LENGTH = Number(0, checks.AMOUNT.high, 4 * checks.FAR_REACH)
 _UNSET = Vec3(math.nan, math.nan, math.nan)
 
 
@@ -115,6 +116,8 @@ class _Type(ChoiceField):
 
 class _Placing(Field[Array | None]):
     """Given in world space, and kept as part of the frames. It reads as where it is now."""
+
+    worked_out = True
 
     def read(self, handle: Component) -> Any:
         host = handle._live_host()
@@ -168,7 +171,7 @@ class Joint(Component):
     __slots__ = ()
     _required = ("type",)
     _is_body = False
-    _resume_rules = MappingProxyType({"angle": Number(-1e12, 1e12)})
+    _resume_rules = MappingProxyType({"angle": Number(-1e12, 1e12, checks.FAR_REACH)})
 
     type = _Type(TYPES, "ball", "What it leaves free.")
     a = BodyReference("The first body.", many=True)
@@ -189,14 +192,13 @@ class Joint(Component):
     swing_limit = Field[float | None](
         Maybe(Number(0, math.pi)), None, "The half angle of a cone, in radians. Unset: an eighth of a turn.", WAKE
     )
-    length = Field[float | None](
-        Maybe(checks.AMOUNT), None, "Of a rod or a spring, in metres. Unset: as it is made.", WAKE
-    )
+    length = Field[float | None](Maybe(_LENGTH), None, "Of a rod or a spring, in metres. Unset: as it is made.", WAKE)
     axes = AxesField("The free axes of a `six_dof` joint, by name (x, y, z, rx, ry, rz). The rest are locked.", WAKE)
     break_force = Field[float | None](Maybe(FORCE), None, "It breaks under a greater force, in N.", WAKE)
     break_torque = Field[float | None](Maybe(FORCE), None, "It breaks under a greater torque, in N m.", WAKE)
     collide = Field[bool](FLAG, False, "Whether the two bodies still collide with each other.")
     broken = Field[bool](FLAG, False, "A broken joint does nothing. Assign false to mend it.")
+    frame_a.worked_out = frame_b.worked_out = length.worked_out = True
 
     def __init__(
         self,
@@ -298,7 +300,8 @@ class Joint(Component):
                 fields[name] = checks.POSITION.check(np.add(fields[name], offset), name)
         for end in "ab":
             if fields.get(end) is None and (frame := fields.get(f"frame_{end}")) is not None:
-                fields[f"frame_{end}"] = Frame(np.add(frame.position, offset), frame.rotation)
+                position = checks.POSITION.check(np.add(frame.position, offset), f"frame_{end}", "position")
+                fields[f"frame_{end}"] = Frame(position, frame.rotation)
 
     @classmethod
     def _paused(cls, host: Host, slot: int) -> dict[str, Any]:

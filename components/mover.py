@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.team import Team, chain_of
+from ecs_physics.components.team import Team
+from ecs_physics.components.team_chains import chain_of
 from ecs_physics.components.transform import Transform, pose_of, with_changes
 from ecs_physics.components.velocity import stop_unless_moving
 from ecs_physics.dynamics.joint_parts import FRAME, Frame, frame_of, pose_in
@@ -93,6 +94,8 @@ def _put(host: Host, slot: int, pose: list[float]) -> None:
 class _Origin(Field[Frame | None]):
     """Not kept: it follows from the pose and the clock, so that it stays true through teleports and binding."""
 
+    worked_out = True
+
     def encode(self, host: Host, plain: Any) -> Any:
         return 0.0 if plain is None else [*plain.position, *plain.rotation]
 
@@ -117,8 +120,9 @@ class _Clock(Field[float]):
 
 
 def _refuse_far(position: Any) -> None:
-    if np.abs(position).max() > checks.FARTHEST:
-        raise BadValueError(f"would put the mover more than {checks.FARTHEST:g} m away", "clock")
+    farthest = checks.MOVING_POSITION.number.in_force.high
+    if np.abs(position).max() > farthest:
+        raise BadValueError(f"would put the mover more than {farthest:g} m away", "clock")
 
 
 @register("mover", MoverRow, table="movers", bit=MOVER)
@@ -177,7 +181,7 @@ class Mover(Component):
     @property
     def progress(self) -> float:
         """The share of its duration or period that has passed: 0 for a closed door and 1 for an open one."""
-        mover, motion = self._rows(self._slot)
+        mover, motion = self._rows()
         share = mover.clock / motion.duration
         if motion.kind == OSCILLATE or (motion.kind == PATH and motion.loop):
             return share % 1.0
@@ -193,7 +197,7 @@ class Mover(Component):
 
     def toggle(self) -> None:
         """`close` if this mover is open, opening or running, and else `open`."""
-        mover, motion = self._rows(self._slot)
+        mover, motion = self._rows()
         direction = direction_of(mover, motion)
         if has_ends(motion):
             self._command(opening=direction < 0 or (direction == 0 and mover.clock < motion.duration))
@@ -256,9 +260,10 @@ class Mover(Component):
             mover.has_target = True
             host.touch(slot, WAKE)
 
-    def _rows(self, slot: int) -> tuple[MoverRow, MotionRow]:
+    def _rows(self, slot: int = 0) -> tuple[MoverRow, MotionRow]:
+        """Its own, or those of another mover."""
         host = self._live_host()
-        mover = host.state.movers[slot]
+        mover = host.state.movers[slot or self._slot]
         return mover, host.state.motions.rows[mover.motion]
 
     def _command(self, opening: bool) -> None:

@@ -50,6 +50,8 @@ class TargetRow(Row):
 class _MassField(Field[Any]):
     """Unset, it reads as what the engine derived."""
 
+    worked_out = True
+
     def __init__(self, rule: Rule, derived: str, doc: str) -> None:
         super().__init__(Maybe(rule), None, doc)
         self.derived = derived

@@ -1,8 +1,4 @@
-"""The `Team` component.
-
-A team is a chain that starts at its master. Binding makes a forest of it: the chain lists each tree depth first,
-siblings in the order bound, so a parent always comes before its descendants, which follow it without a break.
-"""
+"""The `Team` component: binding, joining and leaving. `team_chains.py` keeps the members in order."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.components import team_chains as chains
+from ecs_physics.components.team_chains import Chain, chain_of, subtree
 from ecs_physics.components.transform import TransformRow, pose_of, teleport
 from ecs_physics.ecs.component import Arrival, Component, Field, Host
 from ecs_physics.ecs.references import Reference
@@ -41,65 +39,57 @@ def carried_pose(member: TeamRow, own: TransformRow, parent: TransformRow) -> Po
     return Pose(pose.position, select(member.oriented, normalised(pose.rotation), own.rotation))
 
 
-def chain_from(host: Host, slot: int) -> list[int]:
-    teams, chain = host.state.teams, []
-    following, index = teams.rows.data["next"], teams.index.data
-    while slot:
-        chain.append(slot)
-        slot = following.item(index.item(slot))
-    return chain
-
-
-def chain_of(host: Host, slot: int) -> list[int]:
-    return chain_from(host, host.state.teams[slot].master)
-
-
-def subtree(host: Host, root: int) -> list[int]:
-    teams, members = host.state.teams, [root]
-    while (slot := teams[members[-1]].next) and teams[slot].depth > teams[root].depth:
-        members.append(slot)
-    return members
-
-
-def _write_chain(host: Host, chain: list[int]) -> None:
-    if chain:
-        host.state.teams.set("master", chain, chain[0])
-        host.state.teams.set("next", chain, [*chain[1:], 0])
-
-
 def enrol(host: Host, slot: int) -> None:
     """Make an entity a team of one, unless it is in a team."""
     host.give(slot, Team)
     if not host.state.teams[slot].master:
-        _write_chain(host, [slot])
+        host.state.teams[slot].master = slot
 
 
-def detach(host: Host, slot: int) -> list[int]:
-    """Take an entity with its descendants out, as a team of their own. All keep their poses."""
-    teams, moving = host.state.teams, subtree(host, slot)
-    chain = chain_of(host, slot)
-    start = chain.index(slot)
-    _write_chain(host, chain[:start] + chain[start + len(moving) :])
-    _write_chain(host, moving)
-    if teams[slot].parent and not can_move(host, slot):
+def _unbind(host: Host, slot: int) -> None:
+    member = host.state.teams[slot]
+    if member.parent and not can_move(host, slot):
         host.state.velocities.discard(slot)  # it is static again
-    teams.set("depth", moving, teams.get("depth", moving) - teams[slot].depth)
-    teams[slot].parent = 0
-    host.touch(moving, REBUILD)
+    member.parent = 0
+
+
+def _take_out(host: Host, slot: int) -> Chain:
+    moving = chains.cut(host, slot)
+    _unbind(host, slot)
+    host.touch(moving.slots, REBUILD)
     return moving
+
+
+def detach(host: Host, slot: int) -> None:
+    """Take an entity with its descendants out, as a team of their own. All keep their poses."""
+    chains.stand_alone(host, _take_out(host, slot))
 
 
 def bind(host: Host, child: int, parent: int) -> None:
     """The caller has ruled out a cycle."""
     enrol(host, child)
     enrol(host, parent)
-    moving, teams = detach(host, child), host.state.teams
-    chain = chain_of(host, parent)
-    end = chain.index(subtree(host, parent)[-1]) + 1
-    _write_chain(host, chain[:end] + moving + chain[end:])
-    teams.set("depth", moving, teams.get("depth", moving) + teams[parent].depth + 1)
-    teams[child].parent = parent
+    chains.insert(host, _take_out(host, child), parent, below=True)
+    host.state.teams[child].parent = parent
     hold_pose(host, child)
+
+
+def _bind_newcomers(host: Host, parents: Mapping[int, int]) -> None:
+    """As `bind` for each in turn, for entities that are alone so far. Each tree of them goes in at once."""
+    children: dict[int, list[int]] = {}
+    for child, parent in parents.items():
+        children.setdefault(parent, []).append(child)
+        host.state.teams[child].parent = parent
+        hold_pose(host, child)
+    for root in (parent for parent in children if parent not in parents):
+        slots, depths = [], []
+        waiting = [(child, 0) for child in reversed(children[root])]
+        while waiting:
+            slot, depth = waiting.pop()
+            slots.append(slot)
+            depths.append(depth)
+            waiting += [(child, depth + 1) for child in reversed(children.get(slot, ()))]
+        chains.insert(host, chains.linked(host, slots, depths), root, below=True)
 
 
 def join(host: Host, slot: int, other: int) -> None:
@@ -107,17 +97,19 @@ def join(host: Host, slot: int, other: int) -> None:
     enrol(host, slot)
     enrol(host, other)
     teams = host.state.teams
-    moving = chain_of(host, slot) if teams[slot].master == slot else detach(host, slot)
-    if other not in moving:
-        _write_chain(host, chain_of(host, other) + moving)
-        host.touch(moving, REBUILD)
+    if teams[slot].master != slot:
+        detach(host, slot)
+    if teams[other].master != slot:
+        moving = chains.cut_team(host, slot)
+        chains.insert(host, moving, other, below=False)
+        host.touch(moving.slots, REBUILD)
 
 
 def leave(host: Host, slot: int) -> None:
     """Take out one member. Its children are unbound where they stand."""
-    teams = host.state.teams
-    for child in [member for member in detach(host, slot) if teams[member].parent == slot]:
-        detach(host, child)
+    for chain in chains.cut_children(host, _take_out(host, slot)):
+        _unbind(host, chain.slots.item(0))
+        chains.stand_alone(host, chain)
 
 
 def hold_pose(host: Host, slot: int) -> None:
@@ -149,6 +141,7 @@ class _Place(Reference):
     """A place in a chain. It is stored as a slot, and set by an operation on the chain."""
 
     in_row = False
+    worked_out = True
 
     def decode(self, host: Host, stored: Any) -> Any:
         return host.entity_at(int(stored))
@@ -169,18 +162,19 @@ class _Place(Reference):
 
 
 def check_parent(host: Host, child: int, parent: int) -> None:
-    if parent in subtree(host, child):
+    if chains.descends_from(host, parent, child):
         raise BadValueError(CYCLE)
 
 
 def _check_new_parent(parents: dict[int, int], child: int, parent: int) -> None:
     """Note a new entity's parent. Only new entities can form a cycle, as no old one is bound to a new one."""
-    ancestor = parent
+    ancestor, passed = parent, [child]
     while ancestor != child and ancestor in parents:
+        passed.append(ancestor)
         ancestor = parents[ancestor]
     if ancestor == child:
         raise BadValueError(CYCLE, "parent")
-    parents[child] = ancestor
+    parents |= dict.fromkeys(passed, ancestor)  # so that no path is walked twice
 
 
 @register("team", TeamRow, table="teams", bit=TEAM)
@@ -235,13 +229,20 @@ class Team(Component):
     def _attached(cls, host: Host, arrivals: Sequence[Arrival]) -> None:
         """Binds come before joins, so that the order of entities in a scene does not decide who is in a team."""
         members = [(slot, values) for slots, values in arrivals for slot in slots]
+        newcomers = {slot for slot, _ in members if not host.state.teams[slot].master}
         for slot, _ in members:
             if host.state.teams[slot].master not in (0, slot):  # the component replaces another
                 detach(host, slot)
+        parents: dict[int, int] = {}
         for slot, values in members:
             enrol(host, slot)
-            if values.get("parent"):
-                bind(host, slot, host.slot_of(values["parent"]))
+            if parent := host.slot_of(values.get("parent", 0)):
+                enrol(host, parent)
+                if slot in newcomers:
+                    parents[slot] = parent
+                else:
+                    bind(host, slot, parent)
+        _bind_newcomers(host, parents)
         for slot, values in members:
             if values.get("master"):
                 join(host, slot, host.slot_of(values["master"]))
@@ -255,3 +256,7 @@ class Team(Component):
     @classmethod
     def _removing(cls, host: Host, slot: int) -> None:
         leave(host, slot)
+
+    @classmethod
+    def _restored(cls, host: Host) -> None:
+        chains.forget_chains(host)

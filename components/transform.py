@@ -69,7 +69,7 @@ class Transform(Component):
 
     __slots__ = ()
 
-    position = Field[Array](checks.POSITION, (0.0, 0.0, 0.0), "The origin of the shape, in metres.")
+    position = Field[Array](checks.MOVING_POSITION, (0.0, 0.0, 0.0), "The origin of the shape, in metres.")
     rotation = Field[Array](checks.ROTATION, (0.0, 0.0, 0.0, 1.0), "A quaternion [x, y, z, w], normalised on entry.")
 
     def __init__(self, position: VectorLike = (0.0, 0.0, 0.0), rotation: VectorLike = (0.0, 0.0, 0.0, 1.0)) -> None:
@@ -79,7 +79,8 @@ class Transform(Component):
     def interpolated(self) -> "Transform":
         """The pose to draw: between the last two steps, as far as `advance` has got. A copy, not a handle."""
         host = self._live_host()
-        return Transform(*interpolate(host.state.transforms.data[self._slot], host.step_count, host.alpha))
+        with checks.resuming():
+            return Transform(*interpolate(host.state.transforms.data[self._slot], host.step_count, host.alpha))
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:

@@ -13,6 +13,7 @@ from ecs_physics.validation.checks import Array, VectorLike
 
 VELOCITY = 1 << 1
 FREE, STEERING, ARRIVED = range(3)
+_RATE = checks.Vector(checks.RATE.number.low, checks.RATE.number.high, reach=checks.RATE_REACH)
 
 
 class VelocityRow(Row):
@@ -39,8 +40,8 @@ class Velocity(Component):
 
     __slots__ = ()
 
-    linear = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "Of the centre of mass, in m/s.", WAKE)
-    angular = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "Axis times rate, in rad/s.", WAKE)
+    linear = Field[Array](_RATE, (0.0, 0.0, 0.0), "Of the centre of mass, in m/s.", WAKE)
+    angular = Field[Array](_RATE, (0.0, 0.0, 0.0), "Axis times rate, in rad/s.", WAKE)
 
     def __init__(self, linear: VectorLike = (0.0, 0.0, 0.0), angular: VectorLike = (0.0, 0.0, 0.0)) -> None:
         super().__init__(linear=linear, angular=angular)

@@ -16,7 +16,7 @@ from ecs_physics.ecs.arrays import EntityArray, default_row
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.hashing import hash_state
-from ecs_physics.ecs.registry import component_class
+from ecs_physics.ecs.registry import component_class, with_hook
 from ecs_physics.ecs.settings import Settings
 from ecs_physics.ecs.state import WAKE
 from ecs_physics.ecs.store import MOST_ENTITIES, Blueprint, Store
@@ -28,7 +28,7 @@ from ecs_physics.io.snapshot import Snapshots
 from ecs_physics.kernel.files import FilePath
 from ecs_physics.queries.bodies import Bodies
 from ecs_physics.queries.clip import Clip, Rays
-from ecs_physics.queries.events import Event, read_events
+from ecs_physics.queries.events import Event, EventLog
 from ecs_physics.schedule.profiler import Profile
 from ecs_physics.schedule.runner import Runner
 from ecs_physics.schedule.scheduler import Scheduler
@@ -80,7 +80,7 @@ class World(Rays):
         self._runner = Runner(store, self._profile, pipeline)
         self._scheduler = Scheduler(store, self._profile, self._runner)
         super().__init__(Clip(store))
-        self._events: list[Event] | None = None
+        self._events = EventLog(store)
         self._snapshots: Snapshots | None = None
         self._busy, self._closed = threading.Lock(), False
         store.world = weakref.ref(self)
@@ -156,9 +156,7 @@ class World(Rays):
     @property
     def events(self) -> list[Event]:
         """All that happened in the last call of `step` or `advance`, in order."""
-        if self._events is None or len(self._events) != self._store.state.events.count:
-            self._events = read_events(self._store)
-        return self._events
+        return self._events.read()
 
     def spawn(self, *components: Component, name: str | None = None, data: Any = None) -> Entity:
         """Make an entity. The components become its live handles; one that is in use already is copied."""
@@ -288,7 +286,8 @@ class World(Rays):
             hold_forces(
                 state.forces, state.forced, seconds, steps * dt, min(left, seconds) if left > _ROUNDING * dt else 0.0
             )
-        state.events.count, self._events = 0, None
+        state.events.count = 0
+        self._events.clear()
         if steps:
             store.departed = store.departing
             store.departing = {}
@@ -334,7 +333,10 @@ class World(Rays):
             try:
                 self._runner.interrupts.hold()
                 ready.commit()
-                self._events, self._bodies._moved_since = None, -1
+                for cls in with_hook("_restored"):
+                    cls._restored(self._store)
+                self._events.clear()
+                self._bodies._moved_since = -1
                 self._store.state.workers.limit(1 if self._closed else self._settings.threads)
             finally:
                 self._runner.interrupts.release()

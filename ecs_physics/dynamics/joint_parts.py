@@ -49,12 +49,13 @@ class Spring(ValidatedValue):
 class Frame(ValidatedValue):
     """A pose, in metres: a mover's origin, or a joint's anchor and axes in a body's space, with X as its axis."""
 
-    position: Annotated[VectorLike, checks.POSITION] = (0.0, 0.0, 0.0)
+    position: Annotated[VectorLike, checks.MOVING_POSITION] = (0.0, 0.0, 0.0)
     rotation: Annotated[VectorLike, checks.ROTATION] = (0.0, 0.0, 0.0, 1.0)
 
 
 def frame_of(pose: Pose) -> Frame:
-    return Frame(flatten(pose.position), flatten(pose.rotation))
+    with checks.resuming():
+        return Frame(flatten(pose.position), flatten(pose.rotation))
 
 
 def pose_in(frame: Frame, offset: Vec3) -> Pose:

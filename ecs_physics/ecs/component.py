@@ -4,9 +4,9 @@ A setter writes its row and tells the host what kind of edit it was. The engine 
 """
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, overload
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +18,13 @@ from ecs_physics.geometry.shapes.library import ShapeLibrary
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.sparse import Sparse
 from ecs_physics.kernel.tables import Slots, Table
-from ecs_physics.validation.checks import BadValueError, Choice, InputError, Maybe, Rule, frozen
+from ecs_physics.validation.checks import BadValueError, Choice, InputError, Maybe, Rule, frozen, resuming
 
 T = TypeVar("T")
+SUBCLASSES: list[type["Component"]] = []
+"""All classes below `Component`, users' too, as they were defined."""
+SPAWNERS: list[Callable[["Component"], None]] = []
+"""Each is asked to spawn a component now, if it holds it for an entity that is still to reach a world."""
 
 
 @dataclass
@@ -64,6 +68,7 @@ class Field(Generic[T]):
     """
 
     in_row = True  # whether spawning writes it to its column; else the component's `_attached` acts on it
+    worked_out = False  # whether, if unset, it reads as something that only a world knows
 
     def __init__(self, rule: Rule, default: Any, doc: str, edit: int = REBUILD, *, vetted: bool = False) -> None:
         """A `vetted` field's value may not go with the entity's other components; see `Component._check_entity`."""
@@ -119,6 +124,8 @@ class Field(Generic[T]):
     def __get__(self, handle: "Component | None", owner: type) -> Any:
         if handle is None:
             return self
+        if handle._host is None and self.worked_out and self.name not in handle._given:
+            handle._spawn_if_waiting()
         if handle._host is None:
             return self.present(handle._given.get(self.name, self.default))
         return self.read(handle)
@@ -174,6 +181,7 @@ class Component:
     def __init_subclass__(cls) -> None:
         members = (member for base in reversed(cls.__mro__) for member in vars(base).values())
         cls._fields = {field.name: field for field in members if isinstance(field, Field)}
+        SUBCLASSES.append(cls)
 
     def __init__(self, **values: Any) -> None:
         self._given: dict[str, Any] = {}
@@ -184,7 +192,14 @@ class Component:
             if name in self._required or not (value is default or (type(value) is tuple and _same(value, default))):
                 setattr(self, name, value)
 
+    def _spawn_if_waiting(self) -> None:
+        for spawner in SPAWNERS:
+            spawner(self)
+
     def _live_host(self) -> Host:
+        """Call it before reading `_slot`, which it may set."""
+        if self._host is None:
+            self._spawn_if_waiting()
         if self._host is None:
             raise BadValueError(f"this {type(self).__name__} is not part of an entity yet: spawn it first")
         if not self._slot:
@@ -275,6 +290,10 @@ class Component:
         """Its row is gone, with those of all that went with it."""
 
     @classmethod
+    def _restored(cls, host: Host) -> None:
+        """A snapshot has replaced all rows."""
+
+    @classmethod
     def _to_scene(cls, host: Host, slot: int) -> dict[str, Any] | None:
         """The plain values to save, or `None` to leave the component out."""
         return cls._holding({}, host, slot)._values()
@@ -295,7 +314,17 @@ class Component:
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy holds the values, and belongs to no entity."""
         values = {name: self._fields[name].detached(plain) for name, plain in self._values().items()}
-        return restore_component, (type(self), values)
+        if any(name not in values for name in self._required):
+            self._live_host()  # they went with its entity
+        if type(self) is getattr(self, "_class", type(self)):
+            return restore_component, (type(self), values)
+        return restore_subclass, (type(self), values), self.__getstate__()
+
+    def __getstate__(self) -> Any:
+        """The attributes that a user's subclass has added."""
+        attributes, slots = cast(tuple[Any, dict[str, Any]], super().__getstate__())
+        slots = {name: value for name, value in slots.items() if name not in Component.__slots__}
+        return (attributes, slots) if slots else attributes
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={plain!r}' for name, plain in self._values().items())})"
@@ -313,4 +342,13 @@ def _same(value: tuple[Any, ...], default: Any) -> bool:
 
 def restore_component(cls: type[Component], values: dict[str, Any]) -> Component:
     """Stored pickles name this function."""
-    return cls(**values)
+    with resuming():
+        return cls(**values)
+
+
+def restore_subclass(cls: type[Component], values: dict[str, Any]) -> Component:
+    """Stored pickles name this function. A user's class may take other arguments, so it is not called."""
+    component = cls.__new__(cls)
+    with resuming():
+        cls._class.__init__(component, **values)
+    return component

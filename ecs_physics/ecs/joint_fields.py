@@ -40,7 +40,8 @@ class PartField(Field[Any]):
         return np.nan if plain is None else _floats(plain, 0)
 
     def decode(self, host: Host, stored: Any) -> Any:
-        return _value(self.cls, stored)
+        with checks.resuming():
+            return _value(self.cls, stored)
 
 
 class _Axes(Rule):

@@ -5,7 +5,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -92,6 +92,8 @@ class Store(Directory):
     def adopt(self, entity: Entity, component: Component) -> None:
         """Make a component the entity's handle. One that serves another entity already was only a template."""
         cls = component_class(component)
+        if component._host is not None and type(component) is not cls:
+            component = copy.copy(component)  # which keeps a user's class and attributes
         if component._host is None:
             component._host, component._slot = self, entity._slot
             entity._handles[cls] = component
@@ -166,8 +168,9 @@ class Store(Directory):
 
     def remove_component(self, entity: Entity, cls: type[C]) -> C:
         slot = entity._live_slot()
-        if cls not in COMPONENTS:
+        if not (isinstance(cls, type) and issubclass(cls, Component) and hasattr(cls, "_class")):
             raise BadTypeError(f"{show(cls)} is not a physics component class")
+        cls = cast(type[C], cls._class)
         self.adopt_members()
         handle = entity._component(cls)
         if handle is None:

@@ -1,6 +1,7 @@
 """Events as users see them. They are made from the engine's rows only when someone reads them."""
 
 import enum
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,11 +48,40 @@ class Event:
     """Along the normal during that step, in N s. 0 unless a contact begins."""
 
 
-def read_events(store: Store) -> list[Event]:
+class EventLog:
+    """The events of the last call, or of the running one so far. Those of a finished step are made only once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._unshared: list[Event] = []  # has as many references as a list that no user holds
+        self.clear()
+
+    def clear(self) -> None:
+        self._events: list[Event] = []
+        self._made = 0
+        self._final = 0  # the rows of a running step may still be filled in and put in order
+        self._moment = 0
+
+    def read(self) -> list[Event]:
+        store, rows = self._store, self._store.state.events
+        if len(self._events) != self._made or rows.count < self._final:  # a user has changed the list
+            self.clear()
+        if rows.count == self._final == self._made or (rows.count, store.moment) == (self._made, self._moment):
+            return self._events
+        new = read_events(store, self._final)
+        if sys.getrefcount(self._events) > sys.getrefcount(self._unshared):  # a list that a user kept must not change
+            self._events = self._events[: self._final]
+        self._events[self._final :] = new
+        self._final += sum(event.step <= store.step_count for event in new)
+        self._made, self._moment = rows.count, store.moment
+        return self._events
+
+
+def read_events(store: Store, first: int = 0) -> list[Event]:
     def entity(identity: int) -> Entity:
         return store.departing.get(identity) or store.departed.get(identity) or store.entity(identity)
 
-    rows = store.state.events.used
+    rows = store.state.events.used[first:]
     columns = (rows[name].tolist() for name in ("kind", "a", "b", "step", "impulse"))
     return [
         Event(_KINDS[kind], entity(a), entity(b) if b else None, step, point, normal, impulse)

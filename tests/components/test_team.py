@@ -90,3 +90,43 @@ def test_a_bound_part_pushes_others():
     crate = body(world, CUBE, (2, 0.5, 0))
     world.step(180)
     assert crate.transform.position[0] == pytest.approx(4, abs=0.01)
+
+
+def test_random_edits_keep_every_chain_depth_first():
+    """Against a plain model: each entity's children in the order bound."""
+    world, random = ep.World(), np.random.default_rng(0)
+    children, taken = {}, None
+
+    def family_of(identity):
+        return [identity, *(each for child in children[identity] for each in family_of(child))]
+
+    def orphan(identity):
+        for siblings in children.values():
+            siblings[:] = [each for each in siblings if each != identity]
+
+    for _ in range(400):
+        while len(children) < 12:
+            children[world.spawn(ep.Team()).id] = []
+        (a, b), edit = random.choice(list(children), 2).tolist(), random.integers(10)
+        if edit < 5 and b not in family_of(a):
+            world[a].team.parent = b
+            orphan(a)
+            children[b].append(a)
+        elif edit == 5:
+            world[a].team.parent = None
+            orphan(a)
+        elif edit == 6:
+            world.despawn(a)
+            orphan(a)
+            del children[a]
+        elif edit == 7:
+            new = world.spawn_many(ep.Team(parent=b), count=2).tolist()
+            children |= {each: [] for each in new}
+            children[b] += new
+        elif edit == 8:
+            taken = world.snapshot(), {each: list(some) for each, some in children.items()}
+        elif edit == 9 and taken:
+            world.restore(taken[0])
+            children, taken = taken[1], None
+        for entity in world:
+            assert [each.id for each in entity.team.chain] == family_of(entity.team.master.id)

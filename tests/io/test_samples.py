@@ -65,3 +65,20 @@ def test_the_town_opens_whole(name, form):
     assert sum(entity.joint is not None for entity in world) == 7
     play(world, 100)
     check_world(world)
+
+
+def test_motions_that_were_pickled_by_position_open_whole():
+    door, swing, plain, detached, live = opened(SAMPLES / "motions" / "version_1.pickle")
+    ramps = {"accel_time": 1, "decel_time": 2}
+    assert door == ep.Binary(offset=(1, 2, 3), turn=(0, 0.5, 0), duration=4, wait=3, autostart=True, **ramps)
+    assert swing == ep.Oscillate(offset=(1, 0, 0), turn=(0, 0, 0.25), period=2, phase=0.5)
+    assert plain == ep.Binary(duration=1)
+    assert (detached.motion, detached.clip, live.motion, live.on_blocked) == (door, True, swing, "crush")
+
+
+def test_a_saved_scene_with_values_beyond_their_ranges_opens_whole():
+    world = ep.load_scene(SAMPLES / "far" / "version_1.scene.json")
+    assert world["ship"].transform.position[0] == 1_000_001_999
+    assert world["rim"].velocity.linear[2] == -9677913.846164236
+    world.step()
+    assert world["ship"].transform.position[0] == pytest.approx(1_000_002_999, abs=1e-3)

@@ -118,3 +118,30 @@ def test_an_owner_and_its_projectiles_pass_through_each_other():
     shots[0].collider.owner = None
     world.step()
     assert kinds(world) == ["contact_begin"] * 2
+
+
+def bouncing():
+    world = ep.World()
+    floor(world)
+    for k in range(5):
+        body(world, BALL, (2 * k, 0.6 + k / 20, 0), restitution=1)
+    return world
+
+
+def test_a_system_that_reads_events_makes_those_of_earlier_steps_only_once():
+    world, twin, firsts = bouncing(), bouncing(), set()
+    world.scheduler.add(lambda world: firsts.update(world.events[:5]), after="events")
+    for each in (world, twin):
+        each.step(120)
+    assert len(firsts) < 12 < len(world.events)
+    found, wanted = ([(it.kind, it.a, it.b, it.step, it.impulse) for it in each.events] for each in (world, twin))
+    assert found == wanted
+
+
+def test_a_list_of_events_that_a_system_keeps_does_not_grow():
+    world, kept = bouncing(), []
+    world.scheduler.add(lambda world: kept.append((world.events, len(world.events))), after="events")
+    world.step(60)
+    assert all(len(events) == count for events, count in kept)
+    world.events.clear()
+    assert len(world.events) == kept[-1][1] > 0

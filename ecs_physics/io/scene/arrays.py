@@ -1,6 +1,6 @@
 """Users' own arrays in a scene: each is declared at the top, and an entity gives the rows that are not the default."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,11 @@ def declarations_of(store: Store) -> dict[str, Any]:
     }
 
 
+def check_size(entities: int, defaults: Iterable[NDArray[Any]]) -> None:
+    if entities * sum(row.nbytes for row in defaults) > _MOST_BYTES:
+        raise BadValueError(f"together they may take at most {_MOST_BYTES >> 30} GiB", "arrays").rooted()
+
+
 def rows_of(store: Store, slot: int) -> dict[str, Any]:
     rows = ((name, array._by_slot[slot, ...], array._default) for name, array in store.arrays.items())
     return {name: _to_json(row) for name, row, default in rows if row.tobytes() != default.tobytes()}
@@ -60,8 +65,7 @@ class SceneArrays:
                 raise error.inside("arrays", str(name)) from None
 
     def read(self, entries: Sequence[Any], ids: Sequence[Sequence[int]]) -> None:
-        if sum(map(len, ids)) * sum(row.nbytes for row in self._defaults.values()) > _MOST_BYTES:
-            raise BadValueError(f"together they may take at most {_MOST_BYTES >> 30} GiB", "arrays").rooted()
+        check_size(sum(map(len, ids)), self._defaults.values())
         for index, entry in enumerate(entries if any("arrays" in entry for entry in entries) else ()):
             try:
                 for name, value in check_keys(entry.get("arrays", {}), self._defaults).items():

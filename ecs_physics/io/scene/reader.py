@@ -111,7 +111,8 @@ class SceneReader:
             entries = self._with_ragdolls(self._counted(check_list(self._document["entities"])), sources)
             blueprints = self._number(entries, prefix, keep_ids)
             self._arrays.read(entries, [blueprint.ids for blueprint in blueprints])
-            self._spawn_in_groups(entries, blueprints, offset)
+            with checks.resuming(self._clock.keys() == CLOCK_RULES.keys()):  # the mark of a saved world
+                self._spawn_in_groups(entries, blueprints, offset)
         except InputError as error:
             if sources and error.path and isinstance(error.path[0], int):
                 error.path = (sources[error.path[0]], *error.path[1:])

@@ -16,7 +16,8 @@ from ecs_physics.validation.checks import FLAG, BadValueError, InputError, Rule
 RunStages = Callable[[Sequence[str]], None]
 _LOADS = {"force": "asked", "impulse": "carried"}
 _FINDING_CONTACTS = ("edits", "setup", "broad_phase", "area_arrivals", "narrow_phase", "islands", "events")
-_OF_BODIES: dict[str, Rule] = {"asleep": FLAG, "edited": FLAG, **dict.fromkeys(_LOADS, checks.Vector(-1e24, 1e24, 6))}
+_LOAD = checks.Vector(-1e24, 1e24, 6, checks.RATE_REACH)
+_OF_BODIES: dict[str, Rule] = {"asleep": FLAG, "edited": FLAG, **dict.fromkeys(_LOADS, _LOAD)}
 
 
 @from_registry

@@ -19,7 +19,7 @@ from ecs_physics.validation.values import value_schema
 
 VERSION = 1
 REPEAT_COUNT = Integer(1, MOST_ENTITIES)
-CLOCK_RULES = {"time": checks.Number(0, 1e18), "step_count": Integer(0, ID.high), "next_id": ID}
+CLOCK_RULES = {"time": checks.Number(0, 1e18), "step_count": Integer(0, ID.high), "next_id": Integer(1, ID.high + 1)}
 
 
 def _members(members: dict[str, Any], required: tuple[str, ...] = ()) -> Schema:

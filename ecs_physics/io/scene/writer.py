@@ -5,19 +5,20 @@ from collections import Counter
 from typing import Any
 
 from ecs_physics.components.collider import Collider
-from ecs_physics.components.team import chain_of
+from ecs_physics.components.team_chains import chain_of
 from ecs_physics.ecs.registry import components_at
 from ecs_physics.ecs.settings import SETTINGS, Settings
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.time_groups import TimeGroups
 from ecs_physics.geometry.shapes.descriptions import Shape, to_json
-from ecs_physics.io.documents.limits import MOST_BYTES, MOST_ENTITIES, data_size
-from ecs_physics.io.scene.arrays import declarations_of, rows_of
-from ecs_physics.io.scene.resuming import disturbed_islands, resume_of
-from ecs_physics.io.scene.schema import VERSION
+from ecs_physics.io.documents.limits import MOST_BYTES, MOST_ENTITIES, Budget, data_size
+from ecs_physics.io.documents.text import parse
+from ecs_physics.io.scene.arrays import check_size, declarations_of, rows_of
+from ecs_physics.io.scene.resuming import disturbed_islands, resume_of, resume_rules
+from ecs_physics.io.scene.schema import CLOCK_RULES, VERSION
 from ecs_physics.io.scene.source import models_beside
 from ecs_physics.kernel.files import FilePath, replacing
-from ecs_physics.validation.checks import BadValueError
+from ecs_physics.validation.checks import BadValueError, InputError, resuming
 
 _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
@@ -26,13 +27,28 @@ def write_scene(store: Store, settings: Settings, path: FilePath) -> None:
     if len(store.slots) > MOST_ENTITIES:
         raise BadValueError(f"a scene file holds at most {MOST_ENTITIES:,} entities; take a snapshot instead")
     store.adopt_members()
-    with models_beside(path):
+    _check_limits(store)
+    with models_beside(path), resuming():
         text = _scene_text(store, settings)
     content = text.encode("utf-8", "backslashreplace")  # which is JSON's own form for half of a surrogate pair
     if len(content) > MOST_BYTES:
         raise BadValueError(f"a scene file may have at most {MOST_BYTES >> 20} MiB; take a snapshot instead")
     with replacing(path, binary=True) as file:
         file.write(content)
+
+
+def _check_limits(store: Store) -> None:
+    """Those of a whole file, which loading would hold it to."""
+    clock = {"time": store.time, "step_count": store.step_count, "next_id": store.state.clock.next_id}
+    budget = Budget()
+    try:
+        for name, rule in CLOCK_RULES.items():
+            rule.check(clock[name], name)
+        check_size(len(store.slots), (array._default for array in store.arrays.values()))
+        for row in set(store.state.colliders.get("shape", Collider._holders(store)).tolist()):
+            budget.count_shape(store.library.shapes[row])
+    except InputError as error:
+        raise BadValueError(f"this world cannot be saved: {error}; take a snapshot instead") from None
 
 
 def _scene_text(store: Store, settings: Settings) -> str:
@@ -70,23 +86,39 @@ def _in_file_order(store: Store) -> list[int]:
     return list(slots)
 
 
+def _components(store: Store, slot: int, shape_names: dict[Shape, str]) -> dict[str, Any]:
+    """A user's system can write any number into a row, so each is checked as loading would."""
+    entry: dict[str, Any] = {}
+    for cls in components_at(store, slot):
+        if not cls._is_derived and (values := cls._to_scene(store, slot)) is not None:
+            fields = entry[cls._key] = {}
+            for name, plain in values.items():
+                field = cls._fields[name]
+                if isinstance(plain, float | tuple):
+                    field.rule.check(plain, cls._key, name)
+                fields[name] = (isinstance(plain, Shape) and shape_names.get(plain)) or field.to_json(plain)
+    return entry
+
+
 def _entity_line(store: Store, slot: int, shape_names: dict[Shape, str], disturbed: set[int]) -> str:
     row = store.state.entities[slot]
     entry: dict[str, Any] = {"id": row.id} | ({"name": store.names[row.id]} if row.id in store.names else {})
-    for cls in components_at(store, slot):
-        if not cls._is_derived and (values := cls._to_scene(store, slot)) is not None:
-            entry[cls._key] = {
-                name: (isinstance(plain, Shape) and shape_names.get(plain)) or cls._fields[name].to_json(plain)
-                for name, plain in values.items()
-            }
-    if rows := rows_of(store, slot):
-        entry["arrays"] = rows
-    if resume := resume_of(store, slot, disturbed):
-        entry["resume"] = resume
+    try:
+        entry |= _components(store, slot, shape_names)
+        if rows := rows_of(store, slot):
+            entry["arrays"] = rows
+        if resume := resume_of(store, slot, disturbed):
+            entry["resume"] = resume
+            for key, value in resume.items():
+                resume_rules()[key].check(value, "resume", key)
+    except InputError as error:
+        raise BadValueError(f"{store.entity(row.id)!r} cannot be saved: {error}") from None
     if store.data.get(row.id) is not None:
         entry["data"] = store.data[row.id]
     try:
-        data_size(entry.get("data"))
+        if "data" in entry:
+            data_size(entry["data"])
+            parse(_dumps([entry["data"]]))  # keys such as 1 and "1" become the same
         return _dumps(entry)
     except (TypeError, ValueError, RecursionError) as error:
         raise BadValueError(f"{store.entity(row.id)!r} cannot be saved, as its data is not JSON: {error}") from None
