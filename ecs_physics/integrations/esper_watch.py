@@ -11,17 +11,21 @@ from typing import Any
 
 import esper
 
-from ecs_physics.ecs.registry import COMPONENTS, from_registry
+from ecs_physics.ecs.component import SUBCLASSES, Component
+from ecs_physics.ecs.registry import from_registry
+
+Handles = dict[Any, Any]  # by class
 
 
 class _RecordingSet(set[int]):
-    def __init__(self, members: Iterable[int], changed: set[int]) -> None:
+    def __init__(self, members: Iterable[int], changed: set[int], gained: set[int]) -> None:
         super().__init__(members)
-        self.changed = changed
+        self.changed, self.gained = changed, gained
 
     def add(self, member: int) -> None:
         super().add(member)
         self.changed.add(member)
+        self.gained.add(member)
 
     def discard(self, member: object) -> None:
         super().discard(member)
@@ -39,9 +43,21 @@ class Placeholder:
     """Marks an entity that has no physics component, whose deletion would otherwise go unseen."""
 
 
+def watched() -> dict[type, type]:
+    """Each class that esper may keep a physics component under, with the registered class that it acts as."""
+    return _kinds(len(SUBCLASSES))
+
+
 @from_registry
-def watched() -> tuple[type, ...]:
-    return (*COMPONENTS, Placeholder)
+def _kinds(count: int) -> dict[type, type]:
+    kinds: dict[type, type] = {cls: cls._class for cls in SUBCLASSES[:count] if hasattr(cls, "_class")}
+    return kinds | {Placeholder: Placeholder}
+
+
+def held_by(esper_id: int) -> Handles:
+    if not esper.entity_exists(esper_id):
+        return {}
+    return {cls: component for cls in watched() if (component := esper.try_component(esper_id, cls)) is not None}
 
 
 class Watcher:
@@ -50,19 +66,21 @@ class Watcher:
     def __init__(self) -> None:
         self.esper_world = esper.current_world
         self.changed: set[int] = set()
+        self._gained: set[int] = set()  # those of `changed` that `_holders` does not cover yet
+        self._holders: dict[int, int] = {}  # by the `id` of a component
         self._classes = watched()
         self._seen: dict[type, dict[int, Any]] = {cls: {} for cls in watched()}
         self._recording = _recording_works()
         self._poll()
         if self._recording:
             self._seen.clear()
-            self._marker = _record(_Marker, self.changed)
+            self._marker = _record(_Marker, self.changed, self._gained)
             for cls in watched():
-                _record(cls, self.changed)
+                _record(cls, self.changed, self._gained)
 
     @property
     def current(self) -> bool:
-        """False after `clear_database`, or once another watcher has taken over or another component has registered."""
+        """False after `clear_database`, or once another watcher has taken over or another component class exists."""
         if self._classes is not watched():
             return False
         return not self._recording or esper._components.get(_Marker) is self._marker
@@ -71,14 +89,30 @@ class Watcher:
         if not self._recording:
             self._poll()
 
+    def catch_up(self) -> None:
+        """Take esper as it is now for known."""
+        self.update()
+        for record in (self.changed, self._gained, self._holders):
+            record.clear()
+
+    def is_new(self, component: Component) -> bool:
+        """Whether one of the changed entities has this component."""
+        while self._gained:
+            esper_id = self._gained.pop()
+            self._holders |= {id(each): esper_id for each in held_by(esper_id).values()}
+        holder = self._holders.get(id(component), 0)
+        return holder in self.changed and any(each is component for each in held_by(holder).values())
+
     def _poll(self) -> None:
         for cls, before in self._seen.items():
             now = self._seen[cls] = dict(esper.get_component(cls))
-            self.changed.update(each for each in before.keys() | now.keys() if before.get(each) is not now.get(each))
+            differing = [each for each in before.keys() | now.keys() if before.get(each) is not now.get(each)]
+            self.changed.update(differing)
+            self._gained.update(differing)
 
 
-def _record(cls: type, changed: set[int]) -> _RecordingSet:
-    members = esper._components[cls] = _RecordingSet(esper._components.get(cls, ()), changed)
+def _record(cls: type, changed: set[int], gained: set[int]) -> _RecordingSet:
+    members = esper._components[cls] = _RecordingSet(esper._components.get(cls, ()), changed, gained)
     return members
 
 
@@ -89,7 +123,7 @@ def _recording_works() -> bool:
     changed = set[int]()
     esper.switch_world(trial)
     try:
-        members, entity = _record(_Marker, changed), esper.create_entity()
+        members, entity = _record(_Marker, changed, set()), esper.create_entity()
         for change in (
             lambda: esper.add_component(entity, _Marker()),
             lambda: esper.remove_component(entity, _Marker),

@@ -4,30 +4,42 @@ Components are live handles, so no value is ever copied between the two. Only en
 lost a component cost anything in a frame.
 """
 
+import functools
 import weakref
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, NoReturn
 
 import esper
 
 from ecs_physics.components.transform import Transform
-from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.component import SPAWNERS, Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.registry import components_at, with_implied
 from ecs_physics.ecs.state import BODY
 from ecs_physics.ecs.store import Store
-from ecs_physics.integrations.esper_watch import Placeholder, Watcher, watched
+from ecs_physics.integrations.esper_watch import Handles, Placeholder, Watcher, held_by, watched
 from ecs_physics.schedule.timeline import ESPER_DISPATCH, ESPER_SYNC, OUTSIDE
-from ecs_physics.validation.checks import BadTypeError, InputError, show
+from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError, show
 from ecs_physics.world import World
 
-Handles = dict[Any, Any]  # by class
-Mirrors = dict[int, tuple[Entity, Handles]]  # by esper id: what esper was last known to hold
+
+class Mirror(NamedTuple):
+    """What an esper entity was last known to hold."""
+
+    entity: Entity
+    handles: Handles
+    """By registered class."""
+    held: Handles
+    """As esper has them. An instance of a user's subclass is under both classes."""
+
+
+Mirrors = dict[int, Mirror]  # by esper id
 
 
 class PhysicsProcessor(esper.Processor):
     """Keeps a world and esper's entities the same, and advances the world by the seconds given to `esper.process`.
 
-    With `dispatch`, each event goes to `esper.dispatch_event(event.kind, event)` after the step. Without
+    With `dispatch`, each event goes to esper's handlers for `event.kind` after the step. Without
     `auto_step` it only keeps the two the same, and stepping is up to you.
     """
 
@@ -39,6 +51,7 @@ class PhysicsProcessor(esper.Processor):
         world = _checked(World() if world is None else world)
         self._watcher = Watcher()
         self._attach(world)
+        _processors[id(self)] = self
 
     @property
     def world(self) -> World:
@@ -72,18 +85,25 @@ class PhysicsProcessor(esper.Processor):
         self._timed_sync()
         if not self.auto_step:
             return
+        home = esper.current_world
         world.step() if seconds is None else world.advance(seconds)
         if self._journal or self._watcher.changed:
-            self._timed_sync()
+            _call_in(home, iter([self._timed_sync]))
         if self.dispatch and world._store.state.events.count:
             world.profile._note(OUTSIDE)
             try:
-                for event in world.events:
-                    if self._world is not world:  # a handler switched level
-                        break
-                    esper.dispatch_event(event.kind.value, event)
+                _call_in(home, self._deliveries(world))
             finally:
                 world.profile._note(ESPER_DISPATCH)
+
+    def _deliveries(self, world: World) -> Iterator[Callable[[], None]]:
+        """One for each event and handler, as any handler may switch esper's world under the next."""
+        for event in world.events:
+            if self._world is not world:  # a handler switched level
+                return
+            for reference in list(esper.event_registry.get(event.kind.value, ())):
+                if (handler := reference()) is not None:
+                    yield functools.partial(handler, event)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a PhysicsProcessor is tied to esper, so it cannot be copied or pickled; copy its world")
@@ -107,14 +127,17 @@ class PhysicsProcessor(esper.Processor):
         if self._watcher.esper_world == esper.current_world:
             self._sync(show)
 
-    def _sync(self, show: bool = True) -> None:
-        """Without `show` esper is left as it is, so what a restore brings back keeps its esper entity."""
+    def _watch(self) -> None:
         if self._watcher.esper_world != esper.current_world:
             self._follow_esper()
         if not self._watcher.current:  # after `clear_database`
             self._watcher = Watcher()
             self._watcher.changed.update(self._mirrors)
         self._watcher.update()
+
+    def _sync(self, show: bool = True) -> None:
+        """Without `show` esper is left as it is, so what a restore brings back keeps its esper entity."""
+        self._watch()
         changed = self._watcher.changed
         if changed or self._journal:
             self._take_from_esper(changed)
@@ -123,17 +146,16 @@ class PhysicsProcessor(esper.Processor):
             for identity in sorted(self._journal):
                 self._show_in_esper(identity)
             self._journal.clear()
-            self._watcher.update()
-            changed.clear()  # these were our own
+            self._watcher.catch_up()  # these changes were our own
 
     def _follow_esper(self) -> None:
         """Into another esper world, catching up with all that happened since it was last there."""
         self._elsewhere[self._watcher.esper_world] = self._watcher, self._mirrors
         known = esper.current_world in self._elsewhere
         self._watcher, self._mirrors = self._elsewhere.pop(esper.current_world) if known else (Watcher(), {})
-        self._esper_ids = {entity.id: esper_id for esper_id, (entity, _) in self._mirrors.items()}
-        for esper_id, (entity, handles) in list(self._mirrors.items()):
-            if not _overlap(handles, _held_by(esper_id)):  # that esper world was cleared or deleted meanwhile
+        self._esper_ids = {mirror.entity.id: esper_id for esper_id, mirror in self._mirrors.items()}
+        for esper_id, (entity, _, held) in list(self._mirrors.items()):
+            if not _overlap(held, held_by(esper_id)):  # that esper world was cleared or deleted meanwhile
                 self._forget(esper_id)
             elif entity not in self._world:
                 self._delete_in_esper(esper_id)
@@ -143,33 +165,34 @@ class PhysicsProcessor(esper.Processor):
         for esper_id in sorted(changed):
             changed.discard(esper_id)  # a faulty entity is reported once; the rest wait for the next frame
             try:
-                self._take(esper_id, _held_by(esper_id))
+                self._take(esper_id, held_by(esper_id))
             except InputError as error:
                 error.cause += f" (in esper entity {esper_id})"
                 raise
 
     def _take(self, esper_id: int, held: Handles) -> None:
-        if esper_id in self._mirrors:
-            entity, before = self._mirrors[esper_id]
-            if _overlap(before, held):
+        if mirror := self._mirrors.get(esper_id):
+            entity, offered = mirror.entity, _by_kind(held, mirror)
+            if any(each is mirror.handles.get(cls) for cls, some in offered.items() for each in some):
                 if entity.alive:
-                    self._take_changes(esper_id, entity, before, held)
+                    self._journal.add(entity.id)
+                    self._mirrors[esper_id] = Mirror(entity, _one_of_each(offered), held)
+                    self._take_changes(entity, mirror.handles, self._mirrors[esper_id].handles)
                 return
             self._forget(esper_id)  # it is gone, and `clear_database` may have given its id to another
             if entity.alive:
                 self._world.despawn(entity)
-        if components := [component for cls, component in held.items() if cls is not Placeholder]:
+        handles = _one_of_each(_by_kind(held, mirror))
+        if components := [component for cls, component in handles.items() if cls is not Placeholder]:
             entity = self._owner_of(components) or self._world.spawn(*components)
-            self._mirrors[esper_id], self._esper_ids[entity.id] = (entity, held), esper_id
+            self._mirrors[esper_id], self._esper_ids[entity.id] = Mirror(entity, handles, held), esper_id
 
-    def _take_changes(self, esper_id: int, entity: Entity, before: Handles, held: Handles) -> None:
-        self._journal.add(entity.id)
-        self._mirrors[esper_id] = entity, held
-        gone = [cls for cls in before if cls not in held and entity._handles.get(cls) is before[cls]]
+    def _take_changes(self, entity: Entity, before: Handles, now: Handles) -> None:
+        gone = [cls for cls in before if cls not in now and entity._handles.get(cls) is before[cls]]
         for cls in gone:
             if not cls._bit & BODY:
                 entity.remove(cls)
-        for cls, component in held.items():
+        for cls, component in now.items():
             if component is not before.get(cls) and cls is not Placeholder:
                 entity.add(component)
         if Transform in gone:
@@ -197,16 +220,17 @@ class PhysicsProcessor(esper.Processor):
         entity = store.entity(identity)
         handles: Handles = {cls: entity._component(cls) for cls in components_at(store, entity._slot)}
         handles = handles or {Placeholder: Placeholder()}
+        shown = handles | {type(handle): handle for handle in handles.values()}
         if esper_id is None:
             esper_id = self._esper_ids[identity] = esper.create_entity()
         if esper.entity_exists(esper_id):
             for cls in watched():
-                if cls not in handles:
+                if cls not in shown:
                     if esper.has_component(esper_id, cls):
                         esper.remove_component(esper_id, cls)
-                elif esper.try_component(esper_id, cls) is not handles[cls]:
-                    esper.add_component(esper_id, handles[cls], cls)
-        self._mirrors[esper_id] = entity, handles
+                elif esper.try_component(esper_id, cls) is not shown[cls]:
+                    esper.add_component(esper_id, shown[cls], cls)
+        self._mirrors[esper_id] = Mirror(entity, handles, shown)
 
     def _forget(self, esper_id: int) -> None:
         del self._esper_ids[self._mirrors.pop(esper_id)[0].id]
@@ -215,6 +239,41 @@ class PhysicsProcessor(esper.Processor):
         self._forget(esper_id)
         if esper.entity_exists(esper_id):  # deleting one twice would break every later `esper.process`
             esper.delete_entity(esper_id, immediate=True)
+
+
+_processors = weakref.WeakValueDictionary[int, PhysicsProcessor]()  # the oldest first
+
+
+def _spawn_now(component: Component) -> None:
+    """A component is being used before any world has it. If it has just been given to esper, bring it in."""
+    living = list(_processors.values())
+    here = [each for each in living if esper.get_processor(type(each)) is each]
+    here = here or [each for each in living if each._watcher.esper_world == esper.current_world]
+    if here:
+        here[-1]._watch()
+        if here[-1]._watcher.is_new(component):
+            here[-1]._sync()
+
+
+SPAWNERS.append(_spawn_now)
+
+
+def _call_in(home: str, calls: Iterator[Callable[[], None]]) -> None:
+    """Make each call in that esper world, unless it is deleted. A switch to another takes effect after the last."""
+    wanted = home
+    try:
+        while True:
+            if esper.current_world != home:
+                wanted = esper.current_world
+                if home not in esper.list_worlds():
+                    return
+                esper.switch_world(home)
+            if (call := next(calls, None)) is None:
+                return
+            call()
+    finally:
+        if esper.current_world == home != wanted:
+            esper.switch_world(wanted)
 
 
 def _leave(store: Store, key: int) -> None:
@@ -231,7 +290,25 @@ def _overlap(before: Handles, held: Handles) -> bool:
     return any(held.get(cls) is handle for cls, handle in before.items())
 
 
-def _held_by(esper_id: int) -> Handles:
-    if not esper.entity_exists(esper_id):
-        return {}
-    return {cls: component for cls in watched() if (component := esper.try_component(esper_id, cls)) is not None}
+def _by_kind(held: Handles, mirror: Mirror | None) -> dict[Any, list[Any]]:
+    """For each registered class, what the entity should now have.
+
+    A new component replaces the old under whichever class it comes, and one that left either of its classes is gone.
+    """
+    kinds, before = watched(), mirror.held if mirror else {}
+    known = mirror.handles if mirror else {}
+    lost = {kinds[cls] for cls in before if cls not in held}
+    new: dict[Any, dict[int, Any]] = {}
+    for cls, component in held.items():
+        if component is not before.get(cls):
+            new.setdefault(kinds[cls], {})[id(component)] = component
+    kept = {kind: [handle] for kind, handle in known.items() if kind not in lost}
+    return kept | {kind: list(components.values()) for kind, components in new.items()}
+
+
+def _one_of_each(offered: dict[Any, list[Any]]) -> Handles:
+    for kind, components in offered.items():
+        if len(components) > 1:
+            names = " and ".join(type(each).__name__ for each in components)
+            raise BadValueError(f"an entity can have only one {kind.__name__}, but was given {names}")
+    return {kind: components[0] for kind, components in offered.items()}
