@@ -154,6 +154,61 @@ def esper_use_at_once(count):
     return each(throw, range(count))
 
 
+def slab(count):
+    """As near to a square as so many cubes come."""
+    side = round(count**0.5)
+    return ep.Compound([ep.Child(ep.Box((1, 1, 1)), (k // side, 0, k % side)) for k in range(count)])
+
+
+def on_a_slab(count):
+    world = ep.World(sleep=False)
+    world.spawn(ep.Collider(slab(count)))
+    return world
+
+
+def compound_load(count):
+    return lambda: on_a_slab(count)
+
+
+def compound_on_compound(count):
+    """Each step finds all the contacts anew."""
+    world = on_a_slab(count)
+    top = world.spawn(ep.Transform((0.3, 1, 0.3)), ep.RigidBody(), ep.Collider(slab(count))).transform
+    world.step()
+
+    def nudge(k):
+        top.position = (0.35 + 0.05 * k, 1, 0.3)
+        world.step()
+
+    return each(nudge, range(5))
+
+
+def rays_into_compound(count):
+    """The same rays for any size, so the ratio should be near 1. So for the next two."""
+    world = on_a_slab(count)
+    origins = np.random.default_rng(0).uniform((0, 5, 0), (count**0.5 - 1, 6, count**0.5 - 1), (100_000, 3))
+    world.raycast_many(origins[:1], (0, -1, 0))
+    return lambda: world.raycast_many(origins, (0, -1, 0))
+
+
+def cart_on_compound(count):
+    world = on_a_slab(count)
+    cart = ep.Compound([ep.Child(BALL, (x, 0, z)) for x in (0, 1) for z in (0, 1)])
+    world.spawn(ep.Transform((0, 0.9, 0)), ep.Velocity((1, 0, 0)), ep.RigidBody(), ep.Collider(cart, friction=0))
+    world.step()
+    return lambda: world.step(500)
+
+
+def spawns_beside_compound(count):
+    world = on_a_slab(count)
+    return each(lambda k: world.despawn(world.spawn(ep.Collider(ep.Sphere(1 + k / 1000)))), range(500))
+
+
+def assign_height_fields(count):
+    ground = ep.World().spawn(ep.Collider(BALL)).collider
+    return each(lambda k: setattr(ground, "shape", ep.Heightfield(np.full((17, 17), k))), range(count))
+
+
 CASES = {
     wide_scene: 1000,
     deep_scene: 1000,
@@ -172,6 +227,12 @@ CASES = {
     joints_on_one_body: 500,
     events_in_a_system: 300,
     esper_use_at_once: 500,
+    compound_load: 400,
+    compound_on_compound: 400,
+    rays_into_compound: 400,
+    cart_on_compound: 400,
+    spawns_beside_compound: 400,
+    assign_height_fields: 100,
 }
 
 

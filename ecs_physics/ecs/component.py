@@ -18,7 +18,7 @@ from ecs_physics.geometry.shapes.library import ShapeLibrary
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.sparse import Sparse
 from ecs_physics.kernel.tables import Slots, Table
-from ecs_physics.validation.checks import BadValueError, Choice, InputError, Maybe, Rule, frozen, resuming
+from ecs_physics.validation.checks import BadValueError, Choice, InputError, Maybe, Rule, frozen, resuming, suggestion
 
 T = TypeVar("T")
 SUBCLASSES: list[type["Component"]] = []
@@ -189,6 +189,12 @@ class Component:
         self._given: dict[str, Any] = {}
         self._host: Host | None = None
         self._slot = 0
+        if unknown := values.keys() - self._fields.keys():
+            raise TypeError(
+                f"{type(self).__name__} has no field {min(unknown)!r}{suggestion(min(unknown), self._fields)}"
+            )
+        if missing := [name for name in self._required if name not in values]:
+            raise TypeError(f"{type(self).__name__} needs the field {missing[0]!r}")
         for name, value in values.items():
             default = self._fields[name].default
             if name in self._required or not (value is default or (type(value) is tuple and _same(value, default))):

@@ -46,7 +46,7 @@ def _check_limits(store: Store) -> None:
             rule.check(clock[name], name)
         check_size(len(store.slots), (array._default for array in store.arrays.values()))
         for row in set(store.state.colliders.get("shape", Collider._holders(store)).tolist()):
-            budget.count_shape(store.library.shapes[row])
+            budget.count_shape(store.library[row])
     except InputError as error:
         raise BadValueError(f"this world cannot be saved: {error}; take a snapshot instead") from None
 
