@@ -1,6 +1,6 @@
 """What the parts around a step cost, mostly as ratios from one run.
 
-python -m benchmarks.costs [snapshot scale loading esper_frame raycast mesh crowded]
+python -m benchmarks.costs [snapshot scale loading esper_frame raycast mesh crowded spikes]
 """
 
 import json
@@ -119,7 +119,39 @@ def crowded():
     print(f"processor time in 2 s without a step: {(time.process_time() - before) * 1e3:.1f} ms")
 
 
+def varied_shape(rng):
+    size = rng.uniform(0.2, 0.4)
+    ball, box = ep.Sphere(size), ep.Box((size, size, 2 * size))
+    rock, pair = ep.Hull(rng.normal(0, size / 2, (12, 3))), ep.Compound([ep.Child(ball), ep.Child(box, (size, 0, 0))])
+    return [ball, box, ep.Capsule(size, 3 * size), rock, pair][rng.integers(5)]
+
+
+def frames_with_spawns(shapes):
+    """Each spawns a body onto a level of 2,025 parts, despawns the one of 100 frames ago, and steps."""
+    world, living = ep.World(), []
+    world.spawn(ep.Collider(ep.Compound([ep.Child(ep.Box((1, 1, 1)), (k // 45, -0.5, k % 45)) for k in range(2025)])))
+    world.step()
+
+    def frame(k):
+        living.append(world.spawn(ep.Transform((5 + k % 30, 1, 5 + k % 7 * 4)), ep.RigidBody(), ep.Collider(shapes[k])))
+        if len(living) > 100:
+            world.despawn(living.pop(0))
+        world.step()
+
+    return [seconds(frame, k) for k in range(len(shapes))]
+
+
+def spikes():
+    """The runs are alike, so a frame's least time in three leaves out the machine's own hiccups and keeps ours."""
+    rng = np.random.default_rng(0)
+    shapes = [varied_shape(rng) for _ in range(10_000)]
+    runs = np.array([frames_with_spawns(shapes) for _ in range(3)]) * 1e3
+    for label, times in [*(("one run", run) for run in runs), ("least of three", runs.min(axis=0))]:
+        median, worst = np.median(times), times.max()
+        print(f"{label}: median frame {median:.2f} ms, worst {worst:.2f} ms, ratio {worst / median:.1f}")
+
+
 if __name__ == "__main__":
     ep.warmup()
-    for name in sys.argv[1:] or ("snapshot", "scale", "loading", "esper_frame", "raycast", "mesh", "crowded"):
+    for name in sys.argv[1:] or ("snapshot", "scale", "loading", "esper_frame", "raycast", "mesh", "crowded", "spikes"):
         globals()[name]()

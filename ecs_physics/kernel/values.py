@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import Any, Self, TypeVar, cast, dataclass_transform
 
 from ecs_physics.kernel.decorators import F, formula
@@ -54,16 +55,32 @@ def _members(cls: Any) -> list[tuple[str, Any]]:
     return [(field.name, field.type) for field in dataclasses.fields(cls)]
 
 
+def _paths(cls: Any) -> list[str]:
+    """Of its floats, with dots."""
+    paths = []
+    for name, kind in _members(cls):
+        paths += [name] if kind is float else [f"{name}.{path}" for path in _paths(kind)]
+    return paths
+
+
 @per_class
 def float_count(cls: Any) -> int:
-    return sum(1 if kind is float else float_count(kind) for _, kind in _members(cls))
+    return len(_paths(cls))
+
+
+@per_class
+def _reader(cls: Any) -> Callable[[Any], tuple[Any, ...]]:
+    read = operator.attrgetter(*_paths(cls))
+    return read if float_count(cls) > 1 else lambda value: (read(value),)
+
+
+@per_class
+def _is_flat(cls: Any) -> bool:
+    return float_count(cls) == sum(kind is float for _, kind in _members(cls))
 
 
 def flatten(value: Value) -> list[Any]:
-    floats = []
-    for name, kind in _members(value.__class__):
-        floats += [getattr(value, name)] if kind is float else flatten(getattr(value, name))
-    return floats
+    return list(_reader(value.__class__)(value))
 
 
 def assemble(cls: type[V], floats: Iterator[Any]) -> V:
@@ -72,6 +89,7 @@ def assemble(cls: type[V], floats: Iterator[Any]) -> V:
 
 def each(function: Callable[..., Any], first: V, *others: Any) -> V:
     """Apply `function` float by float. A number among `others` stands for a value filled with it."""
-    floats = flatten(first)
-    columns = [flatten(other) if isinstance(other, Value) else [other] * len(floats) for other in others]
-    return assemble(type(first), map(function, floats, *columns))
+    cls: Any = first.__class__
+    columns = [_reader(other.__class__)(other) if isinstance(other, Value) else repeat(other) for other in others]
+    results = map(function, _reader(cls)(first), *columns)
+    return cls(*results) if _is_flat(cls) else assemble(cls, results)  # type: ignore[no-any-return]

@@ -147,6 +147,10 @@ def test_bad_uses_are_refused():
     world, weight, tether = hanging()
     with pytest.raises(ValueError, match=r"tether\.a: must be a body"):
         world.spawn(Tether(a=tether, b=weight))
+    with pytest.raises(TypeError, match=r"no field 'lenght'.*'length'"):
+        Tether(a=weight, b=weight, lenght=2)
+    with pytest.raises(TypeError, match="needs the field 'b'"):
+        Tether(a=weight)
     with pytest.raises(ValueError, match="give the entity a new Tether"):
         tether.tether.a = weight
     for key, table in (("tether", "other"), ("name", "other"), ("other", "pairs")):
