@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.ecs.component import ChoiceField, Component, Field, Host
+from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import touching_pairs
+from ecs_physics.ecs.field import ChoiceField, Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import register
 from ecs_physics.kernel.decorators import helper

@@ -13,7 +13,9 @@ from ecs_physics.components.collider import COLLIDER, Collider, check_may_be_dyn
 from ecs_physics.components.transform import Transform
 from ecs_physics.components.velocity import stop_unless_moving
 from ecs_physics.ecs.baked_fields import ShapeField
-from ecs_physics.ecs.component import Component, Encoded, Field, Host
+from ecs_physics.ecs.component import Component, Encoded
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import ID
 from ecs_physics.ecs.registry import register
 from ecs_physics.ecs.settings import up_for
@@ -21,6 +23,7 @@ from ecs_physics.ecs.state import WAKE
 from ecs_physics.ecs.time_groups import TimeGroupField
 from ecs_physics.geometry.shapes.baked import BOX, CAPSULE, CONE, CYLINDER
 from ecs_physics.geometry.shapes.descriptions import Box, Capsule, Cone, Cylinder, Shape, ShapeRule
+from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row, Slots
@@ -52,6 +55,9 @@ class CharacterRow(Row):
     carried: Vec3  # m/s; by its ground
     reported: Vec3  # m/s; its velocity as the last step left it, to notice when the user sets one
     walked: Vec3  # m/s; the part of that which was walking
+
+
+_CROUCH, _GROUND, _GROUND_ID = (Cell(CharacterRow, name) for name in ("crouch", "ground", "ground_id"))
 
 
 class _StandingShape(ShapeField):
@@ -143,13 +149,12 @@ class Character(Component):
     def ground(self) -> Any:
         """The entity that it stood on after the last step, or `None`."""
         host = self._live_host()
-        row = host.state.characters[self._slot]
-        return host.entity_at(host.slot_of(row.ground_id)) if row.ground else None
+        return host.entity_at(slot) if (slot := self._ground_slot(host)) else None
 
     @property
     def grounded(self) -> bool:
         """Whether it stood on ground that is not too steep after the last step."""
-        return self.ground is not None
+        return self._ground_slot(self._live_host()) != 0
 
     @property
     def crouching(self) -> bool:
@@ -162,9 +167,16 @@ class Character(Component):
         host.state.characters[self._slot].jump_speed = AMOUNT.check(speed, "speed", subject="jump")
         host.disturbed = True
 
+    def _ground_slot(self, host: Host) -> int:
+        """0 in the air, and once its ground is despawned."""
+        rows, row = host.state.characters.rows, host.state.characters.row_of(self._slot)
+        return _GROUND.get(rows, row)[0] and host.slot_of(_GROUND_ID.get(rows, row)[0])
+
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
         characters = host.state.characters
+        if type(slots) is int and not _CROUCH.get(characters.rows, characters.row_of(slots))[0]:
+            return
         wishing = characters.get("crouch", slots) > characters.get("standing_shape", slots)
         for slot in np.atleast_1d(slots)[np.atleast_1d(wishing)].tolist() if wishing.any() else ():
             if host.state.entities[slot].components & COLLIDER:

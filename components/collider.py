@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.baked_fields import ShapeField
-from ecs_physics.ecs.component import ChoiceField, Component, Encoded, Field, Host
+from ecs_physics.ecs.component import Component, Encoded
+from ecs_physics.ecs.field import ChoiceField, Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import register
 from ecs_physics.geometry.shapes.baked import MESH, PLANE
@@ -179,5 +181,5 @@ def proposed_kinds(host: Host, slot: int, proposed: Encoded) -> Any:
 
 def check_may_be_dynamic(kinds: Any, slot: int) -> None:
     for kind, cause in _NEVER_DYNAMIC.items():
-        if (kinds == kind).any():
+        if kind in kinds.flat:
             raise BadValueError(cause, *(() if slot else ("collider", "shape")))

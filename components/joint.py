@@ -33,12 +33,17 @@ from ecs_physics.dynamics.joints import (
     whole_angle,
     wound,
 )
-from ecs_physics.ecs.component import Arrival, ChoiceField, Component, Encoded, Field, Host
+from ecs_physics.ecs.component import Arrival, Component, Encoded
+from ecs_physics.ecs.field import ChoiceField, Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.joint_fields import AxesField, PartField
 from ecs_physics.ecs.references import BodyReference
 from ecs_physics.ecs.registry import register
-from ecs_physics.ecs.state import WAKE
-from ecs_physics.kernel.lanes import is_set
+from ecs_physics.ecs.state import WAKE, State
+from ecs_physics.kernel.cells import Cell, floats_for
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import (
     IDENTITY,
@@ -101,12 +106,35 @@ class JointRow(Row):
     axis: Vec3
 
 
-def _body_pose(host: Host, identity: int) -> Pose:
-    return pose_of(host.state.transforms[host.slot_of(identity)]) if identity else Pose(ZERO, IDENTITY)
+class _Reading(Row):
+    angles: Vec3  # rad; the twist with its whole turns, and the two swings
+    along: float  # m; the axis
+    distance: float  # m
+
+
+_BODIES, _ReadingFloats = Cell(JointRow, "a", "b"), floats_for(_Reading)
+
+
+@helper
+def _body_pose(state: State, slot: int) -> Pose:
+    """Slot 0 is the world."""
+    return pose_of(state.transforms[slot]) if slot else Pose(ZERO, IDENTITY)
 
 
 def _world_frames(host: Host, row: JointRow) -> tuple[Pose, Pose]:
-    return attach(_body_pose(host, row.a), row.frame_a), attach(_body_pose(host, row.b), row.frame_b)
+    a, b = (_body_pose(host.state, host.slot_of(identity)) for identity in (row.a, row.b))
+    return attach(a, row.frame_a), attach(b, row.frame_b)
+
+
+@kernel
+def read_joint(state: State, slot: int, slot_a: int, slot_b: int, reading: _Reading) -> None:
+    a = attach(_body_pose(state, slot_a), state.joints[slot].frame_a)
+    b = attach(_body_pose(state, slot_b), state.joints[slot].frame_b)
+    base, tip = select(slot_b != 0, a, b), select(slot_b != 0, b, a)
+    angles, between = twist_and_swing(base.rotation, tip.rotation)[0], tip.position - base.position
+    reading.angles = Vec3(whole_angle(wound(state.joint_constraints[slot].winding, angles.x)), angles.y, angles.z)
+    reading.along = dot(between, rotate(base.rotation, X_AXIS))
+    reading.distance = length(between)
 
 
 class _Type(ChoiceField):
@@ -129,8 +157,8 @@ class _Placing(Field[Array | None]):
 
 def _make_frames(host: Host, row: JointRow) -> None:
     """From whatever was given: frames, world anchors and an axis, or nothing."""
-    pose_a = _body_pose(host, row.a)
-    pose_b = _body_pose(host, row.b)
+    pose_a = _body_pose(host.state, host.slot_of(row.a))
+    pose_b = _body_pose(host.state, host.slot_of(row.b))
     apart = row.type == DISTANCE
     a, b = _world_frames(host, row)
     has_a = is_set(a.position.x)
@@ -230,22 +258,17 @@ class Joint(Component):
     @property
     def angle(self) -> float:
         """How far it has turned about its axis, in radians, counting whole turns."""
-        base, tip = self._ends()
-        twist = twist_and_swing(base.rotation, tip.rotation)[0].x
-        return whole_angle(wound(self._live_host().state.joint_constraints[self._slot].winding, twist))
+        return self._reading()[0]
 
     @property
     def swing(self) -> float:
         """The angle between the two bodies' axes, in radians."""
-        angles = twist_and_swing(*(end.rotation for end in self._ends()))[0]
-        return math.hypot(angles.y, angles.z)
+        return math.hypot(*self._reading()[1:3])
 
     @property
     def travel(self) -> float:
         """How far it has slid along its axis, or a distance joint's present length, in metres."""
-        base, tip = self._ends()
-        between = tip.position - base.position
-        return length(between) if self.type == "distance" else dot(between, rotate(base.rotation, X_AXIS))
+        return self._reading()[4 if self.type == "distance" else 3]
 
     @property
     def force(self) -> Array:
@@ -257,11 +280,13 @@ class Joint(Component):
         """The same, about the anchor, in N m."""
         return frozen(self._live_host().state.joint_constraints.get("reaction", self._slot)[3:])
 
-    def _ends(self) -> tuple[Pose, Pose]:
-        host = self._live_host()
-        row = host.state.joints[self._slot]
-        a, b = _world_frames(host, row)
-        return (a, b) if row.b else (b, a)
+    def _reading(self) -> Sequence[float]:
+        """The numbers of a `_Reading`."""
+        host, reading = self._live_host(), _ReadingFloats()
+        joints = host.state.joints
+        a, b = _BODIES.get(joints.rows, joints.row_of(self._slot))
+        read_joint(host.state, self._slot, host.slot_of(a), host.slot_of(b), reading)
+        return reading  # type: ignore[no-any-return]
 
     def _values(self) -> dict[str, Any]:
         return {"type": self.type} | super()._values()

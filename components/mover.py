@@ -15,7 +15,9 @@ from ecs_physics.dynamics.joint_parts import FRAME, Frame, frame_of, pose_in
 from ecs_physics.dynamics.motions import BINARY, MOTION, OSCILLATE, PATH, Constant, Driven, Motion, MotionRow
 from ecs_physics.dynamics.trajectories import after_change, change_between
 from ecs_physics.ecs.baked_fields import MotionField
-from ecs_physics.ecs.component import ChoiceField, Component, Encoded, Field, Host
+from ecs_physics.ecs.component import Component, Encoded
+from ecs_physics.ecs.field import ChoiceField, Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import register
 from ecs_physics.ecs.state import WAKE
 from ecs_physics.ecs.time_groups import TimeGroupField

@@ -9,15 +9,19 @@ from numpy.typing import NDArray
 
 from ecs_physics.components.collider import check_may_be_dynamic, proposed_kinds
 from ecs_physics.components.transform import pose_of, with_changes
-from ecs_physics.components.velocity import ARRIVED, STEERING, stop_unless_moving
-from ecs_physics.dynamics.body import DYNAMIC, world_inverse_inertia
+from ecs_physics.components.velocity import ARRIVED, STEERING, VELOCITIES, stop_unless_moving
+from ecs_physics.dynamics.body import DYNAMIC, BodyRow, MassRow, world_inverse_inertia
+from ecs_physics.dynamics.forces import ForceRow
 from ecs_physics.dynamics.joint_parts import AXES, FRAME, frame_of, pose_in
-from ecs_physics.ecs.component import Component, Encoded, Field, Host
+from ecs_physics.ecs.component import Component, Encoded
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import register
-from ecs_physics.ecs.state import WAKE
+from ecs_physics.ecs.state import EDITS, WAKE
 from ecs_physics.geometry.shapes.descriptions import to_json
+from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.layouts import Long
-from ecs_physics.kernel.maths import ZERO, Pose, Spatial, Symmetric, Vec3, cross
+from ecs_physics.kernel.maths import Pose, Symmetric, Vec3, cross
 from ecs_physics.kernel.tables import Row
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
@@ -46,6 +50,11 @@ class TargetRow(Row):
 
     pose: Pose
     arrival: Long  # the step that ends there; 0 for the last of the next call
+
+
+_LINEAR, _ANGULAR = 0, 3  # where each begins among the numbers of a `Spatial`
+_ASKED, _MOTION, _AWAKE_ROW = Cell(ForceRow, "asked"), Cell(BodyRow, "motion"), Cell(BodyRow, "row")
+_MASS, _FREE_AXES = Cell(MassRow, "mass"), Cell(MassRow, "free_axes")
 
 
 class _MassField(Field[Any]):
@@ -166,7 +175,7 @@ class RigidBody(Component):
     def sleeping(self) -> bool:
         """Whether it has come to rest and left the simulation until something disturbs it."""
         host = self._live_host()
-        return not (host.state.bodies[self._slot].row or host.state.entities[self._slot].edits)
+        return not (_AWAKE_ROW.get(host.state.bodies, self._slot)[0] or EDITS.get(host.state.entities, self._slot)[0])
 
     def wake(self) -> None:
         """Wake it, and from the next step all that it touches."""
@@ -174,23 +183,32 @@ class RigidBody(Component):
 
     def apply_force(self, force: VectorLike, point: VectorLike | None = None) -> None:
         """Push with `force` (N) at a world `point`, or the centre of mass, for the whole next `step` or `advance`."""
-        self._add_force(self._load(force, point, "force", "apply_force"))
+        host = self._live_host()
+        linear = LOAD.check(force, "force", subject="apply_force")
+        if point is not None:
+            self._add_load(host, _ANGULAR, tuple(flatten(self._moment(host, linear, point, "apply_force"))))
+        self._add_load(host, _LINEAR, linear)
 
     def apply_torque(self, torque: VectorLike) -> None:
         """Turn with `torque` (N m, world space) for the whole next `step` or `advance`."""
-        self._add_force(Spatial(ZERO, Vec3(*LOAD.check(torque, "torque", subject="apply_torque"))))
+        angular = LOAD.check(torque, "torque", subject="apply_torque")
+        self._add_load(self._live_host(), _ANGULAR, angular)
 
     def apply_impulse(self, impulse: VectorLike, point: VectorLike | None = None) -> None:
         """Change the velocity at once by `impulse` (N s) at a world `point`, or the centre of mass."""
-        load, host = self._load(impulse, point, "impulse", "apply_impulse"), self._live_host()
+        host = self._live_host()
+        x, y, z = linear = LOAD.check(impulse, "impulse", subject="apply_impulse")
+        moment = None if point is None else self._moment(host, linear, point, "apply_impulse")
+        state, slot = host.state, self._slot
         host.settle()
-        body, mass = host.state.bodies[self._slot], host.state.masses[self._slot]
-        if body.motion == DYNAMIC:
-            velocity = host.state.velocities[self._slot]
-            velocity.linear += load.linear * mass.free_axes.linear / mass.mass
-            if point is not None:
-                velocity.angular += world_inverse_inertia(mass, body.rotation) @ load.angular
-            self.wake()
+        if _MOTION.get(state.bodies, slot)[0] == DYNAMIC:
+            (mass,), free = _MASS.get(state.masses, slot), _FREE_AXES.get(state.masses, slot)
+            change = x * free[0] / mass, y * free[1] / mass, z * free[2] / mass
+            VELOCITIES.add_vector(state.velocities, slot, _LINEAR, change)
+            if moment is not None:
+                inverse_inertia = world_inverse_inertia(state.masses[slot], state.bodies[slot].rotation)
+                state.velocities[slot].angular += inverse_inertia @ moment
+            host.touch(slot, WAKE)
 
     def move_to(self, position: VectorLike | None = None, rotation: VectorLike | None = None) -> None:
         """Drive a kinematic body to a world pose over the next `step` or `advance`, pushing what is in its way."""
@@ -204,22 +222,20 @@ class RigidBody(Component):
         row.arrival = host.step_count + 1 if host.stepping else 0
         self.wake()
 
-    def _load(self, vector: VectorLike, point: VectorLike | None, name: str, call: str) -> Spatial:
-        host, linear = self._live_host(), Vec3(*LOAD.check(vector, name, subject=call))
-        if point is None:
-            return Spatial(linear, ZERO)
+    def _moment(self, host: Host, linear: tuple[float, ...], point: VectorLike, call: str) -> Vec3:
+        """About the centre of mass."""
         where = Vec3(*checks.POSITION.check(point, "point", subject=call))
         host.settle()
-        return Spatial(linear, cross(where - host.state.bodies[self._slot].centre, linear))
+        return cross(where - host.state.bodies[self._slot].centre, Vec3(*linear))
 
-    def _add_force(self, load: Spatial) -> None:
-        host = self._live_host()
+    def _add_load(self, host: Host, part: int, vector: tuple[float, ...]) -> None:
+        slot = self._slot
         if host.stepping:
-            host.load_once(self._slot, flatten(load))
+            host.load_once(slot, (*vector, 0.0, 0.0, 0.0) if part == _LINEAR else (0.0, 0.0, 0.0, *vector))
         else:
-            host.state.forces[self._slot].asked += load
-            host.note_force(self._slot)
-        self.wake()
+            _ASKED.add_vector(host.state.forces, slot, part, vector)
+            host.note_force(slot)
+        host.touch(slot, WAKE)
 
     @classmethod
     def _check_entity(cls, host: Host, slot: int, proposed: Encoded) -> None:

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from ecs_physics.components import team_chains as chains
 from ecs_physics.components.team_chains import Chain, chain_of, subtree
 from ecs_physics.components.transform import TransformRow, pose_of, teleport
-from ecs_physics.ecs.component import Arrival, Component, Field, Host
+from ecs_physics.ecs.component import Arrival, Component
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import can_move, register
 from ecs_physics.ecs.state import REBUILD
@@ -249,6 +251,8 @@ class Team(Component):
 
     @classmethod
     def _teleported(cls, host: Host, slots: Slots) -> None:
+        if type(slots) is int and not host.state.teams.row_of(slots):
+            return
         masters = host.state.teams.get("master", slots)
         if masters.any():
             follow_teleports(host, np.atleast_1d(slots)[np.atleast_1d(masters) > 0].tolist())

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import Host
+from ecs_physics.ecs.host import Host
 
 
 class Chain(NamedTuple):

@@ -5,14 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import Component, Field, Host
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import register, with_hook
+from ecs_physics.ecs.state import State
 from ecs_physics.geometry.shapes.library import to_pose
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.cells import Cell, floats_for
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import select, sqrt
 from ecs_physics.kernel.layouts import Long
-from ecs_physics.kernel.maths import Pose, Quat, Vec3
+from ecs_physics.kernel.maths import Pose, Quat, Vec3, dot, squared
 from ecs_physics.kernel.tables import Row, Slots
-from ecs_physics.kernel.values import flatten
+from ecs_physics.kernel.values import assemble, flatten
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import POSITION, ROTATION, Array, VectorLike
 
@@ -24,6 +30,14 @@ class TransformRow(Row):
     rotation: Quat
     previous: Pose  # before step `moved_in`
     moved_in: Long  # the last step that changed the pose; a teleport counts towards the coming step
+
+
+class _PoseRow(Row):
+    pose: Pose
+
+
+_POSE, _PAST = Cell(TransformRow, "position", "rotation"), Cell(TransformRow, "previous", "moved_in")
+_PoseFloats = floats_for(_PoseRow)
 
 
 @helper
@@ -42,25 +56,41 @@ def with_changes(pose: Pose, position: VectorLike | None, rotation: VectorLike |
 
 def teleport(host: Host, slots: Slots) -> None:
     """Note a jump, so that nothing interpolates across it."""
-    rows = host.state.transforms.data
+    table, coming = host.state.transforms, host.state.clock.step_count + 1
+    if type(slots) is int:
+        _PAST.set(table, slots, (*_POSE.get(table, slots), coming))
+        return
+    rows = table.data
     rows["previous"][slots, :3], rows["previous"][slots, 3:] = rows["position"][slots], rows["rotation"][slots]
-    rows["moved_in"][slots] = host.step_count + 1
+    rows["moved_in"][slots] = coming
 
 
-def interpolate(rows: NDArray[Any], step_count: int, alpha: float) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Positions and rotations at `alpha` between the last two steps, for an array of transform rows."""
-    back = np.where(rows["moved_in"] == step_count, 1.0 - alpha, 0.0)[..., None]
-    previous = rows["previous"]
-    return blend(rows["position"], rows["rotation"], previous[..., :3], previous[..., 3:], back)
+@formula
+def blend(start: Pose, end: Pose, share: float) -> Pose:
+    """A `share` of the way. Rotations go the shorter way, by a normalised mean."""
+    first, last = start.rotation, end.rotation
+    nearer = select(dot(first.vector, last.vector) + first.w * last.w < 0.0, -last, last)
+    mixed = first + (nearer - first) * share
+    size = sqrt(squared(mixed.vector) + mixed.w * mixed.w)
+    return Pose(start.position + (end.position - start.position) * share, mixed / size)
 
 
-def blend(
-    position: NDArray[Any], rotation: NDArray[Any], to_position: NDArray[Any], to_rotation: NDArray[Any], share: Any
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Rows of poses, a `share` of the way to others. Rotations go the shorter way, by a normalised mean."""
-    nearer = np.where((rotation * to_rotation).sum(axis=-1, keepdims=True) < 0, -to_rotation, to_rotation)
-    mixed = rotation + (nearer - rotation) * share
-    return position + (to_position - position) * share, mixed / np.linalg.norm(mixed, axis=-1, keepdims=True)
+def blend_rows(start: NDArray[Any], end: NDArray[Any], share: float) -> NDArray[Any]:
+    """For rows of seven numbers."""
+    return np.transpose(flatten(blend(assemble(Pose, iter(start.T)), assemble(Pose, iter(end.T)), share)))
+
+
+@helper
+def pose_to_draw(state: State, slot: int, alpha: float) -> Pose:
+    """At `alpha` between the last two steps."""
+    transform = state.transforms[slot]
+    back = select(transform.moved_in == state.clock.step_count, 1.0 - alpha, 0.0)
+    return blend(pose_of(transform), transform.previous, back)
+
+
+@kernel
+def interpolate_pose(state: State, slot: int, alpha: float, result: _PoseRow) -> None:
+    result.pose = pose_to_draw(state, slot, alpha)
 
 
 @register("transform", TransformRow, table="transforms", bit=TRANSFORM, dense=True)
@@ -79,8 +109,9 @@ class Transform(Component):
     def interpolated(self) -> "Transform":
         """The pose to draw: between the last two steps, as far as `advance` has got. A copy, not a handle."""
         host = self._live_host()
-        with checks.resuming():
-            return Transform(*interpolate(host.state.transforms.data[self._slot], host.step_count, host.alpha))
+        pose = _PoseFloats()
+        interpolate_pose(host.state, self._slot, host.alpha, pose)
+        return Transform._holding({"position": tuple(pose[:3]), "rotation": tuple(pose[3:])})
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:

@@ -2,9 +2,12 @@
 
 from typing import Any
 
-from ecs_physics.ecs.component import Component, Field, Host
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import can_move, register
 from ecs_physics.ecs.state import WAKE
+from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.maths import Spatial, Vec3
 from ecs_physics.kernel.tables import Row, Slots
@@ -20,6 +23,10 @@ class VelocityRow(Row):
     linear: Vec3  # m/s; of the centre of mass
     angular: Vec3  # rad/s
     steering: int  # whether the velocity is the engine's, on the way to a kinematic target
+
+
+_STEERING = Cell(VelocityRow, "steering")
+VELOCITIES = Cell(VelocityRow, "linear", "angular")
 
 
 @helper
@@ -48,7 +55,10 @@ class Velocity(Component):
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
-        host.state.velocities.data["steering"][slots] = FREE
+        if type(slots) is int:
+            _STEERING.set(host.state.velocities, slots, (FREE,))
+        else:
+            host.state.velocities.set("steering", slots, FREE)
 
     @classmethod
     def _to_scene(cls, host: Host, slot: int) -> dict[str, Any] | None:

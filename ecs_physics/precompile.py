@@ -1,9 +1,12 @@
 """Every kernel of the engine, for compiling ahead."""
 
+from ecs_physics.components.joint import read_joint
+from ecs_physics.components.transform import interpolate_pose
 from ecs_physics.kernel import workers
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.queries import searcher
+from ecs_physics.queries.drawing import interpolate_poses
 from ecs_physics.schedule.driver import drive
 from ecs_physics.schedule.stage import passes_of
 from ecs_physics.systems.pipeline import pipeline
@@ -11,7 +14,8 @@ from ecs_physics.systems.pipeline import pipeline
 
 def all_kernels() -> list[Kernel[...]]:
     stepping = [each.kernel for stage in pipeline() for each, _ in passes_of(stage)]
-    return list(dict.fromkeys([*searcher.KERNELS, *stepping, drive, *workers.KERNELS]))
+    reading: list[Kernel[...]] = [interpolate_pose, interpolate_poses, read_joint]
+    return list(dict.fromkeys([*searcher.KERNELS, *reading, *stepping, drive, *workers.KERNELS]))
 
 
 def warmup() -> None:

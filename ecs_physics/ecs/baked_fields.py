@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.dynamics.motions import Motion
-from ecs_physics.ecs.component import Component, Field, Host
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.validation.checks import Maybe
 

@@ -3,163 +3,29 @@
 A setter writes its row and tells the host what kind of edit it was. The engine catches up before the next step.
 """
 
-import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast, overload
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.dynamics.motions import MotionLibrary
-from ecs_physics.ecs.state import REBUILD, State
-from ecs_physics.geometry.shapes.descriptions import to_json
-from ecs_physics.geometry.shapes.library import ShapeLibrary
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.host import Host
+from ecs_physics.ecs.state import COMPONENT_BITS
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.sparse import Sparse
-from ecs_physics.kernel.tables import Slots, Table
-from ecs_physics.validation.checks import BadValueError, Choice, InputError, Maybe, Rule, frozen, resuming, suggestion
+from ecs_physics.kernel.tables import Slots, Table, one_or_many
+from ecs_physics.validation.checks import (
+    BadValueError,
+    Rule,
+    resuming,
+    suggestion,
+)
 
-T = TypeVar("T")
 SUBCLASSES: list[type["Component"]] = []
 """All classes below `Component`, users' too, as they were defined."""
 SPAWNERS: list[Callable[["Component"], None]] = []
 """Each is asked to spawn a component now, if it holds it for an entity that is still to reach a world."""
-
-
-@dataclass
-class Spawning:
-    """The entities that are about to be spawned together. References may name them already."""
-
-    ids: set[int] = dataclasses.field(default_factory=set)
-    bodies: set[int] = dataclasses.field(default_factory=set)
-    notes: dict[type, Any] = dataclasses.field(default_factory=dict)  # for each component's checks
-
-
-class Host(Protocol):
-    """What a live handle needs of its world."""
-
-    state: State
-    library: ShapeLibrary
-    motions: MotionLibrary
-    layers: dict[str, int]
-    time_groups: dict[str, int]
-    spawning: Spawning
-    stepping: bool
-    disturbed: bool
-    alpha: float
-
-    @property
-    def step_count(self) -> int: ...
-    def touch(self, slots: Slots, edit: int) -> None: ...
-    def load_once(self, slots: Slots, loads: Any) -> None: ...
-    def note_force(self, slot: int) -> None: ...
-    def vet(self, slot: int, proposed: "Encoded") -> None: ...
-    def settle(self) -> None: ...
-    def drop_unused_shapes(self) -> None: ...
-    def give(self, slot: int, cls: type["Component"]) -> None: ...
-    def resolve(self, reference: Any) -> int: ...
-    def slot_of(self, identity: int) -> int: ...
-    def entity_at(self, slot: int) -> Any: ...
-
-
-class Field(Generic[T]):
-    """One field of a component, stored in the column of the same name.
-
-    A value has three forms: plain (what its rule parses to), stored (in the column) and presented (to the user).
-    """
-
-    in_row = True  # whether spawning writes it to its column; else the component's `_attached` acts on it
-    worked_out = False  # whether, if unset, it reads as something that only a world knows
-
-    def __init__(self, rule: Rule, default: Any, doc: str, edit: int = REBUILD, *, vetted: bool = False) -> None:
-        """A `vetted` field's value may not go with the entity's other components; see `Component._check_entity`."""
-        self.vetted = vetted
-        self.rule = rule
-        self.default = default
-        self.__doc__ = doc
-        self.edit = edit
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def encode(self, host: Host, plain: Any) -> Any:
-        """May refuse, but changes nothing."""
-        return np.nan if plain is None else plain
-
-    def decode(self, host: Host, stored: Any) -> Any:
-        if isinstance(self.rule, Maybe) and np.isnan(stored).any():
-            return None
-        return tuple(stored.tolist()) if stored.ndim else stored.item()
-
-    def present(self, plain: Any) -> Any:
-        return frozen(plain) if isinstance(plain, tuple) else plain
-
-    def to_json(self, plain: Any) -> Any:
-        return to_json(plain)
-
-    def detached(self, plain: Any) -> Any:
-        """The value without any tie to a world."""
-        return plain
-
-    def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
-        """The column without anything that depends on where things happen to be stored."""
-        return column
-
-    def load(self, handle: "Component") -> Any:
-        host = handle._live_host()
-        return self.decode(host, handle._storage(host).get(self.name, handle._slot))
-
-    def read(self, handle: "Component") -> Any:
-        return self.present(self.load(handle))
-
-    def write(self, handle: "Component", stored: Any) -> None:
-        host = handle._live_host()
-        if self.vetted:
-            host.vet(handle._slot, {handle._class: {self.name: stored}})
-        handle._assign(host, handle._slot, self, stored)
-
-    @overload
-    def __get__(self, handle: None, owner: type) -> Self: ...
-    @overload
-    def __get__(self, handle: "Component", owner: type) -> T: ...
-    def __get__(self, handle: "Component | None", owner: type) -> Any:
-        if handle is None:
-            return self
-        if handle._host is None and self.worked_out and self.name not in handle._given:
-            handle._spawn_if_waiting()
-        if handle._host is None:
-            return self.present(handle._given.get(self.name, self.default))
-        return self.read(handle)
-
-    def __set__(self, handle: "Component", value: Any) -> None:
-        subject = type(handle).__name__
-        plain = self.rule.check(value, self.name, subject=subject, batch=handle._host is None)
-        if handle._host is None:
-            handle._given[self.name] = plain
-            return
-        try:
-            stored = self.encode(handle._live_host(), plain)
-            if handle._required:
-                handle._check_together({name: getattr(handle, name) for name in handle._required} | {self.name: plain})
-            self.write(handle, stored)
-        except InputError as error:
-            raise error.inside(*() if error.path[:1] == (self.name,) else (self.name,), subject=subject) from None
-
-
-class ChoiceField(Field[Any]):
-    """One of some words, and perhaps `None`, stored as its position."""
-
-    def __init__(self, choices: tuple[str | None, ...], default: str | None, doc: str) -> None:
-        rule = Choice(*filter(None, choices))
-        super().__init__(Maybe(rule) if None in choices else rule, default, doc)
-        self.choices = choices
-
-    def encode(self, host: Host, plain: Any) -> Any:
-        return self.choices.index(plain)
-
-    def decode(self, host: Host, stored: Any) -> Any:
-        return self.choices[stored]
 
 
 class Component:
@@ -189,15 +55,15 @@ class Component:
         self._given: dict[str, Any] = {}
         self._host: Host | None = None
         self._slot = 0
-        if unknown := values.keys() - self._fields.keys():
-            raise TypeError(
-                f"{type(self).__name__} has no field {min(unknown)!r}{suggestion(min(unknown), self._fields)}"
-            )
-        if missing := [name for name in self._required if name not in values]:
-            raise TypeError(f"{type(self).__name__} needs the field {missing[0]!r}")
+        fields, required = self._fields, self._required
+        for name in required:
+            if name not in values:
+                raise TypeError(f"{type(self).__name__} needs the field {name!r}")
         for name, value in values.items():
-            default = self._fields[name].default
-            if name in self._required or not (value is default or (type(value) is tuple and _same(value, default))):
+            if name not in fields:
+                raise TypeError(f"{type(self).__name__} has no field {name!r}{suggestion(name, fields)}")
+            default = fields[name].default
+            if not (value is default or (type(value) is tuple and _same(value, default))) or name in required:
                 setattr(self, name, value)
 
     def _spawn_if_waiting(self) -> None:
@@ -206,6 +72,8 @@ class Component:
 
     def _live_host(self) -> Host:
         """Call it before reading `_slot`, which it may set."""
+        if self._slot:
+            return self._host  # type: ignore[return-value]
         if self._host is None:
             self._spawn_if_waiting()
         if self._host is None:
@@ -245,6 +113,8 @@ class Component:
         storage = cls._storage(host)
         if isinstance(storage, Sparse):
             return storage.index.data[slots] != 0
+        if type(slots) is int:
+            return COMPONENT_BITS.get(host.state.entities, slots)[0] & cls._bit != 0
         return host.state.entities.data["components"][slots] & cls._bit != 0
 
     @classmethod
@@ -279,7 +149,7 @@ class Component:
     @classmethod
     def _attached(cls, host: Host, arrivals: Sequence["Arrival"]) -> None:
         """It was spawned, added or replaced. All the new rows of all components have been written."""
-        cls._changed(host, [slot for slots, _ in arrivals for slot in slots])
+        cls._changed(host, one_or_many([slot for slots, _ in arrivals for slot in slots]))
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
@@ -345,7 +215,7 @@ Arrival = tuple[list[int], Mapping[str, Any]]
 
 
 def _same(value: tuple[Any, ...], default: Any) -> bool:
-    return all(type(item) is float for item in value) and value == default
+    return {float}.issuperset(map(type, value)) and value == default
 
 
 def restore_component(cls: type[Component], values: dict[str, Any]) -> Component:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from ecs_physics.dynamics.motions import Motion, MotionLibrary
 from ecs_physics.ecs.arrays import Arrays
 from ecs_physics.ecs.baked_fields import BakedField, MotionField, ShapeField
-from ecs_physics.ecs.component import Component, Encoded, Spawning
+from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.host import Spawning
 from ecs_physics.ecs.registry import fields_of_kind, with_hook, with_implied
-from ecs_physics.ecs.state import BODY, REBUILD, UNDERIVED, State, new_state
+from ecs_physics.ecs.state import BODY, EDITS, ENTITY_ID, REBUILD, UNDERIVED, State, new_state
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.geometry.shapes.library import ShapeLibrary
 from ecs_physics.kernel.jit import Kernel
@@ -116,22 +117,23 @@ class Directory:
 
     def touch(self, slots: Slots, edit: int) -> None:
         """Note an edit, for the next step to catch up with. `slots` has no repeats."""
-        state, edits = self.state, self.state.entities.data["edits"]
-        self.disturbed = True
+        state, self.disturbed = self.state, True
         if edit & REBUILD:
             edit, self.rebuilt = edit | UNDERIVED, True
         if isinstance(slots, int):
-            before = edits.item(slots)
-            if not before:
-                state.edited.append(slots)
-            if edit & ~before & UNDERIVED:
-                state.underived.append(slots)
+            (before,) = EDITS.get(state.entities, slots)
+            if new := edit & ~before:
+                if not before:
+                    state.edited.append(slots)
+                if new & UNDERIVED:
+                    state.underived.append(slots)
+                EDITS.set(state.entities, slots, (before | edit,))
         else:
-            slots = np.asarray(slots)
+            slots, edits = np.asarray(slots), state.entities.data["edits"]
             before = edits[slots]
             state.edited.extend(slots[before == 0])
             state.underived.extend(slots[edit & ~before & UNDERIVED != 0])
-        edits[slots] = before | edit
+            edits[slots] = before | edit
 
     def note_force(self, slot: int) -> None:
         self.state.forced.append(slot)
@@ -212,7 +214,7 @@ class Directory:
         return handle
 
     def entity_at(self, slot: int) -> Entity | None:
-        identity = self.state.entities[slot].id
+        (identity,) = ENTITY_ID.get(self.state.entities, slot)
         return self.entity(identity) if identity in self.slots else None
 
     @property

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ecs_physics.dynamics.contacts import Pair
-from ecs_physics.ecs.component import Component, Host
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Identity
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.values import flatten

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.dynamics.joint_parts import AXES, Axis, Frame, Motor, Spring
-from ecs_physics.ecs.component import Field, Host
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Rule

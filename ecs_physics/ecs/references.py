@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.ecs.component import Component, Field, Host
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.state import BODY
 from ecs_physics.validation.checks import NAME, BadValueError, Integer, Rule, frozen
 

@@ -6,9 +6,10 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeVar, cast
 
-from ecs_physics.ecs.component import Component, Host
+from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.ecs.state import BODY, State
+from ecs_physics.ecs.host import Host
+from ecs_physics.ecs.state import BODY, COMPONENT_BITS, State
 from ecs_physics.kernel.decorators import F
 from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.sparse import Sparse
@@ -52,6 +53,8 @@ def register(
         )
         cls._class, cls._key = cls, key
         cls._bit, cls._tables = bit, tuple(hints)
+        for field in cls._fields.values():
+            field.shorten(cls, row, dense=dense, alone=not _overrides(cls, "_check_together"))
         setattr(Entity, key, property(lambda entity: entity._component(cls), doc=f"Its `{cls.__name__}`, or `None`."))
         COMPONENTS.append(cls)
         COMPONENTS.sort(key=lambda each: (not each._bit, each._bit, each._key))
@@ -60,6 +63,10 @@ def register(
         return cls
 
     return add
+
+
+def _overrides(cls: type[Component], hook: str) -> bool:
+    return getattr(cls, hook).__func__ is not getattr(Component, hook).__func__
 
 
 def _sparse(row: Any) -> Any:
@@ -79,7 +86,7 @@ def from_registry(function: F) -> F:
 @from_registry
 def with_hook(name: str) -> list[type[Component]]:
     """Those that override it."""
-    return [cls for cls in COMPONENTS if getattr(cls, name).__func__ is not getattr(Component, name).__func__]
+    return [cls for cls in COMPONENTS if _overrides(cls, name)]
 
 
 @from_registry
@@ -95,13 +102,18 @@ def with_implied(given: tuple[type[Component], ...]) -> list[type[Component]]:
 
 
 def components_at(host: Host, slot: int) -> list[type[Component]]:
-    bits = host.state.entities[slot].components
+    (bits,) = COMPONENT_BITS.get(host.state.entities, slot)
     return [cls for cls in COMPONENTS if (cls._bit & bits if cls._bit else cls._has(host, slot))]
+
+
+@from_registry
+def _moving() -> list[type[Component]]:
+    return [cls for cls in COMPONENTS if cls._moves]
 
 
 def can_move(host: Host, slots: Slots) -> Any:
     """For each slot, whether it has a component that moves it."""
-    return functools.reduce(operator.or_, (cls._has(host, slots) for cls in COMPONENTS if cls._moves))
+    return functools.reduce(operator.or_, (cls._has(host, slots) for cls in _moving()))
 
 
 def component_class(component: Any) -> type[Component]:

@@ -14,6 +14,7 @@ from ecs_physics.dynamics.motions import Motions
 from ecs_physics.ecs.settings import SettingsRow
 from ecs_physics.geometry.bvh import BVH
 from ecs_physics.geometry.shapes.baked import Geometry
+from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.tables import BY_SLOT, PER_SLOT, Row, Table
 from ecs_physics.kernel.thread_pool import ThreadPool
@@ -55,6 +56,9 @@ class EntityRow(Row):
     edits: int
     stepped: bool  # whether a step has seen it
     despawned: bool  # since the last step, which will free the slot
+
+
+ENTITY_ID, COMPONENT_BITS, EDITS = (Cell(EntityRow, name) for name in ("id", "components", "edits"))
 
 
 class Clock(Row):

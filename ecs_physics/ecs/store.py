@@ -9,9 +9,10 @@ from typing import Any, cast
 
 import numpy as np
 
-from ecs_physics.ecs.component import Arrival, Component, Encoded, Spawning
+from ecs_physics.ecs.component import Arrival, Component, Encoded
 from ecs_physics.ecs.directory import Directory
 from ecs_physics.ecs.entity import C, Entity
+from ecs_physics.ecs.host import Spawning
 from ecs_physics.ecs.references import BodyReference
 from ecs_physics.ecs.registry import (
     COMPONENTS,
@@ -23,6 +24,7 @@ from ecs_physics.ecs.registry import (
 )
 from ecs_physics.ecs.state import BODY, REBUILD, State
 from ecs_physics.kernel.jit import Kernel
+from ecs_physics.kernel.tables import one_or_many
 from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError, show
 
 MOST_ENTITIES = 2**24
@@ -74,7 +76,7 @@ class Store(Directory):
         if len(blueprints) > 1:  # in the order of the ids, so that it does not matter how they were grouped
             slots = np.array(slots)[np.argsort(np.argsort(ids))].tolist()
         self.slots.update(zip(ids, slots, strict=True))
-        self.state.entities.data["id"][slots] = ids
+        self.state.entities.data["id"][one_or_many(slots)] = one_or_many(ids)
         self.state.clock.next_id = max(self.state.clock.next_id, max(ids) + 1)
         arrivals = self._write(blueprints, encoded, slots)
         self.arrays._reset(slots)
@@ -324,11 +326,13 @@ class Store(Directory):
                     else:
                         columns[cls, name][0].append(own[0])
                         columns[cls, name][1].append(stored)
-        every = np.array(slots)
-        self.state.entities.set("components", every, bits)
+        every = slots[0] if len(slots) == 1 else np.array(slots)
+        self.state.entities.set("components", every, one_or_many(bits))
         for cls, arrived in arrivals.items():
-            self.reset([slot for own, _ in arrived for slot in own], cls)
-        for (cls, name), (where, column) in (*columns.items(), *batches):
+            self.reset(one_or_many([slot for own, _ in arrived for slot in own]), cls)
+        for (cls, name), (where, column) in columns.items():
+            cls._storage(self).set(name, one_or_many(where), column[0] if len(where) == 1 else column)
+        for (cls, name), (where, column) in batches:
             cls._storage(self).set(name, where, column)
         self.touch(every, REBUILD)
         return arrivals

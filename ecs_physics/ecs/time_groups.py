@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ecs_physics.ecs.component import Field, Host
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.views import WorldView
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import NAME, BadTypeError, InputError, UnknownNameError

@@ -57,7 +57,8 @@ class NumbersLayout(Layout):
         self.dtype = np.dtype((self.element, shape))
         self.alignment = self.element.itemsize * (width or 1)
         self.label = f"{cls.__name__}_{self.element.name}_{width}"
-        self._format = struct.Struct(f"={self.count}{element}")
+        self.format = f"{self.count}{element}"  # of one lane, for `struct`
+        self._format = struct.Struct(f"={self.format}")
 
     def read(self, memory: memoryview, offset: int) -> Any:
         numbers = self._format.unpack_from(memory, offset)

@@ -66,7 +66,11 @@ class Sparse(Row, Generic[T]):
         return self.slots.used[1:]
 
     def __getitem__(self, slot: int) -> T:
-        return self.rows[self.index.data.item(slot)]
+        return self.rows[self.row_of(slot)]
+
+    def row_of(self, slot: int) -> int:
+        """Its number in `rows`, or 0."""
+        return self.index.data.item(slot)  # type: ignore[no-any-return]
 
     def get(self, name: str, slots: Slots) -> Any:
         return self.rows.data[name][self.index.data[slots]]
@@ -80,7 +84,7 @@ class Sparse(Row, Generic[T]):
 
     def put(self, slots: Slots, rows: Any) -> None:
         self.claim(slots)
-        self.rows.data[self.index.data[slots]] = rows
+        self.rows.put(self.row_of(slots) if type(slots) is int else self.index.data[slots], rows)
 
     def claim(self, slots: Slots) -> None:
         """Give a row of zeros to those that have none. `slots` has no repeats."""

@@ -17,7 +17,7 @@ import functools
 import inspect
 import mmap
 from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Self, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
@@ -241,7 +241,18 @@ class Table(Header, Span[T]):
         self.notes = layout.notes
         self._item = layout.item
         self.data: NDArray[Any] = np.zeros(0, layout.item.dtype)
+        self._count = memory[offset + layout.fields["count"][1] :][:8].cast("q")
         self.resize(16)
+
+    if not TYPE_CHECKING:  # the header's own field, in half the time
+
+        @property
+        def count(self):
+            return self._count[0]
+
+        @count.setter
+        def count(self, count):
+            self._count[0] = count
 
     def reserve(self, capacity: int) -> None:
         if capacity > len(self.data):
@@ -268,10 +279,12 @@ class Table(Header, Span[T]):
         self.count = first + len(items)
         return first
 
-    def append(self, item: T) -> None:
-        count = self.count
-        self.reserve(count + 1)
-        self[count], self.count = item, count + 1
+    def append(self, number: float) -> None:
+        """To a table of single numbers."""
+        count = self._count[0]
+        if count >= len(self.data):
+            self.reserve(count + 1)
+        self.data[count], self._count[0] = number, count + 1
 
     def borrow(self, array: NDArray[Any]) -> None:
         """Have kernels see a contiguous array of like items in place of its own, for as long as the caller keeps it."""
@@ -290,14 +303,22 @@ class Table(Header, Span[T]):
         return self.data[slots]
 
     def put(self, slots: Slots, rows: Any) -> None:
-        self.data[slots] = rows
+        if type(slots) is int:  # NumPy would go field by field
+            self._items[slots * self._stride : (slots + 1) * self._stride] = rows.tobytes()
+        else:
+            self.data[slots] = rows
 
     def discard(self, slot: int) -> None:
-        self.data[slot] = 0
+        self._items[slot * self._stride : (slot + 1) * self._stride] = bytes(self._stride)
 
     @property
     def used(self) -> NDArray[Any]:
         return self.data[: self.count]
+
+
+def one_or_many(slots: list[int]) -> Slots:
+    """A single slot takes the short ways."""
+    return slots[0] if len(slots) == 1 else slots
 
 
 def tables_in(row: Row, prefix: str = "") -> Iterator[tuple[str, Table[Any]]]:

@@ -7,14 +7,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from ecs_physics.components.mover import MOVER
 from ecs_physics.components.rigid_body import RIGID_BODY
-from ecs_physics.components.transform import Transform, blend, interpolate
+from ecs_physics.components.transform import Transform, blend_rows
 from ecs_physics.components.velocity import Velocity
 from ecs_physics.dynamics.motions import DRIVEN
-from ecs_physics.ecs.component import Component, Field
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.views import WorldView
-from ecs_physics.kernel.maths import Quat, Vec3, axes_of
-from ecs_physics.kernel.values import flatten
+from ecs_physics.queries.drawing import drawn
 from ecs_physics.validation.checks import POSITION, ROTATION, Array, BadValueError, Number
 
 _ALPHA = Number(0, 1)
@@ -133,12 +133,7 @@ class Bodies(WorldView):
         """
         store = self._store
         alpha = store.alpha if alpha is None else _ALPHA.check(alpha, "alpha", subject="matrices")
-        positions, rotations = interpolate(store.state.transforms.data[store.body_slots], store.step_count, alpha)
-        x, y, z, w = rotations.T
-        matrices = np.zeros((len(positions), 4, 4))
-        matrices[:, :3, :3] = np.reshape(flatten(axes_of(Quat(Vec3(x, y, z), w))), (3, 3, len(positions))).T
-        matrices[:, :3, 3], matrices[:, 3, 3] = positions, 1.0
-        return _read_only(matrices)
+        return _read_only(drawn(store.state, store.body_slots, alpha, as_matrices=True))
 
     @property
     def poses(self) -> Poses:
@@ -155,7 +150,7 @@ class Bodies(WorldView):
         (old_ids, *old), (new_ids, *new) = _checked_poses(older, "older"), _checked_poses(newer, "newer")
         ids, first, second = np.intersect1d(old_ids, new_ids, return_indices=True)
         alpha = _ALPHA.check(alpha, "alpha", subject="set_between")
-        positions, rotations = blend(old[0][first], old[1][first], new[0][second], new[1][second], alpha)
+        positions, rotations = np.hsplit(blend_rows(np.hstack(old)[first], np.hstack(new)[second], alpha), [3])
         _, rows, known = np.intersect1d(self.ids, ids, return_indices=True)
         slots = store.body_slots[rows]
         positions = positions[known]

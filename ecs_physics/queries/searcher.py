@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.state import ENTITY_ID
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.collision.casts import SKIN
 from ecs_physics.geometry.shapes.descriptions import Shape
@@ -65,7 +66,7 @@ class Searcher:
     def prepare(self, chosen: Filter, *kernels: Kernel[...]) -> None:
         """Bring the index up to date, and set the filter."""
         state, search = self.store.state, self.search
-        if not (kernels[0].loaded and kernels[-1].loaded):
+        if not (kernels[0].address and kernels[-1].address):
             load((*kernels, self.store.derive, index_bodies))
         if state.underived.count or state.unindexed.count:
             self.store.settle()
@@ -94,7 +95,7 @@ class Searcher:
         return frozen([cast_ray_for_user.address, address_of(state)], np.int64)
 
     def _entity(self, slot: int) -> Entity:
-        return self.store.entity(self.store.state.entities.data["id"].item(slot))
+        return self.store.entity(ENTITY_ID.get(self.store.state.entities, slot)[0])
 
     def _found(self, kernel: Kernel[...], argument: int, ray: Ray = ()) -> Any:
         """Run a kernel that lists what it finds, with more room each time that it needs it."""

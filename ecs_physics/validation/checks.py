@@ -142,7 +142,7 @@ def check_list(value: Any) -> Sequence[Any]:
 def frozen(values: Any, dtype: Any = np.float64) -> NDArray[Any]:
     """A read-only copy."""
     array = np.array(values, dtype)
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 
@@ -165,7 +165,7 @@ class Rule:
         """`parse`, with a place for the error. A batch is refused unless `batch`."""
         try:
             plain = self.parse(value)
-            if not batch and isinstance(plain, np.ndarray):
+            if type(plain) is np.ndarray and not batch:
                 raise BadValueError(f"must be one value, not {len(plain)} of them")
         except InputError as error:
             raise error.inside(*path, subject=subject) from None
@@ -184,7 +184,7 @@ class Number(Rule):
         return self._wide if self._wide and _RESUMING.get() else self
 
     def parse(self, value: Any) -> Any:
-        if isinstance(value, list | tuple | np.ndarray):
+        if type(value) is not float and isinstance(value, list | tuple | np.ndarray):
             array = self.parse_array(value, (), "a number")
             array = frozen(np.where(abs(array) >= _NOTHING, array, 0.0))
             return array if array.ndim else float(array)
@@ -245,7 +245,12 @@ class Vector(Rule):
         self.schema = list_schema(self.number.schema, size)
 
     def parse(self, value: Any) -> Any:
-        if type(value) is np.ndarray and value.shape == (self.size,):
+        if type(value) is tuple and len(value) == 3 == self.size:  # by far the most usual, so it has no loop
+            x, y, z = value
+            low, high = self.number.low, self.number.high
+            if type(x) is type(y) is type(z) is float and low <= x <= high and low <= y <= high and low <= z <= high:
+                return value
+        elif type(value) is np.ndarray and value.shape == (self.size,):
             value = value.tolist()
         if type(value) in _PLAIN_SEQUENCES and len(value) == self.size:
             low = self.number.low
@@ -278,7 +283,7 @@ class Direction(Vector):
         if isinstance(plain, tuple):
             if (size := math.sqrt(square)) < 1e-12:
                 raise BadValueError(f"the {self.noun} must not be zero")
-            return plain if abs(size - 1) < _UNIT else tuple(part / size for part in plain)
+            return plain if abs(size - 1) < _UNIT else tuple([part / size for part in plain])
         sizes = np.sqrt(square)
         if np.any(sizes < 1e-12):
             raise BadValueError(f"the {self.noun} must not be zero", int(sizes.argmin()))
@@ -298,7 +303,7 @@ class Rotation(Direction):
         self.schema = {"anyOf": [self.schema, angles]}
 
     def parse(self, value: Any) -> Any:
-        if isinstance(value, list | tuple):
+        if isinstance(value, (list, tuple)):
             if len(value) == 3 and all(type(item) in _PLAIN_NUMBERS for item in value):
                 hint = 'for angles write {"euler_degrees": [x, y, z]}'
                 raise BadValueError(f"must be a quaternion [x, y, z, w], not {show(value)}; {hint}")
@@ -318,7 +323,7 @@ class Flag(Rule):
     schema: Schema = {"type": "boolean"}  # noqa: RUF012
 
     def parse(self, value: Any) -> Any:
-        if isinstance(value, bool | np.bool_):
+        if type(value) is bool or isinstance(value, np.bool_):
             return bool(value)
         if isinstance(value, list | tuple | np.ndarray) and all(isinstance(item, bool | np.bool_) for item in value):
             return frozen(value, bool)

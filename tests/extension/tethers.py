@@ -10,7 +10,8 @@ from typing import Annotated
 import numpy as np
 
 from ecs_physics.dynamics.body import DYNAMIC
-from ecs_physics.ecs.component import Component, Field
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.references import BodyReference
 from ecs_physics.ecs.registry import register
 from ecs_physics.ecs.state import WAKE, State

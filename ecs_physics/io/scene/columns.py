@@ -12,7 +12,8 @@ from ecs_physics.components.collider import Collider
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.transform import Transform
 from ecs_physics.components.velocity import Velocity
-from ecs_physics.ecs.component import Component, Field
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.field import Field
 from ecs_physics.validation import checks
 
 FieldReader = Callable[[type[Component], str, Any], Any]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.transform import interpolate
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.descriptions import Shape, Sphere
+from ecs_physics.queries.drawing import drawn
 from ecs_physics.render.batches import Rows, collider_slots, grouped, is_movable, is_plane
 from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
 from ecs_physics.render.framing import frame_ahead, upright_axes
@@ -66,7 +66,7 @@ class Drawing:
             self._jumps, self._ids, self._own = playback.jumps, np.zeros(0, np.int64), np.zeros((0, 4), np.int16)
         slots = collider_slots(store)
         moving, shapes = is_movable(store, slots), store.state.colliders.data["shape"][slots]
-        positions, rotations = interpolate(store.state.transforms.data[slots], store.step_count, playback.alpha)
+        positions, rotations = np.hsplit(drawn(store.state, slots, playback.alpha, as_matrices=False), [3])
         shades = self._shades(store, slots, look, moving, playback.blockages.roles(store, slots))
         self._learn_shapes(store)
         columns = self._drawn(positions), rotations[:, _WXYZ], self._scales[shapes] * self._zoom, _LINEAR[shades[:, :3]]

@@ -1,0 +1,49 @@
+"""What components need of their world."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ecs_physics.dynamics.motions import MotionLibrary
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.shapes.library import ShapeLibrary
+from ecs_physics.kernel.tables import Slots
+
+if TYPE_CHECKING:
+    from ecs_physics.ecs.component import Component, Encoded
+
+
+@dataclass
+class Spawning:
+    """The entities that are about to be spawned together. References may name them already."""
+
+    ids: set[int] = dataclasses.field(default_factory=set)
+    bodies: set[int] = dataclasses.field(default_factory=set)
+    notes: dict[type, Any] = dataclasses.field(default_factory=dict)  # for each component's checks
+
+
+class Host(Protocol):
+    """What a live handle needs of its world."""
+
+    state: State
+    library: ShapeLibrary
+    motions: MotionLibrary
+    layers: dict[str, int]
+    time_groups: dict[str, int]
+    spawning: Spawning
+    stepping: bool
+    disturbed: bool
+    alpha: float
+
+    @property
+    def step_count(self) -> int: ...
+    def touch(self, slots: Slots, edit: int) -> None: ...
+    def load_once(self, slots: Slots, loads: Any) -> None: ...
+    def note_force(self, slot: int) -> None: ...
+    def vet(self, slot: int, proposed: "Encoded") -> None: ...
+    def settle(self) -> None: ...
+    def drop_unused_shapes(self) -> None: ...
+    def give(self, slot: int, cls: type["Component"]) -> None: ...
+    def resolve(self, reference: Any) -> int: ...
+    def slot_of(self, identity: int) -> int: ...
+    def entity_at(self, slot: int) -> Any: ...
