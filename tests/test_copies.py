@@ -191,3 +191,11 @@ def test_a_component_that_lost_its_values_with_its_entity_says_so():
 def test_a_door_still_takes_only_keywords():
     with pytest.raises(TypeError):
         ep.Binary((1, 0, 0), duration=1)
+
+
+def test_read_only_mappings_can_be_copied():
+    axes = ep.Joint("six_dof", 1, axes={"x": ep.Axis(limits=(0, 1))}).axes
+    for mapping in (ep.MATERIALS, axes):
+        assert pickle.loads(pickle.dumps(mapping)) == copy.deepcopy(mapping) == mapping | {}
+        with pytest.raises(TypeError):
+            mapping["x"] = None

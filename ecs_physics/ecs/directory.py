@@ -71,10 +71,11 @@ class Directory:
     def adopt_members(self) -> None:
         """Give memory to the tables that were declared since the last call."""
         if self._members != len(self.state._fields()):
-            self._tables, self._members = dict(tables_in(self.state)), len(self.state._fields())
+            self._tables = dict(tables_in(self.state))
             self._per_slot = [table for table in self._tables.values() if {PER_SLOT, BY_SLOT} & {*table.notes}]
             for table in self._per_slot:
                 table.reserve(len(self.state.entities.data))
+            self._members = len(self.state._fields())
 
     @property
     def tables(self) -> dict[str, Table[Any]]:
@@ -123,11 +124,17 @@ class Directory:
         if isinstance(slots, int):
             (before,) = EDITS.get(state.entities, slots)
             if new := edit & ~before:
-                if not before:
-                    state.edited.append(slots)
-                if new & UNDERIVED:
-                    state.underived.append(slots)
-                EDITS.set(state.entities, slots, (before | edit,))
+                edited, underived = state.edited.count, state.underived.count
+                try:
+                    if not before:
+                        state.edited.append(slots)
+                    if new & UNDERIVED:
+                        state.underived.append(slots)
+                    EDITS.set(state.entities, slots, (before | edit,))
+                except KeyboardInterrupt:  # the flags must say which lists have the slot
+                    state.edited.count, state.underived.count = edited, underived
+                    EDITS.set(state.entities, slots, (before,))
+                    raise
         else:
             slots, edits = np.asarray(slots), state.entities.data["edits"]
             before = edits[slots]
@@ -166,10 +173,11 @@ class Directory:
 
     def default_row(self, cls: type[Component]) -> NDArray[Any]:
         if cls not in self._defaults:
-            row = self._defaults[cls] = np.zeros((), cls._storage(self).take(0).dtype)
+            row = np.zeros((), cls._storage(self).take(0).dtype)
             for name, field in cls._fields.items():
                 if name not in cls._required and field.in_row:
                     row[name] = field.encode(self, field.default)
+            self._defaults[cls] = row
         return self._defaults[cls]
 
     def reset(self, slots: Slots, cls: type[Component]) -> None:

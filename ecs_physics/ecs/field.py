@@ -9,6 +9,7 @@ from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.state import REBUILD
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.kernel.cells import Cell
+from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.layouts import NumbersLayout
 from ecs_physics.kernel.tables import Row, fields_of
 from ecs_physics.validation.checks import (
@@ -33,6 +34,11 @@ def _format_for(rule: Rule) -> str | None:
     if isinstance(rule, Vector):
         return f"{rule.size}d"
     return "1d" if isinstance(rule, Number) else "1?" if isinstance(rule, Flag) else None
+
+
+@uninterrupted
+def _write_whole(field: "Field[Any]", handle: "Component", stored: Any) -> None:
+    field.write(handle, stored)
 
 
 class Field(Generic[T]):
@@ -137,9 +143,13 @@ class Field(Generic[T]):
                 table, row = getattr(host.state, self._table), slot
                 if not self._dense:
                     table, row = table.rows, table.row_of(slot)
-                self._cell.set(table, row, plain if self._is_vector else (plain,))
-                handle._changed(host, slot)
-                host.touch(slot, self.edit)
+                try:
+                    self._cell.set(table, row, plain if self._is_vector else (plain,))
+                    handle._changed(host, slot)
+                    host.touch(slot, self.edit)
+                except KeyboardInterrupt:  # holding it back would take longer than the write, so finish that now
+                    self._set_with_all_checks(handle, value)
+                    raise
                 return
         self._set_with_all_checks(handle, value)
 
@@ -153,7 +163,7 @@ class Field(Generic[T]):
             stored = self.encode(handle._live_host(), plain)
             if handle._required:
                 handle._check_together({name: getattr(handle, name) for name in handle._required} | {self.name: plain})
-            self.write(handle, stored)
+            _write_whole(self, handle, stored)
         except InputError as error:
             raise error.inside(*() if error.path[:1] == (self.name,) else (self.name,), subject=subject) from None
 

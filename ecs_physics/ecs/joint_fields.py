@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from ecs_physics.ecs.host import Host
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Rule
-from ecs_physics.validation.values import ValidatedValue, ValueRule
+from ecs_physics.validation.values import FrozenMapping, ValidatedValue, ValueRule
 
 
 def _floats(value: Any, count: int) -> list[float]:
@@ -77,7 +76,7 @@ class AxesField(Field[Mapping[str, Axis]]):
         }
 
     def present(self, plain: Any) -> Any:
-        return MappingProxyType(plain)
+        return FrozenMapping(plain)
 
     def to_json(self, plain: Any) -> Any:
         return {name: to_json(axis) for name, axis in plain.items()}

@@ -23,6 +23,7 @@ from ecs_physics.ecs.registry import (
     with_implied,
 )
 from ecs_physics.ecs.state import BODY, REBUILD, State
+from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.tables import one_or_many
 from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError, show
@@ -70,8 +71,11 @@ class Store(Directory):
             encoded = self._check(blueprints)
         finally:
             self.spawning = Spawning()
-        if not ids:
-            return
+        if ids:
+            self._create(blueprints, encoded, ids)
+
+    @uninterrupted
+    def _create(self, blueprints: Sequence[Blueprint], encoded: list[Encoded], ids: list[int]) -> None:
         slots = self._take_slots(len(ids))
         if len(blueprints) > 1:  # in the order of the ids, so that it does not matter how they were grouped
             slots = np.array(slots)[np.argsort(np.argsort(ids))].tolist()
@@ -91,6 +95,7 @@ class Store(Directory):
                 self._attach(cls, arrivals[cls])
         self.note_change(ids)
 
+    @uninterrupted
     def adopt(self, entity: Entity, component: Component) -> None:
         """Make a component the entity's handle. One that serves another entity already was only a template."""
         cls = component_class(component)
@@ -102,6 +107,7 @@ class Store(Directory):
         else:
             entity._component(cls)
 
+    @uninterrupted
     def despawn(self, entity: Entity) -> None:
         slot, identity = entity._live_slot(), entity.id
         self.adopt_members()
@@ -149,6 +155,7 @@ class Store(Directory):
         for cls in _tying():
             self._tie(cls, cls._holders(self).tolist())
 
+    @uninterrupted
     def add_component(self, entity: Entity, component: Component) -> None:
         slot, cls = entity._live_slot(), component_class(component)
         if entity._handles.get(cls) is component:
@@ -168,6 +175,7 @@ class Store(Directory):
         self.adopt(entity, component)
         self.note_change([entity.id])
 
+    @uninterrupted
     def remove_component(self, entity: Entity, cls: type[C]) -> C:
         slot = entity._live_slot()
         if not (isinstance(cls, type) and issubclass(cls, Component) and hasattr(cls, "_class")):

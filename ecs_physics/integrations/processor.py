@@ -18,6 +18,7 @@ from ecs_physics.ecs.registry import components_at, with_implied
 from ecs_physics.ecs.state import BODY
 from ecs_physics.ecs.store import Store
 from ecs_physics.integrations.esper_watch import Handles, Placeholder, Watcher, held_by, watched
+from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.schedule.timeline import ESPER_DISPATCH, ESPER_SYNC, OUTSIDE
 from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError, show
 from ecs_physics.world import World
@@ -138,16 +139,20 @@ class PhysicsProcessor(esper.Processor):
     def _sync(self, show: bool = True) -> None:
         """Without `show` esper is left as it is, so what a restore brings back keeps its esper entity."""
         self._watch()
-        changed = self._watcher.changed
-        if changed or self._journal:
-            self._take_from_esper(changed)
-            if not show:
-                return
-            for identity in sorted(self._journal):
-                self._show_in_esper(identity)
-            self._journal.clear()
-            self._watcher.catch_up()  # these changes were our own
+        if self._watcher.changed or self._journal:
+            self._exchange(show)
 
+    @uninterrupted
+    def _exchange(self, show: bool) -> None:
+        self._take_from_esper(self._watcher.changed)
+        if not show:
+            return
+        for identity in sorted(self._journal):
+            self._show_in_esper(identity)
+        self._journal.clear()
+        self._watcher.catch_up()  # these changes were our own
+
+    @uninterrupted
     def _follow_esper(self) -> None:
         """Into another esper world, catching up with all that happened since it was last there."""
         self._elsewhere[self._watcher.esper_world] = self._watcher, self._mirrors

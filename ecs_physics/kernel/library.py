@@ -12,6 +12,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.tables import Table
 
 T = TypeVar("T", bound=Hashable)
@@ -105,12 +106,7 @@ class Library(Generic[T]):
         """A row that lasts until the next `collect`, and that `stored` leaves out."""
         if (row := self._rows.get(value)) is None:
             baking = Baking()
-            baked = self._bake(value, baking)
-            (row,) = self._enter([value], baked)
-            if baking.runs:
-                self._bakings[row] = baking
-                self._needed[baking.needs] += 1
-                self._debt += sum(run.stop - run.start for run in baking.runs) // _ROWS_FOR_A_UNIT
+            (row,) = self._enter([value], self._bake(value, baking), baking)
         self._unused.discard(row)
         return row
 
@@ -163,7 +159,9 @@ class Library(Generic[T]):
             self._borrowed.difference_update([row], self._bakings[row].needs.tolist() if row in self._bakings else ())
         return row
 
-    def _enter(self, values: Sequence[T], baked: NDArray[Any]) -> list[int]:
+    @uninterrupted
+    def _enter(self, values: Sequence[T], baked: NDArray[Any], baking: Baking | None = None) -> list[int]:
+        """Values that take only their rows may come many at a time."""
         rows = [heapq.heappop(self._free) for _ in range(min(len(values), len(self._free)))]
         size = len(self._values) + len(values) - len(rows)
         rows += range(len(self._values), size)
@@ -173,6 +171,10 @@ class Library(Generic[T]):
             self._values[row], self._rows[value] = value, row
         self._borrowed.update(rows)
         self._debt += len(rows)
+        if baking and baking.runs:
+            self._bakings[rows[0]] = baking
+            self._needed[baking.needs] += 1
+            self._debt += sum(run.stop - run.start for run in baking.runs) // _ROWS_FOR_A_UNIT
         return rows
 
     def _resize(self, size: int) -> None:
@@ -183,6 +185,7 @@ class Library(Generic[T]):
         if size > len(self._needed):
             self._needed = np.pad(self._needed, (0, size))
 
+    @uninterrupted
     def _release(self, row: int) -> None:
         del self._rows[self[row]]
         self._values[row] = None

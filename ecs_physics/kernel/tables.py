@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.host import CHECK_BOUNDS
+from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.layouts import Lanes, Layout, Long, NumbersLayout, Role
 
 T = TypeVar("T")
@@ -191,7 +192,9 @@ class Row(metaclass=RowClass):
 
     @classmethod
     def allocate(cls) -> Self:
-        return cls(_aligned_bytes(layout_of(cls).dtype.itemsize).data, 0)
+        row = cls(_aligned_bytes(layout_of(cls).dtype.itemsize).data, 0)
+        address_of(row)  # now, as ctypes would turn a Ctrl-C during its first look into an `ArgumentError`
+        return row
 
     def _fields(self) -> dict[str, tuple[Layout, int]]:
         return fields_of(type(self))
@@ -258,6 +261,7 @@ class Table(Header, Span[T]):
         if capacity > len(self.data):
             self.resize(max(capacity, len(self.data) * 3 // 2))
 
+    @uninterrupted
     def resize(self, capacity: int) -> None:
         item = self._item
         raw = _aligned_bytes(capacity * item.dtype.itemsize)

@@ -58,6 +58,7 @@ class Searcher:
         self._batch = Batch.allocate()
         self.store = store
         self.search = self._batch.search
+        address_of(self.search)  # see `Row.allocate`
         self.lock = threading.Lock()
         self._moment = -1  # the store's, when the bodies that have left their bounds were last indexed
         self._filter: Filter | None = None

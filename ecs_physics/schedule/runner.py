@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ecs_physics.ecs.store import Store
+from ecs_physics.kernel.interrupts import Interrupts
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.tables import NO_ROOM
@@ -29,7 +30,6 @@ from ecs_physics.schedule.driver import (
     drive,
 )
 from ecs_physics.schedule.features import update_features
-from ecs_physics.schedule.interrupts import Interrupts
 from ecs_physics.schedule.probes import STATE, Condition, Number, may_hold, numbers_in
 from ecs_physics.schedule.profiler import Profile
 from ecs_physics.schedule.quarantine import quarantine_invalid

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -11,6 +11,9 @@ from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError, Rule, Schema, show
 
 V = TypeVar("V", bound="ValidatedValue")
+
+
+T = TypeVar("T")
 
 
 @per_class
@@ -93,3 +96,32 @@ class ValueRule(Rule):
         ]
         fields = checks.check_keys(value, ["type"] * self.tagged + [*rules_of(cls)], required_of(cls))
         return cls(**{field.name: fields[field.name] for field in dataclasses.fields(cls) if field.name in fields})
+
+
+class FrozenMapping(Mapping[str, T]):
+    """Read-only like a `MappingProxyType`, which cannot be pickled. Stored pickles name this class."""
+
+    def __init__(self, items: Mapping[str, T]) -> None:
+        self._items = dict(items)
+
+    def __getitem__(self, key: str) -> T:
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __or__(self, other: Mapping[str, T]) -> dict[str, T]:
+        return {**self, **other}
+
+    def __ror__(self, other: Mapping[str, T]) -> dict[str, T]:
+        return {**other, **self}
+
+    def copy(self) -> dict[str, T]:
+        """As a dict."""
+        return dict(self)
+
+    def __repr__(self) -> str:
+        return repr(self._items)

@@ -3,11 +3,11 @@
 import fnmatch
 import functools
 from collections.abc import Iterable, Mapping
-from types import MappingProxyType
 from typing import Any
 
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, show
+from ecs_physics.validation.values import FrozenMapping
 
 LAYERS = ("solid", "water", "player_clip", "monster_clip", "moveable_clip", "trigger")
 """The collision layers of an imported map. `solid` is bit 0, where a collider is by default."""
@@ -29,7 +29,7 @@ _PATTERNS = {
     "none": "nodraw common/skip common/shadow* common/nodrawnonsolid common/ik_clip decals/*",
     "remove": "hint hintskip *areaportal visportal *clusterportal donotenter nodrop lightgrid editor/aas*",
 }
-MATERIALS: Mapping[str, str] = MappingProxyType(
+MATERIALS: Mapping[str, str] = FrozenMapping(
     {pattern: contents for contents, patterns in _PATTERNS.items() for pattern in patterns.split()}
 )
 """The default table from patterns of material names to contents. The last match counts; with none it is solid."""

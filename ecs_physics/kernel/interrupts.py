@@ -1,9 +1,12 @@
 """Holds Ctrl-C back while the engine is half-way through a change, and delivers it as soon as that is whole."""
 
+import functools
 import importlib
 from collections.abc import Callable
 from signal import SIGINT
-from typing import Any
+from typing import Any, cast
+
+from ecs_physics.kernel.decorators import F
 
 _signal: Any = importlib.import_module("_signal")  # `signal` spends 10 µs a step on turning handlers into enums
 
@@ -56,3 +59,18 @@ class Interrupts:
             work(*arguments)
         finally:
             self._patient = True
+
+
+def uninterrupted(function: F) -> F:
+    """For a short change that must be made wholly or not at all."""
+
+    @functools.wraps(function)
+    def whole(*arguments: Any, **keywords: Any) -> Any:
+        interrupts = Interrupts()
+        try:
+            interrupts.hold()
+            return function(*arguments, **keywords)
+        finally:
+            interrupts.release()
+
+    return cast(F, whole)
