@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.components.collider import check_may_be_dynamic, proposed_kinds
+from ecs_physics.components.sleeping import put_to_sleep
 from ecs_physics.components.transform import pose_of, with_changes
 from ecs_physics.components.velocity import ARRIVED, STEERING, VELOCITIES, stop_unless_moving
 from ecs_physics.dynamics.body import DYNAMIC, BodyRow, MassRow, world_inverse_inertia
@@ -17,7 +18,7 @@ from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import register
-from ecs_physics.ecs.state import EDITS, WAKE
+from ecs_physics.ecs.state import EDITS, SLEEP, WAKE
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.layouts import Long
@@ -175,7 +176,12 @@ class RigidBody(Component):
     def sleeping(self) -> bool:
         """Whether it has come to rest and left the simulation until something disturbs it."""
         host = self._live_host()
-        return not (_AWAKE_ROW.get(host.state.bodies, self._slot)[0] or EDITS.get(host.state.entities, self._slot)[0])
+        (edits,) = EDITS.get(host.state.entities, self._slot)
+        return bool(edits & SLEEP) or not (edits or _AWAKE_ROW.get(host.state.bodies, self._slot)[0])
+
+    def sleep(self) -> None:
+        """Stop it, and put it to sleep now, until something disturbs it."""
+        put_to_sleep(self._live_host(), self._slot)
 
     def wake(self) -> None:
         """Wake it, and from the next step all that it touches."""

@@ -5,24 +5,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.components.collider import COLLIDER
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import register, with_hook
-from ecs_physics.ecs.state import State
+from ecs_physics.ecs.state import WAKE, State
+from ecs_physics.geometry.shapes.baked import CAPSULE, CONE, CYLINDER, SPHERE
 from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.cells import Cell, floats_for
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select, sqrt
 from ecs_physics.kernel.layouts import Long
-from ecs_physics.kernel.maths import Pose, Quat, Vec3, dot, squared
+from ecs_physics.kernel.maths import Y_AXIS, Pose, Quat, Vec3, dot, rotate, squared
 from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.kernel.values import assemble, flatten
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import POSITION, ROTATION, Array, VectorLike
 
 TRANSFORM = 1 << 0
+_ROUND = 1 << SPHERE | 1 << CAPSULE | 1 << CYLINDER | 1 << CONE
+_OFF_CENTRE = 1 << 4 | 1 << 5 | 1 << 7  # a rigid body's own centre of mass, a team or a mover would turn with it
 
 
 class TransformRow(Row):
@@ -63,6 +67,25 @@ def teleport(host: Host, slots: Slots) -> None:
     rows = table.data
     rows["previous"][slots, :3], rows["previous"][slots, 3:] = rows["position"][slots], rows["rotation"][slots]
     rows["moved_in"][slots] = coming
+
+
+@helper
+def turns_on_the_spot(state: State, slot: int, rotation: Quat) -> bool:
+    """Whether it is a character that is round about its Y axis, and keeps that axis. Nothing can feel such a turn."""
+    entity, collider = state.entities[slot], state.colliders[slot]
+    if not state.characters[slot].mass or state.graph[slot].joints or collider.ray_mesh:
+        return False
+    if entity.components & (COLLIDER | _OFF_CENTRE) != COLLIDER:
+        return False
+    tilt = rotate(rotation, Y_AXIS) - rotate(state.transforms[slot].rotation, Y_AXIS)
+    return _ROUND >> state.geometry.shapes[collider.shape].kind & 1 == 1 and squared(tilt) < 1e-24
+
+
+@helper
+def turn_on_the_spot(state: State, slot: int, rotation: Quat) -> None:
+    transform = state.transforms[slot]
+    transform.rotation = state.bodies[slot].rotation = rotation
+    transform.previous = Pose(transform.previous.position, rotation)
 
 
 @formula
@@ -112,6 +135,20 @@ class Transform(Component):
         pose = _PoseFloats()
         interpolate_pose(host.state, self._slot, host.alpha, pose)
         return Transform._holding({"position": tuple(pose[:3]), "rotation": tuple(pose[3:])})
+
+    @classmethod
+    def _assign(cls, host: Host, slots: Slots, field: Field[Any], stored: Any) -> None:
+        if field is cls._fields["rotation"] and host.state.characters.ever_used:
+            every = np.atleast_1d(slots)
+            rotations, jumping = np.broadcast_to(stored, (len(every), 4)), np.ones(len(every), bool)
+            for row in np.flatnonzero(host.state.characters.index.data[every]).tolist():
+                slot, rotation = every.item(row), assemble(Quat, iter(rotations[row].tolist()))
+                if turns_on_the_spot(host.state, slot, rotation):
+                    turn_on_the_spot(host.state, slot, rotation)
+                    host.touch(slot, WAKE)
+                    jumping[row] = False
+            slots, stored = every[jumping], rotations[jumping]
+        super()._assign(host, slots, field, stored)
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:

@@ -27,7 +27,8 @@ from ecs_physics.io.scene.writer import write_scene
 from ecs_physics.io.snapshot import Snapshots
 from ecs_physics.kernel.files import FilePath
 from ecs_physics.queries.bodies import Bodies
-from ecs_physics.queries.clip import Clip, Rays
+from ecs_physics.queries.clip import Clip
+from ecs_physics.queries.entities import Queries
 from ecs_physics.queries.events import Event, EventLog
 from ecs_physics.schedule.profiler import Profile
 from ecs_physics.schedule.runner import Runner
@@ -43,7 +44,7 @@ _SECONDS = checks.Number(0, 1e18)
 _ROUNDING = 1e-6  # of a step; so that frames of exactly dt never step twice or not at all
 
 
-class World(Rays):
+class World(Queries):
     """A simulation. The keywords are any of its `settings`, `layers`, and `time_groups`."""
 
     __slots__ = (

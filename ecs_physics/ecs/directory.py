@@ -1,4 +1,4 @@
-"""Which entities exist, where their rows are, and what has been edited. It is the host of every live handle."""
+"""Which entities exist, and where their rows are. It is the host of every live handle."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from ecs_physics.dynamics.motions import Motion, MotionLibrary
 from ecs_physics.ecs.arrays import Arrays
 from ecs_physics.ecs.baked_fields import BakedField, MotionField, ShapeField
+from ecs_physics.ecs.changes import Changes
 from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.host import Spawning
 from ecs_physics.ecs.registry import fields_of_kind, with_hook, with_implied
-from ecs_physics.ecs.state import BODY, EDITS, ENTITY_ID, REBUILD, UNDERIVED, State, new_state
+from ecs_physics.ecs.state import ENTITY_ID, REBUILD, State
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.geometry.shapes.library import ShapeLibrary
 from ecs_physics.kernel.jit import Kernel
@@ -23,9 +24,9 @@ from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError, UnknownNameError
 
 
-class Directory:
+class Directory(Changes):
     def __init__(self, derive: Kernel[[State]]) -> None:
-        self.state = new_state()
+        super().__init__()
         self.library = ShapeLibrary(self.state.geometry)
         self.motions = MotionLibrary(self.state.motions)
         self.time_groups: dict[str, int] = {}  # their rows in `time_scales`
@@ -34,12 +35,6 @@ class Directory:
         """A weak reference."""
         self.stepping = False
         self.alpha = 1.0
-        self.rebuilt = False
-        """Set by any edit that may call for more kernels."""
-        self.disturbed = False
-        """Set by any edit at all, so that the scheduler can tell whether a system made one."""
-        self.moved = False
-        """Whether the running step has moved the bodies."""
         self.moment = 0
         """It rises whenever stages have run since Python last could."""
         self.derive = derive
@@ -50,22 +45,16 @@ class Directory:
         self.names: dict[int, str] = {}  # by id
         self.data: dict[int, Any] = {}  # by id
         self.handles: dict[int, Entity] = {}  # by id; made on demand
-        self.journals: dict[int, set[int]] = {}
-        """Each is given the id of every entity that comes, goes, or gains or loses a component."""
         self.before_snapshot: dict[int, Callable[[], None]] = {}
         """Each brings in the changes that wait outside the world, before a snapshot is taken or restored."""
         self.after_restore: dict[int, Callable[[], None]] = {}
         self.arrays = Arrays(self)
         self.spawning = Spawning()
         self._moved_dt = 0.0
-        self._loads_step = 0
-        self.loads_before: list[tuple[Slots, NDArray[Any]]] = []
-        """The loads that systems added to in the step `_loads_step`, before its move."""
         self._members = 0  # of the state, when `_tables` was made
         self._tables: dict[str, Table[Any]] = {}
         self._per_slot: list[Table[Any]] = []
         self._defaults: dict[type[Component], NDArray[Any]] = {}
-        self._body_slots: NDArray[np.intp] | None = None
         self.adopt_members()
 
     def adopt_members(self) -> None:
@@ -86,10 +75,6 @@ class Directory:
     def settle(self) -> None:
         if self.state.underived.count:
             self.derive(self.state)
-
-    @property
-    def step_count(self) -> int:
-        return self.state.clock.step_count
 
     @property
     def time(self) -> float:
@@ -115,55 +100,6 @@ class Directory:
         if slots > len(self.state.entities.data):
             for table in self._per_slot:
                 table.reserve(slots)
-
-    def touch(self, slots: Slots, edit: int) -> None:
-        """Note an edit, for the next step to catch up with. `slots` has no repeats."""
-        state, self.disturbed = self.state, True
-        if edit & REBUILD:
-            edit, self.rebuilt = edit | UNDERIVED, True
-        if isinstance(slots, int):
-            (before,) = EDITS.get(state.entities, slots)
-            if new := edit & ~before:
-                edited, underived = state.edited.count, state.underived.count
-                try:
-                    if not before:
-                        state.edited.append(slots)
-                    if new & UNDERIVED:
-                        state.underived.append(slots)
-                    EDITS.set(state.entities, slots, (before | edit,))
-                except KeyboardInterrupt:  # the flags must say which lists have the slot
-                    state.edited.count, state.underived.count = edited, underived
-                    EDITS.set(state.entities, slots, (before,))
-                    raise
-        else:
-            slots, edits = np.asarray(slots), state.entities.data["edits"]
-            before = edits[slots]
-            state.edited.extend(slots[before == 0])
-            state.underived.extend(slots[edit & ~before & UNDERIVED != 0])
-            edits[slots] = before | edit
-
-    def note_force(self, slot: int) -> None:
-        self.state.forced.append(slot)
-
-    def load_once(self, slots: Slots, loads: Any) -> None:
-        """Add a system's forces and torques, six numbers for each slot."""
-        once = self.state.forces.data["once"]
-        if self._loads_step != self.step_count:
-            self._loads_step, self.loads_before = self.step_count, []
-        if not self.moved:
-            self.loads_before.append((slots, once[slots].copy()))
-        once[slots] += loads
-
-    def take_back_loads(self) -> None:
-        """The step is not taken, and the systems will give theirs again."""
-        while self.loads_before and self._loads_step == self.step_count:
-            slots, before = self.loads_before.pop()
-            self.state.forces.data["once"][slots] = before
-
-    def note_change(self, ids: list[int]) -> None:
-        self._body_slots = None
-        for journal in list(self.journals.values()):
-            journal.update(ids)
 
     def vet(self, slot: int, proposed: Encoded) -> None:
         """Refuse stored values that are fine alone, but not together with the entity's others."""
@@ -224,15 +160,6 @@ class Directory:
     def entity_at(self, slot: int) -> Entity | None:
         (identity,) = ENTITY_ID.get(self.state.entities, slot)
         return self.entity(identity) if identity in self.slots else None
-
-    @property
-    def body_slots(self) -> NDArray[np.intp]:
-        """The slots of all entities with a transform, in the order of their ids."""
-        if self._body_slots is None:
-            rows = self.state.entities.used
-            slots = np.flatnonzero(rows["components"] & BODY)
-            self._body_slots = slots[np.argsort(rows["id"][slots], kind="stable")]
-        return self._body_slots
 
     def drop_unused_shapes(self) -> None:
         """And motions. Call it only when every row that was handed out is in its column."""

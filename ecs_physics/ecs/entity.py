@@ -8,10 +8,10 @@ from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Identity
-from ecs_physics.ecs.state import State
+from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.kernel.values import flatten
 from ecs_physics.tuning import RELEASE_SHARE
-from ecs_physics.validation.checks import Array, BadValueError, frozen
+from ecs_physics.validation.checks import FLAG, Array, BadValueError, frozen
 
 if TYPE_CHECKING:
     from ecs_physics.components.area import Area
@@ -88,6 +88,18 @@ class Entity(Identity):
     def data(self, value: Any) -> None:
         self._live_slot()
         self._owner.data[self._id] = value
+
+    @property
+    def enabled(self) -> bool:
+        """False parks it, for a pool: it keeps its values, but is still, untouched and unseen, and costs nothing."""
+        return not self._owner.state.entities[self._live_slot()].parked
+
+    @enabled.setter
+    def enabled(self, value: bool) -> None:
+        if FLAG.check(value, "enabled", subject="Entity") != self.enabled:
+            self._owner.state.entities[self._slot].parked = not value
+            self._owner.touch(self._slot, REBUILD)
+            self._owner.note_change([self._id])
 
     @property
     def contacts(self) -> list[Contact]:

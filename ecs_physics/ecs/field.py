@@ -73,7 +73,7 @@ class Field(Generic[T]):
             self._cell, self._is_vector = Cell(row, self.name), isinstance(self.rule, Vector)
             self._table, self._dense = cls._tables[0], dense
             self._read_by = cls
-            self._written_by = cls if alone and not self.vetted else None
+            self._written_by = cls if alone and not self.vetted and self.name != "rotation" else None
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name

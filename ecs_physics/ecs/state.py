@@ -48,6 +48,8 @@ REBUILD = 2
 """An edit that may change its mass, its bounds, whom it touches or how."""
 UNDERIVED = 4
 """Its mass and bounds have not been worked out since the last edit."""
+SLEEP = 8
+"""Its last edit was to put it to sleep."""
 
 
 class EntityRow(Row):
@@ -56,6 +58,7 @@ class EntityRow(Row):
     edits: int
     stepped: bool  # whether a step has seen it
     despawned: bool  # since the last step, which will free the slot
+    parked: bool  # it is not `enabled`
 
 
 ENTITY_ID, COMPONENT_BITS, EDITS = (Cell(EntityRow, name) for name in ("id", "components", "edits"))

@@ -1,0 +1,90 @@
+"""What users have changed in a world, for the step and the queries to catch up with."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.ecs.state import BODY, EDITS, REBUILD, SLEEP, UNDERIVED, new_state
+from ecs_physics.kernel.tables import Slots
+
+
+class Changes:
+    def __init__(self) -> None:
+        self.state = new_state()
+        self.rebuilt = False
+        """Set by any edit that may call for more kernels."""
+        self.disturbed = False
+        """Set by any edit at all, so that the scheduler can tell whether a system made one."""
+        self.moved = False
+        """Whether the running step has moved the bodies."""
+        self.journals: dict[int, set[int]] = {}
+        """Each is given the id of every entity that comes, goes, or gains or loses a component."""
+        self.loads_before: list[tuple[Slots, NDArray[Any]]] = []
+        """The loads that systems added to in the step `_loads_step`, before its move."""
+        self._loads_step = 0
+        self._body_slots: NDArray[np.intp] | None = None
+
+    @property
+    def step_count(self) -> int:
+        return self.state.clock.step_count
+
+    def touch(self, slots: Slots, edit: int) -> None:
+        """Note an edit, for the next step to catch up with. `slots` has no repeats."""
+        if not edit:
+            return
+        state, self.disturbed = self.state, True
+        if edit & REBUILD:
+            edit, self.rebuilt = edit | UNDERIVED, True
+        if isinstance(slots, int):
+            (before,) = EDITS.get(state.entities, slots)
+            if (new := edit & ~before) or before & SLEEP:
+                edited, underived = state.edited.count, state.underived.count
+                try:
+                    if not before:
+                        state.edited.append(slots)
+                    if new & UNDERIVED:
+                        state.underived.append(slots)
+                    EDITS.set(state.entities, slots, (before & ~SLEEP | edit,))
+                except KeyboardInterrupt:  # the flags must say which lists have the slot
+                    state.edited.count, state.underived.count = edited, underived
+                    EDITS.set(state.entities, slots, (before,))
+                    raise
+        else:
+            slots, edits = np.asarray(slots), state.entities.data["edits"]
+            before = edits[slots]
+            state.edited.extend(slots[before == 0])
+            state.underived.extend(slots[edit & ~before & UNDERIVED != 0])
+            edits[slots] = before & ~SLEEP | edit
+
+    def note_force(self, slot: int) -> None:
+        self.state.forced.append(slot)
+
+    def load_once(self, slots: Slots, loads: Any) -> None:
+        """Add a system's forces and torques, six numbers for each slot."""
+        once = self.state.forces.data["once"]
+        if self._loads_step != self.step_count:
+            self._loads_step, self.loads_before = self.step_count, []
+        if not self.moved:
+            self.loads_before.append((slots, once[slots].copy()))
+        once[slots] += loads
+
+    def take_back_loads(self) -> None:
+        """The step is not taken, and the systems will give theirs again."""
+        while self.loads_before and self._loads_step == self.step_count:
+            slots, before = self.loads_before.pop()
+            self.state.forces.data["once"][slots] = before
+
+    def note_change(self, ids: list[int]) -> None:
+        self._body_slots = None
+        for journal in list(self.journals.values()):
+            journal.update(ids)
+
+    @property
+    def body_slots(self) -> NDArray[np.intp]:
+        """The slots of all entities with a transform, in the order of their ids."""
+        if self._body_slots is None:
+            rows = self.state.entities.used
+            slots = np.flatnonzero(rows["components"] & BODY)
+            self._body_slots = slots[np.argsort(rows["id"][slots], kind="stable")]
+        return self._body_slots
