@@ -40,9 +40,8 @@ from ecs_physics.ecs.joint_fields import AxesField, PartField
 from ecs_physics.ecs.references import BodyReference
 from ecs_physics.ecs.registry import register
 from ecs_physics.ecs.state import WAKE, State
-from ecs_physics.kernel.cells import Cell, floats_for
 from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import (
@@ -60,6 +59,7 @@ from ecs_physics.kernel.maths import (
     relative,
     rotate,
 )
+from ecs_physics.kernel.objects import Object, Python, new_real
 from ecs_physics.kernel.tables import Row, Slots, Span
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
@@ -106,13 +106,7 @@ class JointRow(Row):
     axis: Vec3
 
 
-class _Reading(Row):
-    angles: Vec3  # rad; the twist with its whole turns, and the two swings
-    along: float  # m; the axis
-    distance: float  # m
-
-
-_BODIES, _ReadingFloats = Cell(JointRow, "a", "b"), floats_for(_Reading)
+ANGLE, SWING, TRAVEL = range(3)
 
 
 @helper
@@ -126,15 +120,22 @@ def _world_frames(host: Host, row: JointRow) -> tuple[Pose, Pose]:
     return attach(a, row.frame_a), attach(b, row.frame_b)
 
 
-@kernel
-def read_joint(state: State, slot: int, slot_a: int, slot_b: int, reading: _Reading) -> None:
-    a = attach(_body_pose(state, slot_a), state.joints[slot].frame_a)
-    b = attach(_body_pose(state, slot_b), state.joints[slot].frame_b)
-    base, tip = select(slot_b != 0, a, b), select(slot_b != 0, b, a)
+@helper
+def joint_reading(state: State, slot: int, which: int) -> float:
+    row = state.joints[slot]
+    base = attach(_body_pose(state, row.base), select(row.b != 0, row.frame_a, row.frame_b))
+    tip = attach(_body_pose(state, row.tip), select(row.b != 0, row.frame_b, row.frame_a))
     angles, between = twist_and_swing(base.rotation, tip.rotation)[0], tip.position - base.position
-    reading.angles = Vec3(whole_angle(wound(state.joint_constraints[slot].winding, angles.x)), angles.y, angles.z)
-    reading.along = dot(between, rotate(base.rotation, X_AXIS))
-    reading.distance = length(between)
+    if which == TRAVEL:
+        return length(between) if row.type == DISTANCE else dot(between, rotate(base.rotation, X_AXIS))
+    if which == SWING:
+        return length(Vec3(0.0, angles.y, angles.z))
+    return whole_angle(wound(state.joint_constraints[slot].winding, angles.x))
+
+
+@direct
+def read_joint(python: Python, state: State, slot: int, which: int) -> Object:
+    return new_real(python, joint_reading(state, slot, which))
 
 
 class _Type(ChoiceField):
@@ -258,17 +259,17 @@ class Joint(Component):
     @property
     def angle(self) -> float:
         """How far it has turned about its axis, in radians, counting whole turns."""
-        return self._reading()[0]
+        return self._reading(ANGLE)
 
     @property
     def swing(self) -> float:
         """The angle between the two bodies' axes, in radians."""
-        return math.hypot(*self._reading()[1:3])
+        return self._reading(SWING)
 
     @property
     def travel(self) -> float:
         """How far it has slid along its axis, or a distance joint's present length, in metres."""
-        return self._reading()[4 if self.type == "distance" else 3]
+        return self._reading(TRAVEL)
 
     @property
     def force(self) -> Array:
@@ -280,13 +281,9 @@ class Joint(Component):
         """The same, about the anchor, in N m."""
         return frozen(self._live_host().state.joint_constraints.get("reaction", self._slot)[3:])
 
-    def _reading(self) -> Sequence[float]:
-        """The numbers of a `_Reading`."""
-        host, reading = self._live_host(), _ReadingFloats()
-        joints = host.state.joints
-        a, b = _BODIES.get(joints.rows, joints.row_of(self._slot))
-        read_joint(host.state, self._slot, host.slot_of(a), host.slot_of(b), reading)
-        return reading  # type: ignore[no-any-return]
+    def _reading(self, which: int) -> float:
+        host: Any = self._live_host()
+        return read_joint.call(host.address, self._slot, which)  # type: ignore[no-any-return]
 
     def _values(self) -> dict[str, Any]:
         return {"type": self.type} | super()._values()

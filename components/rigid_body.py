@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.components import loads
 from ecs_physics.components.collider import check_may_be_dynamic, proposed_kinds
+from ecs_physics.components.loads import FORCE, IMPULSE, TORQUE, apply
 from ecs_physics.components.sleeping import put_to_sleep
 from ecs_physics.components.transform import pose_of, with_changes
-from ecs_physics.components.velocity import ARRIVED, STEERING, VELOCITIES, stop_unless_moving
-from ecs_physics.dynamics.body import DYNAMIC, BodyRow, MassRow, world_inverse_inertia
-from ecs_physics.dynamics.forces import ForceRow
+from ecs_physics.components.velocity import ARRIVED, STEERING, stop_unless_moving
+from ecs_physics.dynamics.body import BodyRow
 from ecs_physics.dynamics.joint_parts import AXES, FRAME, frame_of, pose_in
 from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.field import Field
@@ -22,14 +23,13 @@ from ecs_physics.ecs.state import EDITS, SLEEP, WAKE
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.layouts import Long
-from ecs_physics.kernel.maths import Pose, Symmetric, Vec3, cross
+from ecs_physics.kernel.maths import Pose, Symmetric, Vec3
 from ecs_physics.kernel.tables import Row
-from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, Rule, VectorLike
 
 RIGID_BODY = 1 << 4
-LOAD = checks.Vector(-1e18, 1e18)
+LOAD = loads.LOAD
 _ENTRIES = np.array([[0, 5, 4], [5, 1, 3], [4, 3, 2]])  # where a `Symmetric` keeps each entry of its matrix
 
 
@@ -53,15 +53,13 @@ class TargetRow(Row):
     arrival: Long  # the step that ends there; 0 for the last of the next call
 
 
-_LINEAR, _ANGULAR = 0, 3  # where each begins among the numbers of a `Spatial`
-_ASKED, _MOTION, _AWAKE_ROW = Cell(ForceRow, "asked"), Cell(BodyRow, "motion"), Cell(BodyRow, "row")
-_MASS, _FREE_AXES = Cell(MassRow, "mass"), Cell(MassRow, "free_axes")
+_AWAKE_ROW = Cell(BodyRow, "row")
 
 
 class _MassField(Field[Any]):
     """Unset, it reads as what the engine derived."""
 
-    worked_out = True
+    worked_out = is_numbers = True
 
     def __init__(self, rule: Rule, derived: str, doc: str) -> None:
         super().__init__(Maybe(rule), None, doc)
@@ -92,6 +90,8 @@ class _Inertia(Rule):
 
 
 class _InertiaField(_MassField):
+    is_numbers = False
+
     def encode(self, host: Host, plain: Any) -> Any:
         if plain is None:
             return np.nan
@@ -189,32 +189,15 @@ class RigidBody(Component):
 
     def apply_force(self, force: VectorLike, point: VectorLike | None = None) -> None:
         """Push with `force` (N) at a world `point`, or the centre of mass, for the whole next `step` or `advance`."""
-        host = self._live_host()
-        linear = LOAD.check(force, "force", subject="apply_force")
-        if point is not None:
-            self._add_load(host, _ANGULAR, tuple(flatten(self._moment(host, linear, point, "apply_force"))))
-        self._add_load(host, _LINEAR, linear)
+        apply(self._live_host(), self._slot, FORCE, force, point)
 
     def apply_torque(self, torque: VectorLike) -> None:
         """Turn with `torque` (N m, world space) for the whole next `step` or `advance`."""
-        angular = LOAD.check(torque, "torque", subject="apply_torque")
-        self._add_load(self._live_host(), _ANGULAR, angular)
+        apply(self._live_host(), self._slot, TORQUE, torque, None)
 
     def apply_impulse(self, impulse: VectorLike, point: VectorLike | None = None) -> None:
         """Change the velocity at once by `impulse` (N s) at a world `point`, or the centre of mass."""
-        host = self._live_host()
-        x, y, z = linear = LOAD.check(impulse, "impulse", subject="apply_impulse")
-        moment = None if point is None else self._moment(host, linear, point, "apply_impulse")
-        state, slot = host.state, self._slot
-        host.settle()
-        if _MOTION.get(state.bodies, slot)[0] == DYNAMIC:
-            (mass,), free = _MASS.get(state.masses, slot), _FREE_AXES.get(state.masses, slot)
-            change = x * free[0] / mass, y * free[1] / mass, z * free[2] / mass
-            VELOCITIES.add_vector(state.velocities, slot, _LINEAR, change)
-            if moment is not None:
-                inverse_inertia = world_inverse_inertia(state.masses[slot], state.bodies[slot].rotation)
-                state.velocities[slot].angular += inverse_inertia @ moment
-            host.touch(slot, WAKE)
+        apply(self._live_host(), self._slot, IMPULSE, impulse, point)
 
     def move_to(self, position: VectorLike | None = None, rotation: VectorLike | None = None) -> None:
         """Drive a kinematic body to a world pose over the next `step` or `advance`, pushing what is in its way."""
@@ -227,21 +210,6 @@ class RigidBody(Component):
         row.pose, velocity.steering = with_changes(before, position, rotation), STEERING
         row.arrival = host.step_count + 1 if host.stepping else 0
         self.wake()
-
-    def _moment(self, host: Host, linear: tuple[float, ...], point: VectorLike, call: str) -> Vec3:
-        """About the centre of mass."""
-        where = Vec3(*checks.POSITION.check(point, "point", subject=call))
-        host.settle()
-        return cross(where - host.state.bodies[self._slot].centre, Vec3(*linear))
-
-    def _add_load(self, host: Host, part: int, vector: tuple[float, ...]) -> None:
-        slot = self._slot
-        if host.stepping:
-            host.load_once(slot, (*vector, 0.0, 0.0, 0.0) if part == _LINEAR else (0.0, 0.0, 0.0, *vector))
-        else:
-            _ASKED.add_vector(host.state.forces, slot, part, vector)
-            host.note_force(slot)
-        host.touch(slot, WAKE)
 
     @classmethod
     def _check_entity(cls, host: Host, slot: int, proposed: Encoded) -> None:

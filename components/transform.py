@@ -1,6 +1,6 @@
 """The `Transform` component."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +9,21 @@ from ecs_physics.components.collider import COLLIDER
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
+from ecs_physics.ecs.places import DECLINED, HANDLE_KERNELS, write_field
 from ecs_physics.ecs.registry import register, with_hook
-from ecs_physics.ecs.state import WAKE, State
+from ecs_physics.ecs.state import REBUILD, WAKE, State
 from ecs_physics.geometry.shapes.baked import CAPSULE, CONE, CYLINDER, SPHERE
 from ecs_physics.geometry.shapes.library import to_pose
-from ecs_physics.kernel.cells import Cell, floats_for
+from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select, sqrt
 from ecs_physics.kernel.layouts import Long
+from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import Y_AXIS, Pose, Quat, Vec3, dot, rotate, squared
-from ecs_physics.kernel.tables import Row, Slots
+from ecs_physics.kernel.objects import Numbers, Object, Python, as_real, new_real, new_tuple, quaternion_in, vector_in
+from ecs_physics.kernel.tables import Row, Slots, address_of
 from ecs_physics.kernel.values import assemble, flatten
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import POSITION, ROTATION, Array, VectorLike
@@ -36,12 +40,7 @@ class TransformRow(Row):
     moved_in: Long  # the last step that changed the pose; a teleport counts towards the coming step
 
 
-class _PoseRow(Row):
-    pose: Pose
-
-
 _POSE, _PAST = Cell(TransformRow, "position", "rotation"), Cell(TransformRow, "previous", "moved_in")
-_PoseFloats = floats_for(_PoseRow)
 
 
 @helper
@@ -81,13 +80,6 @@ def turns_on_the_spot(state: State, slot: int, rotation: Quat) -> bool:
     return _ROUND >> state.geometry.shapes[collider.shape].kind & 1 == 1 and squared(tilt) < 1e-24
 
 
-@helper
-def turn_on_the_spot(state: State, slot: int, rotation: Quat) -> None:
-    transform = state.transforms[slot]
-    transform.rotation = state.bodies[slot].rotation = rotation
-    transform.previous = Pose(transform.previous.position, rotation)
-
-
 @formula
 def blend(start: Pose, end: Pose, share: float) -> Pose:
     """A `share` of the way. Rotations go the shorter way, by a normalised mean."""
@@ -111,9 +103,37 @@ def pose_to_draw(state: State, slot: int, alpha: float) -> Pose:
     return blend(pose_of(transform), transform.previous, back)
 
 
+@direct
+def interpolate_pose(python: Python, state: State, slot: int, alpha: Object) -> Object:
+    pose = pose_to_draw(state, slot, as_real(python, alpha))
+    at, turn = pose.position, pose.rotation
+    x, y, z = new_real(python, turn.vector.x), new_real(python, turn.vector.y), new_real(python, turn.vector.z)
+    position = new_tuple(python, (new_real(python, at.x), new_real(python, at.y), new_real(python, at.z)))
+    return new_tuple(python, (position, new_tuple(python, (x, y, z, new_real(python, turn.w)))))
+
+
+@helper
+def _jump(state: State, slot: int, pose: Pose) -> int:
+    """`teleport`, unless a team has to follow."""
+    if state.teams[slot].master:
+        return DECLINED
+    state.transforms[slot].previous, state.transforms[slot].moved_in = pose, state.clock.step_count + 1
+    return REBUILD
+
+
 @kernel
-def interpolate_pose(state: State, slot: int, alpha: float, result: _PoseRow) -> None:
-    result.pose = pose_to_draw(state, slot, alpha)
+def before_position(state: State, slot: int, numbers: Numbers) -> int:
+    return _jump(state, slot, Pose(vector_in(numbers), state.transforms[slot].rotation))
+
+
+@kernel
+def before_rotation(state: State, slot: int, numbers: Numbers) -> int:
+    transform, rotation = state.transforms[slot], quaternion_in(numbers)
+    if turns_on_the_spot(state, slot, rotation):
+        state.bodies[slot].rotation = rotation
+        transform.previous = Pose(transform.previous.position, rotation)
+        return WAKE
+    return _jump(state, slot, Pose(transform.position, rotation))
 
 
 @register("transform", TransformRow, table="transforms", bit=TRANSFORM, dense=True)
@@ -122,8 +142,12 @@ class Transform(Component):
 
     __slots__ = ()
 
-    position = Field[Array](checks.MOVING_POSITION, (0.0, 0.0, 0.0), "The origin of the shape, in metres.")
-    rotation = Field[Array](checks.ROTATION, (0.0, 0.0, 0.0, 1.0), "A quaternion [x, y, z, w], normalised on entry.")
+    position = Field[Array](
+        checks.MOVING_POSITION, (0.0, 0.0, 0.0), "The origin of the shape, in metres.", effect=before_position
+    )
+    rotation = Field[Array](
+        checks.ROTATION, (0.0, 0.0, 0.0, 1.0), "A quaternion [x, y, z, w], normalised on entry.", effect=before_rotation
+    )
 
     def __init__(self, position: VectorLike = (0.0, 0.0, 0.0), rotation: VectorLike = (0.0, 0.0, 0.0, 1.0)) -> None:
         super().__init__(position=position, rotation=rotation)
@@ -131,22 +155,18 @@ class Transform(Component):
     @property
     def interpolated(self) -> "Transform":
         """The pose to draw: between the last two steps, as far as `advance` has got. A copy, not a handle."""
-        host = self._live_host()
-        pose = _PoseFloats()
-        interpolate_pose(host.state, self._slot, host.alpha, pose)
-        return Transform._holding({"position": tuple(pose[:3]), "rotation": tuple(pose[3:])})
+        host: Any = self._live_host()
+        position, rotation = interpolate_pose.call(host.address, self._slot, host.alpha)
+        return Transform._holding({"position": position, "rotation": rotation})
 
     @classmethod
     def _assign(cls, host: Host, slots: Slots, field: Field[Any], stored: Any) -> None:
-        if field is cls._fields["rotation"] and host.state.characters.ever_used:
-            every = np.atleast_1d(slots)
+        if field.effect is before_rotation and host.state.characters.ever_used:  # some may turn on the spot
+            load(HANDLE_KERNELS)
+            every, place = np.atleast_1d(slots), cast(Any, host).places.row(field)
             rotations, jumping = np.broadcast_to(stored, (len(every), 4)), np.ones(len(every), bool)
             for row in np.flatnonzero(host.state.characters.index.data[every]).tolist():
-                slot, rotation = every.item(row), assemble(Quat, iter(rotations[row].tolist()))
-                if turns_on_the_spot(host.state, slot, rotation):
-                    turn_on_the_spot(host.state, slot, rotation)
-                    host.touch(slot, WAKE)
-                    jumping[row] = False
+                jumping[row] = not write_field.call(address_of(place), every.item(row), rotations[row])
             slots, stored = every[jumping], rotations[jumping]
         super()._assign(host, slots, field, stored)
 

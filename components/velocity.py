@@ -6,10 +6,12 @@ from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import can_move, register
-from ecs_physics.ecs.state import WAKE
+from ecs_physics.ecs.state import WAKE, State
 from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.maths import Spatial, Vec3
+from ecs_physics.kernel.objects import Numbers
 from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Array, VectorLike
@@ -34,6 +36,12 @@ def spatial_of(velocity: VelocityRow) -> Spatial:
     return Spatial(velocity.linear, velocity.angular)
 
 
+@kernel
+def before_velocity(state: State, slot: int, numbers: Numbers) -> int:
+    state.velocities[slot].steering = FREE
+    return WAKE
+
+
 def stop_unless_moving(host: Host, slot: int) -> None:
     """Once it has lost what moved it."""
     if not can_move(host, slot):
@@ -47,8 +55,8 @@ class Velocity(Component):
 
     __slots__ = ()
 
-    linear = Field[Array](_RATE, (0.0, 0.0, 0.0), "Of the centre of mass, in m/s.", WAKE)
-    angular = Field[Array](_RATE, (0.0, 0.0, 0.0), "Axis times rate, in rad/s.", WAKE)
+    linear = Field[Array](_RATE, (0.0, 0.0, 0.0), "Of the centre of mass, in m/s.", WAKE, effect=before_velocity)
+    angular = Field[Array](_RATE, (0.0, 0.0, 0.0), "Axis times rate, in rad/s.", WAKE, effect=before_velocity)
 
     def __init__(self, linear: VectorLike = (0.0, 0.0, 0.0), angular: VectorLike = (0.0, 0.0, 0.0)) -> None:
         super().__init__(linear=linear, angular=angular)

@@ -1,7 +1,9 @@
 """Every kernel of the engine, for compiling ahead."""
 
+from ecs_physics.components import loads
 from ecs_physics.components.joint import read_joint
 from ecs_physics.components.transform import interpolate_pose
+from ecs_physics.ecs.places import HANDLE_KERNELS
 from ecs_physics.kernel import workers
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
@@ -15,7 +17,11 @@ from ecs_physics.systems.pipeline import pipeline
 def all_kernels() -> list[Kernel[...]]:
     stepping = [each.kernel for stage in pipeline() for each, _ in passes_of(stage)]
     reading: list[Kernel[...]] = [interpolate_pose, interpolate_poses, read_joint]
-    return list(dict.fromkeys([*searcher.KERNELS, *reading, *stepping, drive, *workers.KERNELS]))
+    return list(
+        dict.fromkeys(
+            [*searcher.KERNELS, *reading, *stepping, drive, *workers.KERNELS, *HANDLE_KERNELS, *loads.KERNELS]
+        )
+    )
 
 
 def warmup() -> None:

@@ -4,9 +4,13 @@ A force applied between calls lasts for the whole of the next `step` or `advance
 is too short to be stepped yet is carried over as impulse, so the effect does not depend on the frame rate.
 """
 
-import numpy as np
+from typing import Annotated, Any
 
-from ecs_physics.kernel.maths import Spatial
+from ecs_physics.kernel.decorators import formula
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import absolute
+from ecs_physics.kernel.layouts import Role
+from ecs_physics.kernel.maths import ONES, STILL, Spatial, largest
 from ecs_physics.kernel.tables import Row, Table
 
 
@@ -17,20 +21,50 @@ class ForceRow(Row):
     carried: Spatial  # N s and N m s; owed for time that has not been stepped
 
 
-def hold_forces(forces: Table[ForceRow], listed: Table[int], seconds: float, stepped: float, left: float) -> None:
+@formula
+def is_nothing(load: Spatial) -> bool:
+    return largest(absolute(load.linear) + absolute(load.angular)) == 0.0
+
+
+class _Forces(Row):
+    rows: Annotated[Table[ForceRow], Role.LASTING]
+
+
+class _Listed(Row):
+    slots: Annotated[Table[int], Role.LASTING]
+
+
+@kernel
+def hold(forces: _Forces, listed: _Listed, seconds: float, stepped: float, left: float) -> None:
     """Start a call that lasts `seconds`, steps for `stepped`, and leaves the last `left` of them unstepped."""
-    slots, rows = np.unique(listed.used), forces.data
-    asked = rows["asked"][slots]
-    if stepped:
-        rows["held"][slots] = (rows["carried"][slots] + asked * (seconds - left)) / stepped
-        rows["carried"][slots] = asked * left
-    else:
-        rows["carried"][slots] += asked * seconds
-    rows["asked"][slots] = 0
+    slots, kept = listed.slots, 0
+    for index in range(slots.count):  # `held` is zero between calls, so it can mark those that are listed twice
+        row = forces.rows[slots[index]]
+        slots[kept] = slots[index]
+        kept += row.held.linear.x == 0.0
+        row.held = Spatial(ONES, ONES)
+    slots.count = kept
+    for index in range(kept):
+        row = forces.rows[slots[index]]
+        if stepped:
+            row.held = (row.carried + row.asked * (seconds - left)) / stepped
+            row.carried = row.asked * left
+        else:
+            row.held = STILL
+            row.carried += row.asked * seconds
+        row.asked = STILL
 
 
-def release_forces(forces: Table[ForceRow], listed: Table[int]) -> None:
-    slots, rows = np.unique(listed.used), forces.data
-    rows["held"][slots] = 0
-    listed.count = 0
-    listed.extend(slots[rows["carried"][slots].any(axis=1)])
+@kernel
+def release(forces: _Forces, listed: _Listed) -> None:
+    slots, kept = listed.slots, 0
+    for index in range(slots.count):
+        row = forces.rows[slots[index]]
+        row.held = STILL
+        slots[kept] = slots[index]
+        kept += not (is_nothing(row.carried) and is_nothing(row.asked))
+    slots.count = kept
+
+
+hold_forces: Any = hold
+release_forces: Any = release

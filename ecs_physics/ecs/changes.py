@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.ecs.field import Places
 from ecs_physics.ecs.state import BODY, EDITS, REBUILD, SLEEP, UNDERIVED, new_state
-from ecs_physics.kernel.tables import Slots
+from ecs_physics.ecs.touching import LoadLog
+from ecs_physics.kernel.tables import Slots, address_of
 
 
 class Changes:
@@ -20,9 +22,9 @@ class Changes:
         """Whether the running step has moved the bodies."""
         self.journals: dict[int, set[int]] = {}
         """Each is given the id of every entity that comes, goes, or gains or loses a component."""
-        self.loads_before: list[tuple[Slots, NDArray[Any]]] = []
-        """The loads that systems added to in the step `_loads_step`, before its move."""
-        self._loads_step = 0
+        self.loads_before = LoadLog.allocate()
+        self.address, self.log_address = address_of(self.state), address_of(self.loads_before)
+        self.places = Places(self)
         self._body_slots: NDArray[np.intp] | None = None
 
     @property
@@ -60,20 +62,24 @@ class Changes:
     def note_force(self, slot: int) -> None:
         self.state.forced.append(slot)
 
-    def load_once(self, slots: Slots, loads: Any) -> None:
+    def load_once(self, slots: Any, loads: Any) -> None:
         """Add a system's forces and torques, six numbers for each slot."""
-        once = self.state.forces.data["once"]
-        if self._loads_step != self.step_count:
-            self._loads_step, self.loads_before = self.step_count, []
+        once, log = self.state.forces.data["once"], self.loads_before
+        if log.step != self.step_count:
+            log.step, log.entries.count = self.step_count, 0
         if not self.moved:
-            self.loads_before.append((slots, once[slots].copy()))
+            entries = np.zeros(len(slots), log.entries.data.dtype)
+            entries["slot"], entries["once"] = slots, once[slots]
+            log.entries.extend(entries)
         once[slots] += loads
 
     def take_back_loads(self) -> None:
         """The step is not taken, and the systems will give theirs again."""
-        while self.loads_before and self._loads_step == self.step_count:
-            slots, before = self.loads_before.pop()
-            self.state.forces.data["once"][slots] = before
+        if self.loads_before.step == self.step_count:
+            entries = self.loads_before.entries.used
+            slots, firsts = np.unique(entries["slot"], return_index=True)
+            self.state.forces.data["once"][slots] = entries["once"][firsts]
+        self.loads_before.clear()
 
     def note_change(self, ids: list[int]) -> None:
         self._body_slots = None

@@ -1,25 +1,33 @@
 """A field of a component: the descriptor that checks, stores and presents one value."""
 
+import weakref
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.host import Host
+from ecs_physics.ecs.places import (
+    ALWAYS,
+    HANDLE_KERNELS,
+    IF_SAME,
+    REALS,
+    Place,
+    place_in,
+    read_field,
+    take_limits,
+    write_field,
+)
 from ecs_physics.ecs.state import REBUILD
 from ecs_physics.geometry.shapes.descriptions import to_json
-from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.interrupts import uninterrupted
-from ecs_physics.kernel.layouts import NumbersLayout
-from ecs_physics.kernel.tables import Row, fields_of
+from ecs_physics.kernel.jit import Kernel
+from ecs_physics.kernel.tables import address_of
 from ecs_physics.validation.checks import (
     Choice,
-    Flag,
     InputError,
     Maybe,
-    Number,
     Rule,
-    Vector,
     frozen,
 )
 
@@ -27,13 +35,6 @@ if TYPE_CHECKING:
     from ecs_physics.ecs.component import Component
 
 T = TypeVar("T")
-
-
-def _format_for(rule: Rule) -> str | None:
-    """That of a column that holds just what the rule parses to."""
-    if isinstance(rule, Vector):
-        return f"{rule.size}d"
-    return "1d" if isinstance(rule, Number) else "1?" if isinstance(rule, Flag) else None
 
 
 @uninterrupted
@@ -50,33 +51,51 @@ class Field(Generic[T]):
     in_row = True  # whether spawning writes it to its column; else the component's `_attached` acts on it
     worked_out = False  # whether, if unset, it reads as something that only a world knows
 
-    def __init__(self, rule: Rule, default: Any, doc: str, edit: int = REBUILD, *, vetted: bool = False) -> None:
-        """A `vetted` field's value may not go with the entity's other components; see `Component._check_entity`."""
+    is_numbers = False  # for a subclass: whether plain numbers are stored as given, and read as stored
+
+    def __init__(
+        self,
+        rule: Rule,
+        default: Any,
+        doc: str,
+        edit: int = REBUILD,
+        *,
+        vetted: bool = False,
+        effect: Kernel[...] | None = None,
+    ) -> None:
+        """A `vetted` field's value may not go with the entity's other components; see `Component._check_entity`.
+
+        An `effect` does on the short way what `Component._changed` does on the long one; see `places.Effect`.
+        """
         self.vetted = vetted
         self.rule = rule
         self.default = default
         self.__doc__ = doc
         self.edit = edit
-        self._cell: Any = None
-        self._read_by: type | None = None
-        self._written_by: type | None = None
+        self.effect = effect
+        self._rebuilds = bool(edit & REBUILD)
+        self._reads_as_stored = self.is_numbers or type(self) is Field
+        if effect:
+            HANDLE_KERNELS.append(effect)
 
-    def shorten(self, cls: type["Component"], row: type[Row], *, dense: bool, alone: bool) -> None:
-        """If it is nothing but numbers in a row, let this class's live handles go straight there.
+    def shorten(self, *_: Any, **__: Any) -> None:
+        pass
 
-        Writes do so only if its fields are each checked `alone`.
-        """
-        layout = fields_of(row)[self.name][0]
-        if type(self) is not Field or self._cell or not isinstance(layout, NumbersLayout) or layout.width:
-            return
-        if layout.format == _format_for(self.rule):
-            self._cell, self._is_vector = Cell(row, self.name), isinstance(self.rule, Vector)
-            self._table, self._dense = cls._tables[0], dense
-            self._read_by = cls
-            self._written_by = cls if alone and not self.vetted and self.name != "rotation" else None
+    def __set_name__(self, owner: type["Component"], name: str) -> None:
+        self.owner, self.name = owner, name
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
+    def place_in(self, host: Host) -> Place | None:
+        """If it has one, in this world."""
+        cls, own = self.owner, type(self)
+        place = place_in(host.state, cls._storage(host), self.name)
+        if place is None or self._reads_as_stored:
+            if place is not None and take_limits(place, self.rule):
+                hooked = _overrides(cls, "_changed") and self.name not in getattr(cls, "_inert", ()) and not self.effect
+                place.writable = IF_SAME if self.vetted or hooked or _overrides(cls, "_check_together") else ALWAYS
+                place.edit, place.effect = self.edit, self.effect.ready() if self.effect else 0
+            return place
+        is_decoded = place.kind != REALS and own.decode is not Field.decode
+        return place if is_decoded and own.read is Field.read and own.load is Field.load else None
 
     def encode(self, host: Host, plain: Any) -> Any:
         """May refuse, but changes nothing."""
@@ -121,11 +140,10 @@ class Field(Generic[T]):
     def __get__(self, handle: "Component | None", owner: type) -> Any:
         if handle is None:
             return self
-        if (slot := handle._slot) and self._read_by is handle._class:
-            table = getattr(handle._host.state, self._table)  # type: ignore[union-attr]
-            if not self._dense:
-                table, slot = table.rows, table.row_of(slot)
-            return self._cell.array(table, slot) if self._is_vector else self._cell.get(table, slot)[0]
+        host: Any = handle._host
+        place = (slot := handle._slot) and self.owner is handle._class and host.places[self]
+        if place and (stored := read_field.call(place, slot)) is not None:
+            return stored if self._reads_as_stored else self.present(self.decode(host, stored))
         if handle._host is None and self.worked_out and self.name not in handle._given:
             handle._spawn_if_waiting()
         if handle._host is None:
@@ -133,23 +151,11 @@ class Field(Generic[T]):
         return self.read(handle)
 
     def __set__(self, handle: "Component", value: Any) -> None:
-        if (slot := handle._slot) and self._written_by is handle._class:
-            try:
-                plain = self.rule.parse(value)
-            except InputError:
-                plain = None
-            if plain is not None and type(plain) is not np.ndarray:  # else the long way says what is wrong
-                host: Any = handle._host
-                table, row = getattr(host.state, self._table), slot
-                if not self._dense:
-                    table, row = table.rows, table.row_of(slot)
-                try:
-                    self._cell.set(table, row, plain if self._is_vector else (plain,))
-                    handle._changed(host, slot)
-                    host.touch(slot, self.edit)
-                except KeyboardInterrupt:  # holding it back would take longer than the write, so finish that now
-                    self._set_with_all_checks(handle, value)
-                    raise
+        host: Any = handle._host
+        if (slot := handle._slot) and self.owner is handle._class and (place := host.places[self]):
+            host.disturbed = True
+            host.rebuilt |= self._rebuilds
+            if write_field.call(place, slot, value):
                 return
         self._set_with_all_checks(handle, value)
 
@@ -166,6 +172,30 @@ class Field(Generic[T]):
             _write_whole(self, handle, stored)
         except InputError as error:
             raise error.inside(*() if error.path[:1] == (self.name,) else (self.name,), subject=subject) from None
+
+
+def _overrides(cls: type["Component"], hook: str) -> bool:
+    return sum(hook in vars(base) for base in cls.__mro__) > 1
+
+
+class Places(dict[Field[Any], int]):
+    """The address of each field's place in one world, or 0 for the long way."""
+
+    def __init__(self, host: Any) -> None:
+        self._host = weakref.proxy(host)
+        self._rows: dict[Field[Any], Place | None] = {}
+
+    def __missing__(self, field: Field[Any]) -> int:
+        if not write_field.address:
+            return 0
+        place = self.row(field)
+        self[field] = 0 if place is None else address_of(place)
+        return self[field]
+
+    def row(self, field: Field[Any]) -> Place | None:
+        if field not in self._rows:
+            self._rows[field] = field.place_in(self._host)
+        return self._rows[field]
 
 
 class ChoiceField(Field[Any]):

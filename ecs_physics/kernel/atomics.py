@@ -42,8 +42,8 @@ def pause() -> int:
     _compiled_only()
 
 
-def call(address: int, *arguments: int | Row) -> int:
-    """Call a kernel, or a C function of integers, by its address."""
+def call(address: int, *arguments: float | Row) -> int:
+    """Call a kernel, or a C function that returns an integer, by its address."""
     _compiled_only()
 
 

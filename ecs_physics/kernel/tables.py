@@ -206,6 +206,7 @@ class Row(metaclass=RowClass):
 
 
 def address_of(row: Row) -> int:
+    """Kernels can call it too."""
     return row._as_parameter_.value or 0
 
 
@@ -348,6 +349,11 @@ def scratch(cls: type[R]) -> R:
 def overlay(row: Row, cls: type[R]) -> R:
     """The memory from a row's start, seen as another class."""
     return cls(row._memory, row._offset)
+
+
+def at(address: int, cls: type[R]) -> R:
+    """The row at an address. Only a kernel can call this."""
+    raise NotImplementedError
 
 
 @helper

@@ -20,9 +20,22 @@ from ecs_physics.components.collider import ALL, Bits, layer_bits
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.views import WorldView
-from ecs_physics.geometry.shapes.descriptions import Plane, Shape, ShapeRule, Sphere, Surface, resolved
+from ecs_physics.geometry.shapes.descriptions import (
+    Box,
+    Capsule,
+    Cone,
+    Cylinder,
+    Plane,
+    Shape,
+    ShapeRule,
+    Sphere,
+    Surface,
+    resolved,
+)
 from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, length
+from ecs_physics.kernel.tables import address_of
+from ecs_physics.queries.quick import EVERYTHING, LONGEST_SWEEP, SHORTEST_RAY, packed_filter, quick_ray, quick_sweep
 from ecs_physics.queries.results import Deferred, Hit, Hits, Touch, Trace
 from ecs_physics.queries.searcher import Filter, Ray, Searcher
 from ecs_physics.validation import checks
@@ -40,7 +53,7 @@ from ecs_physics.validation.checks import (
 T = TypeVar("T")
 Mask = int | Iterable[str]
 Ignore = Entity | str | int | Iterable[Entity | str | int] | None
-LONGEST_SWEEP = 1e6
+_CONVEX = frozenset((Box, Capsule, Cone, Cylinder, Sphere))  # and quick to hash
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
 _EVERYTHING = Filter(ALL, (), areas=False, static=True)
 _POINT = Sphere(checks.LENGTH.low)
@@ -49,12 +62,11 @@ _SHAPE = ShapeRule()
 _REACH = checks.Number(0, math.inf)
 _AXIS, _ANGLE = checks.Direction(3, "axis"), checks.Number(-1e6, 1e6)
 _NO_DIRECTION = "must not be zero"
-_SHORTEST = 1e-150
 
 
 def _ray(origin: VectorLike, direction: VectorLike, max_distance: float) -> Ray:
     start, way = POSITION.check(origin, "origin"), POSITION.check(direction, "direction")
-    if math.hypot(*way) < _SHORTEST:
+    if math.hypot(*way) < SHORTEST_RAY:
         raise BadValueError(_NO_DIRECTION, "direction")
     plain = type(max_distance) is float and max_distance >= 0
     reach = max_distance if plain else _REACH.check(max_distance, "max_distance")
@@ -85,6 +97,7 @@ class Clip(WorldView):
 
     def __init__(self, store: Store) -> None:
         self._store, self._searcher = store, Searcher(store)
+        self._quick_address = address_of(self._searcher.entries)
         self._waiting: list[tuple[Deferred[Any], Callable[[], Any]]] = []
         self._deferring: set[int] = set()  # the threads that are inside `defer`
 
@@ -101,6 +114,14 @@ class Clip(WorldView):
         static: bool = True,
     ) -> Trace:
         """Move a shape in a straight line from `start` to `end` (metres) until it hits something."""
+        store, sought = self._store, self._plain_filter(mask, ignore, areas, static)
+        if sought >= 0 and quick_sweep.address and type(shape) in _CONVEX and shape in store.library._rows:
+            row = store.library.borrow(shape)
+            if found := quick_sweep.call(self._quick_address, sought, row, start, end, rotation):
+                identity, fraction, position, turn, point, normal, part, start_solid = found
+                if not identity:
+                    return Trace(1.0, position, turn, None, None, None, None, False)
+                return Trace(fraction, position, turn, store.entity(identity), point, normal, part, start_solid)
         parsed, pose = _placed(shape, start, rotation, "start")
         chosen = self._filter(mask, ignore, areas, static)
         return self._submit(self._searcher.trace, chosen, parsed, pose, _travel(pose, end), ZERO, ZERO)
@@ -227,6 +248,19 @@ class Clip(WorldView):
         for deferred, run in waiting:
             deferred._answers.append(run())
 
+    def _plain_filter(self, mask: Mask, ignore: Ignore, areas: bool, static: bool) -> int:
+        """As one number for the direct kernels, or -1 if the query has to take the long way."""
+        store = self._store
+        if self._deferring or (store.stepping and store.moment != self._searcher.moment):
+            return -1
+        if mask is ALL and ignore is None and areas is False and static is True:
+            return EVERYTHING
+        if type(mask) is not int or not 0 <= mask <= ALL or not (type(areas) is type(static) is bool):
+            return -1
+        if ignore is None or (type(ignore) is Entity and ignore._owner is store and ignore._slot):
+            return packed_filter(mask, ignore._slot if ignore else 0, areas, static)
+        return -1
+
     def _filter(self, mask: Mask, ignore: Ignore, areas: bool, static: bool) -> Filter:
         if mask is ALL and ignore is None and areas is False and static is True:
             return _EVERYTHING
@@ -283,11 +317,15 @@ class Rays:
     ) -> Hit | None:
         """The nearest hit within `max_distance` metres, or `None`. The direction may have any length but 0."""
         clip = self._clip
+        sought = clip._plain_filter(mask, ignore, areas, static)
+        if sought >= 0 and quick_ray.address:
+            if found := quick_ray.call(clip._quick_address, sought, origin, direction, max_distance):
+                identity, distance, point, normal, part = found
+                return Hit(clip._store.entity(identity), distance, point, normal, part)
+            if found is not None:
+                return None
         chosen = clip._filter(mask, ignore, areas, static)
-        ray = _ray(origin, direction, max_distance)
-        if clip._deferring:  # a game casts many rays a frame, so the usual way has one call less
-            return clip._submit(clip._searcher.nearest_hit, chosen, ray)
-        return clip._searcher.nearest_hit(chosen, ray)
+        return clip._submit(clip._searcher.nearest_hit, chosen, _ray(origin, direction, max_distance))
 
     def raycast_all(
         self,
@@ -321,7 +359,7 @@ class Rays:
         starts = np.atleast_2d(POSITION.check(origins, "origins", batch=True))
         ways = np.atleast_2d(POSITION.check(directions, "directions", batch=True))
         reaches = np.atleast_1d(_REACH.check(max_distance, "max_distance", batch=True))
-        if (zero := np.flatnonzero(np.einsum("ij,ij->i", ways, ways) < _SHORTEST**2)).size:
+        if (zero := np.flatnonzero(np.einsum("ij,ij->i", ways, ways) < SHORTEST_RAY**2)).size:
             raise BadValueError(_NO_DIRECTION, "directions", int(zero[0]))
         counts = {len(starts), len(ways), len(reaches)} - {1}
         if len(counts) > 1:

@@ -28,12 +28,12 @@ class Hit:
     @property
     def point(self) -> Array:
         """On the entity's surface."""
-        return frozen(self._point)
+        return self._point if type(self._point) is np.ndarray else frozen(self._point)
 
     @property
     def normal(self) -> Array:
         """Out of the surface."""
-        return frozen(self._normal)
+        return self._normal if type(self._normal) is np.ndarray else frozen(self._normal)
 
     def __repr__(self) -> str:
         return f"Hit({self.entity!r}, distance={self.distance:g}, point={self.point}, normal={self.normal})"

@@ -13,6 +13,7 @@ from ecs_physics.kernel.tables import Row, Table
 class Found(Row):
     slot: int
     part: int
+    order: int  # in which it was found
     distance: float  # m; along a ray, or the separation from a shape
     point: Vec3
     normal: Vec3
@@ -41,6 +42,7 @@ def add_found(search: Search, slot: int, part: int, distance: float, point: Vec3
     found = search.found[search.found.count]
     found.slot = slot
     found.part = part
+    found.order = search.found.count
     found.distance = distance
     found.point = point
     found.normal = normal

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.state import ENTITY_ID
 from ecs_physics.ecs.store import Store
-from ecs_physics.geometry.collision.casts import SKIN
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.geometry.shapes.part_bvh import build_part_bvh
+from ecs_physics.kernel.direct import enter
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import Pose, Vec3
@@ -21,14 +21,18 @@ from ecs_physics.kernel.tables import NO_ROOM, Table, address_of, grow_wanted, t
 from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.batches import CELLS, Batch, cast_shots, report_shots, sort_rays
 from ecs_physics.queries.index import index_bodies, index_strays
+from ecs_physics.queries.quick import Entries, quick_ray, quick_sweep
 from ecs_physics.queries.rays import cast_ray, cast_ray_for_user
 from ecs_physics.queries.results import Hit, Hits, Touch, Trace
-from ecs_physics.queries.shapes import cast_shape, find_touches
+from ecs_physics.queries.shapes import cast_shape, find_touches, sweep_shape
 from ecs_physics.validation.checks import Array, frozen
 
 KERNELS: tuple[Kernel[...], ...] = (
     find_touches,
     cast_shape,
+    sweep_shape,
+    quick_ray,
+    quick_sweep,
     cast_ray,
     cast_shots,
     sort_rays,
@@ -59,24 +63,29 @@ class Searcher:
         self.store = store
         self.search = self._batch.search
         address_of(self.search)  # see `Row.allocate`
+        self.entries = Entries.allocate()
+        self.entries.state = store.address
         self.lock = threading.Lock()
-        self._moment = -1  # the store's, when the bodies that have left their bounds were last indexed
+        self.moment = -1  # the store's, when the bodies that have left their bounds were last indexed
         self._filter: Filter | None = None
+        self._linked = 0, 0
         self._tables = [table for _, table in tables_in(self._batch)]
 
     def prepare(self, chosen: Filter, *kernels: Kernel[...]) -> None:
         """Bring the index up to date, and set the filter."""
         state, search = self.store.state, self.search
-        if not (kernels[0].address and kernels[-1].address):
+        if not all(kernel.address for kernel in kernels):
             load((*kernels, self.store.derive, index_bodies))
+        if self._linked != (cast_ray.address, sweep_shape.address):
+            self._link()
         if state.underived.count or state.unindexed.count:
             self.store.settle()
             while index_bodies(state) == NO_ROOM:
                 grow_wanted(state)
-            self._moment = -1
-        if self.store.stepping and self.store.moment != self._moment:
+            self.moment = -1
+        if self.store.stepping and self.store.moment != self.moment:
             index_strays(state)
-            self._moment = self.store.moment
+            self.moment = self.store.moment
         if chosen is not self._filter or chosen.ignored:
             search.mask = chosen.mask
             search.areas = chosen.areas
@@ -85,6 +94,11 @@ class Searcher:
             for identity in chosen.ignored:
                 search.ignored.append(self.store.slot_of(identity))
             self._filter = chosen
+
+    def _link(self) -> None:
+        entries = self.entries
+        entries.find_touches, entries.cast_shape = find_touches.address, cast_shape.address
+        self._linked = entries.cast_ray, entries.sweep_shape = cast_ray.address, sweep_shape.address
 
     def for_compiled_code(self) -> NDArray[np.int64]:
         """What `jitted.raycast` needs: the addresses of its kernel and of the world."""
@@ -117,7 +131,7 @@ class Searcher:
 
     def nearest_hit(self, chosen: Filter, ray: Ray) -> Hit | None:
         with self.lock:
-            self.prepare(chosen, cast_ray)
+            self.prepare(chosen, cast_ray, enter, quick_ray)
             memory = self.search._memory
             _RAY.pack_into(memory, 0, *ray)
             cast_ray(self.store.state, self.search, False)
@@ -133,7 +147,7 @@ class Searcher:
             found = self._in_order(self._found(cast_ray, True, ray))
         return [
             Hit(self._entity(slot), distance, point, normal, part)
-            for slot, part, distance, point, normal in found.tolist()
+            for slot, part, _, distance, point, normal in found.tolist()
         ]
 
     def many_hits(self, chosen: Filter, count: int, origins: Array, directions: Array, reaches: Array) -> Hits:
@@ -177,14 +191,14 @@ class Searcher:
             column.flags.writeable = False
         return columns
 
-    def _touch(self, chosen: Filter, shape: Shape, pose: Pose, margin: float | None, points: bool) -> Any:
-        """Without a margin, it is the one that a cast needs at its start."""
-        search = self.search
+    def _place(self, shape: Shape, pose: Pose) -> None:
         self.store.drop_unused_shapes()
-        search.shape, search.pose = self.store.library.borrow(shape), pose
-        row = self.store.state.geometry.shapes[search.shape]
-        search.margin = 4 * SKIN * (row.reach + row.radius) if margin is None else margin
-        self.prepare(chosen, find_touches, *([cast_shape] if margin is None else []))
+        self.search.shape, self.search.pose = self.store.library.borrow(shape), pose
+
+    def _touch(self, chosen: Filter, shape: Shape, pose: Pose, margin: float, points: bool) -> Any:
+        self._place(shape, pose)
+        self.search.margin = margin
+        self.prepare(chosen, find_touches)
         return self._found(find_touches, points)
 
     def touches(self, chosen: Filter, shape: Shape, pose: Pose, margin: float) -> list[Touch]:
@@ -192,7 +206,7 @@ class Searcher:
             found = self._in_order(self._touch(chosen, shape, pose, margin, points=True))
         return [
             Touch(self._entity(slot), frozen(point), frozen(normal), -separation, part)
-            for slot, part, separation, point, normal in found.tolist()
+            for slot, part, _, separation, point, normal in found.tolist()
         ]
 
     def overlaps(self, chosen: Filter, shape: Shape, pose: Pose) -> list[Entity]:
@@ -203,14 +217,13 @@ class Searcher:
     def trace(self, chosen: Filter, shape: Shape, pose: Pose, travel: Vec3, turn: Vec3, pivot: Vec3) -> Trace:
         search, cast = self.search, self.search.cast
         with self.lock:
-            found = self._touch(chosen, shape, pose, None, points=True)
-            if len(found) > 1:
-                found[:] = self._in_order(found)
+            self._place(shape, pose)
+            self.prepare(chosen, find_touches, cast_shape, sweep_shape, enter, quick_sweep)
             cast.travel = travel
             cast.turn = turn
             cast.pivot = pivot
-            cast.ball = 0.0
-            cast_shape(self.store.state, search)
+            while sweep_shape(self.store.state, search, find_touches.address, cast_shape.address) == NO_ROOM:
+                grow_wanted(search)
             end = frozen(flatten(search.pose))
             if not search.slot:
                 return Trace(1.0, end[:3], end[3:], None, None, None, None, False)

@@ -10,13 +10,14 @@ from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch
 from ecs_physics.geometry.collision.triangles import add_triangle_points
 from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
+from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum
 from ecs_physics.kernel.maths import AABB, X_AXIS, ZERO, Pose, Vec3, dot, grown, middle_of, unit
-from ecs_physics.kernel.tables import NO_ROOM, has_room, scratch
+from ecs_physics.kernel.tables import NO_ROOM, Table, has_room, scratch
 from ecs_physics.queries.filter import is_older, is_sought
-from ecs_physics.queries.search import Search, add_found
+from ecs_physics.queries.search import Found, Search, add_found
 from ecs_physics.tuning import FLAT_SHARE, tolerance_for
 
 
@@ -148,3 +149,45 @@ def cast_shape(state: State, search: Search) -> None:
                 slot = next_leaf(bvh.nodes, 0, traversal, cast.fraction)
     cast.pivot = pivot
     search.pose = pose_along(cast, search.pose, cast.fraction)
+
+
+@helper
+def _is_deeper(state: State, first: Found, second: Found) -> bool:
+    """An order that never depends on the shape of a BVH."""
+    if first.distance != second.distance:
+        return first.distance < second.distance
+    if first.slot != second.slot:
+        return is_older(state, first.slot, second.slot)
+    return first.part < second.part if first.part != second.part else first.order < second.order
+
+
+@helper
+def _sort_found(state: State, found: Table[Found]) -> None:
+    """Shell's sort."""
+    gap = found.count // 3 + 1
+    while gap:
+        for index in range(gap, found.count):
+            for place in range(index, gap - 1, -gap):
+                a, b = found[place], found[place - gap]
+                if not _is_deeper(state, a, b):
+                    break
+                a.slot, b.slot = b.slot, a.slot
+                a.part, b.part = b.part, a.part
+                a.order, b.order = b.order, a.order
+                a.distance, b.distance = b.distance, a.distance
+                a.point, b.point = b.point, a.point
+                a.normal, b.normal = b.normal, a.normal
+        gap = 0 if gap == 1 else gap // 3 + 1
+
+
+@kernel
+def sweep_shape(state: State, search: Search, touching: int, casting: int) -> int:
+    """A whole shape cast. It is given the addresses of `find_touches` and `cast_shape`, which are slow to compile."""
+    shape = state.geometry.shapes[search.shape]
+    search.margin = 4.0 * SKIN * (shape.reach + shape.radius)
+    search.found.count, search.cast.ball = 0, 0.0
+    status = call(touching, state, search, 1)
+    if status:
+        return status
+    _sort_found(state, search.found)
+    return call(casting, state, search)

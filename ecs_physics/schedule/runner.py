@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from ecs_physics.ecs.places import HANDLE_KERNELS
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.interrupts import Interrupts
 from ecs_physics.kernel.jit import Kernel
@@ -133,7 +134,7 @@ class Runner:
         passes, numbers = _demands(self._stages)
         if (standing := [each.value(state) for each in numbers]) != self._loaded_for:
             wanted = [each.kernel for each, guard in passes if not each.kernel.loaded and may_hold(guard, state)]
-            self._load([kernel for kernel in (*wanted, drive) if not kernel.loaded])
+            self._load([kernel for kernel in (*wanted, drive, *HANDLE_KERNELS) if not kernel.loaded])
             self._loaded_for = standing
         store.rebuilt = False
 

@@ -29,8 +29,9 @@ VectorLike = Sequence[float] | NDArray[Any]
 _PLAIN_NUMBERS = frozenset((float, int, np.float64))
 _PLAIN_SEQUENCES = frozenset((list, tuple))
 _LONGEST_WORD = 100  # that a message repeats
-_UNIT = 1e-15  # a length this near to 1 is left alone, so that saving and loading keeps every bit
-_NOTHING = 1e-30  # a smaller amount counts as 0, as dividing by it could overflow
+UNIT_ROUNDING = 1e-15  # a length this near to 1 is left alone, so that saving and loading keeps every bit
+NOTHING = 1e-30  # a smaller amount counts as 0, as dividing by it could overflow
+SHORTEST_DIRECTION = 1e-12
 _TYPED_NUMBER = re.compile(r"[-+\u2212]?[\d., \xa0']*\d(?:[eE][-+]?\d+)?")
 LONGEST_NAME = 1000
 FARTHEST = 1e9
@@ -186,7 +187,7 @@ class Number(Rule):
     def parse(self, value: Any) -> Any:
         if type(value) is not float and isinstance(value, list | tuple | np.ndarray):
             array = self.parse_array(value, (), "a number")
-            array = frozen(np.where(abs(array) >= _NOTHING, array, 0.0))
+            array = frozen(np.where(abs(array) >= NOTHING, array, 0.0))
             return array if array.ndim else float(array)
         return self.parse_one(value)
 
@@ -201,7 +202,7 @@ class Number(Rule):
             wanted = "a finite number" if value != value or abs(value) == math.inf else "a number"
             sign = "positive: " if value <= 0 < self.low else ""
             raise BadValueError(f"must be {sign}{wanted} from {self.low:g} to {self.high:g}, not {show(value)}")
-        return 0.0 if -_NOTHING < value < _NOTHING else float(value)
+        return 0.0 if -NOTHING < value < NOTHING else float(value)
 
     def parse_array(self, value: Any, shape: tuple[int, ...], wanted: str) -> NDArray[np.float64]:
         """An array of `shape`, or a batch of them."""
@@ -281,13 +282,13 @@ class Direction(Vector):
         for part in plain if isinstance(plain, tuple) else plain.T:  # one order of sums, for one value or many
             square = square + part * part
         if isinstance(plain, tuple):
-            if (size := math.sqrt(square)) < 1e-12:
+            if (size := math.sqrt(square)) < SHORTEST_DIRECTION:
                 raise BadValueError(f"the {self.noun} must not be zero")
-            return plain if abs(size - 1) < _UNIT else tuple([part / size for part in plain])
+            return plain if abs(size - 1) < UNIT_ROUNDING else tuple([part / size for part in plain])
         sizes = np.sqrt(square)
-        if np.any(sizes < 1e-12):
+        if np.any(sizes < SHORTEST_DIRECTION):
             raise BadValueError(f"the {self.noun} must not be zero", int(sizes.argmin()))
-        return frozen(plain / np.where(abs(sizes - 1) < _UNIT, 1, sizes)[:, None])
+        return frozen(plain / np.where(abs(sizes - 1) < UNIT_ROUNDING, 1, sizes)[:, None])
 
 
 class Rotation(Direction):

@@ -23,7 +23,17 @@ from ecs_physics.kernel.compiler.transpose import gather, scatter
 from ecs_physics.kernel.host import CHECK_BOUNDS
 from ecs_physics.kernel.layouts import Layout, NumbersLayout
 from ecs_physics.kernel.sparse import SparseLayout
-from ecs_physics.kernel.tables import POISON, RowClass, SpanLayout, TableLayout, layout_of, overlay, scratch
+from ecs_physics.kernel.tables import (
+    POISON,
+    RowClass,
+    SpanLayout,
+    TableLayout,
+    address_of,
+    at,
+    layout_of,
+    overlay,
+    scratch,
+)
 from ecs_physics.kernel.values import assemble, flatten
 
 BYTE = ir.IntType(8)
@@ -236,13 +246,29 @@ class _RowOfClass(AbstractTemplate):
         return Reference(arguments[-1].layout)(*arguments)
 
 
-for _function in (overlay, scratch):
+for _function in (at, overlay, scratch):
     infer_global(_function)(type(_function.__name__, (_RowOfClass,), {}))
 
 
 @lower_builtin(overlay, Reference, _RowClassType)
 def _overlay(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
     return arguments[0]
+
+
+@lower_builtin(at, types.Integer, _RowClassType)
+def _at(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+    return builder.inttoptr(arguments[0], POINTER)
+
+
+@infer_global(address_of)
+class _AddressOf(AbstractTemplate):
+    def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
+        return types.int64(*arguments)
+
+
+@lower_builtin(address_of, Reference)
+def _address_of(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+    return builder.ptrtoint(arguments[0], I64)
 
 
 @lower_builtin(scratch, _RowClassType)
