@@ -19,7 +19,7 @@ from ecs_physics.kernel.maths import ZERO, Spatial, Vec3, cross
 from ecs_physics.kernel.objects import Object, Python, as_vector, new_flag
 from ecs_physics.kernel.tables import Row, at, layout_of, push
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import FARTHEST, BadValueError
+from ecs_physics.validation.checks import FARTHEST
 
 FORCE, TORQUE, IMPULSE = range(3)
 CALLS = (("apply_force", "force"), ("apply_torque", "torque"), ("apply_impulse", "impulse"))
@@ -109,17 +109,9 @@ def apply(host: Any, slot: int, kind: int, vector: Any, point: Any) -> None:
 
 
 def apply_to_all(host: Any, slots: NDArray[np.int64], kind: int, vectors: Any, points: Any) -> None:
-    """Each is one for all, or has a row for each."""
-    subject, name = CALLS[kind]
+    """Each has a checked row for each slot."""
     loads = np.zeros(len(slots), _LOAD_DTYPE)
-    loads["slot"], loads["point"] = slots, np.nan
-    for column, rule, key, given in (("vector", LOAD, name, vectors), ("point", checks.POSITION, "point", points)):
-        if given is not None or column == "vector":
-            rows = rule.check(given, key, subject=subject, batch=True)
-            if np.ndim(rows) == 2 and len(rows) != len(slots):
-                cause = f"has {len(rows)} rows, but there are {len(slots)} entities"
-                raise BadValueError(cause).inside(key, subject=subject)
-            loads[column] = rows
+    loads["slot"], loads["vector"], loads["point"] = slots, vectors, np.nan if points is None else points
     loads = loads[loads["vector"].any(axis=1)]  # a row of zeros lets its body sleep on
     _prepare(host, len(loads), kind == IMPULSE or points is not None)
     host.disturbed = True

@@ -3,12 +3,13 @@
 from ecs_physics.components import loads
 from ecs_physics.components.joint import read_joint
 from ecs_physics.components.transform import interpolate_pose
-from ecs_physics.ecs.places import HANDLE_KERNELS
+from ecs_physics.ecs.places import HANDLE_KERNELS, assign_rows
 from ecs_physics.kernel import workers
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.queries import searcher
 from ecs_physics.queries.drawing import interpolate_poses
+from ecs_physics.queries.readouts import read_out
 from ecs_physics.schedule.driver import drive
 from ecs_physics.schedule.stage import passes_of
 from ecs_physics.systems.pipeline import pipeline
@@ -16,7 +17,7 @@ from ecs_physics.systems.pipeline import pipeline
 
 def all_kernels() -> list[Kernel[...]]:
     stepping = [each.kernel for stage in pipeline() for each, _ in passes_of(stage)]
-    reading: list[Kernel[...]] = [interpolate_pose, interpolate_poses, read_joint]
+    reading: list[Kernel[...]] = [interpolate_pose, interpolate_poses, read_joint, read_out, assign_rows]
     return list(
         dict.fromkeys(
             [*searcher.KERNELS, *reading, *stepping, drive, *workers.KERNELS, *HANDLE_KERNELS, *loads.KERNELS]

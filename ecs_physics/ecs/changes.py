@@ -6,9 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.field import Places
+from ecs_physics.ecs.matches import Classes, Matches
 from ecs_physics.ecs.state import BODY, EDITS, REBUILD, SLEEP, UNDERIVED, new_state
 from ecs_physics.ecs.touching import LoadLog
 from ecs_physics.kernel.tables import Slots, address_of
+
+_REMEMBERED = 1024
 
 
 class Changes:
@@ -25,7 +28,11 @@ class Changes:
         self.loads_before = LoadLog.allocate()
         self.address, self.log_address = address_of(self.state), address_of(self.loads_before)
         self.places = Places(self)
-        self._body_slots: NDArray[np.intp] | None = None
+        self.revision = 0
+        """How many ids `note_change` has been given."""
+        self._recent: list[int] = []  # the last of those
+        self._matches: dict[object, Matches] = {}
+        self._bodies = Matches(self, (), (), None, BODY)
 
     @property
     def step_count(self) -> int:
@@ -82,15 +89,26 @@ class Changes:
         self.loads_before.clear()
 
     def note_change(self, ids: list[int]) -> None:
-        self._body_slots = None
+        """These have come or gone, gained or lost a component, or been parked or enabled."""
+        self._recent += ids
+        self.revision += len(ids)
+        if len(self._recent) > _REMEMBERED and len(self._recent) > self.state.entities.count:
+            self._recent = []  # looking at every entity afresh is no dearer than going through these
         for journal in list(self.journals.values()):
             journal.update(ids)
+
+    def changed_since(self, revision: int) -> list[int] | None:
+        """`None` if that was too long ago."""
+        start = len(self._recent) - (self.revision - revision)
+        return self._recent[start:] if start >= 0 and revision >= 0 else None
+
+    def matches(self, having: Classes, without: Classes = (), enabled: bool | None = True) -> Matches:
+        key = frozenset(having), frozenset(without), enabled
+        if key not in self._matches:
+            self._matches[key] = Matches(self, having, without, enabled)
+        return self._matches[key]
 
     @property
     def body_slots(self) -> NDArray[np.intp]:
         """The slots of all entities with a transform, in the order of their ids."""
-        if self._body_slots is None:
-            rows = self.state.entities.used
-            slots = np.flatnonzero(rows["components"] & BODY)
-            self._body_slots = slots[np.argsort(rows["id"][slots], kind="stable")]
-        return self._body_slots
+        return self._bodies.current().slots

@@ -73,8 +73,8 @@ class Field(Generic[T]):
         self.__doc__ = doc
         self.edit = edit
         self.effect = effect
-        self._rebuilds = bool(edit & REBUILD)
-        self._reads_as_stored = self.is_numbers or type(self) is Field
+        self.rebuilds = bool(edit & REBUILD)
+        self.reads_as_stored = self.is_numbers or type(self) is Field
         if effect:
             HANDLE_KERNELS.append(effect)
 
@@ -88,7 +88,7 @@ class Field(Generic[T]):
         """If it has one, in this world."""
         cls, own = self.owner, type(self)
         place = place_in(host.state, cls._storage(host), self.name)
-        if place is None or self._reads_as_stored:
+        if place is None or self.reads_as_stored:
             if place is not None and take_limits(place, self.rule):
                 hooked = _overrides(cls, "_changed") and self.name not in getattr(cls, "_inert", ()) and not self.effect
                 place.writable = IF_SAME if self.vetted or hooked or _overrides(cls, "_check_together") else ALWAYS
@@ -128,10 +128,7 @@ class Field(Generic[T]):
         return self.present(self.load(handle))
 
     def write(self, handle: "Component", stored: Any) -> None:
-        host = handle._live_host()
-        if self.vetted:
-            host.vet(handle._slot, {handle._class: {self.name: stored}})
-        handle._assign(host, handle._slot, self, stored)
+        handle._assign(handle._live_host(), handle._slot, self, stored)
 
     @overload
     def __get__(self, handle: None, owner: type) -> Self: ...
@@ -143,7 +140,7 @@ class Field(Generic[T]):
         host: Any = handle._host
         place = (slot := handle._slot) and self.owner is handle._class and host.places[self]
         if place and (stored := read_field.call(place, slot)) is not None:
-            return stored if self._reads_as_stored else self.present(self.decode(host, stored))
+            return stored if self.reads_as_stored else self.present(self.decode(host, stored))
         if handle._host is None and self.worked_out and self.name not in handle._given:
             handle._spawn_if_waiting()
         if handle._host is None:
@@ -154,24 +151,31 @@ class Field(Generic[T]):
         host: Any = handle._host
         if (slot := handle._slot) and self.owner is handle._class and (place := host.places[self]):
             host.disturbed = True
-            host.rebuilt |= self._rebuilds
+            host.rebuilt |= self.rebuilds
             if write_field.call(place, slot, value):
                 return
         self._set_with_all_checks(handle, value)
 
     def _set_with_all_checks(self, handle: "Component", value: Any) -> None:
-        subject = type(handle).__name__
-        plain = self.rule.check(value, self.name, subject=subject, batch=handle._host is None)
-        if handle._host is None:
-            handle._given[self.name] = plain
-            return
         try:
-            stored = self.encode(handle._live_host(), plain)
-            if handle._required:
-                handle._check_together({name: getattr(handle, name) for name in handle._required} | {self.name: plain})
-            _write_whole(self, handle, stored)
+            if handle._host is None:
+                handle._given[self.name] = self.rule.parse(value)
+            else:
+                _write_whole(self, handle, self.checked(handle, value))
         except InputError as error:
-            raise error.inside(*() if error.path[:1] == (self.name,) else (self.name,), subject=subject) from None
+            path = () if error.path[:1] == (self.name,) else (self.name,)
+            raise error.inside(*path, subject=type(handle).__name__) from None
+
+    def checked(self, handle: "Component", value: Any) -> Any:
+        """The stored form of a value for a live handle. It may refuse, and changes nothing."""
+        plain = self.rule.check(value)
+        host = handle._live_host()
+        stored = self.encode(host, plain)
+        if handle._required:
+            handle._check_together({name: getattr(handle, name) for name in handle._required} | {self.name: plain})
+        if self.vetted:
+            host.vet(handle._slot, {handle._class: {self.name: stored}})
+        return stored
 
 
 def _overrides(cls: type["Component"], hook: str) -> bool:

@@ -53,6 +53,7 @@ class Place(Row):
     writable: int  # `IF_SAME` is for a field whose changes need Python
     low: float
     high: float
+    least: float  # a smaller number counts as 0
     is_rotation: bool
     edit: int
     effect: Long  # the address of an `Effect`, or 0
@@ -112,6 +113,7 @@ def take_limits(place: Place, rule: Rule) -> bool:
         return place.kind == REALS and place.count == rule.size
     if isinstance(rule, checks.Number):
         place.low, place.high = rule.low, rule.high
+        place.least = NOTHING if rule.parse(min(max(NOTHING / 2, rule.low), rule.high)) == 0.0 else 0.0
         return place.kind == REALS and place.count == 1
     return False
 
@@ -161,12 +163,12 @@ def normalise(numbers: Numbers) -> bool:
 
 @helper
 def admit(place: Place, numbers: Numbers) -> bool:
-    """Whether they are plainly allowed. A rotation is normalised."""
+    """Whether they are plainly allowed. They become what the rule would parse them to."""
     for index in range(place.count):
         if not place.low <= numbers.items[index] <= place.high:
             return False
-    if place.count == 1:
-        return not 0.0 < absolute(numbers.items[0]) < NOTHING  # most rules take that for 0
+    if absolute(numbers.items[0]) < place.least:
+        numbers.items[0] = 0.0
     return not place.is_rotation or normalise(numbers)
 
 
@@ -232,7 +234,7 @@ def _row_of_values(place: Place, values: int, step: int, row: int, numbers: Numb
 
 
 @kernel
-def _write_rows(place: Place, slots: int, count: int, values: int, step: int, left: int) -> int:
+def assign_rows(place: Place, slots: int, count: int, values: int, step: int, left: int) -> int:
     """`slots`, `values` and `left` are the addresses of arrays. Returns how many it has left, or `DECLINED`."""
     numbers, leaving = scratch(Numbers), 0
     for row in range(count):
@@ -262,5 +264,5 @@ def write_rows(place: Place, slots: NDArray[np.int64], values: Any) -> NDArray[n
     step = 0 if values.shape == one else 8 * place.count
     slots, values = np.ascontiguousarray(slots, np.int64), np.ascontiguousarray(values, np.float64)
     left = np.empty(len(slots), np.int64)
-    count = _write_rows(place, slots.ctypes.data, len(slots), values.ctypes.data, step, left.ctypes.data)
+    count = assign_rows(place, slots.ctypes.data, len(slots), values.ctypes.data, step, left.ctypes.data)
     return None if count == DECLINED else left[:count]

@@ -12,9 +12,10 @@ from ecs_physics.components.velocity import Velocity
 from ecs_physics.dynamics.motions import DRIVEN
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.matches import is_awake
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.views import WorldView
-from ecs_physics.queries.drawing import drawn
+from ecs_physics.queries.drawing import matrices_of
 from ecs_physics.validation.checks import POSITION, ROTATION, Array, BadValueError, Number
 
 _ALPHA = Number(0, 1)
@@ -115,8 +116,7 @@ class Bodies(WorldView):
     def sleeping(self) -> NDArray[np.bool_]:
         """(n,) flags: it is a rigid body, and asleep."""
         state, slots = self._store.state, self._store.body_slots
-        entities, awake = state.entities.data[slots], state.bodies.data["row"][slots]
-        return _read_only((entities["components"] & RIGID_BODY != 0) & (entities["edits"] | awake == 0))
+        return _read_only((state.entities.data["components"][slots] & RIGID_BODY != 0) & ~is_awake(state, slots))
 
     @property
     def masses(self) -> Array:
@@ -131,9 +131,7 @@ class Bodies(WorldView):
 
         `alpha` blends from the pose before the last step (0) to the present one (1). It defaults to `world.alpha`.
         """
-        store = self._store
-        alpha = store.alpha if alpha is None else _ALPHA.check(alpha, "alpha", subject="matrices")
-        return _read_only(drawn(store.state, store.body_slots, alpha, as_matrices=True))
+        return matrices_of(self._store, self._store.body_slots, alpha)
 
     @property
     def poses(self) -> Poses:

@@ -1,18 +1,28 @@
 """The poses to draw, between the last two steps, for many bodies at once."""
 
-import threading
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.components.transform import pose_to_draw
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.store import Store
+from ecs_physics.kernel.atomics import peek
 from ecs_physics.kernel.decorators import inlined
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.layouts import Long, Role
+from ecs_physics.kernel.layouts import Single
 from ecs_physics.kernel.maths import ZERO, Pose, Vec3, axes_of, transposed
-from ecs_physics.kernel.tables import Row, Span, Table
+from ecs_physics.kernel.tables import Row, Span, at
+from ecs_physics.validation.checks import Number
+
+_ALPHA = Number(0, 1)
+POSES, MATRICES, SINGLE_MATRICES = range(3)
+_RESULTS = (((7,), np.float64), ((4, 4), np.float64), ((4, 4), np.float32))
+
+
+class _PoseRow(Row):
+    pose: Pose
 
 
 class _MatrixRow(Row):
@@ -20,47 +30,54 @@ class _MatrixRow(Row):
     shift: float
 
 
+class _SingleMatrixRow(Row):
+    turn: Single[Vec3]
+    shift: Single[float]
+
+
 class _Matrix(Row):
     rows: Annotated[Span[_MatrixRow], 4]
 
 
-class _Request(Row):
-    """Its tables borrow the caller's arrays. It wants either poses or matrices."""
-
-    slots: Annotated[Table[Long], Role.SCRATCH]
-    poses: Annotated[Table[Pose], Role.SCRATCH]
-    matrices: Annotated[Table[_Matrix], Role.SCRATCH]
+class _SingleMatrix(Row):
+    rows: Annotated[Span[_SingleMatrixRow], 4]
 
 
 @inlined
-def _set_row(row: _MatrixRow, turn: Vec3, shift: float) -> None:
-    row.turn, row.shift = turn, shift
+def _set_matrix(rows: Span[Any], pose: Pose) -> None:
+    turn = transposed(axes_of(pose.rotation))
+    rows[0].turn, rows[0].shift = turn.x, pose.position.x
+    rows[1].turn, rows[1].shift = turn.y, pose.position.y
+    rows[2].turn, rows[2].shift = turn.z, pose.position.z
+    rows[3].turn, rows[3].shift = ZERO, 1.0
 
 
 @kernel
-def interpolate_poses(state: State, alpha: float, request: _Request, as_matrices: int) -> None:
-    for index in range(request.slots.count):
-        pose = pose_to_draw(state, request.slots[index], alpha)
-        if as_matrices:
-            rows, turn = request.matrices[index].rows, transposed(axes_of(pose.rotation))
-            _set_row(rows[0], turn.x, pose.position.x)
-            _set_row(rows[1], turn.y, pose.position.y)
-            _set_row(rows[2], turn.z, pose.position.z)
-            _set_row(rows[3], ZERO, 1.0)
+def interpolate_poses(state: State, alpha: float, form: int, slots: int, count: int, results: int) -> None:
+    """`slots` and `results` are the addresses of arrays."""
+    for index in range(count):
+        pose = pose_to_draw(state, peek(slots + 8 * index), alpha)
+        if form == MATRICES:
+            _set_matrix(at(results + 128 * index, _Matrix).rows, pose)
+        elif form == SINGLE_MATRICES:
+            _set_matrix(at(results + 64 * index, _SingleMatrix).rows, pose)
         else:
-            request.poses[index] = pose
+            at(results + 56 * index, _PoseRow).pose = pose
 
 
-_requests = threading.local()
-
-
-def drawn(state: State, slots: NDArray[np.intp], alpha: float, *, as_matrices: bool) -> NDArray[np.float64]:
-    """(n, 4, 4) matrices, or else (n, 7) positions and rotations."""
-    if (request := getattr(_requests, "own", None)) is None:
-        request = _requests.own = _Request.allocate()
-    listed = np.ascontiguousarray(slots, np.int64)
-    result = np.empty((len(slots), 4, 4) if as_matrices else (len(slots), 7))
-    request.slots.borrow(listed)
-    (request.matrices if as_matrices else request.poses).borrow(result)
-    interpolate_poses(state, alpha, request, as_matrices)
+def drawn(state: State, slots: NDArray[np.intp], alpha: float, *, as_matrices: int) -> NDArray[Any]:
+    """(n, 7) positions and rotations, or (n, 4, 4) matrices."""
+    shape, dtype = _RESULTS[as_matrices]
+    listed, result = np.ascontiguousarray(slots, np.int64), np.empty((len(slots), *shape), dtype)
+    interpolate_poses(state, alpha, as_matrices, listed.ctypes.data, len(listed), result.ctypes.data)
     return result
+
+
+def checked_alpha(store: Store, alpha: float | None) -> float:
+    return store.alpha if alpha is None else _ALPHA.check(alpha, "alpha", subject="matrices")
+
+
+def matrices_of(store: Store, slots: NDArray[np.intp], alpha: float | None) -> NDArray[np.float64]:
+    matrices = drawn(store.state, slots, checked_alpha(store, alpha), as_matrices=MATRICES)
+    matrices.flags.writeable = False
+    return matrices

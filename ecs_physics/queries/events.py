@@ -5,10 +5,11 @@ import sys
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.store import Store
-from ecs_physics.validation.checks import Array, frozen
+from ecs_physics.validation.checks import Array, Choice, frozen
 
 
 class EventKind(enum.StrEnum):
@@ -27,6 +28,8 @@ class EventKind(enum.StrEnum):
 
 
 _KINDS = list(EventKind)  # in the order of the engine's codes
+_NAMES = np.array([kind.value for kind in _KINDS])
+_KIND = Choice(*_NAMES.tolist())
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -46,6 +49,30 @@ class Event:
     """From `a` to `b`. Zero for an area."""
     impulse: float
     """Along the normal during that step, in N s. 0 unless a contact begins."""
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Events as read-only arrays, with the fields of an `Event`. Entities are ids, with 0 for none."""
+
+    kind: NDArray[np.str_]
+    a: NDArray[np.int64]
+    b: NDArray[np.int64]
+    step: NDArray[np.int64]
+    point: Array
+    normal: Array
+    impulse: Array
+
+    def __len__(self) -> int:
+        return len(self.a)
+
+
+def event_arrays(store: Store, kind: str | None) -> Events:
+    rows = store.state.events.used
+    if kind is not None:
+        rows = rows[rows["kind"] == _KINDS.index(_KIND.check(kind, "kind"))]
+    columns = [frozen(rows[name], None) for name in ("a", "b", "step", "point", "normal", "impulse")]
+    return Events(frozen(_NAMES[rows["kind"]], None), *columns)
 
 
 class EventLog:

@@ -1,16 +1,18 @@
 """A world's colliders, grouped for instanced drawing."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.area import AREA
-from ecs_physics.components.collider import COLLIDER
+from ecs_physics.components.area import Area
+from ecs_physics.components.collider import COLLIDER, Collider
 from ecs_physics.ecs.registry import can_move
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.baked import PLANE
 from ecs_physics.geometry.shapes.descriptions import Shape
+from ecs_physics.queries.drawing import SINGLE_MATRICES, checked_alpha, drawn
 from ecs_physics.validation.checks import FLAG, BadTypeError, show
 from ecs_physics.world import World
 
@@ -31,15 +33,19 @@ class Instances(NamedTuple):
 def instances(world: World, alpha: float | None = None, *, areas: bool = False, static: bool = True) -> list[Instances]:
     """Every collider, by shape. `alpha` is as for `bodies.matrices`, and `areas` and `static` as for queries."""
     store = store_of(world, "instances")
-    slots, state = store.body_slots, store.state
-    has = state.entities.data["components"][slots]
-    wanted = (has & COLLIDER != 0) & ((has & AREA == 0) | FLAG.check(areas, "areas", subject="instances"))
-    rows = np.flatnonzero(wanted & (is_movable(store, slots) | FLAG.check(static, "static", subject="instances")))
-    ids, matrices = world.bodies.ids[rows], world.bodies.matrices(alpha)[rows].astype(np.float32)
-    groups = grouped(state.colliders.data["shape"][slots[rows]])
+    without = () if FLAG.check(areas, "areas", subject="instances") else (Area,)
+    matches = store.matches((Collider,), without).current()
+    ids, slots = matches.ids, matches.slots
+    if not FLAG.check(static, "static", subject="instances"):
+        ids, slots = (np.compress(is_movable(store, slots), each) for each in (ids, slots))
+    alpha, groups = checked_alpha(store, alpha), grouped(store.state.colliders.data["shape"][slots])
+    groups.sort(key=lambda group: group[1][0])  # the library's order depends on its past
+    order = np.concatenate([members for _, members in groups]) if groups else slots
+    ids, matrices = ids[order], drawn(store.state, slots[order], alpha, as_matrices=SINGLE_MATRICES)
+    ends = list(itertools.accumulate(len(members) for _, members in groups))
     return [
-        Instances(store.library[shape], ids[members], matrices[members])
-        for shape, members in sorted(groups, key=lambda group: group[1][0])  # the library's order depends on its past
+        Instances(store.library[shape], ids[end - len(members) : end], matrices[end - len(members) : end])
+        for (shape, members), end in zip(groups, ends, strict=True)
     ]
 
 
@@ -70,5 +76,6 @@ def is_plane(store: Store, slots: Rows) -> NDArray[np.bool_]:
 def grouped(keys: NDArray[Any]) -> list[tuple[int, Rows]]:
     """Each distinct whole number, with the places that hold it."""
     order = np.argsort(keys, kind="stable")
-    distinct, firsts = np.unique(keys[order], return_index=True)
-    return list(zip(distinct.tolist(), np.split(order, firsts)[1:], strict=True))
+    ordered = keys[order]
+    bounds = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(keys)] if len(keys) else []
+    return [(ordered.item(start), order[start:stop]) for start, stop in itertools.pairwise(bounds)]

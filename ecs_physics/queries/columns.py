@@ -1,0 +1,207 @@
+"""One component of many entities: each field as a NumPy column, and each method for all of them at once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.places import ALWAYS, write_rows
+from ecs_physics.ecs.references import Reference
+from ecs_physics.ecs.store import Store
+from ecs_physics.kernel.interrupts import uninterrupted
+from ecs_physics.queries.bulk import METHODS, check_count
+from ecs_physics.queries.readouts import READOUTS, readout_column
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import InputError, suggestion
+
+Slots = NDArray[np.int64]
+
+
+class _Rows(Protocol):
+    _store: Store
+
+    def _slots_with(self, cls: type[Component]) -> Slots: ...
+
+
+class Columns:
+    """`query[cls]`: a component's fields as read-only arrays, with a row for each entity of the query.
+
+    Assign a field one value for all, or a row for each; only the rows that differ count as edited. Entities are ids,
+    with 0 for none, and a number that is not set is NaN. A method takes one value for all, or a row for each.
+    """
+
+    __slots__ = ("_class", "_query")
+    _class: type[Component]
+    _query: _Rows
+
+    def __init__(self, query: _Rows, cls: type[Component]) -> None:
+        object.__setattr__(self, "_query", query)
+        object.__setattr__(self, "_class", cls)
+
+    def __getattr__(self, name: str) -> Any:
+        member = self._member(name)
+        if inspect.isfunction(member):
+            return functools.partial(self._call, name)
+        column = read_column(self._query._store, self._class, name, self._query._slots_with(self._class))
+        column.flags.writeable = False
+        return column
+
+    def __setattr__(self, name: str, values: Any) -> None:
+        if not isinstance(field := self._member(name), Field):
+            raise AttributeError(f"{self._class.__name__}.{name} cannot be assigned")
+        try:
+            write_column(self._query._store, self._class, field, self._query._slots_with(self._class), values)
+        except InputError as error:
+            raise error.inside(name, subject=self._class.__name__) from None
+
+    def __dir__(self) -> list[str]:
+        return [name for name in dir(self._class) if not name.startswith("_")]
+
+    def __repr__(self) -> str:
+        return f"<{self._class.__name__} columns of {self._query!r}>"
+
+    def _member(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if (member := getattr(self._class, name, None)) is None:
+            raise AttributeError(f"{self._class.__name__} has no field {name!r}{suggestion(name, dir(self))}")
+        return member
+
+    def _call(self, name: str, /, *arguments: Any, **keywords: Any) -> Any:
+        store, cls, slots = self._query._store, self._class, self._query._slots_with(self._class)
+        if method := METHODS.get((cls, name)):
+            return method(store, slots, *arguments, **keywords)
+        results = [getattr(handle, name)(*arguments, **keywords) for handle in _handles(store, cls, slots)]
+        return _stacked(results) if any(result is not None for result in results) else None
+
+
+def _handles(store: Store, cls: type[Component], slots: Slots) -> list[Any]:
+    return [store.entity(identity)._component(cls) for identity in store.state.entities.data["id"][slots].tolist()]
+
+
+def _stacked(values: list[Any]) -> NDArray[Any]:
+    """Numbers and arrays become one array of numbers, entities their ids, and all else an array of objects."""
+    kinds = set(map(type, values))
+    if kinds <= {bool, int, float} or (kinds == {np.ndarray} and len({value.shape for value in values}) == 1):
+        return np.array(values)
+    if Entity in kinds and kinds <= {Entity, type(None)}:
+        return np.array([value.id if value else 0 for value in values], np.int64)
+    return np.fromiter(values, object, len(values))
+
+
+def _is_stored_as_read(field: Field[Any]) -> bool:
+    """Users' own fields are, whatever their shape."""
+    return (field.reads_as_stored or not field.edit) and not isinstance(field, Reference)
+
+
+def read_column(store: Store, cls: type[Component], name: str, slots: Slots) -> NDArray[Any]:
+    if readout := READOUTS.get((cls, name)):
+        return readout_column(store, readout, slots)
+    field = cls._fields.get(name)
+    if field is not None and (_is_stored_as_read(field) or isinstance(field, Reference)):
+        column: NDArray[Any] = cls._storage(store).get(name, slots)
+        if isinstance(field, Reference):
+            column[[identity not in store.slots for identity in column.tolist()]] = 0
+        return column.astype(np.int64) if column.dtype == np.int32 else column
+    column = _stacked([getattr(handle, name) for handle in _handles(store, cls, slots)])
+    rule: Any = field and field.rule
+    rule = rule.rule if isinstance(rule, checks.Maybe) else rule
+    return column.reshape(0, rule.size) if isinstance(rule, checks.Vector) and not len(slots) else column
+
+
+def write_column(store: Store, cls: type[Component], field: Field[Any], slots: Slots, values: Any) -> None:
+    """All are checked before any is written."""
+    place = store.places.row(field)
+    if place is None or place.writable != ALWAYS or field.worked_out or isinstance(field.rule, checks.Maybe):
+        _write_each(store, cls, field, slots, values)
+        return
+    store.disturbed = True
+    store.rebuilt |= field.rebuilds
+    if (left := write_rows(place, slots, values)) is None:
+        try:
+            plain = field.rule.check(values, batch=True)
+        except InputError:
+            if isinstance(field.rule, checks.Integer):  # which knows no batches
+                _write_each(store, cls, field, slots, values)
+                return
+            raise
+        if isinstance(plain, np.ndarray):
+            check_count(len(plain), len(slots))
+        if (left := write_rows(place, slots, np.asarray(plain))) is None:
+            _write_each(store, cls, field, slots, values)
+            return
+    if len(left):  # members of teams, which take their descendants along
+        rows = np.broadcast_to(field.rule.check(values, batch=True), (len(slots), place.count))
+        chosen, lasts = np.unique(slots[left][::-1], return_index=True)
+        _assign_whole(cls, store, chosen, field, rows[left][::-1][lasts])
+
+
+@uninterrupted
+def _assign_whole(cls: type[Component], store: Store, slots: Slots, field: Field[Any], rows: Any) -> None:
+    cls._assign(store, slots, field, rows)
+
+
+def _as_given(field: Field[Any], value: Any) -> Any:
+    """A row of a column, as one would give it to a handle."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(field, Reference):
+        return None if type(value) is int and not value else value
+    is_float = isinstance(value, float) or (isinstance(value, np.ndarray) and value.dtype.kind == "f")
+    return None if isinstance(field.rule, checks.Maybe) and is_float and np.isnan(value).all() else value
+
+
+def _one_for_each(field: Field[Any], values: Any, count: int) -> list[Any]:
+    try:
+        field.rule.check(_as_given(field, values))
+    except InputError:
+        if not isinstance(values, list | tuple | np.ndarray) or np.shape(np.array(values, object)) == ():
+            raise
+        if len(values) != count:
+            field.rule.check(values, batch=True)
+            check_count(len(values), count)
+        return [_as_given(field, value) for value in values]
+    return [_as_given(field, values)] * count
+
+
+def _write_each(store: Store, cls: type[Component], field: Field[Any], slots: Slots, values: Any) -> None:
+    """Through handles, for the fields whose changes need Python."""
+    given, changes = _one_for_each(field, values, len(slots)), []
+    for row, (handle, value) in enumerate(zip(_handles(store, cls, slots), given, strict=True)):
+        try:
+            if not _is_same(getattr(handle, field.name), value):
+                changes.append((row, handle, field.checked(handle, value)))
+        except InputError as error:
+            error.path = error.path[error.path[:1] == (field.name,) :]
+            raise error.inside(row) from None
+    _write_all(field, changes)
+    store.drop_unused_shapes()
+
+
+def _is_same(present: Any, value: Any) -> bool:
+    if isinstance(present, Entity):
+        return value in (present, present.id)
+    if isinstance(present, np.ndarray):
+        return isinstance(value, np.ndarray | tuple | list) and np.array_equal(present, np.array(value, object))
+    return type(present) is type(value) and bool(present == value)
+
+
+@uninterrupted
+def _write_all(field: Field[Any], changes: list[tuple[int, Component, Any]]) -> None:
+    """Only a cycle of parents shows this late."""
+    undoing: list[Callable[[], None]] = []
+    for row, handle, stored in changes:
+        before = field.encode(handle._live_host(), field.load(handle))
+        try:
+            field.write(handle, stored)
+        except InputError as error:
+            for undo in reversed(undoing):
+                undo()
+            raise error.inside(row) from None
+        undoing.append(functools.partial(field.write, handle, before))

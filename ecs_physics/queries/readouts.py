@@ -1,0 +1,106 @@
+"""What the engine works out for a component, as numbers: for columns and for compiled systems."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ecs_physics.components.character import Character
+from ecs_physics.components.clip_bounds import ClipBounds
+from ecs_physics.components.joint import Joint, joint_reading
+from ecs_physics.components.mover import Mover
+from ecs_physics.components.rigid_body import RigidBody
+from ecs_physics.components.team import Team
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.state import SLEEP, State
+from ecs_physics.ecs.store import Store
+from ecs_physics.ecs.vectors import Vector
+from ecs_physics.kernel.atomics import peek
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.maths import Vec3
+from ecs_physics.kernel.tables import Row, at
+
+ANGLE, SWING, TRAVEL, MASS, SLEEPING, GROUND, CROUCHING, BLOCKED, PARENT, MASTER = range(10)
+LOW, HIGH, CENTRE, FORCE, TORQUE = range(10, 15)
+
+
+class Readout(NamedTuple):
+    code: int
+    kind: type  # float, bool, `Vector` or `Entity`
+
+
+READOUTS: dict[tuple[type, str], Readout] = {
+    (ClipBounds, "min"): Readout(LOW, Vector),
+    (ClipBounds, "max"): Readout(HIGH, Vector),
+    (RigidBody, "mass"): Readout(MASS, float),
+    (RigidBody, "center_of_mass"): Readout(CENTRE, Vector),
+    (RigidBody, "sleeping"): Readout(SLEEPING, bool),
+    (Team, "parent"): Readout(PARENT, Entity),
+    (Team, "master"): Readout(MASTER, Entity),
+    (Mover, "blocked"): Readout(BLOCKED, bool),
+    (Character, "ground"): Readout(GROUND, Entity),
+    (Character, "grounded"): Readout(GROUND, bool),
+    (Character, "crouching"): Readout(CROUCHING, bool),
+    (Joint, "angle"): Readout(ANGLE, float),
+    (Joint, "swing"): Readout(SWING, float),
+    (Joint, "travel"): Readout(TRAVEL, float),
+    (Joint, "force"): Readout(FORCE, Vector),
+    (Joint, "torque"): Readout(TORQUE, Vector),
+}
+
+
+class Reading(Row):
+    """A single number is its x, and an entity is its id."""
+
+    value: Vec3
+
+
+@helper
+def _whole_number(state: State, slot: int, code: int) -> int:
+    if code == SLEEPING:
+        edits = state.entities[slot].edits
+        return int(edits & SLEEP != 0 or edits | state.bodies[slot].row == 0)
+    if code == GROUND:
+        character = state.characters[slot]
+        ground = state.entities[character.ground]
+        return select(ground.id == character.ground_id and not ground.despawned, ground.id, 0)
+    if code == CROUCHING:
+        return state.characters[slot].standing_shape
+    if code == BLOCKED:
+        return int(state.movers[slot].blocked)
+    return state.entities[state.teams[slot].parent if code == PARENT else state.teams[slot].master].id
+
+
+@helper
+def _value(state: State, slot: int, code: int) -> Vec3:
+    if code <= TRAVEL:
+        return Vec3(joint_reading(state, slot, code), 0.0, 0.0)
+    if code == MASS:
+        given = state.rigid_bodies[slot].mass
+        return Vec3(select(given > 0.0, given, state.masses[slot].mass), 0.0, 0.0)
+    if code < LOW:
+        return Vec3(float(_whole_number(state, slot, code)), 0.0, 0.0)
+    if code <= HIGH:
+        return select(code == LOW, state.clip_bounds[slot].box.low, state.clip_bounds[slot].box.high)
+    if code == CENTRE:
+        return state.masses[slot].centre
+    reaction = state.joint_constraints[slot].reaction
+    return select(code == FORCE, reaction.linear, reaction.angular)
+
+
+@kernel
+def read_out(state: State, code: int, slots: int, count: int, readings: int) -> None:
+    """`slots` and `readings` are the addresses of arrays. The bodies must be derived."""
+    for index in range(count):
+        at(readings + 24 * index, Reading).value = _value(state, peek(slots + 8 * index), code)
+
+
+def readout_column(store: Store, readout: Readout, slots: NDArray[np.int64]) -> NDArray[Any]:
+    store.settle()
+    slots, readings = np.ascontiguousarray(slots, np.int64), np.empty((len(slots), 3))
+    read_out(store.state, readout.code, slots.ctypes.data, len(slots), readings.ctypes.data)
+    if readout.kind is Vector:
+        return readings
+    return readings[:, 0].astype(np.int64 if readout.kind is Entity else readout.kind)
