@@ -10,6 +10,7 @@ from ecs_physics.kernel.loading import load
 from ecs_physics.queries import searcher
 from ecs_physics.queries.drawing import interpolate_poses
 from ecs_physics.queries.readouts import read_out
+from ecs_physics.schedule.compiled import passes
 from ecs_physics.schedule.driver import drive
 from ecs_physics.schedule.stage import passes_of
 from ecs_physics.systems.pipeline import pipeline
@@ -20,7 +21,16 @@ def all_kernels() -> list[Kernel[...]]:
     reading: list[Kernel[...]] = [interpolate_pose, interpolate_poses, read_joint, read_out, assign_rows]
     return list(
         dict.fromkeys(
-            [*searcher.KERNELS, *reading, *stepping, drive, *workers.KERNELS, *HANDLE_KERNELS, *loads.KERNELS]
+            [
+                *searcher.KERNELS,
+                *reading,
+                *stepping,
+                drive,
+                *workers.KERNELS,
+                *HANDLE_KERNELS,
+                *loads.KERNELS,
+                *passes.KERNELS,
+            ]
         )
     )
 

@@ -70,15 +70,15 @@ class _Index(Row):
     rows: Annotated[Table[int], Role.SCRATCH]
 
 
-class _Int32(Row):
+class Int32Row(Row):
     value: int
 
 
-class _Int64(Row):
+class Int64Row(Row):
     value: Long
 
 
-class _Flag(Row):
+class FlagRow(Row):
     value: bool
 
 
@@ -119,9 +119,13 @@ def take_limits(place: Place, rule: Rule) -> bool:
 
 
 @helper
+def row_address_in(rows: int, index: int, stride: int, slot: int) -> int:
+    return at(rows, Header).address + (at(index, _Index).rows[slot] if index else slot) * stride
+
+
+@helper
 def row_address(place: Place, slot: int) -> int:
-    row = at(place.index, _Index).rows[slot] if place.index else slot
-    return at(place.rows, Header).address + row * place.stride
+    return row_address_in(place.rows, place.index, place.stride, slot)
 
 
 @helper
@@ -131,9 +135,9 @@ def load_numbers(place: Place, address: int, numbers: Numbers) -> None:
         for index in range(place.count):
             numbers.items[index] = at(address, Numbers).items[index]
     elif place.kind == INT64:
-        numbers.items[0] = at(address, _Int64).value
+        numbers.items[0] = at(address, Int64Row).value
     else:
-        numbers.items[0] = at(address, _Int32).value if place.kind == INT32 else int(at(address, _Flag).value)
+        numbers.items[0] = at(address, Int32Row).value if place.kind == INT32 else int(at(address, FlagRow).value)
 
 
 @helper
@@ -142,11 +146,11 @@ def _store_numbers(place: Place, address: int, numbers: Numbers) -> None:
         for index in range(place.count):
             at(address, Numbers).items[index] = numbers.items[index]
     elif place.kind == INT64:
-        at(address, _Int64).value = int(numbers.items[0])
+        at(address, Int64Row).value = int(numbers.items[0])
     elif place.kind == INT32:
-        at(address, _Int32).value = int(numbers.items[0])
+        at(address, Int32Row).value = int(numbers.items[0])
     else:
-        at(address, _Flag).value = numbers.items[0] != 0.0
+        at(address, FlagRow).value = numbers.items[0] != 0.0
 
 
 @helper
@@ -201,9 +205,9 @@ def read_field(python: Python, place: Place, slot: int) -> Object:
     """It declines NaN, which stands for a value that is not set."""
     address = row_address(place, slot) + place.offset
     if place.kind == FLAG:
-        return new_flag(python, at(address, _Flag).value)
+        return new_flag(python, at(address, FlagRow).value)
     if place.kind != REALS:
-        return new_whole(python, at(address, _Int32).value if place.kind == INT32 else at(address, _Int64).value)
+        return new_whole(python, at(address, Int32Row).value if place.kind == INT32 else at(address, Int64Row).value)
     numbers = at(address, Numbers)
     if math.isnan(numbers.items[0]):
         return 0
@@ -239,14 +243,14 @@ def assign_rows(place: Place, slots: int, count: int, values: int, step: int, le
     numbers, leaving = scratch(Numbers), 0
     for row in range(count):
         _row_of_values(place, values, step, row, numbers)
-        if not holds(place, at(slots + 8 * row, _Int64).value, numbers) and not admit(place, numbers):
+        if not holds(place, at(slots + 8 * row, Int64Row).value, numbers) and not admit(place, numbers):
             return DECLINED
     for row in range(count):
-        slot = at(slots + 8 * row, _Int64).value
+        slot = at(slots + 8 * row, Int64Row).value
         _row_of_values(place, values, step, row, numbers)
         differs = not holds(place, slot, numbers) and admit(place, numbers) and not holds(place, slot, numbers)
         if differs and not assign(place, slot, numbers):
-            at(left + 8 * leaving, _Int64).value = row
+            at(left + 8 * leaving, Int64Row).value = row
             leaving += 1
     return leaving
 

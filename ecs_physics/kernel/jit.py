@@ -23,7 +23,7 @@ FAILED = -(2**63)
 """What an entry point returns if a bounds check failed."""
 
 
-_SYMBOL = "kernel"
+SYMBOL = "kernel"
 _linking = threading.Lock()
 _engines: list[Any] = []  # each owns the memory of one kernel's code
 
@@ -38,7 +38,7 @@ def _link_object(code: bytes) -> int:
         engine.add_object_file(binding.ObjectFileRef.from_data(code))
         engine.finalize_object()
         _engines.append(engine)
-        return int(engine.get_function_address(_SYMBOL))
+        return int(engine.get_function_address(SYMBOL))
 
 
 class Kernel(Generic[P]):
@@ -76,12 +76,15 @@ class Kernel(Generic[P]):
 
     def compile(self) -> None:
         """Compile in this process, and keep the result in the cache."""
-        from ecs_physics.kernel.compiler.pipeline import compile_kernel
-
-        key, code = self._key, compile_kernel(self.function, self.parameters, _SYMBOL)
+        key, code = self._key, self._object_code()
         if key == key_of(self.function, self.parameters, afresh=True):  # or a global was rebound, and it may be a mix
             cache.write(cache.folder() / self.file_name, code)
         self._link(code)
+
+    def _object_code(self) -> bytes:
+        from ecs_physics.kernel.compiler.pipeline import compile_kernel
+
+        return compile_kernel(self.function, self.parameters, SYMBOL)
 
     def _link(self, code: bytes) -> None:
         simple: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}

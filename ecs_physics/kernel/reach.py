@@ -205,11 +205,11 @@ def _layout_text(layout: Layout, names: Collection[str], values: list[Any]) -> s
 
 
 @functools.cache
-def _compiler_digest() -> bytes:
+def package_digest(package: ModuleType, *others: str) -> bytes:
     """From its compiled modules, which are not run: that would import Numba."""
     digests = []
-    modules = sorted(module.name for module in pkgutil.iter_modules(compiler.__path__, f"{compiler.__name__}."))
-    for module in (*modules, _JIT):
+    modules = sorted(module.name for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."))
+    for module in (*modules, *others):
         spec: Any = importlib.util.find_spec(module)
         digests.append(meaning_of(spec.loader.get_code(module)).digest)
     return b"".join(digests)
@@ -218,7 +218,7 @@ def _compiler_digest() -> bytes:
 def key_of(function: Callable[..., Any], parameters: Sequence[type], *, afresh: bool = False) -> str:
     """Each function is looked at once in a process, as it is compiled once, unless this is asked `afresh`."""
     node_of = _new_node if afresh else _kept_node
-    digest = xxhash.xxh3_128(host.FINGERPRINT.encode() + _compiler_digest())
+    digest = xxhash.xxh3_128(host.FINGERPRINT.encode() + package_digest(compiler, _JIT))
     numbers: dict[Any, int] = {}
     names = set(_READ_BY_THE_COMPILER)
 

@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 from ecs_physics.kernel.tables import layout_of
 from ecs_physics.schedule.driver import (
     ASSIGN,
+    CALL_PYTHON,
     CALL_SYSTEM,
     END_STAGE,
+    ENTER_SYSTEM,
     JUMP_UNLESS,
     RUN,
     RUN_BY_COLOUR,
+    START_OVER,
     Driver,
     Instruction,
 )
@@ -130,6 +133,18 @@ class Program:
         self.add(CALL_SYSTEM, 1 + (len(_assemble_stage(catching_up)[0]) if catching_up else 0), system)
         if catching_up:
             self.add_stage(catching_up, line)
+
+    def add_compiled(self, system: Any, own_line: int, catching_up: Stage | None, line: int, first: bool) -> None:
+        """It comes back to Python only if it has left something to do there. `first` is before all stages."""
+        run = system.probe
+        after: list[Step] = [] if first else [Step(START_OVER)]
+        if catching_up:
+            after = _guarded(catching_up.when, [*_assemble_all(catching_up.operations), Step(END_STAGE, line)])
+        steps = [*_assemble_all(system.operations(moved=catching_up is not None)), Step(END_STAGE, own_line)]
+        steps += _guarded(run.needs_python, [Step(CALL_PYTHON, len(steps) + 1, source=system)])  # how far back it began
+        steps += _guarded(run.disturbed, after)
+        steps.insert(0, Step(ENTER_SYSTEM, len(steps) + 1))
+        self._extend(steps, _rows(steps))
 
     def _extend(self, steps: list[Step], rows: NDArray[Any]) -> None:
         self.sources += [step.source for step in steps]

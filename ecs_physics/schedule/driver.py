@@ -17,6 +17,8 @@ from ecs_physics.schedule.timeline import Timeline, note, note_step, now
 from ecs_physics.tuning import BODIES_FOR_A_THREAD
 
 RUN, RUN_BY_COLOUR, JUMP_UNLESS, ASSIGN, END_STAGE, CALL_SYSTEM, CALL_PYTHON, BEGIN_STEP, END_STEP = range(9)
+ENTER_SYSTEM, START_OVER = range(9, 11)
+FIRST_STAGE = 2  # a position
 FINISHED = 0
 NOT_LOADED, OUT_OF_BOUNDS, NEEDS_THREADS, NEEDS_PYTHON, BETWEEN_STEPS = range(NO_ROOM + 1, NO_ROOM + 6)
 _TIME_SLICE = 20_000_000  # ns; only Python can see a Ctrl-C, so the driver looks in between steps this often
@@ -39,6 +41,8 @@ class Instruction(Row):
     ASSIGN         writes `second` to where `first` is
     END_STAGE      notes the line `argument` of the profile
     CALL_SYSTEM    returns to Python; or if systems are muted, goes on `argument` places farther
+    ENTER_SYSTEM   the same for a compiled system, which follows it
+    START_OVER     goes back to the first stage, with the systems so far muted
     """
 
     operation: int
@@ -53,6 +57,7 @@ class Driver(Row):
     program: Annotated[Table[Instruction], Role.SCRATCH]
     position: Long  # 0 between steps
     muted_until: Long  # for the rest of this step, systems up to this position are skipped
+    most_calls: Long  # that a compiled system makes, as far as is known
     deadline: Long  # ns; it returns after the first step that ends later
 
 
@@ -101,10 +106,14 @@ def drive(state: State, driver: Driver, timeline: Timeline) -> int:
                 return NO_ROOM if result == NO_ROOM else OUT_OF_BOUNDS
         elif operation == END_STAGE:
             note(timeline, instruction.argument, now(timeline))
-        elif operation == CALL_SYSTEM and driver.position <= driver.muted_until:
+        elif (operation == CALL_SYSTEM or operation == ENTER_SYSTEM) and driver.position <= driver.muted_until:
             ahead = instruction.argument
+        elif operation == START_OVER:
+            driver.muted_until, ahead = driver.position, FIRST_STAGE - driver.position
         elif operation == BEGIN_STEP:
-            if not resize(state.pool, state.awake.count + state.edited.count, BODIES_FOR_A_THREAD):
+            if not resize(
+                state.pool, maximum(state.awake.count + state.edited.count, driver.most_calls), BODIES_FOR_A_THREAD
+            ):
                 return NEEDS_THREADS
         elif operation == END_STEP:
             state.clock.step_count += 1
@@ -113,6 +122,6 @@ def drive(state: State, driver: Driver, timeline: Timeline) -> int:
             driver.position = driver.muted_until = ahead = 0
             if state.clock.steps_left < 1 or timeline.last > driver.deadline:
                 return FINISHED if state.clock.steps_left < 1 else BETWEEN_STEPS
-        else:
+        elif operation != ENTER_SYSTEM:
             return NEEDS_PYTHON
         driver.position += ahead

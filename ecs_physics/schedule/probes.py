@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.layouts import Layout, NumbersLayout
-from ecs_physics.kernel.tables import RowLayout, layout_of
+from ecs_physics.kernel.tables import Row, RowLayout, address_of, layout_of
 
 _STANDING = ("features", "settings")
 
@@ -87,6 +87,11 @@ ConditionLike = Condition | Probe | Number
 """A number holds if it is not 0."""
 STATE = Probe((), layout_of(State), 0)
 ALWAYS = AllOf(())
+
+
+def probe_of(row: Row, state: State) -> Probe:
+    """For a row that is no member of a world's state, but lasts as long as the program that tests it."""
+    return Probe((type(row).__name__,), layout_of(type(row)), address_of(row) - address_of(state))
 
 
 def number(given: NumberLike) -> Number:

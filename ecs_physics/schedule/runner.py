@@ -16,6 +16,7 @@ from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.tables import NO_ROOM
 from ecs_physics.schedule.assembly import Program
+from ecs_physics.schedule.compiled.running import CompiledSystem
 from ecs_physics.schedule.driver import (
     BEGIN_STEP,
     BETWEEN_STEPS,
@@ -23,6 +24,7 @@ from ecs_physics.schedule.driver import (
     END_STAGE,
     END_STEP,
     FINISHED,
+    FIRST_STAGE,
     NEEDS_PYTHON,
     NEEDS_THREADS,
     NOT_LOADED,
@@ -38,6 +40,7 @@ from ecs_physics.schedule.stage import Pass, Stage, passes_of
 from ecs_physics.schedule.timeline import COMPILE, OUTSIDE, SCHEDULER
 from ecs_physics.schedule.user_systems import UserSystem
 
+System = UserSystem | CompiledSystem
 _TO_THE_END = 2**62
 
 
@@ -53,19 +56,19 @@ def _whole(one: Number, numbers: Iterable[Number]) -> int:
     return functools.reduce(operator.or_, (each.mask for each in numbers if each.path == one.path))
 
 
-def _running_order(listed: list[Stage | UserSystem]) -> tuple[list[Stage | UserSystem], int]:
+def _running_order(listed: list[Stage | System]) -> tuple[list[Stage | System], int]:
     """With no system inside the move, or between it and a stage that leads into it. Also where the move begins."""
     moving = [index for index, each in enumerate(listed) if isinstance(each, Stage) and each.moves]
     first, stop = moving[0], moving[-1] + 1
-    last_system = max((index for index in range(first) if isinstance(listed[index], UserSystem)), default=0)
+    last_system = max((index for index in range(first) if not isinstance(listed[index], Stage)), default=0)
     before = sorted(listed[: last_system + 1], key=lambda each: isinstance(each, Stage) and each.leads_into_move)
-    move = sorted(listed[first:stop], key=lambda each: isinstance(each, UserSystem))
+    move = sorted(listed[first:stop], key=lambda each: not isinstance(each, Stage))
     return [*before, *listed[last_system + 1 : first], *move, *listed[stop:]], first
 
 
 class Runner:
     def __init__(self, store: Store, profile: Profile, pipeline: Callable[[], tuple[Stage, ...]]) -> None:
-        self.order: list[Stage | UserSystem] = list(pipeline())
+        self.order: list[Stage | System] = list(pipeline())
         self.interrupts = Interrupts()
         self.reordered = True
         """Set it after changing `order`. A system that is added begins with the next step."""
@@ -77,6 +80,7 @@ class Runner:
         self._program = Program()
         self._move = 0  # where in the program the move begins
         self._loaded_for: list[int] = []
+        self._compiled: list[CompiledSystem] = []  # those in the program
 
     def take_steps(self, world: Any, steps: int) -> None:
         store, driver, timeline = self._store, self._driver, self._profile._timeline
@@ -88,11 +92,22 @@ class Runner:
                     self._serve(status, world)
                 elif store.rebuilt or self.reordered or world._clip._waiting or self.interrupts.pending:
                     self._prepare_step(world)
+                if self._compiled:
+                    self._refresh_systems()
                 status = drive(store.state, driver, timeline)
         except BaseException:
             if driver.position:
                 self._finish_step(world)
             raise
+
+    def _refresh_systems(self) -> None:
+        most = 0
+        for system in self._compiled:
+            if not self.reordered or system in self.order:
+                most = max(most, system.refresh())
+            else:
+                system.retire()
+        self._driver.most_calls = most
 
     def run_outside_step(self, names: Sequence[str]) -> None:
         """Some of the engine's stages, unseen by the clock and the profile."""
@@ -147,7 +162,7 @@ class Runner:
     def _assemble(self) -> None:
         self._load([] if drive.loaded else [drive])
         program, line = Program(), self._profile._line
-        order, first = _running_order(self.order)
+        (order, first), edits = _running_order(self.order), self._stages[0]
         program.add(BEGIN_STEP)
         program.add(END_STAGE, SCHEDULER)
         for index, each in enumerate(order):
@@ -155,13 +170,17 @@ class Runner:
                 self._move = len(program)
             if isinstance(each, Stage):
                 program.add_stage(each, line(each.name))
+            elif isinstance(each, CompiledSystem):
+                leads = not any(isinstance(earlier, Stage) for earlier in order[:index])
+                program.add_compiled(each, line(each.name), edits if index > first else None, line(edits.name), leads)
             else:
-                edits = self._stages[0]
                 program.add_system(each, edits if index > first else None, line(edits.name))
         program.add(CALL_PYTHON, source=quarantine_invalid, when=STATE.counts.invalid)
         program.add(END_STEP)
         program.load_into(self._driver)
         self._program, self.reordered = program, False
+        self._compiled = [each for each in order if isinstance(each, CompiledSystem)]
+        self._driver.most_calls = 0
 
     def _serve(self, status: int, world: Any) -> None:
         self.interrupts.hold()
@@ -175,6 +194,8 @@ class Runner:
                 raise
         elif isinstance(source, UserSystem):
             self._call_system(source, world)
+        elif isinstance(source, CompiledSystem):
+            self._attend(source, world)
         else:
             source(self._store)
             driver.position += 1
@@ -201,33 +222,50 @@ class Runner:
 
     def _call_system(self, system: UserSystem, world: Any) -> None:
         """The engine catches up with its edits at once: before the move by starting over, and after it by `edits`."""
+        store, driver, position = self._store, self._driver, self._driver.position
+        if not self.reordered or system in self.order:
+            self._work_for(system, self.interrupts.allowing, system.run, world, lambda: self._profile._note(COMPILE))
+        else:
+            store.disturbed = False
+        if not store.disturbed:
+            driver.position += driver.program[position].argument
+        elif position > self._move:
+            driver.position += 1
+        else:
+            driver.position, driver.muted_until = FIRST_STAGE, position
+
+    def _attend(self, system: CompiledSystem, world: Any) -> None:
+        driver = self._driver
+        if system.make_room():
+            driver.position -= driver.program[driver.position].argument
+            return
+        try:
+            self._work_for(system, system.finish, world)
+        finally:
+            system.run.disturbed |= self._store.disturbed
+        driver.position += 1
+
+    def _work_for(self, system: System, work: Callable[..., object], *arguments: Any) -> None:
+        """If it raises, the step is abandoned, or else after the move finished without any more systems."""
         store, driver, profile = self._store, self._driver, self._profile
-        position = driver.position
-        store.moved, store.disturbed = position > self._move, False
+        store.moved, store.disturbed = driver.position > self._move, False
         store.moment += 1
         try:
             try:
-                if not self.reordered or system in self.order:
-                    self.interrupts.allowing(system.run, world, lambda: profile._note(COMPILE))
+                work(*arguments)
             finally:
                 profile._note(profile._line(system.name))
             if store.rebuilt:
                 self.prepare_kernels()
         except BaseException:
             if store.moved:
-                driver.position, driver.muted_until = position + 1, _TO_THE_END
+                driver.position, driver.muted_until = driver.position + 1, _TO_THE_END
                 update_features(store)
             else:
                 self._abandon_step()
             raise
         finally:
-            moved, store.moved = store.moved, False
-        if not store.disturbed:
-            driver.position += driver.program[position].argument
-        elif moved:
-            driver.position += 1
-        else:
-            driver.position, driver.muted_until = 2, position
+            store.moved = False
 
     def _abandon_step(self) -> None:
         """Nothing has moved, and all that ran is safe to run again."""

@@ -6,8 +6,10 @@ from typing import Any, TypeVar
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.views import WorldView
 from ecs_physics.kernel.access import Access
+from ecs_physics.schedule.compiled.declaring import declaration_of
+from ecs_physics.schedule.compiled.running import CompiledSystem
 from ecs_physics.schedule.profiler import OWN_LINES, Profile
-from ecs_physics.schedule.runner import Runner
+from ecs_physics.schedule.runner import Runner, System
 from ecs_physics.schedule.stage import Stage, stage_access
 from ecs_physics.schedule.user_systems import UserSystem
 from ecs_physics.validation.checks import NAME, BadValueError, UnknownNameError, suggestion
@@ -39,20 +41,27 @@ class Scheduler(WorldView):
         reads: Sequence[str] | None = None,
         writes: Sequence[str] | None = None,
     ) -> S:
-        """Run a Python or Numba function once in every fixed step: `after` or `before` a stage, or else at the start.
+        """Run a system in every fixed step: `after` or `before` a stage, or else at the start.
 
-        Its parameters name what it gets: `dt` (seconds), `world`, or arrays with the rows of `world.bodies`: `ids`,
-        `masses`, `sleeping`, `positions`, `rotations`, `linear_velocities`, `angular_velocities`, `forces`, `torques`.
-        It may change the last six in place, unless they are in `reads` or left out of a given `writes`. The same goes
-        for each array from `world.register_array`.
+        One from `@system` is compiled now, unless it is cached; if it reads events, its usual place is the end.
+
+        Any other Python or Numba function is called once a step. Its parameters name what it gets: `dt` (seconds),
+        `world`, or arrays with the rows of `world.bodies`: `ids`, `masses`, `sleeping`, `positions`, `rotations`,
+        `linear_velocities`, `angular_velocities`, `forces`, `torques`. It may change the last six in place, unless they
+        are in `reads` or left out of a given `writes`. The same goes for each array from `world.register_array`.
         """
         name = NAME.check(getattr(system, "__name__", type(system).__name__) if name is None else name, "name")
         if name in self.stages or name in OWN_LINES:
             raise BadValueError(f"the stage name {name!r} is taken; give another as `name`")
         if after is not None and before is not None:
             raise BadValueError("give `after` or `before`, not both")
+        for place in filter(None, (after, before)):
+            self._position(place)
+        added = self._new_system(system, name, reads, writes)
         stages = list(self._runner.order)
-        if after is None:
+        if isinstance(added, CompiledSystem) and added.reads_events and after is None and before is None:
+            position = len(stages)
+        elif after is None:
             position = self._position("edits" if before is None else before)
         else:
             first = self._position(after)
@@ -62,11 +71,21 @@ class Scheduler(WorldView):
                     break
                 if stage.after in self.stages[first:position]:
                     position = self._position(stage.name) + 1
-        added = UserSystem(system, name, reads, writes, tuple(self._store.arrays))
         added.after = after
         stages.insert(position, added)
         self._set_order(stages)
         return system
+
+    def _new_system(
+        self, function: Any, name: str, reads: Sequence[str] | None, writes: Sequence[str] | None
+    ) -> System:
+        if (declaration := declaration_of(function)) is None:
+            return UserSystem(function, name, reads, writes, tuple(self._store.arrays))
+        if reads is not None or writes is not None:
+            raise BadValueError(
+                f"the system {name!r} says what it writes in its decorator, and its parameters what it reads"
+            )
+        return CompiledSystem(function, declaration, name, self._store)
 
     def remove(self, name: str) -> None:
         """Take out a system that was added."""
@@ -95,6 +114,8 @@ class Scheduler(WorldView):
         stage = self._runner.order[self._position(name)]
         if isinstance(stage, Stage):
             return stage_access(stage)
+        if isinstance(stage, CompiledSystem):
+            return Access(*(frozenset(cls._key for cls in each) for each in (stage.classes, stage.declaration.writes)))
         return Access(frozenset(stage.arguments) - {"dt"}, frozenset(stage.writes))
 
     def _position(self, name: str) -> int:
@@ -102,7 +123,7 @@ class Scheduler(WorldView):
             raise UnknownNameError(f"no stage is named {name!r}{suggestion(name, self.stages)}")
         return self.stages.index(name)
 
-    def _set_order(self, stages: list[Stage | UserSystem]) -> None:
+    def _set_order(self, stages: list[Stage | System]) -> None:
         self._runner.order, self._runner.reordered = stages, True
         self._profile._order = self.stages
         for name in self.stages:
@@ -113,7 +134,7 @@ class Scheduler(WorldView):
         systems: list[dict[str, Any]] = []
         order = self._runner.order
         for position, stage in enumerate(order):
-            if isinstance(stage, UserSystem):
+            if not isinstance(stage, Stage):
                 before = next((later.name for later in order[position:] if isinstance(later, Stage)), None)
                 place = {"before": before} if before else {"after": self.stages[position - 1]}
                 reads, writes = stage.declared

@@ -28,7 +28,7 @@ from ecs_physics.kernel.decorators import FORMULAS, HELPERS, INLINED
 from ecs_physics.kernel.host import TIER, TRIPLE
 from ecs_physics.kernel.tables import layout_of
 
-_PASSES = (
+PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
     untyped_passes.IRProcessing,
@@ -41,6 +41,8 @@ _PASSES = (
     typed_passes.NativeLowering,
     typed_passes.NoPythonBackend,
 )
+Check = Callable[[list[str]], None]
+"""Is given the names that a kernel needs from outside, and may refuse."""
 _registered: set[Callable[..., Any]] = set()
 
 
@@ -57,22 +59,29 @@ class _Unlinked(codegen.JITCodeLibrary):
 class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[PassManager]:
         passes = PassManager("kernel")
-        for each in _PASSES:
+        for each in PASSES:
             passes.add_pass(each)
         passes.finalize()
         return [passes]
 
 
-@functools.cache
-def _compile(function: Callable[..., Any], kinds: tuple[types.Type, ...]) -> Any:
+def compile_with(
+    function: Callable[..., Any], kinds: tuple[types.Type, ...], pipeline: type, *, check_bounds: bool = False
+) -> Any:
     flags = compiler.Flags()
+    flags.boundscheck = check_bounds
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt = False
     flags.error_model = "numpy"
     flags.forceinline = function in INLINED
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Unlinked(target.codegen(), function.__qualname__)
-    return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library, _Pipeline)
+    return compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library, pipeline)
+
+
+@functools.cache
+def compile_function(function: Callable[..., Any], kinds: tuple[types.Type, ...]) -> Any:
+    return compile_with(function, kinds, _Pipeline)
 
 
 def _register_helper(function: Callable[..., Any]) -> None:
@@ -81,13 +90,13 @@ def _register_helper(function: Callable[..., Any]) -> None:
 
         def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
             # Without `unliteral`, each constant argument would compile the helper again.
-            return _compile(function, tuple(map(types.unliteral, arguments))).signature
+            return compile_function(function, tuple(map(types.unliteral, arguments))).signature
 
     infer_global(function, types.Function(_Typing))
 
     @lower_builtin(function, types.VarArg(types.Any))
     def _call(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
-        compiled = _compile(function, signature.args)
+        compiled = compile_function(function, signature.args)
         context.add_linking_libs([compiled.library])
         return context.call_internal(builder, compiled.fndesc, signature, arguments)
 
@@ -129,7 +138,7 @@ def _jit_enabled() -> Iterator[None]:
         config.DISABLE_JIT = before
 
 
-def _machine_code(module: Any) -> bytes:
+def _machine_code(module: Any, check: Check | None) -> bytes:
     host = cpu_target.target_context.codegen()
     options: dict[str, Any] = {}
     host._customize_tm_options(options)  # how Numba has code relocated on this system
@@ -139,19 +148,25 @@ def _machine_code(module: Any) -> bytes:
     tuning.loop_vectorization = tuning.slp_vectorization = False
     builder = binding.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
+    if check:
+        check([each.name for each in (*module.functions, *module.global_variables) if each.is_declaration])
     return bytes(machine.emit_object(module))
 
 
-def compile_kernel(function: Callable[..., Any], parameters: Sequence[type], symbol: str) -> bytes:
+def compile_kernel(
+    function: Callable[..., Any], parameters: Sequence[type], symbol: str, check: Check | None = None
+) -> bytes:
     """Object code that exports `symbol` and needs nothing from Python or Numba."""
     simple = {int: types.int64, float: types.float64}
     with global_compiler_lock, _jit_enabled():
         _register_new_functions()
-        compiled = _compile(function, tuple(simple.get(kind) or Reference(layout_of(kind)) for kind in parameters))
+        compiled = compile_function(
+            function, tuple(simple.get(kind) or Reference(layout_of(kind)) for kind in parameters)
+        )
         module = _entry_point(compiled, symbol)
         for library in _libraries(compiled.library):
             module.link_in(library._final_module, preserve=True)
         for member in (*module.functions, *module.global_variables):
             if not member.is_declaration and member.name != symbol:
                 member.linkage = "internal"
-        return _machine_code(module)
+        return _machine_code(module, check)

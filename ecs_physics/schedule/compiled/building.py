@@ -1,0 +1,95 @@
+"""Makes the kernel of a system: the loop over its entities, with the user's function inside."""
+
+import importlib
+import linecache
+import logging
+from collections.abc import Callable, Sequence
+from types import CodeType
+from typing import Any
+
+from ecs_physics.ecs.places import row_address_in
+from ecs_physics.ecs.state import State
+from ecs_physics.ecs.vectors import Quaternion, Vector
+from ecs_physics.kernel.atomics import peek
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import Kernel
+from ecs_physics.kernel.reach import package_digest
+from ecs_physics.kernel.tables import address_of, at, scratch
+from ecs_physics.schedule.compiled import compiler
+from ecs_physics.schedule.compiled.capturing import Capture
+from ecs_physics.schedule.compiled.declaring import DT, ENTITY, WORLD
+from ecs_physics.schedule.compiled.passes import begin_draft
+from ecs_physics.schedule.compiled.primitives import attempt, number_of, view
+from ecs_physics.schedule.compiled.rows import GRAIN, Call, Draft, Run, match_of, queue
+from ecs_physics.schedule.compiled.views import EntityView, WorldView
+
+log = logging.getLogger("ecs_physics.compile")
+Argument = Callable[[State, Call, int], Any]
+_loaded: dict[str, Kernel[...]] = {}  # by file name, so that all worlds share a system's code
+_REACHED_BY_THE_COMPILER = Vector, Quaternion, queue, Draft
+
+
+def source_line(code: CodeType, line: int) -> str:
+    text = linecache.getline(code.co_filename, line).strip()
+    return f'File "{code.co_filename}", line {line}, in {code.co_name}' + (f"\n    {text}" if text else "")
+
+
+@helper
+def _dt(state: State, call: Call, slot: int) -> float:
+    return state.settings.dt
+
+
+@helper
+def _world(state: State, call: Call, slot: int) -> WorldView:
+    return view(WorldView, call, 0, 0)
+
+
+@helper
+def _entity(state: State, call: Call, slot: int) -> EntityView:
+    return view(EntityView, call, slot, state.entities[slot].id)
+
+
+def _component(cls: Any) -> Argument:
+    @helper
+    def argument(state: State, call: Call, slot: int) -> Any:
+        storage = at(call.run, Run).storages[number_of(cls)]
+        stored = row_address_in(storage.rows, storage.index, storage.stride, slot)
+        return view(cls, call, slot, call.draft + storage.drafted if storage.drafted else stored)
+
+    return argument
+
+
+class _SystemKernel(Kernel[...]):
+    def __init__(self, capture: Capture, arguments: Sequence[Argument], classes: Sequence[type]) -> None:
+        function = capture.functions[0]
+        all_else = package_digest(compiler), _REACHED_BY_THE_COMPILER
+
+        def run_system(state: State, start: int, stop: int, run: Run) -> None:
+            call = scratch(Call)
+            call.run, call.block = address_of(run), start // GRAIN
+            for index in range(start, stop):
+                match = match_of(run, index)
+                slot = peek(run.slots + 8 * match)
+                call.draft = begin_draft(run, match, slot)
+                attempt(state, call, slot)
+                if at(call.draft, Draft).failure:
+                    run.failed = True
+
+        vars(run_system)["reaches"] = function, tuple(arguments), all_else  # for the cache's key
+        super().__init__(run_system)
+        self._capture, self._arguments, self._classes = capture, arguments, classes
+
+    def _object_code(self) -> bytes:
+        log.info("compiling the system %s", self._capture.functions[0].__name__)
+        build = importlib.import_module(f"{compiler.__name__}.pipeline").compile_system
+        return build(self, self._capture, self._arguments, self._classes)  # type: ignore[no-any-return]
+
+
+def kernel_for(capture: Capture, parameters: Sequence[Any], classes: Sequence[type]) -> Kernel[...]:
+    """Each parameter is a view's class, or else what `declaring` calls it. It is loaded or compiled now."""
+    others: dict[Any, Argument] = {DT: _dt, WORLD: _world, ENTITY: _entity}
+    kernel = _SystemKernel(capture, [others.get(each) or _component(each) for each in parameters], classes)
+    if kernel.file_name not in _loaded:
+        kernel.ready()
+        _loaded[kernel.file_name] = kernel
+    return _loaded[kernel.file_name]

@@ -1,0 +1,1 @@
+"""Teaches Numba the views, vectors and deferred calls of users' systems, and compiles those."""

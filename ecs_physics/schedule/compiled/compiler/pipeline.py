@@ -1,0 +1,176 @@
+"""Compiles a user's functions: with bounds checks, the line of each failure, and errors that users can read."""
+
+import bisect
+import functools
+import re
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, compiler, errors, lowering, typed_passes, types, untyped_passes
+from numba.core import ir as numba_ir
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
+
+from ecs_physics.kernel.compiler import pipeline
+from ecs_physics.kernel.compiler.symbols import I32, I64
+from ecs_physics.kernel.jit import SYMBOL, Kernel
+from ecs_physics.kernel.tables import at
+from ecs_physics.schedule.compiled import primitives
+from ecs_physics.schedule.compiled.building import source_line
+from ecs_physics.schedule.compiled.capturing import LINES, Capture, lines_of
+from ecs_physics.schedule.compiled.compiler.deferring import COMPILING
+from ecs_physics.schedule.compiled.compiler.functions import COMPILERS, compiled, invoke, make_callable, result_of
+from ecs_physics.schedule.compiled.compiler.kinds import CALL, CLOSE, OPEN, intrinsic, mistake
+from ecs_physics.schedule.compiled.compiler.members import assigning
+from ecs_physics.schedule.compiled.rows import Call, Draft
+from ecs_physics.validation.checks import BadTypeError
+
+_C_MATHS = re.compile(
+    r"llvm\..*|mem(cpy|set|move|cmp)|(a?(sin|cos|tan)h?|atan2|hypot|exp(2|m1)?|log(2|10|1p)?|pow|cbrt|erfc?|fmod|"
+    r"floor|ceil|trunc|round|rint|ldexp|copysign|nextafter|fabs|sqrt)f?"
+)
+_ALLOCATES = "it needs memory of its own, as for a list, an array or a string; use numbers, tuples and vectors"
+_capturing: list[tuple[Capture, Sequence[Any]]] = []  # the system that is being compiled, and its arguments
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _AssignByCalls(FunctionPass):
+    _name = "assign_by_calls"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            block.body = [each for statement in block.body for each in self._rewritten(block.scope, statement)]
+        return True
+
+    @staticmethod
+    def _rewritten(scope: Any, statement: Any) -> list[Any]:
+        if not isinstance(statement, numba_ir.SetAttr):
+            return [statement]
+        where = statement.loc
+        function, result = scope.make_temp(where), scope.make_temp(where)
+        call = numba_ir.Expr.call(function, [statement.target, statement.value], (), where)
+        setter = numba_ir.Global("assign", assigning(statement.attr), where)
+        return [numba_ir.Assign(setter, function, where), numba_ir.Assign(call, result, where)]
+
+
+class _Lower(lowering.Lower):
+    """Numba returns the status 1 for any exception. Here the innermost line of the user's makes it that line's site."""
+
+    def lower_inst(self, statement: Any) -> None:
+        function = self.func_ir.func_id.func
+        line = bisect.bisect_left(lines_of(function.__code__), statement.loc.line)
+        site = COMPILING.site = 2 + _capturing[-1][0].functions.index(function) * LINES + line
+        COMPILING.keywords = [name for name, _ in getattr(getattr(statement, "value", None), "_kws", {}).get("kws", ())]
+        if isinstance(statement, numba_ir.Print):
+            raise mistake("a compiled system cannot print; call the function from Python to try it out")
+        first, count = self.builder.block, len(self.function.blocks)
+        super().lower_inst(statement)
+        for block in () if isinstance(statement, numba_ir.Return) else (first, *self.function.blocks[count:]):
+            if isinstance(leaving := block.terminator, ir.Ret):
+                builder = ir.IRBuilder(block)
+                builder.position_before(leaving)
+                status = leaving.return_value
+                leaving.operands = [builder.select(builder.icmp_signed("==", status, I32(1)), I32(site), status)]
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.BaseNativeLowering):
+    _name = "lowering_with_sites"
+    lowering_class = _Lower
+
+
+class _Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[PassManager]:
+        passes = PassManager("system")
+        for each in pipeline.PASSES:
+            if each is untyped_passes.GenericRewrites:
+                passes.add_pass(untyped_passes.InlineClosureLikes)
+                passes.add_pass(_AssignByCalls)
+            passes.add_pass(_Lowering if each is typed_passes.NativeLowering else each)
+        passes.finalize()
+        return [passes]
+
+
+def _cause(error: Exception) -> str:
+    text = re.sub(r"\x1b\[\d+m", "", str(error))
+    if marked := re.search(f"{OPEN}(.*?){CLOSE}", text, re.DOTALL):
+        return marked[1]
+    if "NRT" in text:
+        return _ALLOCATES
+    if unknown := re.search(
+        r"No implementation of function .*?(\w+)(?: at 0x\w+)?'?>\) found for signature:\s+>>> \w*(.*)", text
+    ):
+        return f"there is no compiled form of {unknown[1]}{unknown[2]}"
+    lines = (line.strip() for line in text.splitlines())
+    return next((line for line in lines if line and not line.startswith("Failed in ")), "it cannot be compiled")
+
+
+def _refusal(function: FunctionType, line: int | None, cause: str) -> Exception:
+    code, name = function.__code__, _capturing[-1][0].functions[0].__name__
+    where = source_line(code, line if line in lines_of(code) else code.co_firstlineno)
+    return BadTypeError(f"the system {name!r} cannot be compiled: {cause}\n  {where}")
+
+
+_entered: list[FunctionType] = []
+
+
+@functools.cache
+def _compile_users(function: FunctionType, kinds: tuple[types.Type, ...]) -> Any:
+    if function in _entered:
+        raise mistake(f"{function.__name__} calls itself; write it as a loop")
+    _entered.append(function)
+    try:
+        return pipeline.compile_with(function, kinds, _Pipeline, check_bounds=True)
+    except (errors.NumbaError, errors.UnsupportedBytecodeError, NotImplementedError) as error:
+        raise _refusal(function, getattr(getattr(error, "loc", None), "line", None), _cause(error)) from None
+    finally:
+        _entered.pop()
+
+
+def _note_failure(call: Call, status: int, exception: int) -> None:
+    draft = at(call.draft, Draft)
+    draft.failure, draft.exception = status, exception
+
+
+def _type_attempt(*kinds: types.Type) -> Any:
+    capture, arguments = _capturing[-1]
+    compiled(capture.functions[0], [result_of(argument, *kinds) for argument in arguments])
+    return types.none(*kinds)
+
+
+@intrinsic(primitives.attempt, _type_attempt)
+def _attempt(context: Any, builder: ir.IRBuilder, signature: Any, values: Sequence[ir.Value]) -> ir.Value:
+    capture, arguments = _capturing[-1]
+    callee = compiled(capture.functions[0], [result_of(argument, *signature.args) for argument in arguments])
+    given = [invoke(context, builder, argument, signature.args, values) for argument in arguments]
+    context.add_linking_libs([callee.library])
+    status, _ = context.call_internal_no_propagate(builder, callee.fndesc, callee.signature, given)
+    with cgutils.if_unlikely(builder, status.is_error):
+        failure = [values[1], builder.sext(status.code, I64), builder.ptrtoint(status.excinfoptr, I64)]
+        invoke(context, builder, _note_failure, [CALL, types.int64, types.int64], failure)
+    return context.get_dummy_value()
+
+
+def _check_symbols(needed: Sequence[str]) -> None:
+    """A cached system is loaded without Numba, so it cannot call into that."""
+    if foreign := [name for name in needed if not _C_MATHS.fullmatch(name)]:
+        cause = _ALLOCATES if foreign[0].startswith("NRT") else f"it uses {foreign[0]}, which only Python or Numba has"
+        raise _refusal(_capturing[-1][0].functions[0], None, cause)
+
+
+def compile_system(kernel: Kernel[...], capture: Capture, arguments: Sequence[Any], classes: Sequence[type]) -> bytes:
+    with global_compiler_lock:
+        _capturing.append((capture, arguments))
+        COMPILING.classes = classes
+        try:
+            for function in capture.functions:
+                COMPILERS[function] = _compile_users
+                make_callable(function)
+            return pipeline.compile_kernel(kernel.function, kernel.parameters, SYMBOL, _check_symbols)
+        finally:
+            _capturing.pop()

@@ -1,0 +1,260 @@
+"""One compiled system in one world: what it runs for, and what it leaves to Python."""
+
+import ctypes
+import json
+import pickle
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ecs_physics.components.loads import AFTER_MOVE, BEFORE_MOVE
+from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.places import HANDLE_KERNELS
+from ecs_physics.ecs.references import Reference
+from ecs_physics.ecs.store import Store
+from ecs_physics.kernel.loading import load
+from ecs_physics.kernel.sparse import Sparse
+from ecs_physics.kernel.tables import address_of, grow_wanted
+from ecs_physics.queries.index import index_bodies, index_strays
+from ecs_physics.queries.rays import cast_ray
+from ecs_physics.queries.readouts import READOUTS, read_out
+from ecs_physics.queries.shapes import cast_shape, find_touches, sweep_shape
+from ecs_physics.schedule.compiled import passes
+from ecs_physics.schedule.compiled.building import kernel_for, source_line
+from ecs_physics.schedule.compiled.capturing import Capture
+from ecs_physics.schedule.compiled.declaring import Declaration
+from ecs_physics.schedule.compiled.fields import view_class, written_fields
+from ecs_physics.schedule.compiled.lookup import update_lookup
+from ecs_physics.schedule.compiled.rows import GRAIN, Draft, Run
+from ecs_physics.schedule.probes import STATE, Probe, probe_of
+from ecs_physics.schedule.quarantine import quarantine
+from ecs_physics.schedule.stage import Operation, Pass
+from ecs_physics.validation.checks import InputError
+
+_NO_ENTITY = np.zeros(1, np.int64)  # the one match of a system that runs once
+
+
+class CompiledSystem:
+    def __init__(self, function: Any, declaration: Declaration, name: str, store: Store) -> None:
+        self.function, self.declaration, self.name = function, declaration, name
+        self.after: str | None = None
+        self.declared = None, None  # the `reads` and `writes` of `Scheduler.add`
+        self.classes: list[type[Component]] = []
+        """All that it names. A class's place here is its storage's."""
+        self._store, self._views = store, dict[type, Any]()
+        self._capture = Capture(function, self._view)
+        self._kernel = kernel_for(self._capture, list(map(self._parameter, declaration.parameters)), self.classes)
+
+        names = self._capture.names
+        self.reads_events = "events" in names
+        self._sweeps, self._casts = "translation" in names, bool({"translation", "raycast"} & names)
+        named = [(cls, name) for cls in self.classes for name in sorted(names)]
+        self._reads_out = any(each in READOUTS for each in named)
+        is_reference = (isinstance(cls._fields.get(name), Reference) or name == "ground" for cls, name in named)
+        self._looks_up = self.reads_events or any(is_reference)
+        needed = [*passes.KERNELS, *HANDLE_KERNELS, store.derive, *[read_out] * self._reads_out]
+        needed += [index_bodies, index_strays] * self._casts + [cast_ray] * ("raycast" in names)
+        load(needed + [find_touches, cast_shape, sweep_shape] * self._sweeps)
+
+        self._written: list[tuple[type[Component], Field[Any]]] = []
+        self._revision = -1
+        self._ids = self._slots = _NO_ENTITY
+        self.run = self._new_run()
+        self.probe: Probe = probe_of(self.run, store.state)
+
+    def _rows(self, cls: type[Component]) -> Any:
+        storage = cls._storage(self._store)
+        return storage.rows if isinstance(storage, Sparse) else storage
+
+    def _view(self, cls: type[Component]) -> Any:
+        if cls not in self._views:
+            self._store.adopt_members()
+            self._views[cls] = view_class(cls, self._rows(cls).data.dtype, len(self.classes), writable=False)
+            self.classes.append(cls)
+        return self._views[cls]
+
+    def _parameter(self, given: type[Component] | str) -> Any:
+        if isinstance(given, str):
+            return given
+        view = self._view(given)
+        if given not in self.declaration.writes:
+            return view
+        return view_class(given, self._rows(given).data.dtype, self.classes.index(given), writable=True)
+
+    def _new_run(self) -> Run:
+        store, run = self._store, Run.allocate()
+        run.state = run.entries.state = store.address
+        run.log, run.read_out, run.entries.cast_ray = store.log_address, read_out.address, cast_ray.address
+        run.entries.find_touches, run.entries.cast_shape = find_touches.address, cast_shape.address
+        run.entries.sweep_shape = sweep_shape.address
+        run.awake_only, run.reads_events, run.touches_each = self.declaration.awake, self.reads_events, 16
+        grow_wanted(run)  # which gives each table its memory
+        run.newest_event.data[:] = 0
+        run.shapes.reserve(len(self._capture.shapes))
+        run.storages.reserve(len(self.classes))
+        run.storages.count, size = len(self.classes), passes.DRAFT_HEAD
+        for number, cls in enumerate(self.classes):
+            storage, rows, entry = cls._storage(store), self._rows(cls), run.storages[number]
+            entry.rows, entry.stride, entry.bit = address_of(rows), rows.data.dtype.itemsize, cls._bit
+            entry.index = address_of(storage.index) if isinstance(storage, Sparse) else 0
+            entry.drafted = size if cls in self.declaration.writes else 0
+            entry.is_own = not any(field.edit for field in cls._fields.values())
+            if entry.drafted:
+                size += entry.stride + -entry.stride % 8
+                for field in () if entry.is_own else written_fields(cls, rows.data.dtype):
+                    if field.name in self._capture.names and (place := store.places.row(field)):
+                        run.written.extend(
+                            np.array([(address_of(place), entry.drafted + place.offset)], run.written.data.dtype)
+                        )
+                        self._written.append((cls, field))
+        run.draft_size = size
+        return run
+
+    def operations(self, moved: bool) -> list[Operation]:
+        """For its place before or after the move."""
+        self.run.when, argument = AFTER_MOVE if moved else BEFORE_MOVE, address_of(self.run)
+        needs_bodies = self._casts or self._reads_out or {"apply_force", "apply_impulse"} & self._capture.names
+        deriving = Pass(self._store.derive, when=STATE.underived.count)
+        preparing = [deriving] if needs_bodies else []
+        if self._casts:
+            preparing += [Pass(index_bodies, when=STATE.unindexed.count), *[Pass(index_strays)] * moved]
+        return [
+            *preparing,
+            Pass(passes.begin_system, argument=argument),
+            Pass(self._kernel, (0, self.probe.count), GRAIN, argument=argument),
+            Pass(passes.commit_system, argument=argument),
+        ]
+
+    def refresh(self) -> int:
+        """Before the driver is entered, as Python may have changed who matches. Returns about how many it runs for."""
+        store, run = self._store, self.run
+        if self._revision != store.revision:
+            if self.declaration.is_for_each_entity:
+                matches = store.matches(self.declaration.having, self.declaration.without).current()
+                self._ids, self._slots = matches.ids, matches.slots
+            run.ids, run.slots, run.matches = self._ids.ctypes.data, self._slots.ctypes.data, len(self._ids)
+            self._reserve()
+            if self._looks_up:
+                update_lookup(store, run, self._revision)
+            self._revision = store.revision
+        for number, shape in enumerate(self._capture.shapes if self._sweeps else ()):
+            run.shapes[number] = store.library.borrow(shape)  # which a restore may move, and a query free
+        return run.count if self.declaration.awake else len(self._ids)
+
+    def _reserve(self) -> None:
+        run = self.run
+        run.drafts.reserve(run.matches * run.draft_size // 8)
+        run.chosen.reserve(run.matches * run.awake_only)
+        run.touches.reserve((run.matches // GRAIN + 1) * run.touches_each * self._sweeps)
+
+    def retire(self) -> None:
+        """It was removed, and the running step may still come to it."""
+        self.run.matches = 0
+
+    def make_room(self) -> bool:
+        """Returns whether it lacked any, and must run again."""
+        run = self.run
+        if run.repeat:
+            known = run.newest_event.capacity
+            run.touches_each *= 4 if run.cramped else 1
+            self._reserve()
+            grow_wanted(run)
+            grow_wanted(self._store.loads_before)
+            run.newest_event.data[known:] = 0
+        return run.repeat
+
+    def finish(self, world: Any) -> None:
+        """Raise what a call has raised, or else do what only Python can."""
+        store, run = self._store, self.run
+        if run.failed:
+            self._raise_first()
+        store.rebuilt |= run.rebuilt
+        ids, slots, leftovers = self._ids, self._slots, run.leftovers.used.tolist()
+        if invalid := [match for match, written, command in leftovers if not (written or command)]:
+            if not self.declaration.is_for_each_entity:
+                raise ValueError(f"the system {self.name!r} gave a force or an impulse that is not finite")
+            quarantine(store, slots[invalid])
+        for match, written, command in leftovers:
+            if written:
+                self._assign(match, *self._written[written - 1], run.written[written - 1].drafted)
+            elif command:
+                self._call(world, ids.item(match), command)
+
+    def _draft(self, match: int) -> Draft:
+        return Draft(self.run.drafts._items, match * self.run.draft_size)
+
+    def _whose(self, identity: int) -> str:
+        label = f" for {self._store.entity(identity)!r}" if identity in self._store.slots else ""
+        return f"the system {self.name!r} failed{label}"
+
+    def _raise_first(self) -> None:
+        run = self.run
+        calls = run.chosen.used.tolist() if run.awake_only else range(run.count)
+        match = next(match for match in calls if self._draft(match).failure)
+        draft = self._draft(match)
+        pickled, size = (ctypes.c_void_p.from_address(draft.exception), ctypes.c_int.from_address(draft.exception + 8))
+        cls, arguments, _ = pickle.loads(ctypes.string_at(pickled, size.value))  # as Numba has put it in the code
+        cause = " ".join(map(str, arguments or ())) or cls.__name__
+        if cause.startswith("expected ") and cause.endswith("got None"):
+            cause = "it used a value that is None"
+        where = source_line(*self._capture.place_of(max(draft.failure, 2)))
+        raise cls(f"{self._whose(self._ids.item(match))}: {cause}\n  {where}")
+
+    def _assign(self, match: int, cls: type[Component], field: Field[Any], offset: int) -> None:
+        store, identity = self._store, self._ids.item(match)
+        column = self._rows(cls).data.dtype[field.name]
+        stored = np.frombuffer(self.run.drafts._items, column, 1, match * self.run.draft_size + offset)[0]
+        try:
+            value = field.decode(store, stored)
+            setattr(store.entity(identity)._component(cls), field.name, value)
+        except InputError as error:
+            error.cause += f" ({self._whose(identity)})"
+            raise
+
+    def _call(self, world: Any, caller: int, command: int) -> None:
+        """An entity that is gone by now is left alone, so two calls may despawn the same one."""
+        commands = self.run.commands
+        site, receiver, name, arguments, keywords = json.loads(ctypes.string_at(commands[command].target))
+
+        def numbers(index: int = command) -> Iterator[int]:
+            while index := commands[index].next:
+                yield commands[index].target
+
+        words = numbers()
+        try:
+            target = world if receiver == "world" else self._decode(receiver, words)
+            given = [self._decode(each, words) for each in arguments]
+            named = {key: self._decode(each, words) for key, each in keywords.items()}
+            if target is None or (name == "despawn" and given == [None]):
+                return
+            if name.startswith("_set_"):
+                setattr(target, name.removeprefix("_set_"), *given)
+            elif name != "remove" or target.get(*given, **named):
+                getattr(target, name)(*given, **named)
+        except InputError as error:
+            error.cause += f" ({self._whose(caller)})\n  {source_line(*self._capture.place_of(site))}"
+            raise
+
+    def _decode(self, form: list[Any], words: Iterator[int]) -> Any:
+        """The inverse of `compiler.deferring`."""
+        store, (kind, *rest) = self._store, form
+        if kind == "constant":
+            return rest[0]
+        if kind == "tuple":
+            return tuple(self._decode(each, words) for each in rest)
+        if kind == "class":
+            return self.classes[rest[0]]
+        if kind == "new":
+            return self.classes[rest[0]](**{name: self._decode(each, words) for name, each in rest[1].items()})
+        word = next(words)
+        if kind == "optional":
+            value = self._decode(rest[0], words) if word else [next(words) for _ in range(rest[1])]
+            return value if word else None
+        if kind in ("entity", "component"):
+            entity = store.entity(word) if word in store.slots else None
+            return entity._component(self.classes[rest[0]]) if entity and rest else entity
+        if kind in ("named_shape", "shape"):
+            return self._capture.shapes[word] if kind == "named_shape" else store.library[word]
+        return {"float": np.int64(word).view(np.float64).item(), "int": word, "bool": bool(word)}[kind]
