@@ -21,9 +21,11 @@ from ecs_physics.dynamics.joint_parts import Axis, Frame, Motor, Spring
 from ecs_physics.dynamics.motions import Binary, Constant, Driven, Motion, Oscillate, Path
 from ecs_physics.ecs.arrays import EntityArray
 from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.declaring import component
 from ecs_physics.ecs.entity import Contact, Entity
 from ecs_physics.ecs.settings import Settings
 from ecs_physics.ecs.time_groups import TimeGroups
+from ecs_physics.ecs.vectors import Quaternion, Vector
 from ecs_physics.geometry.shapes.descriptions import (
     Box,
     Capsule,
@@ -116,6 +118,7 @@ __all__ = [
     "Plane",
     "Poses",
     "Profile",
+    "Quaternion",
     "Recording",
     "RenderMesh",
     "RigidBody",
@@ -131,10 +134,12 @@ __all__ = [
     "Touch",
     "Trace",
     "Transform",
+    "Vector",
     "Velocity",
     "Viewer",
     "World",
     "bundled_scenes",
+    "component",
     "debug_lines",
     "import_level",
     "instances",

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ecs_physics.components.collider import parse_layers
 from ecs_physics.dynamics.forces import hold_forces, release_forces
 from ecs_physics.ecs.arrays import EntityArray, default_row
-from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.hashing import hash_state
 from ecs_physics.ecs.registry import component_class, with_hook
@@ -159,7 +158,7 @@ class World(Queries):
         """All that happened in the last call of `step` or `advance`, in order."""
         return self._events.read()
 
-    def spawn(self, *components: Component, name: str | None = None, data: Any = None) -> Entity:
+    def spawn(self, *components: Any, name: str | None = None, data: Any = None) -> Entity:
         """Make an entity. The components become its live handles; one that is in use already is copied."""
         store, names = self._store, () if name is None else (checks.NAME.check(name, "name"),)
         ids = store.new_ids(1)
@@ -169,7 +168,7 @@ class World(Queries):
             store.adopt(entity, component)
         return entity
 
-    def spawn_many(self, *components: Component, count: int | None = None) -> NDArray[np.int64]:
+    def spawn_many(self, *components: Any, count: int | None = None) -> NDArray[np.int64]:
         """Make an entity for each row of the array-valued fields; other fields are shared. Returns their ids."""
         if count is None:
             for component in components:

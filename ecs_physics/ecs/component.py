@@ -22,6 +22,7 @@ from ecs_physics.validation.checks import (
     suggestion,
 )
 
+_ONLY_FLOATS = {float}.issuperset
 SUBCLASSES: list[type["Component"]] = []
 """All classes below `Component`, users' too, as they were defined."""
 SPAWNERS: list[Callable[["Component"], None]] = []
@@ -41,6 +42,7 @@ class Component:
     _tables: ClassVar[tuple[str, ...]]  # members of the state: its own rows, then those that go with them
 
     _is_body: ClassVar[bool] = True  # whether it brings a pose, a velocity and clip bounds with it
+    _is_users: ClassVar[bool] = False  # declared with `@component`, and so stored in each world that meets it
     _moves: ClassVar[bool] = False  # whether it makes its body one that can move
     _is_derived: ClassVar[bool] = False  # the engine works it out, so scenes leave it out
     _required: ClassVar[tuple[str, ...]] = ()
@@ -63,7 +65,7 @@ class Component:
             if name not in fields:
                 raise TypeError(f"{type(self).__name__} has no field {name!r}{suggestion(name, fields)}")
             default = fields[name].default
-            if not (value is default or (type(value) is tuple and _same(value, default))) or name in required:
+            if not (value is default or (type(value) is tuple and is_same(value, default))) or name in required:
                 setattr(self, name, value)
 
     def _spawn_if_waiting(self) -> None:
@@ -214,8 +216,9 @@ Arrival = tuple[list[int], Mapping[str, Any]]
 """Some slots, and the stored values that were given for them."""
 
 
-def _same(value: tuple[Any, ...], default: Any) -> bool:
-    return {float}.issuperset(map(type, value)) and value == default
+def is_same(value: tuple[Any, ...], default: Any) -> bool:
+    """Whether it is the default, and needs no check. `==` alone would take true for 1."""
+    return _ONLY_FLOATS(map(type, value)) and value == default
 
 
 def restore_component(cls: type[Component], values: dict[str, Any]) -> Component:

@@ -13,8 +13,9 @@ from ecs_physics.ecs.changes import Changes
 from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.host import Spawning
-from ecs_physics.ecs.registry import fields_of_kind, with_hook, with_implied
+from ecs_physics.ecs.registry import COMPONENTS, fields_of_kind, with_hook, with_implied
 from ecs_physics.ecs.state import ENTITY_ID, REBUILD, State
+from ecs_physics.ecs.user_tables import UserTables
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.geometry.shapes.library import ShapeLibrary
 from ecs_physics.kernel.jit import Kernel
@@ -49,6 +50,7 @@ class Directory(Changes):
         """Each brings in the changes that wait outside the world, before a snapshot is taken or restored."""
         self.after_restore: dict[int, Callable[[], None]] = {}
         self.arrays = Arrays(self)
+        self.user_tables = UserTables(self)
         self.spawning = Spawning()
         self._moved_dt = 0.0
         self._members = 0  # of the state, when `_tables` was made
@@ -62,6 +64,7 @@ class Directory(Changes):
         if self._members != len(self.state._fields()):
             self._tables = dict(tables_in(self.state))
             self._per_slot = [table for table in self._tables.values() if {PER_SLOT, BY_SLOT} & {*table.notes}]
+            self._per_slot += self.user_tables.indices()
             for table in self._per_slot:
                 table.reserve(len(self.state.entities.data))
             self._members = len(self.state._fields())
@@ -127,7 +130,10 @@ class Directory(Changes):
             for each in missing:
                 self.reset(slot, each)
                 self.state.entities[slot].components |= each._bit
-            self.touch(slot, REBUILD)
+            if cls._is_users:
+                self.user_tables.gain((slot,), cls)
+            else:
+                self.touch(slot, REBUILD)
             self.note_change([self.state.entities[slot].id])
 
     def resolve(self, reference: Any) -> int:
@@ -146,6 +152,19 @@ class Directory(Changes):
         if int(reference) not in self.slots and int(reference) not in self.spawning.ids:
             raise UnknownNameError(f"no living entity has the id {reference}")
         return int(reference)
+
+    def class_for(self, kind: Any) -> type[Component]:
+        """The registered class for a class or a key."""
+        if isinstance(kind, type) and issubclass(kind, Component) and hasattr(kind, "_class"):
+            return kind._class
+        if not isinstance(kind, str):
+            raise BadTypeError(f"{checks.show(kind)} is not a physics component class")
+        if kind in self.user_tables.by_key:
+            return self.user_tables.by_key[kind]
+        known = {cls._key: cls for cls in (*COMPONENTS, *self.user_tables)}
+        if kind not in known:
+            raise UnknownNameError(f"this world knows no component {kind!r}{checks.suggestion(kind, known)}")
+        return known[kind]
 
     def slot_of(self, identity: int) -> int:
         """0 if it is gone."""

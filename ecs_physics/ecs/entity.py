@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.ecs.component import Component
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ecs_physics.components.velocity import Velocity
 
 C = TypeVar("C", bound=Component)
+T = TypeVar("T")  # a type checker cannot see that `@component` makes a `Component`
 
 
 class _Owner(Host, Protocol):
@@ -33,7 +34,8 @@ class _Owner(Host, Protocol):
     world: Callable[[], Any]
 
     def add_component(self, entity: "Entity", component: Component) -> None: ...
-    def remove_component(self, entity: "Entity", cls: type[C]) -> C: ...
+    def remove_component(self, entity: "Entity", kind: Any) -> Component: ...
+    def class_for(self, kind: Any) -> type[Component]: ...
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -109,12 +111,29 @@ class Entity(Identity):
             contacts += _contacts_in(state, pair, other, 1.0 if side else -1.0)
         return contacts
 
-    def add(self, component: C) -> C:
-        """Give it a component, in place of any of the same class. Returns the live handle."""
-        self._owner.add_component(self, component)
-        return self._handles[component._class]  # type: ignore[no-any-return]
+    @overload
+    def get(self, cls: type[T]) -> T | None: ...
+    @overload
+    def get(self, cls: str) -> Any: ...
+    def get(self, cls: Any) -> Any:
+        """Its live handle of a class, or of a key such as `"rigid_body"`. `None` if it has no such component."""
+        try:
+            handle = self._handles.get(cls)
+        except TypeError:  # which `class_for` explains
+            handle = None
+        return self._component(self._owner.class_for(cls)) if handle is None else handle
 
-    def remove(self, cls: type[C]) -> C:
+    def add(self, component: T) -> T:
+        """Give it a component, in place of any of the same class. Returns the live handle."""
+        given: Any = component
+        self._owner.add_component(self, given)
+        return self._handles[given._class]  # type: ignore[no-any-return]
+
+    @overload
+    def remove(self, cls: type[T]) -> T: ...
+    @overload
+    def remove(self, cls: str) -> Any: ...
+    def remove(self, cls: Any) -> Any:
         """Take a component away, and return it holding its last values."""
         return self._owner.remove_component(self, cls)
 
@@ -126,7 +145,7 @@ class Entity(Identity):
     def _component(self, cls: type[C]) -> C | None:
         handle: C | None = self._handles.get(cls)
         if handle is None and cls._has(self._owner, self._live_slot()):
-            handle = self._handles[cls] = cls._holding({}, self._owner, self._slot)
+            handle = self._handles.setdefault(cls, cls._holding({}, self._owner, self._slot))  # binding may bring one
         return handle
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,12 +1,14 @@
 """What components need of their world."""
 
 import dataclasses
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ecs_physics.dynamics.motions import MotionLibrary
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.shapes.library import ShapeLibrary
+from ecs_physics.kernel.sparse import Sparse
 from ecs_physics.kernel.tables import Slots
 
 if TYPE_CHECKING:
@@ -35,6 +37,8 @@ class Host(Protocol):
     disturbed: bool
     alpha: float
 
+    @property
+    def user_tables(self) -> Mapping[type["Component"], Sparse[Any]]: ...
     @property
     def step_count(self) -> int: ...
     def touch(self, slots: Slots, edit: int) -> None: ...

@@ -8,7 +8,7 @@ import numpy as np
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
-from ecs_physics.ecs.state import BODY
+from ecs_physics.ecs.state import BODY, REBUILD
 from ecs_physics.validation.checks import NAME, BadValueError, Integer, Rule, frozen
 
 ID = Integer(1, 2**53)
@@ -58,9 +58,9 @@ _ONE, _MANY = _ReferenceRule(), _ManyReferences()
 class Reference(Field[Any]):
     """Given as an entity, a name or an id; stored as an id; read as an entity, or `None` once that is gone."""
 
-    def __init__(self, doc: str, *, many: bool = False) -> None:
+    def __init__(self, doc: str, *, many: bool = False, edit: int = REBUILD) -> None:
         """With `many`, it takes one for each entity of `spawn_many`."""
-        super().__init__(_MANY if many else _ONE, None, doc)
+        super().__init__(_MANY if many else _ONE, None, doc, edit)
 
     def encode(self, host: Host, plain: Any) -> Any:
         if isinstance(plain, np.ndarray):

@@ -20,7 +20,7 @@ C = TypeVar("C", bound=Component)
 T = TypeVar("T")
 COMPONENTS: list[type[Component]] = []
 """The engine's own by their bits, and then all others by their keys, in whatever order they were registered."""
-_SCENE_KEYS = ("name", "id", "data", "arrays", "ragdoll", "resume", "repeat")
+SCENE_KEYS = ("name", "id", "enabled", "data", "arrays", "ragdoll", "resume", "repeat")
 _derived: list[Any] = []
 
 
@@ -41,7 +41,7 @@ def register(
     """
 
     def add(cls: type[C]) -> type[C]:
-        if not key.isidentifier() or keyword.iskeyword(key) or key in _SCENE_KEYS or hasattr(Entity, key):
+        if not key.isidentifier() or keyword.iskeyword(key) or key in SCENE_KEYS or hasattr(Entity, key):
             raise ValueError(f"{cls.__name__} cannot have the key {key!r}: it is taken, or is no plain name")
         if missing := cls._fields.keys() - fields_of(row).keys():
             raise ValueError(f"{row.__name__} has no column for {cls.__name__}.{min(missing)}")
@@ -98,12 +98,26 @@ def fields_of_kind(kind: type[T]) -> list[tuple[type[Component], T]]:
 def with_implied(given: tuple[type[Component], ...]) -> list[type[Component]]:
     """All that an entity with these has."""
     body = BODY if any(cls._is_body for cls in given) else 0
-    return [cls for cls in COMPONENTS if cls in given or cls._bit & body]
+    return [cls for cls in COMPONENTS if cls in given or cls._bit & body] + [cls for cls in given if cls._is_users]
 
 
 def components_at(host: Host, slot: int) -> list[type[Component]]:
     (bits,) = COMPONENT_BITS.get(host.state.entities, slot)
-    return [cls for cls in COMPONENTS if (cls._bit & bits if cls._bit else cls._has(host, slot))]
+    found = [*_with_bits(bits)]
+    for cls in _without_bits():
+        found += [cls] if cls._has(host, slot) else ()
+    found += cast(Any, host).user_tables.held.get(slot, ())
+    return found
+
+
+@from_registry
+def _with_bits(bits: int) -> list[type[Component]]:
+    return [cls for cls in COMPONENTS if cls._bit & bits]
+
+
+@from_registry
+def _without_bits() -> list[type[Component]]:
+    return [cls for cls in COMPONENTS if not cls._bit]
 
 
 @from_registry
@@ -119,5 +133,6 @@ def can_move(host: Host, slots: Slots) -> Any:
 def component_class(component: Any) -> type[Component]:
     if isinstance(component, Component) and hasattr(component, "_class"):
         return component._class
-    hint = f": write {component.__name__}()" if any(component is cls for cls in COMPONENTS) else ""
+    is_class = isinstance(component, type) and issubclass(component, Component) and hasattr(component, "_class")
+    hint = f": write {component.__name__}()" if is_class else ""
     raise BadTypeError(f"{show(component)} is not a physics component{hint}")

@@ -5,13 +5,13 @@ import weakref
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from ecs_physics.ecs.component import Arrival, Component, Encoded
 from ecs_physics.ecs.directory import Directory
-from ecs_physics.ecs.entity import C, Entity
+from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.host import Spawning
 from ecs_physics.ecs.references import BodyReference
 from ecs_physics.ecs.registry import (
@@ -26,7 +26,7 @@ from ecs_physics.ecs.state import BODY, REBUILD, State
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.tables import one_or_many
-from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError, show
+from ecs_physics.validation.checks import BadValueError, InputError
 
 MOST_ENTITIES = 2**24
 
@@ -112,6 +112,7 @@ class Store(Directory):
         slot, identity = entity._live_slot(), entity.id
         self.adopt_members()
         self._strip(slot, components_at(self, slot))
+        self.touch(slot, REBUILD)
         self.bury(entity)
         del self.slots[identity]
         if identity in self.names:
@@ -171,16 +172,13 @@ class Store(Directory):
             if field.in_row:
                 cls._storage(self).set(name, slot, values[name] if name in values else self.default_row(cls)[name])
         self._attach(cls, [([slot], values)])
-        self.touch(slot, REBUILD)
+        self.touch(slot, 0 if cls._is_users else REBUILD)
         self.adopt(entity, component)
         self.note_change([entity.id])
 
     @uninterrupted
-    def remove_component(self, entity: Entity, cls: type[C]) -> C:
-        slot = entity._live_slot()
-        if not (isinstance(cls, type) and issubclass(cls, Component) and hasattr(cls, "_class")):
-            raise BadTypeError(f"{show(cls)} is not a physics component class")
-        cls = cast(type[C], cls._class)
+    def remove_component(self, entity: Entity, kind: Any) -> Component:
+        slot, cls = entity._live_slot(), self.class_for(kind)
         self.adopt_members()
         handle = entity._component(cls)
         if handle is None:
@@ -216,10 +214,13 @@ class Store(Directory):
         for cls in going:
             for name in () if cls._bit & BODY else cls._tables:  # the end events of its pairs still need its pose
                 getattr(state, name).discard(slot)
+            if cls._is_users:
+                self.user_tables[cls].discard(slot)
+                self.user_tables.lose((slot,), cls)
         state.entities[slot].components &= ~sum(cls._bit for cls in going)
         for cls in going:
             cls._removed(self, slot)
-        self.touch(slot, REBUILD)
+        self.touch(slot, 0 if all(cls._is_users for cls in going) else REBUILD)
         self.note_change([identity])
 
     def _check(self, blueprints: Sequence[Blueprint]) -> list[Encoded]:
@@ -277,6 +278,8 @@ class Store(Directory):
             cls = component_class(component)
             if cls in encoded:
                 raise BadValueError(f"an entity can have only one {cls.__name__}")
+            if cls._is_users:
+                cls._storage(self)  # which may refuse the class
             given = component._values()
             if any(name not in given for name in cls._required):
                 component._live_host()
@@ -338,6 +341,8 @@ class Store(Directory):
         self.state.entities.set("components", every, one_or_many(bits))
         for cls, arrived in arrivals.items():
             self.reset(one_or_many([slot for own, _ in arrived for slot in own]), cls)
+            if cls._is_users:
+                self.user_tables.gain((slot for own, _ in arrived for slot in own), cls)
         for (cls, name), (where, column) in columns.items():
             cls._storage(self).set(name, one_or_many(where), column[0] if len(where) == 1 else column)
         for (cls, name), (where, column) in batches:

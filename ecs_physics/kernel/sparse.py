@@ -10,13 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.kernel.layouts import Layout, Role
-from ecs_physics.kernel.tables import BY_SLOT, Row, RowLayout, Slots, Table, TableLayout, layout_of
+from ecs_physics.kernel.tables import (
+    BY_SLOT,
+    Row,
+    RowLayout,
+    Slots,
+    Table,
+    TableLayout,
+    _aligned_bytes,
+    address_of,
+    layout_of,
+)
 
 T = TypeVar("T")
 
 
 class SparseLayout(RowLayout):
-    def __init__(self, item: Layout, role: Role) -> None:
+    def __init__(self, item: Layout, role: Role = Role.LASTING) -> None:
         super().__init__(Row)
         self.item = item
         self.label = f"Sparse_{item.label}"
@@ -43,6 +53,7 @@ class Sparse(Row, Generic[T]):
         self.slots: Table[int] = self._part("slots")
         self.index: Table[int] = self._part("index")
         self.rows.count = self.slots.count = 1
+        address_of(self)  # now, as ctypes would turn a Ctrl-C during its first look into an `ArgumentError`
 
     def _part(self, name: str) -> Any:
         layout, offset = self._layout.fields[name]
@@ -104,7 +115,24 @@ class Sparse(Row, Generic[T]):
             self.index[self.slots[place]] = place
             self.index[slot] = 0
 
+    def replace(self, rows: NDArray[Any], slots: NDArray[Any]) -> None:
+        """With other rows and their slots, row 0 among them."""
+        self.index.data[self.holders] = 0
+        self.rows.count = self.slots.count = 0
+        self.rows.extend(rows)
+        self.slots.extend(slots)
+        self.ever_used |= len(slots) > 1
+        self.reindex()
+
     def reindex(self) -> None:
         """After `rows` and `slots` were written whole, and `index` zeroed."""
         self.rows.count = self.slots.count = max(self.slots.count, 1)
         self.index.data[self.holders] = np.arange(1, self.slots.count)
+
+
+def new_sparse(row: type[Row], slots: int) -> Sparse[Any]:
+    """On memory of its own. Its owner must keep room in its `index` for every slot."""
+    layout = SparseLayout(layout_of(row))
+    made = Sparse[Any](_aligned_bytes(layout.dtype.itemsize).data, 0, layout)
+    made.index.reserve(slots)
+    return made
