@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components import loads
 from ecs_physics.components.collider import check_may_be_dynamic, proposed_kinds
 from ecs_physics.components.loads import FORCE, IMPULSE, TORQUE, apply
 from ecs_physics.components.sleeping import put_to_sleep
@@ -29,7 +28,6 @@ from ecs_physics.validation import checks
 from ecs_physics.validation.checks import AMOUNT, FLAG, BadValueError, Maybe, Number, Rule, VectorLike
 
 RIGID_BODY = 1 << 4
-LOAD = loads.LOAD
 _ENTRIES = np.array([[0, 5, 4], [5, 1, 3], [4, 3, 2]])  # where a `Symmetric` keeps each entry of its matrix
 
 

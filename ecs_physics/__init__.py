@@ -52,7 +52,9 @@ from ecs_physics.io.scene.source import bundled_scenes
 from ecs_physics.precompile import warmup
 from ecs_physics.queries.bodies import Bodies, Poses
 from ecs_physics.queries.clip import Clip
-from ecs_physics.queries.events import Event, EventKind
+from ecs_physics.queries.columns import Columns
+from ecs_physics.queries.entities import Query
+from ecs_physics.queries.events import Event, EventKind, Events
 from ecs_physics.queries.results import Deferred, Hit, Hits, Touch, Trace
 from ecs_physics.render import (
     Instances,
@@ -65,6 +67,7 @@ from ecs_physics.render import (
     render_mesh,
     view,
 )
+from ecs_physics.schedule.compiled.declaring import system
 from ecs_physics.schedule.profiler import Profile, Timing
 from ecs_physics.schedule.scheduler import Scheduler
 from ecs_physics.world import World, load_scene
@@ -87,6 +90,7 @@ __all__ = [
     "Clip",
     "ClipBounds",
     "Collider",
+    "Columns",
     "Component",
     "Compound",
     "Cone",
@@ -99,6 +103,7 @@ __all__ = [
     "EntityArray",
     "Event",
     "EventKind",
+    "Events",
     "Frame",
     "Heightfield",
     "Hit",
@@ -119,6 +124,7 @@ __all__ = [
     "Poses",
     "Profile",
     "Quaternion",
+    "Query",
     "Recording",
     "RenderMesh",
     "RigidBody",
@@ -148,6 +154,7 @@ __all__ = [
     "render_mesh",
     "run_batch",
     "scene_schema",
+    "system",
     "view",
     "warmup",
 ]

@@ -3,31 +3,30 @@
 import contextlib
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from time import perf_counter_ns
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import ArrayLike, DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike
 
 from ecs_physics.components.collider import parse_layers
 from ecs_physics.dynamics.forces import hold_forces, release_forces
 from ecs_physics.ecs.arrays import EntityArray, default_row
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.hashing import hash_state
-from ecs_physics.ecs.registry import component_class, with_hook
+from ecs_physics.ecs.registry import with_hook
 from ecs_physics.ecs.settings import Settings
 from ecs_physics.ecs.state import WAKE
-from ecs_physics.ecs.store import MOST_ENTITIES, Blueprint, Store
+from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.time_groups import TimeGroups
 from ecs_physics.io.scene.reader import SceneReader
 from ecs_physics.io.scene.source import Source, opened
 from ecs_physics.io.scene.writer import write_scene
 from ecs_physics.io.snapshot import Snapshots
 from ecs_physics.kernel.files import FilePath
+from ecs_physics.population import Population
 from ecs_physics.queries.bodies import Bodies
 from ecs_physics.queries.clip import Clip
-from ecs_physics.queries.entities import Queries
 from ecs_physics.queries.events import Event, EventLog
 from ecs_physics.schedule.profiler import Profile
 from ecs_physics.schedule.runner import Runner
@@ -36,14 +35,14 @@ from ecs_physics.schedule.timeline import SCHEDULER
 from ecs_physics.systems.edits import derive
 from ecs_physics.systems.pipeline import pipeline
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import InputError, VectorLike
+from ecs_physics.validation.checks import VectorLike
 
 _STEPS = checks.Integer(0, 2**53)
 _SECONDS = checks.Number(0, 1e18)
 _ROUNDING = 1e-6  # of a step; so that frames of exactly dt never step twice or not at all
 
 
-class World(Queries):
+class World(Population):
     """A simulation. The keywords are any of its `settings`, `layers`, and `time_groups`."""
 
     __slots__ = (
@@ -57,7 +56,6 @@ class World(Queries):
         "_scheduler",
         "_settings",
         "_snapshots",
-        "_store",
         "_time_groups",
     )
 
@@ -158,27 +156,6 @@ class World(Queries):
         """All that happened in the last call of `step` or `advance`, in order."""
         return self._events.read()
 
-    def spawn(self, *components: Any, name: str | None = None, data: Any = None) -> Entity:
-        """Make an entity. The components become its live handles; one that is in use already is copied."""
-        store, names = self._store, () if name is None else (checks.NAME.check(name, "name"),)
-        ids = store.new_ids(1)
-        self._spawn(Blueprint(components, ids, names, data))
-        entity = store.entity(ids[0])
-        for component in components:
-            store.adopt(entity, component)
-        return entity
-
-    def spawn_many(self, *components: Any, count: int | None = None) -> NDArray[np.int64]:
-        """Make an entity for each row of the array-valued fields; other fields are shared. Returns their ids."""
-        if count is None:
-            for component in components:
-                component_class(component)
-            fields = [plain for component in components for plain in component._values().values()]
-            count = max((len(plain) for plain in fields if isinstance(plain, np.ndarray)), default=1)
-        ids = self._store.new_ids(checks.Integer(0, MOST_ENTITIES).check(count, "count"))
-        self._spawn(Blueprint(components, ids, many=True))
-        return np.arange(ids.start, ids.stop, dtype=np.int64)
-
     def spawn_scene(self, source: Source, *, position: VectorLike = (0.0, 0.0, 0.0), prefix: str = "") -> list[Entity]:
         """Add a scene's entities, moved by `position` (metres), with `prefix` before their names and new ids."""
         offset = checks.POSITION.check(position, "position")
@@ -186,13 +163,6 @@ class World(Queries):
         with opened(source) as document:
             ids = SceneReader(document, self._store).spawn_into(offset, prefix)
         return [self._store.entity(identity) for identity in ids]
-
-    def _spawn(self, blueprint: Blueprint) -> None:
-        try:
-            self._store.spawn([blueprint])
-        except InputError as error:
-            error.path = error.path[1:]
-            raise
 
     def register_array(
         self, name: str, dtype: DTypeLike = float, shape: int | Sequence[int] = (), default: ArrayLike = 0
@@ -202,35 +172,6 @@ class World(Queries):
         Snapshots, saved scenes and the state hash cover it. Registering it again returns the same array.
         """
         return self._store.arrays._register(name, default_row(name, dtype, shape, default))
-
-    def despawn(self, entity: Entity | str | int) -> None:
-        """Remove an entity. What it touched wakes, and entities bound to it are unbound where they stand."""
-        self._store.despawn(self[entity])
-
-    def __getitem__(self, key: Entity | str | int) -> Entity:
-        return self._store.entity(self._store.resolve(key))
-
-    def __contains__(self, key: object) -> bool:
-        if isinstance(key, bool):
-            return False
-        if isinstance(key, Entity):
-            return key.alive and key._owner is self._store
-        return (
-            key in self._store.ids
-            if isinstance(key, str)
-            else isinstance(key, int | np.integer) and key in self._store.slots
-        )
-
-    def __len__(self) -> int:
-        return len(self._store.slots)
-
-    def __bool__(self) -> bool:
-        return True
-
-    def __iter__(self) -> Iterator[Entity]:
-        """In the order of their ids. It is safe to spawn and despawn meanwhile."""
-        store = self._store
-        return (store.entity(identity) for identity in sorted(store.slots) if identity in store.slots)
 
     def step(self, steps: int = 1) -> None:
         """Take fixed steps of `settings.dt` seconds."""

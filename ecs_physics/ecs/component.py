@@ -46,6 +46,7 @@ class Component:
     _moves: ClassVar[bool] = False  # whether it makes its body one that can move
     _is_derived: ClassVar[bool] = False  # the engine works it out, so scenes leave it out
     _required: ClassVar[tuple[str, ...]] = ()
+    _inert: ClassVar[tuple[str, ...]] = ()  # fields whose change is nothing to `_changed`
     _resume_rules: ClassVar[Mapping[str, Rule]] = {}  # for the keys of `_paused`
 
     def __init_subclass__(cls) -> None:

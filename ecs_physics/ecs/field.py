@@ -78,9 +78,6 @@ class Field(Generic[T]):
         if effect:
             HANDLE_KERNELS.append(effect)
 
-    def shorten(self, *_: Any, **__: Any) -> None:
-        pass
-
     def __set_name__(self, owner: type["Component"], name: str) -> None:
         self.owner, self.name = owner, name
 
@@ -90,7 +87,7 @@ class Field(Generic[T]):
         place = place_in(host.state, cls._storage(host), self.name)
         if place is None or self.reads_as_stored:
             if place is not None and take_limits(place, self.rule):
-                hooked = _overrides(cls, "_changed") and self.name not in getattr(cls, "_inert", ()) and not self.effect
+                hooked = _overrides(cls, "_changed") and self.name not in cls._inert and not self.effect
                 place.writable = IF_SAME if self.vetted or hooked or _overrides(cls, "_check_together") else ALWAYS
                 place.edit, place.effect = self.edit, self.effect.ready() if self.effect else 0
             return place

@@ -53,8 +53,6 @@ def register(
         )
         cls._class, cls._key = cls, key
         cls._bit, cls._tables = bit, tuple(hints)
-        for field in cls._fields.values():
-            field.shorten(cls, row, dense=dense, alone=not _overrides(cls, "_check_together"))
         setattr(Entity, key, property(lambda entity: entity._component(cls), doc=f"Its `{cls.__name__}`, or `None`."))
         COMPONENTS.append(cls)
         COMPONENTS.sort(key=lambda each: (not each._bit, each._bit, each._key))

@@ -70,7 +70,7 @@ class UserTables(dict[type[Component], Sparse[Any]]):
 
     @uninterrupted
     def bind(self, cls: type[UserComponent], *, keep_rows: bool = True) -> None:
-        """In place of any stand-in with its key, whose entities it takes over. Without `keep_rows` they get defaults."""
+        """In place of any stand-in with its key, whose entities it takes over: at defaults, unless `keep_rows`."""
         host, known = self._host, self.by_key.get(cls._key)
         table = self[cls] = new_sparse(cls._row, len(host.state.entities.data))
         host._per_slot.append(table.index)

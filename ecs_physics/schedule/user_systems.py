@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.rigid_body import LOAD, RIGID_BODY
+from ecs_physics.components.loads import LOAD
+from ecs_physics.components.rigid_body import RIGID_BODY
 from ecs_physics.ecs.arrays import BODY_ARRAYS, SYSTEM_PARAMETERS
 from ecs_physics.ecs.state import BODY, WAKE
 from ecs_physics.ecs.store import Store
