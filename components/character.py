@@ -16,16 +16,21 @@ from ecs_physics.ecs.baked_fields import ShapeField
 from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
+from ecs_physics.ecs.places import HANDLE_KERNELS
 from ecs_physics.ecs.references import ID
 from ecs_physics.ecs.registry import register
 from ecs_physics.ecs.settings import up_for
-from ecs_physics.ecs.state import WAKE
+from ecs_physics.ecs.state import WAKE, State
 from ecs_physics.ecs.time_groups import TimeGroupField
 from ecs_physics.geometry.shapes.baked import BOX, CAPSULE, CONE, CYLINDER
 from ecs_physics.geometry.shapes.descriptions import Box, Capsule, Cone, Cylinder, Shape, ShapeRule
 from ecs_physics.kernel.cells import Cell
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.direct import direct
+from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
+from ecs_physics.kernel.objects import Object, Python, new_whole
 from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
@@ -57,7 +62,23 @@ class CharacterRow(Row):
     walked: Vec3  # m/s; the part of that which was walking
 
 
-_CROUCH, _GROUND, _GROUND_ID = (Cell(CharacterRow, name) for name in ("crouch", "ground", "ground_id"))
+_CROUCH = Cell(CharacterRow, "crouch")
+
+
+@helper
+def ground_of(state: State, slot: int) -> int:
+    """The slot of what it stands on: 0 in the air, and once that is despawned."""
+    character = state.characters[slot]
+    ground = state.entities[character.ground]
+    return select(ground.id == character.ground_id and not ground.despawned, character.ground, 0)
+
+
+@direct
+def read_ground(python: Python, state: State, slot: int) -> Object:
+    return new_whole(python, ground_of(state, slot))
+
+
+HANDLE_KERNELS.append(read_ground)
 
 
 class _StandingShape(ShapeField):
@@ -96,6 +117,7 @@ class Character(Component):
 
     __slots__ = ()
     _moves = True
+    _inert = ("step_height", "max_slope", "mass", "push_force", "walk_velocity", "time_group", "crouch_height")
     _resume_rules = MappingProxyType(
         {"ground": ID, "jump": AMOUNT, **dict.fromkeys(_RESUMED, checks.Vector(-1e9, 1e9, reach=checks.RATE_REACH))}
     )
@@ -148,13 +170,14 @@ class Character(Component):
     @property
     def ground(self) -> Any:
         """The entity that it stood on after the last step, or `None`."""
-        host = self._live_host()
-        return host.entity_at(slot) if (slot := self._ground_slot(host)) else None
+        host: Any = self._live_host()
+        return host.entity_at(slot) if (slot := read_ground.call(host.address, self._slot)) else None
 
     @property
     def grounded(self) -> bool:
         """Whether it stood on ground that is not too steep after the last step."""
-        return self._ground_slot(self._live_host()) != 0
+        host: Any = self._host if self._slot else self._live_host()
+        return read_ground.call(host.address, self._slot) != 0  # type: ignore[no-any-return]
 
     @property
     def crouching(self) -> bool:
@@ -166,11 +189,6 @@ class Character(Component):
         host = self._live_host()
         host.state.characters[self._slot].jump_speed = AMOUNT.check(speed, "speed", subject="jump")
         host.disturbed = True
-
-    def _ground_slot(self, host: Host) -> int:
-        """0 in the air, and once its ground is despawned."""
-        rows, row = host.state.characters.rows, host.state.characters.row_of(self._slot)
-        return _GROUND.get(rows, row)[0] and host.slot_of(_GROUND_ID.get(rows, row)[0])
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
