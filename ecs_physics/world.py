@@ -3,7 +3,7 @@
 import contextlib
 import threading
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import perf_counter_ns
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from ecs_physics.ecs.settings import Settings
 from ecs_physics.ecs.state import WAKE
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.time_groups import TimeGroups
+from ecs_physics.ecs.user_tables import CarriedClasses
 from ecs_physics.io.scene.reader import SceneReader
 from ecs_physics.io.scene.source import Source, opened
 from ecs_physics.io.scene.writer import write_scene
@@ -43,7 +44,10 @@ _ROUNDING = 1e-6  # of a step; so that frames of exactly dt never step twice or 
 
 
 class World(Population):
-    """A simulation. The keywords are any of its `settings`, `layers`, and `time_groups`."""
+    """A simulation. The keywords are any of its `settings`, `layers`, `time_groups`, and `components`.
+
+    Those are classes of your own, for scenes and snapshots to use. A world also learns each that it meets.
+    """
 
     __slots__ = (
         "__weakref__",
@@ -64,11 +68,13 @@ class World(Population):
         *,
         layers: Sequence[str] | Mapping[str, int] = (),
         time_groups: Mapping[str, float] | None = None,
+        components: Iterable[type] = (),
         **settings: Any,
     ) -> None:
         store = self._store = Store(derive)
         state = store.state
         store.layers = parse_layers(layers)
+        store.user_tables.meet(components)
         self._settings = Settings(state.settings, lambda names: _settings_changed(store, names))
         state.clock.origin_dt = self._settings.dt
         self._settings._update(settings)
@@ -262,9 +268,10 @@ class World(Population):
         _call_all(self._store.after_restore)
 
     @classmethod
-    def from_snapshot(cls, snapshot: bytes) -> Self:
-        """A new world that is what `snapshot` holds."""
+    def from_snapshot(cls, snapshot: bytes, *, components: Iterable[type] = ()) -> Self:
+        """A new world that is what `snapshot` holds. `components` are classes of your own for it to use."""
         world = cls()
+        world._store.user_tables.meet(components)
         world._restore(snapshot)
         return world
 
@@ -304,7 +311,8 @@ class World(Population):
         """The data and the systems come second, as they may hold this world or its entities."""
         snapshot = self.snapshot(data=False)
         rest = {"data": self._store.data, "systems": self._scheduler._systems(), "own": getattr(self, "__dict__", {})}
-        return restore_world, (type(self), snapshot), rest
+        classes = CarriedClasses(cls for _, cls in sorted(self._store.user_tables.by_key.items()) if not cls._stands_in)
+        return restore_world, (type(self), snapshot, *[classes] * bool(classes)), rest
 
     def __setstate__(self, rest: dict[str, Any]) -> None:
         self._store.data = dict(rest["data"])
@@ -316,10 +324,10 @@ class World(Population):
         return f"<World of {len(self)} entities at {self.time:g} s>"
 
 
-def restore_world(cls: type[World], snapshot: bytes) -> World:
+def restore_world(cls: type[World], snapshot: bytes, components: Iterable[type] = ()) -> World:
     """Stored pickles name this function."""
     world = cls.__new__(cls)
-    World.__init__(world)
+    World.__init__(world, components=components)
     world._restore(snapshot)
     return world
 
@@ -343,9 +351,12 @@ def _settings_changed(store: Store, names: set[str]) -> None:
         store.rebuilt = True
 
 
-def load_scene(source: Source, **settings: Any) -> World:
-    """A new world from a scene: a path, a dict, or the name of a bundled scene. Keywords override its settings."""
-    world = World()
+def load_scene(source: Source, *, components: Iterable[type] = (), **settings: Any) -> World:
+    """A new world from a scene: a path, a dict, or the name of a bundled scene.
+
+    `components` are classes of your own for it to use. Other keywords override its settings.
+    """
+    world = World(components=components)
     with opened(source) as document:
         SceneReader(document, world._store).load_world(world.settings, world._runner.run_outside_step)
     world.settings._update(settings)

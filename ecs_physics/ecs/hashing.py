@@ -29,6 +29,15 @@ def hash_state(store: Store) -> str:
             columns += [np.array(cls._key.encode()), has]
         rows = cls._storage(store).take(slots[has])
         columns += [field.for_hash(store, rows[name]) for name, field in cls._fields.items()]
+    if entities["parked"].any():
+        columns += [np.array(b"parked"), entities["parked"]]
+    for own in store.user_tables.in_use():
+        has = own._has(store, slots)
+        rows = own._storage(store).take(slots[has])
+        columns += [np.array(own._key.encode()), has]
+        for spec in sorted(own._specs):  # by name, so that a class may reorder its fields
+            label = np.array(f" {spec.name} {spec.label}".encode())
+            columns += [label, own._fields[spec.name].for_hash(store, rows[spec.name])]
     for column in columns:
         digest.update(_canonical(column))
     for name, array in sorted(store.arrays.items()):

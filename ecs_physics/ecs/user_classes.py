@@ -7,6 +7,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+import numpy as np
+
 from ecs_physics.ecs.component import Component, restore_component
 from ecs_physics.ecs.constructors import constructor
 from ecs_physics.ecs.host import Host
@@ -27,7 +29,6 @@ class UserComponent(Component):
     __slots__ = ()
     _is_users, _is_body = True, False
     _bit, _tables = 0, ()
-    _row: ClassVar[type[Row]]
     _specs: ClassVar[Specs]
     _stands_in: ClassVar[bool] = False
 
@@ -65,18 +66,26 @@ def check_key(key: Any, hint: str = "") -> None:
         raise BadValueError(f"the key {key!r} is the engine's own{hint}")
 
 
+@functools.cache
+def row_for(specs: Specs) -> type[Row]:
+    """It is no member of the class, which cloudpickle must be able to carry to a batch's workers."""
+    columns = {spec.name: spec.column() for spec in specs}
+    members = {"__annotations__": columns, "__module__": __name__, "_spare": int(not specs)}
+    return type(Row)("UserRow", (Row,), members)  # type: ignore[no-any-return,misc]
+
+
+def row_dtype(cls: type[UserComponent]) -> np.dtype[Any]:
+    return layout_of(row_for(cls._specs)).dtype
+
+
 def new_class(name: str, bases: tuple[type, ...], members: dict[str, Any], key: str, specs: Specs) -> Any:
     if len(specs) > MOST_FIELDS:
         raise BadValueError(f"a component has at most {MOST_FIELDS} fields")
-    columns = {spec.name: spec.column() for spec in specs}
-    row = type(Row)(
-        f"{name}Row", (Row,), {"__annotations__": columns, "__module__": __name__, "_spare": int(not specs)}
-    )
-    if layout_of(row).dtype.itemsize > _LARGEST_ROW:
+    if layout_of(row_for(specs)).dtype.itemsize > _LARGEST_ROW:
         raise BadValueError(f"a component's fields may take at most {_LARGEST_ROW >> 10} KiB")
-    names = tuple(columns)
+    names = tuple(spec.name for spec in specs)
     members = {"__match_args__": names} | members | {spec.name: spec.field() for spec in specs}
-    members |= {"__slots__": (), "_key": key, "_row": row, "_specs": specs}
+    members |= {"__slots__": (), "_key": key, "_specs": specs}
     cls: Any = type(name, bases, members | {"_required": tuple(spec.name for spec in specs if spec.required)})
     cls._class, cls._fields = cls, {name: members[name] for name in names}
     cls.__init__ = constructor(cls, names)
@@ -108,14 +117,15 @@ def restore_stand_in(key: str, specs: Sequence[Sequence[Any]], values: dict[str,
 
 def check_fits(stored: Specs, cls: type[UserComponent]) -> None:
     """Refuse a class that cannot take over values that were stored with these fields."""
-    own, name = {spec.name: spec for spec in cls._specs}, cls.__name__
+    own = {spec.name: spec for spec in cls._specs}
+    holder = f"this world's {cls._key!r}" if cls._stands_in else f"the class {cls.__name__}"
     for spec in stored:
         if spec.name not in own:
-            raise BadValueError(f"the stored {cls._key!r} has the field {spec.name!r}, which the class {name} lacks")
+            raise BadValueError(f"the stored {cls._key!r} has the field {spec.name!r}, which {holder} lacks")
         if (label := own.pop(spec.name).label) != spec.label:
-            raise BadValueError(f"the stored {cls._key}.{spec.name} is {spec.label}, but {name}.{spec.name} is {label}")
+            raise BadValueError(f"the stored {cls._key}.{spec.name} is {spec.label}, but {holder} has it as {label}")
     for spec in own.values():
         if spec.required:
             raise BadValueError(
-                f"the stored {cls._key!r} has no field {spec.name!r}, so {name}.{spec.name} needs a default"
+                f"the stored {cls._key!r} has no field {spec.name!r}, so {holder} needs a default for it"
             )

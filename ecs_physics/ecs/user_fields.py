@@ -1,4 +1,4 @@
-"""The types that a field of a user's component may have: their rules, their columns and their JSON."""
+"""The types that a field of a user's component may have: their rules and their columns."""
 
 import math
 import sys
@@ -17,8 +17,7 @@ from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError, Rule, frozen, show
 
 _LARGEST = sys.float_info.max
-_MOST_AXES, _MOST_NUMBERS = 8, 4096
-_INFINITIES = {"inf": math.inf, "-inf": -math.inf}  # JSON has no such numbers
+MOST_AXES, MOST_NUMBERS = 8, 4096
 
 
 class _Real(checks.Number):
@@ -28,7 +27,7 @@ class _Real(checks.Number):
         super().__init__(-limit, limit)
         self.schema = {"type": "number"}
         if limit == math.inf:
-            self.schema = {"anyOf": [self.schema, {"enum": list(_INFINITIES)}]}
+            self.schema = {"anyOf": [self.schema, {"enum": ["inf", "-inf"]}]}
 
     def parse(self, value: Any) -> Any:
         if type(value) is float and self.low <= value <= self.high:
@@ -112,6 +111,9 @@ class _Link(Reference):
     def __init__(self, doc: str) -> None:
         super().__init__(doc, many=True, edit=0)
 
+    def to_json(self, plain: Any) -> Any:
+        return None if plain is None else super().to_json(plain)
+
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
         """One to an entity that is gone reads as none, and is saved as none."""
         return np.array([identity if host.slot_of(identity) else 0 for identity in column.tolist()], np.int64)
@@ -149,8 +151,8 @@ class FieldSpec(NamedTuple):
         """With its default in the plain form."""
         if self.shape and self.type not in _DTYPES:
             raise BadTypeError("an array holds floats, ints or bools")
-        if len(self.shape) > _MOST_AXES or not 0 < math.prod(self.shape) <= _MOST_NUMBERS:
-            raise BadValueError(f"an array has 1 to {_MOST_NUMBERS} numbers on at most {_MOST_AXES} axes")
+        if len(self.shape) > MOST_AXES or not 0 < math.prod(self.shape) <= MOST_NUMBERS:
+            raise BadValueError(f"an array has 1 to {MOST_NUMBERS} numbers on at most {MOST_AXES} axes")
         if self.type == "entity" and self.default is not None:
             raise BadValueError(f"a reference's default can only be None, not {show(self.default)}")
         return self._replace(default=None if self.required else self.field().rule.check(self.default))
@@ -174,17 +176,3 @@ class FieldSpec(NamedTuple):
         if self.shape:
             return _BlockField(_Block(_RULES[self.type], _DTYPES[self.type], self.shape), self.default, doc, 0)
         return Field(_RULES[self.type], self.default, doc, 0)
-
-
-def with_words(plain: Any) -> Any:
-    """As JSON."""
-    if isinstance(plain, tuple | list):
-        return [with_words(item) for item in plain]
-    return str(plain) if isinstance(plain, float) and math.isinf(plain) else plain
-
-
-def without_words(value: Any, depth: int = _MOST_AXES) -> Any:
-    """From JSON."""
-    if isinstance(value, list) and depth:
-        return [without_words(item, depth - 1) for item in value]
-    return _INFINITIES.get(value, value) if isinstance(value, str) else value

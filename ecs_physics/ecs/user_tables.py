@@ -1,17 +1,17 @@
 """Where one world keeps its users' components: a sparse set for each class that it has met."""
 
 import contextlib
+import pkgutil
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.component import Component
-from ecs_physics.ecs.user_classes import UserComponent, check_fits
+from ecs_physics.ecs.user_classes import UserComponent, check_fits, row_dtype, row_for
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.sparse import Sparse, new_sparse
-from ecs_physics.kernel.tables import layout_of
 from ecs_physics.validation.checks import BadTypeError, BadValueError, show
 
 Classes = tuple[type[Component], ...]
@@ -29,20 +29,34 @@ def user_classes(given: Any) -> list[type[UserComponent]]:
     return classes
 
 
-def default_rows(cls: type[UserComponent], count: int) -> NDArray[Any]:
-    rows = np.zeros(count, layout_of(cls._row).dtype)
-    for spec in cls._specs:
-        if spec.default is not None:
-            rows[spec.name] = spec.default
-    return rows
+class CarriedClasses(list[type[UserComponent]]):
+    """Those of a world that is being copied. A pickle only names them, so it also opens where they are missing."""
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find_classes, ([(cls.__module__, cls.__qualname__, cls._key) for cls in self],)
+
+
+def find_classes(names: Iterable[tuple[str, str, str]]) -> list[type[UserComponent]]:
+    """Stored pickles name this function."""
+    classes = []
+    for module, name, key in names:
+        with contextlib.suppress(ImportError, AttributeError, ValueError):
+            cls = pkgutil.resolve_name(f"{module}:{name}")
+            classes += [cls] if isinstance(cls, type) and issubclass(cls, UserComponent) and cls._key == key else []
+    return classes
 
 
 def converted_rows(rows: NDArray[Any], cls: type[UserComponent]) -> NDArray[Any]:
-    """The rows of a sparse set, in the layout of a class that has at least their fields."""
-    result = np.zeros(len(rows), layout_of(cls._row).dtype)
-    result[1:] = default_rows(cls, 1)
-    for name in rows.dtype.names or ():
-        result[name] = rows[name]
+    """The rows of a sparse set, in the layout of another class. The fields that they lack are at their defaults."""
+    result, stored = np.zeros(len(rows), row_dtype(cls)), rows.dtype.fields or {}
+    for spec in cls._specs:
+        if spec.name in stored and stored[spec.name][0] == result.dtype[spec.name]:
+            result[spec.name] = rows[spec.name]
+        elif spec.default is not None:
+            result[spec.name][1:] = spec.default
     return result
 
 
@@ -54,12 +68,12 @@ class UserTables(dict[type[Component], Sparse[Any]]):
         self.by_key: dict[str, type[UserComponent]] = {}
         self.held: dict[int, Classes] = {}
         """For each slot that has any, its classes. So no entity pays for the classes that it lacks."""
-        self._retired: list[Sparse[Any]] = []  # of stand-ins; a kernel may still know the address of one
+        self._retired: dict[type[Component], Sparse[Any]] = {}  # of stand-ins; a kernel may know the address of one
 
     def __missing__(self, cls: Any) -> Sparse[Any]:
         if (known := self.by_key.get(cls._key)) is not None:
             if cls._stands_in or not known._stands_in:
-                names = " and ".join(f"{each.__module__}.{each.__qualname__}" for each in (known, cls))
+                names = " and ".join(map(_label, (known, cls)))
                 raise BadValueError(
                     f"a world has one class for the key {cls._key!r}, but this one was given two: {names}"
                 )
@@ -68,37 +82,51 @@ class UserTables(dict[type[Component], Sparse[Any]]):
         self.bind(cls)
         return self[cls]
 
+    def meet(self, given: Any) -> None:
+        """Bind an argument `components`."""
+        for cls in user_classes(given):
+            self[cls]
+
+    def in_use(self) -> list[type[UserComponent]]:
+        """Those that an entity has, by key. Files and the hash hold no others, so binding one changes neither."""
+        return [cls for _, cls in sorted(self.by_key.items()) if self[cls].rows.count > 1]
+
     @uninterrupted
-    def bind(self, cls: type[UserComponent], *, keep_rows: bool = True) -> None:
-        """In place of any stand-in with its key, whose entities it takes over: at defaults, unless `keep_rows`."""
+    def bind(self, cls: type[UserComponent]) -> None:
+        """In place of any stand-in with its key, whose entities and handles it takes over."""
         host, known = self._host, self.by_key.get(cls._key)
-        table = self[cls] = new_sparse(cls._row, len(host.state.entities.data))
-        host._per_slot.append(table.index)
+        if cls in self._retired:
+            self[cls] = self._retired.pop(cls)
+        else:
+            self[cls] = new_sparse(row_for(cls._specs), len(host.state.entities.data))
+            host._per_slot.append(self[cls].index)
         self.by_key[cls._key] = cls
         if known is None:
             return
-        old = self.pop(known)
-        self._retired.append(old)
-        if len(old.holders):
-            table.replace(converted_rows(old.rows.used if keep_rows else old.slots.used, cls), old.slots.used)
+        old = self[known]
+        self[cls].replace(converted_rows(old.rows.used, cls), old.slots.used)
         slots = old.holders.tolist()
         ids = host.state.entities.get("id", slots).tolist()
         for slot in slots:
             self.held[slot] = tuple(cls if each is known else each for each in self.held[slot])
-        self[known] = old  # a handle that cannot change its class reads its last values
         for entity in filter(None, map(host.handles.get, ids)):
             if known in entity._handles and _recast(entity._handles[known], cls):
                 entity._handles[cls] = entity._handles.pop(known)
-            host.release(entity, known)
-        del self[known]
-        for field in known._fields.values():
-            host.places.pop(field, None)
-            host.places._rows.pop(field, None)
+            host.release(entity, known)  # a handle that cannot change its class keeps its last values
+        for (identity, name, kind), handle in list(host.buried_components.items()):
+            if kind is known and _recast(handle, cls):
+                host.buried_components[identity, name, cls] = host.buried_components.pop((identity, name, kind))
         old.replace(old.rows.used[:1], old.slots.used[:1])
+        self._retired[known] = self.pop(known)
         host.note_change(ids)
 
+    def unbind(self, key: str) -> None:
+        """A stand-in that no entity has."""
+        cls = self.by_key.pop(key)
+        self._retired[cls] = self.pop(cls)
+
     def indices(self) -> list[Any]:
-        return [table.index for table in (*self.values(), *self._retired)]
+        return [table.index for table in (*self.values(), *self._retired.values())]
 
     def gain(self, slots: Iterable[int], cls: type[Component]) -> None:
         held, one = self.held, (cls,)
@@ -110,6 +138,10 @@ class UserTables(dict[type[Component], Sparse[Any]]):
         for slot in slots:
             if len(classes := held.pop(slot)) > 1:
                 held[slot] = tuple([each for each in classes if each is not cls])
+
+
+def _label(cls: type[UserComponent]) -> str:
+    return "a file's description" if cls._stands_in else f"{cls.__module__}.{cls.__qualname__}"
 
 
 def _recast(handle: Component, cls: type[Component]) -> bool:

@@ -1,7 +1,7 @@
 """Takes and restores snapshots. A restore reads and checks everything before it changes anything.
 
 The sections are, in order: the description of the tables, a summary in JSON, the names, the entities' data, the
-shapes, the motions, the users' arrays, and then each table that the summary lists.
+shapes, the motions, the users' arrays, each table that the summary lists, and then the users' components.
 """
 
 import functools
@@ -12,6 +12,7 @@ from typing import Any
 from ecs_physics.ecs.settings import Settings, SettingsRow
 from ecs_physics.ecs.store import Store
 from ecs_physics.io.snapshot import container, tables, values
+from ecs_physics.io.snapshot.components import StoredComponents, sections_of
 from ecs_physics.io.snapshot.entity_diff import Change
 from ecs_physics.io.snapshot.migration import from_version_1
 from ecs_physics.validation.checks import InputError
@@ -44,6 +45,8 @@ class Snapshots:
             "alpha": store.alpha,
             "departing": [(entity.id, entity.name) for entity in store.departing.values()],
         }
+        if classes := store.user_tables.in_use():
+            summary["components"] = [cls._key for cls in classes]
         if self._names[0] != store.names:
             self._names = dict(store.names), json.dumps(sorted(store.names.items())).encode()
         return container.pack(
@@ -56,6 +59,7 @@ class Snapshots:
                 self._motions.write(store.motions.stored()),
                 values.encode(store.arrays._stored()),
                 *rows.raw.values(),
+                *sections_of(store, classes),
             ]
         )
 
@@ -84,14 +88,17 @@ class Restore:
         self._owner, store = owner, owner._store
         described, text, names, data, shapes, motions, arrays, *raw = sections
         summary = self._summary = json.loads(bytes(text))
-        by_name = dict(zip(summary["tables"], raw, strict=True))
+        count = len(summary["tables"])
+        by_name = dict(zip(summary["tables"], raw[:count], strict=True))
+        self._components = StoredComponents(store, summary.get("components", ()), raw[count:])
         if version == 1:
             self._rows = owner._tables.convert(*from_version_1(json.loads(bytes(described)), by_name, summary))
         else:
             self._rows = owner._tables.read(described, by_name, summary["numbers"])
         if owner._names[1] != bytes(names):
             owner._names = dict(json.loads(bytes(names))), bytes(names)
-        self._change = Change(store, functools.partial(owner._tables.array, self._rows), owner._names[0])
+        table = functools.partial(owner._tables.array, self._rows)
+        self._change = Change(store, table, owner._names[0], self._components)
         self._departing = {identity: self._change.handle(identity, name) for identity, name in summary["departing"]}
         self._data = values.decode(data, self._change.handle) if data else None
         self._shapes = owner._shapes.read(shapes, store.library.stored())
@@ -108,8 +115,10 @@ class Restore:
         store = self._owner._store
         summary = self._summary
         ties = store.ties()
+        self._components.bind()
         self._change.let_go()
         self._owner._tables.write(self._rows)
+        self._components.write()
         self._change.take_on()
         if self._data is not None:
             store.data = self._data

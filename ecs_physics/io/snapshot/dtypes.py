@@ -11,7 +11,8 @@ def describe(dtype: np.dtype[Any]) -> Any:
         return [describe(dtype.base), dtype.shape]
     if dtype.fields is None:
         return dtype.str
-    formats, offsets = zip(*((describe(field[0]), field[1]) for field in dtype.fields.values()), strict=True)
+    formats = [describe(field[0]) for field in dtype.fields.values()]
+    offsets = [field[1] for field in dtype.fields.values()]
     return {"names": dtype.names, "formats": formats, "offsets": offsets, "itemsize": dtype.itemsize}
 
 

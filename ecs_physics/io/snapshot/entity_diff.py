@@ -10,15 +10,17 @@ from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.registry import COMPONENTS
 from ecs_physics.ecs.store import Store
+from ecs_physics.io.snapshot.components import StoredComponents
 
 
 def _living(entities: NDArray[Any], holders: list[NDArray[Any]], size: int) -> NDArray[np.int64]:
-    """At each slot: the id, the bits of its components, and whether it has each of those that have no bit."""
-    living = np.zeros((2 + len(holders), size), np.int64)
+    """At each slot: the id, the bits of its components, whether it is parked, and whether it has each without a bit."""
+    living = np.zeros((3 + len(holders), size), np.int64)
     living[0, : len(entities)] = entities["id"]
     living[1, : len(entities)] = entities["components"]
+    living[2, : len(entities)] = entities["parked"]
     living[0, np.flatnonzero(entities["despawned"])] = 0
-    for row, slots in enumerate(holders, 2):
+    for row, slots in enumerate(holders, 3):
         living[row, slots] = 1
     return living
 
@@ -26,10 +28,12 @@ def _living(entities: NDArray[Any], holders: list[NDArray[Any]], size: int) -> N
 class Change:
     """From the entities that a store has, to those of a snapshot. Making one changes nothing."""
 
-    def __init__(self, store: Store, table: Callable[[str], NDArray[Any]], names: dict[int, str]) -> None:
+    def __init__(
+        self, store: Store, table: Callable[[str], NDArray[Any]], names: dict[int, str], users: StoredComponents
+    ) -> None:
         """`table` gives one of the snapshot's by its name."""
         self._store = store
-        self._names = names
+        self._names, self._users = names, users
         self._renamed = names != store.names
         entities, others = table("entities"), [cls for cls in COMPONENTS if not cls._bit]
         size = max(len(entities), store.state.entities.count)
@@ -37,6 +41,8 @@ class Change:
         after = _living(entities, [table(f"{cls._tables[0]}.slots")[1:] for cls in others], size)
         self._after, self._others = after, others
         differs = (before != after).any(axis=0)
+        for moved in (*users.lost.values(), *users.gained.values()):
+            differs[list(moved)] = True
         for identity, _ in store.names.items() ^ names.items() if self._renamed else ():
             differs[store.slot_of(identity)] = True
         slots = np.flatnonzero(differs)
@@ -53,7 +59,9 @@ class Change:
         return self._named.setdefault(key, store.buried.get(key) or Entity(store, 0, *key))
 
     def _will_have(self, slot: int, cls: type[Component]) -> bool:
-        return bool(self._after[1, slot] & cls._bit if cls._bit else self._after[2 + self._others.index(cls), slot])
+        if cls._is_users:
+            return self._users.will_have(slot, cls._key)
+        return bool(self._after[1, slot] & cls._bit if cls._bit else self._after[3 + self._others.index(cls), slot])
 
     def let_go(self) -> None:
         """While the old rows are still there. The same id under another name is another entity."""
