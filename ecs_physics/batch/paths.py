@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.io.scene.schema import entity_keys, scene_keys
+from ecs_physics.io.scene.components import described_in
+from ecs_physics.io.scene.schema import entity_keys, scene_keys, scene_keys_with
 from ecs_physics.validation.checks import BadTypeError, BadValueError, show, suggestion
 from ecs_physics.world import World
 
@@ -40,7 +41,7 @@ def place_in(document: Mapping[str, Any], path: str) -> Steps:
         return (path,)
     names = {entry["name"]: index for index, entry in enumerate(document["entities"]) if entry.get("name")}
     name, steps = _split(path, [*names, *scene_keys()])
-    if name in names and (name not in scene_keys() or steps[0] in entity_keys()):
+    if name in names and (name not in scene_keys() or steps[0] in (*entity_keys(), *document.get("components", ()))):
         if isinstance(steps[0], str) and steps[0].isdigit():
             raise BadValueError(f"copies cannot differ from each other; {name}.COMPONENT.FIELD sets them all")
         return "entities", names[name], *steps
@@ -51,7 +52,9 @@ def with_value(holder: Any, steps: Steps, value: Any, schema: Mapping[str, Any] 
     """A copy that shares whatever is off the path. What a scene leaves out on the way is taken at its default."""
     if not steps:
         return value
-    step, schema = steps[0], {"properties": scene_keys()} if schema is None else schema
+    step = steps[0]
+    if schema is None:
+        schema = {"properties": scene_keys_with(described_in(holder).values())}
     if isinstance(step, int):
         if not isinstance(holder, list | tuple | np.ndarray) or step >= len(holder):
             cause = f"{show(holder)} has no item {step}"
@@ -81,10 +84,11 @@ def read_from(world: World, path: str) -> Any:
             if not isinstance(value, list | tuple | np.ndarray):
                 raise BadValueError(f"{show(value)} has no item {step}")
             value = value[step] if step < len(value) else None
-        elif isinstance(value, Mapping):
+        elif isinstance(value, Mapping) or (isinstance(value, Entity) and step in world._store.user_tables.by_key):
             value = value.get(step)
         elif step.startswith("_") or not hasattr(value, step) or callable(getattr(value, step)):
-            known = (each for each in dir(value) if not each.startswith("_"))
+            known = [each for each in dir(value) if not each.startswith("_")]
+            known += world._store.user_tables.by_key if isinstance(value, Entity) else ()
             raise BadValueError(f"unknown field {step!r}{suggestion(step, known)}")
         else:
             value = getattr(value, step)

@@ -10,6 +10,8 @@ from typing import Any
 from ecs_physics.batch import executors, planning
 from ecs_physics.batch.tables import Output
 from ecs_physics.batch.trials import Measure, Prepare, Recipe
+from ecs_physics.ecs.user_tables import user_classes
+from ecs_physics.io.scene.components import with_descriptions
 from ecs_physics.io.scene.source import Source, opened
 from ecs_physics.kernel.files import FilePath
 from ecs_physics.kernel.host import usable_cores
@@ -32,6 +34,7 @@ def run_batch(
     seconds: float | None = None,
     prepare: Prepare | None = None,
     measure: Measure = (),
+    components: Iterable[type] = (),
     out: FilePath | None = None,
     executor: Executor | str | None = None,
     workers: int | None = None,
@@ -43,7 +46,8 @@ def run_batch(
     count or a list. A seed draws a number from each (low, high) of `sample`, and moves each dynamic body by up to
     `jitter` metres along each axis: by default 0.001 if the seeds have no other use. `prepare(world, seed)` is called
     before the run, which takes `steps` (600) or `seconds`. `measure` is a list of paths to read at the end, or a
-    function from the world to a dict. A run that fails gives a row with an `error`.
+    function from the world to a dict. A run that fails gives a row with an `error`. `components` are classes of your
+    own that the scene uses without describing them.
 
     `out` is a `.csv` or `.jsonl` file; with it, the same call resumes an interrupted batch. `executor` is any from
     `concurrent.futures` or a Dask scheduler's address; without one, `workers` local processes are started, by default
@@ -55,9 +59,11 @@ def run_batch(
     output = None if out is None else Output(out)
     if jitter is None:
         jitter = 0.0 if seeds is None or sample or prepare else _JITTER
-    load_scene(scene)
+    classes = user_classes(components)
+    load_scene(scene, components=classes)
     with opened(scene) as document:
         file = None if isinstance(scene, Mapping) else os.path.abspath(scene)
+    document = with_descriptions(document, classes)  # so that the workers need no classes
     recipe = Recipe(
         document,
         file,

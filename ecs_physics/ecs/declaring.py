@@ -99,8 +99,9 @@ def _set_known(component: Component, name: str, value: Any) -> None:
 def _class_cells(members: Mapping[str, Any]) -> Iterator[types.CellType]:
     """Those through which a bare `super()` finds its class."""
     for member in members.values():
-        for function in (member.fget, member.fset) if isinstance(member, property) else (member,):
-            function = inspect.unwrap(function) if isinstance(function, types.FunctionType | classmethod) else None
+        functions: Any = (member.fget, member.fset) if isinstance(member, property) else (member,)
+        for function in functions:
+            function = inspect.unwrap(function) if type(function) in (types.FunctionType, classmethod) else None
             if isinstance(function, types.FunctionType) and "__class__" in function.__code__.co_freevars:
                 yield (function.__closure__ or ())[function.__code__.co_freevars.index("__class__")]
 
@@ -174,7 +175,7 @@ def _array(hint: Any, whole: Any) -> tuple[str | None, tuple[int | None, ...]]:
     if isinstance(hint, type) and hint in _NUMBERS:
         return _NUMBERS[hint], ()
     if origin is np.ndarray or origin is np.typing.NDArray:
-        item = (get_args(arguments[-1]) or arguments)[-1] if arguments else Any
+        item: Any = (get_args(arguments[-1]) or arguments)[-1] if arguments else Any
         if item in _NUMBERS or item is Any or isinstance(item, TypeVar):
             return _NUMBERS.get(item), (None,)
         raise BadTypeError(f"an array holds float64, int64 or bool, not {getattr(item, '__name__', item)}")

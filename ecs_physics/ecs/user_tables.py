@@ -51,9 +51,9 @@ def find_classes(names: Iterable[tuple[str, str, str]]) -> list[type[UserCompone
 
 def converted_rows(rows: NDArray[Any], cls: type[UserComponent]) -> NDArray[Any]:
     """The rows of a sparse set, in the layout of another class. The fields that they lack are at their defaults."""
-    result, stored = np.zeros(len(rows), row_dtype(cls)), rows.dtype.fields or {}
+    result = np.zeros(len(rows), row_dtype(cls))
     for spec in cls._specs:
-        if spec.name in stored and stored[spec.name][0] == result.dtype[spec.name]:
+        if spec.name in (rows.dtype.names or ()) and rows.dtype[spec.name] == result.dtype[spec.name]:
             result[spec.name] = rows[spec.name]
         elif spec.default is not None:
             result[spec.name][1:] = spec.default

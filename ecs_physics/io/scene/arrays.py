@@ -3,34 +3,24 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.arrays import converted, default_row
 from ecs_physics.ecs.store import Store
+from ecs_physics.io.descriptions import with_words, without_words
 from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError, check_keys, object_schema, show
 
 _DECLARATION: dict[str, Any] = {"dtype": {"type": "string"}, "shape": {"type": ["array", "integer"]}, "default": {}}
 DECLARATIONS_SCHEMA = {"type": "object", "additionalProperties": object_schema(_DECLARATION)}
 ROWS_SCHEMA = {"type": "object"}
 _MOST_BYTES = 1 << 30
-_WORDS = ("nan", "inf", "-inf")  # JSON has no such numbers
-
-
-def _to_json(row: NDArray[Any]) -> Any:
-    return np.where(np.isfinite(row), row.astype(object), row.astype(str)).tolist()
-
-
-def _from_json(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_from_json(item) for item in value]
-    return float(value) if isinstance(value, str) and value in _WORDS else value
 
 
 def declarations_of(store: Store) -> dict[str, Any]:
     defaults = {name: array._default for name, array in store.arrays.items()}
     return {
-        name: {"dtype": row.dtype.name, "shape": row.shape, "default": _to_json(row)} for name, row in defaults.items()
+        name: {"dtype": row.dtype.name, "shape": row.shape, "default": with_words(row.tolist())}
+        for name, row in defaults.items()
     }
 
 
@@ -41,7 +31,7 @@ def check_size(entities: int, defaults: Iterable[NDArray[Any]]) -> None:
 
 def rows_of(store: Store, slot: int) -> dict[str, Any]:
     rows = ((name, array._by_slot[slot, ...], array._default) for name, array in store.arrays.items())
-    return {name: _to_json(row) for name, row, default in rows if row.tobytes() != default.tobytes()}
+    return {name: with_words(row.tolist()) for name, row, default in rows if row.tobytes() != default.tobytes()}
 
 
 class SceneArrays:
@@ -58,7 +48,7 @@ class SceneArrays:
                     check_keys(given, _DECLARATION)
                 )
                 self._defaults[name] = default_row(
-                    name, fields["dtype"], fields["shape"], _from_json(fields["default"])
+                    name, fields["dtype"], fields["shape"], without_words(fields["default"])
                 )
                 store.arrays._check_fits(name, self._defaults[name])
             except InputError as error:
@@ -71,7 +61,7 @@ class SceneArrays:
                 for name, value in check_keys(entry.get("arrays", {}), self._defaults).items():
                     default = self._defaults[name]
                     self._rows.append(
-                        (name, ids[index], converted(_from_json(value), default.dtype, default.shape, name))
+                        (name, ids[index], converted(without_words(value), default.dtype, default.shape, name))
                     )
             except InputError as error:
                 raise error.inside(index, "arrays") from None

@@ -14,12 +14,14 @@ from ecs_physics.components.transform import Transform
 from ecs_physics.components.velocity import Velocity
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.references import Reference
 from ecs_physics.validation import checks
 
+Classes = Mapping[str, type[Component]]
 FieldReader = Callable[[type[Component], str, Any], Any]
 _FEWEST = 16
 _CLASSES: dict[str, type[Component]] = {cls._key: cls for cls in (Transform, Velocity, Collider, RigidBody)}
-_BESIDES = frozenset(("name", "id", "data", "resume"))
+_BESIDES = frozenset(("name", "id", "enabled", "data", "resume"))
 _NUMBERS = {int, float}
 
 
@@ -44,28 +46,30 @@ def _fingerprint(value: Any) -> object:
         return id(value)
 
 
-def _pattern(entry: Mapping[str, Any]) -> tuple[Any, ...] | None:
+def _pattern(entry: Mapping[str, Any], own: Classes) -> tuple[Any, ...] | None:
     """The keys of a plain body, with the values that a column cannot hold."""
     pattern: list[Any] = [entry.get("name") is None]
     for key, fields in entry.items():
         if key not in _BESIDES:
-            if key not in _COLUMNS or type(fields) is not dict:
+            if (key not in _COLUMNS and key not in own) or type(fields) is not dict:
                 return None
             pattern += key, frozenset(fields), type(fields.get("rotation"))
-            if not _COLUMNS[key].issuperset(fields):
+            if key in _COLUMNS and not _COLUMNS[key].issuperset(fields):
                 pattern += [(name, _fingerprint(value)) for name, value in fields.items() if name not in _COLUMNS[key]]
     return tuple(pattern)
 
 
-def alike(entries: Sequence[Mapping[str, Any]]) -> list[list[int]]:
-    """The indices of each large group of entries that differ only in numbers, shapes and layers."""
+def alike(entries: Sequence[Mapping[str, Any]], own: Classes) -> list[list[int]]:
+    """The indices of each large group of entries that differ only in numbers, shapes, layers and users' fields."""
     groups = defaultdict(list)
     for index, entry in enumerate(entries):
-        groups[_pattern(entry)].append(index)
+        groups[_pattern(entry, own)].append(index)
     return [group for pattern, group in groups.items() if pattern is not None and len(group) >= _FEWEST]
 
 
-def read_columns(entries: Sequence[Mapping[str, Any]], read: FieldReader) -> dict[type[Component], dict[str, Any]]:
+def read_columns(
+    entries: Sequence[Mapping[str, Any]], own: Classes, read: FieldReader
+) -> dict[type[Component], dict[str, Any]]:
     """The plain values of a group. An error does not say which entry is at fault."""
     values: dict[type[Component], dict[str, Any]] = {}
     for key, cls in _CLASSES.items():
@@ -78,6 +82,15 @@ def read_columns(entries: Sequence[Mapping[str, Any]], read: FieldReader) -> dic
                 else read(cls, name, value)
                 for name, value in first.items()
             }
+    for key in filter(own.__contains__, entries[0]):
+        cls = own[key]
+        values[cls] = {
+            name: np.array(
+                [read(cls, name, entry[key][name]) for entry in entries],
+                object if isinstance(cls._fields[name], Reference) else None,
+            )
+            for name in checks.check_keys(entries[0][key], cls._fields, cls._required)
+        }
     return values
 
 

@@ -1,6 +1,7 @@
 """Reads a parsed scene into a world. Everything is checked before anything is spawned."""
 
 import copy
+import difflib
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -18,9 +19,11 @@ from ecs_physics.ecs.store import Blueprint, Store
 from ecs_physics.ecs.time_groups import TimeGroups, parse_time_groups
 from ecs_physics.geometry.shapes.descriptions import Model, Shape, parse_shape
 from ecs_physics.geometry.shapes.library import to_pose
+from ecs_physics.io.descriptions import without_words
 from ecs_physics.io.documents.limits import Budget
 from ecs_physics.io.scene.arrays import SceneArrays
 from ecs_physics.io.scene.columns import alike, read_columns
+from ecs_physics.io.scene.components import SceneComponents
 from ecs_physics.io.scene.ragdolls import RAGDOLL_SIZE, parse_ragdoll, ragdoll_entities
 from ecs_physics.io.scene.resuming import RunStages, find_contacts, parse_resume, resume
 from ecs_physics.io.scene.schema import CLOCK_RULES, REPEAT_COUNT, VERSION, entity_keys, scene_keys, stored_components
@@ -38,6 +41,8 @@ from ecs_physics.validation.checks import (
 
 _NOWHERE = (0.0, 0.0, 0.0)
 _OPTIONAL_NAME = checks.Maybe(NAME)
+_IF_OWN = ' (a component of your own needs a description under "components", or its class in components=[...])'
+_TYPO = 0.75  # a key that is this like a known one is only mistyped
 
 
 class SceneReader:
@@ -52,6 +57,9 @@ class SceneReader:
         self._ids: dict[str | int, int] = {}  # for each name and id in the file, the id in the world
         self._shapes: dict[str, Shape | None] = {}
         self._budget, self._arrays = Budget(), SceneArrays(document.get("arrays", {}), store)
+        self._own = SceneComponents(document, store.user_tables)
+        self._classes: dict[str, type[Component]] = {**stored_components(), **self._own.classes}
+        self._keys = dict.fromkeys((*entity_keys(), *self._classes))
         self._resumes: dict[int, dict[str, Any]] = {}  # by id
         checks.TEXT.check(document.get("description", ""), "description")
         self._shape_table = document.get("shapes", {})
@@ -108,10 +116,13 @@ class SceneReader:
     def _spawn(self, offset: tuple[float, ...], prefix: str, keep_ids: bool) -> list[int]:
         sources: list[int] = []  # for each entry, its index in the file
         try:
-            entries = self._with_ragdolls(self._counted(check_list(self._document["entities"])), sources)
+            entries = self._own.completed(self._counted(check_list(self._document["entities"])))
+            entries = self._with_ragdolls(entries, sources)
             blueprints = self._number(entries, prefix, keep_ids)
+            self._own.check_size(entries, (len(blueprint.ids) for blueprint in blueprints))
             self._arrays.read(entries, [blueprint.ids for blueprint in blueprints])
-            with checks.resuming(self._clock.keys() == CLOCK_RULES.keys()):  # the mark of a saved world
+            is_saved = self._clock.keys() == CLOCK_RULES.keys()
+            with checks.resuming(is_saved), self._own.bound():
                 self._spawn_in_groups(entries, blueprints, offset)
         except InputError as error:
             if sources and error.path and isinstance(error.path[0], int):
@@ -119,6 +130,9 @@ class SceneReader:
             raise error.inside("entities") from None
         ids = [identity for blueprint in blueprints for identity in blueprint.ids]
         self._arrays.write(ids)
+        for entry, blueprint in zip(entries, blueprints, strict=True):
+            for identity in () if entry.get("enabled", True) else blueprint.ids:
+                self._store.entity(identity).enabled = False
         self._store.library.preloaded |= dict.fromkeys(self._preloaded)
         return ids
 
@@ -126,7 +140,7 @@ class SceneReader:
         """Check the limits before any entry is multiplied."""
         for index, entry in enumerate(entries):
             try:
-                check_keys(entry, entity_keys())
+                self._check_keys(entry)
                 count = math.prod(_grid(entry)[0]) * (RAGDOLL_SIZE if "ragdoll" in entry else 1)
                 self._budget.count_entities(count, _OPTIONAL_NAME.check(entry.get("name"), "name"), entry.get("data"))
             except InputError as error:
@@ -134,9 +148,20 @@ class SceneReader:
         self._store.new_ids(self._budget.entities)
         return entries
 
+    def _check_keys(self, entry: Any) -> None:
+        try:
+            check_keys(entry, self._keys)
+        except BadValueError as error:
+            key = str(error.path[0])
+            if isinstance(entry.get(key), Mapping) and not difflib.get_close_matches(key, self._keys, 1, _TYPO):
+                error.cause += _IF_OWN
+            raise
+        if "enabled" in entry:
+            checks.FLAG.check(entry["enabled"], "enabled")
+
     def _spawn_in_groups(self, entries: list[Any], singles: list[Blueprint], offset: tuple[float, ...]) -> None:
         """Entries that are written alike become one blueprint. A group with a fault is halved until that is found."""
-        groups = alike(entries)
+        groups = alike(entries, self._own.classes)
         grouped = {index for group in groups for index in group}
         waiting = sorted([*groups, *([index] for index in range(len(entries)) if index not in grouped)], reverse=True)
         ready: list[tuple[list[int], Blueprint]] = []
@@ -163,8 +188,8 @@ class SceneReader:
         if len(group) == 1:
             singles[group[0]].components = self._components(entries[group[0]], offset)
             return singles[group[0]]
-        values = read_columns([entries[index] for index in group], self._field)
-        if values and offset != _NOWHERE:
+        values = read_columns([entries[index] for index in group], self._own.classes, self._field)
+        if any(cls._is_body for cls in values) and offset != _NOWHERE:
             pose = values.setdefault(Transform, {})
             pose["position"] = checks.POSITION.check(np.add(pose.get("position", _NOWHERE), offset), batch=True)
         return Blueprint(
@@ -198,7 +223,7 @@ class SceneReader:
         return [entry for _, entry in expanded]
 
     def _ragdolls(self, entry: Mapping[str, Any], index: int) -> Iterator[dict[str, Any]]:
-        check_keys(entry, ("name", "ragdoll", "transform", "velocity", "repeat"))
+        check_keys(entry, ("name", "ragdoll", "transform", "velocity", "repeat", "enabled"))
         try:
             options = parse_ragdoll(entry["ragdoll"])
         except InputError as error:
@@ -208,6 +233,7 @@ class SceneReader:
         for number, position in enumerate(np.atleast_2d(pose.position).tolist()):
             prefix = f"{name}.{number}." if "repeat" in entry else f"{name}."
             for part in ragdoll_entities(options, prefix, to_pose(position, pose.rotation.tolist())):
+                part["enabled"] = entry.get("enabled", True)
                 yield part | ({"velocity": entry["velocity"]} if "velocity" in entry and "rigid_body" in part else {})
 
     def _spawn_with_time_groups(self, blueprints: list[Blueprint]) -> None:
@@ -256,7 +282,7 @@ class SceneReader:
 
     def _components(self, entry: Mapping[str, Any], offset: tuple[float, ...]) -> list[Component]:
         values: Encoded = {}
-        for key, cls in stored_components().items():
+        for key, cls in self._classes.items():
             if key in entry:
                 try:
                     fields = check_keys(entry[key], cls._fields, cls._required)
@@ -282,7 +308,8 @@ class SceneReader:
         try:
             if isinstance(field, ShapeField) and (value is not None or name in cls._required):
                 return field.rule.check(self._budget.count_shape(parse_shape(value, self._named_shape)))
-            plain = field.rule.check(value)
+            is_numbers = cls._is_users and not isinstance(field, Reference)
+            plain = field.rule.check(without_words(value) if is_numbers else value)
             if isinstance(field, LayersField):
                 return layer_bits(plain, self._layers)
             return self._referent(plain) if isinstance(field, Reference) and plain is not None else plain

@@ -1,6 +1,7 @@
 """The keys of a scene file, and its JSON Schema. Both come from the rules that the Python classes use."""
 
 import copy
+from collections.abc import Iterable
 from typing import Any
 
 from ecs_physics.ecs.component import Component
@@ -8,7 +9,9 @@ from ecs_physics.ecs.references import ID
 from ecs_physics.ecs.registry import COMPONENTS, from_registry
 from ecs_physics.ecs.settings import SETTINGS
 from ecs_physics.ecs.time_groups import SCALE
+from ecs_physics.ecs.user_tables import user_classes
 from ecs_physics.geometry.shapes.descriptions import SHAPE_SCHEMA, SHAPE_TYPES, Child, Model, to_json
+from ecs_physics.io.descriptions import DESCRIPTION_SCHEMA, with_words
 from ecs_physics.io.documents.limits import MOST_ENTITIES
 from ecs_physics.io.scene.arrays import DECLARATIONS_SCHEMA, ROWS_SCHEMA
 from ecs_physics.io.scene.ragdolls import RAGDOLL_RULES
@@ -27,7 +30,7 @@ def _members(members: dict[str, Any], required: tuple[str, ...] = ()) -> Schema:
     properties = {
         name: member.rule.schema
         | {"description": member.__doc__}
-        | ({} if name in required else {"default": to_json(member.default)})
+        | ({} if name in required else {"default": with_words(to_json(member.default))})
         for name, member in members.items()
     }
     return object_schema(properties, required)
@@ -43,6 +46,7 @@ def entity_keys() -> dict[str, Schema]:
     return {
         "name": checks.Maybe(checks.NAME).schema,
         "id": ID.schema,
+        "enabled": checks.FLAG.schema | {"description": "False parks it.", "default": True},
         "data": {"description": "Your own JSON, kept as it is."},
         "arrays": ROWS_SCHEMA,
         "ragdoll": object_schema({name: rule.schema for name, rule in RAGDOLL_RULES.items()}),
@@ -69,6 +73,7 @@ def scene_keys() -> dict[str, Schema]:
         },
         "time_groups": {"type": "object", "additionalProperties": SCALE.schema},
         "arrays": DECLARATIONS_SCHEMA,
+        "components": {"type": "object", "additionalProperties": DESCRIPTION_SCHEMA},
         "shapes": {"type": "object", "additionalProperties": SHAPE_SCHEMA},
         "preload": list_schema({"anyOf": [checks.PATH.schema, value_schema(Model, type="model")]}),
         "entities": list_schema(object_schema(entity_keys())),
@@ -76,12 +81,26 @@ def scene_keys() -> dict[str, Schema]:
     }
 
 
-def scene_schema() -> dict[str, Any]:
-    """The JSON Schema of a scene file, for editors. Loading checks more: names, references and geometry."""
+def scene_keys_with(classes: Iterable[type[Component]]) -> dict[str, Schema]:
+    """For a scene whose entities may have these components of a user's."""
+    own = {cls._key: _members(cls._fields, cls._required) for cls in classes}
+    return scene_keys() | {"entities": list_schema(object_schema(entity_keys() | own))}
+
+
+def scene_schema(components: Iterable[type] = ()) -> dict[str, Any]:
+    """The JSON Schema of a scene file, for editors. Loading checks more: names, references and geometry.
+
+    It knows the fields of your own `components`. In a file that describes any, an entity may have any other object.
+    """
+    keys = scene_keys_with(user_classes(components))
+    entity = keys["entities"]["items"]
+    entity["additionalProperties"] = {"type": "object"}
+    only_known = {"items": {"propertyNames": {"enum": list(entity["properties"])}}}
+    strictness = {"if": {"required": ["components"]}, "else": {"properties": {"entities": only_known}}}
     shapes = [checks.NAME.schema, *(value_schema(cls, type=name) for name, cls in SHAPE_TYPES.items())]
     heading = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"ecs-physics scene, version {VERSION}",
     }
     definitions = {"$defs": {"shape": {"oneOf": shapes}, "child": value_schema(Child)}}
-    return copy.deepcopy(heading | object_schema(scene_keys(), ["entities"]) | definitions)
+    return copy.deepcopy(heading | object_schema(keys, ["entities"]) | strictness | definitions)

@@ -11,9 +11,11 @@ from ecs_physics.ecs.settings import SETTINGS, Settings
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.time_groups import TimeGroups
 from ecs_physics.geometry.shapes.descriptions import Shape, to_json
+from ecs_physics.io.descriptions import description_of, with_words
 from ecs_physics.io.documents.limits import MOST_BYTES, MOST_ENTITIES, Budget, data_size
 from ecs_physics.io.documents.text import parse
 from ecs_physics.io.scene.arrays import check_size, declarations_of, rows_of
+from ecs_physics.io.scene.components import check_amounts
 from ecs_physics.io.scene.resuming import disturbed_islands, resume_of, resume_rules
 from ecs_physics.io.scene.schema import CLOCK_RULES, VERSION
 from ecs_physics.io.scene.source import models_beside
@@ -45,6 +47,7 @@ def _check_limits(store: Store) -> None:
         for name, rule in CLOCK_RULES.items():
             rule.check(clock[name], name)
         check_size(len(store.slots), (array._default for array in store.arrays.values()))
+        check_amounts({cls: len(cls._holders(store)) for cls in store.user_tables.in_use()})
         for row in set(store.state.colliders.get("shape", Collider._holders(store)).tolist()):
             budget.count_shape(store.library[row])
     except InputError as error:
@@ -69,6 +72,7 @@ def _scene_text(store: Store, settings: Settings) -> str:
         "layers": store.layers,
         "time_groups": dict(TimeGroups(store)),
         "arrays": declarations_of(store),
+        "components": {cls._key: description_of(cls._specs) for cls in store.user_tables.in_use()},
         "shapes": {name: to_json(shape) for shape, name in names.items()},
         "preload": [to_json(model) for model in store.library.preloaded],
     }
@@ -89,7 +93,7 @@ def _in_file_order(store: Store) -> list[int]:
 def _components(store: Store, slot: int, shape_names: dict[Shape, str]) -> dict[str, Any]:
     """A user's system can write any number into a row, so each is checked as loading would."""
     entry: dict[str, Any] = {}
-    for cls in components_at(store, slot):
+    for cls in sorted(components_at(store, slot), key=lambda each: each._key if each._is_users else ""):
         if not cls._is_derived and (values := cls._to_scene(store, slot)) is not None:
             fields = entry[cls._key] = {}
             for name, plain in values.items():
@@ -97,12 +101,16 @@ def _components(store: Store, slot: int, shape_names: dict[Shape, str]) -> dict[
                 if isinstance(plain, float | tuple):
                     field.rule.check(plain, cls._key, name)
                 fields[name] = (isinstance(plain, Shape) and shape_names.get(plain)) or field.to_json(plain)
+                if cls._is_users:
+                    fields[name] = with_words(fields[name])
     return entry
 
 
 def _entity_line(store: Store, slot: int, shape_names: dict[Shape, str], disturbed: set[int]) -> str:
     row = store.state.entities[slot]
     entry: dict[str, Any] = {"id": row.id} | ({"name": store.names[row.id]} if row.id in store.names else {})
+    if row.parked:
+        entry["enabled"] = False
     try:
         entry |= _components(store, slot, shape_names)
         if rows := rows_of(store, slot):

@@ -1,6 +1,5 @@
 """Users' components in a snapshot. Each that an entity has takes three sections: its description, slots and rows."""
 
-import functools
 import json
 from collections.abc import Iterator, Sequence
 
@@ -13,13 +12,14 @@ from ecs_physics.ecs.user_tables import converted_rows
 from ecs_physics.io.descriptions import described_class, description_of
 from ecs_physics.io.snapshot.container import Section, refusal
 from ecs_physics.io.snapshot.dtypes import describe, dtype_of
+from ecs_physics.kernel.values import per_class
 from ecs_physics.validation.checks import InputError
 
 _SLOT = np.dtype("<i4")
 _NOBODY = np.zeros(1, _SLOT)  # slots and rows begin with row 0, which stands for none
 
 
-@functools.lru_cache(1024)
+@per_class
 def _heading(cls: type[UserComponent]) -> bytes:
     heading = {"fields": description_of(cls._specs), "layout": describe(row_dtype(cls))}
     return json.dumps(heading, separators=(",", ":")).encode()
