@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from ecs_physics.ecs.baked_fields import ShapeField
 from ecs_physics.ecs.component import Component, Encoded
+from ecs_physics.ecs.constructors import unrolled
 from ecs_physics.ecs.field import ChoiceField, Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import register
 from ecs_physics.geometry.shapes.baked import MESH, PLANE
-from ecs_physics.geometry.shapes.descriptions import Shape, ShapeRule, Surface, parse_shape, resolved
+from ecs_physics.geometry.shapes.descriptions import SHAPE_TYPES, Shape, ShapeRule, Surface, parse_shape, resolved
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row
@@ -34,6 +35,7 @@ ALL = 0xFFFFFFFF
 """The mask that holds every layer."""
 MIXES = ("geometric_mean", "multiply", "max", "min", "average")
 """Where two colliders each ask for a mix, the later in this list wins, as in glTF."""
+_SHAPE_CLASSES = frozenset(SHAPE_TYPES.values())
 _NEVER_DYNAMIC = {
     PLANE: "a plane has no finite mass, so its body must be static or kinematic",
     MESH: "a mesh or height field has no inside, so it cannot be dynamic; use a hull, or a compound of convex shapes",
@@ -59,6 +61,8 @@ class ColliderRow(Row):
 
 class _Shapes(ShapeRule):
     def parse(self, value: Any) -> Any:
+        if type(value) in _SHAPE_CLASSES:
+            return value
         if not isinstance(value, list | tuple | np.ndarray):
             return parse_shape(value)
         return checks.frozen([ShapeRule().check(item, index) for index, item in enumerate(value)], object)
@@ -77,6 +81,8 @@ class Bits(checks.Integer):
         self.schema = {"anyOf": [self.schema, checks.list_schema(checks.NAME.schema)]}
 
     def parse(self, value: Any) -> Any:
+        if type(value) is int and 0 <= value <= ALL:
+            return value
         if isinstance(value, str):
             return (checks.NAME.parse(value),)
         if not isinstance(value, list | tuple | np.ndarray):
@@ -116,6 +122,7 @@ def parse_layers(value: Any) -> dict[str, int]:
     return {name: bit for bit, name in enumerate(names)}
 
 
+@unrolled
 @register("collider", ColliderRow, table="colliders", bit=COLLIDER, dense=True)
 class Collider(Component):
     """Gives an entity a shape that others run into. Without a `RigidBody` or a team parent it is static."""
@@ -180,6 +187,7 @@ def proposed_kinds(host: Host, slot: int, proposed: Encoded) -> Any:
 
 
 def check_may_be_dynamic(kinds: Any, slot: int) -> None:
+    found = kinds.ravel().tolist()
     for kind, cause in _NEVER_DYNAMIC.items():
-        if kind in kinds.flat:
+        if kind in found:
             raise BadValueError(cause, *(() if slot else ("collider", "shape")))

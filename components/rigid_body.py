@@ -15,6 +15,7 @@ from ecs_physics.components.velocity import ARRIVED, STEERING, stop_unless_movin
 from ecs_physics.dynamics.body import BodyRow
 from ecs_physics.dynamics.joint_parts import AXES, FRAME, frame_of, pose_in
 from ecs_physics.ecs.component import Component, Encoded
+from ecs_physics.ecs.constructors import unrolled
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import register
@@ -120,12 +121,14 @@ class _LockField(Field[tuple[str, ...]]):
         return plain
 
 
+@unrolled
 @register("rigid_body", RigidBodyRow, table="rigid_bodies", bit=RIGID_BODY, dense=True, extras={"targets": TargetRow})
 class RigidBody(Component):
     """Makes an entity move: by forces and contacts or, if `kinematic`, only as it is told."""
 
     __slots__ = ()
     _moves = True
+    _clears = ("forces", "velocities")
     _resume_rules = MappingProxyType({"target": FRAME.rule, "arrived": FLAG})
 
     mass = _MassField(Number(1e-12, 1e18), "mass", "In kg. Unset: density times volume, or 1 without a collider.")

@@ -1,5 +1,6 @@
 """The `Transform` component."""
 
+import struct
 from typing import Any, cast
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.components.collider import COLLIDER
 from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.constructors import unrolled
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.places import DECLINED, HANDLE_KERNELS, write_field
@@ -41,6 +43,7 @@ class TransformRow(Row):
 
 
 _POSE, _PAST = Cell(TransformRow, "position", "rotation"), Cell(TransformRow, "previous", "moved_in")
+_PAST_BYTES = struct.Struct(f"={_POSE._size}sq")  # a row begins with its pose, and `s` cuts off the rest
 
 
 @helper
@@ -136,11 +139,13 @@ def before_rotation(state: State, slot: int, numbers: Numbers) -> int:
     return _jump(state, slot, Pose(transform.position, rotation))
 
 
+@unrolled
 @register("transform", TransformRow, table="transforms", bit=TRANSFORM, dense=True)
 class Transform(Component):
     """A pose in world space. Assigning either field teleports the entity, and all that is bound to it."""
 
     __slots__ = ()
+    _spawns_plainly = True
 
     position = Field[Array](
         checks.MOVING_POSITION, (0.0, 0.0, 0.0), "The origin of the shape, in metres.", effect=before_position
@@ -169,6 +174,10 @@ class Transform(Component):
                 jumping[row] = not write_field.call(address_of(place), every.item(row), rotations[row])
             slots, stored = every[jumping], rotations[jumping]
         super()._assign(host, slots, field, stored)
+
+    @classmethod
+    def _finish_row(cls, host: Host, row: bytearray) -> None:
+        _PAST_BYTES.pack_into(row, _PAST._offset, row, host.step_count + 1)
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.constructors import unrolled
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import can_move, register
@@ -49,11 +50,13 @@ def stop_unless_moving(host: Host, slot: int) -> None:
         host.state.velocities.discard(slot)
 
 
+@unrolled
 @register("velocity", VelocityRow, table="velocities", bit=VELOCITY, dense=True)
 class Velocity(Component):
     """How a body moves, in world space. A static body ignores it, and a bound one gets it from its parent."""
 
     __slots__ = ()
+    _spawns_plainly = True
 
     linear = Field[Array](_RATE, (0.0, 0.0, 0.0), "Of the centre of mass, in m/s.", WAKE, effect=before_velocity)
     angular = Field[Array](_RATE, (0.0, 0.0, 0.0), "Axis times rate, in rad/s.", WAKE, effect=before_velocity)

@@ -1,12 +1,13 @@
 """The part of a `World` that makes, finds and removes its entities."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.recipes import recipe_for
 from ecs_physics.ecs.registry import component_class
 from ecs_physics.ecs.store import MOST_ENTITIES, Blueprint, Store
 from ecs_physics.queries.entities import Queries
@@ -20,9 +21,16 @@ class Population(Queries):
 
     def spawn(self, *components: Any, name: str | None = None, data: Any = None) -> Entity:
         """Make an entity. The components become its live handles; one that is in use already is copied."""
-        store, names = self._store, () if name is None else (checks.NAME.check(name, "name"),)
+        store, classes = self._store, tuple(map(type, components))
+        if name is not None:
+            name = checks.NAME.check(name, "name")
+        recipe = store.recipes.get(classes) or recipe_for(store, classes)
+        return (recipe and recipe.spawn(store, components, name, data)) or self._spawn_one(components, name, data)
+
+    def _spawn_one(self, components: Sequence[Any], name: str | None, data: Any) -> Entity:
+        store = self._store
         ids = store.new_ids(1)
-        self._spawn(Blueprint(components, ids, names, data))
+        self._spawn(Blueprint(components, ids, () if name is None else (name,), data))
         entity = store.entity(ids[0])
         for component in components:
             store.adopt(entity, component)
@@ -48,7 +56,8 @@ class Population(Queries):
 
     def despawn(self, entity: Entity | str | int) -> None:
         """Remove an entity. What it touched wakes, and entities bound to it are unbound where they stand."""
-        self._store.despawn(self[entity])
+        store = self._store
+        store.despawn(entity if type(entity) is Entity and entity._owner is store else self[entity])
 
     def __getitem__(self, key: Entity | str | int) -> Entity:
         return self._store.entity(self._store.resolve(key))

@@ -33,7 +33,29 @@ def esper_frame(world, _):
     return esper.process
 
 
+@ep.component
+class Fuse:
+    seconds: float = 3.0
+
+
+def spawn_again(world, _):
+    def spawn():
+        return world.spawn(ep.Transform((0, 0.5, 6)), ep.RigidBody(), ep.Collider(BALL), Fuse(), name="again", data=1)
+
+    world.despawn(spawn())
+    world.despawn(spawn())
+    return spawn
+
+
+def despawn_unstepped(world, _):
+    first = spawn_again(world, _)()
+    world.spawn(ep.Transform((6, 0.5, 0)), ep.Collider(BALL), Fuse(1.0))
+    return lambda: world.despawn(first)
+
+
 JOBS = {
+    "spawn again": spawn_again,
+    "despawn unstepped": despawn_unstepped,
     "spawn": lambda world, ball: lambda: world.spawn(*parts()),
     "despawn": lambda world, ball: lambda: world.despawn(ball),
     "add": lambda world, ball: lambda: ball.add(ep.Team(parent="last")),

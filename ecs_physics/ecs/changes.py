@@ -9,14 +9,16 @@ from ecs_physics.ecs.field import Places
 from ecs_physics.ecs.matches import Classes, Matches
 from ecs_physics.ecs.state import BODY, EDITS, REBUILD, SLEEP, UNDERIVED, new_state
 from ecs_physics.ecs.touching import LoadLog
-from ecs_physics.kernel.tables import Slots, address_of
+from ecs_physics.kernel.tables import Slots, address_of, word_of
 
 _REMEMBERED = 1024
+_read_edits, _STRIDE, _EDITS_AT = EDITS._unpack, EDITS._stride, EDITS._offset
 
 
 class Changes:
     def __init__(self) -> None:
         self.state = new_state()
+        self.next_id, self._step_count = word_of(self.state.clock, "next_id"), word_of(self.state.clock, "step_count")
         self.rebuilt = False
         """Set by any edit that may call for more kernels."""
         self.disturbed = False
@@ -36,7 +38,7 @@ class Changes:
 
     @property
     def step_count(self) -> int:
-        return self.state.clock.step_count
+        return self._step_count[0]
 
     def touch(self, slots: Slots, edit: int) -> None:
         """Note an edit, for the next step to catch up with. `slots` has no repeats."""
@@ -46,16 +48,16 @@ class Changes:
         if edit & REBUILD:
             edit, self.rebuilt = edit | UNDERIVED, True
         if isinstance(slots, int):
-            (before,) = EDITS.get(state.entities, slots)
+            (before,) = _read_edits(state.entities._items, slots * _STRIDE + _EDITS_AT)
             if (new := edit & ~before) or before & SLEEP:
-                edited, underived = state.edited.count, state.underived.count
+                edited, underived = state.edited._count[0], state.underived._count[0]
                 try:
                     if not before:
                         state.edited.append(slots)
                     if new & UNDERIVED:
                         state.underived.append(slots)
                     EDITS.set(state.entities, slots, (before & ~SLEEP | edit,))
-                except KeyboardInterrupt:  # the flags must say which lists have the slot
+                except BaseException:  # after Ctrl-C too, the flags must say which lists have the slot
                     state.edited.count, state.underived.count = edited, underived
                     EDITS.set(state.entities, slots, (before,))
                     raise
@@ -90,12 +92,14 @@ class Changes:
 
     def note_change(self, ids: list[int]) -> None:
         """These have come or gone, gained or lost a component, or been parked or enabled."""
+        count = len(ids)  # first, as Ctrl-C can come after any call
         self._recent += ids
-        self.revision += len(ids)
-        if len(self._recent) > _REMEMBERED and len(self._recent) > self.state.entities.count:
+        self.revision += count
+        if len(self._recent) > _REMEMBERED and len(self._recent) > self.state.entities._count[0]:
             self._recent = []  # looking at every entity afresh is no dearer than going through these
-        for journal in list(self.journals.values()):
-            journal.update(ids)
+        if self.journals:
+            for journal in list(self.journals.values()):
+                journal.update(ids)
 
     def changed_since(self, revision: int) -> list[int] | None:
         """`None` if that was too long ago."""

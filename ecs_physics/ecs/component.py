@@ -47,6 +47,8 @@ class Component:
     _is_derived: ClassVar[bool] = False  # the engine works it out, so scenes leave it out
     _required: ClassVar[tuple[str, ...]] = ()
     _inert: ClassVar[tuple[str, ...]] = ()  # fields whose change is nothing to `_changed`
+    _spawns_plainly: ClassVar[bool] = False  # whether `_finish_row` does all that `_attached` does for a new entity
+    _clears: ClassVar[tuple[str, ...]] = ()  # tables; if set, all that `_removed` does on a despawn is to zero these
     _resume_rules: ClassVar[Mapping[str, Rule]] = {}  # for the keys of `_paused`
 
     def __init_subclass__(cls) -> None:
@@ -89,8 +91,8 @@ class Component:
         """The plain values that differ from the defaults."""
         if not self._slot:
             return self._given
-        loaded = ((field, field.load(self)) for field in self._fields.values())
-        return {field.name: plain for field, plain in loaded if plain != field.default}
+        fields = self._live_host().differing(self._class, self._slot)
+        return {field.name: plain for field in fields if (plain := field.load(self)) != field.default}
 
     @classmethod
     def _holding(cls, values: dict[str, Any], host: Host | None = None, slot: int = 0) -> Self:
@@ -143,7 +145,10 @@ class Component:
 
     @classmethod
     def _check_entity(cls, host: Host, slot: int, proposed: "Encoded") -> None:
-        """Vetted values that do not go with the entity's other components. A new entity's slot is 0."""
+        """Vetted values that do not go with the entity's other components.
+
+        A new entity's slot is 0. The answer is then remembered, so it may depend only on these values and their shapes.
+        """
 
     @classmethod
     def _check_references(cls, host: Host, ids: Sequence[int], values: Mapping[str, Any]) -> None:
@@ -153,6 +158,10 @@ class Component:
     def _attached(cls, host: Host, arrivals: Sequence["Arrival"]) -> None:
         """It was spawned, added or replaced. All the new rows of all components have been written."""
         cls._changed(host, one_or_many([slot for slots, _ in arrivals for slot in slots]))
+
+    @classmethod
+    def _finish_row(cls, host: Host, row: bytearray) -> None:
+        """With `_spawns_plainly`, a spawn may call it on the new row before that is stored, in place of `_attached`."""
 
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:

@@ -12,7 +12,9 @@ from ecs_physics.ecs.baked_fields import BakedField, MotionField, ShapeField
 from ecs_physics.ecs.changes import Changes
 from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Spawning
+from ecs_physics.ecs.packing import Packing
 from ecs_physics.ecs.registry import COMPONENTS, fields_of_kind, with_hook, with_implied
 from ecs_physics.ecs.state import ENTITY_ID, REBUILD, State
 from ecs_physics.ecs.user_tables import UserTables
@@ -53,21 +55,23 @@ class Directory(Changes):
         self.user_tables = UserTables(self)
         self.spawning = Spawning()
         self._moved_dt = 0.0
+        self._declared = self.state._fields()
         self._members = 0  # of the state, when `_tables` was made
         self._tables: dict[str, Table[Any]] = {}
         self._per_slot: list[Table[Any]] = []
         self._defaults: dict[type[Component], NDArray[Any]] = {}
+        self._packings: dict[type[Component], Packing] = {}
         self.adopt_members()
 
     def adopt_members(self) -> None:
         """Give memory to the tables that were declared since the last call."""
-        if self._members != len(self.state._fields()):
+        if self._members != len(self._declared):
             self._tables = dict(tables_in(self.state))
             self._per_slot = [table for table in self._tables.values() if {PER_SLOT, BY_SLOT} & {*table.notes}]
             self._per_slot += self.user_tables.indices()
             for table in self._per_slot:
                 table.reserve(len(self.state.entities.data))
-            self._members = len(self.state._fields())
+            self._members = len(self._declared)
 
     @property
     def tables(self) -> dict[str, Table[Any]]:
@@ -118,6 +122,15 @@ class Directory(Changes):
                     row[name] = field.encode(self, field.default)
             self._defaults[cls] = row
         return self._defaults[cls]
+
+    def packing(self, cls: type[Component]) -> Packing:
+        if cls not in self._packings:
+            self._packings[cls] = Packing(self, cls, self.default_row(cls))
+        return self._packings[cls]
+
+    def differing(self, cls: type[Component], slot: int) -> list[Field[Any]]:
+        """The fields of an entity's component that may not be at their defaults."""
+        return self.packing(cls).differing(cls._storage(self).get_bytes(slot))
 
     def reset(self, slots: Slots, cls: type[Component]) -> None:
         """Give these the component at its defaults. A derived one keeps what the engine knows of the slot."""
@@ -182,8 +195,10 @@ class Directory(Changes):
 
     def drop_unused_shapes(self) -> None:
         """And motions. Call it only when every row that was handed out is in its column."""
-        self.library.collect(lambda: self._rows_in_use(ShapeField), len(self.slots))
-        self.motions.collect(lambda: self._rows_in_use(MotionField), len(self.slots))
+        if self.library.may_collect:
+            self.library.collect(lambda: self._rows_in_use(ShapeField), len(self.slots))
+        if self.motions.may_collect:
+            self.motions.collect(lambda: self._rows_in_use(MotionField), len(self.slots))
 
     def arrange_libraries(self, shapes: Sequence[Shape | None] | None, motions: Sequence[Motion | None] | None) -> None:
         """The columns hold places in these lists. For `None`, they hold the library's rows already."""

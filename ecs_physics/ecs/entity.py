@@ -71,7 +71,7 @@ class Entity(Identity):
         joint: Joint | None
 
     def __init__(self, owner: _Owner, slot: int, identity: int, name: str | None) -> None:
-        super().__init__(identity, name)
+        self._id, self._name = identity, name
         self._owner, self._slot = owner, slot
         self._handles: dict[type[Component], Any] = {}
         self._last_data: Any = None

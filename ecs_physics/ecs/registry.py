@@ -20,6 +20,8 @@ C = TypeVar("C", bound=Component)
 T = TypeVar("T")
 COMPONENTS: list[type[Component]] = []
 """The engine's own by their bits, and then all others by their keys, in whatever order they were registered."""
+BITLESS: list[type[Component]] = []
+"""Those that were registered from outside."""
 SCENE_KEYS = ("name", "id", "enabled", "data", "arrays", "ragdoll", "resume", "repeat")
 _derived: list[Any] = []
 
@@ -56,6 +58,7 @@ def register(
         setattr(Entity, key, property(lambda entity: entity._component(cls), doc=f"Its `{cls.__name__}`, or `None`."))
         COMPONENTS.append(cls)
         COMPONENTS.sort(key=lambda each: (not each._bit, each._bit, each._key))
+        BITLESS[:] = [each for each in COMPONENTS if not each._bit]
         for cached in _derived:
             cached.cache_clear()
         return cls
@@ -63,7 +66,7 @@ def register(
     return add
 
 
-def _overrides(cls: type[Component], hook: str) -> bool:
+def overrides(cls: type[Component], hook: str) -> bool:
     return getattr(cls, hook).__func__ is not getattr(Component, hook).__func__
 
 
@@ -84,7 +87,7 @@ def from_registry(function: F) -> F:
 @from_registry
 def with_hook(name: str) -> list[type[Component]]:
     """Those that override it."""
-    return [cls for cls in COMPONENTS if _overrides(cls, name)]
+    return [cls for cls in COMPONENTS if overrides(cls, name)]
 
 
 @from_registry
@@ -101,21 +104,16 @@ def with_implied(given: tuple[type[Component], ...]) -> list[type[Component]]:
 
 def components_at(host: Host, slot: int) -> list[type[Component]]:
     (bits,) = COMPONENT_BITS.get(host.state.entities, slot)
-    found = [*_with_bits(bits)]
-    for cls in _without_bits():
+    found = [*with_bits(bits)]
+    for cls in BITLESS:
         found += [cls] if cls._has(host, slot) else ()
     found += cast(Any, host).user_tables.held.get(slot, ())
     return found
 
 
 @from_registry
-def _with_bits(bits: int) -> list[type[Component]]:
+def with_bits(bits: int) -> list[type[Component]]:
     return [cls for cls in COMPONENTS if cls._bit & bits]
-
-
-@from_registry
-def _without_bits() -> list[type[Component]]:
-    return [cls for cls in COMPONENTS if not cls._bit]
 
 
 @from_registry
@@ -123,8 +121,15 @@ def _moving() -> list[type[Component]]:
     return [cls for cls in COMPONENTS if cls._moves]
 
 
+@from_registry
+def _moving_bits() -> int:
+    return sum(cls._bit for cls in _moving())
+
+
 def can_move(host: Host, slots: Slots) -> Any:
     """For each slot, whether it has a component that moves it."""
+    if type(slots) is int and not BITLESS:
+        return COMPONENT_BITS.get(host.state.entities, slots)[0] & _moving_bits() != 0
     return functools.reduce(operator.or_, (cls._has(host, slots) for cls in _moving()))
 
 

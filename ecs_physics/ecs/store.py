@@ -1,7 +1,6 @@
-"""Spawning and despawning, and adding and removing components. Each checks everything before it changes anything."""
+"""Spawning, and adding components. Each checks everything before it changes anything."""
 
 import copy
-import weakref
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,19 +9,17 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.ecs.component import Arrival, Component, Encoded
-from ecs_physics.ecs.directory import Directory
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.host import Spawning
-from ecs_physics.ecs.references import BodyReference
 from ecs_physics.ecs.registry import (
     COMPONENTS,
     component_class,
-    components_at,
-    fields_of_kind,
     from_registry,
     with_implied,
 )
-from ecs_physics.ecs.state import BODY, REBUILD, State
+from ecs_physics.ecs.removals import Removals
+from ecs_physics.ecs.state import REBUILD, State
+from ecs_physics.ecs.ties import tying
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.tables import one_or_many
@@ -42,18 +39,11 @@ class Blueprint:
     many: bool = False
 
 
-class Store(Directory):
+class Store(Removals):
     def __init__(self, derive: Kernel[[State]]) -> None:
         super().__init__(derive)
-        self.departed: dict[int, Entity] = {}
-        """Despawned entities that the last call's events may name."""
-        self.departing: dict[int, Entity] = {}
-        """Those that the next step will send end events for."""
-        self.buried = weakref.WeakValueDictionary[tuple[int, str | None], Entity]()
-        """By id and name: the dead handles that users still hold, which a restore may bring back to life."""
-        self.buried_components = weakref.WeakValueDictionary[tuple[int, str | None, type], Component]()
-        self.dependants: dict[int, set[tuple[int, type[Component]]]] = {}
-        """For the id of each body, the entities and components that are tied to it."""
+        self.recipes: dict[tuple[type, ...], Any] = {}
+        """By the classes of the components that one entity is spawned with."""
 
     def new_ids(self, count: int) -> range:
         """The ids that the next entities will get."""
@@ -65,14 +55,18 @@ class Store(Directory):
         """An error's path starts with the index of the blueprint."""
         self.adopt_members()
         self.drop_unused_shapes()
-        ids = [identity for blueprint in blueprints for identity in blueprint.ids]
-        self.spawning = Spawning(set(ids))
-        try:
-            encoded = self._check(blueprints)
-        finally:
-            self.spawning = Spawning()
-        if ids:
+        encoded = self.check(blueprints)
+        if ids := [identity for blueprint in blueprints for identity in blueprint.ids]:
             self._create(blueprints, encoded, ids)
+
+    def check(self, blueprints: Sequence[Blueprint]) -> list[Encoded]:
+        """Their stored values. It changes nothing, but may bake shapes."""
+        idle = self.spawning
+        try:
+            self.spawning = Spawning({identity for blueprint in blueprints for identity in blueprint.ids})
+            return self._check(blueprints)
+        finally:
+            self.spawning = idle
 
     @uninterrupted
     def _create(self, blueprints: Sequence[Blueprint], encoded: list[Encoded], ids: list[int]) -> None:
@@ -92,7 +86,7 @@ class Store(Directory):
                 self.data[blueprint.ids[0]] = blueprint.data
         for cls in COMPONENTS:
             if cls in arrivals:
-                self._attach(cls, arrivals[cls])
+                self.attach(cls, arrivals[cls])
         self.note_change(ids)
 
     @uninterrupted
@@ -108,55 +102,6 @@ class Store(Directory):
             entity._component(cls)
 
     @uninterrupted
-    def despawn(self, entity: Entity) -> None:
-        slot, identity = entity._live_slot(), entity.id
-        self.adopt_members()
-        self._strip(slot, components_at(self, slot))
-        self.touch(slot, REBUILD)
-        self.bury(entity)
-        del self.slots[identity]
-        if identity in self.names:
-            del self.ids[self.names.pop(identity)]
-        row = self.state.entities[slot]
-        if row.stepped:  # the slot is freed once the next step has taken it out of the contact graph
-            row.despawned, self.departing[identity] = True, entity
-        else:
-            row.id = 0
-            self.state.free_slots.append(slot)
-
-    def bury(self, entity: Entity) -> None:
-        for cls, handle in entity._handles.items():
-            handle._slot, self.buried_components[entity.id, entity.name, cls] = 0, handle
-        entity._slot, entity._handles, entity._last_data = 0, {}, self.data.pop(entity.id, None)
-        self.buried[entity.id, entity.name] = self.handles.pop(entity.id)
-
-    def revive(self, entity: Entity, slot: int) -> None:
-        """Point a handle, dead or alive, at the rows that a restore has put in `slot`."""
-        if not entity.alive:
-            for cls in components_at(self, slot):
-                if handle := self.buried_components.pop((entity.id, entity.name, cls), None):
-                    entity._handles[cls] = handle
-            if entity._last_data is not None:
-                self.data[entity.id], entity._last_data = entity._last_data, None
-        entity._slot, self.handles[entity.id] = slot, entity
-        for handle in entity._handles.values():
-            handle._slot = slot
-
-    def ties(self) -> list[tuple[type[Component], bytes, bytes]]:
-        """For each field that ties a body: the ids of those that have it and of their bodies, to be compared."""
-        ids = self.state.entities.data["id"]
-        return [
-            (cls, ids[slots].tobytes(), cls._storage(self).get(field.name, slots).tobytes())
-            for cls, field in fields_of_kind(BodyReference)
-            if len(slots := cls._holders(self))
-        ]
-
-    def index_ties(self) -> None:
-        self.dependants = {}
-        for cls in _tying():
-            self._tie(cls, cls._holders(self).tolist())
-
-    @uninterrupted
     def add_component(self, entity: Entity, component: Component) -> None:
         slot, cls = entity._live_slot(), component_class(component)
         if entity._handles.get(cls) is component:
@@ -167,61 +112,19 @@ class Store(Directory):
         self._check_references(cls, [entity.id], values)
         self._untie(cls, slot)
         self.release(entity, cls)
+        storage = cls._storage(self)
+        stale = self.differing(cls, slot) if cls._has(self, slot) else ()
         self.give(slot, cls)
-        for name, field in cls._fields.items():
-            if field.in_row:
-                cls._storage(self).set(name, slot, values[name] if name in values else self.default_row(cls)[name])
-        self._attach(cls, [([slot], values)])
+        for field in stale:
+            if field.in_row and field.name not in values:
+                storage.set(field.name, slot, self.default_row(cls)[field.name])
+        for name, stored in values.items():
+            if cls._fields[name].in_row:
+                storage.set(name, slot, stored)
+        self.attach(cls, [([slot], values)])
         self.touch(slot, 0 if cls._is_users else REBUILD)
         self.adopt(entity, component)
         self.note_change([entity.id])
-
-    @uninterrupted
-    def remove_component(self, entity: Entity, kind: Any) -> Component:
-        slot, cls = entity._live_slot(), self.class_for(kind)
-        self.adopt_members()
-        handle = entity._component(cls)
-        if handle is None:
-            raise BadValueError(f"{entity!r} has no {cls.__name__}")
-        going: list[type[Component]] = [cls]
-        if cls._bit & BODY:
-            going = [each for each in components_at(self, slot) if each._is_body]
-            if cls is not going[0] or any(not each._bit & BODY for each in going):
-                raise BadValueError(f"every body has a {cls.__name__}; remove the rest, and then the Transform")
-        for each in going:
-            self.release(entity, each)
-        self._strip(slot, going)
-        return handle
-
-    def release(self, entity: Entity, cls: type[Component]) -> None:
-        if (handle := entity._handles.pop(cls, None)) is not None:
-            handle._given = handle._values()
-            handle._host = None
-            handle._slot = 0
-
-    def _strip(self, slot: int, going: Sequence[type[Component]]) -> None:
-        state, identity = self.state, self.state.entities[slot].id
-        if any(cls._bit & BODY for cls in going):
-            for dependant, cls in sorted(self.dependants.get(identity, ()), key=lambda tie: (tie[0], tie[1]._key)):
-                carrier = self.entity(dependant)
-                if components_at(self, carrier._slot) == [cls]:
-                    self.despawn(carrier)
-                elif dependant != identity or cls not in going:  # a body outlives a joint that was added to it
-                    self.remove_component(carrier, cls)
-        for cls in going:
-            self._untie(cls, slot)
-            cls._removing(self, slot)
-        for cls in going:
-            for name in () if cls._bit & BODY else cls._tables:  # the end events of its pairs still need its pose
-                getattr(state, name).discard(slot)
-            if cls._is_users:
-                self.user_tables[cls].discard(slot)
-                self.user_tables.lose((slot,), cls)
-        state.entities[slot].components &= ~sum(cls._bit for cls in going)
-        for cls in going:
-            cls._removed(self, slot)
-        self.touch(slot, 0 if all(cls._is_users for cls in going) else REBUILD)
-        self.note_change([identity])
 
     def _check(self, blueprints: Sequence[Blueprint]) -> list[Encoded]:
         encoded: list[Encoded] = []
@@ -247,30 +150,15 @@ class Store(Directory):
     def _check_references(self, cls: type[Component], ids: Sequence[int], values: Mapping[str, Any]) -> None:
         try:
             cls._check_references(self, ids, values)
-            for field in _tying().get(cls, ()):
+            for field in tying().get(cls, ()):
                 field.check(self, values.get(field.name, 0))
         except InputError as error:
             raise error.inside(cls._key) from None
 
-    def _attach(self, cls: type[Component], arrivals: Sequence[Arrival]) -> None:
+    def attach(self, cls: type[Component], arrivals: Sequence[Arrival]) -> None:
         cls._attached(self, arrivals)
-        if cls in _tying():
+        if cls in tying():
             self._tie(cls, [slot for slots, _ in arrivals for slot in slots])
-
-    def _tie(self, cls: type[Component], slots: list[int]) -> None:
-        ids = self.state.entities.get("id", slots).tolist()
-        for field in _tying()[cls]:
-            for identity, body in zip(ids, cls._storage(self).get(field.name, slots).tolist(), strict=True):
-                if body:
-                    self.dependants.setdefault(body, set()).add((identity, cls))
-
-    def _untie(self, cls: type[Component], slot: int) -> None:
-        for field in _tying().get(cls, ()):
-            body = int(cls._storage(self).get(field.name, slot))
-            if tied := self.dependants.get(body):
-                tied.discard((self.state.entities[slot].id, cls))
-                if not tied:
-                    del self.dependants[body]
 
     def _encode(self, blueprint: Blueprint, slot: int) -> Encoded:
         encoded: Encoded = {}
@@ -349,14 +237,6 @@ class Store(Directory):
             cls._storage(self).set(name, where, column)
         self.touch(every, REBUILD)
         return arrivals
-
-
-@from_registry
-def _tying() -> dict[type[Component], list[BodyReference]]:
-    found = defaultdict(list)
-    for cls, field in fields_of_kind(BodyReference):
-        found[cls].append(field)
-    return dict(found)
 
 
 @from_registry

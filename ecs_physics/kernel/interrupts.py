@@ -61,16 +61,32 @@ class Interrupts:
             self._patient = True
 
 
+_held: dict[int, Any] = {}
+_hold = _held.__setitem__  # as a handler, it keeps the frame under the signal's number
+
+
 def uninterrupted(function: F) -> F:
     """For a short change that must be made wholly or not at all."""
+    get_handler, set_handler, number = _signal.getsignal, _signal.signal, int(SIGINT)
 
     @functools.wraps(function)
     def whole(*arguments: Any, **keywords: Any) -> Any:
-        interrupts = Interrupts()
+        handler = get_handler(number)
+        if handler is _hold or not callable(handler):
+            return function(*arguments, **keywords)
         try:
-            interrupts.hold()
+            try:
+                set_handler(number, _hold)
+            except ValueError:  # this is not the main thread, so no signal comes here
+                handler = None
             return function(*arguments, **keywords)
         finally:
-            interrupts.release()
+            if handler is not None:
+                try:
+                    if (present := set_handler(number, handler)) is not _hold:  # users' code set its own
+                        set_handler(number, present)
+                finally:
+                    if _held:
+                        handler(*_held.popitem())
 
     return cast(F, whole)

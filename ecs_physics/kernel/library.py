@@ -85,6 +85,10 @@ class Library(Generic[T]):
         self._unused: set[int] = set()  # to be freed, unless they are asked for first
         self._debt = 0  # what was baked since the last look
         self._paid = 0  # how much of that has had its share of freeing
+        self.may_collect = False
+        """While it is false, `collect` does nothing."""
+        self.generation = 0
+        """It rises whenever a row may come to hold another value."""
 
     def _bake(self, value: T, baking: Baking) -> NDArray[Any]:
         """Its row, as an array of one."""
@@ -100,7 +104,10 @@ class Library(Generic[T]):
 
     def add(self, value: T) -> int:
         """Its row, which lasts for as long as `collect` is told that it is in use."""
-        return self._own(self.borrow(value))
+        row = self._rows.get(value)
+        if row is None or row in self._borrowed or row in self._unused:
+            return self._own(self.borrow(value))
+        return row
 
     def borrow(self, value: T) -> int:
         """A row that lasts until the next `collect`, and that `stored` leaves out."""
@@ -128,6 +135,7 @@ class Library(Generic[T]):
             self._unused, self._debt, self._paid = set(np.flatnonzero(~used).tolist()), 0, 0
         for _ in range(min(budget, len(self._unused))):
             self._release(self._unused.pop())
+        self.may_collect = self._debt > _LEAST_ALLOWANCE
 
     def arrange(self, values: Sequence[T | None] | None) -> Rows | None:
         """For a restore: hold just these, at their places, baking only what is new. `None` means as they are.
@@ -171,6 +179,7 @@ class Library(Generic[T]):
             self._values[row], self._rows[value] = value, row
         self._borrowed.update(rows)
         self._debt += len(rows)
+        self.may_collect = True
         if baking and baking.runs:
             self._bakings[rows[0]] = baking
             self._needed[baking.needs] += 1
@@ -187,6 +196,7 @@ class Library(Generic[T]):
 
     @uninterrupted
     def _release(self, row: int) -> None:
+        self.generation += 1
         del self._rows[self[row]]
         self._values[row] = None
         self._borrowed.discard(row)
@@ -211,6 +221,7 @@ class Library(Generic[T]):
             self._values[row], self._rows[value] = value, row
         self._free = [row for row, value in enumerate(self._values) if value is None]
         if old:
+            self.generation += 1
             self._bakings = {targets[row]: baking for row, baking in self._bakings.items()}
             for baking in self._bakings.values():
                 baking.needs = moved[baking.needs]

@@ -52,6 +52,7 @@ class Sparse(Row, Generic[T]):
         self.rows: Table[T] = self._part("rows")
         self.slots: Table[int] = self._part("slots")
         self.index: Table[int] = self._part("index")
+        self._ever_used = offset + layout.fields["ever_used"][1]
         self.rows.count = self.slots.count = 1
         address_of(self)  # now, as ctypes would turn a Ctrl-C during its first look into an `ArgumentError`
 
@@ -69,7 +70,7 @@ class Sparse(Row, Generic[T]):
 
     @ever_used.setter
     def ever_used(self, value: bool) -> None:
-        self._memory[self._offset + self._layout.fields["ever_used"][1]] = value
+        self._memory[self._ever_used] = value
 
     @property
     def holders(self) -> NDArray[np.int32]:
@@ -94,11 +95,37 @@ class Sparse(Row, Generic[T]):
         return self.rows.data[self.index.data[slots]]
 
     def put(self, slots: Slots, rows: Any) -> None:
-        self.claim(slots)
-        self.rows.put(self.row_of(slots) if type(slots) is int else self.index.data[slots], rows)
+        if type(slots) is int:
+            self.put_bytes(slots, rows.tobytes())
+        else:
+            self.claim(slots)
+            self.rows.put(self.index.data[slots], rows)
+
+    def get_bytes(self, slot: int) -> bytes:
+        return self.rows.get_bytes(self.row_of(slot))
+
+    def put_bytes(self, slot: int, row: bytes | bytearray) -> None:
+        self.rows.put_bytes(self.index.data.item(slot) or self._append(slot), row)
+
+    def _append(self, slot: int) -> int:
+        """The number of its new row, which holds whatever was there."""
+        rows, slots = self.rows, self.slots
+        place = rows._count[0]
+        if place >= len(rows.data) or place >= len(slots.data):
+            rows.reserve(place + 1)
+            slots.reserve(place + 1)
+        slots.data[place], self.index.data[slot], self._memory[self._ever_used] = slot, place, True
+        rows._count[0] = slots._count[0] = place + 1
+        return place
 
     def claim(self, slots: Slots) -> None:
         """Give a row of zeros to those that have none. `slots` has no repeats."""
+        if type(slots) is list and len(slots) == 1:
+            slots = slots[0]
+        if type(slots) is int:
+            if not self.row_of(slots):
+                self.rows.discard(self._append(slots))
+            return
         every = np.atleast_1d(slots)
         if len(new := every[self.index.data[every] == 0]):
             first = self.rows.extend(np.zeros(len(new), self.rows.data.dtype))
@@ -107,13 +134,16 @@ class Sparse(Row, Generic[T]):
             self.ever_used = True
 
     def discard(self, slot: int) -> None:
-        """The last row takes its place."""
-        if place := self.index[slot]:
-            last = self.rows.count = self.slots.count = self.rows.count - 1
-            self.rows.data[place] = self.rows.data[last]
-            self.slots[place] = self.slots[last]
-            self.index[self.slots[place]] = place
-            self.index[slot] = 0
+        """The last row takes its place. If Ctrl-C breaks it off, it can be called again."""
+        index = self.index.data
+        if place := index.item(slot):
+            rows, slots = self.rows, self.slots
+            last = rows._count[0] - 1
+            if place != last:
+                rows.put_bytes(place, rows.get_bytes(last))
+                moved = slots.data.item(last)
+                slots.data[place], index[moved] = moved, place
+            index[slot], rows._count[0], slots._count[0] = 0, last, last
 
     def replace(self, rows: NDArray[Any], slots: NDArray[Any]) -> None:
         """With other rows and their slots, row 0 among them."""

@@ -210,6 +210,11 @@ def address_of(row: Row) -> int:
     return row._as_parameter_.value or 0
 
 
+def word_of(row: Row, name: str, cls: type[Row] | None = None) -> memoryview:
+    """One of its `Long` fields as `[0]`, which takes a fifth of the time of the attribute."""
+    return row._memory[row._offset + fields_of(cls or type(row))[name][1] :][:8].cast("q")
+
+
 class Span(Generic[T]):
     """A fixed number of items in place."""
 
@@ -245,7 +250,8 @@ class Table(Header, Span[T]):
         self.notes = layout.notes
         self._item = layout.item
         self.data: NDArray[Any] = np.zeros(0, layout.item.dtype)
-        self._count = memory[offset + layout.fields["count"][1] :][:8].cast("q")
+        self._count = word_of(self, "count", Header)
+        self._zeros = bytes(layout.item.dtype.itemsize)
         self.resize(16)
 
     if not TYPE_CHECKING:  # the header's own field, in half the time
@@ -298,7 +304,7 @@ class Table(Header, Span[T]):
         self.count = len(array)
 
     def get(self, name: str, slots: Slots) -> Any:
-        """One field of some rows. This and the next four are also those of a `Sparse`."""
+        """One field of some rows. This and the next six are also those of a `Sparse`."""
         return self.data[name][slots]
 
     def set(self, name: str, slots: Slots, values: Any) -> None:
@@ -309,12 +315,21 @@ class Table(Header, Span[T]):
 
     def put(self, slots: Slots, rows: Any) -> None:
         if type(slots) is int:  # NumPy would go field by field
-            self._items[slots * self._stride : (slots + 1) * self._stride] = rows.tobytes()
+            self.put_bytes(slots, rows.tobytes())
         else:
             self.data[slots] = rows
 
+    def get_bytes(self, slot: int) -> bytes:
+        start = slot * self._stride
+        return self._items[start : start + self._stride].tobytes()
+
+    def put_bytes(self, slot: int, row: bytes | bytearray) -> None:
+        start = slot * self._stride
+        self._items[start : start + self._stride] = row
+
     def discard(self, slot: int) -> None:
-        self._items[slot * self._stride : (slot + 1) * self._stride] = bytes(self._stride)
+        start = slot * self._stride
+        self._items[start : start + self._stride] = self._zeros
 
     @property
     def used(self) -> NDArray[Any]:

@@ -185,6 +185,8 @@ class Number(Rule):
         return self._wide if self._wide and _RESUMING.get() else self
 
     def parse(self, value: Any) -> Any:
+        if (type(value) is float or type(value) is int) and self.low <= value <= self.high:
+            return 0.0 if -NOTHING < value < NOTHING else float(value)
         if type(value) is not float and isinstance(value, list | tuple | np.ndarray):
             array = self.parse_array(value, (), "a number")
             array = frozen(np.where(abs(array) >= NOTHING, array, 0.0))
