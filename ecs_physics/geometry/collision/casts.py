@@ -6,10 +6,10 @@ A separating plane gives a lower bound on the time of impact, so each iteration 
 from collections.abc import Callable
 
 from ecs_physics.geometry.collision.collide import measure, separation_along
-from ecs_physics.geometry.collision.convex import Convex, Polygon, find_feature, set_convex
+from ecs_physics.geometry.collision.convex import Convex, Polygon, extent, find_feature, set_convex
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number
 from ecs_physics.geometry.collision.patch import Patch
-from ecs_physics.geometry.collision.triangles import is_behind, nearest_face_normal
+from ecs_physics.geometry.collision.triangles import is_behind, measure_from_lowest, nearest_face_normal
 from ecs_physics.geometry.shapes.baked import CAPSULE, SPHERE, TRIANGLE, Geometry, shape_aabb
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import maximum, minimum, select
@@ -120,26 +120,44 @@ def _place_at(geometry: Geometry, cast: Cast, fraction: float, moving: Convex) -
 
 
 @helper
-def _separation_at(geometry: Geometry, obstacle: Convex, cast: Cast, fraction: float, patch: Patch) -> float:
-    moving = scratch(Convex)
-    _place_at(geometry, cast, fraction, moving)
-    measure(geometry, obstacle, moving, patch)
+def _separation_at(
+    geometry: Geometry, obstacle: Convex, cast: Cast, fraction: float, moving: Convex, patch: Patch
+) -> float:
+    if squared(cast.turn) > 0.0:
+        _place_at(geometry, cast, fraction, moving)
+    else:
+        moving.position = cast.start.position + cast.travel * fraction
+    is_round = (obstacle.kind == TRIANGLE) & (moving.kind <= CAPSULE)
+    if not (is_round and measure_from_lowest(geometry, obstacle, moving, patch)):
+        measure(geometry, obstacle, moving, patch)
     return patch.separation
 
 
 @helper
-def _time_of_impact(geometry: Geometry, obstacle: Convex, cast: Cast, patch: Patch) -> float:
+def _stays_above(geometry: Geometry, face: Convex, cast: Cast, moving: Convex, skin: float) -> bool:
+    """Whether a straight cast keeps clear of a triangle's plane, as it does of most that it passes."""
+    moving.position = cast.start.position
+    height = -extent(geometry, moving, -face.half) - dot(face.position, face.half)
+    return (height >= 0.0) & (-dot(cast.travel, face.half) * cast.fraction <= height + 0.5 * skin)
+
+
+@helper
+def _time_of_impact(geometry: Geometry, obstacle: Convex, cast: Cast, moving: Convex, patch: Patch) -> float:
     """As a fraction, or `HUGE` for none before the cast's own. From an overlap, only deeper penetration is a hit."""
     row = geometry.shapes[cast.shape]
     size, turning = row.reach + row.radius, squared(cast.turn) > 0.0
-    swing = length(across(place(cast.start, row.middle) - cast.pivot, unit(cast.turn, X_AXIS))) + row.reach
-    skin = SKIN * size
+    skin, swing = SKIN * size, 0.0
+    if turning:
+        swing = length(across(place(cast.start, row.middle) - cast.pivot, unit(cast.turn, X_AXIS))) + row.reach
+    elif obstacle.kind == TRIANGLE and _stays_above(geometry, obstacle, cast, moving, skin):
+        return HUGE
+    patch.margin, patch.normal = HUGE, unit(cast.start.position - obstacle.position, X_AXIS)
     free = 0.0
     fraction = 0.0
-    separation = _separation_at(geometry, obstacle, cast, 0.0, patch)
+    separation = _separation_at(geometry, obstacle, cast, 0.0, moving, patch)
     deepest = minimum(separation - skin, 0.0)
     while separation >= deepest:
-        closing = length(cross(cast.turn, patch.normal)) * swing - dot(cast.travel, patch.normal)
+        closing = (length(cross(cast.turn, patch.normal)) * swing if turning else 0.0) - dot(cast.travel, patch.normal)
         if not closing * (cast.fraction - fraction) > maximum(separation, 0.0) + 0.5 * skin:
             return HUGE
         if separation < 2.0 * skin and not turning:
@@ -150,10 +168,10 @@ def _time_of_impact(geometry: Geometry, obstacle: Convex, cast: Cast, patch: Pat
         )
         if fraction == free:  # too far from the origin for the arithmetic to get any nearer
             return free
-        separation = _separation_at(geometry, obstacle, cast, fraction, patch)
+        separation = _separation_at(geometry, obstacle, cast, fraction, moving, patch)
     for _ in range(_BISECTIONS):
         middle = 0.5 * (free + fraction)
-        clear = _separation_at(geometry, obstacle, cast, middle, patch) >= deepest + skin
+        clear = _separation_at(geometry, obstacle, cast, middle, moving, patch) >= deepest + skin
         free, fraction = select(clear, middle, free), select(clear, fraction, middle)
     return free
 
@@ -165,6 +183,8 @@ def _hit_normal(geometry: Geometry, parts: Parts, obstacle: Convex, cast: Cast, 
     face = scratch(Polygon)
     normal = patch.normal
     if obstacle.kind == TRIANGLE:
+        if squared(normal - obstacle.half) == 0.0:
+            return normal
         normal = nearest_face_normal(geometry, parts, obstacle, normal)
     elif obstacle.kind > CAPSULE:
         find_feature(geometry, obstacle, normal, face)
@@ -181,12 +201,14 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
     """Shorten the cast if it hits this shape sooner, and return whether it did."""
     parts = scratch(Parts)
     obstacle = scratch(Convex)
+    moving = scratch(Convex)
     patch = scratch(Patch)
     hit = False
+    _place_at(geometry, cast, 0.0, moving)
+    patch.flat = SKIN * moving.size
     begin_parts(geometry, parts, shape, pose, cast_aabb(geometry, cast), cast.travel)
     while cast.fraction > 0.0 and next_part(geometry, parts, cast.fraction, obstacle):
-        patch.margin, patch.normal = HUGE, unit(cast.start.position - obstacle.position, X_AXIS)
-        fraction = _time_of_impact(geometry, obstacle, cast, patch)
+        fraction = _time_of_impact(geometry, obstacle, cast, moving, patch)
         if fraction < cast.fraction:
             to_shape = pose_along(cast, cast.start, fraction).position - obstacle.position
             if obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, to_shape):

@@ -9,8 +9,8 @@ from ecs_physics.geometry.collision.collide import add_points, measure_again, se
 from ecs_physics.geometry.collision.convex import Convex, support
 from ecs_physics.geometry.collision.nearest import triangle_weights
 from ecs_physics.geometry.collision.parts import Parts, present_triangle
-from ecs_physics.geometry.collision.patch import Patch
-from ecs_physics.geometry.shapes.baked import SPHERE, Geometry
+from ecs_physics.geometry.collision.patch import Patch, add_witness
+from ecs_physics.geometry.shapes.baked import CAPSULE, Geometry
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import maximum, select, sqrt
 from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, squared, transposed, unit
@@ -19,6 +19,7 @@ from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 _LEANING = 1e-4  # sine
 _ALONG_EDGE = 2e-3  # sine
 _SIDEWAYS = 0.9  # cosine
+_ON_END = 0.9  # cosine; a capsule that stands as upright as this on a face needs one point
 
 
 @formula
@@ -28,20 +29,26 @@ def is_behind(triangle_normal: Vec3, normal: Vec3, to_shape: Vec3) -> bool:
 
 
 @helper
-def measure_from_triangle(geometry: Geometry, face: Convex, other: Convex, patch: Patch) -> None:
-    """GJK is not needed for a sphere, or if the shape's lowest point is over the face."""
+def measure_from_lowest(geometry: Geometry, face: Convex, other: Convex, patch: Patch) -> bool:
+    """`measure` without GJK, if the shape's lowest point is plainly its nearest. Returns whether it is."""
     corners, lowest = face.axes, support(geometry, other, -face.half)
     at = lowest - face.position
     height, around = dot(at, face.half), Mat3(corners.x - at, corners.y - at, corners.z - at)
     weights, distance = triangle_weights(around.x, around.y, around.z)
     if largest(-weights) < 0.0 and height > -patch.flat:
         patch.normal = face.half
-    elif other.kind == SPHERE and height > patch.flat:
+    elif other.kind <= CAPSULE and height > patch.flat and dot(around @ weights, other.position - lowest) <= 0.0:
         patch.normal, height = around @ weights * (-1.0 / sqrt(distance)), sqrt(distance)
     else:
-        measure_again(geometry, face, other, patch)
-        return
+        return False
     patch.separation, patch.witness = height - other.radius, lowest - patch.normal * other.radius
+    return True
+
+
+@helper
+def measure_from_triangle(geometry: Geometry, face: Convex, other: Convex, patch: Patch) -> None:
+    if not measure_from_lowest(geometry, face, other, patch):
+        measure_again(geometry, face, other, patch)
 
 
 @helper
@@ -111,6 +118,10 @@ def add_triangle_points(
     if patch.separation > patch.margin or is_behind(face.half, patch.normal, other.position - face.position):
         return
     real = dot(patch.normal, face.half) > 1.0 - 0.5 * _LEANING * _LEANING
+    if real and other.kind == CAPSULE and abs(dot(other.axes.y, face.half)) > _ON_END:
+        patch.normal = face.half
+        add_witness(patch)
+        return
     real = real or not _is_ghost(geometry, parts, face, other, travel, patch)
     if not real:
         if patch.separation > 0.0 and dot(patch.normal, face.half) < _ALONG_EDGE:
