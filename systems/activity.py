@@ -1,7 +1,8 @@
 """Upkeep of the awake list and the islands, which several stages share."""
 
 from ecs_physics.dynamics.body import STATIC, BodyRow
-from ecs_physics.ecs.state import REBUILD, UNDERIVED, State
+from ecs_physics.ecs.state import REBUILD, SLEEP, State
+from ecs_physics.ecs.touching import touch
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.maths import ZERO
 from ecs_physics.kernel.prefetch import ahead, prefetch, prefetch_row, span_of
@@ -60,6 +61,13 @@ def wake(state: State, slot: int) -> None:
     """`rouse`, and start its time at rest anew."""
     state.graph[slot].rest_time = 0.0
     rouse(state, slot)
+
+
+@helper
+def dozes(state: State, slot: int) -> bool:
+    """Whether it has just been put to sleep, so that what it is found to touch is no news to it."""
+    body = state.bodies[slot]
+    return (state.graph[slot].dozes_until > state.clock.step_count) & (body.row == 0) & (body.motion != STATIC)
 
 
 @helper
@@ -133,11 +141,6 @@ def leave_island(state: State, slot: int) -> None:
 
 
 @helper
-def note_edit(state: State, slot: int) -> None:
-    """Have the edits stage look at an entity afresh, as if a user had changed it."""
-    entity = state.entities[slot]
-    if not entity.edits:
-        push(state.edited, slot)
-    if not entity.edits & UNDERIVED:
-        push(state.underived, slot)
-    entity.edits |= REBUILD | UNDERIVED
+def look_again(state: State, slot: int) -> None:
+    """Have the edits stage look at an entity afresh. A request to sleep stands."""
+    touch(state, slot, REBUILD | state.entities[slot].edits & SLEEP)

@@ -16,7 +16,7 @@ from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import overlap
 from ecs_physics.kernel.sorting import sort
 from ecs_physics.kernel.tables import NO_ROOM, Table, can_hold
-from ecs_physics.queries.filter import may_meet
+from ecs_physics.queries.filter import is_present, may_meet
 from ecs_physics.queries.index import index_bodies
 from ecs_physics.schedule.probes import STATE
 from ecs_physics.schedule.stage import Pass, Stage
@@ -41,7 +41,7 @@ def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
     box = state.clip_bounds[slot].box
     stop = start
     collider = state.colliders[slot]
-    if collider.enabled:
+    if is_present(state, slot):
         # Debris and cloth often meet only the level, and then need not search the moving BVH.
         aloof = (collider.mask & state.counts.moving_layers) | (collider.layer & state.counts.moving_masks) == 0
         for kind in range(0 + aloof, 1 + (state.bodies[slot].motion != STATIC)):

@@ -14,18 +14,20 @@ from ecs_physics.components.rigid_body import RIGID_BODY
 from ecs_physics.components.transform import pose_of
 from ecs_physics.components.velocity import FREE
 from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC, STATIC, MassRow
-from ecs_physics.ecs.state import REBUILD, UNDERIVED, State
+from ecs_physics.ecs.state import REBUILD, SLEEP, UNDERIVED, State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, is_set, maximum, select
-from ecs_physics.kernel.maths import ONES, ZERO, Spatial, Symmetric, Vec3, largest, length, place
+from ecs_physics.kernel.maths import ONES, STILL, ZERO, Spatial, Symmetric, Vec3, largest, length, place
 from ecs_physics.kernel.tables import NO_ROOM, push
 from ecs_physics.queries.index import note_bounds
 from ecs_physics.schedule.probes import STATE
-from ecs_physics.schedule.stage import If, Pass, Stage
+from ecs_physics.schedule.stage import If, Operation, Pass, Stage
 from ecs_physics.systems.activity import found_island, leave_awake_list, leave_island, wake
 from ecs_physics.systems.bounds import list_if_moved, reset_bounds
+from ecs_physics.systems.dozing import grant_requests, overrule_requests
 from ecs_physics.systems.pairs import destroy_pair, has_room_for_events, is_still_valid, renew_pair, unlink_pair
+from ecs_physics.systems.parking import is_parked, next_descendant, park_descendants
 from ecs_physics.systems.solver.kinds import ConstraintKind
 
 _NO_TURNING = 0b111000
@@ -85,28 +87,40 @@ def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
     mass.free_axes = Spatial(_free_axes(lock, 1), _free_axes(lock, 8))
 
 
+@helper
+def _derive_body(state: State, slot: int) -> None:
+    body = state.bodies[slot]
+    mass = state.masses[slot]
+    pose = pose_of(state.transforms[slot])
+    led = (state.teams[slot].parent != 0) | (state.entities[slot].components & MOVER != 0)
+    body.led = led & (not body.parked)
+    body.motion = select(body.parked, STATIC, _motion_of(state, slot))
+    body.size = 0.0
+    body.swing = 0.0
+    _derive_mass(state, slot, mass)
+    body.centre, body.rotation = place(pose, mass.centre), pose.rotation
+    if state.entities[slot].components & COLLIDER:
+        shape = state.geometry.shapes[state.colliders[slot].shape]
+        body.size = shape.reach + shape.radius
+        body.inner = shape.inner
+        body.rounding = shape.radius
+        body.swing = select(body.motion == STATIC, 0.0, length(shape.middle - mass.centre) + shape.reach)
+    reset_bounds(state, slot)
+
+
 @kernel
 def derive(state: State) -> None:
     for index in range(state.underived.count):
-        slot = state.underived[index]
-        body = state.bodies[slot]
-        mass = state.masses[slot]
-        pose = pose_of(state.transforms[slot])
-        body.led = (state.teams[slot].parent != 0) | (state.entities[slot].components & MOVER != 0)
-        body.motion = _motion_of(state, slot)
-        body.size = 0.0
-        body.swing = 0.0
-        _derive_mass(state, slot, mass)
-        body.centre, body.rotation = place(pose, mass.centre), pose.rotation
-        if state.entities[slot].components & COLLIDER:
-            shape = state.geometry.shapes[state.colliders[slot].shape]
-            body.size = shape.reach + shape.radius
-            body.inner = shape.inner
-            body.rounding = shape.radius
-            body.swing = select(body.motion == STATIC, 0.0, length(shape.middle - mass.centre) + shape.reach)
-        reset_bounds(state, slot)
-        note_bounds(state, slot)
-        state.entities[slot].edits &= ~UNDERIVED
+        root = slot = state.underived[index]
+        spreads = is_parked(state, root) != state.bodies[root].parked
+        while slot:
+            state.bodies[slot].parked = is_parked(state, slot)
+            # A descendant in play is only hidden, so that nothing is left of it if its parent is back by the next step.
+            if slot == root or state.graph[slot].parked or state.entities[slot].edits & REBUILD:
+                _derive_body(state, slot)
+            note_bounds(state, slot)
+            slot = next_descendant(state, root, slot) if spreads else 0
+        state.entities[root].edits &= ~UNDERIVED
     state.underived.count = 0
 
 
@@ -138,7 +152,7 @@ def _rebuild(state: State, slot: int) -> None:
     else:
         state.counts.moving_layers |= state.colliders[slot].layer
         state.counts.moving_masks |= state.colliders[slot].mask
-    if motion != KINEMATIC or state.bodies[slot].led:
+    if (motion != KINEMATIC or state.bodies[slot].led) and not state.bodies[slot].parked:
         state.velocities[slot].steering = FREE
     state.clip_bounds[slot].changed = True
     if state.entities[slot].components & CHARACTER:
@@ -155,10 +169,18 @@ def apply_edits(state: State) -> int:
             _rebuild(state, state.edited[index])
     for index in range(state.edited.count):
         slot = state.edited[index]
+        if not state.entities[slot].edits & SLEEP:
+            wake(state, slot)
+        if state.bodies[slot].parked:
+            loads = state.forces[slot]
+            loads.once = loads.held = loads.asked = loads.carried = STILL
+    if state.features.dozing:
+        grant_requests(state)
+    for index in range(state.edited.count):
+        slot = state.edited[index]
         entity = state.entities[slot]
-        wake(state, slot)
         if entity.despawned:
-            entity.id, entity.despawned = 0, False
+            entity.id, entity.despawned, entity.parked = 0, False, False
             push(state.free_slots, slot)
         entity.edits = 0
         entity.stepped = entity.id != 0
@@ -169,5 +191,11 @@ def apply_edits(state: State) -> int:
 
 def stage(kinds: Sequence[ConstraintKind]) -> Stage:
     deriving = Pass(derive, when=STATE.underived.count)
-    updating = [If(kind.used, [*kind.update, deriving]) for kind in kinds if kind.update]
-    return Stage("edits", [deriving, *updating, Pass(apply_edits)], when=STATE.edited.count)
+    operations: list[Operation] = [
+        deriving,
+        If(STATE.features.parking, [Pass(park_descendants), deriving]),
+        Pass(overrule_requests, when=STATE.features.dozing),
+        *(If(kind.used, [*kind.update, deriving]) for kind in kinds if kind.update),
+        Pass(apply_edits),
+    ]
+    return Stage("edits", operations, when=STATE.edited.count)

@@ -11,24 +11,30 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum
+from ecs_physics.kernel.maths import squared
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, push
 from ecs_physics.schedule.probes import STATE, all_of, any_of
 from ecs_physics.schedule.stage import ANYTHING_AWAKE, If, Pass, Stage
-from ecs_physics.systems.activity import merge_islands, rouse
-from ecs_physics.systems.pairs import unlink_pair
+from ecs_physics.systems.activity import dozes, drop_idle_pairs, rouse
+from ecs_physics.systems.pairs import link_pair, unlink_pair
 from ecs_physics.systems.solver.kinds import ConstraintKind
 
 
 @helper
-def _link(state: State, pair: Pair) -> None:
-    pair.linked = True
-    for side in range(2):
-        slot = pair.ends[side].body
-        state.graph[slot].contacts += 1
-        if state.graph[slot].leader:
-            rouse(state, slot)
-    merge_islands(state, pair.ends[0].body, pair.ends[1].body)
+def _is_still(state: State, slot: int) -> bool:
+    """Asleep, static, or kinematic and at rest."""
+    velocity, body = state.velocities[slot], state.bodies[slot]
+    return not body.row or (body.motion == KINEMATIC and squared(velocity.linear) + squared(velocity.angular) == 0.0)
+
+
+@helper
+def _is_quiet(state: State, pair: Pair) -> bool:
+    """Whether it is a contact that a body had when it was told to sleep."""
+    a, b = pair.ends[0].body, pair.ends[1].body
+    return (
+        state.features.dozing and (dozes(state, a) or dozes(state, b)) and _is_still(state, a) and _is_still(state, b)
+    )
 
 
 @helper
@@ -47,6 +53,7 @@ def link_islands(state: State) -> int:
     if not (can_hold(state.near_pairs, state.pairs.count) & can_hold(state.joint_pairs, state.pairs.count)):
         return NO_ROOM
     position = state.near_pairs.count = state.joint_pairs.count = 0
+    any_quiet = False
     while position < state.active_pairs.count:  # waking adds to the list
         prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, LINE)
         index, position = state.active_pairs[position], position + 1
@@ -59,9 +66,13 @@ def link_islands(state: State) -> int:
             unlink_pair(state, pair)
             continue
         if not pair.linked:
-            _link(state, pair)
-        if pair.driven:
+            quiet = _is_quiet(state, pair)
+            link_pair(state, pair, not quiet)
+            any_quiet |= quiet
+        if pair.driven and not _is_quiet(state, pair):
             _keep_up_with_driver(state, pair)
+    if any_quiet:
+        drop_idle_pairs(state)
     return 0
 
 

@@ -10,7 +10,7 @@ from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3
 from ecs_physics.kernel.tables import can_hold, has_room
 from ecs_physics.queries.filter import is_area, is_pushed_by, may_meet
-from ecs_physics.systems.activity import list_pair
+from ecs_physics.systems.activity import list_pair, merge_islands, rouse
 from ecs_physics.tuning import tolerance_for
 
 
@@ -80,6 +80,18 @@ def create_pair(state: State, a: int, b: int) -> None:
     index = add_pair(state, a, b)
     state.pairs[index].sensor = is_area(state, a)
     renew_pair(state, index)
+
+
+@helper
+def link_pair(state: State, pair: Pair, waking: bool) -> None:
+    """Unless it is `waking`, neither body's island may be awake."""
+    pair.linked = True
+    for side in range(2):
+        slot = pair.ends[side].body
+        state.graph[slot].contacts += 1
+        if waking and state.graph[slot].leader:
+            rouse(state, slot)
+    merge_islands(state, pair.ends[0].body, pair.ends[1].body)
 
 
 @helper

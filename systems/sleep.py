@@ -18,7 +18,7 @@ State.declare(resting=Annotated[Table[int], Role.SCRATCH, PER_SLOT])  # about to
 
 
 @helper
-def _gather(state: State, leader: int) -> tuple[float, float]:
+def gather_island(state: State, leader: int) -> tuple[float, float]:
     """List an island in `members`, and return its shortest and longest time at rest."""
     shortest = HUGE
     longest = 0.0
@@ -34,7 +34,7 @@ def _gather(state: State, leader: int) -> tuple[float, float]:
 
 
 @helper
-def _split(state: State) -> None:
+def split_island(state: State) -> None:
     """Take the island in `members` apart, and put together what is still linked."""
     members = state.members
     state.counts.islands -= 1
@@ -58,15 +58,15 @@ def fall_asleep(state: State) -> None:
         slot = state.awake[row]
         node = state.graph[slot]
         if node.leader == slot and node.loose:
-            shortest, longest = _gather(state, slot)
+            shortest, longest = gather_island(state, slot)
             if shortest >= enough or (may_split and longest >= enough):
-                _split(state)
+                split_island(state)
     for row in range(1, state.awake.count):
         slot = state.awake[row]
         node = state.graph[slot]
         if node.rest_time < enough:
             continue
-        if node.leader == slot and _gather(state, slot)[0] >= enough:
+        if node.leader == slot and gather_island(state, slot)[0] >= enough:
             for index in range(state.members.count):
                 push(resting, state.members[index])
         elif not node.leader:

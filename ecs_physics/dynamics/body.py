@@ -49,6 +49,7 @@ class BodyRow(Row):
     size: Single[float]  # m; the radius of a ball that holds its shape
     inner: Single[float]  # m; the radius of a ball that fits into each of its convex parts
     led: bool  # its team's plan moves it: it is a mover, or bound
+    parked: bool  # it, or one that it is bound to, is not `enabled`
     invalid: bool  # the solver's result was not finite or beyond the world's end, so it was not moved
     unpredicted: bool  # `travel`, `spin` and `fall` are out of date
 

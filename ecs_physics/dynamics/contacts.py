@@ -115,6 +115,10 @@ class GraphRow(Row):
     next: int
     members: int  # kept by the leader
     loose: bool  # kept by the leader: a link was lost, so it may have come apart
+    parked: bool  # as the last `edits` stage left it
+    has_idle_joints: bool  # it is parked, and some joint waits for it
+    edits_before: int  # how many entities were in `edited` when it was told to sleep
+    dozes_until: Long  # the step that finds its contacts after that
     rest_time: float  # s
 
 

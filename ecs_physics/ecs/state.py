@@ -107,6 +107,8 @@ class Features(Row):
     bounces: bool
     kinematic: bool
     followers: bool
+    parking: bool
+    dozing: bool  # a body has been told to sleep
 
 
 class State(Row):

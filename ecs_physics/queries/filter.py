@@ -17,6 +17,12 @@ def is_area(state: State, slot: int) -> bool:
     return state.entities[slot].components & AREA != 0
 
 
+@inlined
+def is_present(state: State, slot: int) -> bool:
+    """Whether it has a collider that takes part in the world."""
+    return state.colliders[slot].enabled & (not state.bodies[slot].parked)
+
+
 @helper
 def are_related(state: State, a: int, b: int) -> bool:
     """Whether one owns the other, or both have the same owner."""
@@ -50,7 +56,7 @@ def _are_jointed(state: State, a: int, b: int) -> bool:
 def may_meet(state: State, a: int, b: int) -> bool:
     """One must be dynamic, and either's mask must hold the other's layer. Owners and team mates are spared."""
     first, second = state.colliders[a], state.colliders[b]
-    if not (first.enabled and second.enabled) or are_related(state, a, b):
+    if not (is_present(state, a) & is_present(state, b)) or are_related(state, a, b):
         return False
     if state.teams[a].master != 0 and state.teams[a].master == state.teams[b].master:
         return False

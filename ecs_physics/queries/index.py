@@ -9,11 +9,12 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.maths import contains, union
 from ecs_physics.kernel.tables import NO_ROOM, Table, can_hold, push
+from ecs_physics.queries.filter import is_present
 
 
 @helper
 def _belongs(state: State, slot: int, static: bool) -> bool:
-    return state.colliders[slot].enabled & ((state.bodies[slot].motion == STATIC) == static)
+    return is_present(state, slot) & ((state.bodies[slot].motion == STATIC) == static)
 
 
 @helper

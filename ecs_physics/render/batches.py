@@ -36,6 +36,8 @@ def instances(world: World, alpha: float | None = None, *, areas: bool = False, 
     without = () if FLAG.check(areas, "areas", subject="instances") else (Area,)
     matches = store.matches((Collider,), without).current()
     ids, slots = matches.ids, matches.slots
+    if store.state.teams.ever_used and (hidden := are_parked(store, slots)).any():
+        ids, slots = ids[~hidden], slots[~hidden]
     if not FLAG.check(static, "static", subject="instances"):
         ids, slots = (np.compress(is_movable(store, slots), each) for each in (ids, slots))
     alpha, groups = checked_alpha(store, alpha), grouped(store.state.colliders.data["shape"][slots])
@@ -60,9 +62,17 @@ def label(store: Store, identity: int) -> str:
     return store.names.get(identity, f"#{identity}")
 
 
+def are_parked(store: Store, slots: Rows) -> NDArray[np.bool_]:
+    """Themselves, or through a parent."""
+    store.settle()
+    return np.asarray(store.state.bodies.data["parked"][slots])
+
+
 def collider_slots(store: Store) -> Rows:
+    """Those to draw, in the order of their ids."""
     slots = store.body_slots
-    return np.compress(store.state.entities.data["components"][slots] & COLLIDER, slots)
+    slots = np.compress(store.state.entities.data["components"][slots] & COLLIDER, slots)
+    return np.compress(~are_parked(store, slots), slots)
 
 
 def is_movable(store: Store, slots: Rows) -> NDArray[np.bool_]:

@@ -12,7 +12,7 @@ from ecs_physics.geometry.shapes.descriptions import Box
 from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import X_AXIS, Pose, Vec3, attach, cross, perpendicular, place, rotate
 from ecs_physics.kernel.values import flatten
-from ecs_physics.render.batches import Rows, collider_slots, grouped, is_plane, store_of
+from ecs_physics.render.batches import Rows, are_parked, collider_slots, grouped, is_plane, store_of
 from ecs_physics.render.meshes import outline
 from ecs_physics.tuning import RELEASE_SHARE
 from ecs_physics.validation import checks
@@ -125,7 +125,8 @@ def _contacts(store: Store, size: float) -> Array:
     """The points of `Entity.contacts`, each pair once."""
     state, lines = store.state, [np.zeros((0, 2, 3))]
     pairs = state.pairs.used[state.pairs.used["touching"]]
-    pairs = pairs[~state.entities.data["despawned"][pairs["ends"]["body"]].any(axis=1)]
+    ends = pairs["ends"]["body"]
+    pairs = pairs[~(state.entities.data["despawned"][ends] | are_parked(store, ends)).any(axis=1)]
     following = pairs["manifold"]
     while following.any():
         pairs, manifolds = pairs[following != 0], state.manifolds.data[following[following != 0]]
@@ -146,9 +147,11 @@ def _bounds(store: Store) -> Array:
 
 
 def _joint_frames(store: Store) -> tuple[NDArray[Any], Pose, Pose]:
-    """The rows of all whole joints, with the world frames on `a` and on `b`."""
-    rows = store.state.joints.take(np.sort(store.state.joints.holders))
-    rows = rows[~rows["broken"]]
+    """The rows of all joints that act, with the world frames on `a` and on `b`."""
+    joints = np.sort(store.state.joints.holders)
+    rows = store.state.joints.take(joints)
+    idle = are_parked(store, np.stack([joints, rows["base"], rows["tip"]])).any(axis=0)
+    rows = rows[~(rows["broken"] | idle)]
     a, b = (
         attach(_poses(store, slots), to_pose(frames.T[:3], frames.T[3:]))
         for slots, frames in zip(_joined_slots(rows), (rows["frame_a"], rows["frame_b"]), strict=True)

@@ -6,10 +6,16 @@ from itertools import product
 from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.collider import COLLIDER
 from ecs_physics.components.rigid_body import RIGID_BODY
+from ecs_physics.ecs.places import HANDLE_KERNELS
 from ecs_physics.ecs.registry import can_move
+from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.collision.collide import WITH_MESH, method_for
-from ecs_physics.geometry.shapes.baked import MESH, SPHERE, TRIANGLE
+from ecs_physics.geometry.shapes.baked import FEW_PARTS, MESH, SPHERE, TRIANGLE
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.direct import direct
+from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.objects import Object, Python, new_flag
 
 
 @functools.cache
@@ -22,7 +28,48 @@ def methods_for(kinds: int, dynamic_kinds: int) -> int:
     return sum(1 << method for method in methods)
 
 
+@helper
+def _kinds_in(state: State, shape: int) -> int:
+    """As `ShapeLibrary.kinds`."""
+    geometry = state.geometry
+    row, kinds = geometry.shapes[shape], 0
+    for part in range(row.first_part, row.first_part + row.part_count):
+        kinds |= 1 << geometry.shapes[geometry.parts[part].shape].kind
+    return select(0 < row.part_count <= FEW_PARTS, kinds, kinds | 1 << row.kind)
+
+
+@helper
+def _is_familiar(state: State, slot: int) -> bool:
+    features, entity, collider = state.features, state.entities[slot], state.colliders[slot]
+    kinematic = state.rigid_bodies[slot].kinematic
+    dynamic = (entity.components & RIGID_BODY != 0 and not kinematic) or entity.components & CHARACTER != 0
+    known = select(dynamic, features.dynamic_kinds, features.kinds)
+    return not (
+        (entity.components & COLLIDER != 0 and _kinds_in(state, collider.shape) & ~known != 0)
+        or (collider.restitution != 0.0 and not features.bounces)
+        or (kinematic and not features.kinematic)
+        or (state.teams[slot].parent != 0 and not features.followers)
+        or (entity.parked and not features.parking)
+    )
+
+
+@direct
+def adds_no_feature(python: Python, state: State) -> Object:
+    """True of nearly every edit, and a hundred times quicker to ask than what the edits add."""
+    familiar = state.features.moves
+    for index in range(state.edited.count):
+        slot = state.edited[index]
+        familiar = familiar and (state.entities[slot].edits & REBUILD == 0 or _is_familiar(state, slot))
+    return new_flag(python, familiar)
+
+
+HANDLE_KERNELS.append(adds_no_feature)
+
+
 def update_features(store: Store) -> None:
+    """It needs no kernel, so that a world's first step can compile all of its own at once."""
+    if adds_no_feature.address and adds_no_feature.call(store.address):
+        return
     state, features = store.state, store.state.features
     slots = state.edited.used
     components, colliders = state.entities.get("components", slots), state.colliders.take(slots)
@@ -35,4 +82,5 @@ def update_features(store: Store) -> None:
     features.followers = features.followers or bool(state.teams.get("parent", slots).any())
     features.moves = features.moves or features.followers or bool(can_move(store, slots).any())
     features.bounces = features.bounces or bool(colliders["restitution"].any())
+    features.parking = features.parking or bool(state.entities.get("parked", slots).any())
     features.kinematic = features.kinematic or bool(kinematic.any())

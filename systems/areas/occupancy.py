@@ -15,7 +15,7 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import HUGE, X_AXIS, ZERO, Pose, grown, squared, unit
 from ecs_physics.kernel.tables import NO_ROOM, scratch
-from ecs_physics.systems.activity import wake
+from ecs_physics.systems.activity import dozes, wake
 from ecs_physics.systems.areas.opening import may_open, open_target
 from ecs_physics.systems.narrow_phase.parts import begin_children_near
 from ecs_physics.systems.pairs import end_touch, has_room_for_events, send_pair_event
@@ -100,6 +100,6 @@ def update_occupants(state: State, start: int, stop: int, moved: int) -> int:
                 open_target(state, state.areas[area])
         if not inside:
             end_touch(state, pair)
-        if pair.acts and (inside != before or (inside and _has_shifted(state, area))):
+        if pair.acts and ((inside != before and not dozes(state, visitor)) or (inside and _has_shifted(state, area))):
             wake(state, visitor)
     return 0

@@ -35,7 +35,8 @@ def open_target(state: State, area: AreaRow) -> None:
     target = _target_of(state, area)
     slot = select(state.teams[target].master > 0, state.teams[target].master, target)
     while slot:
-        if state.entities[slot].components & MOVER and state.teams[slot].parent == state.teams[target].parent:
+        runs = state.entities[slot].components & MOVER != 0 and not state.bodies[slot].parked
+        if runs and state.teams[slot].parent == state.teams[target].parent:
             mover = state.movers[slot]
             command(mover, state.motions.rows[mover.motion], True)
             mover.waited = 0.0

@@ -9,6 +9,7 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import HUGE, STILL, ZERO, Spatial, Vec3, dot, from_rotation_vector, rotate, squared
 from ecs_physics.kernel.tables import scratch
+from ecs_physics.queries.filter import is_present
 from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground
 from ecs_physics.systems.setup import acceleration_of, reload_velocity
 
@@ -62,7 +63,7 @@ def _find_footing(state: State, walker: Walker) -> None:
     row = state.bodies[slot].row
     scale = state.time_scales[character.time_group]
     gone = character.ground != 0 and (
-        state.entities[character.ground].id != character.ground_id or not state.colliders[character.ground].enabled
+        state.entities[character.ground].id != character.ground_id or not is_present(state, character.ground)
     )
     if gone or (character.unsettled and (character.ground != 0 or dot(character.drift, up) <= 0.0)):
         find_ground(state, walker, state.transforms[slot].position, 4.0 * walker.probe, -HUGE, HUGE)

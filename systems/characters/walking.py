@@ -26,7 +26,7 @@ from ecs_physics.kernel.maths import (
     unit,
 )
 from ecs_physics.kernel.tables import scratch
-from ecs_physics.systems.activity import note_edit, wake
+from ecs_physics.systems.activity import look_again, wake
 from ecs_physics.systems.characters.footing import carrying_velocity, ground_motion, set_ground
 from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle, is_taller, sweep
 from ecs_physics.systems.poses import move_body
@@ -123,7 +123,7 @@ def _stand_up(state: State, walker: Walker, position: Vec3) -> Vec3:
     if walker.hit:
         return position
     collider.shape, character.standing_shape = character.standing_shape - 1, 0
-    note_edit(state, slot)
+    look_again(state, slot)
     return position + walker.up * rise
 
 

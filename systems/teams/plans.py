@@ -73,7 +73,7 @@ def _plan_member(state: State, slot: int, halted: bool) -> None:
     plan.reached = False
     if is_mover(state, slot):
         plan.driver = slot
-        if not halted:
+        if not (halted or body.parked):
             turn = plan_own_move(state, slot, plan)
     plan.pose, plan.moves = plan.local, plan.moves | leader.moves
     if member.parent:

@@ -15,7 +15,7 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import STILL, ZERO, Spatial, Vec3, across, cross, dot, length, middle_of, unit
 from ecs_physics.kernel.tables import NO_ROOM, Row, has_room, scratch
-from ecs_physics.queries.filter import are_related, is_area, is_older, is_pushed_by, may_meet
+from ecs_physics.queries.filter import are_related, is_area, is_older, is_present, is_pushed_by, may_meet
 from ecs_physics.systems.activity import wake
 from ecs_physics.systems.setup import reload_velocity
 from ecs_physics.systems.teams.obstacles import Clash, find_clash
@@ -262,7 +262,7 @@ def _start_search(state: State, search: _Search) -> None:
         plan, travel = state.plans[slot], spatial_of(state.velocities[slot]) * state.settings.dt
         if state.movers[slot].blocked:  # once blocked, it takes less to stay so
             search.squeeze = PUSH_SLOP_SHARE
-        if plan.driver and plan.moves and (state.colliders[slot].enabled or state.graph[slot].joints):
+        if plan.driver and plan.moves and (is_present(state, slot) or state.graph[slot].joints):
             _add_shove(state, search, slot, slot, -1).travel = travel
             search.reach = maximum(
                 search.reach, length(travel.linear) + length(travel.angular) * state.bodies[slot].swing

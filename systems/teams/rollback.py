@@ -39,7 +39,7 @@ def _follow(state: State, slot: int, upright: Pose, driven: bool) -> None:
     rouse(state, slot)
     pose = carried_pose(member, state.transforms[slot], state.transforms[member.parent])
     move_body(state, slot, Pose(pose.position, select(member.oriented, pose.rotation, upright.rotation)))
-    if not driven:
+    if not (driven or body.parked):
         leading = spatial_of(state.velocities[member.parent])
         point = select(member.oriented, body.centre, pose.position)
         velocity.linear = point_velocity(leading, point - state.bodies[member.parent].centre)
@@ -53,7 +53,7 @@ def _end_move(state: State, slot: int, blocked: bool, reverse: bool) -> None:
     plan = state.plans[slot]
     mover = state.movers[slot]
     body = state.bodies[slot]
-    if is_mover(state, slot):
+    if is_mover(state, slot) and not body.parked:
         mover.clock = plan.clock
         mover.direction = plan.direction
         mover.waited = plan.waited

@@ -20,6 +20,10 @@ def check_world(world):
     check_sparse_sets(world._store)
 
 
+def present(state):
+    return state.colliders.data["enabled"] & ~state.bodies.data["parked"]
+
+
 def pair_slots(state):
     ends = state.pairs.used["ends"]["body"]
     return ends, np.flatnonzero(ends[:, 1])
@@ -48,7 +52,7 @@ def check_tree(state, tree, static):
 
     if tree.nodes.count:
         visit(1)
-    wanted = state.colliders.data["enabled"] & ((state.bodies.data["motion"] == STATIC) == static)
+    wanted = present(state) & ((state.bodies.data["motion"] == STATIC) == static)
     assert sorted(leaves) == np.flatnonzero(wanted).tolist()
 
 
@@ -69,7 +73,7 @@ def check_pairs(state):
         return matrix | matrix.T
 
     wanted = ~either((boxes[:, None, :3] > boxes[None, :, 3:]).any(axis=2)) & np.outer(
-        colliders["enabled"], colliders["enabled"]
+        present(state)[:count], present(state)[:count]
     )
     area, notices = state.entities.used["components"] & AREA != 0, colliders["mask"][:, None] & colliders["layer"] != 0
     visitor = (state.bodies.data["motion"][:count] != STATIC) & (

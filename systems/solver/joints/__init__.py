@@ -6,6 +6,7 @@ and `sweeps` solves them.
 
 from ecs_physics.schedule.probes import STATE, all_of
 from ecs_physics.schedule.stage import Assign, If, Pass
+from ecs_physics.systems.parking import park_joints
 from ecs_physics.systems.solver.joints.edits import update_joints
 from ecs_physics.systems.solver.joints.prepare import break_joints, colour_joints, place_joints
 from ecs_physics.systems.solver.joints.sweeps import sweep_joints
@@ -19,7 +20,7 @@ JOINTS = register_kind(
         name="joints",
         order=20,
         used=STATE.joints.ever_used,
-        update=[Pass(update_joints)],
+        update=[Pass(park_joints, when=STATE.features.parking), Pass(update_joints)],
         prepare=[
             Assign(_WORK.buffer.starts.count, 0),
             Assign(_WORK.chain_starts.count, 0),

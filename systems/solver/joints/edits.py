@@ -27,8 +27,9 @@ from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, Pose, Spatial, Vec3
 from ecs_physics.kernel.tables import NO_ROOM
 from ecs_physics.kernel.values import each
-from ecs_physics.systems.activity import note_edit, wake
+from ecs_physics.systems.activity import look_again, wake
 from ecs_physics.systems.pairs import add_pair, destroy_pair, has_room_for_pairs, renew_pair
+from ecs_physics.systems.parking import is_idle, note_idle
 
 FAR = 1e9
 """Stands for no limit, no cap and no target."""
@@ -123,7 +124,7 @@ def _disturb(state: State, a: int, b: int) -> None:
     for side in range(2):
         slot = b if side else a
         if slot and a and b:
-            note_edit(state, slot)
+            look_again(state, slot)
         wake(state, slot)
 
 
@@ -142,6 +143,9 @@ def _update(state: State, slot: int) -> None:
         node.joint_pair = 0
     if joint.broken:
         constraint.reaction = STILL
+    elif entity.components & JOINT and is_idle(state, slot):
+        constraint.reaction = STILL
+        note_idle(state, slot)
     elif entity.components & JOINT:
         if not node.joint_pair:
             node.joint_pair = add_pair(state, joint.base, joint.tip)

@@ -28,7 +28,7 @@ from ecs_physics.kernel.maths import (
 )
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
 from ecs_physics.kernel.tables import NO_ROOM, has_room, push
-from ecs_physics.systems.activity import note_edit
+from ecs_physics.systems.activity import look_again
 from ecs_physics.systems.pairs import send_event
 from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
 from ecs_physics.systems.solver.joints.edits import frames_of
@@ -214,7 +214,7 @@ def break_joints(state: State) -> int:
             length(reaction.linear) > joint.break_force or length(reaction.angular) > joint.break_torque
         ):
             joint.broken = True
-            note_edit(state, slot)
+            look_again(state, slot)
             anchor = state.bodies[joint.tip].centre + state.joint_constraints[slot].arms.b
             send_event(state, JOINT_BROKEN, slot, 0, anchor, ZERO, length(reaction.linear) * state.settings.dt)
     return 0
