@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.ecs.component import Component
-from ecs_physics.ecs.entity import touching_pairs
 from ecs_physics.ecs.field import ChoiceField, Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import register
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import is_set
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
+from ecs_physics.kernel.objects import Object, Python, new_whole
 from ecs_physics.kernel.tables import Row
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import AMOUNT, FLAG, Array, Maybe, Number, Rule, VectorLike
@@ -50,6 +53,28 @@ def acts_on_bodies(area: AreaRow) -> bool:
     return (area.fluid_density > 0.0) | ((area.mode != DISABLED) & (pulls | damps))
 
 
+@helper
+def _list_occupants(python: Python, state: State, slot: int, ids: Object) -> int:
+    """Returns how many there are. It puts their ids in a tuple, if it is given one."""
+    edge, count = state.graph[slot].first_edge, 0
+    while edge:
+        pair = state.pairs[edge >> 1]
+        other = state.entities[pair.ends[1].body]
+        if pair.touching and pair.sensor and not edge & 1 and not other.despawned:
+            if ids:
+                call(python.PyTuple_SetItem, ids, count, new_whole(python, other.id))
+            count += 1
+        edge = pair.ends[edge & 1].next
+    return count
+
+
+@direct
+def read_occupants(python: Python, state: State, slot: int) -> Object:
+    ids = call(python.PyTuple_New, _list_occupants(python, state, slot, 0))
+    _list_occupants(python, state, slot, ids)
+    return ids if not call(python.PyErr_Occurred) else 0
+
+
 class _Gravity(Rule):
     schema = {"anyOf": [checks.RATE.number.schema, checks.RATE.schema]}  # noqa: RUF012
 
@@ -58,6 +83,8 @@ class _Gravity(Rule):
 
 
 class _GravityField(Field[Any]):
+    is_costly = True
+
     def encode(self, host: Host, plain: Any) -> Any:
         return (plain, np.nan, np.nan) if isinstance(plain, float) else super().encode(host, plain)
 
@@ -130,7 +157,5 @@ class Area(Component):
     @property
     def occupants(self) -> list[Any]:
         """The entities in it as of the last step, asleep or not, in the order of their ids."""
-        inside = (
-            other for pair, side, other in touching_pairs(self._live_host(), self._slot) if pair.sensor and not side
-        )
-        return sorted(inside, key=lambda entity: entity.id)
+        host: Any = self._live_host()
+        return list(map(host.entity, sorted(read_occupants.call(host.address, self._slot))))

@@ -2,9 +2,10 @@
 
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.registry import register
+from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.maths import AABB
 from ecs_physics.kernel.tables import Row
-from ecs_physics.validation.checks import Array, frozen
+from ecs_physics.validation.checks import Array
 
 CLIP_BOUNDS = 1 << 2
 
@@ -14,6 +15,9 @@ class ClipBoundsRow(Row):
     changed: bool  # the box is new, but the slot is not in `moved` yet
     listed: bool  # the slot is in `moved`
     unindexed: bool  # the slot is in `unindexed`
+
+
+_BOX = Cell(ClipBoundsRow, "box")
 
 
 @register("clip_bounds", ClipBoundsRow, table="clip_bounds", bit=CLIP_BOUNDS, dense=True)
@@ -39,4 +43,4 @@ class ClipBounds(Component):
     def _corners(self) -> Array:
         host = self._live_host()
         host.settle()
-        return frozen(host.state.clip_bounds.data["box"][self._slot])
+        return _BOX.array(host.state.clip_bounds, self._slot)

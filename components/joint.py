@@ -42,8 +42,10 @@ from ecs_physics.ecs.registry import register
 from ecs_physics.ecs.state import WAKE, State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.layouts import Long
+from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import (
     IDENTITY,
     X_AXIS,
@@ -59,11 +61,10 @@ from ecs_physics.kernel.maths import (
     relative,
     rotate,
 )
-from ecs_physics.kernel.objects import Object, Python, new_real
+from ecs_physics.kernel.objects import Object, Python, new_real, new_vector
 from ecs_physics.kernel.tables import Row, Slots, Span
-from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import FLAG, Array, BadValueError, Maybe, Number, VectorLike, frozen
+from ecs_physics.validation.checks import FLAG, Array, BadValueError, Maybe, Number, VectorLike
 
 JOINT = 1 << 9
 _ONE_AXIS = ("hinge", "slider", "distance", "cone_twist")
@@ -76,8 +77,8 @@ _ONLY_FOR = {
     "length": ("distance",),
     "axes": ("six_dof",),
 }
+_LACKED_BY = {kind: [name for name, types in _ONLY_FOR.items() if kind not in types] for kind in TYPES}
 _LENGTH = Number(0, checks.AMOUNT.high, 4 * checks.FAR_REACH)
-_UNSET = Vec3(math.nan, math.nan, math.nan)
 
 
 class JointRow(Row):
@@ -107,6 +108,8 @@ class JointRow(Row):
 
 
 ANGLE, SWING, TRAVEL = range(3)
+ANCHOR, ANCHOR_B, AXIS, REACTION_FORCE, REACTION_TORQUE = range(5)
+_PLACINGS = {"anchor": ANCHOR, "anchor_b": ANCHOR_B, "axis": AXIS}
 
 
 @helper
@@ -115,8 +118,15 @@ def _body_pose(state: State, slot: int) -> Pose:
     return pose_of(state.transforms[slot]) if slot else Pose(ZERO, IDENTITY)
 
 
-def _world_frames(host: Host, row: JointRow) -> tuple[Pose, Pose]:
-    a, b = (_body_pose(host.state, host.slot_of(identity)) for identity in (row.a, row.b))
+@helper
+def _body_poses(state: State, row: JointRow) -> tuple[Pose, Pose]:
+    """Those of `a` and `b`."""
+    return _body_pose(state, row.base if row.b else row.tip), _body_pose(state, row.tip if row.b else 0)
+
+
+@helper
+def _world_frames(state: State, row: JointRow) -> tuple[Pose, Pose]:
+    a, b = _body_poses(state, row)
     return attach(a, row.frame_a), attach(b, row.frame_b)
 
 
@@ -138,6 +148,21 @@ def read_joint(python: Python, state: State, slot: int, which: int) -> Object:
     return new_real(python, joint_reading(state, slot, which))
 
 
+@direct
+def read_joint_vector(python: Python, state: State, slot: int, which: int) -> Object:
+    if which >= REACTION_FORCE:
+        reaction = state.joint_constraints[slot].reaction
+        return new_vector(python, select(which == REACTION_FORCE, reaction.linear, reaction.angular))
+    a, b = _world_frames(state, state.joints[slot])
+    anchor = select(which == ANCHOR, a.position, b.position)
+    return new_vector(python, select(which == AXIS, rotate(a.rotation, X_AXIS), anchor))
+
+
+def _vector(handle: Component, which: int) -> Array:
+    host: Any = handle._live_host()
+    return read_joint_vector.call(host.address, handle._slot, which)  # type: ignore[no-any-return]
+
+
 class _Type(ChoiceField):
     def write(self, handle: Component, stored: Any) -> None:
         raise BadValueError("cannot change; give the entity a new Joint instead")
@@ -149,24 +174,29 @@ class _Placing(Field[Array | None]):
     worked_out = True
 
     def read(self, handle: Component) -> Any:
-        host = handle._live_host()
-        a, b = _world_frames(host, host.state.joints[handle._slot])
-        return frozen(
-            flatten({"anchor": a.position, "anchor_b": b.position, "axis": rotate(a.rotation, X_AXIS)}[self.name])
-        )
+        return _vector(handle, _PLACINGS[self.name])
+
+    def write(self, handle: Component, stored: Any) -> None:
+        host, slot = handle._live_host(), handle._slot
+        load([make_frames])
+        host.state.joints.set(self.name, slot, stored)
+        if self.name == "axis" and stored is not np.nan:  # the angle starts anew
+            host.state.joint_constraints.set("winding", slot, 0)
+        make_frames(host.state, slot)
+        host.touch(slot, self.edit)
 
 
-def _make_frames(host: Host, row: JointRow) -> None:
+@helper
+def _make_frames(state: State, row: JointRow) -> None:
     """From whatever was given: frames, world anchors and an axis, or nothing."""
-    pose_a = _body_pose(host.state, host.slot_of(row.a))
-    pose_b = _body_pose(host.state, host.slot_of(row.b))
+    pose_a, pose_b = _body_poses(state, row)
     apart = row.type == DISTANCE
-    a, b = _world_frames(host, row)
+    a, b = _world_frames(state, row)
     has_a = is_set(a.position.x)
     has_b = is_set(b.position.x)
     anchor = row.anchor
     anchor_b = row.anchor_b
-    if has_a and has_b and not any(is_set(each.x) for each in (anchor, anchor_b, row.axis)):
+    if has_a and has_b and not (is_set(anchor.x) or is_set(anchor_b.x) or is_set(row.axis.x)):
         return
     if has_a != has_b:
         a = b = a if has_a else b
@@ -184,7 +214,12 @@ def _make_frames(host: Host, row: JointRow) -> None:
         turn = arc(X_AXIS, row.axis) if row.axis.x > -1 + 1e-9 else Quat(Y_AXIS, 0.0)
         a, b = Pose(a.position, turn), Pose(b.position, turn)
     row.frame_a, row.frame_b = relative(pose_a, a), relative(pose_b, b)
-    row.anchor = row.anchor_b = row.axis = _UNSET
+    row.anchor = row.anchor_b = row.axis = Vec3(math.nan, math.nan, math.nan)
+
+
+@kernel
+def make_frames(state: State, slot: int) -> None:
+    _make_frames(state, state.joints[slot])
 
 
 @register(
@@ -200,6 +235,7 @@ class Joint(Component):
     __slots__ = ()
     _required = ("type",)
     _is_body = False
+    _inert = (*_ONLY_FOR, "frame_a", "frame_b", "break_force", "break_torque", "collide", "broken")
     _resume_rules = MappingProxyType({"angle": Number(-1e12, 1e12, checks.FAR_REACH)})
 
     type = _Type(TYPES, "ball", "What it leaves free.")
@@ -274,12 +310,12 @@ class Joint(Component):
     @property
     def force(self) -> Array:
         """On `b`, or on the one body, over the last step, in newtons."""
-        return frozen(self._live_host().state.joint_constraints.get("reaction", self._slot)[:3])
+        return _vector(self, REACTION_FORCE)
 
     @property
     def torque(self) -> Array:
         """The same, about the anchor, in N m."""
-        return frozen(self._live_host().state.joint_constraints.get("reaction", self._slot)[3:])
+        return _vector(self, REACTION_TORQUE)
 
     def _reading(self, which: int) -> float:
         host: Any = self._live_host()
@@ -290,9 +326,8 @@ class Joint(Component):
 
     @classmethod
     def _check_together(cls, values: Mapping[str, Any]) -> None:
-        for name, types in _ONLY_FOR.items():
-            given = values.get(name)
-            if values["type"] not in types and (isinstance(given, np.ndarray) or given):
+        for name in _LACKED_BY[values["type"]]:
+            if name in values and (isinstance(values[name], np.ndarray) or values[name]):
                 hint = "; use `axes`" if values["type"] == "six_dof" else ""
                 raise BadValueError(f"a {values['type']} joint has no {name}{hint}", name)
         limits = values.get("limits")
@@ -342,7 +377,7 @@ class Joint(Component):
             row.base, row.tip = (host.slot_of(row.a), host.slot_of(row.b)) if row.b else (0, host.slot_of(row.a))
             if is_set(row.axis.x):  # the angle starts anew
                 host.state.joint_constraints.set("winding", slot, 0)
-            _make_frames(host, row)
+            _make_frames(host.state, row)
             if row.type == DISTANCE and not is_set(row.length):
-                a, b = _world_frames(host, row)
+                a, b = _world_frames(host.state, row)
                 row.length = length(b.position - a.position)

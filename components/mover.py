@@ -1,30 +1,34 @@
 """The `Mover` component: a door, a lift or a train, whose pose follows its own clock unless something is in the way."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.components.targets import with_plain_changes
 from ecs_physics.components.team import Team
-from ecs_physics.components.team_chains import chain_of
 from ecs_physics.components.transform import Transform, pose_of, with_changes
 from ecs_physics.components.velocity import stop_unless_moving
 from ecs_physics.dynamics.joint_parts import FRAME, Frame, frame_of, pose_in
-from ecs_physics.dynamics.motions import BINARY, MOTION, OSCILLATE, PATH, Constant, Driven, Motion, MotionRow
+from ecs_physics.dynamics.motions import BINARY, DRIVEN, MOTION, OSCILLATE, PATH, Constant, Driven, Motion, MotionRow
 from ecs_physics.dynamics.trajectories import after_change, change_between
 from ecs_physics.ecs.baked_fields import MotionField
 from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.field import ChoiceField, Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import register
-from ecs_physics.ecs.state import WAKE
+from ecs_physics.ecs.state import WAKE, State
 from ecs_physics.ecs.time_groups import TimeGroupField
+from ecs_physics.ecs.touching import touch
 from ecs_physics.geometry.shapes.descriptions import to_json
+from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import ZERO, Pose, Vec3, attach, conjugate, relative
+from ecs_physics.kernel.objects import Object, Python, as_real, new_flag, new_quaternion, new_tuple, new_vector
 from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
@@ -32,6 +36,7 @@ from ecs_physics.validation.checks import FLAG, BadValueError, Maybe, Number, Ve
 
 MOVER = 1 << 7
 WAIT, REVERSE, CRUSH = range(3)
+_OPEN, _CLOSE, _TOGGLE = range(3)
 
 
 class MoverRow(Row):
@@ -48,6 +53,10 @@ class MoverRow(Row):
     target: Pose  # of a driven mover; in its parent's space
 
 
+_BLOCKED, _MOTION = Cell(MoverRow, "blocked"), Cell(MoverRow, "motion")
+_TIMING = [Cell(MotionRow, name) for name in ("kind", "duration", "loop")]
+
+
 @helper
 def direction_of(mover: MoverRow, motion: MotionRow) -> float:
     return select(is_set(mover.direction), mover.direction, select(motion.autostart, 1.0, 0.0))
@@ -61,35 +70,56 @@ class _Motion(MotionField):
         row.direction, row.has_target = np.nan, False
 
 
-def _change_since_origin(host: Host, slot: int, clock: float) -> Pose:
-    tables = host.motions.tables
-    return change_between(tables, tables.rows[host.state.movers[slot].motion], 0.0, clock, host.state.settings.gravity)
+@helper
+def _change_since_origin(state: State, slot: int, clock: float) -> Pose:
+    motion = state.motions.rows[state.movers[slot].motion]
+    return change_between(state.motions, motion, 0.0, clock, state.settings.gravity)
 
 
-def _between_spaces(host: Host, slot: int, pose: Pose, convert: Callable[[Pose, Pose], Pose]) -> Pose:
+@helper
+def _between_spaces(state: State, slot: int, pose: Pose, into_world: bool) -> Pose:
     """Between the world and a mover's parent. The rotation of one that is not `oriented` is the same in both."""
-    member = host.state.teams[slot]
+    member = state.teams[slot]
     if not member.parent:
         return pose
-    converted = convert(pose_of(host.state.transforms[member.parent]), pose)
+    parent = pose_of(state.transforms[member.parent])
+    converted = attach(parent, pose) if into_world else relative(parent, pose)
     return converted if member.oriented else Pose(converted.position, pose.rotation)
 
 
-def _origin_of(host: Host, slot: int) -> Pose:
-    change = _change_since_origin(host, slot, host.state.movers[slot].clock)
-    now = _between_spaces(host, slot, pose_of(host.state.transforms[slot]), relative)
+@helper
+def _origin_of(state: State, slot: int) -> Pose:
+    change = _change_since_origin(state, slot, state.movers[slot].clock)
+    now = _between_spaces(state, slot, pose_of(state.transforms[slot]), False)
     return after_change(now, Pose(-change.position, conjugate(change.rotation)))
 
 
-def _pose_at(host: Host, slot: int, origin: Pose, clock: float) -> list[float]:
-    return flatten(_between_spaces(host, slot, after_change(origin, _change_since_origin(host, slot, clock)), attach))
+@helper
+def _pose_at(state: State, slot: int, origin: Pose, clock: float) -> Pose:
+    return _between_spaces(state, slot, after_change(origin, _change_since_origin(state, slot, clock)), True)
+
+
+@direct
+def read_pose(python: Python, state: State, slot: int, clock: Object) -> Object:
+    """The position and the rotation that it would have at that clock, or for `None` those of its origin."""
+    pose = _origin_of(state, slot)
+    if clock != python.none:
+        pose = _pose_at(state, slot, pose, as_real(python, clock))
+    return new_tuple(python, (new_vector(python, pose.position), new_quaternion(python, pose.rotation)))
+
+
+def _pose(handle: Component, clock: float | None) -> list[float]:
+    host: Any = handle._live_host()
+    position, rotation = read_pose.call(host.address, handle._slot, clock)
+    return [*position.tolist(), *rotation.tolist()]
 
 
 def _put(host: Host, slot: int, pose: list[float]) -> None:
     """A difference that is only rounding is left, so that saving and loading keeps every bit."""
     now = flatten(pose_of(host.state.transforms[slot]))
-    if not np.allclose(pose[:3], now[:3], 1e-14, 1e-9) or abs(np.dot(pose[3:], now[3:])) < 1 - 1e-14:
-        Transform._assign(host, slot, Transform.position, pose[:3])
+    is_near = all(abs(new - old) <= 1e-9 + 1e-14 * abs(old) for new, old in zip(pose[:3], now, strict=False))
+    if not is_near or abs(np.dot(pose[3:], now[3:])) < 1 - 1e-14:
+        host.state.transforms.set("position", slot, pose[:3])  # one teleport serves both
         Transform._assign(host, slot, Transform.rotation, pose[3:])
 
 
@@ -108,14 +138,16 @@ class _Origin(Field[Frame | None]):
         return column[:0]
 
     def read(self, handle: Component) -> Any:
-        origin = flatten(_origin_of(handle._live_host(), handle._slot))
+        origin = _pose(handle, None)
         return Frame(origin[:3], origin[3:]) if max(map(abs, origin)) <= checks.FARTHEST else None
 
 
 class _Clock(Field[float]):
+    is_numbers = True
+
     def write(self, handle: Component, stored: Any) -> None:
         host, slot = handle._live_host(), handle._slot
-        pose = _pose_at(host, slot, _origin_of(host, slot), stored)
+        pose = _pose(handle, stored)
         _refuse_far(pose[:3])
         super().write(handle, stored)
         _put(host, slot, pose)
@@ -138,6 +170,7 @@ class Mover(Component):
     _moves = True
     _resume_rules = MappingProxyType({"target": FRAME.rule, "blocked": FLAG})
     _required = ("motion",)
+    _inert = ("on_blocked", "clip", "time_group", "direction", "waited")
 
     motion = _Motion(MOTION, None, "How it moves. Assigning one starts it afresh from where it stands.")
     on_blocked = ChoiceField(("wait", "reverse", "crush"), "wait", "What its team does when blocked.")
@@ -178,37 +211,38 @@ class Mover(Component):
     @property
     def blocked(self) -> bool:
         """Whether its team was blocked in the last step."""
-        return self._live_host().state.movers[self._slot].blocked
+        movers = self._live_host().state.movers
+        return _BLOCKED.get(movers.rows, movers.row_of(self._slot))[0]  # type: ignore[no-any-return]
 
     @property
     def progress(self) -> float:
         """The share of its duration or period that has passed: 0 for a closed door and 1 for an open one."""
-        mover, motion = self._rows()
-        share = mover.clock / motion.duration
-        if motion.kind == OSCILLATE or (motion.kind == PATH and motion.loop):
+        state = self._live_host().state
+        clock, (motion,) = self.clock, _MOTION.get(state.movers.rows, state.movers.row_of(self._slot))
+        (kind,), (duration,), (loop,) = [cell.get(state.motions.rows, motion) for cell in _TIMING]
+        share: float = clock / duration
+        if kind == OSCILLATE or (kind == PATH and loop):
             return share % 1.0
-        return min(max(share, 0.0), 1.0) if motion.kind in (BINARY, PATH) else 0.0
+        return min(max(share, 0.0), 1.0) if kind in (BINARY, PATH) else 0.0
 
     def open(self) -> None:
         """Send every mover of the team towards its far end, or start it if it has none."""
-        self._command(opening=True)
+        self._command(_OPEN)
 
     def close(self) -> None:
         """Send every mover of the team back to its start, or stop it if it has no ends."""
-        self._command(opening=False)
+        self._command(_CLOSE)
 
     def toggle(self) -> None:
         """`close` if this mover is open, opening or running, and else `open`."""
-        mover, motion = self._rows()
-        direction = direction_of(mover, motion)
-        if has_ends(motion):
-            self._command(opening=direction < 0 or (direction == 0 and mover.clock < motion.duration))
-        else:
-            self._command(opening=direction == 0)
+        self._command(_TOGGLE)
 
     def move_to(self, position: VectorLike | None = None, rotation: VectorLike | None = None) -> None:
         """Give a driven mover the pose to reach in the next step, in its parent's space or else the world's."""
-        host, slot = self._live_host(), self._slot
+        host: Any = self._live_host()
+        slot, host.disturbed = self._slot, True
+        if aim_mover.call(host.address, slot, position, rotation):
+            return
         if not isinstance(self.motion, Driven):
             raise BadValueError(f"move_to needs a driven mover, and this one's motion is {self.motion!r}")
         mover, member = host.state.movers[slot], host.state.teams[slot]
@@ -228,7 +262,7 @@ class Mover(Component):
         for slot in every[movers.get("origin", every).any(axis=1)].tolist():
             given = movers[slot].origin
             movers.set("origin", slot, 0.0)
-            _put(host, slot, _pose_at(host, slot, given, movers[slot].clock))
+            _put(host, slot, flatten(_pose_at(host.state, slot, given, movers[slot].clock)))
 
     @classmethod
     def _removed(cls, host: Host, slot: int) -> None:
@@ -262,18 +296,10 @@ class Mover(Component):
             mover.has_target = True
             host.touch(slot, WAKE)
 
-    def _rows(self, slot: int = 0) -> tuple[MoverRow, MotionRow]:
-        """Its own, or those of another mover."""
-        host = self._live_host()
-        mover = host.state.movers[slot or self._slot]
-        return mover, host.state.motions.rows[mover.motion]
-
-    def _command(self, opening: bool) -> None:
-        host = self._live_host()
-        for slot in chain_of(host, self._slot) or [self._slot]:
-            if host.state.entities[slot].components & MOVER:
-                command(*self._rows(slot), opening)
-                host.touch(slot, WAKE)
+    def _command(self, order: int) -> None:
+        host: Any = self._live_host()
+        host.disturbed = True
+        command_team.call(host.address, self._slot, order)
 
 
 @helper
@@ -290,3 +316,33 @@ def command(mover: MoverRow, motion: MotionRow, opening: bool) -> None:
     else:
         direction = direction_of(mover, motion)
         mover.direction = select(opening, select(direction != 0.0, direction, 1.0), 0.0)
+
+
+@direct
+def command_team(python: Python, state: State, slot: int, order: int) -> Object:
+    mover, opening = state.movers[slot], order == _OPEN
+    if order == _TOGGLE:
+        motion = state.motions.rows[mover.motion]
+        direction = direction_of(mover, motion)
+        opening = direction == 0.0
+        if has_ends(motion):
+            opening = direction < 0.0 or (opening and mover.clock < motion.duration)
+    member = state.teams[slot].master or slot
+    while member:
+        if state.entities[member].components & MOVER:
+            command(state.movers[member], state.motions.rows[state.movers[member].motion], opening)
+            touch(state, member, WAKE)
+        member = state.teams[member].next
+    return 0
+
+
+@direct
+def aim_mover(python: Python, state: State, slot: int, position: Object, rotation: Object) -> Object:
+    mover, member = state.movers[slot], state.teams[slot]
+    now = member.local if member.parent else pose_of(state.transforms[slot])
+    target = with_plain_changes(python, mover.target if mover.has_target else now, position, rotation)
+    if state.motions.rows[mover.motion].kind != DRIVEN or not is_set(target.position.x):
+        return 0
+    mover.target, mover.has_target = target, True
+    touch(state, slot, WAKE)
+    return new_flag(python, True)

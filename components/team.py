@@ -14,11 +14,14 @@ from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import can_move, register
-from ecs_physics.ecs.state import REBUILD
+from ecs_physics.ecs.state import REBUILD, State
+from ecs_physics.ecs.touching import touch
 from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import Pose, attach, normalised, relative
-from ecs_physics.kernel.tables import Row, Slots
+from ecs_physics.kernel.objects import Object, Python
+from ecs_physics.kernel.tables import Row, Slots, address_of
 from ecs_physics.validation.checks import FLAG, BadValueError
 
 TEAM = 1 << 5
@@ -139,6 +142,23 @@ def follow_teleports(host: Host, teleported: list[int]) -> None:
                 host.touch(slot, REBUILD)
 
 
+@direct
+def follow_teleport(python: Python, state: State, root: int) -> Object:
+    """As `follow_teleports`, for one."""
+    teams, transforms = state.teams, state.transforms
+    if teams[root].parent:
+        teams[root].local = relative(pose_of(transforms[teams[root].parent]), pose_of(transforms[root]))
+    slot = teams[root].next
+    while slot and teams[slot].depth > teams[root].depth:
+        transform = transforms[slot]
+        pose = carried_pose(teams[slot], transform, transforms[teams[slot].parent])
+        transform.position, transform.rotation = pose.position, pose.rotation
+        transform.previous, transform.moved_in = pose, state.clock.step_count + 1
+        touch(state, slot, REBUILD)
+        slot = teams[slot].next
+    return 0
+
+
 class _Place(Reference):
     """A place in a chain. It is stored as a slot, and set by an operation on the chain."""
 
@@ -147,6 +167,8 @@ class _Place(Reference):
 
     def decode(self, host: Host, stored: Any) -> Any:
         return host.entity_at(int(stored))
+
+    from_numbers = decode
 
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(host.state.entities.data["id"][column])
@@ -187,6 +209,7 @@ class Team(Component):
     """
 
     __slots__ = ()
+    _inert = ("solid_for_team",)
 
     parent = _Place("The entity that carries this one, which keeps its present offset. `None` unbinds it.")
     master = _Place("The first of the chain. Assign any member of a team to join it, or `None` to quit.")
@@ -251,7 +274,9 @@ class Team(Component):
 
     @classmethod
     def _teleported(cls, host: Host, slots: Slots) -> None:
-        if type(slots) is int and not host.state.teams.row_of(slots):
+        if type(slots) is int:
+            if host.state.teams.row_of(slots):
+                follow_teleport.call(address_of(host.state), slots)
             return
         masters = host.state.teams.get("master", slots)
         if masters.any():

@@ -1,7 +1,10 @@
 """Every kernel of the engine, for compiling ahead."""
 
 from ecs_physics.components import loads
-from ecs_physics.components.joint import read_joint
+from ecs_physics.components.area import read_occupants
+from ecs_physics.components.joint import make_frames, read_joint, read_joint_vector
+from ecs_physics.components.mover import aim_mover, command_team, read_pose
+from ecs_physics.components.team import follow_teleport
 from ecs_physics.components.transform import interpolate_pose
 from ecs_physics.ecs.places import HANDLE_KERNELS, assign_rows
 from ecs_physics.kernel import workers
@@ -19,6 +22,7 @@ from ecs_physics.systems.pipeline import pipeline
 def all_kernels() -> list[Kernel[...]]:
     stepping = [each.kernel for stage in pipeline() for each, _ in passes_of(stage)]
     reading: list[Kernel[...]] = [interpolate_pose, interpolate_poses, read_joint, read_out, assign_rows]
+    reading += [read_occupants, read_joint_vector, make_frames, read_pose, command_team, aim_mover, follow_teleport]
     return list(
         dict.fromkeys(
             [

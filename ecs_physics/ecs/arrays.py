@@ -21,6 +21,7 @@ BODY_ARRAYS = (
 SYSTEM_PARAMETERS = (*BODY_ARRAYS, "dt", "world", "clip")
 _SIDE = checks.Integer(1, 4096)
 _LARGEST_ROW = 4096  # numbers
+_EXACT = {"float64": float, "int64": int, "bool": bool}  # the values that a row holds unchanged
 
 
 class _Owner(Protocol):
@@ -67,7 +68,7 @@ def default_row(name: Any, dtype: DTypeLike, shape: Any, default: ArrayLike) -> 
 class EntityArray:
     """From `World.register_array`. `array[entity]` reads or assigns the row of an entity, a name or an id."""
 
-    __slots__ = ("_default", "_name", "_owner", "_rows")
+    __slots__ = ("_default", "_exact", "_name", "_owner", "_rows")
 
     def __init__(self, owner: _Owner, name: str, default: NDArray[Any]) -> None:
         self._owner, self._name = owner, name
@@ -75,6 +76,7 @@ class EntityArray:
 
     def _define(self, default: NDArray[Any]) -> None:
         self._default, self._rows = default, np.empty((0, *default.shape), default.dtype)
+        self._exact = _EXACT.get(default.dtype.name)
 
     @property
     def _by_slot(self) -> NDArray[Any]:
@@ -100,7 +102,9 @@ class EntityArray:
 
     def __setitem__(self, entity: Any, value: ArrayLike) -> None:
         slot = self._owner.slot_of(self._owner.resolve(entity))
-        self._by_slot[slot] = converted(value, self._default.dtype, self._default.shape, self._name)
+        if type(value) is not self._exact or (type(value) is int and value.bit_length() > 63):
+            value = converted(value, self._default.dtype, self._default.shape, self._name)
+        self._by_slot[slot] = value
 
     def __iter__(self) -> NoReturn:
         raise BadTypeError(f"the array {self._name!r} is indexed by entity; its `values` has all rows")
@@ -153,4 +157,5 @@ class Arrays(WorldView, Mapping[str, EntityArray]):
             array._define(array._default)
         for name, (default, rows) in stored.items():
             array = self._arrays.setdefault(name, EntityArray(self._owner, name, default))
-            array._default, array._rows = default, rows
+            array._define(default)
+            array._rows = rows

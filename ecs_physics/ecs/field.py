@@ -18,11 +18,13 @@ from ecs_physics.ecs.places import (
     take_limits,
     write_field,
 )
+from ecs_physics.ecs.raw_fields import RawField, read_bytes, write_bytes
 from ecs_physics.ecs.state import REBUILD
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.tables import address_of
+from ecs_physics.kernel.values import per_class
 from ecs_physics.validation.checks import (
     Choice,
     InputError,
@@ -35,6 +37,7 @@ if TYPE_CHECKING:
     from ecs_physics.ecs.component import Component
 
 T = TypeVar("T")
+_REMEMBERED = 256
 
 
 @uninterrupted
@@ -52,6 +55,7 @@ class Field(Generic[T]):
     worked_out = False  # whether, if unset, it reads as something that only a world knows
 
     is_numbers = False  # for a subclass: whether plain numbers are stored as given, and read as stored
+    is_costly = False  # for a subclass: whether `decode` is slow, needs no host, and gives what nobody changes
 
     def __init__(
         self,
@@ -75,6 +79,8 @@ class Field(Generic[T]):
         self.effect = effect
         self.rebuilds = bool(edit & REBUILD)
         self.reads_as_stored = self.is_numbers or type(self) is Field
+        self._nan_is_none = self.reads_as_stored and isinstance(rule, Maybe) and type(self).read is Field.read
+        self._decoded: dict[bytes, Any] = {}
         if effect:
             HANDLE_KERNELS.append(effect)
 
@@ -87,12 +93,21 @@ class Field(Generic[T]):
         place = place_in(host.state, cls._storage(host), self.name)
         if place is None or self.reads_as_stored:
             if place is not None and take_limits(place, self.rule):
-                hooked = _overrides(cls, "_changed") and self.name not in cls._inert and not self.effect
+                hooked = self._is_hooked() and not self.effect
                 place.writable = IF_SAME if self.vetted or hooked or _overrides(cls, "_check_together") else ALWAYS
                 place.edit, place.effect = self.edit, self.effect.ready() if self.effect else 0
             return place
         is_decoded = place.kind != REALS and own.decode is not Field.decode
         return place if is_decoded and own.read is Field.read and own.load is Field.load else None
+
+    def raw_in(self, host: Host) -> RawField:
+        writable = not (self._is_hooked() or _overrides(self.owner, "_assign"))
+        return RawField(host.state, self.owner._storage(host), self.name, self.edit, writable)
+
+    def _is_hooked(self) -> bool:
+        """Whether more goes with a write than storing it and noting the edit."""
+        is_inert = self.name in self.owner._inert or not _overrides(self.owner, "_changed")
+        return not is_inert or type(self).write is not Field.write
 
     def encode(self, host: Host, plain: Any) -> Any:
         """May refuse, but changes nothing."""
@@ -105,6 +120,18 @@ class Field(Generic[T]):
 
     def present(self, plain: Any) -> Any:
         return frozen(plain) if isinstance(plain, tuple) else plain
+
+    def from_numbers(self, host: Host, stored: Any) -> Any:
+        """What its place has read, as it is presented."""
+        return self.present(self.decode(host, stored))
+
+    def from_bytes(self, host: Host, content: bytes, column: np.dtype[Any]) -> Any:
+        """The same, for one that `is_costly`."""
+        if (plain := self._decoded.get(content, self)) is self:
+            if len(self._decoded) > _REMEMBERED:
+                self._decoded.clear()
+            plain = self._decoded[content] = self.decode(host, np.frombuffer(content, column)[0])
+        return self.present(plain)
 
     def to_json(self, plain: Any) -> Any:
         return to_json(plain)
@@ -135,9 +162,15 @@ class Field(Generic[T]):
         if handle is None:
             return self
         host: Any = handle._host
-        place = (slot := handle._slot) and self.owner is handle._class and host.places[self]
-        if place and (stored := read_field.call(place, slot)) is not None:
-            return stored if self.reads_as_stored else self.present(self.decode(host, stored))
+        if (slot := handle._slot) and self.owner is handle._class:
+            if place := host.places[self]:
+                if (stored := read_field.call(place, slot)) is not None:
+                    return stored if self.reads_as_stored else self.from_numbers(host, stored)
+                if self._nan_is_none:
+                    return None
+            elif self.is_costly and (raw := host.places.raw[self]):
+                return self.from_bytes(host, read_bytes.call(raw.address, slot), raw.column)
+            return self.read(handle)
         if handle._host is None and self.worked_out and self.name not in handle._given:
             handle._spawn_if_waiting()
         if handle._host is None:
@@ -157,8 +190,16 @@ class Field(Generic[T]):
         try:
             if handle._host is None:
                 handle._given[self.name] = self.rule.parse(value)
-            else:
-                _write_whole(self, handle, self.checked(handle, value))
+                return
+            host: Any = handle._host
+            stored = self.checked(handle, value)
+            raw = self.owner is handle._class and host.places.raw[self]
+            if raw and raw.is_writable and not (value is None and self.worked_out):
+                host.disturbed |= self.edit != 0
+                host.rebuilt |= self.rebuilds
+                if raw.write(handle._slot, stored):
+                    return
+            _write_whole(self, handle, stored)
         except InputError as error:
             path = () if error.path[:1] == (self.name,) else (self.name,)
             raise error.inside(*path, subject=type(handle).__name__) from None
@@ -168,7 +209,7 @@ class Field(Generic[T]):
         plain = self.rule.check(value)
         host = handle._live_host()
         stored = self.encode(host, plain)
-        if handle._required:
+        if handle._required and _checks_together(type(handle)):
             handle._check_together({name: getattr(handle, name) for name in handle._required} | {self.name: plain})
         if self.vetted:
             host.vet(handle._slot, {handle._class: {self.name: stored}})
@@ -179,12 +220,28 @@ def _overrides(cls: type["Component"], hook: str) -> bool:
     return sum(hook in vars(base) for base in cls.__mro__) > 1
 
 
+@per_class
+def _checks_together(cls: type["Component"]) -> bool:
+    return _overrides(cls, "_check_together")
+
+
+class _RawFields(dict[Field[Any], RawField]):
+    def __init__(self, host: Any) -> None:
+        self._host = host
+
+    def __missing__(self, field: Field[Any]) -> RawField | None:
+        if not (write_bytes.address and read_bytes.address):
+            return None
+        return self.setdefault(field, field.raw_in(self._host))
+
+
 class Places(dict[Field[Any], int]):
     """The address of each field's place in one world, or 0 for the long way."""
 
     def __init__(self, host: Any) -> None:
         self._host = weakref.proxy(host)
         self._rows: dict[Field[Any], Place | None] = {}
+        self.raw = _RawFields(self._host)
 
     def __missing__(self, field: Field[Any]) -> int:
         if not write_field.address:

@@ -1,11 +1,8 @@
 """Fields that hold a frame, a motor, a spring or free axes. Each is stored as floats, NaN where it is not given."""
 
-import dataclasses
 import math
 from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
 
 from ecs_physics.dynamics.joint_parts import AXES, Axis, Frame, Motor, Spring
 from ecs_physics.ecs.field import Field
@@ -13,31 +10,34 @@ from ecs_physics.ecs.host import Host
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Rule
-from ecs_physics.validation.values import FrozenMapping, ValidatedValue, ValueRule
+from ecs_physics.validation.values import FrozenMapping, ValidatedValue, ValueRule, rules_of
 
 
 def _floats(value: Any, count: int) -> list[float]:
-    parts = dataclasses.astuple(value) if isinstance(value, ValidatedValue) else value or [None] * count
-    return np.hstack([math.nan if part is None else part for part in parts]).tolist()  # type: ignore[no-any-return]
+    if isinstance(value, Frame):
+        return [*value.position, *value.rotation]
+    parts = [getattr(value, name) for name in rules_of(value.__class__)] if isinstance(value, ValidatedValue) else value
+    return [math.nan if part is None else part for part in parts or [None] * count]
 
 
 def _value(cls: Any, floats: Any) -> Any:
-    if np.isnan(floats).all():
+    numbers = floats.tolist()
+    if all(map(math.isnan, numbers)):
         return None
-    return (
-        cls(floats[:3], floats[3:]) if cls is Frame else cls(*(None if math.isnan(x) else x for x in floats.tolist()))
-    )
+    return cls(numbers[:3], numbers[3:]) if cls is Frame else cls(*(None if math.isnan(x) else x for x in numbers))
 
 
 class PartField(Field[Any]):
     """A motor, a spring or a frame."""
+
+    is_costly = True
 
     def __init__(self, rule: Rule, cls: type, doc: str, edit: int) -> None:
         super().__init__(rule, None, doc, edit)
         self.cls = cls
 
     def encode(self, host: Host, plain: Any) -> Any:
-        return np.nan if plain is None else _floats(plain, 0)
+        return math.nan if plain is None else _floats(plain, 0)
 
     def decode(self, host: Host, stored: Any) -> Any:
         with checks.resuming():
@@ -54,6 +54,8 @@ class _Axes(Rule):
 
 
 class AxesField(Field[Mapping[str, Axis]]):
+    is_costly = True
+
     def __init__(self, doc: str, edit: int) -> None:
         super().__init__(_Axes(), {}, doc, edit)
 

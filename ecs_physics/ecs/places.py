@@ -82,18 +82,24 @@ class FlagRow(Row):
     value: bool
 
 
-def place_in(state: State, storage: Table[Any] | Sparse[Any], name: str) -> Place | None:
-    """One that is only for reading. `None` if the column is no number, vector or quaternion."""
+def located(state: State, storage: Table[Any] | Sparse[Any], name: str) -> tuple[Place, np.dtype[Any]]:
+    """A place that says only where a column is, and that column's type."""
     rows = storage.rows if isinstance(storage, Sparse) else storage
     column, offset = rows.data.dtype.fields[name][:2]  # type: ignore[index]
-    if column.base.name not in _KINDS or column.shape not in ((), (2,), (3,), (4,)):
-        return None
-    if column.shape and column.base != np.float64:
-        return None
     place = Place.allocate()
     place.state, place.rows = address_of(state), address_of(rows)
     place.index = address_of(storage.index) if isinstance(storage, Sparse) else 0
     place.stride, place.offset = rows.data.dtype.itemsize, offset
+    return place, column
+
+
+def place_in(state: State, storage: Table[Any] | Sparse[Any], name: str) -> Place | None:
+    """One that is only for reading. `None` if the column is no number, vector or quaternion."""
+    place, column = located(state, storage, name)
+    if column.base.name not in _KINDS or column.shape not in ((), (2,), (3,), (4,)):
+        return None
+    if column.shape and column.base != np.float64:
+        return None
     place.kind, place.count = _KINDS[column.base.name], math.prod(column.shape)
     return place
 

@@ -70,6 +70,9 @@ class Reference(Field[Any]):
     def decode(self, host: Host, stored: Any) -> Any:
         return host.entity_at(host.slot_of(int(stored)))
 
+    def from_numbers(self, host: Any, stored: Any) -> Any:
+        return host.entity(stored) if stored in host.slots else None
+
     def to_json(self, plain: Identity) -> Any:
         return plain.name or plain.id
 

@@ -1,5 +1,6 @@
 """The types that a field of a user's component may have: their rules and their columns."""
 
+import contextlib
 import math
 import sys
 from typing import Annotated, Any, NamedTuple
@@ -16,6 +17,7 @@ from ecs_physics.kernel.tables import Span
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError, Rule, frozen, show
 
+_PLAIN = frozenset((float, int, bool))
 _LARGEST = sys.float_info.max
 MOST_AXES, MOST_NUMBERS = 8, 4096
 
@@ -70,7 +72,7 @@ def _finite_vector() -> Rule:
 
 
 def _nested(items: Any) -> Any:
-    return tuple(map(_nested, items)) if isinstance(items, list) else items
+    return tuple(map(_nested, items) if isinstance(items[0], list) else items)
 
 
 class _Block(Rule):
@@ -83,6 +85,12 @@ class _Block(Rule):
             self.schema = checks.list_schema(self.schema, side)
 
     def parse(self, value: Any) -> Any:
+        if type(value) is np.ndarray and value.shape == self.shape and value.dtype == self.dtype:
+            if not (value != value).any():
+                return _nested(value.tolist())
+        elif type(value) in (tuple, list) and (len(value),) == self.shape and _PLAIN.issuperset(map(type, value)):
+            with contextlib.suppress(checks.InputError):  # which the long way gives its place
+                return tuple(map(self.item.parse, value))
         try:
             given = value if isinstance(value, np.ndarray) else np.array(value, object)
         except ValueError:
@@ -97,11 +105,15 @@ class _Block(Rule):
 
 
 class _BlockField(Field[Any]):
-    is_numbers = True
+    is_numbers = is_costly = True
     rule: _Block
 
     def decode(self, host: Host, stored: Any) -> Any:
         return _nested(stored.tolist())
+
+    def from_bytes(self, host: Host, content: bytes, column: np.dtype[Any]) -> Any:
+        array = np.frombuffer(content, self.rule.dtype)
+        return array if len(self.rule.shape) == 1 else array.reshape(self.rule.shape)
 
     def present(self, plain: Any) -> Any:
         return frozen(plain, self.rule.dtype) if isinstance(plain, tuple) else plain

@@ -19,7 +19,7 @@ from ecs_physics.kernel.tables import Row, Span, at, scratch
 
 _MOST_ARGUMENTS = 8
 _FASTCALL = 0x80  # METH_FASTCALL
-_CONTENT = bytes.__basicsize__ - 1  # where a `bytes` keeps its content
+CONTENT = bytes.__basicsize__ - 1  # where a `bytes` keeps its content
 
 
 class _Target(Row):
@@ -49,7 +49,7 @@ _new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_o
 @kernel
 def enter(bound: int, arguments: int, count: int) -> int:
     """The C function behind them all. It is bound to a `_Target` in a `bytes`."""
-    target, given = at(bound + _CONTENT, _Target), scratch(_Arguments).items
+    target, given = at(bound + CONTENT, _Target), scratch(_Arguments).items
     python = target.python
     for index in range(count):
         argument = peek(arguments + 8 * index)

@@ -28,6 +28,7 @@ class Python(Row):
     """Addresses: of C functions, and of objects that live as long as the interpreter."""
 
     PyBool_FromLong: Long
+    PyBytes_FromStringAndSize: Long
     PyErr_Occurred: Long
     PyErr_SetNone: Long
     PyFloat_FromDouble: Long

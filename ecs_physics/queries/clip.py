@@ -21,10 +21,6 @@ from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.views import WorldView
 from ecs_physics.geometry.shapes.descriptions import (
-    Box,
-    Capsule,
-    Cone,
-    Cylinder,
     Plane,
     Shape,
     ShapeRule,
@@ -34,10 +30,10 @@ from ecs_physics.geometry.shapes.descriptions import (
 )
 from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, length
-from ecs_physics.kernel.tables import address_of
-from ecs_physics.queries.quick import EVERYTHING, LONGEST_SWEEP, SHORTEST_RAY, packed_filter, quick_ray, quick_sweep
+from ecs_physics.queries.quick import LONGEST_SWEEP, SHORTEST_RAY, quick_ray
 from ecs_physics.queries.results import Deferred, Hit, Hits, Touch, Trace
 from ecs_physics.queries.searcher import Filter, Ray, Searcher
+from ecs_physics.queries.short import ShortQueries
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import (
     FLAG,
@@ -53,7 +49,6 @@ from ecs_physics.validation.checks import (
 T = TypeVar("T")
 Mask = int | Iterable[str]
 Ignore = Entity | str | int | Iterable[Entity | str | int] | None
-_CONVEX = frozenset((Box, Capsule, Cone, Cylinder, Sphere))  # and quick to hash
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
 _EVERYTHING = Filter(ALL, (), areas=False, static=True)
 _POINT = Sphere(checks.LENGTH.low)
@@ -97,9 +92,9 @@ class Clip(WorldView):
 
     def __init__(self, store: Store) -> None:
         self._store, self._searcher = store, Searcher(store)
-        self._quick_address = address_of(self._searcher.entries)
         self._waiting: list[tuple[Deferred[Any], Callable[[], Any]]] = []
         self._deferring: set[int] = set()  # the threads that are inside `defer`
+        self._short = ShortQueries(store, self._searcher, self._deferring)
 
     def translation(
         self,
@@ -114,14 +109,9 @@ class Clip(WorldView):
         static: bool = True,
     ) -> Trace:
         """Move a shape in a straight line from `start` to `end` (metres) until it hits something."""
-        store, sought = self._store, self._plain_filter(mask, ignore, areas, static)
-        if sought >= 0 and quick_sweep.address and type(shape) in _CONVEX and shape in store.library._rows:
-            row = store.library.borrow(shape)
-            if found := quick_sweep.call(self._quick_address, sought, row, start, end, rotation):
-                identity, fraction, position, turn, point, normal, part, start_solid = found
-                if not identity:
-                    return Trace(1.0, position, turn, None, None, None, None, False)
-                return Trace(fraction, position, turn, store.entity(identity), point, normal, part, start_solid)
+        sought = self._short.sought(mask, ignore, areas, static)
+        if trace := self._short.trace(sought, shape, start, end, rotation, None):
+            return trace
         parsed, pose = _placed(shape, start, rotation, "start")
         chosen = self._filter(mask, ignore, areas, static)
         return self._submit(self._searcher.trace, chosen, parsed, pose, _travel(pose, end), ZERO, ZERO)
@@ -141,10 +131,13 @@ class Clip(WorldView):
         static: bool = True,
     ) -> Trace:
         """Swing a shape by `angle` radians about an `axis` through `point` until it hits something."""
+        (x, y, z), angle = _AXIS.check(axis, "axis"), _ANGLE.check(angle, "angle")
+        sought = self._short.sought(mask, ignore, areas, static) if abs(angle) <= math.tau else None
+        turning = (x * angle, y * angle, z * angle), point
+        if trace := self._short.trace(sought, shape, position, position, rotation, turning):
+            return trace
         parsed, pose = _placed(shape, position, rotation)
-        pivot = Vec3(*POSITION.check(point, "point"))
-        way = Vec3(*_AXIS.check(axis, "axis"))
-        angle = _ANGLE.check(angle, "angle")
+        pivot, way = Vec3(*POSITION.check(point, "point")), Vec3(x, y, z)
         _check_sweep(length(pose.position - pivot) * min(abs(angle), math.tau))
         return self._submit(self._swing, self._filter(mask, ignore, areas, static), parsed, pose, pivot, way, angle)
 
@@ -162,6 +155,9 @@ class Clip(WorldView):
         static: bool = True,
     ) -> Trace:
         """Move a shape from `start` to `end` while it turns about its own origin by the rotation vector `turn`."""
+        sought = self._short.sought(mask, ignore, areas, static)
+        if trace := self._short.trace(sought, shape, start, end, rotation, (turn, start)):
+            return trace
         parsed, pose = _placed(shape, start, rotation, "start")
         if length(spin := Vec3(*checks.RATE.check(turn, "turn"))) > math.tau * (1 + 1e-9):
             raise BadValueError(f"must be at most a whole turn, not {length(spin):g} radians", "turn")
@@ -181,6 +177,9 @@ class Clip(WorldView):
         static: bool = True,
     ) -> list[Touch]:
         """The points at which a shape overlaps anything, or is within `margin` metres of it; the deepest first."""
+        sought = self._short.sought(mask, ignore, areas, static)
+        if (touches := self._short.touches(sought, shape, position, rotation, margin)) is not None:
+            return touches
         placed, margin = _placed(shape, position, rotation), checks.AMOUNT.check(margin, "margin")
         return self._submit(self._searcher.touches, self._filter(mask, ignore, areas, static), *placed, margin)
 
@@ -196,6 +195,9 @@ class Clip(WorldView):
         static: bool = True,
     ) -> list[Entity]:
         """The entities that a shape overlaps, in the order of their ids."""
+        sought = self._short.sought(mask, ignore, areas, static)
+        if (entities := self._short.overlaps(sought, shape, position, rotation)) is not None:
+            return entities
         return self._submit(
             self._searcher.overlaps, self._filter(mask, ignore, areas, static), *_placed(shape, position, rotation)
         )
@@ -212,10 +214,11 @@ class Clip(WorldView):
         static: bool = True,
     ) -> int:
         """The union of the layers, within `mask`, of all that is at a point or overlaps a shape. Meshes are hollow."""
-        if isinstance(point_or_shape, Shape | Mapping):
-            placed = _placed(point_or_shape, position, rotation)
-        else:
-            placed = _placed(_POINT, point_or_shape, _UPRIGHT, "point")
+        is_shape = not isinstance(point_or_shape, tuple | np.ndarray) and isinstance(point_or_shape, Shape | Mapping)
+        given: Any = (point_or_shape, position, rotation) if is_shape else (_POINT, point_or_shape, _UPRIGHT)
+        if (layers := self._short.layers(self._short.sought(mask, ignore, areas, static), *given)) is not None:
+            return layers
+        placed = _placed(*given) if is_shape else _placed(_POINT, given[1], _UPRIGHT, "point")
         return self._submit(self._layers_in, self._filter(mask, ignore, areas, static), *placed)
 
     def defer(self, query: Callable[..., T] | str, *arguments: Any, **keywords: Any) -> Deferred[T]:
@@ -247,19 +250,6 @@ class Clip(WorldView):
         waiting, self._waiting = self._waiting, []
         for deferred, run in waiting:
             deferred._answers.append(run())
-
-    def _plain_filter(self, mask: Mask, ignore: Ignore, areas: bool, static: bool) -> int:
-        """As one number for the direct kernels, or -1 if the query has to take the long way."""
-        store = self._store
-        if self._deferring or (store.stepping and store.moment != self._searcher.moment):
-            return -1
-        if mask is ALL and ignore is None and areas is False and static is True:
-            return EVERYTHING
-        if type(mask) is not int or not 0 <= mask <= ALL or not (type(areas) is type(static) is bool):
-            return -1
-        if ignore is None or (type(ignore) is Entity and ignore._owner is store and ignore._slot):
-            return packed_filter(mask, ignore._slot if ignore else 0, areas, static)
-        return -1
 
     def _filter(self, mask: Mask, ignore: Ignore, areas: bool, static: bool) -> Filter:
         if mask is ALL and ignore is None and areas is False and static is True:
@@ -317,9 +307,9 @@ class Rays:
     ) -> Hit | None:
         """The nearest hit within `max_distance` metres, or `None`. The direction may have any length but 0."""
         clip = self._clip
-        sought = clip._plain_filter(mask, ignore, areas, static)
-        if sought >= 0 and quick_ray.address:
-            if found := quick_ray.call(clip._quick_address, sought, origin, direction, max_distance):
+        sought = clip._short.sought(mask, ignore, areas, static)
+        if sought is not None and quick_ray.address:
+            if found := quick_ray.call(clip._short.entries, sought, origin, direction, max_distance, 0):
                 identity, distance, point, normal, part = found
                 return Hit(clip._store.entity(identity), distance, point, normal, part)
             if found is not None:
@@ -340,6 +330,9 @@ class Rays:
     ) -> list[Hit]:
         """The nearest hit on each entity along the ray, nearest first."""
         clip = self._clip
+        hits = clip._short.all_hits(clip._short.sought(mask, ignore, areas, static), origin, direction, max_distance)
+        if hits is not None:
+            return hits
         return clip._submit(
             clip._searcher.all_hits, clip._filter(mask, ignore, areas, static), _ray(origin, direction, max_distance)
         )

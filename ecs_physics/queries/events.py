@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.store import Store
+from ecs_physics.queries.results import maker_of
 from ecs_physics.validation.checks import Array, Choice, frozen
 
 
@@ -49,6 +50,9 @@ class Event:
     """From `a` to `b`. Zero for an area."""
     impulse: float
     """Along the normal during that step, in N s. 0 unless a contact begins."""
+
+
+_new_event = maker_of(Event)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,23 +103,24 @@ class EventLog:
         if sys.getrefcount(self._events) > sys.getrefcount(self._unshared):  # a list that a user kept must not change
             self._events = self._events[: self._final]
         self._events[self._final :] = new
-        self._final += sum(event.step <= store.step_count for event in new)
+        finished = store.step_count
+        self._final += sum([event.step <= finished for event in new])
         self._made, self._moment = rows.count, store.moment
         return self._events
 
 
 def read_events(store: Store, first: int = 0) -> list[Event]:
-    def entity(identity: int) -> Entity:
-        return store.departing.get(identity) or store.departed.get(identity) or store.entity(identity)
-
     rows = store.state.events.used[first:]
-    columns = (rows[name].tolist() for name in ("kind", "a", "b", "step", "impulse"))
-    return [
-        Event(_KINDS[kind], entity(a), entity(b) if b else None, step, point, normal, impulse)
-        for kind, a, b, step, impulse, point, normal in zip(
-            *columns, frozen(rows["point"]), frozen(rows["normal"]), strict=True
-        )
-    ]
+    kinds, firsts, seconds, steps, impulses = [rows[name].tolist() for name in ("kind", "a", "b", "step", "impulse")]
+    handles, departing, departed = store.handles, store.departing, store.departed
+    entities: dict[int, Entity | None] = {
+        each: handles.get(each) or departing.get(each) or departed.get(each) or store.entity(each)
+        for each in {*firsts, *seconds}
+        if each
+    }
+    pairs = map(entities.get, firsts), map(entities.get, seconds)
+    places = frozen(rows["point"]), frozen(rows["normal"])
+    return list(map(_new_event, map(_KINDS.__getitem__, kinds), *pairs, steps, *places, impulses))
 
 
 def count_events(store: Store) -> dict[str, int]:

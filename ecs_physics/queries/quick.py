@@ -1,5 +1,6 @@
-"""One ray or one straight sweep, with nothing but a kernel's own stack: for direct calls and for compiled systems."""
+"""One ray, sweep or overlap, with nothing but a kernel's own stack: for direct calls and for compiled systems."""
 
+import math
 from typing import Annotated
 
 from ecs_physics.components.collider import ALL
@@ -10,13 +11,14 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import is_set, minimum
 from ecs_physics.kernel.layouts import Long
-from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, length, squared
+from ecs_physics.kernel.maths import HUGE, IDENTITY, ZERO, Pose, Vec3, length, squared
 from ecs_physics.kernel.objects import (
     Numbers,
     Object,
     Python,
     as_real,
     as_vector,
+    class_of,
     new_flag,
     new_quaternion,
     new_real,
@@ -26,13 +28,15 @@ from ecs_physics.kernel.objects import (
     quaternion_in,
     read_reals,
 )
-from ecs_physics.kernel.tables import Row, Span, address_of, at, scratch
+from ecs_physics.kernel.tables import Row, Span, address_of, at, push, scratch
 from ecs_physics.queries.search import Found, Search
-from ecs_physics.validation.checks import FARTHEST
+from ecs_physics.validation.checks import AMOUNT, FARTHEST, NOTHING
 
 LONGEST_SWEEP = 1e6
 SHORTEST_RAY = 1e-150  # the length of a direction
-_FEW_TOUCHES = 64
+MOST_IGNORED = 16
+_FEW_TOUCHES = 256
+_WHOLE_TURN, _WIDEST_MARGIN = math.tau, float(AMOUNT.high)
 
 
 class Entries(Row):
@@ -47,6 +51,17 @@ class Entries(Row):
 
 class _Touches(Row):
     items: Annotated[Span[Found], _FEW_TOUCHES]
+
+
+class _Ignored(Row):
+    items: Annotated[Span[int], MOST_IGNORED]
+
+
+class _Room(Row):
+    """For the tables of a search that is on the stack."""
+
+    found: _Touches
+    ignored: _Ignored
 
 
 @helper
@@ -67,37 +82,84 @@ def _set_filter(search: Search, packed: int) -> None:
 @helper
 def shoot(entries: Entries, search: Search, packed: int, origin: Vec3, direction: Vec3, reach: float) -> int:
     _set_filter(search, packed)
+    return _shoot(entries, search, origin, direction, reach, 0)
+
+
+@helper
+def _shoot(entries: Entries, search: Search, origin: Vec3, direction: Vec3, reach: float, every: int) -> int:
     ray = search.ray
     ray.origin, ray.direction = origin, direction
     ray.distance, ray.normal, ray.part = minimum(reach, HUGE), ZERO, 0
-    return call(entries.cast_ray, entries.state, search, 0)
+    return call(entries.cast_ray, entries.state, search, every)
 
 
 @helper
 def sweep(entries: Entries, search: Search, packed: int, shape: int, start: Pose, travel: Vec3) -> int:
     """The caller has given `search.found` its memory."""
     _set_filter(search, packed)
+    return _sweep(entries, search, shape, start, travel, ZERO, ZERO)
+
+
+@helper
+def _sweep(entries: Entries, search: Search, shape: int, start: Pose, travel: Vec3, turn: Vec3, pivot: Vec3) -> int:
     search.shape, search.pose = shape, start
-    search.cast.travel, search.cast.turn, search.cast.pivot = travel, ZERO, ZERO
+    search.cast.travel, search.cast.turn, search.cast.pivot = travel, turn, pivot
     return call(entries.sweep_shape, entries.state, search, entries.find_touches, entries.cast_shape)
 
 
 @helper
-def _is_indexed(state: State) -> bool:
+def _begin(python: Python, state: State, search: Search, room: _Room, sought: Object) -> bool:
+    """`sought` is a packed filter, or a tuple of one and more slots to ignore. False if the index is stale."""
+    count = call(python.PyTuple_Size, sought) - 1 if class_of(sought) == python.tuple_class else -1
+    _set_filter(
+        search, call(python.PyLong_AsLongLong, sought if count < 0 else call(python.PyTuple_GetItem, sought, 0))
+    )
+    search.ignored.address, search.ignored.capacity = address_of(room.ignored), MOST_IGNORED
+    search.found.address, search.found.capacity, search.found.count = address_of(room.found), _FEW_TOUCHES, 0
+    for index in range(count):
+        push(search.ignored, call(python.PyLong_AsLongLong, call(python.PyTuple_GetItem, sought, index + 1)))
     return not (state.underived.count or state.unindexed.count)
 
 
+@helper
+def _as_pose(python: Python, position: Object, rotation: Object) -> Pose:
+    """Its position is NaN unless both are plainly allowed."""
+    turn = scratch(Numbers)
+    if read_reals(python, rotation, 4, -FARTHEST, FARTHEST, turn) and normalise(turn):
+        return Pose(as_vector(python, position, FARTHEST), quaternion_in(turn))
+    return Pose(Vec3(math.nan, math.nan, math.nan), IDENTITY)
+
+
+@helper
+def _listed(python: Python, state: State, search: Search, whole: int) -> Object:
+    """For each that was found its id or, with `whole`, a tuple that sorts as `Searcher` does."""
+    made = call(python.PyTuple_New, search.found.count)
+    for index in range(search.found.count if made else 0):
+        found = search.found[index]
+        item = new_whole(python, state.entities[found.slot].id)
+        if whole:
+            distance, part = new_real(python, found.distance), new_whole(python, found.part)
+            point, normal = new_vector(python, found.point), new_vector(python, found.normal)
+            item = new_tuple(python, (distance, item, part, new_whole(python, index), point, normal))
+        call(python.PyTuple_SetItem, made, index, item)
+    return made if not call(python.PyErr_Occurred) else 0
+
+
 @direct
-def quick_ray(python: Python, entries: Entries, packed: int, origin: Object, way: Object, reach: Object) -> Object:
-    """False for a miss."""
+def quick_ray(
+    python: Python, entries: Entries, sought: Object, origin: Object, way: Object, reach: Object, every: int
+) -> Object:
+    """False for a miss. With `every`, all hits."""
     state, search = at(entries.state, State), scratch(Search)
     start, direction = as_vector(python, origin, FARTHEST), as_vector(python, way, FARTHEST)
     distance = as_real(python, reach)
     plain = is_set(start.x) and squared(direction) > 2.0 * SHORTEST_RAY * SHORTEST_RAY and distance >= 0.0
-    if not (plain and entries.cast_ray and _is_indexed(state)):
+    if not (plain and entries.cast_ray and _begin(python, state, search, scratch(_Room), sought)):
         return 0
-    if shoot(entries, search, packed, start, direction, distance):
+    if _shoot(entries, search, start, direction, distance, every):
         return 0
+    if every:
+        return _listed(python, state, search, 1)
     ray = search.ray
     if not ray.slot:
         return new_flag(python, False)
@@ -107,18 +169,41 @@ def quick_ray(python: Python, entries: Entries, packed: int, origin: Object, way
 
 
 @direct
-def quick_sweep(
-    python: Python, entries: Entries, packed: int, shape: int, start: Object, end: Object, rotation: Object
+def quick_touches(
+    python: Python, entries: Entries, sought: Object, shape: int, position: Object, rotation: Object, margin: Object
 ) -> Object:
-    """The id that it hit, or 0, and the rest of a `Trace`."""
-    state, search, turn = at(entries.state, State), scratch(Search), scratch(Numbers)
-    position = as_vector(python, start, FARTHEST)
-    travel = as_vector(python, end, FARTHEST) - position
-    plain = length(travel) <= LONGEST_SWEEP and read_reals(python, rotation, 4, -FARTHEST, FARTHEST, turn)
-    if not (plain and normalise(turn) and entries.sweep_shape and _is_indexed(state)):
+    """The contact points within a `margin`, or for `None` the ids of all that it overlaps."""
+    state, search, points = at(entries.state, State), scratch(Search), int(margin != python.none)
+    search.shape, search.pose = shape, _as_pose(python, position, rotation)
+    search.margin = as_real(python, margin) if points else 0.0
+    plain = is_set(search.pose.position.x) and (search.margin == 0.0 or NOTHING <= search.margin <= _WIDEST_MARGIN)
+    if not (plain and entries.find_touches and _begin(python, state, search, scratch(_Room), sought)):
         return 0
-    search.found.address, search.found.capacity = address_of(scratch(_Touches)), _FEW_TOUCHES
-    if sweep(entries, search, packed, shape, Pose(position, quaternion_in(turn)), travel):
+    return 0 if call(entries.find_touches, state, search, points) else _listed(python, state, search, points)
+
+
+@direct
+def quick_sweep(
+    python: Python,
+    entries: Entries,
+    sought: Object,
+    shape: int,
+    start: Object,
+    end: Object,
+    rotation: Object,
+    turning: Object,
+) -> Object:
+    """`turning` is `None`, or a rotation vector and a pivot. Gives the id that it hit, or 0, and the rest."""
+    state, search, pose = at(entries.state, State), scratch(Search), _as_pose(python, start, rotation)
+    travel, turn, pivot = as_vector(python, end, FARTHEST) - pose.position, ZERO, ZERO
+    if turning != python.none:
+        turn = as_vector(python, call(python.PyTuple_GetItem, turning, 0), _WHOLE_TURN)
+        pivot = as_vector(python, call(python.PyTuple_GetItem, turning, 1), FARTHEST)
+    swing = length(pose.position - pivot) * length(turn)
+    plain = length(travel) <= LONGEST_SWEEP and length(turn) <= _WHOLE_TURN and 2.0 * swing <= LONGEST_SWEEP
+    if not (plain and entries.sweep_shape and _begin(python, state, search, scratch(_Room), sought)):
+        return 0
+    if _sweep(entries, search, shape, pose, travel, turn, pivot):
         return 0
     cast, stop = search.cast, search.pose
     found = (

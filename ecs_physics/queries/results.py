@@ -1,6 +1,7 @@
 """What queries return. Lengths are in metres, and points and normals in world space."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields, make_dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -10,6 +11,16 @@ from ecs_physics.ecs.entity import Entity
 from ecs_physics.validation.checks import Array, frozen
 
 T = TypeVar("T")
+
+
+def maker_of(cls: type[T]) -> Callable[..., T]:
+    """For a frozen dataclass with slots. It fills a twin that is not frozen, which takes a third of the time."""
+
+    def freeze(made: Any) -> None:
+        made.__class__ = cls
+
+    names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
+    return make_dataclass(cls.__name__, names, namespace={"__post_init__": freeze}, eq=False, repr=False, slots=True)
 
 
 class Hit:
@@ -79,6 +90,9 @@ class Trace:
     part: int | None
     start_solid: bool
     """It began deep inside `entity`, and the fraction is 0."""
+
+
+new_touch, new_trace = maker_of(Touch), maker_of(Trace)
 
 
 class Deferred(Generic[T]):

@@ -21,7 +21,7 @@ from ecs_physics.kernel.tables import NO_ROOM, Table, address_of, grow_wanted, t
 from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.batches import CELLS, Batch, cast_shots, report_shots, sort_rays
 from ecs_physics.queries.index import index_bodies, index_strays
-from ecs_physics.queries.quick import Entries, quick_ray, quick_sweep
+from ecs_physics.queries.quick import Entries, quick_ray, quick_sweep, quick_touches
 from ecs_physics.queries.rays import cast_ray, cast_ray_for_user
 from ecs_physics.queries.results import Hit, Hits, Touch, Trace
 from ecs_physics.queries.shapes import cast_shape, find_touches, sweep_shape
@@ -33,6 +33,7 @@ KERNELS: tuple[Kernel[...], ...] = (
     sweep_shape,
     quick_ray,
     quick_sweep,
+    quick_touches,
     cast_ray,
     cast_shots,
     sort_rays,
@@ -68,7 +69,7 @@ class Searcher:
         self.lock = threading.Lock()
         self.moment = -1  # the store's, when the bodies that have left their bounds were last indexed
         self._filter: Filter | None = None
-        self._linked = 0, 0
+        self._linked = 0, 0, 0
         self._tables = [table for _, table in tables_in(self._batch)]
 
     def prepare(self, chosen: Filter, *kernels: Kernel[...]) -> None:
@@ -76,7 +77,7 @@ class Searcher:
         state, search = self.store.state, self.search
         if not all(kernel.address for kernel in kernels):
             load((*kernels, self.store.derive, index_bodies))
-        if self._linked != (cast_ray.address, sweep_shape.address):
+        if self._linked != (cast_ray.address, sweep_shape.address, find_touches.address):
             self._link()
         if state.underived.count or state.unindexed.count:
             self.store.settle()
@@ -98,7 +99,8 @@ class Searcher:
     def _link(self) -> None:
         entries = self.entries
         entries.find_touches, entries.cast_shape = find_touches.address, cast_shape.address
-        self._linked = entries.cast_ray, entries.sweep_shape = cast_ray.address, sweep_shape.address
+        entries.cast_ray, entries.sweep_shape = cast_ray.address, sweep_shape.address
+        self._linked = entries.cast_ray, entries.sweep_shape, entries.find_touches
 
     def for_compiled_code(self) -> NDArray[np.int64]:
         """What `jitted.raycast` needs: the addresses of its kernel and of the world."""
@@ -143,10 +145,10 @@ class Searcher:
 
     def all_hits(self, chosen: Filter, ray: Ray) -> list[Hit]:
         with self.lock:
-            self.prepare(chosen, cast_ray)
+            self.prepare(chosen, cast_ray, enter, quick_ray)
             found = self._in_order(self._found(cast_ray, True, ray))
         return [
-            Hit(self._entity(slot), distance, point, normal, part)
+            Hit(self._entity(slot), distance, frozen(point), frozen(normal), part)
             for slot, part, _, distance, point, normal in found.tolist()
         ]
 
@@ -198,7 +200,7 @@ class Searcher:
     def _touch(self, chosen: Filter, shape: Shape, pose: Pose, margin: float, points: bool) -> Any:
         self._place(shape, pose)
         self.search.margin = margin
-        self.prepare(chosen, find_touches)
+        self.prepare(chosen, find_touches, enter, quick_touches)
         return self._found(find_touches, points)
 
     def touches(self, chosen: Filter, shape: Shape, pose: Pose, margin: float) -> list[Touch]:
