@@ -121,7 +121,7 @@ def test_a_bad_assignment(field, value):
         ("crate.add(Collider(Plane()))", ValueError, "plane"),
         ("crate.add(Team('flag'))", ValueError, "descendants"),
         ("crate.remove(Transform)", ValueError, "every body has a Transform"),
-        ("crate.remove('collider')", TypeError, "not a physics component class"),
+        ("crate.remove(3)", TypeError, "not a physics component class"),
         ("world['floor'].remove(RigidBody)", ValueError, "has no RigidBody"),
         ("crate.transform.position[1] += 1", ValueError, "read-only"),
         ("crate.transform.postion = (1, 2, 3)", AttributeError, "postion"),
