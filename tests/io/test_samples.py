@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import ecs_physics as ep
-from tests.support import museum
+from tests.support import horde, museum
 from tests.support.invariants import check_world
 from tests.support.town import play
 
@@ -82,3 +82,19 @@ def test_a_saved_scene_with_values_beyond_their_ranges_opens_whole():
     assert world["rim"].velocity.linear[2] == -9677913.846164236
     world.step()
     assert world["ship"].transform.position[0] == pytest.approx(1_000_002_999, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["version_2.snapshot", "version_2.pickle", "version_1.scene.json"])
+def test_users_components_open_whole(name):
+    path, wanted = SAMPLES / "horde" / name, json.loads((SAMPLES / "horde" / "expected.json").read_text())
+    world = ep.load_scene(path) if path.suffix == ".json" else opened(path)
+    assert (horde.described(world), world.state_hash()) == (wanted["entities"], wanted["hash"])
+    assert isinstance(world["hat"].get("health"), horde.Health) == (path.suffix == ".pickle")
+    assert world["hat"].get(horde.Health).dead
+    world.step(10)
+    check_world(world)
+
+
+def test_pickles_of_users_components_and_stand_ins_open_whole():
+    health, brain = opened(SAMPLES / "horde" / "values.pickle")
+    assert (health.dead, brain.leader, brain.grid.tolist()) == (True, None, [[1, 2], [3, 4]])

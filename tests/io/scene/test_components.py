@@ -8,6 +8,7 @@ import pytest
 
 import ecs_physics as ep
 from tests.support.horde import CLASSES, Brain, Enemy, Health, build, changed, described
+from tests.support.invariants import check_world
 
 HEALTH = {"points": {"type": "float", "default": 100}, "knock": {"type": "vector", "default": [0, 0, 0]}}
 
@@ -176,3 +177,20 @@ def test_a_batch_varies_and_measures_them():
         workers=1,
     )
     assert [(row["error"], *row["measured"].values()) for row in rows] == [(None, n, [0, 4, 0], 5) for n in (2, 3)]
+
+
+@pytest.mark.parametrize("steps", [0, 1, 30])
+@pytest.mark.parametrize("scene", ["double_door", "car"])
+def test_a_running_world_with_parked_entities_loads_as_it_was(scene, steps, tmp_path):
+    world = ep.load_scene(scene)
+    world.step(20)
+    for entity in list(world)[1::4]:
+        entity.enabled = False
+    world.step(steps)
+    world.save_scene(tmp_path / "parked.json")
+    other = ep.load_scene(tmp_path / "parked.json")
+    assert [each.enabled for each in other] == [each.enabled for each in world]
+    assert other.bodies.positions.tolist() == world.bodies.positions.tolist()
+    assert steps == 0 or other.state_hash() == world.state_hash()
+    other.step(5)
+    check_world(other)
