@@ -18,6 +18,7 @@ from ecs_physics.ecs.vectors import Quaternion, Vector, from_quat, from_vec3, to
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.kernel import maths
 from ecs_physics.kernel.bytecode import meaning_of
+from ecs_physics.queries.events import EventKind
 from ecs_physics.schedule.compiled.primitives import to_float
 
 LINES = 1 << 12
@@ -99,13 +100,13 @@ class Capture:
         """Of all globals and attributes in their code."""
         self._view_of = view_of
         self._copies: dict[Any, FunctionType] = {}
-        self._function(function)
+        self.function(function)
 
     def place_of(self, site: int) -> tuple[CodeType, int]:
         code = self.functions[(site - 2) // LINES].__code__
         return code, lines_of(code)[(site - 2) % LINES]
 
-    def _function(self, function: FunctionType) -> FunctionType:
+    def function(self, function: FunctionType) -> FunctionType:
         if function in self._copies:
             return self._copies[function]
         code, scope = function.__code__, function.__globals__
@@ -118,22 +119,26 @@ class Capture:
         self.functions.append(copy)
         self.names |= meaning.names
         copy.__globals__.update(
-            {name: self._value(scope[name], meaning.names) for name in meaning.globals if name in scope}
+            {name: self.value(scope[name], meaning.names) for name in meaning.globals if name in scope}
         )
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             cell.cell_contents = (
-                Unusable(None) if original == CellType() else self._value(original.cell_contents, meaning.names)
+                Unusable(None) if original == CellType() else self.value(original.cell_contents, meaning.names)
             )
-        copy.__defaults__ = self._value(function.__defaults__, meaning.names)
+        copy.__defaults__ = self.value(function.__defaults__, meaning.names)
         copy.__kwdefaults__ = {
-            name: self._value(each, meaning.names) for name, each in (function.__kwdefaults__ or {}).items()
+            name: self.value(each, meaning.names) for name, each in (function.__kwdefaults__ or {}).items()
         }
         vars(copy)["texts"] = _texts(code)
         return copy
 
-    def _value(self, value: Any, names: frozenset[str], depth: int = 0) -> Any:
+    def value(self, value: Any, names: frozenset[str], depth: int = 0) -> Any:
         if isinstance(value, np.ndarray):
             return value.copy()
+        if isinstance(value, EventKind):
+            return value.value
+        if value is EventKind:
+            return self._namespace(value, names, depth)
         if isinstance(value, _PLAIN) or (isinstance(value, type) and issubclass(value, BaseException)):
             return value
         if isinstance(value, Vector | Quaternion):
@@ -158,7 +163,7 @@ class Capture:
         ):
             return value
         if inspect.isfunction(function := getattr(value, "py_func", value)):  # Numba's own are compiled afresh
-            return Unusable(value) if home.startswith(("ecs_physics.", "random")) else self._function(function)
+            return Unusable(value) if home.startswith(("ecs_physics.", "random")) else self.function(function)
         return self._namespace(value, names, depth)
 
     def _sequence(self, items: Any, names: frozenset[str], depth: int) -> Any:
@@ -169,7 +174,7 @@ class Capture:
                     return array
             except ValueError:
                 return Unusable(items)
-        values = [self._value(item, names, depth) for item in items]
+        values = [self.value(item, names, depth) for item in items]
         return type(items)._make(values) if hasattr(items, "_make") else tuple(values)
 
     def _namespace(self, value: Any, names: frozenset[str], depth: int) -> Any:
@@ -181,5 +186,5 @@ class Capture:
             if not name.startswith("__") and (
                 not isinstance(value, ModuleType) or name in vars(value) or name == "linalg"
             ):
-                vars(namespace)[name] = self._value(getattr(value, name, None), names, depth + 1)
+                vars(namespace)[name] = self.value(getattr(value, name, None), names, depth + 1)
         return namespace

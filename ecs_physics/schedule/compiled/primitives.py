@@ -40,6 +40,13 @@ class Deferred:
         return "deferred"
 
 
+class Constant:
+    """An attribute of a component's class, or a static method."""
+
+    def __init__(self, value: Any) -> None:
+        self.get = lambda owner: value
+
+
 class Refused:
     """A member that a system cannot use, and why."""
 

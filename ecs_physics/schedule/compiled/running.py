@@ -27,6 +27,7 @@ from ecs_physics.schedule.compiled.capturing import Capture
 from ecs_physics.schedule.compiled.declaring import Declaration
 from ecs_physics.schedule.compiled.fields import view_class, written_fields
 from ecs_physics.schedule.compiled.lookup import update_lookup
+from ecs_physics.schedule.compiled.methods import own_members
 from ecs_physics.schedule.compiled.rows import GRAIN, Draft, Run
 from ecs_physics.schedule.probes import STATE, Probe, probe_of
 from ecs_physics.schedule.quarantine import quarantine
@@ -43,9 +44,11 @@ class CompiledSystem:
         self.declared = None, None  # the `reads` and `writes` of `Scheduler.add`
         self.classes: list[type[Component]] = []
         """All that it names. A class's place here is its storage's."""
-        self._store, self._views = store, dict[type, Any]()
+        self._store, self._views = store, dict[tuple[type[Component], bool], Any]()
         self._capture = Capture(function, self._view)
-        self._kernel = kernel_for(self._capture, list(map(self._parameter, declaration.parameters)), self.classes)
+        parameters = list(map(self._parameter, declaration.parameters))
+        self._add_own_members()
+        self._kernel = kernel_for(self._capture, parameters, self.classes)
 
         names = self._capture.names
         self.reads_events = "events" in names
@@ -68,20 +71,27 @@ class CompiledSystem:
         storage = cls._storage(self._store)
         return storage.rows if isinstance(storage, Sparse) else storage
 
-    def _view(self, cls: type[Component]) -> Any:
-        if cls not in self._views:
+    def _view(self, cls: type[Component], writable: bool = False) -> Any:
+        if cls not in self.classes:
             self._store.adopt_members()
-            self._views[cls] = view_class(cls, self._rows(cls).data.dtype, len(self.classes), writable=False)
             self.classes.append(cls)
-        return self._views[cls]
+        if (cls, writable) not in self._views:
+            self._views[cls, writable] = view_class(cls, self._rows(cls).data.dtype, self.classes.index(cls), writable)
+        return self._views[cls, writable]
 
     def _parameter(self, given: type[Component] | str) -> Any:
-        if isinstance(given, str):
-            return given
-        view = self._view(given)
-        if given not in self.declaration.writes:
-            return view
-        return view_class(given, self._rows(given).data.dtype, self.classes.index(given), writable=True)
+        return given if isinstance(given, str) else self._view(given, given in self.declaration.writes)
+
+    def _add_own_members(self) -> None:
+        """Each that the code names may name more."""
+        done: set[tuple[Any, str]] = set()
+        while wanted := [
+            (key, name) for key in self._views for name in sorted(self._capture.names) if (key, name) not in done
+        ]:
+            done.update(wanted)
+            for (cls, writable), name in wanted:
+                for member in own_members(self._capture, cls, name, writable) if cls._is_users else ():
+                    setattr(self._views[cls, writable], *member)
 
     def _new_run(self) -> Run:
         store, run = self._store, Run.allocate()
@@ -100,7 +110,7 @@ class CompiledSystem:
             entry.rows, entry.stride, entry.bit = address_of(rows), rows.data.dtype.itemsize, cls._bit
             entry.index = address_of(storage.index) if isinstance(storage, Sparse) else 0
             entry.drafted = size if cls in self.declaration.writes else 0
-            entry.is_own = not any(field.edit for field in cls._fields.values())
+            entry.is_own = cls._is_users
             if entry.drafted:
                 size += entry.stride + -entry.stride % 8
                 for field in () if entry.is_own else written_fields(cls, rows.data.dtype):
@@ -176,11 +186,17 @@ class CompiledSystem:
             if not self.declaration.is_for_each_entity:
                 raise ValueError(f"the system {self.name!r} gave a force or an impulse that is not finite")
             quarantine(store, slots[invalid])
+        refusals = []  # the rows are committed, so one bad call must not cost the other entities theirs
         for match, written, command in leftovers:
-            if written:
-                self._assign(match, *self._written[written - 1], run.written[written - 1].drafted)
-            elif command:
-                self._call(world, ids.item(match), command)
+            try:
+                if written:
+                    self._assign(match, *self._written[written - 1], run.written[written - 1].drafted)
+                elif command:
+                    self._call(world, ids.item(match), command)
+            except Exception as error:
+                refusals.append(error)
+        if refusals:
+            raise refusals[0]
 
     def _draft(self, match: int) -> Draft:
         return Draft(self.run.drafts._items, match * self.run.draft_size)

@@ -179,7 +179,7 @@ def _packing(function: Any, result: types.Type, count: int, *, spreads: bool = F
         return cgutils.pack_array(builder, _floats(context, builder, signature.args[0], arguments[0], count))
 
 
-def _same(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
+def unchanged(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
     return arguments[0]
 
 
@@ -189,7 +189,7 @@ def _scalar(function: Any, result: types.Type, allowed: Any, noun: str) -> None:
             raise mistake(f"it needs {noun} here, not {describe(given)}")
         return result(result)
 
-    intrinsic(function, typing)(_same)
+    intrinsic(function, typing)(unchanged)
 
 
 def _entity_part(function: Any, member: int) -> None:
@@ -210,8 +210,8 @@ _packing(to_vec3, VEC3, 3)
 _packing(spread, VEC3, 3, spreads=True)
 _packing(primitives.to_point, VEC3, 3, optional=True)
 _packing(to_quat, QUAT, 4)
-intrinsic(from_vec3, lambda given: VECTOR(VEC3))(_same)
-intrinsic(from_quat, lambda given: QUATERNION(QUAT))(_same)
+intrinsic(from_vec3, lambda given: VECTOR(VEC3))(unchanged)
+intrinsic(from_quat, lambda given: QUATERNION(QUAT))(unchanged)
 _scalar(primitives.to_float, types.float64, types.Float | types.Integer, "a number")
 _scalar(primitives.to_int, types.int64, types.Integer, "a whole number")
 _scalar(primitives.to_flag, types.boolean, types.Boolean, "True or False")

@@ -32,14 +32,15 @@ from ecs_physics.schedule.compiled.compiler.kinds import (
     describe,
     intrinsic,
     mistake,
+    unchanged,
 )
-from ecs_physics.schedule.compiled.primitives import Deferred, Refused, ViewClass, to_id
+from ecs_physics.schedule.compiled.primitives import Constant, Deferred, Refused, ViewClass, to_id
 from ecs_physics.schedule.compiled.rows import Call, Run
 from ecs_physics.schedule.compiled.views import KindView, ShapeView
 from ecs_physics.validation.checks import suggestion
 
 _PARTS = {"_call": CALL, "_slot": types.int64, "_row": types.int64}
-_KINDS = [kind.value for kind in EventKind]
+_KINDS = tuple(kind.value for kind in EventKind)
 
 typeof_impl.register(ViewClass)(lambda cls, context: ClassType(cls))
 lower_constant(ClassType)(lambda context, builder, kind, value: context.get_dummy_value())
@@ -101,6 +102,10 @@ def _member(kind: ViewType, name: str) -> Any:
     return member
 
 
+def _getter(member: Any) -> Any:
+    return member.fget if isinstance(member, property) else member.get if isinstance(member, Constant) else None
+
+
 @infer_getattr
 class _ViewMembers(AttributeTemplate):
     key = ViewType
@@ -111,14 +116,31 @@ class _ViewMembers(AttributeTemplate):
         member = _member(kind, name)
         if isinstance(member, Deferred):
             return deferred_method(name, member.like, kind)
-        return result_of(member.fget, kind) if isinstance(member, property) else callable_type(member, kind)
+        return result_of(_getter(member), kind) if _getter(member) else callable_type(member, kind)
 
 
 @lower_getattr_generic(ViewType)
 def _read_member(context: Any, builder: ir.IRBuilder, kind: ViewType, value: ir.Value, name: str) -> ir.Value:
     if name in _PARTS:
         return builder.extract_value(value, list(_PARTS).index(name))
-    return invoke(context, builder, _member(kind, name).fget, [kind], [value])
+    return invoke(context, builder, _getter(_member(kind, name)), [kind], [value])
+
+
+@infer_getattr
+class _ClassMembers(AttributeTemplate):
+    key = ClassType
+
+    def generic_resolve(self, kind: ClassType, name: str) -> types.Type | None:
+        if name == "__call__":  # Numba asks before each call
+            return None
+        if not isinstance(member := vars(kind.cls).get(name), Constant):
+            raise mistake(f"{kind} has no constant or static method {name!r}")
+        return result_of(member.get, kind)
+
+
+@lower_getattr_generic(ClassType)
+def _read_constant(context: Any, builder: ir.IRBuilder, kind: ClassType, value: ir.Value, name: str) -> ir.Value:
+    return invoke(context, builder, vars(kind.cls)[name].get, [kind], [value])
 
 
 @functools.cache
@@ -193,34 +215,50 @@ def _arithmetic(name: str, *operands: types.Type) -> Any:
 
 for _name in ("add", "sub", "mul", "truediv"):
     route(getattr(operator, _name), functools.partial(_arithmetic, _name))
+    route(getattr(operator, f"i{_name}"), functools.partial(_arithmetic, _name))
 route(operator.neg, functools.partial(_arithmetic, "neg"))
 
 
 @functools.cache
-def _comparing(code: int | None, equal: bool, swapped: bool) -> Any:
-    """Two entities, or with a `code` an event's kind and a string."""
+def _same_entity(equal: bool) -> Any:
+    return lambda first, second: (to_id(first) == to_id(second)) == equal
+
+
+@functools.cache
+def _same_kind(code: int | None, equal: bool) -> Any:
+    """Without a `code`, the string is known only as the system runs."""
     if code is None:
-        return lambda first, second: (to_id(first) == to_id(second)) == equal
-    return (
-        (lambda text, kind: (kind._row == code) == equal)
-        if swapped
-        else lambda kind, text: (kind._row == code) == equal
-    )
+        return lambda kind, text: (_KINDS[kind._row] == text) == equal
+    return lambda kind, text: (kind._row == code) == equal
+
+
+def _code_of(text: types.Type) -> int | None:
+    if not isinstance(text, types.StringLiteral):
+        return None
+    if text.literal_value not in _KINDS:
+        raise mistake(f"no event is of the kind {text.literal_value!r}{suggestion(text.literal_value, _KINDS)}")
+    return _KINDS.index(text.literal_value)
+
+
+def _is_kind(kind: types.Type) -> bool:
+    return getattr(kind, "cls", None) is KindView
 
 
 def _comparison(equal: bool, first: types.Type, second: types.Type) -> Any:
-    if ENTITY in (bare(first), bare(second)) and types.none not in (first, second):
-        return _comparing(None, equal, False), (first, second)
-    for swapped, (kind, text) in enumerate([(first, second), (second, first)]):
-        if getattr(kind, "cls", None) is KindView and isinstance(text, types.StringLiteral):
-            if text.literal_value not in _KINDS:
-                raise mistake(f"no event is of the kind {text.literal_value!r}{suggestion(text.literal_value, _KINDS)}")
-            return _comparing(_KINDS.index(text.literal_value), equal, bool(swapped)), (first, second)
+    if ENTITY in (bare(first), bare(second)):
+        return _same_entity(equal), (first, second)
+    if _is_kind(first) and types.unliteral(second) == types.unicode_type:
+        return _same_kind(_code_of(second), equal), (first, second)
     return None
+
+
+def _has_kind(texts: Any, kind: Any) -> bool:
+    return _KINDS[kind._row] in texts
 
 
 route(operator.eq, functools.partial(_comparison, True))
 route(operator.ne, functools.partial(_comparison, False))
+route(operator.contains, lambda texts, kind: (_has_kind, (texts, kind)) if _is_kind(kind) else None)
 
 
 def _count(items: Any) -> int:
@@ -234,22 +272,37 @@ def _has_any(items: Any) -> bool:
     return items._first() != 0  # type: ignore[no-any-return]
 
 
-def _is_given(value: Any) -> bool:
-    return value is not None
+def truth(value: Any) -> bool:
+    """In place of `bool`, which in Numba takes a value that may be `None` for one that is not."""
+    raise NotImplementedError
+
+
+def falsehood(value: Any) -> bool:
+    return not truth(value)
+
+
+def _is_given_and_true(value: Any) -> bool:
+    return value is not None and truth(_unwrapped(value))
+
+
+def _unwrapped(value: Any) -> Any:
+    raise NotImplementedError
+
+
+def _always(value: Any) -> bool:
+    return True
+
+
+def _as_numba_has_it(value: Any) -> bool:
+    return bool(value)
 
 
 def _truth(kind: types.Type) -> Any:
-    if isinstance(kind, ListType):
-        return _has_any, (kind,)
-    return (_is_given, (kind,)) if isinstance(bare(kind), ViewType | types.BaseNamedTuple) else None
-
-
-def _falsehood(kind: types.Type) -> Any:
-    return _truth(kind) and (_is_false, (kind,))
-
-
-def _is_false(value: Any) -> bool:
-    return not bool(value)
+    if isinstance(kind, types.Optional):
+        return _is_given_and_true, (kind,)
+    if isinstance(kind, ViewType | types.BaseNamedTuple):
+        return _has_any if isinstance(kind, ListType) else _always, (kind,)
+    return _as_numba_has_it, (kind,)
 
 
 def _subscript(name: str, target: types.Type, *rest: types.Type) -> Any:
@@ -260,8 +313,9 @@ def _subscript(name: str, target: types.Type, *rest: types.Type) -> Any:
     return (_member(target, name), (target, *rest)) if isinstance(target, ListType) else None
 
 
-route(bool, _truth)
-route(operator.not_, _falsehood)
+route(truth, _truth)
+make_callable(falsehood)
+intrinsic(_unwrapped, lambda kind: bare(kind)(bare(kind)))(unchanged)
 route(len, functools.partial(_subscript, "__len__"))
 route(operator.getitem, functools.partial(_subscript, "__getitem__"))
 route(operator.setitem, functools.partial(_subscript, "__setitem__"))

@@ -2,13 +2,14 @@
 
 import bisect
 import functools
+import operator
 import re
 from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, compiler, errors, lowering, typed_passes, types, untyped_passes
+from numba.core import cgutils, compiler, errors, interpreter, lowering, typed_passes, types, untyped_passes
 from numba.core import ir as numba_ir
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
@@ -23,7 +24,7 @@ from ecs_physics.schedule.compiled.capturing import LINES, Capture, lines_of
 from ecs_physics.schedule.compiled.compiler.deferring import COMPILING
 from ecs_physics.schedule.compiled.compiler.functions import COMPILERS, compiled, invoke, make_callable, result_of
 from ecs_physics.schedule.compiled.compiler.kinds import CALL, CLOSE, OPEN, intrinsic, mistake
-from ecs_physics.schedule.compiled.compiler.members import assigning
+from ecs_physics.schedule.compiled.compiler.members import assigning, falsehood, truth
 from ecs_physics.schedule.compiled.rows import Call, Draft
 from ecs_physics.validation.checks import BadTypeError
 
@@ -35,9 +36,25 @@ _ALLOCATES = "it needs memory of its own, as for a list, an array or a string; u
 _capturing: list[tuple[Capture, Sequence[Any]]] = []  # the system that is being compiled, and its arguments
 
 
+class _Interpreter(interpreter.Interpreter):
+    def _remove_unused_temporaries(self) -> None:
+        """Numba's would also remove the one that `:=` goes on to use."""
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Translate(untyped_passes.TranslateByteCode):
+    _name = "translate_with_temporaries"
+
+    def run_pass(self, state: Any) -> bool:
+        state.func_ir = _Interpreter(state.func_id).interpret(state.bc)
+        return True
+
+
 @register_pass(mutates_CFG=False, analysis_only=False)
-class _AssignByCalls(FunctionPass):
-    _name = "assign_by_calls"
+class _UseOwnForms(FunctionPass):
+    """Of assignments to attributes, and of tests of truth."""
+
+    _name = "use_own_forms"
 
     def __init__(self) -> None:
         super().__init__()
@@ -45,17 +62,25 @@ class _AssignByCalls(FunctionPass):
     def run_pass(self, state: Any) -> bool:
         for block in state.func_ir.blocks.values():
             block.body = [each for statement in block.body for each in self._rewritten(block.scope, statement)]
+        state.typingctx.refresh()  # an assignment may be new to it
         return True
 
     @staticmethod
     def _rewritten(scope: Any, statement: Any) -> list[Any]:
-        if not isinstance(statement, numba_ir.SetAttr):
-            return [statement]
-        where = statement.loc
-        function, result = scope.make_temp(where), scope.make_temp(where)
-        call = numba_ir.Expr.call(function, [statement.target, statement.value], (), where)
-        setter = numba_ir.Global("assign", assigning(statement.attr), where)
-        return [numba_ir.Assign(setter, function, where), numba_ir.Assign(call, result, where)]
+        where, value = statement.loc, getattr(statement, "value", None)
+
+        def calling(function: Any, arguments: list[Any], result: Any) -> list[Any]:
+            callee = scope.make_temp(where)
+            named = numba_ir.Assign(numba_ir.Global(function.__name__, function, where), callee, where)
+            return [named, numba_ir.Assign(numba_ir.Expr.call(callee, arguments, (), where), result, where)]
+
+        if isinstance(statement, numba_ir.SetAttr):
+            return calling(assigning(statement.attr), [statement.target, value], scope.make_temp(where))
+        if isinstance(value, numba_ir.Expr) and value.op == "unary" and value.fn is operator.not_:
+            return calling(falsehood, [value.value], statement.target)
+        if isinstance(value, numba_ir.Global) and value.value is bool:
+            statement.value = numba_ir.Global("truth", truth, where)
+        return [statement]
 
 
 class _Lower(lowering.Lower):
@@ -87,11 +112,12 @@ class _Lowering(typed_passes.BaseNativeLowering):
 class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[PassManager]:
         passes = PassManager("system")
+        own = {untyped_passes.TranslateByteCode: _Translate, typed_passes.NativeLowering: _Lowering}
         for each in pipeline.PASSES:
             if each is untyped_passes.GenericRewrites:
                 passes.add_pass(untyped_passes.InlineClosureLikes)
-                passes.add_pass(_AssignByCalls)
-            passes.add_pass(_Lowering if each is typed_passes.NativeLowering else each)
+                passes.add_pass(_UseOwnForms)
+            passes.add_pass(own.get(each, each))
         passes.finalize()
         return [passes]
 
@@ -172,5 +198,7 @@ def compile_system(kernel: Kernel[...], capture: Capture, arguments: Sequence[An
                 COMPILERS[function] = _compile_users
                 make_callable(function)
             return pipeline.compile_kernel(kernel.function, kernel.parameters, SYMBOL, _check_symbols)
+        except BadTypeError as refusal:
+            raise refusal.with_traceback(None) from None  # fifty frames of Numba's would bury it
         finally:
             _capturing.pop()
