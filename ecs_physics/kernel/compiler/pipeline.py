@@ -66,13 +66,14 @@ class _Pipeline(compiler.CompilerBase):
 
 
 def compile_with(
-    function: Callable[..., Any], kinds: tuple[types.Type, ...], pipeline: type, *, check_bounds: bool = False
+    function: Callable[..., Any], kinds: tuple[types.Type, ...], pipeline: type, *, checked: bool = False
 ) -> Any:
+    """With `checked`, a bad index and a division by zero raise, as in Python."""
     flags = compiler.Flags()
-    flags.boundscheck = check_bounds
+    flags.boundscheck = checked
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.nrt = False
-    flags.error_model = "numpy"
+    flags.error_model = "python" if checked else "numpy"
     flags.forceinline = function in INLINED
     typing, target = cpu_target.typing_context, cpu_target.target_context
     library = _Unlinked(target.codegen(), function.__qualname__)

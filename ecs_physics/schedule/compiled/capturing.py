@@ -7,6 +7,7 @@ other object becomes a namespace of the attributes that the code may use. The co
 import enum
 import inspect
 import math
+import random
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -24,6 +25,11 @@ from ecs_physics.schedule.compiled.primitives import to_float
 LINES = 1 << 12
 """A site is 2 + a function's number times this + the number of a line among those that have code."""
 _DEEPEST = 4  # namespaces within namespaces
+ALLOCATES = "it needs memory of its own, as for a list, an array or a string; use numbers, tuples and vectors"
+_NO_DICE = "random numbers would differ from run to run; draw them in Python, into a field"
+_DICE = random.Random, np.random.RandomState, np.random.Generator
+_MAKE_ARRAYS = np.zeros, np.ones, np.empty, np.full, np.arange, np.linspace, np.zeros_like, np.ones_like, np.empty_like
+_COMPILED_BY_NUMBA = "builtins", "math", "cmath", "numpy", "operator", "_operator"
 _PLAIN = (type(None), bool, int, float, str, np.generic, np.ndarray, np.ufunc, enum.Enum, enum.EnumType)
 
 
@@ -42,8 +48,8 @@ class QuaternionConstant(Quaternion):
 class Unusable:
     """Stands for what cannot be compiled. It is an error only if the code does use it."""
 
-    def __init__(self, value: Any) -> None:
-        self.kind = type(value).__name__
+    def __init__(self, value: Any, cause: str = "") -> None:
+        self.cause = cause or f"it uses a Python {type(value).__name__}, which a compiled system cannot"
 
 
 def new_vector(x: float = 0.0, y: float = 0.0, z: float = 0.0) -> Vector:
@@ -70,6 +76,7 @@ STAND_INS: dict[Any, Callable[..., Any]] = {
     Vector: new_vector,
     Quaternion: new_quaternion,
     np.array: as_vector,
+    np.asarray: as_vector,
     np.dot: Vector.dot,
     np.cross: Vector.cross,
     np.linalg.norm: Vector.length.fget,  # type: ignore[attr-defined]
@@ -153,17 +160,14 @@ class Capture:
         if stand_in := next((other for known, other in STAND_INS.items() if known is value), None):
             return stand_in
         home = getattr(value, "__module__", None) or getattr(value, "__name__", "")
-        if callable(value) and home.partition(".")[0] in (
-            "builtins",
-            "math",
-            "cmath",
-            "numpy",
-            "operator",
-            "_operator",
-        ):
+        if home == "random" or home.startswith("numpy.random") or isinstance(getattr(value, "__self__", None), _DICE):
+            return Unusable(value, _NO_DICE)
+        if any(value is each for each in _MAKE_ARRAYS):
+            return Unusable(value, ALLOCATES)
+        if callable(value) and home.partition(".")[0] in _COMPILED_BY_NUMBA:
             return value
         if inspect.isfunction(function := getattr(value, "py_func", value)):  # Numba's own are compiled afresh
-            return Unusable(value) if home.startswith(("ecs_physics.", "random")) else self.function(function)
+            return Unusable(value) if home.startswith("ecs_physics.") else self.function(function)
         return self._namespace(value, names, depth)
 
     def _sequence(self, items: Any, names: frozenset[str], depth: int) -> Any:

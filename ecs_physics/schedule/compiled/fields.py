@@ -18,12 +18,14 @@ from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.places import FLAG, INT32, INT64, REALS, FlagRow, Int32Row, Int64Row, normalise
 from ecs_physics.ecs.references import Reference
+from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.vectors import Vector, from_quat, from_vec3, to_quat, to_vec3
 from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import absolute, is_set
 from ecs_physics.kernel.maths import Vec3, largest, squared
 from ecs_physics.kernel.objects import Numbers, quaternion_in, vector_in
+from ecs_physics.kernel.sparse import Sparse
 from ecs_physics.kernel.tables import address_of, at, scratch
 from ecs_physics.queries.readouts import READOUTS, Reading
 from ecs_physics.schedule.compiled.primitives import (
@@ -267,16 +269,24 @@ def _accessors(field: Field[Any], dtype: np.dtype[Any], label: str, writable: bo
     return _number(_ELEMENTS[column.name], offset, low, high, label)
 
 
-def written_fields(cls: type[Component], dtype: np.dtype[Any]) -> list[Field[Any]]:
-    """Those that a system with the class in its `writes` may assign."""
-    plain = (field for field in cls._fields.values() if type(field).write is Field.write)
-    return [field for field in plain if _accessors(field, dtype, "", True)]
+def rows_of(store: Store, cls: type[Component]) -> Any:
+    storage = cls._storage(store)
+    return storage.rows if isinstance(storage, Sparse) else storage
 
 
-def view_class(cls: type[Component], dtype: np.dtype[Any], number: int, writable: bool) -> Any:
-    """`dtype` is that of its rows, and `number` its place among the system's storages."""
+def written_fields(store: Store, cls: type[Component]) -> list[Field[Any]]:
+    """Those that a system with the class in its `writes` may assign. The engine's are committed through places."""
+    dtype = rows_of(store, cls).data.dtype
+    plain = [field for field in cls._fields.values() if type(field).write is Field.write]
+    return [
+        field for field in plain if _accessors(field, dtype, "", True) and (cls._is_users or store.places.row(field))
+    ]
+
+
+def view_class(store: Store, cls: type[Component], number: int, writable: bool) -> Any:
+    """`number` is its place among the system's storages."""
     members: dict[str, Any] = {"_label": cls.__name__, "_number": number}
-    assignable = written_fields(cls, dtype)
+    dtype, assignable = rows_of(store, cls).data.dtype, written_fields(store, cls)
     for name in (name for name in dir(cls) if not name.startswith("_")):
         member, label = inspect.getattr_static(cls, name), f"{cls.__name__}.{name}"
         field, readout = cls._fields.get(name), READOUTS.get((cls, name))
@@ -290,6 +300,7 @@ def view_class(cls: type[Component], dtype: np.dtype[Any], number: int, writable
             members[name] = Deferred(member)
         else:
             members[name] = Refused(f"{label} is only for Python; a compiled system cannot use it")
-        if accessors and field in assignable:
-            members[f"_set_{name}"] = accessors[1] if writable else Refused(_read_only(label))
+        if field:
+            setter = accessors[1] if accessors and field in assignable else Deferred()
+            members[f"_set_{name}"] = setter if writable else Refused(_read_only(label))
     return ViewClass(cls.__name__, (View,), members | _SPECIAL.get(cls, {}))

@@ -44,7 +44,7 @@ class Constant:
     """An attribute of a component's class, or a static method."""
 
     def __init__(self, value: Any) -> None:
-        self.get = lambda owner: value
+        self.value = value
 
 
 class Refused:

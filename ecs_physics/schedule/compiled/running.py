@@ -25,7 +25,7 @@ from ecs_physics.schedule.compiled import passes
 from ecs_physics.schedule.compiled.building import kernel_for, source_line
 from ecs_physics.schedule.compiled.capturing import Capture
 from ecs_physics.schedule.compiled.declaring import Declaration
-from ecs_physics.schedule.compiled.fields import view_class, written_fields
+from ecs_physics.schedule.compiled.fields import rows_of, view_class, written_fields
 from ecs_physics.schedule.compiled.lookup import update_lookup
 from ecs_physics.schedule.compiled.methods import own_members
 from ecs_physics.schedule.compiled.rows import GRAIN, Draft, Run
@@ -67,16 +67,12 @@ class CompiledSystem:
         self.run = self._new_run()
         self.probe: Probe = probe_of(self.run, store.state)
 
-    def _rows(self, cls: type[Component]) -> Any:
-        storage = cls._storage(self._store)
-        return storage.rows if isinstance(storage, Sparse) else storage
-
     def _view(self, cls: type[Component], writable: bool = False) -> Any:
         if cls not in self.classes:
             self._store.adopt_members()
             self.classes.append(cls)
         if (cls, writable) not in self._views:
-            self._views[cls, writable] = view_class(cls, self._rows(cls).data.dtype, self.classes.index(cls), writable)
+            self._views[cls, writable] = view_class(self._store, cls, self.classes.index(cls), writable)
         return self._views[cls, writable]
 
     def _parameter(self, given: type[Component] | str) -> Any:
@@ -106,14 +102,14 @@ class CompiledSystem:
         run.storages.reserve(len(self.classes))
         run.storages.count, size = len(self.classes), passes.DRAFT_HEAD
         for number, cls in enumerate(self.classes):
-            storage, rows, entry = cls._storage(store), self._rows(cls), run.storages[number]
+            storage, rows, entry = cls._storage(store), rows_of(store, cls), run.storages[number]
             entry.rows, entry.stride, entry.bit = address_of(rows), rows.data.dtype.itemsize, cls._bit
             entry.index = address_of(storage.index) if isinstance(storage, Sparse) else 0
             entry.drafted = size if cls in self.declaration.writes else 0
             entry.is_own = cls._is_users
             if entry.drafted:
                 size += entry.stride + -entry.stride % 8
-                for field in () if entry.is_own else written_fields(cls, rows.data.dtype):
+                for field in () if entry.is_own else written_fields(store, cls):
                     if field.name in self._capture.names and (place := store.places.row(field)):
                         run.written.extend(
                             np.array([(address_of(place), entry.drafted + place.offset)], run.written.data.dtype)
@@ -220,7 +216,7 @@ class CompiledSystem:
 
     def _assign(self, match: int, cls: type[Component], field: Field[Any], offset: int) -> None:
         store, identity = self._store, self._ids.item(match)
-        column = self._rows(cls).data.dtype[field.name]
+        column = rows_of(store, cls).data.dtype[field.name]
         stored = np.frombuffer(self.run.drafts._items, column, 1, match * self.run.draft_size + offset)[0]
         try:
             value = field.decode(store, stored)
@@ -251,6 +247,9 @@ class CompiledSystem:
                 getattr(target, name)(*given, **named)
         except InputError as error:
             error.cause += f" ({self._whose(caller)})\n  {source_line(*self._capture.place_of(site))}"
+            raise
+        except Exception as error:
+            error.add_note(f"{self._whose(caller)}\n  {source_line(*self._capture.place_of(site))}")
             raise
 
     def _decode(self, form: list[Any], words: Iterator[int]) -> Any:

@@ -10,7 +10,7 @@ import ecs_physics as ep
 from tests.support.building import body, floor, weightless
 from tests.support.invariants import check_world
 
-BALL = ep.Sphere(0.5)
+BALL, CUBE = ep.Sphere(0.5), ep.Box((1, 1, 1))
 UP = ep.Vector(0, 1, 0)
 WEIGHTS = [0.5, 1.5, 2.5]
 
@@ -242,6 +242,7 @@ def tune(rigid: ep.RigidBody, collider: ep.Collider, health: Health):
     rigid.gravity_scale = 0.5
     collider.friction = 0.25
     collider.layer = 4
+    collider.shape, rigid.lock = CUBE, ("z",)
 
 
 def test_fields_that_the_engine_derives_from():
@@ -251,6 +252,7 @@ def test_fields_that_the_engine_derives_from():
     world.scheduler.add(tune)
     world.step(60)
     assert (ball.rigid_body.mass, ball.collider.friction, ball.collider.layer) == (8, 0.25, 4)
+    assert (ball.collider.shape, ball.rigid_body.lock) == (CUBE, ("z",))
     assert ball.velocity.linear[1] == pytest.approx(-9.81 / 2, rel=1e-4)
     ball.rigid_body.apply_impulse((8, 0, 0))
     assert ball.velocity.linear[0] == pytest.approx(1)

@@ -127,7 +127,7 @@ def recursive(stats: Stats):
         (in_place, "a Vector cannot be changed in place"),
         (by_name, "a Vector cannot be changed in place"),
         (undefined, "name 'nowhere' is not defined"),
-        (a_dict, "a Python dict, which a compiled system cannot use"),
+        (a_dict, "it uses a Python dict"),
         (a_list, "it needs memory of its own"),
         (an_array, "it needs memory of its own"),
         (a_text, "it needs memory of its own"),
@@ -177,7 +177,7 @@ def raises(stats: Stats):
         raise KeyError("too many")  # <-
 
 
-def asserts(stats: Stats):
+def divides(stats: Stats):
     stats.real = 5
     if stats.whole:
         stats.real = 1 // (stats.whole - 7)  # <-
@@ -200,7 +200,7 @@ def zero_ray(stats: Stats, world: ep.World):
         (beyond_a_field, IndexError, "Stats.pair: the index is out of range"),
         (uses_none, TypeError, "it used a value that is None"),
         (raises, KeyError, "too many"),
-        (asserts, ZeroDivisionError, "zero"),
+        (divides, ZeroDivisionError, "zero"),
         (negative_mass, ValueError, "RigidBody.mass: must be from"),
         (zero_ray, ValueError, "a direction that is not zero"),
     ],
@@ -248,6 +248,7 @@ def test_a_nan_quarantines_its_entity_and_reaches_nothing(how, after):
     world.step()
     assert [event.a for event in world.events if event.kind == "quarantined"] == [bad]
     assert [each.get(Stats).pair[0] for each in (good, bad)] == [1, 0]
+    world.step()
     assert np.isfinite(world.bodies.matrices()).all()
     check_world(world)
 

@@ -82,6 +82,8 @@ def route(operation: Any, choose: Callable[..., tuple[Any, Kinds] | None]) -> No
 
     @infer_global(operation)
     class _Typing(AbstractTemplate):
+        prefer_literal = True
+
         def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
             chosen = None if keywords else choose(*arguments)
             return chosen and result_of(chosen[0], *chosen[1])(*chosen[1])

@@ -1,11 +1,11 @@
 """Numba's types for views, vectors and the other values of a system, and the conversions between them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from llvmlite import ir
 from numba.core import cgutils, errors, types
-from numba.core.imputils import lower_cast, lower_constant
+from numba.core.imputils import lower_cast
 from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model, typeof_impl
@@ -80,17 +80,9 @@ typeof_impl.register(VectorConstant)(lambda value, context: VECTOR)
 typeof_impl.register(QuaternionConstant)(lambda value, context: QUATERNION)
 
 
-class UnusableType(types.Dummy):
-    pass
-
-
-register_model(UnusableType)(models.OpaqueModel)
-lower_constant(UnusableType)(lambda context, builder, kind, value: context.get_dummy_value())
-
-
 @typeof_impl.register(Unusable)
-def _type_unusable(value: Unusable, context: Any) -> types.Type:
-    return UnusableType(f"a Python {value.kind}, which a compiled system cannot use")
+def _refuse_unusable(value: Unusable, context: Any) -> NoReturn:
+    raise mistake(value.cause)
 
 
 def is_number(kind: types.Type) -> bool:

@@ -102,10 +102,6 @@ def _member(kind: ViewType, name: str) -> Any:
     return member
 
 
-def _getter(member: Any) -> Any:
-    return member.fget if isinstance(member, property) else member.get if isinstance(member, Constant) else None
-
-
 @infer_getattr
 class _ViewMembers(AttributeTemplate):
     key = ViewType
@@ -116,14 +112,18 @@ class _ViewMembers(AttributeTemplate):
         member = _member(kind, name)
         if isinstance(member, Deferred):
             return deferred_method(name, member.like, kind)
-        return result_of(_getter(member), kind) if _getter(member) else callable_type(member, kind)
+        if isinstance(member, Constant):
+            return self.context.resolve_value_type(member.value)
+        return result_of(member.fget, kind) if isinstance(member, property) else callable_type(member, kind)
 
 
 @lower_getattr_generic(ViewType)
 def _read_member(context: Any, builder: ir.IRBuilder, kind: ViewType, value: ir.Value, name: str) -> ir.Value:
     if name in _PARTS:
         return builder.extract_value(value, list(_PARTS).index(name))
-    return invoke(context, builder, _getter(_member(kind, name)), [kind], [value])
+    if isinstance(member := _member(kind, name), Constant):
+        return _read_constant(context, builder, kind, value, name)
+    return invoke(context, builder, member.fget, [kind], [value])
 
 
 @infer_getattr
@@ -135,12 +135,13 @@ class _ClassMembers(AttributeTemplate):
             return None
         if not isinstance(member := vars(kind.cls).get(name), Constant):
             raise mistake(f"{kind} has no constant or static method {name!r}")
-        return result_of(member.get, kind)
+        return self.context.resolve_value_type(member.value)
 
 
 @lower_getattr_generic(ClassType)
-def _read_constant(context: Any, builder: ir.IRBuilder, kind: ClassType, value: ir.Value, name: str) -> ir.Value:
-    return invoke(context, builder, vars(kind.cls)[name].get, [kind], [value])
+def _read_constant(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value, name: str) -> ir.Value:
+    constant = vars(kind.cls)[name].value
+    return context.get_constant_generic(builder, context.typing_context.resolve_value_type(constant), constant)
 
 
 @functools.cache
@@ -249,16 +250,21 @@ def _comparison(equal: bool, first: types.Type, second: types.Type) -> Any:
         return _same_entity(equal), (first, second)
     if _is_kind(first) and types.unliteral(second) == types.unicode_type:
         return _same_kind(_code_of(second), equal), (first, second)
+    if _is_kind(second) and types.unliteral(first) == types.unicode_type:
+        return _equal_swapped if equal else _unequal_swapped, (first, second)
     return None
 
 
-def _has_kind(texts: Any, kind: Any) -> bool:
-    return _KINDS[kind._row] in texts
+def _equal_swapped(text: str, kind: Any) -> bool:
+    return bool(kind == text)
+
+
+def _unequal_swapped(text: str, kind: Any) -> bool:
+    return bool(kind != text)
 
 
 route(operator.eq, functools.partial(_comparison, True))
 route(operator.ne, functools.partial(_comparison, False))
-route(operator.contains, lambda texts, kind: (_has_kind, (texts, kind)) if _is_kind(kind) else None)
 
 
 def _count(items: Any) -> int:

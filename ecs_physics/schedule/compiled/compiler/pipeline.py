@@ -20,7 +20,7 @@ from ecs_physics.kernel.jit import SYMBOL, Kernel
 from ecs_physics.kernel.tables import at
 from ecs_physics.schedule.compiled import primitives
 from ecs_physics.schedule.compiled.building import source_line
-from ecs_physics.schedule.compiled.capturing import LINES, Capture, lines_of
+from ecs_physics.schedule.compiled.capturing import ALLOCATES, LINES, Capture, lines_of
 from ecs_physics.schedule.compiled.compiler.deferring import COMPILING
 from ecs_physics.schedule.compiled.compiler.functions import COMPILERS, compiled, invoke, make_callable, result_of
 from ecs_physics.schedule.compiled.compiler.kinds import CALL, CLOSE, OPEN, intrinsic, mistake
@@ -32,7 +32,8 @@ _C_MATHS = re.compile(
     r"llvm\..*|mem(cpy|set|move|cmp)|(a?(sin|cos|tan)h?|atan2|hypot|exp(2|m1)?|log(2|10|1p)?|pow|cbrt|erfc?|fmod|"
     r"floor|ceil|trunc|round|rint|ldexp|copysign|nextafter|fabs|sqrt)f?"
 )
-_ALLOCATES = "it needs memory of its own, as for a list, an array or a string; use numbers, tuples and vectors"
+_COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError, NotImplementedError
+_PLAIN_TYPES = {r"Literal\[(\w+)\]\(.*?\)": r"\1", r"\b(int|float)64\b": r"\1", "unicode_type": "str"}
 _capturing: list[tuple[Capture, Sequence[Any]]] = []  # the system that is being compiled, and its arguments
 
 
@@ -92,9 +93,12 @@ class _Lower(lowering.Lower):
         site = COMPILING.site = 2 + _capturing[-1][0].functions.index(function) * LINES + line
         COMPILING.keywords = [name for name, _ in getattr(getattr(statement, "value", None), "_kws", {}).get("kws", ())]
         if isinstance(statement, numba_ir.Print):
-            raise mistake("a compiled system cannot print; call the function from Python to try it out")
+            raise _refusal(function, statement.loc.line, "it cannot print; call the function from Python to try it out")
         first, count = self.builder.block, len(self.function.blocks)
-        super().lower_inst(statement)
+        try:
+            super().lower_inst(statement)
+        except _COMPILE_ERRORS as error:
+            raise _refusal(function, statement.loc.line, _cause(error)) from None
         for block in () if isinstance(statement, numba_ir.Return) else (first, *self.function.blocks[count:]):
             if isinstance(leaving := block.terminator, ir.Ret):
                 builder = ir.IRBuilder(block)
@@ -127,7 +131,9 @@ def _cause(error: Exception) -> str:
     if marked := re.search(f"{OPEN}(.*?){CLOSE}", text, re.DOTALL):
         return marked[1]
     if "NRT" in text:
-        return _ALLOCATES
+        return ALLOCATES
+    for pattern, plain in _PLAIN_TYPES.items():
+        text = re.sub(pattern, plain, text)
     if unknown := re.search(
         r"No implementation of function .*?(\w+)(?: at 0x\w+)?'?>\) found for signature:\s+>>> \w*(.*)", text
     ):
@@ -151,8 +157,8 @@ def _compile_users(function: FunctionType, kinds: tuple[types.Type, ...]) -> Any
         raise mistake(f"{function.__name__} calls itself; write it as a loop")
     _entered.append(function)
     try:
-        return pipeline.compile_with(function, kinds, _Pipeline, check_bounds=True)
-    except (errors.NumbaError, errors.UnsupportedBytecodeError, NotImplementedError) as error:
+        return pipeline.compile_with(function, kinds, _Pipeline, checked=True)
+    except _COMPILE_ERRORS as error:
         raise _refusal(function, getattr(getattr(error, "loc", None), "line", None), _cause(error)) from None
     finally:
         _entered.pop()
@@ -185,7 +191,7 @@ def _attempt(context: Any, builder: ir.IRBuilder, signature: Any, values: Sequen
 def _check_symbols(needed: Sequence[str]) -> None:
     """A cached system is loaded without Numba, so it cannot call into that."""
     if foreign := [name for name in needed if not _C_MATHS.fullmatch(name)]:
-        cause = _ALLOCATES if foreign[0].startswith("NRT") else f"it uses {foreign[0]}, which only Python or Numba has"
+        cause = ALLOCATES if foreign[0].startswith("NRT") else f"it uses {foreign[0]}, which only Python or Numba has"
         raise _refusal(_capturing[-1][0].functions[0], None, cause)
 
 
