@@ -55,6 +55,16 @@ class _Unlinked(codegen.JITCodeLibrary):
     def finalize(self) -> None:
         self._finalized = True
 
+    def _get_module_for_linking(self) -> Any:
+        """One of Numba's own functions calls it, and is finished at once, so it needs all its callees."""
+        module = self._final_module.clone()
+        for library in _libraries(self)[1:]:
+            module.link_in(library._final_module, preserve=True)
+        for function in module.functions:
+            if not function.is_declaration and function.linkage == binding.Linkage.external:
+                function.linkage = "linkonce_odr"
+        return module
+
 
 class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[PassManager]:

@@ -264,6 +264,9 @@ class CompiledSystem:
         if kind == "new":
             return self.classes[rest[0]](**{name: self._decode(each, words) for name, each in rest[1].items()})
         word = next(words)
+        if kind == "text":
+            length, width = next(words), next(words)
+            return "".join(map(chr, np.frombuffer(ctypes.string_at(word, length * width), f"u{width}")))
         if kind == "optional":
             value = self._decode(rest[0], words) if word else [next(words) for _ in range(rest[1])]
             return value if word else None

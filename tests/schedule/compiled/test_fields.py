@@ -325,3 +325,26 @@ def test_every_call_sees_the_world_as_it_was_before_the_first(threads):
     world.spawn(Everything(whole=77))  # which may take the slot
     world.step()
     assert [ring[k].get(Everything).whole for k in (1, 3)] == [-2, -1]
+
+
+@ep.system(writes=[Everything])
+def idioms(own: Everything, entity: ep.Entity):
+    def double(number):
+        return 2 * number
+
+    own.vector = sum((UP, UP * 2), own.vector)
+    for index, (weight, count) in enumerate(zip(WEIGHTS, own.counts)):  # noqa: B905
+        own.real += index * weight * count
+    own.whole = double(round(max(own.counts) / 2)) + int(sum(own.counts)) + divmod(7, 2)[1]
+    own.flag = entity in (entity,) and own.friend != entity and not own.friend and 0 < own.real < 99
+    while own.whole < 20:
+        own.whole <<= 1
+    assert own.vector == (0, 3, 0), "no"
+
+
+def test_plain_python_idioms():
+    world = ep.World()
+    own = world.spawn(Everything(counts=(1, 4, 2))).get(Everything)
+    world.scheduler.add(idioms)
+    world.step()
+    assert (own.vector.tolist(), own.real, own.whole, own.flag) == ([0, 3, 0], 16, 24, True)

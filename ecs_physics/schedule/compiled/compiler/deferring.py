@@ -111,6 +111,10 @@ class _Encoder:
         context, builder = self._context, self._builder
         if kind == types.none or isinstance(kind, types.StringLiteral):
             return ["constant", getattr(kind, "literal_value", None)]
+        if kind == types.unicode_type:  # nothing can make one, so it lies in the machine code
+            text = cgutils.create_struct_proxy(kind)(context, builder, value)
+            self.words += [builder.ptrtoint(text.data, I64), text.length, builder.zext(text.kind, I64)]
+            return ["text"]
         if isinstance(kind, ClassType):
             return ["class", kind.cls._number]
         if isinstance(kind, types.Float):

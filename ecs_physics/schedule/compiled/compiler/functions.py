@@ -76,8 +76,11 @@ def make_callable(function: Any) -> None:
     infer_global(function, callable_type(function))
 
 
-def route(operation: Any, choose: Callable[..., tuple[Any, Kinds] | None]) -> None:
-    """For some types of operand, an operator or a built-in is the function that `choose` gives, with their types."""
+def route(operation: Any, choose: Callable[..., tuple[Any, Kinds] | None], check: Any = None) -> None:
+    """For some types of operand, an operator or a built-in is the function that `choose` gives, with their types.
+
+    `check` may refuse the final types. If `choose` did, Numba would only try again without their constant values.
+    """
     own_key = object()
 
     @infer_global(operation)
@@ -93,5 +96,7 @@ def route(operation: Any, choose: Callable[..., tuple[Any, Kinds] | None]) -> No
 
     @lower_builtin(own_key, types.VarArg(types.Any))
     def _call(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
+        if check:
+            check(*signature.args)
         function, _ = choose(*signature.args)  # type: ignore[misc]
         return invoke(context, builder, function, signature.args, arguments)

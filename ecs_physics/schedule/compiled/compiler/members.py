@@ -234,11 +234,13 @@ def _same_kind(code: int | None, equal: bool) -> Any:
 
 
 def _code_of(text: types.Type) -> int | None:
-    if not isinstance(text, types.StringLiteral):
-        return None
-    if text.literal_value not in _KINDS:
-        raise mistake(f"no event is of the kind {text.literal_value!r}{suggestion(text.literal_value, _KINDS)}")
-    return _KINDS.index(text.literal_value)
+    name = getattr(text, "literal_value", None)
+    return _KINDS.index(name) if name in _KINDS else None
+
+
+def _check_kind(first: types.Type, second: types.Type) -> None:
+    if _is_kind(first) and isinstance(second, types.StringLiteral) and _code_of(second) is None:
+        raise mistake(f"no event is of the kind {second.literal_value!r}{suggestion(second.literal_value, _KINDS)}")
 
 
 def _is_kind(kind: types.Type) -> bool:
@@ -263,8 +265,8 @@ def _unequal_swapped(text: str, kind: Any) -> bool:
     return bool(kind != text)
 
 
-route(operator.eq, functools.partial(_comparison, True))
-route(operator.ne, functools.partial(_comparison, False))
+route(operator.eq, functools.partial(_comparison, True), _check_kind)
+route(operator.ne, functools.partial(_comparison, False), _check_kind)
 
 
 def _count(items: Any) -> int:

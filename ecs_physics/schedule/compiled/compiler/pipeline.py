@@ -5,7 +5,7 @@ import functools
 import operator
 import re
 from collections.abc import Sequence
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from llvmlite import ir
@@ -20,7 +20,7 @@ from ecs_physics.kernel.jit import SYMBOL, Kernel
 from ecs_physics.kernel.tables import at
 from ecs_physics.schedule.compiled import primitives
 from ecs_physics.schedule.compiled.building import source_line
-from ecs_physics.schedule.compiled.capturing import ALLOCATES, LINES, Capture, lines_of
+from ecs_physics.schedule.compiled.capturing import ALLOCATES, LINES, Capture, Unusable, lines_of
 from ecs_physics.schedule.compiled.compiler.deferring import COMPILING
 from ecs_physics.schedule.compiled.compiler.functions import COMPILERS, compiled, invoke, make_callable, result_of
 from ecs_physics.schedule.compiled.compiler.kinds import CALL, CLOSE, OPEN, intrinsic, mistake
@@ -51,6 +51,22 @@ class _Translate(untyped_passes.TranslateByteCode):
         return True
 
 
+def _look_into_namespaces(function_ir: Any) -> None:
+    """An attribute of one is a constant as a global is, and what cannot be used is refused on its own line."""
+    function, known = function_ir.func_id.func, dict[str, Any]()
+    for statement in (each for block in function_ir.blocks.values() for each in block.find_insts(numba_ir.Assign)):
+        value, line = statement.value, statement.loc.line
+        if isinstance(value, numba_ir.Expr) and value.op == "getattr" and value.value.name in known:
+            if value.attr not in vars(namespace := known[value.value.name]):
+                raise _refusal(function, line, f"{namespace.__name__.strip('<>')} has no {value.attr!r}")
+            value = statement.value = numba_ir.Global(value.attr, vars(namespace)[value.attr], value.loc)
+        if isinstance(value, numba_ir.Global | numba_ir.FreeVar):
+            if isinstance(value.value, Unusable):
+                raise _refusal(function, line, value.value.cause)
+            if isinstance(value.value, ModuleType) and statement.target.is_temp:
+                known[statement.target.name] = value.value
+
+
 @register_pass(mutates_CFG=False, analysis_only=False)
 class _UseOwnForms(FunctionPass):
     """Of assignments to attributes, and of tests of truth."""
@@ -61,6 +77,7 @@ class _UseOwnForms(FunctionPass):
         super().__init__()
 
     def run_pass(self, state: Any) -> bool:
+        _look_into_namespaces(state.func_ir)
         for block in state.func_ir.blocks.values():
             block.body = [each for statement in block.body for each in self._rewritten(block.scope, statement)]
         state.typingctx.refresh()  # an assignment may be new to it
