@@ -61,12 +61,12 @@ class Recipe:
             encoded = self._check(store, components) if self._has_checks else None
             if (rows := self._pack(store, components, encoded)) is None:
                 return None
-        except InputError:
+        except (InputError, TypeError):  # the second for a vetted value that has no hash
             return None
         free, identity = store.state.free_slots, store.next_id[0]
         if left := free._count[0]:
             left -= 1
-            slot = free.data.item(left)
+            slot = free.numbers[left]
         else:
             slot = store.state.entities.count
             store.reserve(slot + 1)

@@ -93,7 +93,7 @@ class Removals(Ties):
             self.departing[identity] = entity
         else:
             _LIFE._pack(memory, start, 0, 0, edits, False, False, False)
-            state.free_slots.data[free], state.free_slots._count[0] = slot, free + 1
+            state.free_slots.numbers[free], state.free_slots._count[0] = slot, free + 1
         if identity in self.names:
             del self.ids[self.names[identity]], self.names[identity]
         self.slots.pop(identity, None)

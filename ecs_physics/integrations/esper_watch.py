@@ -1,7 +1,7 @@
 """Finds out which esper entities have gained, lost or swapped a physics component.
 
 esper has no hook for that, so a set that records changes is put in place of each one that esper keeps. That relies
-on a private name, so it is tested first; if it fails, every frame compares all components instead.
+on private names, so it is tested first; if that fails, every frame compares all components instead.
 """
 
 import functools
@@ -23,12 +23,12 @@ class _RecordingSet(set[int]):
         self.changed, self.gained = changed, gained
 
     def add(self, member: int) -> None:
-        super().add(member)
+        set.add(self, member)
         self.changed.add(member)
         self.gained.add(member)
 
     def discard(self, member: object) -> None:
-        super().discard(member)
+        set.discard(self, member)
         self.changed.add(member)  # type: ignore[arg-type]
 
     def __bool__(self) -> bool:
@@ -54,54 +54,67 @@ def _kinds(count: int) -> dict[type, type]:
     return kinds | {Placeholder: Placeholder}
 
 
-def held_by(esper_id: int) -> Handles:
-    if not esper.entity_exists(esper_id):
-        return {}
-    return {cls: component for cls in watched() if (component := esper.try_component(esper_id, cls)) is not None}
-
-
 class Watcher:
     """Watches the esper world that is current when it is made. At first, all its physics entities count as changed."""
 
     def __init__(self) -> None:
         self.esper_world = esper.current_world
+        self.kinds: dict[type, type] = {}
+        """What `watched` was at the last update."""
         self.changed: set[int] = set()
         self._gained: set[int] = set()  # those of `changed` that `_holders` does not cover yet
         self._holders: dict[int, int] = {}  # by the `id` of a component
-        self._classes = watched()
-        self._seen: dict[type, dict[int, Any]] = {cls: {} for cls in watched()}
+        self._seen: dict[type, dict[int, Any]] = {}
         self._recording = _recording_works()
-        self._poll()
-        if self._recording:
-            self._seen.clear()
-            self._marker = _record(_Marker, self.changed, self._gained)
-            for cls in watched():
-                _record(cls, self.changed, self._gained)
+        self._counter = getattr(esper, "_entity_count", None)
+        self._marker = _record(_Marker, self.changed, self._gained) if self._recording else None
+        self.update()
 
     @property
     def current(self) -> bool:
-        """False after `clear_database`, or once another watcher has taken over or another component class exists."""
-        if self._classes is not watched():
-            return False
-        return not self._recording or esper._components.get(_Marker) is self._marker
+        """False after `clear_database`, or once another watcher has taken over."""
+        if self._recording:
+            return esper._components.get(_Marker) is self._marker
+        return getattr(esper, "_entity_count", None) is self._counter
 
     def update(self) -> None:
+        if (kinds := watched()) is not self.kinds:
+            for cls in kinds.keys() - self.kinds.keys():
+                if self._recording:
+                    members = _record(cls, self.changed, self._gained)
+                    self.changed |= members
+                    self._gained |= members
+                else:
+                    self._seen[cls] = {}
+            self.kinds = kinds
         if not self._recording:
             self._poll()
 
     def catch_up(self) -> None:
         """Take esper as it is now for known."""
-        self.update()
-        for record in (self.changed, self._gained, self._holders):
-            record.clear()
+        if not self._recording:
+            self.update()
+            self._counter = getattr(esper, "_entity_count", None)
+        self.changed.clear()
+        self._gained.clear()
+        self._holders.clear()
+
+    def held_by(self, esper_id: int) -> Handles:
+        """Its physics components, by the classes that esper has them under."""
+        if not esper.entity_exists(esper_id):
+            return {}
+        kinds = self.kinds
+        if self._recording:
+            return {cls: component for cls, component in esper._entities[esper_id].items() if cls in kinds}
+        return {cls: component for cls in kinds if (component := esper.try_component(esper_id, cls)) is not None}
 
     def is_new(self, component: Component) -> bool:
         """Whether one of the changed entities has this component."""
         while self._gained:
             esper_id = self._gained.pop()
-            self._holders |= {id(each): esper_id for each in held_by(esper_id).values()}
+            self._holders |= {id(each): esper_id for each in self.held_by(esper_id).values()}
         holder = self._holders.get(id(component), 0)
-        return holder in self.changed and any(each is component for each in held_by(holder).values())
+        return holder in self.changed and any(each is component for each in self.held_by(holder).values())
 
     def _poll(self) -> None:
         for cls, before in self._seen.items():
@@ -133,6 +146,8 @@ def _recording_works() -> bool:
             changed.clear()
             change()
             if changed != {entity} or esper._components[_Marker] is not members:
+                return False
+            if esper.entity_exists(entity) and (_Marker in esper._entities[entity]) != (entity in members):
                 return False
     except (AttributeError, KeyError, TypeError):
         return False

@@ -6,35 +6,24 @@ lost a component cost anything in a frame.
 
 import functools
 import weakref
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn
 
 import esper
 
 from ecs_physics.components.transform import Transform
 from ecs_physics.ecs.component import SPAWNERS, Component
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.ecs.registry import components_at, with_implied
+from ecs_physics.ecs.registry import BITLESS, components_at, with_implied
 from ecs_physics.ecs.state import BODY
 from ecs_physics.ecs.store import Store
-from ecs_physics.integrations.esper_watch import Handles, Placeholder, Watcher, held_by, watched
+from ecs_physics.integrations.esper_watch import Handles, Placeholder, Watcher
+from ecs_physics.integrations.mirrors import Mirror, Mirrors, by_kind, mirror_of, one_of_each, overlap
+from ecs_physics.integrations.saves import Save, save_game
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.schedule.timeline import ESPER_DISPATCH, ESPER_SYNC, OUTSIDE
-from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError, show
+from ecs_physics.validation.checks import BadTypeError, InputError, show
 from ecs_physics.world import World
-
-
-class Mirror(NamedTuple):
-    """What an esper entity was last known to hold."""
-
-    entity: Entity
-    handles: Handles
-    """By registered class."""
-    held: Handles
-    """As esper has them. An instance of a user's subclass is under both classes."""
-
-
-Mirrors = dict[int, Mirror]  # by esper id
 
 
 class PhysicsProcessor(esper.Processor):
@@ -49,6 +38,9 @@ class PhysicsProcessor(esper.Processor):
         self._esper_ids: dict[int, int] = {}  # by entity id
         self._mirrors: Mirrors = {}
         self._elsewhere: dict[str, tuple[Watcher, Mirrors]] = {}  # for the esper worlds that it has left
+        self._doubted: set[int] = set()  # esper ids that `clear_database` may have given to other entities
+        self._restores = 0
+        self._restoring = False
         world = _checked(World() if world is None else world)
         self._watcher = Watcher()
         self._attach(world)
@@ -80,6 +72,40 @@ class PhysicsProcessor(esper.Processor):
             return None
         return self._esper_ids.get(self._world[entity].id)
 
+    def snapshot(self, *, without: Iterable[type] = ()) -> bytes:
+        """The whole game: the world, and all of esper's entities with their ids and your own plain components.
+
+        Those are pickled, and so is each entity's `data`. `without` names classes to leave out, such as sprites.
+        """
+        self._sync()
+        return save_game(self, self._world, self._mirrors, without)
+
+    def restore(self, saved: bytes) -> None:
+        """Make the world and esper's entities what `snapshot` saved. If it cannot, it changes nothing.
+
+        It unpickles, which can run any code, so give it only saves that you trust.
+        """
+        self._watch()
+        self._become(Save(saved, self, self._world))
+
+    @uninterrupted
+    def _become(self, save: Save) -> None:
+        self._restoring = True  # the changes that wait in esper are dropped, not brought in
+        try:
+            save.restore_world()
+        finally:
+            self._restoring = False
+        self._watcher.update()
+        unchanged = {key: mirror for key, mirror in self._mirrors.items() if mirror.entity._id not in self._journal}
+        for esper_id in self._watcher.changed:
+            unchanged.pop(esper_id, None)
+        self._mirrors = save.restore_esper(unchanged)
+        self._esper_ids = {mirror.entity._id: esper_id for esper_id, mirror in self._mirrors.items()}
+        self._restores += 1
+        self._doubted.clear()
+        self._journal.clear()
+        self._watcher.catch_up()
+
     def process(self, seconds: float | None = None, *_: Any, **keywords: Any) -> None:
         """Advance by `seconds`, which may also come as `dt=`. With neither, take one fixed step."""
         world, seconds = self._world, keywords.get("dt") if seconds is None else seconds
@@ -99,8 +125,9 @@ class PhysicsProcessor(esper.Processor):
 
     def _deliveries(self, world: World) -> Iterator[Callable[[], None]]:
         """One for each event and handler, as any handler may switch esper's world under the next."""
+        restores = self._restores
         for event in world.events:
-            if self._world is not world:  # a handler switched level
+            if self._world is not world or self._restores != restores:  # a handler switched level, or went back
                 return
             for reference in list(esper.event_registry.get(event.kind.value, ())):
                 if (handler := reference()) is not None:
@@ -125,7 +152,7 @@ class PhysicsProcessor(esper.Processor):
         self._sync()
 
     def _sync_if_here(self, show: bool) -> None:
-        if self._watcher.esper_world == esper.current_world:
+        if self._watcher.esper_world == esper.current_world and not self._restoring:
             self._sync(show)
 
     def _watch(self) -> None:
@@ -134,6 +161,7 @@ class PhysicsProcessor(esper.Processor):
         if not self._watcher.current:  # after `clear_database`
             self._watcher = Watcher()
             self._watcher.changed.update(self._mirrors)
+            self._doubted = set(self._mirrors)
         self._watcher.update()
 
     def _sync(self, show: bool = True) -> None:
@@ -145,6 +173,7 @@ class PhysicsProcessor(esper.Processor):
     @uninterrupted
     def _exchange(self, show: bool) -> None:
         self._take_from_esper(self._watcher.changed)
+        self._doubted.clear()
         if not show:
             return
         for identity in sorted(self._journal):
@@ -160,7 +189,7 @@ class PhysicsProcessor(esper.Processor):
         self._watcher, self._mirrors = self._elsewhere.pop(esper.current_world) if known else (Watcher(), {})
         self._esper_ids = {mirror.entity.id: esper_id for esper_id, mirror in self._mirrors.items()}
         for esper_id, (entity, _, held) in list(self._mirrors.items()):
-            if not _overlap(held, held_by(esper_id)):  # that esper world was cleared or deleted meanwhile
+            if not overlap(held, self._watcher.held_by(esper_id)):  # that esper world was cleared or deleted meanwhile
                 self._forget(esper_id)
             elif entity not in self._world:
                 self._delete_in_esper(esper_id)
@@ -170,30 +199,51 @@ class PhysicsProcessor(esper.Processor):
         for esper_id in sorted(changed):
             changed.discard(esper_id)  # a faulty entity is reported once; the rest wait for the next frame
             try:
-                self._take(esper_id, held_by(esper_id))
+                self._take(esper_id, self._watcher.held_by(esper_id))
             except InputError as error:
                 error.cause += f" (in esper entity {esper_id})"
                 raise
 
     def _take(self, esper_id: int, held: Handles) -> None:
-        if mirror := self._mirrors.get(esper_id):
-            entity, offered = mirror.entity, _by_kind(held, mirror)
-            if any(each is mirror.handles.get(cls) for cls, some in offered.items() for each in some):
+        mirror, kinds = self._mirrors.get(esper_id), self._watcher.kinds
+        if mirror:
+            entity = mirror.entity
+            if held and self._is_still(esper_id, mirror, offered := by_kind(held, mirror)):
                 if entity.alive:
                     self._journal.add(entity.id)
-                    self._mirrors[esper_id] = Mirror(entity, _one_of_each(offered), held)
+                    self._mirrors[esper_id] = Mirror(entity, one_of_each(offered), held)
                     self._take_changes(entity, mirror.handles, self._mirrors[esper_id].handles)
                 return
             self._forget(esper_id)  # it is gone, and `clear_database` may have given its id to another
-            if entity.alive:
-                self._world.despawn(entity)
-        handles = _one_of_each(_by_kind(held, mirror))
-        if components := [component for cls, component in handles.items() if cls is not Placeholder]:
-            entity = self._owner_of(components) or self._world.spawn(*components)
-            self._mirrors[esper_id], self._esper_ids[entity.id] = Mirror(entity, handles, held), esper_id
+            if entity._slot:
+                self._world._store.despawn(entity)
+        if not held:
+            return
+        handles = held
+        for cls in held:
+            if mirror or kinds[cls] is not cls:
+                handles = one_of_each(by_kind(held, mirror))
+                break
+        components = [*handles.values()]
+        if Placeholder in handles:
+            components.remove(handles[Placeholder])
+        if components:
+            entity = (components[0]._slot and self._owner_of(components)) or self._world.spawn(*components)
+            self._mirrors[esper_id], self._esper_ids[entity._id] = Mirror(entity, handles, held), esper_id
+
+    def _is_still(self, esper_id: int, mirror: Mirror, offered: dict[Any, list[Any]]) -> bool:
+        """Whether it stands for the same entity. One with only the user's components may have had all replaced."""
+        if any(each is mirror.handles.get(cls) for cls, some in offered.items() for each in some):
+            return True
+        has_users = any(getattr(cls, "_is_users", False) for cls in mirror.handles)
+        return bool(offered) and has_users and esper_id not in self._doubted
 
     def _take_changes(self, entity: Entity, before: Handles, now: Handles) -> None:
+        tables = self._world._store.user_tables
         gone = [cls for cls in before if cls not in now and entity._handles.get(cls) is before[cls]]
+        for cls in before.keys() - now.keys():
+            if getattr(cls, "_stands_in", False) and cls not in tables:  # the real class has taken its place
+                gone += [real for real in tables.held.get(entity._slot, ()) if real._key == cls._key]
         for cls in gone:
             if not cls._bit & BODY:
                 entity.remove(cls)
@@ -221,21 +271,19 @@ class PhysicsProcessor(esper.Processor):
             esper_id = None
         if identity not in store.slots:
             return
-        store.adopt_members()
-        entity = store.entity(identity)
-        handles: Handles = {cls: entity._component(cls) for cls in components_at(store, entity._slot)}
-        handles = handles or {Placeholder: Placeholder()}
-        shown = handles | {type(handle): handle for handle in handles.values()}
+        if BITLESS:
+            store.adopt_members()
+        mirror = mirror_of(store.entity(identity))
         if esper_id is None:
             esper_id = self._esper_ids[identity] = esper.create_entity()
         if esper.entity_exists(esper_id):
-            for cls in watched():
-                if cls not in shown:
-                    if esper.has_component(esper_id, cls):
-                        esper.remove_component(esper_id, cls)
-                elif esper.try_component(esper_id, cls) is not shown[cls]:
-                    esper.add_component(esper_id, shown[cls], cls)
-        self._mirrors[esper_id] = Mirror(entity, handles, shown)
+            held = self._watcher.held_by(esper_id)
+            for cls, handle in mirror.held.items():
+                if held.pop(cls, None) is not handle:
+                    esper.add_component(esper_id, handle, cls)
+            for cls in held:
+                esper.remove_component(esper_id, cls)
+        self._mirrors[esper_id] = mirror
 
     def _forget(self, esper_id: int) -> None:
         del self._esper_ids[self._mirrors.pop(esper_id)[0].id]
@@ -289,31 +337,3 @@ def _checked(world: World) -> World:
     if not isinstance(world, World):
         raise BadTypeError(f"a PhysicsProcessor needs a World, not {show(world)}")
     return world
-
-
-def _overlap(before: Handles, held: Handles) -> bool:
-    return any(held.get(cls) is handle for cls, handle in before.items())
-
-
-def _by_kind(held: Handles, mirror: Mirror | None) -> dict[Any, list[Any]]:
-    """For each registered class, what the entity should now have.
-
-    A new component replaces the old under whichever class it comes, and one that left either of its classes is gone.
-    """
-    kinds, before = watched(), mirror.held if mirror else {}
-    known = mirror.handles if mirror else {}
-    lost = {kinds[cls] for cls in before if cls not in held}
-    new: dict[Any, dict[int, Any]] = {}
-    for cls, component in held.items():
-        if component is not before.get(cls):
-            new.setdefault(kinds[cls], {})[id(component)] = component
-    kept = {kind: [handle] for kind, handle in known.items() if kind not in lost}
-    return kept | {kind: list(components.values()) for kind, components in new.items()}
-
-
-def _one_of_each(offered: dict[Any, list[Any]]) -> Handles:
-    for kind, components in offered.items():
-        if len(components) > 1:
-            names = " and ".join(type(each).__name__ for each in components)
-            raise BadValueError(f"an entity can have only one {kind.__name__}, but was given {names}")
-    return {kind: components[0] for kind, components in offered.items()}

@@ -82,7 +82,7 @@ class Sparse(Row, Generic[T]):
 
     def row_of(self, slot: int) -> int:
         """Its number in `rows`, or 0."""
-        return self.index.data.item(slot)  # type: ignore[no-any-return]
+        return self.index.numbers[slot]  # type: ignore[no-any-return]
 
     def get(self, name: str, slots: Slots) -> Any:
         return self.rows.data[name][self.index.data[slots]]
@@ -105,7 +105,7 @@ class Sparse(Row, Generic[T]):
         return self.rows.get_bytes(self.row_of(slot))
 
     def put_bytes(self, slot: int, row: bytes | bytearray) -> None:
-        self.rows.put_bytes(self.index.data.item(slot) or self._append(slot), row)
+        self.rows.put_bytes(self.index.numbers[slot] or self._append(slot), row)
 
     def _append(self, slot: int) -> int:
         """The number of its new row, which holds whatever was there."""
@@ -114,7 +114,7 @@ class Sparse(Row, Generic[T]):
         if place >= len(rows.data) or place >= len(slots.data):
             rows.reserve(place + 1)
             slots.reserve(place + 1)
-        slots.data[place], self.index.data[slot], self._memory[self._ever_used] = slot, place, True
+        slots.numbers[place], self.index.numbers[slot], self._memory[self._ever_used] = slot, place, True
         rows._count[0] = slots._count[0] = place + 1
         return place
 
@@ -135,14 +135,14 @@ class Sparse(Row, Generic[T]):
 
     def discard(self, slot: int) -> None:
         """The last row takes its place. If Ctrl-C breaks it off, it can be called again."""
-        index = self.index.data
-        if place := index.item(slot):
+        index = self.index.numbers
+        if place := index[slot]:
             rows, slots = self.rows, self.slots
             last = rows._count[0] - 1
             if place != last:
                 rows.put_bytes(place, rows.get_bytes(last))
-                moved = slots.data.item(last)
-                slots.data[place], index[moved] = moved, place
+                moved = slots.numbers[last]
+                slots.numbers[place], index[moved] = moved, place
             index[slot], rows._count[0], slots._count[0] = 0, last, last
 
     def replace(self, rows: NDArray[Any], slots: NDArray[Any]) -> None:

@@ -280,6 +280,8 @@ class Table(Header, Span[T]):
             raw[len(kept) :] = POISON
         Span.__init__(self, item, raw.data)
         self.data = raw.view(item.dtype.base).reshape(capacity, *item.dtype.shape)
+        self.numbers: Any = None if item.dtype.names is not None or item.dtype.shape else self.data.data
+        """For a table of single numbers: a view that reads and writes one in half of NumPy's time."""
         self.address, self.capacity = raw.ctypes.data, capacity
 
     def extend(self, items: Any) -> int:
@@ -293,9 +295,9 @@ class Table(Header, Span[T]):
     def append(self, number: float) -> None:
         """To a table of single numbers."""
         count = self._count[0]
-        if count >= len(self.data):
+        if count >= len(self.numbers):
             self.reserve(count + 1)
-        self.data[count], self._count[0] = number, count + 1
+        self.numbers[count], self._count[0] = number, count + 1
 
     def borrow(self, array: NDArray[Any]) -> None:
         """Have kernels see a contiguous array of like items in place of its own, for as long as the caller keeps it."""
