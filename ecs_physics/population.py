@@ -25,7 +25,7 @@ class Population(Queries):
         if name is not None:
             name = checks.NAME.check(name, "name")
         recipe = store.recipes.get(classes) or recipe_for(store, classes)
-        return (recipe and recipe.spawn(store, components, name, data)) or self._spawn_one(components, name, data)
+        return (recipe and recipe(store, components, name, data)) or self._spawn_one(components, name, data)
 
     def _spawn_one(self, components: Sequence[Any], name: str | None, data: Any) -> Entity:
         store = self._store

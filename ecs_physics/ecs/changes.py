@@ -11,8 +11,10 @@ from ecs_physics.ecs.state import BODY, EDITS, REBUILD, SLEEP, UNDERIVED, new_st
 from ecs_physics.ecs.touching import LoadLog
 from ecs_physics.kernel.tables import Slots, address_of, word_of
 
+PENDING = REBUILD | UNDERIVED
+"""With these edits, and without `SLEEP`, a slot is in all the lists that `touch` would put it in."""
 _REMEMBERED = 1024
-_read_edits, _STRIDE, _EDITS_AT = EDITS._unpack, EDITS._stride, EDITS._offset
+_read_edits, _write_edits, _STRIDE, _EDITS_AT = EDITS._unpack, EDITS._pack, EDITS._stride, EDITS._offset
 
 
 class Changes:
@@ -56,7 +58,7 @@ class Changes:
                         state.edited.append(slots)
                     if new & UNDERIVED:
                         state.underived.append(slots)
-                    EDITS.set(state.entities, slots, (before & ~SLEEP | edit,))
+                    _write_edits(state.entities._items, slots * _STRIDE + _EDITS_AT, before & ~SLEEP | edit)
                 except BaseException:  # after Ctrl-C too, the flags must say which lists have the slot
                     state.edited.count, state.underived.count = edited, underived
                     EDITS.set(state.entities, slots, (before,))

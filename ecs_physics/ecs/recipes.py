@@ -1,172 +1,246 @@
-"""The short way to spawn one entity. What depends only on the classes of its components is worked out once.
+"""The short way to spawn one entity: a function that is written for the classes of its components.
 
 It writes the same bytes as `Store.spawn`, and leaves every refusal, with its message, to that.
 """
 
+import functools
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from textwrap import indent
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
+from ecs_physics.ecs.changes import PENDING
 from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.registry import COMPONENTS, overrides, with_implied
-from ecs_physics.ecs.state import REBUILD, EntityRow
+from ecs_physics.ecs.state import EDITS, REBUILD, SLEEP, EntityRow
 from ecs_physics.ecs.store import MOST_ENTITIES, Blueprint, Store
 from ecs_physics.ecs.ties import tying
 from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.tables import Table
-from ecs_physics.validation.checks import InputError
+from ecs_physics.validation.checks import BadValueError, InputError
+
+Recipe = Callable[[Store, Sequence[Any], str | None, Any], Entity | None]
+"""Takes the components, the name and the data. If it declines it has changed nothing, but may have baked a shape."""
 
 _MOST_REMEMBERED = 4096
 _HEAD = Cell(EntityRow, "id", "components")
-_ARRAY = np.ndarray
-_Rows = list[tuple[Any, Any]]  # each with its storage
+
+_SPAWN = """
+def spawn(store, components, name, data):
+    if name in store.ids or len(store.slots) >= {most}:
+        return None
+    if store._members != len(store._declared):
+        store.adopt_members()
+    if store.library.may_collect or store.motions.may_collect:
+        store.drop_unused_shapes()
+    [{components}] = components
+    try:
+{pack}
+    except (InputError, TypeError):  # the second for a vetted value that has no hash
+        return None
+    identity = store.next_id[0]
+    if left := free._count[0]:
+        left -= 1
+        slot = free.numbers[left]
+    else:
+        slot = entities._count[0]
+        store.reserve(slot + 1)
+{finish}
+
+@uninterrupted
+def create({arguments}):
+{create}
+"""
+
+_FINISH = """
+try:
+{create}
+except BaseException:  # to finish after Ctrl-C costs nothing, and to hold it back a tenth of a spawn
+    create({arguments})
+    raise
+"""
+
+# Unless there are hooks to call, this may be broken off anywhere and run again.
+_CREATE = """
+free._count[0] = left
+store.next_id[0] = identity + 1
+store.slots[identity] = slot
+if slot == entities._count[0]:
+    entities._count[0] = slot + 1
+put_head(entities._items, slot * {stride}, identity, bits)
+{put}
+if read_edits(entities._items, slot * {stride} + {edits_at})[0] & {edits_mask} == {pending}:
+    store.disturbed = store.rebuilt = True
+else:
+    store.touch(slot, {rebuild})
+if store.arrays._arrays:
+    store.arrays._reset(slot)
+if name is not None:
+    store.ids[name], store.names[identity] = identity, name
+if data is not None:
+    store.data[identity] = data
+{attach}
+store.note_change([identity])
+if identity in store.handles:
+    entity = store.handles[identity]
+else:
+    entity = store.handles[identity] = Entity(store, slot, identity, name)
+handles = entity._handles
+{adopt}
+return entity
+"""
+
+_PACK = """
+row{n} = bytearray(blank{n})
+for key in values:
+    value = values[key]
+    encode, pack, offset, field = columns{n}[key]
+{encode}
+    try:
+        pack(row{n}, offset, *value) if type(value) is tuple else pack(row{n}, offset, value)
+    except StructError:
+        put_slowly{n}(row{n}, key, value)
+"""
+
+_ADOPT = """
+if given{n}._host is None:
+    given{n}._host, given{n}._slot, handles[class{n}] = store, slot, given{n}
+elif given{n}._slot != slot or given{n}._host is not store:
+    store.adopt(entity, given{n})
+"""
+
+_VET = """
+if passed.get(vetted) != store.library.generation:
+    check(store, components)
+    if len(passed) > {most}:
+        passed.clear()
+    passed[vetted] = store.library.generation
+"""
 
 
-class Recipe:
-    """It runs for every shot that a game fires, so it spares each call that it can."""
+class _Writer:
+    """A recipe runs for every shot that a game fires, so it has no loop over components, and few calls."""
 
     def __init__(self, store: Store, given: tuple[type[Component], ...]) -> None:
-        classes = with_implied(given)
-        self._parts: dict[type[Component], tuple[Any, ...]] = {}
-        self._blanks: _Rows = []  # of the implied components, but for those in `_unfinished`
-        self._unfinished: list[Component] = []
-        for cls in classes:
-            packing, table = store.packing(cls), None if cls._is_users else cls._storage(store)
-            finish = cls._finish_row if overrides(cls, "_finish_row") else None
-            self._parts[cls] = packing.blank, packing.columns, finish, table
-            if cls not in given and finish:
-                self._unfinished.append(cls._holding({}))
-            elif cls not in given and not cls._is_derived:
-                self._blanks.append((table, packing.blank))
-        self._bits = sum(cls._bit for cls in classes)
-        self._users = tuple(cls for cls in given if cls._is_users)
-        self._attaching = [cls for cls in COMPONENTS if cls in classes and _needs_attaching(cls)]
-        self._has_checks = any(map(_has_checks, classes))
-        self._passed: set[tuple[Any, ...]] = set()  # vetted values that go together
-        self._generation = store.library.generation
+        self._store, self._given = store, given
+        self._classes = [*given, *(cls for cls in with_implied(given) if cls not in given and not cls._is_derived)]
+        self._has_checks = any(map(_has_checks, with_implied(given)))
+        self._scope: dict[str, Any] = _TOOLS | {
+            "entities": store.state.entities,
+            "free": store.state.free_slots,
+            "bits": sum(cls._bit for cls in with_implied(given)),
+            "users": tuple(cls for cls in given if cls._is_users),
+            "attaching": [cls for cls in COMPONENTS if cls in with_implied(given) and _needs_attaching(cls)],
+            "passed": {},  # vetted values that go together, with the generation of the shapes that they name
+        }
 
-    def spawn(self, store: Store, components: Sequence[Any], name: str | None, data: Any) -> Entity | None:
-        """`None` if it declines. Then it has changed nothing, but may have baked a shape."""
-        if name in store.ids or len(store.slots) >= MOST_ENTITIES:
-            return None
-        if store._members != len(store._declared):
-            store.adopt_members()
-        if store.library.may_collect or store.motions.may_collect:
-            store.drop_unused_shapes()
-        try:
-            encoded = self._check(store, components) if self._has_checks else None
-            if (rows := self._pack(store, components, encoded)) is None:
-                return None
-        except (InputError, TypeError):  # the second for a vetted value that has no hash
-            return None
-        free, identity = store.state.free_slots, store.next_id[0]
-        if left := free._count[0]:
-            left -= 1
-            slot = free.numbers[left]
+    def recipe(self) -> Recipe:
+        components = [f"given{n}" for n in range(len(self._given))]
+        rows = [f"row{n}" for n in range(len(self._classes))]
+        arguments = ", ".join(["store, name, data, encoded, identity, slot, left", *components, *rows])
+        pack = ["encoded = check(store, components)" if self._has_checks else "encoded, vetted = None, ()"]
+        pack += [self._pack(n, cls) for n, cls in enumerate(self._classes)]
+        pack += [] if self._has_checks else [_VET.format(most=_MOST_REMEMBERED)]
+        create = _indented(self._create())
+        finish = "return create({arguments})" if self._scope["attaching"] else _FINISH
+        source = _SPAWN.format(
+            most=MOST_ENTITIES,
+            components=", ".join(components),
+            pack=_indented(_indented(*pack)),
+            finish=_indented(finish.format(create=create, arguments=arguments)),
+            arguments=arguments,
+            create=create,
+        )
+        exec(_compiled(source), self._scope)
+        recipe: FunctionType = self._scope["spawn"]
+        recipe.__code__ = recipe.__code__.replace()  # a copy, as Python tunes code to the one scope that it runs in
+        return recipe
+
+    def _pack(self, n: int, cls: type[Component]) -> str:
+        """Code that makes its row."""
+        packing = self._store.packing(cls)
+        named = {"class": cls, "blank": packing.blank, "columns": packing.columns, "put_slowly": packing.put}
+        self._scope |= {f"{name}{n}": value for name, value in (named | {"finish": cls._finish_row}).items()}
+        finish = f"finish{n}(store, row{n})" if overrides(cls, "_finish_row") else ""
+        encode = []
+        if self._has_checks:
+            values = f"values = encoded.get(class{n}, ())"
+        elif cls not in self._given:
+            return f"row{n} = bytearray(blank{n})\n{finish}" if finish else f"row{n} = blank{n}"
         else:
-            slot = store.state.entities.count
-            store.reserve(slot + 1)
-        if self._attaching:
-            return self._create_whole(store, components, rows, encoded, name, data, identity, slot, left)
-        try:
-            return self._create(store, components, rows, encoded, name, data, identity, slot, left)
-        except BaseException:  # to finish after Ctrl-C costs nothing, and to hold it back a tenth of a spawn
-            self._create_whole(store, components, rows, encoded, name, data, identity, slot, left)
-            raise
+            values = f"values = given{n}._given if given{n}._host is None else template(given{n})"
+            encode.append("if type(value) is ndarray: return None")
+            if any(column.encode for column in packing.columns.values()):
+                encode.append("if encode: value = encode(store, value)")
+            if any(column.vetted for column in packing.columns.values()):
+                encode.append("if field: vetted += field, value")
+        pack = _PACK.format(n=n, encode=_indented(*encode))
+        if finish:
+            return "\n".join([values, pack, finish])
+        return "\n".join([values, "if values:", _indented(pack), f"else: row{n} = blank{n}"])
 
-    def _pack(self, store: Store, components: Sequence[Any], encoded: Encoded | None) -> _Rows | None:
-        rows, parts = self._blanks[:], self._parts
-        vetted: tuple[Any, ...] = ()
-        for component in (*components, *self._unfinished) if self._unfinished else components:
-            cls = component._class
-            row, columns, finish, table = parts[cls]
-            if encoded:
-                values = encoded.get(cls, {})
-            elif component._host is None:
-                values = component._given
-            elif not (values := component._values()).keys() >= {*cls._required}:
-                return None
-            if values or finish:
-                row = bytearray(row)
-                for name in values:
-                    value, (encode, pack, offset, field) = values[name], columns[name]
-                    if not encoded:
-                        if type(value) is _ARRAY:
-                            return None
-                        if encode:
-                            value = encode(store, value)
-                        if field:
-                            vetted += field, value
-                    try:
-                        pack(row, offset, *value) if type(value) is tuple else pack(row, offset, value)
-                    except struct.error:
-                        store.packing(cls).put(row, name, value)
-                if finish:
-                    finish(store, row)
-            rows.append((cls._storage(store) if table is None else table, row))
-        if not encoded and (vetted not in self._passed or self._generation != store.library.generation):
-            self._check(store, components)
-            if self._generation != store.library.generation or len(self._passed) > _MOST_REMEMBERED:
-                self._passed, self._generation = set(), store.library.generation
-            self._passed.add(vetted)
-        return rows
+    def _create(self) -> str:
+        put = [self._put(n, cls) for n, cls in enumerate(self._classes)]
+        put += ["store.user_tables.held[slot] = users"] if self._scope["users"] else []
+        attach = "for cls in attaching: store.attach(cls, [([slot], encoded.get(cls, {}) if encoded else {})])"
+        return _CREATE.format(
+            stride=_HEAD._stride,
+            put="\n".join(put),
+            edits_at=EDITS._offset,
+            edits_mask=PENDING | SLEEP,
+            pending=PENDING,
+            rebuild=REBUILD,
+            attach=attach if self._scope["attaching"] else "",
+            adopt="".join(_ADOPT.format(n=n) for n in range(len(self._given))),
+        )
 
-    def _check(self, store: Store, components: Sequence[Any]) -> Encoded:
-        return store.check([Blueprint(components, store.new_ids(1))])[0]
+    def _put(self, n: int, cls: type[Component]) -> str:
+        """Code that stores its row."""
+        if cls._is_users:  # a restore may give it another table
+            return f"class{n}._storage(store).put_bytes(slot, row{n})"
+        table = self._scope[f"table{n}"] = cls._storage(self._store)
+        if type(table) is not Table:
+            return f"table{n}.put_bytes(slot, row{n})"
+        self._scope[f"put{n}"] = struct.Struct(f"{table._stride}s").pack_into
+        return f"put{n}(table{n}._items, slot * {table._stride}, row{n})"
 
-    def _create(
-        self,
-        store: Store,
-        components: Sequence[Any],
-        rows: _Rows,
-        encoded: Encoded | None,
-        name: str | None,
-        data: Any,
-        identity: int,
-        slot: int,
-        slots_left: int,
-    ) -> Entity:
-        """Unless there are hooks to call, it may be broken off anywhere and run again."""
-        entities = store.state.entities
-        store.state.free_slots._count[0], store.next_id[0], store.slots[identity] = slots_left, identity + 1, slot
-        if slot == entities._count[0]:
-            entities._count[0] = slot + 1
-        _HEAD._pack(entities._items, slot * _HEAD._stride, identity, self._bits)
-        for storage, row in rows:
-            if type(storage) is Table:
-                start = slot * storage._stride
-                storage._items[start : start + storage._stride] = row
-            else:
-                storage.put_bytes(slot, row)
-        if self._users:
-            store.user_tables.held[slot] = self._users
-        store.touch(slot, REBUILD)
-        if store.arrays._arrays:
-            store.arrays._reset(slot)
-        if name is not None:
-            store.ids[name], store.names[identity] = identity, name
-        if data is not None:
-            store.data[identity] = data
-        for cls in self._attaching:
-            store.attach(cls, [([slot], encoded.get(cls, {}) if encoded else {})])
-        store.note_change([identity])
-        if identity in store.handles:
-            entity = store.handles[identity]
-        else:
-            entity = store.handles[identity] = Entity(store, slot, identity, name)
-        handles = entity._handles
-        for component in components:
-            if component._host is None:
-                component._host, component._slot, handles[component._class] = store, slot, component
-            elif component._slot != slot or component._host is not store:
-                store.adopt(entity, component)
-        return entity
 
-    _create_whole = uninterrupted(_create)
+def _indented(*blocks: str) -> str:
+    return indent("\n".join(blocks), "    ")
+
+
+@functools.lru_cache(_MOST_REMEMBERED)
+def _compiled(source: str) -> CodeType:
+    return compile(source, "<recipe>", "exec")
+
+
+def _check(store: Store, components: Sequence[Any]) -> Encoded:
+    return store.check([Blueprint(components, store.new_ids(1))])[0]
+
+
+def _template(component: Component) -> dict[str, Any]:
+    """The values of one that has been spawned before."""
+    if not (values := component._values()).keys() >= {*component._required}:
+        raise BadValueError("they went with its entity")
+    return values
+
+
+_TOOLS: dict[str, Any] = {
+    "Entity": Entity,
+    "InputError": InputError,
+    "StructError": struct.error,
+    "ndarray": np.ndarray,
+    "uninterrupted": uninterrupted,
+    "check": _check,
+    "template": _template,
+    "put_head": _HEAD._pack,
+    "read_edits": EDITS._unpack,
+}
 
 
 def _needs_attaching(cls: type[Component]) -> bool:
@@ -192,5 +266,5 @@ def recipe_for(store: Store, classes: tuple[Any, ...]) -> Recipe | None:
     if len(store.recipes) > _MOST_REMEMBERED:
         store.recipes.clear()
     store.adopt_members()
-    recipe = store.recipes[classes] = Recipe(store, given)
+    recipe = store.recipes[classes] = _Writer(store, given).recipe()
     return recipe

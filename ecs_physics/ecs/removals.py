@@ -1,15 +1,17 @@
 """Despawning, and removing components. The handles that users hold outlive both."""
 
 from collections.abc import Callable, Sequence
+from struct import Struct
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
+from ecs_physics.ecs.changes import PENDING
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.graveyard import Graveyard
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import BITLESS, components_at, overrides, with_bits
-from ecs_physics.ecs.state import BODY, REBUILD, EntityRow, State
+from ecs_physics.ecs.state import BODY, REBUILD, SLEEP, EntityRow, State
 from ecs_physics.ecs.ties import Ties, tying
 from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.interrupts import uninterrupted
@@ -20,7 +22,11 @@ from ecs_physics.validation.checks import BadValueError
 
 _HEAD = Cell(EntityRow, "id", "components")
 _LIFE = Cell(EntityRow, "id", "components", "edits", "stepped", "despawned", "parked")
+_read_life, _write_life, _STRIDE = _LIFE._unpack, _LIFE._pack, _LIFE._stride
+_PENDING_OR_ASLEEP = PENDING | SLEEP
 Storage = Table[Any] | Sparse[Any]
+_Clearing = tuple[list[tuple[Table[Any], int, Callable[..., None]]], list[Sparse[Any]]]
+"""The dense tables, each with its stride and what zeroes a row, and the sparse ones."""
 
 
 class _Plan(NamedTuple):
@@ -41,7 +47,7 @@ class Removals(Ties):
         """Those that the next step will send end events for."""
         self._graveyard = Graveyard()
         self._plans: dict[tuple[type[Component], ...], _Plan] = {}
-        self._cleared: dict[int, list[Storage] | None] = {}  # by the bits of an entity's components
+        self._cleared: dict[int, _Clearing | None] = {}  # by the bits of an entity's components
 
     @property
     def buried(self) -> WeakValueDictionary[tuple[int, str | None], Entity]:
@@ -52,47 +58,50 @@ class Removals(Ties):
         return self._graveyard.components
 
     def despawn(self, entity: Entity) -> None:
-        slot, entities = entity._slot or entity._live_slot(), self.state.entities
+        slot, state = entity._slot or entity._live_slot(), self.state
         if self._members != len(self._declared):
             self.adopt_members()
-        _, bits, _, stepped, _, _ = _LIFE._unpack(entities._items, slot * _LIFE._stride)
-        tables = self._cleared[bits] if bits in self._cleared else self._tables_to_clear(bits)
-        if tables is None or BITLESS or entity._id in self.dependants:
-            self._despawn_with_hooks(entity, slot, stepped)
+        life = _read_life(state.entities._items, slot * _STRIDE)
+        clearing = self._cleared.get(life[1]) or self._tables_to_clear(life[1])
+        if clearing is None or BITLESS or entity._id in self.dependants:
+            self._despawn_with_hooks(entity, slot)
             return
-        free = self.state.free_slots._count[0]
+        free = state.free_slots._count[0]
         try:
-            self._erase(entity, slot, tables, stepped, free)
+            self._erase(entity, slot, clearing, life, free)
         except BaseException:  # to finish after Ctrl-C is cheaper than to hold it back
-            uninterrupted(self._erase)(entity, slot, tables, stepped, free)
+            uninterrupted(self._erase)(entity, slot, clearing, life, free)
             raise
 
     @uninterrupted
-    def _despawn_with_hooks(self, entity: Entity, slot: int, stepped: bool) -> None:
+    def _despawn_with_hooks(self, entity: Entity, slot: int) -> None:
         self._strip(slot, components_at(self, slot))
-        self._erase(entity, slot, (), stepped, self.state.free_slots.count)
+        self._erase(entity, slot, ([], []), _LIFE.get(self.state.entities, slot), self.state.free_slots.count)
 
-    def _erase(self, entity: Entity, slot: int, tables: Sequence[Storage], stepped: bool, free: int) -> None:
-        """It may be broken off anywhere and run again. `free` is how many slots were free before."""
-        identity, state, held = entity._id, self.state, self.user_tables.held
-        for table in tables:
-            if type(table) is Table:
-                start = slot * table._stride
-                table._items[start : start + table._stride] = table._zeros
-            elif table.rows._count[0] > 1:  # type: ignore[union-attr]
-                table.discard(slot)
-        if slot in held:
-            for cls in held[slot]:
+    def _erase(self, entity: Entity, slot: int, clearing: _Clearing, life: tuple[Any, ...], free: int) -> None:
+        """It may be broken off anywhere and run again. `life` and the count of `free` slots are from before."""
+        identity, _, edits, stepped, _, parked = life
+        state = self.state
+        dense, sparse = clearing
+        for table, stride, clear in dense:
+            clear(table._items, slot * stride)
+        for storage in sparse:
+            if storage.rows._count[0] > 1:
+                storage.discard(slot)
+        if slot in self.user_tables.held:
+            for cls in self.user_tables.held[slot]:
                 self.user_tables[cls].discard(slot)
-            del held[slot]
-        self.touch(slot, REBUILD)
-        memory, start = state.entities._items, slot * _LIFE._stride
-        _, _, edits, _, _, parked = _LIFE._unpack(memory, start)
+            del self.user_tables.held[slot]
+        if edits & _PENDING_OR_ASLEEP == PENDING:
+            self.disturbed = self.rebuilt = True
+        else:
+            self.touch(slot, REBUILD)
+            edits = edits & ~SLEEP | PENDING
         if stepped:  # the slot is freed once the next step has taken it out of the contact graph
-            _LIFE._pack(memory, start, identity, 0, edits, True, True, parked)
+            _write_life(state.entities._items, slot * _STRIDE, identity, 0, edits, True, True, parked)
             self.departing[identity] = entity
         else:
-            _LIFE._pack(memory, start, 0, 0, edits, False, False, False)
+            _write_life(state.entities._items, slot * _STRIDE, 0, 0, edits, False, False, False)
             state.free_slots.numbers[free], state.free_slots._count[0] = slot, free + 1
         if identity in self.names:
             del self.ids[self.names[identity]], self.names[identity]
@@ -100,12 +109,17 @@ class Removals(Ties):
         self.note_change([identity])
         self.bury(entity)
 
-    def _tables_to_clear(self, bits: int) -> list[Storage] | None:
+    def _tables_to_clear(self, bits: int) -> _Clearing | None:
         """`None` if it takes more than that to despawn an entity with these components."""
-        going = with_bits(bits)
-        plan, names = self._plan(tuple(going)), [name for cls in going for name in cls._clears]
-        hooked = plan.tying or plan.before or any(overrides(cls, "_removed") and not cls._clears for cls in going)
-        self._cleared[bits] = None if hooked else [*plan.tables, *(getattr(self.state, name) for name in names)]
+        if bits not in self._cleared:
+            going = with_bits(bits)
+            plan, names = self._plan(tuple(going)), [name for cls in going for name in cls._clears]
+            hooked = plan.tying or plan.before or any(overrides(cls, "_removed") and not cls._clears for cls in going)
+            tables = [*plan.tables, *(getattr(self.state, name) for name in names)]
+            dense = [
+                (each, each._stride, Struct(f"{each._stride}x").pack_into) for each in tables if type(each) is Table
+            ]
+            self._cleared[bits] = None if hooked else (dense, [each for each in tables if isinstance(each, Sparse)])
         return self._cleared[bits]
 
     def bury(self, entity: Entity) -> None:
