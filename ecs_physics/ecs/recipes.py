@@ -201,7 +201,7 @@ class _Writer:
 
     def _put(self, n: int, cls: type[Component]) -> str:
         """Code that stores its row."""
-        if cls._is_users:  # a restore may give it another table
+        if cls._is_users:  # the class may be a stand-in that the world has since let go of
             return f"class{n}._storage(store).put_bytes(slot, row{n})"
         table = self._scope[f"table{n}"] = cls._storage(self._store)
         if type(table) is not Table:

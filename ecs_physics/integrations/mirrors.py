@@ -2,8 +2,9 @@
 
 from typing import Any, NamedTuple
 
+from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.ecs.registry import components_at
+from ecs_physics.ecs.registry import components_at, from_registry, with_implied
 from ecs_physics.integrations.esper_watch import Handles, Placeholder, watched
 from ecs_physics.validation.checks import BadValueError
 
@@ -35,6 +36,14 @@ def mirror_of(entity: Entity) -> Mirror:
     if not handles:
         handles[Placeholder] = Placeholder()
     return Mirror(entity, handles, shown or handles | {type(handle): handle for handle in handles.values()})
+
+
+@from_registry
+def implied_by(given: tuple[Any, ...]) -> list[type[Component]] | None:
+    """The classes that a new entity gets with these. `None` unless all are registered classes."""
+    if any(getattr(cls, "_class", None) is not cls for cls in given):
+        return None
+    return [cls for cls in with_implied(given) if cls not in given]
 
 
 def overlap(before: Handles, held: Handles) -> bool:

@@ -18,7 +18,7 @@ from ecs_physics.ecs.registry import BITLESS, components_at, with_implied
 from ecs_physics.ecs.state import BODY
 from ecs_physics.ecs.store import Store
 from ecs_physics.integrations.esper_watch import Handles, Placeholder, Watcher
-from ecs_physics.integrations.mirrors import Mirror, Mirrors, by_kind, mirror_of, one_of_each, overlap
+from ecs_physics.integrations.mirrors import Mirror, Mirrors, by_kind, implied_by, mirror_of, one_of_each, overlap
 from ecs_physics.integrations.saves import Save, save_game
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.schedule.timeline import ESPER_DISPATCH, ESPER_SYNC, OUTSIDE
@@ -172,7 +172,7 @@ class PhysicsProcessor(esper.Processor):
 
     @uninterrupted
     def _exchange(self, show: bool) -> None:
-        self._take_from_esper(self._watcher.changed)
+        self._take_from_esper(self._watcher.changed, show)
         self._doubted.clear()
         if not show:
             return
@@ -195,14 +195,35 @@ class PhysicsProcessor(esper.Processor):
                 self._delete_in_esper(esper_id)
         self._journal.update(self._world._store.slots)
 
-    def _take_from_esper(self, changed: set[int]) -> None:
+    def _take_from_esper(self, changed: set[int], show: bool) -> None:
         for esper_id in sorted(changed):
             changed.discard(esper_id)  # a faulty entity is reported once; the rest wait for the next frame
             try:
-                self._take(esper_id, self._watcher.held_by(esper_id))
+                held = self._watcher.held_by(esper_id)
+                if held and show and esper_id not in self._mirrors and self._take_new(esper_id, held):
+                    continue
+                self._take(esper_id, held)
             except InputError as error:
                 error.cause += f" (in esper entity {esper_id})"
                 raise
+
+    def _take_new(self, esper_id: int, held: Handles) -> bool:
+        """The short way, which also shows the result. It declines subclasses and components that a world has had."""
+        if (implied := implied_by(tuple(held))) is None:
+            return False
+        for cls, component in held.items():
+            if type(component) is not cls or component._host is not None:
+                return False
+        entity = self._world.spawn(*held.values())
+        store, handles = entity._owner, entity._handles
+        self._mirrors[esper_id], self._esper_ids[entity._id] = Mirror(entity, held, held), esper_id
+        for cls in implied:
+            if cls not in handles:
+                handles[cls] = cls._holding({}, store, entity._slot)
+            held[cls] = handles[cls]
+            esper.add_component(esper_id, held[cls])
+        self._journal.discard(entity._id)
+        return True
 
     def _take(self, esper_id: int, held: Handles) -> None:
         mirror, kinds = self._mirrors.get(esper_id), self._watcher.kinds
@@ -217,6 +238,7 @@ class PhysicsProcessor(esper.Processor):
             self._forget(esper_id)  # it is gone, and `clear_database` may have given its id to another
             if entity._slot:
                 self._world._store.despawn(entity)
+                self._journal.discard(entity._id)
         if not held:
             return
         handles = held
@@ -286,7 +308,7 @@ class PhysicsProcessor(esper.Processor):
         self._mirrors[esper_id] = mirror
 
     def _forget(self, esper_id: int) -> None:
-        del self._esper_ids[self._mirrors.pop(esper_id)[0].id]
+        del self._esper_ids[self._mirrors.pop(esper_id)[0]._id]
 
     def _delete_in_esper(self, esper_id: int) -> None:
         self._forget(esper_id)
