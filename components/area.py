@@ -54,17 +54,25 @@ def acts_on_bodies(area: AreaRow) -> bool:
 
 
 @helper
-def _list_occupants(python: Python, state: State, slot: int, ids: Object) -> int:
-    """Returns how many there are. It puts their ids in a tuple, if it is given one."""
-    edge, count = state.graph[slot].first_edge, 0
+def next_occupant(state: State, edge: int) -> int:
+    """The first of an area's edges, from this one on, that leads to an occupant; or 0."""
     while edge:
         pair = state.pairs[edge >> 1]
-        other = state.entities[pair.ends[1].body]
-        if pair.touching and pair.sensor and not edge & 1 and not other.despawned:
-            if ids:
-                call(python.PyTuple_SetItem, ids, count, new_whole(python, other.id))
-            count += 1
+        if pair.touching and pair.sensor and not edge & 1 and not state.entities[pair.ends[1].body].despawned:
+            break
         edge = pair.ends[edge & 1].next
+    return edge
+
+
+@helper
+def _list_occupants(python: Python, state: State, slot: int, ids: Object) -> int:
+    """Returns how many there are. It puts their ids in a tuple, if it is given one."""
+    edge, count = next_occupant(state, state.graph[slot].first_edge), 0
+    while edge:
+        ends = state.pairs[edge >> 1].ends
+        if ids:
+            call(python.PyTuple_SetItem, ids, count, new_whole(python, state.entities[ends[1].body].id))
+        edge, count = next_occupant(state, ends[0].next), count + 1
     return count
 
 

@@ -1,5 +1,6 @@
 """The `Mover` component: a door, a lift or a train, whose pose follows its own clock unless something is in the way."""
 
+import math
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -60,6 +61,14 @@ _TIMING = [Cell(MotionRow, name) for name in ("kind", "duration", "loop")]
 @helper
 def direction_of(mover: MoverRow, motion: MotionRow) -> float:
     return select(is_set(mover.direction), mover.direction, select(motion.autostart, 1.0, 0.0))
+
+
+@helper
+def progress_of(kind: int, share: float, loop: bool) -> float:
+    """`share` is the clock over the duration. Python calls this too."""
+    if kind == OSCILLATE or (kind == PATH and loop):
+        return share - math.floor(share)
+    return min(max(share, 0.0), 1.0) if kind in (BINARY, PATH) else 0.0
 
 
 class _Motion(MotionField):
@@ -220,10 +229,7 @@ class Mover(Component):
         state = self._live_host().state
         clock, (motion,) = self.clock, _MOTION.get(state.movers.rows, state.movers.row_of(self._slot))
         (kind,), (duration,), (loop,) = [cell.get(state.motions.rows, motion) for cell in _TIMING]
-        share: float = clock / duration
-        if kind == OSCILLATE or (kind == PATH and loop):
-            return share % 1.0
-        return min(max(share, 0.0), 1.0) if kind in (BINARY, PATH) else 0.0
+        return progress_of(kind, clock / duration, loop)
 
     def open(self) -> None:
         """Send every mover of the team towards its far end, or start it if it has none."""

@@ -96,6 +96,8 @@ def results():
         *(world.clip.contacts(BALL, (0, 1.2, 0))[0], crate.contacts[0], world.events[0], *ep.EventKind),
         *(world.bodies.poses, world.profile["solver"], ep.instances(world)[0], ep.debug_lines(world)),
         *(ep.render_mesh(BALL), ep.SceneError("cause"), ep.SceneError("cause", "a.json", "entities[0]")),
+        *(world.query(ep.Collider, awake=True), world.select([crate]), world.query(ep.Collider)[ep.Transform]),
+        *(world.event_arrays(), ep.Vector(1, 2, 3), ep.Quaternion(*TURN)),
     ]
 
 
@@ -121,6 +123,10 @@ def summary(value):
         return type(value), str(value), vars(value)
     if isinstance(value, ep.Bodies):
         return summary(value.poses)
+    if isinstance(value, ep.Query):
+        return summary(list(value))
+    if isinstance(value, ep.Columns):
+        return summary(value.position)
     if isinstance(value, ep.Clip):
         return summary(value.overlaps(BALL, (0, 0, 0)))
     if isinstance(value, ep.Profile):
@@ -156,7 +162,7 @@ def test_a_copy_is_like_the_original(values, group, way):
 
 def test_every_public_class_is_covered(values):
     classes = {value for name in ep.__all__ if isinstance(value := getattr(ep, name), type)} - BASES - NOT_VALUES
-    assert classes - {type(value) for group in values.values() for value in group} == set()
+    assert classes - {cls for group in values.values() for value in group for cls in type(value).__mro__} == set()
     components = {cls for cls in classes if issubclass(cls, ep.Component)}
     assert components == set(map(type, values["live"])) == set(map(type, values["detached"]))
 

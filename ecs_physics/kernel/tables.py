@@ -60,7 +60,8 @@ class RowLayout(Layout):
         self.fields: dict[str, tuple[Layout, int]] = {}
         self.end = 0
         for name, hint in get_type_hints(cls, include_extras=True).items():
-            self.append(name, layout_of(hint))
+            if get_origin(hint) is not ClassVar:
+                self.append(name, layout_of(hint))
         self.close(cls._spare)
 
     def append(self, name: str, layout: Layout) -> None:

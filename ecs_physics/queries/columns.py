@@ -2,12 +2,14 @@
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import Field
@@ -59,6 +61,9 @@ class Columns:
             write_column(self._query._store, self._class, field, self._query._slots_with(self._class), values)
         except InputError as error:
             raise error.inside(name, subject=self._class.__name__) from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, (self._query, self._class)
 
     def __dir__(self) -> list[str]:
         return [name for name in dir(self._class) if not name.startswith("_")]
@@ -112,7 +117,11 @@ def read_column(store: Store, cls: type[Component], name: str, slots: Slots) -> 
     column = _stacked([getattr(handle, name) for handle in _handles(store, cls, slots)])
     rule: Any = field and field.rule
     rule = rule.rule if isinstance(rule, checks.Maybe) else rule
-    return column.reshape(0, rule.size) if isinstance(rule, checks.Vector) and not len(slots) else column
+    if len(slots):
+        return column
+    if field is RigidBody.inertia:
+        return column.reshape(0, 3, 3)
+    return column.reshape(0, rule.size) if isinstance(rule, checks.Vector) else column
 
 
 def write_column(store: Store, cls: type[Component], field: Field[Any], slots: Slots, values: Any) -> None:

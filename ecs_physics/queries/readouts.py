@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ecs_physics.components.character import Character
 from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.joint import Joint, joint_reading
-from ecs_physics.components.mover import Mover
+from ecs_physics.components.mover import Mover, progress_of
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.team import Team
 from ecs_physics.ecs.entity import Entity
@@ -22,8 +22,8 @@ from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row, at
 
-ANGLE, SWING, TRAVEL, MASS, SLEEPING, GROUND, CROUCHING, BLOCKED, PARENT, MASTER = range(10)
-LOW, HIGH, CENTRE, FORCE, TORQUE = range(10, 15)
+ANGLE, SWING, TRAVEL, MASS, PROGRESS, SLEEPING, GROUND, CROUCHING, BLOCKED, PARENT, MASTER = range(11)
+LOW, HIGH, CENTRE, FORCE, TORQUE = range(11, 16)
 
 
 class Readout(NamedTuple):
@@ -40,6 +40,7 @@ READOUTS: dict[tuple[type, str], Readout] = {
     (Team, "parent"): Readout(PARENT, Entity),
     (Team, "master"): Readout(MASTER, Entity),
     (Mover, "blocked"): Readout(BLOCKED, bool),
+    (Mover, "progress"): Readout(PROGRESS, float),
     (Character, "ground"): Readout(GROUND, Entity),
     (Character, "grounded"): Readout(GROUND, bool),
     (Character, "crouching"): Readout(CROUCHING, bool),
@@ -80,6 +81,9 @@ def _value(state: State, slot: int, code: int) -> Vec3:
     if code == MASS:
         given = state.rigid_bodies[slot].mass
         return Vec3(select(given > 0.0, given, state.masses[slot].mass), 0.0, 0.0)
+    if code == PROGRESS:
+        motion = state.motions.rows[state.movers[slot].motion]
+        return Vec3(progress_of(motion.kind, state.movers[slot].clock / motion.duration, motion.loop), 0.0, 0.0)
     if code < LOW:
         return Vec3(float(_whole_number(state, slot, code)), 0.0, 0.0)
     if code <= HIGH:

@@ -75,7 +75,7 @@ class _SystemKernel(Kernel[...]):
                 if at(call.draft, Draft).failure:
                     run.failed = True
 
-        vars(run_system)["reaches"] = function, tuple(arguments), all_else  # for the cache's key
+        vars(run_system)["reaches"] = function, tuple(arguments), capture.shorthands, all_else  # for the cache's key
         super().__init__(run_system)
         self._capture, self._arguments, self._classes = capture, arguments, classes
 

@@ -105,6 +105,8 @@ class Capture:
         self.shapes: list[Shape] = []
         self.names: set[str] = set()
         """Of all globals and attributes in their code."""
+        self.shorthands: dict[str, property] = {}
+        """The attributes by which it may reach an entity's components."""
         self._view_of = view_of
         self._copies: dict[Any, FunctionType] = {}
         self.function(function)

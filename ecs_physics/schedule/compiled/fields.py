@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.components import loads
+from ecs_physics.components.area import Area
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.ecs.component import Component
@@ -43,7 +44,7 @@ from ecs_physics.schedule.compiled.primitives import (
     view,
 )
 from ecs_physics.schedule.compiled.rows import queue
-from ecs_physics.schedule.compiled.views import ShapeView, entity_with
+from ecs_physics.schedule.compiled.views import OccupantsView, ShapeView, entity_with
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import FARTHEST
 
@@ -244,6 +245,7 @@ def _shape(self: View) -> ShapeView:
 
 _SPECIAL: dict[type, dict[str, Any]] = {
     RigidBody: {"apply_force": _apply_force, "apply_torque": _apply_torque, "apply_impulse": _apply_impulse},
+    Area: {"occupants": property(lambda self: view(OccupantsView, self._call, self._slot, 0))},
     Collider: {"shape": property(_shape)},
 }
 

@@ -13,6 +13,7 @@ from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.places import HANDLE_KERNELS
 from ecs_physics.ecs.references import Reference
+from ecs_physics.ecs.registry import COMPONENTS
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.sparse import Sparse
@@ -29,6 +30,7 @@ from ecs_physics.schedule.compiled.fields import rows_of, view_class, written_fi
 from ecs_physics.schedule.compiled.lookup import update_lookup
 from ecs_physics.schedule.compiled.methods import own_members
 from ecs_physics.schedule.compiled.rows import GRAIN, Draft, Run
+from ecs_physics.schedule.compiled.views import shorthand
 from ecs_physics.schedule.probes import STATE, Probe, probe_of
 from ecs_physics.schedule.quarantine import quarantine
 from ecs_physics.schedule.stage import Operation, Pass
@@ -48,6 +50,8 @@ class CompiledSystem:
         self._capture = Capture(function, self._view)
         parameters = list(map(self._parameter, declaration.parameters))
         self._add_own_members()
+        named_keys = [cls for cls in COMPONENTS if cls._key in self._capture.names]
+        self._capture.shorthands = {cls._key: shorthand(self._view(cls)) for cls in named_keys}
         self._kernel = kernel_for(self._capture, parameters, self.classes)
 
         names = self._capture.names

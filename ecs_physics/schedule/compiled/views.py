@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+from ecs_physics.components.area import next_occupant
 from ecs_physics.components.collider import ALL
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.places import row_address_in
@@ -83,6 +84,11 @@ class EntityView(View):
         return view(cls, self._call, self._slot, row) if has else None
 
 
+def shorthand(cls: Any) -> property:
+    """Such as `entity.transform`. Each system has its own view of the class, so `EntityView` cannot hold it."""
+    return property(lambda entity: entity.get(cls))
+
+
 @helper
 def entity_at(owner: View, slot: int) -> EntityView:
     return view(EntityView, owner._call, slot, state_of(owner).entities[slot].id)
@@ -145,6 +151,21 @@ class ContactsView(View):
             maximum(0.0, -point.load.separation),
             point.load.total / state.settings.dt,
         )
+
+
+class OccupantsView(View):
+    """A cursor is an edge of the area."""
+
+    _label = "a list of occupants"
+
+    def _first(self) -> int:
+        return next_occupant(state_of(self), state_of(self).graph[self._slot].first_edge)
+
+    def _after(self, cursor: int) -> int:
+        return next_occupant(state_of(self), state_of(self).pairs[cursor >> 1].ends[0].next)
+
+    def _item(self, cursor: int) -> EntityView:
+        return entity_at(self, state_of(self).pairs[cursor >> 1].ends[1].body)
 
 
 class Event(NamedTuple):

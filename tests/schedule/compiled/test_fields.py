@@ -339,7 +339,8 @@ def idioms(own: Everything, entity: ep.Entity):
     own.flag = entity in (entity,) and own.friend != entity and not own.friend and 0 < own.real < 99
     while own.whole < 20:
         own.whole <<= 1
-    assert own.vector == (0, 3, 0), "no"
+    if own.vector != (0, 3, 0) or 4 not in own.counts or 3 in own.counts:
+        raise ValueError("no")
 
 
 def test_plain_python_idioms():

@@ -306,3 +306,42 @@ def test_a_system_that_is_removed_in_mid_step_stops_at_once():
     world.scheduler.add(split)
     world.step(9)
     assert fuse.steps == 96
+
+
+@ep.component
+class Census:
+    count: int = 0
+    mass: float = 0.0
+    has_favourite: bool = False
+    favourite: ep.Entity | None = None
+    door: ep.Entity | None = None
+    progress: float = 0.0
+
+
+@ep.system(writes=[Census])
+def take_census(area: ep.Area, census: Census):
+    census.count, census.mass = len(area.occupants), 0.0
+    census.has_favourite = census.favourite in area.occupants
+    for occupant in area.occupants:
+        if occupant.rigid_body and not occupant.character:
+            census.mass += occupant.rigid_body.mass
+    census.progress = census.door.mover.progress
+    if area.occupants:
+        census.door.mover.open()
+
+
+def test_occupants_and_the_shorthands_for_components():
+    world = weightless()
+    door = world.spawn(ep.Transform((0, 9, 0)), ep.Mover(ep.Binary(offset=(0, 1, 0), duration=3)))
+    balls = [body(world, ep.Sphere(0.2), (-3 - k, 0, 0), linear=(6, 0, 0), rigid={"mass": 2**k}) for k in range(4)]
+    zone = world.spawn(ep.Collider(ep.Box((2, 2, 2))), ep.Area(), Census(favourite=balls[1], door=door))
+    world.scheduler.add(take_census)
+    census, counts = zone.get(Census), set()
+    for _ in range(90):
+        inside, progress = zone.area.occupants, door.mover.progress
+        world.step()
+        assert (census.count, census.has_favourite, census.progress) == (len(inside), balls[1] in inside, progress)
+        assert census.mass == sum(ball.rigid_body.mass for ball in inside)
+        counts.add(census.count)
+    assert counts == {0, 1, 2, 3}
+    assert census.progress > 0.3

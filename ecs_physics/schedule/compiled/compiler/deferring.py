@@ -8,7 +8,7 @@ import functools
 import inspect
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from llvmlite import ir
@@ -34,6 +34,7 @@ class Compiling:
     site: int = 0  # of the line that is being lowered
     keywords: Sequence[str] = ()  # of the call on it
     classes: Sequence[type] = ()
+    shorthands: Mapping[str, property] = field(default_factory=dict)
 
 
 COMPILING = Compiling()

@@ -18,7 +18,7 @@ from ecs_physics.kernel.tables import at
 from ecs_physics.queries.events import EventKind
 from ecs_physics.schedule.compiled import primitives
 from ecs_physics.schedule.compiled.capturing import STAND_INS, ShapeNumber, new_quaternion
-from ecs_physics.schedule.compiled.compiler.deferring import ClassType, deferred_method, emit_call
+from ecs_physics.schedule.compiled.compiler.deferring import COMPILING, ClassType, deferred_method, emit_call
 from ecs_physics.schedule.compiled.compiler.functions import callable_type, invoke, make_callable, result_of, route
 from ecs_physics.schedule.compiled.compiler.kinds import (
     CALL,
@@ -93,7 +93,7 @@ route(primitives.to_shape, _shape_function)
 
 
 def _member(kind: ViewType, name: str) -> Any:
-    member = inspect.getattr_static(kind.cls, name, None)
+    member = inspect.getattr_static(kind.cls, name, COMPILING.shorthands.get(name) if kind == ENTITY else None)
     if member is None:
         known = [each for each in vars(kind.cls) if not each.startswith("_")]
         raise mistake(f"{kind} has no {name!r} in a compiled system{suggestion(name, known)}")
@@ -276,6 +276,20 @@ def _count(items: Any) -> int:
     return count
 
 
+def _total(items: Any) -> Any:
+    total = 0
+    for item in items:
+        total += item
+    return total
+
+
+def _holds(items: Any, wanted: Any) -> bool:
+    for item in items:  # noqa: SIM110 (there are no generators here)
+        if item == wanted:
+            return True
+    return False
+
+
 def _has_any(items: Any) -> bool:
     return items._first() != 0  # type: ignore[no-any-return]
 
@@ -325,6 +339,8 @@ route(truth, _truth)
 make_callable(falsehood)
 intrinsic(_unwrapped, lambda kind: bare(kind)(bare(kind)))(unchanged)
 route(len, functools.partial(_subscript, "__len__"))
+route(sum, lambda items, *start: (_total, (items,)) if isinstance(items, ListType) and not start else None)
+route(operator.contains, lambda items, wanted: (_holds, (items, wanted)) if isinstance(items, ListType) else None)
 route(operator.getitem, functools.partial(_subscript, "__getitem__"))
 route(operator.setitem, functools.partial(_subscript, "__setitem__"))
 

@@ -215,7 +215,7 @@ def _check_symbols(needed: Sequence[str]) -> None:
 def compile_system(kernel: Kernel[...], capture: Capture, arguments: Sequence[Any], classes: Sequence[type]) -> bytes:
     with global_compiler_lock:
         _capturing.append((capture, arguments))
-        COMPILING.classes = classes
+        COMPILING.classes, COMPILING.shorthands = classes, capture.shorthands
         try:
             for function in capture.functions:
                 COMPILERS[function] = _compile_users
