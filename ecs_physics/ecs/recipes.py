@@ -142,9 +142,12 @@ class _Writer:
     def recipe(self) -> Recipe:
         components = [f"given{n}" for n in range(len(self._given))]
         rows = [f"row{n}" for n in range(len(self._classes))]
-        arguments = ", ".join(["store, name, data, encoded, identity, slot, left", *components, *rows])
+        users = [n for n, cls in enumerate(self._given) if cls._is_users]
+        tables = [f"table{n}" for n in users]
+        arguments = ", ".join(["store, name, data, encoded, identity, slot, left", *components, *rows, *tables])
         pack = ["encoded = check(store, components)" if self._has_checks else "encoded, vetted = None, ()"]
         pack += [self._pack(n, cls) for n, cls in enumerate(self._classes)]
+        pack += [f"table{n} = class{n}._storage(store)" for n in users]  # it refuses a stand-in that was replaced
         pack += [] if self._has_checks else [_VET.format(most=_MOST_REMEMBERED)]
         create = _indented(self._create())
         finish = "return create({arguments})" if self._scope["attaching"] else _FINISH
@@ -177,7 +180,7 @@ class _Writer:
             encode.append("if type(value) is ndarray: return None")
             if any(column.encode for column in packing.columns.values()):
                 encode.append("if encode: value = encode(store, value)")
-            if any(column.vetted for column in packing.columns.values()):
+            if any(field.vetted for field in cls._fields.values()):
                 encode.append("if field: vetted += field, value")
         pack = _PACK.format(n=n, encode=_indented(*encode))
         if finish:
@@ -201,8 +204,8 @@ class _Writer:
 
     def _put(self, n: int, cls: type[Component]) -> str:
         """Code that stores its row."""
-        if cls._is_users:  # the class may be a stand-in that the world has since let go of
-            return f"class{n}._storage(store).put_bytes(slot, row{n})"
+        if cls._is_users:
+            return f"table{n}.put_bytes(slot, row{n})"
         table = self._scope[f"table{n}"] = cls._storage(self._store)
         if type(table) is not Table:
             return f"table{n}.put_bytes(slot, row{n})"

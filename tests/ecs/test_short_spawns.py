@@ -161,3 +161,17 @@ def test_constructors_keep_their_signatures_and_honour_subclasses():
     assert repr(ep.Transform(tuple([0.0] * 3), (0, 0, 0, 2))) == "Transform(rotation=(0.0, 0.0, 0.0, 1.0))"
     with pytest.raises(TypeError, match="unexpected keyword argument 'weight'"):
         ep.RigidBody(weight=3)
+
+
+def test_a_stand_in_that_was_replaced_is_refused_with_nothing_changed(tmp_path):
+    source = ep.World()
+    source.spawn(Cargo(), name="crate")
+    source.save_scene(tmp_path / "yard.json")
+    world = ep.load_scene(tmp_path / "yard.json")
+    stand_in = type(world["crate"].get("cargo"))
+    world.spawn(ep.Transform(), stand_in())
+    world.spawn(Cargo())
+    before = world.snapshot()
+    with pytest.raises(ValueError, match="cargo"):
+        world.spawn(ep.Transform(), stand_in())
+    assert world.snapshot() == before
