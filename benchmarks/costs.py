@@ -1,6 +1,6 @@
 """What the parts around a step cost, mostly as ratios from one run.
 
-python -m benchmarks.costs [snapshot scale loading esper_frame raycast mesh crowded spikes]
+python -m benchmarks.costs [snapshot scale loading esper_frame raycast mesh crowded spikes sleepers drawing]
 """
 
 import json
@@ -151,7 +151,68 @@ def spikes():
         print(f"{label}: median frame {median:.2f} ms, worst {worst:.2f} ms, ratio {worst / median:.1f}")
 
 
+@ep.component
+class Thruster:
+    fuel: float = 1e9
+
+
+@ep.system(writes=[Thruster])
+def thrust(thruster: Thruster, body: ep.RigidBody, dt: float):
+    thruster.fuel -= dt
+    body.apply_force((0, 9.81 * body.mass, 0))
+
+
+def sleeping_world(count):
+    world, places = ep.World(), np.indices((count // 100, 1, 100)).reshape(3, -1).T * 2 + (0, 0.5, 0)
+    world.spawn(ep.Collider(ep.Plane()))
+    world.spawn_many(ep.Transform(places), ep.RigidBody(), ep.Collider(ep.Box((1, 1, 1))))
+    world.step(60)
+    assert world.bodies.sleeping[1:].all()
+    return world
+
+
+def uses_of_twenty(sleepers):
+    """What a game might do in a frame with 20 drones."""
+    world, places = sleeping_world(sleepers), [(2 * k, 9, -9) for k in range(20)]
+    ids = world.spawn_many(ep.Transform(places), ep.RigidBody(), ep.Collider(ep.Sphere(0.3)), Thruster())
+    world.scheduler.add(thrust)
+
+    def columns(drones):
+        drones[Thruster].fuel = drones[Thruster].fuel - 1
+        drones[ep.Velocity].linear = -drones[ep.Transform].position * 1e-6
+        drones.matrices()
+
+    def after_a_spawn():
+        extra = world.spawn(ep.RigidBody(), Thruster())
+        columns(world.query(ep.RigidBody, Thruster))
+        world.despawn(extra)
+        world.step()
+
+    return {
+        "a query's columns": lambda: columns(world.query(ep.RigidBody, Thruster)),
+        "a selection's columns": lambda: columns(world.select(ids)),
+        "a query for what is awake": lambda: world.query(ep.RigidBody, awake=True).ids,
+        "a step with a compiled system": world.step,
+        "a spawn, a query, a despawn and that step": after_a_spawn,
+    }
+
+
+def sleepers():
+    few, many = uses_of_twenty(500), uses_of_twenty(50_000)
+    for name in few:
+        small, large = np.median([[seconds(each[name]) for each in (few, many)] for _ in range(2000)], axis=0) * 1e6
+        print(f"{name}: {small:.1f} µs among 500 sleepers, {large:.1f} among 50,000, ratio {large / small:.2f}")
+
+
+def drawing():
+    world = sleeping_world(10_000)
+    for name, work in {"matrices": world.bodies.matrices, "instances": lambda: ep.instances(world)}.items():
+        print(f"{name} of 10,000 sleepers: {np.median([seconds(work) for _ in range(200)]) * 1e3:.2f} ms")
+
+
+PARTS = snapshot, scale, loading, esper_frame, raycast, mesh, crowded, spikes, sleepers, drawing
+
 if __name__ == "__main__":
     ep.warmup()
-    for name in sys.argv[1:] or ("snapshot", "scale", "loading", "esper_frame", "raycast", "mesh", "crowded", "spikes"):
-        globals()[name]()
+    for part in [globals()[name] for name in sys.argv[1:]] or PARTS:
+        part()

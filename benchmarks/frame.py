@@ -1,7 +1,8 @@
-"""A whole game frame on esper, written the ordinary way, an entity at a time, on this engine and on Jolt (culverin).
+"""A whole game frame on esper, on this engine and on Jolt (culverin).
 
 100 characters are steered, turned and look for the player; 200 props lie on a mesh; 50 shots a second come and go;
-the events and the poses are read. It prints ms a frame for each part, and then what single calls cost.
+the events and the poses are read. Ours is written three ways: an entity at a time as Jolt's is, with queries, and with
+a compiled system. It prints ms a frame for each part, and then what single calls cost.
 
 python -m benchmarks.frame
 """
@@ -24,6 +25,7 @@ POSTS = [(a * 9.0 - 41, 2.0, b * 9.0 - 41) for a in range(10) for b in range(10)
 PROPS = [(float(x), 1.6, float(z)) for x, z in np.random.default_rng(1).uniform(-45, 45, (200, 2))]
 PARTS = "steer", "look", "shoot", "step", "events", "poses"
 UPRIGHT = 0, 0, 0, 1
+YARDSTICKS = {"interpolated": "read", "angle": "read", "sweep": "ray"}  # for the calls that are not timed on a peer
 
 
 class Enemy:
@@ -64,12 +66,14 @@ class Game:
 
 
 class Ours(Game):
+    mind = Enemy
+
     def build(self):
         self.world, self.ball, capsule = ep.World(), ep.Sphere(0.1), ep.Capsule(0.3, 1.8)
         esper.add_processor(processor := ep.PhysicsProcessor(self.world))
         ground = esper.create_entity(ep.Collider(ep.Mesh(GROUND["vertices"], GROUND["triangles"])))
         for number, at in enumerate(POSTS):
-            esper.create_entity(ep.Transform(at), ep.Collider(capsule), ep.Character(), Enemy(number))
+            esper.create_entity(ep.Transform(at), ep.Collider(capsule), ep.Character(), self.mind(number))
         for at in PROPS:
             esper.create_entity(ep.Transform(at), ep.RigidBody(mass=10), ep.Collider(ep.Box((0.8, 0.8, 0.8))))
         processor.entity(ground)
@@ -98,6 +102,67 @@ class Ours(Game):
 
     def poses(self):
         return self.world.bodies.matrices()
+
+
+@ep.component
+class Patrol:
+    number: int
+    post: ep.Vector
+    standing: bool = False
+    sees: bool = False
+
+
+class Queries(Ours):
+    @staticmethod
+    def mind(number):
+        return Patrol(number, POSTS[number])
+
+    def build(self):
+        super().build()
+        self.enemies = self.world.query(Patrol, ep.Transform, ep.Character)
+
+    def steer(self):
+        patrols, transforms, characters = (self.enemies[cls] for cls in (Patrol, ep.Transform, ep.Character))
+        self.places = transforms.position
+        angle, way = self.count * 0.01 + patrols.number, patrols.post - self.places
+        dx, dz = way[:, 0] + 6 * np.cos(angle), way[:, 2] + 6 * np.sin(angle)
+        length, half, zero = np.hypot(dx, dz) + 1e-9, np.arctan2(dx, dz) / 2, np.zeros(len(dx))
+        characters.walk_velocity = np.array([3 * dx / length, zero, 3 * dz / length]).T
+        transforms.rotation = np.array([zero, np.sin(half), zero, np.cos(half)]).T
+        self.standing = characters.grounded.sum()
+
+    def look(self):
+        ways = np.subtract((0, 2, 0), self.places)
+        self.world.raycast_many(np.add(self.places, (0, 1, 0)), ways, np.linalg.norm(ways, axis=1))
+
+    def events(self):
+        return self.world.event_arrays()
+
+
+@ep.system(writes=[Patrol, ep.Transform, ep.Character])
+def patrol(own: Patrol, transform: ep.Transform, character: ep.Character, world: ep.World):
+    at, angle = transform.position, (world.step_count + 1) * 0.01 + own.number
+    dx, dz = own.post.x + 6 * math.cos(angle) - at.x, own.post.z + 6 * math.sin(angle) - at.z
+    length, half = math.hypot(dx, dz) + 1e-9, math.atan2(dx, dz) / 2
+    character.walk_velocity = 3 * dx / length, 0.0, 3 * dz / length
+    transform.rotation = 0.0, math.sin(half), 0.0, math.cos(half)
+    own.standing = character.grounded
+    way = ep.Vector(0, 2, 0) - at
+    own.sees = world.raycast(at + ep.Vector(0, 1, 0), way, way.length) is None
+
+
+class System(Queries):
+    """Steering and looking are in the step."""
+
+    def build(self):
+        super().build()
+        self.world.scheduler.add(patrol)
+
+    def steer(self):
+        self.places = self.enemies[ep.Transform].position  # only to show that all end in the same places
+
+    def look(self):
+        pass
 
 
 class Jolt(Game):
@@ -146,7 +211,7 @@ class Jolt(Game):
 def measure_frame():
     """{engine: ({part: ms a frame}, where the enemies end)}, in turns of ten frames."""
     ep.warmup()
-    games = Ours(), Jolt()
+    games = Ours(), Queries(), System(), Jolt()
     for turn in range(45):
         for game in games:
             if turn == 9:
@@ -214,12 +279,15 @@ def measure_calls():
 
 
 if __name__ == "__main__":
-    for engine, (parts, places) in measure_frame().items():
+    frames = measure_frame()
+    for engine, (parts, places) in frames.items():
         print(
-            f"{engine:5} {sum(parts.values()):6.2f} ms ",
+            f"{engine:7} {sum(parts.values()):5.2f} ms  {sum(parts.values()) / sum(frames['jolt'][0].values()):4.2f} ",
             *(f"{p} {ms:.2f} " for p, ms in parts.items()),
             "mean place",
             places.mean(0).round(2),
         )
-    for call, (ours, peer) in measure_calls().items():
-        print(f"{call:13} {ours:8.2f} µs", f"peer {peer:6.2f}" if peer else "")
+    calls = measure_calls()
+    for call, (ours, _) in calls.items():
+        peer = calls[YARDSTICKS.get(call, call)][1]
+        print(f"{call:13} {ours:6.2f} µs  {ours / peer:5.1f} times the peer's {YARDSTICKS.get(call, call)}")
