@@ -6,7 +6,8 @@ from ecs_physics.components.joint import make_frames, read_joint, read_joint_vec
 from ecs_physics.components.mover import aim_mover, command_team, read_pose
 from ecs_physics.components.team import follow_teleport
 from ecs_physics.components.transform import interpolate_pose
-from ecs_physics.ecs.places import HANDLE_KERNELS, assign_rows
+from ecs_physics.ecs.many_rows import assign_rows, read_rows
+from ecs_physics.ecs.places import HANDLE_KERNELS
 from ecs_physics.kernel import workers
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
@@ -21,7 +22,7 @@ from ecs_physics.systems.pipeline import pipeline
 
 def all_kernels() -> list[Kernel[...]]:
     stepping = [each.kernel for stage in pipeline() for each, _ in passes_of(stage)]
-    reading: list[Kernel[...]] = [interpolate_pose, interpolate_poses, read_joint, read_out, assign_rows]
+    reading: list[Kernel[...]] = [interpolate_pose, interpolate_poses, read_joint, read_out, read_rows, assign_rows]
     reading += [read_occupants, read_joint_vector, make_frames, read_pose, command_team, aim_mover, follow_teleport]
     return list(
         dict.fromkeys(

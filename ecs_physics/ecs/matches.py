@@ -1,5 +1,7 @@
 """The entities that have some components and lack others, kept up to date at a cost that follows the changes."""
 
+import bisect
+import struct
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -8,17 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.component import Component
-from ecs_physics.ecs.state import SLEEP, State
+from ecs_physics.ecs.state import COMPONENT_BITS, SLEEP, EntityRow, State
+from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.sparse import Sparse
 
 Numbers = NDArray[np.int64]
 Classes = Sequence[type[Component]]
+_FEW = 48  # changes; going through them one by one costs about as much as NumPy's fixed price
+_PARKED, _pack = Cell(EntityRow, "parked"), struct.Struct("=q").pack
 
 
 def is_awake(state: State, slots: Numbers) -> NDArray[np.bool_]:
     """Whether each takes part in the step, or has been edited since the last."""
     edits = state.entities.data["edits"][slots]
     return np.asarray((edits & SLEEP == 0) & (edits | state.bodies.data["row"][slots] != 0))
+
+
+def _joined(parts: list[Any]) -> Numbers:
+    return np.frombuffer(b"".join(parts), np.int64)
 
 
 class Matches:
@@ -51,6 +60,9 @@ class Matches:
         host = self._host
         host.adopt_members()
         revision, changed = host.revision, host.changed_since(self._revision)
+        if changed is not None and len(changed) <= _FEW:
+            self.ids, self.slots, self._revision = *self._patched(changed), revision
+            return
         storages = [cls._storage(host) for cls in self._having]
         rare = min((each.holders for each in storages if isinstance(each, Sparse)), key=len, default=None)
         if changed is None or (rare is not None and len(rare) < len(changed)):
@@ -66,6 +78,38 @@ class Matches:
         ids, slots = ids[order], slots[order].astype(np.int64, copy=False)
         ids.flags.writeable = slots.flags.writeable = False
         self.ids, self.slots, self._revision = ids, slots, revision
+
+    def _patched(self, changed: list[int]) -> tuple[Numbers, Numbers]:
+        """The same arrays, if none of the changes bears on them."""
+        ids, slots, done = self.ids.data, self.slots.data, 0
+        new_ids: list[Any] = []
+        new_slots: list[Any] = []
+        for identity in sorted(set(changed)):
+            slot, place = self._slot_if_fitting(identity), bisect.bisect_left(ids, identity)
+            listed = place < len(ids) and ids[place] == identity
+            if slot != (slots[place] if listed else 0):
+                new_ids += ids[done:place], _pack(identity) if slot else b""
+                new_slots += slots[done:place], _pack(slot) if slot else b""
+                done = place + listed
+        if not new_ids:
+            return self.ids, self.slots
+        return _joined([*new_ids, ids[done:]]), _joined([*new_slots, slots[done:]])
+
+    def _slot_if_fitting(self, identity: int) -> int:
+        host = self._host
+        slot: int = host.slots.get(identity, 0)
+        entities = host.state.entities
+        if not slot or COMPONENT_BITS.get(entities, slot)[0] & self._bits != self._bits:
+            return 0
+        if self._enabled is not None and _PARKED.get(entities, slot)[0] == self._enabled:
+            return 0
+        for cls in self._having:
+            if not cls._has(host, slot):
+                return 0
+        for cls in self._without:
+            if cls._has(host, slot):
+                return 0
+        return slot
 
     def _fitting(self, slots: NDArray[Any]) -> NDArray[Any]:
         host, rows = self._host, self._host.state.entities.data[slots]

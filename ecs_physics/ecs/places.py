@@ -7,14 +7,13 @@ import math
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.touching import touch
 from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct, enter
-from ecs_physics.kernel.jit import Kernel, kernel
+from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.lanes import absolute, sqrt
 from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.objects import (
@@ -235,44 +234,3 @@ def write_field(python: Python, place: Place, slot: int, value: Object) -> Objec
 
 HANDLE_KERNELS: list[Kernel[...]] = [enter, read_field, write_field]
 """And the fields' effects. They load with a world's first step, and until then handles take the long way."""
-
-
-@helper
-def _row_of_values(place: Place, values: int, step: int, row: int, numbers: Numbers) -> None:
-    for index in range(place.count):
-        numbers.items[index] = at(values + row * step, Numbers).items[index]
-
-
-@kernel
-def assign_rows(place: Place, slots: int, count: int, values: int, step: int, left: int) -> int:
-    """`slots`, `values` and `left` are the addresses of arrays. Returns how many it has left, or `DECLINED`."""
-    numbers, leaving = scratch(Numbers), 0
-    for row in range(count):
-        _row_of_values(place, values, step, row, numbers)
-        if not holds(place, at(slots + 8 * row, Int64Row).value, numbers) and not admit(place, numbers):
-            return DECLINED
-    for row in range(count):
-        slot = at(slots + 8 * row, Int64Row).value
-        _row_of_values(place, values, step, row, numbers)
-        differs = not holds(place, slot, numbers) and admit(place, numbers) and not holds(place, slot, numbers)
-        if differs and not assign(place, slot, numbers):
-            at(left + 8 * leaving, Int64Row).value = row
-            leaving += 1
-    return leaving
-
-
-def write_rows(place: Place, slots: NDArray[np.int64], values: Any) -> NDArray[np.int64] | None:
-    """Assign one value for all, or one for each, where it differs. Returns the rows that need Python.
-
-    Unless all are plainly allowed it changes nothing, and returns `None`.
-    """
-    if type(values) is not np.ndarray or values.dtype.kind not in ("fi", "i", "i", "b")[place.kind]:
-        return None
-    one = (place.count,) if place.count > 1 else ()
-    if values.shape not in (one, (len(slots), *one)):
-        return None
-    step = 0 if values.shape == one else 8 * place.count
-    slots, values = np.ascontiguousarray(slots, np.int64), np.ascontiguousarray(values, np.float64)
-    left = np.empty(len(slots), np.int64)
-    count = assign_rows(place, slots.ctypes.data, len(slots), values.ctypes.data, step, left.ctypes.data)
-    return None if count == DECLINED else left[:count]

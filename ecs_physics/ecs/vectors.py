@@ -20,13 +20,13 @@ class Vector(NamedTuple):
     y: float = 0.0
     z: float = 0.0
 
-    def __add__(self, other: Any) -> "Vector":  # type: ignore[override]
+    def __add__(self, other: Any) -> "Vector":
         return from_vec3(spread(self) + spread(other))
 
     def __sub__(self, other: Any) -> "Vector":
         return from_vec3(spread(self) - spread(other))
 
-    def __mul__(self, other: Any) -> "Vector":  # type: ignore[override]
+    def __mul__(self, other: Any) -> "Vector":
         return from_vec3(spread(self) * spread(other))
 
     def __truediv__(self, other: Any) -> "Vector":
@@ -38,7 +38,11 @@ class Vector(NamedTuple):
     def __rsub__(self, other: Any) -> "Vector":
         return Vector.__sub__(other, self)
 
-    __radd__, __rmul__ = __add__, __mul__  # type: ignore[assignment]
+    def __radd__(self, other: Any) -> "Vector":
+        return Vector.__add__(self, other)
+
+    def __rmul__(self, other: Any) -> "Vector":
+        return Vector.__mul__(self, other)
 
     @property
     def length(self) -> float:
@@ -66,7 +70,7 @@ class Quaternion(NamedTuple):
     z: float = 0.0
     w: float = 1.0
 
-    def __mul__(self, other: Any) -> "Quaternion":  # type: ignore[override]
+    def __mul__(self, other: Any) -> "Quaternion":
         return from_quat(maths.compose(to_quat(self), to_quat(other)))
 
     def rotate(self, vector: Any) -> Vector:

@@ -1,7 +1,9 @@
 """Direct kernels: those that CPython calls as it does its own built-in functions, in a tenth of the time of ctypes.
 
 One keeps the GIL, so neither another thread nor Ctrl-C can split it. Its first parameter is a `Python`, which the
-caller leaves out. A row is passed as its address, and an `Object` as it is. It returns an object, or 0 for `None`.
+caller leaves out. A row is passed as its address, and an `Object` as it is. An array that is given for an `int` stands
+for the address of its data. It returns an object, or 0 for `None`.
+
 By custom `None` means that it has declined and changed nothing, and the caller then takes the long way, which has
 all the checks and their messages.
 """
@@ -14,7 +16,7 @@ from ecs_physics.kernel.atomics import call, peek
 from ecs_physics.kernel.jit import FAILED, Kernel, kernel
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.loading import load
-from ecs_physics.kernel.objects import Object, Python, describe_interpreter
+from ecs_physics.kernel.objects import Object, Python, array_of, class_of, describe_interpreter
 from ecs_physics.kernel.tables import Row, Span, at, scratch
 
 _MOST_ARGUMENTS = 8
@@ -53,7 +55,10 @@ def enter(bound: int, arguments: int, count: int) -> int:
     python = target.python
     for index in range(count):
         argument = peek(arguments + 8 * index)
-        given[index] = call(python.PyLong_AsLongLong, argument) if target.unboxed >> index & 1 else argument
+        if target.unboxed >> index & 1:
+            is_array = class_of(argument) == python.array_class
+            argument = array_of(argument).data if is_array else call(python.PyLong_AsLongLong, argument)
+        given[index] = argument
     result = call(target.entry, python, given[0], given[1], given[2], given[3], given[4], given[5], given[6], given[7])
     if result == FAILED:
         call(python.PyErr_SetNone, python.index_error)

@@ -21,7 +21,8 @@ Object = Annotated[int, "object"]
 """An object's address. What a kernel is given is borrowed, and what it returns is a new reference."""
 _HEAD = object.__basicsize__  # every object begins with a reference count, and then its class
 _NEW_ARRAY = 93  # the place of `PyArray_New` in NumPy's table of functions
-_FLOAT64, _WRITEABLE = 12, 0x400  # NPY_DOUBLE and NPY_ARRAY_WRITEABLE
+_WRITEABLE = 0x400  # NPY_ARRAY_WRITEABLE
+FLOATS, LONGS, INTS, FLAGS = (np.dtype(each).num for each in (np.float64, np.int64, np.int32, np.bool_))
 
 
 class Python(Row):
@@ -83,6 +84,11 @@ class _Whole(Row):
     value: Long
 
 
+class _Shape(Row):
+    count: Long
+    width: Long
+
+
 class _Array(Row):
     """What follows the head of a `PyArrayObject`."""
 
@@ -98,6 +104,11 @@ class _Array(Row):
 @helper
 def class_of(value: Object) -> Object:
     return peek(value + _HEAD - 8)
+
+
+@helper
+def array_of(value: Object) -> _Array:
+    return at(value + _HEAD, _Array)
 
 
 @helper
@@ -130,7 +141,7 @@ def _length(python: Python, value: Object) -> int:
 @helper
 def read_reals(python: Python, value: Object, count: int, low: float, high: float, numbers: Numbers) -> bool:
     """Whether it is a sequence of so many plain numbers, all in a range."""
-    kind, array = class_of(value), at(value + _HEAD, _Array)
+    kind, array = class_of(value), array_of(value)
     if kind == python.array_class:
         if array.dtype != python.float64 or array.axes != 1 or peek(array.shape) != count:
             return False
@@ -168,6 +179,22 @@ def as_vector(python: Python, value: Object, limit: float) -> Vec3:
 
 
 @helper
+def count_of_rows(python: Python, value: Object, width: int) -> int:
+    """Of a float64 array with two axes, or for a width of 1 with one. For anything else -1."""
+    array = array_of(value)
+    if class_of(value) != python.array_class or array.dtype != python.float64 or array.axes != 1 + int(width > 1):
+        return -1
+    return peek(array.shape) if width == 1 or peek(array.shape + 8) == width else -1
+
+
+@helper
+def real_in(rows: Object, row: int, column: int) -> float:
+    array = array_of(rows)
+    across = column * peek(array.strides + 8) if column else 0
+    return at(array.data + row * peek(array.strides) + across, _Real).value
+
+
+@helper
 def new_flag(python: Python, flag: bool) -> Object:
     return call(python.PyBool_FromLong, int(flag))
 
@@ -183,16 +210,21 @@ def new_real(python: Python, real: float) -> Object:
 
 
 @helper
-def new_array(python: Python, numbers: Numbers, count: int) -> Object:
-    """A read-only one."""
-    shape = scratch(_Whole)
-    shape.value = count
-    made = call(python.new_array, python.array_class, 1, shape, _FLOAT64, 0, 0, 0, 0, 0)
+def new_rows(python: Python, count: int, width: int, dtype: int) -> Object:
+    """A read-only array that is yet to be filled. With a width of 1 it has one axis."""
+    shape = scratch(_Shape)
+    shape.count, shape.width = count, width
+    made = call(python.new_array, python.array_class, 1 + int(width > 1), shape, dtype, 0, 0, 0, 0, 0)
     if made:
-        array = at(made + _HEAD, _Array)
-        array.flags &= ~_WRITEABLE
-        for index in range(count):
-            at(array.data, Numbers).items[index] = numbers.items[index]
+        array_of(made).flags &= ~_WRITEABLE
+    return made
+
+
+@helper
+def new_array(python: Python, numbers: Numbers, count: int) -> Object:
+    made = new_rows(python, count, 1, FLOATS)
+    for index in range(count if made else 0):
+        at(array_of(made).data, Numbers).items[index] = numbers.items[index]
     return made
 
 

@@ -349,6 +349,9 @@ class Rays:
         static: bool = True,
     ) -> Hits:
         """`raycast` for arrays of rays. One origin, direction or distance stands for all."""
+        short = self._clip._short
+        if hits := short.many_hits(short.sought(mask, ignore, areas, static), origins, directions, max_distance):
+            return hits
         starts = np.atleast_2d(POSITION.check(origins, "origins", batch=True))
         ways = np.atleast_2d(POSITION.check(directions, "directions", batch=True))
         reaches = np.atleast_1d(_REACH.check(max_distance, "max_distance", batch=True))

@@ -13,10 +13,12 @@ from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import Field
-from ecs_physics.ecs.places import ALWAYS, write_rows
+from ecs_physics.ecs.many_rows import read_rows, write_rows
+from ecs_physics.ecs.places import ALWAYS
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.interrupts import uninterrupted
+from ecs_physics.kernel.tables import address_of
 from ecs_physics.queries.bulk import METHODS, check_count
 from ecs_physics.queries.readouts import READOUTS, readout_column
 from ecs_physics.validation import checks
@@ -51,7 +53,7 @@ class Columns:
         if inspect.isfunction(member):
             return functools.partial(self._call, name)
         column = read_column(self._query._store, self._class, name, self._query._slots_with(self._class))
-        column.flags.writeable = False
+        column.setflags(write=False)
         return column
 
     def __setattr__(self, name: str, values: Any) -> None:
@@ -110,6 +112,8 @@ def read_column(store: Store, cls: type[Component], name: str, slots: Slots) -> 
         return readout_column(store, readout, slots)
     field = cls._fields.get(name)
     if field is not None and (_is_stored_as_read(field) or isinstance(field, Reference)):
+        if not isinstance(field, Reference) and (place := store.places.row(field)):
+            return read_rows.call(address_of(place), slots, len(slots))  # type: ignore[no-any-return]
         column: NDArray[Any] = cls._storage(store).get(name, slots)
         if isinstance(field, Reference):
             column[[identity not in store.slots for identity in column.tolist()]] = 0

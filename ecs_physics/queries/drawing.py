@@ -10,10 +10,11 @@ from ecs_physics.ecs.state import State
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.atomics import peek
 from ecs_physics.kernel.decorators import inlined
-from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.layouts import Single
 from ecs_physics.kernel.maths import ZERO, Pose, Vec3, axes_of, transposed
-from ecs_physics.kernel.tables import Row, Span, at
+from ecs_physics.kernel.objects import Object, Python, as_real
+from ecs_physics.kernel.tables import Row, Span, address_of, at
 from ecs_physics.validation.checks import Number
 
 _ALPHA = Number(0, 1)
@@ -52,9 +53,11 @@ def _set_matrix(rows: Span[Any], pose: Pose) -> None:
     rows[3].turn, rows[3].shift = ZERO, 1.0
 
 
-@kernel
-def interpolate_poses(state: State, alpha: float, form: int, slots: int, count: int, results: int) -> None:
-    """`slots` and `results` are the addresses of arrays."""
+@direct
+def interpolate_poses(
+    python: Python, state: State, share: Object, form: int, slots: int, count: int, results: int
+) -> Object:
+    alpha = as_real(python, share)
     for index in range(count):
         pose = pose_to_draw(state, peek(slots + 8 * index), alpha)
         if form == MATRICES:
@@ -63,13 +66,14 @@ def interpolate_poses(state: State, alpha: float, form: int, slots: int, count: 
             _set_matrix(at(results + 64 * index, _SingleMatrix).rows, pose)
         else:
             at(results + 56 * index, _PoseRow).pose = pose
+    return 0
 
 
 def drawn(state: State, slots: NDArray[np.intp], alpha: float, *, as_matrices: int) -> NDArray[Any]:
     """(n, 7) positions and rotations, or (n, 4, 4) matrices."""
     shape, dtype = _RESULTS[as_matrices]
     listed, result = np.ascontiguousarray(slots, np.int64), np.empty((len(slots), *shape), dtype)
-    interpolate_poses(state, alpha, as_matrices, listed.ctypes.data, len(listed), result.ctypes.data)
+    interpolate_poses.call(address_of(state), float(alpha), as_matrices, listed, len(listed), result)
     return result
 
 
@@ -79,5 +83,5 @@ def checked_alpha(store: Store, alpha: float | None) -> float:
 
 def matrices_of(store: Store, slots: NDArray[np.intp], alpha: float | None) -> NDArray[np.float64]:
     matrices = drawn(store.state, slots, checked_alpha(store, alpha), as_matrices=MATRICES)
-    matrices.flags.writeable = False
+    matrices.setflags(write=False)
     return matrices

@@ -74,9 +74,11 @@ class Events:
 def event_arrays(store: Store, kind: str | None) -> Events:
     rows = store.state.events.used
     if kind is not None:
-        rows = rows[rows["kind"] == _KINDS.index(_KIND.check(kind, "kind"))]
-    columns = [frozen(rows[name], None) for name in ("a", "b", "step", "point", "normal", "impulse")]
-    return Events(frozen(_NAMES[rows["kind"]], None), *columns)
+        rows = rows.compress(rows["kind"] == _KINDS.index(_KIND.check(kind, "kind")))
+    rows = np.frombuffer(rows.tobytes(), rows.dtype)  # a copy that is read-only, as its fields then are
+    kinds = _NAMES.take(rows["kind"])
+    kinds.setflags(write=False)
+    return Events(kinds, rows["a"], rows["b"], rows["step"], rows["point"], rows["normal"], rows["impulse"])
 
 
 class EventLog:

@@ -57,7 +57,7 @@ class _Ignored(Row):
     items: Annotated[Span[int], MOST_IGNORED]
 
 
-class _Room(Row):
+class Room(Row):
     """For the tables of a search that is on the stack."""
 
     found: _Touches
@@ -82,11 +82,11 @@ def _set_filter(search: Search, packed: int) -> None:
 @helper
 def shoot(entries: Entries, search: Search, packed: int, origin: Vec3, direction: Vec3, reach: float) -> int:
     _set_filter(search, packed)
-    return _shoot(entries, search, origin, direction, reach, 0)
+    return send_ray(entries, search, origin, direction, reach, 0)
 
 
 @helper
-def _shoot(entries: Entries, search: Search, origin: Vec3, direction: Vec3, reach: float, every: int) -> int:
+def send_ray(entries: Entries, search: Search, origin: Vec3, direction: Vec3, reach: float, every: int) -> int:
     ray = search.ray
     ray.origin, ray.direction = origin, direction
     ray.distance, ray.normal, ray.part = minimum(reach, HUGE), ZERO, 0
@@ -108,7 +108,7 @@ def _sweep(entries: Entries, search: Search, shape: int, start: Pose, travel: Ve
 
 
 @helper
-def _begin(python: Python, state: State, search: Search, room: _Room, sought: Object) -> bool:
+def begin_search(python: Python, state: State, search: Search, room: Room, sought: Object) -> bool:
     """`sought` is a packed filter, or a tuple of one and more slots to ignore. False if the index is stale."""
     count = call(python.PyTuple_Size, sought) - 1 if class_of(sought) == python.tuple_class else -1
     _set_filter(
@@ -145,6 +145,11 @@ def _listed(python: Python, state: State, search: Search, whole: int) -> Object:
     return made if not call(python.PyErr_Occurred) else 0
 
 
+@helper
+def is_plain_ray(origin: Vec3, direction: Vec3, reach: float) -> bool:
+    return is_set(origin.x) and squared(direction) > 2.0 * SHORTEST_RAY * SHORTEST_RAY and reach >= 0.0
+
+
 @direct
 def quick_ray(
     python: Python, entries: Entries, sought: Object, origin: Object, way: Object, reach: Object, every: int
@@ -153,10 +158,10 @@ def quick_ray(
     state, search = at(entries.state, State), scratch(Search)
     start, direction = as_vector(python, origin, FARTHEST), as_vector(python, way, FARTHEST)
     distance = as_real(python, reach)
-    plain = is_set(start.x) and squared(direction) > 2.0 * SHORTEST_RAY * SHORTEST_RAY and distance >= 0.0
-    if not (plain and entries.cast_ray and _begin(python, state, search, scratch(_Room), sought)):
+    plain = is_plain_ray(start, direction, distance)
+    if not (plain and entries.cast_ray and begin_search(python, state, search, scratch(Room), sought)):
         return 0
-    if _shoot(entries, search, start, direction, distance, every):
+    if send_ray(entries, search, start, direction, distance, every):
         return 0
     if every:
         return _listed(python, state, search, 1)
@@ -177,7 +182,7 @@ def quick_touches(
     search.shape, search.pose = shape, _as_pose(python, position, rotation)
     search.margin = as_real(python, margin) if points else 0.0
     plain = is_set(search.pose.position.x) and (search.margin == 0.0 or NOTHING <= search.margin <= _WIDEST_MARGIN)
-    if not (plain and entries.find_touches and _begin(python, state, search, scratch(_Room), sought)):
+    if not (plain and entries.find_touches and begin_search(python, state, search, scratch(Room), sought)):
         return 0
     return 0 if call(entries.find_touches, state, search, points) else _listed(python, state, search, points)
 
@@ -201,7 +206,7 @@ def quick_sweep(
         pivot = as_vector(python, call(python.PyTuple_GetItem, turning, 1), FARTHEST)
     swing = length(pose.position - pivot) * length(turn)
     plain = length(travel) <= LONGEST_SWEEP and length(turn) <= _WHOLE_TURN and 2.0 * swing <= LONGEST_SWEEP
-    if not (plain and entries.sweep_shape and _begin(python, state, search, scratch(_Room), sought)):
+    if not (plain and entries.sweep_shape and begin_search(python, state, search, scratch(Room), sought)):
         return 0
     if _sweep(entries, search, shape, pose, travel, turn, pivot):
         return 0

@@ -17,9 +17,10 @@ from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.vectors import Vector
 from ecs_physics.kernel.atomics import peek
 from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import Vec3
+from ecs_physics.kernel.objects import Object, Python
 from ecs_physics.kernel.tables import Row, at
 
 ANGLE, SWING, TRAVEL, MASS, PROGRESS, SLEEPING, GROUND, CROUCHING, BLOCKED, PARENT, MASTER = range(11)
@@ -94,17 +95,18 @@ def _value(state: State, slot: int, code: int) -> Vec3:
     return select(code == FORCE, reaction.linear, reaction.angular)
 
 
-@kernel
-def read_out(state: State, code: int, slots: int, count: int, readings: int) -> None:
-    """`slots` and `readings` are the addresses of arrays. The bodies must be derived."""
+@direct
+def read_out(python: Python, state: State, code: int, slots: int, count: int, readings: int) -> Object:
+    """The bodies must be derived. It makes no use of `python`, so compiled systems call it too."""
     for index in range(count):
         at(readings + 24 * index, Reading).value = _value(state, peek(slots + 8 * index), code)
+    return 0
 
 
 def readout_column(store: Store, readout: Readout, slots: NDArray[np.int64]) -> NDArray[Any]:
     store.settle()
-    slots, readings = np.ascontiguousarray(slots, np.int64), np.empty((len(slots), 3))
-    read_out(store.state, readout.code, slots.ctypes.data, len(slots), readings.ctypes.data)
+    readings = np.empty((len(slots), 3))
+    read_out.call(store.address, readout.code, slots, len(slots), readings)
     if readout.kind is Vector:
         return readings
     return readings[:, 0].astype(np.int64 if readout.kind is Entity else readout.kind)

@@ -20,6 +20,7 @@ from ecs_physics.kernel.maths import Pose, Vec3
 from ecs_physics.kernel.tables import NO_ROOM, Table, address_of, grow_wanted, tables_in
 from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.batches import CELLS, Batch, cast_shots, report_shots, sort_rays
+from ecs_physics.queries.few_rays import MOST_RAYS, quick_rays
 from ecs_physics.queries.index import index_bodies, index_strays
 from ecs_physics.queries.quick import Entries, quick_ray, quick_sweep, quick_touches
 from ecs_physics.queries.rays import cast_ray, cast_ray_for_user
@@ -32,6 +33,7 @@ KERNELS: tuple[Kernel[...], ...] = (
     cast_shape,
     sweep_shape,
     quick_ray,
+    quick_rays,
     quick_sweep,
     quick_touches,
     cast_ray,
@@ -79,11 +81,7 @@ class Searcher:
             load((*kernels, self.store.derive, index_bodies))
         if self._linked != (cast_ray.address, sweep_shape.address, find_touches.address):
             self._link()
-        if state.underived.count or state.unindexed.count:
-            self.store.settle()
-            while index_bodies(state) == NO_ROOM:
-                grow_wanted(state)
-            self.moment = -1
+        self.index_edits()
         if self.store.stepping and self.store.moment != self.moment:
             index_strays(state)
             self.moment = self.store.moment
@@ -95,6 +93,14 @@ class Searcher:
             for identity in chosen.ignored:
                 search.ignored.append(self.store.slot_of(identity))
             self._filter = chosen
+
+    def index_edits(self) -> None:
+        state = self.store.state
+        if state.underived.count or state.unindexed.count:
+            self.store.settle()
+            while index_bodies(state) == NO_ROOM:
+                grow_wanted(state)
+            self.moment = -1
 
     def _link(self) -> None:
         entries = self.entries
@@ -156,7 +162,8 @@ class Searcher:
         """Each array has `count` rows, or one for all."""
         given = [np.ascontiguousarray(array) for array in (origins, directions, reaches)]
         with self.lock:
-            self.prepare(chosen, sort_rays, report_shots, cast_shots)
+            for_next_time = (cast_ray, enter, quick_rays) if count <= MOST_RAYS else ()
+            self.prepare(chosen, sort_rays, report_shots, cast_shots, *for_next_time)
             self._batch.scale = 0.0
             if count >= _WORTH_SORTING:
                 self._lay_grid([array[:: count // _SAMPLES][:_SAMPLES].copy() for array in given])

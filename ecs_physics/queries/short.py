@@ -8,8 +8,9 @@ from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.descriptions import Box, Capsule, Cone, Cylinder, Sphere
 from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.tables import address_of
+from ecs_physics.queries.few_rays import quick_rays
 from ecs_physics.queries.quick import EVERYTHING, MOST_IGNORED, packed_filter, quick_ray, quick_sweep, quick_touches
-from ecs_physics.queries.results import Hit, Touch, Trace, new_touch, new_trace
+from ecs_physics.queries.results import Hit, Hits, Touch, Trace, new_touch, new_trace
 from ecs_physics.queries.searcher import Searcher
 
 Sought = int | tuple[int, ...] | None
@@ -63,6 +64,15 @@ class ShortQueries:
             return None
         entity = self._store.entity
         return [Hit(entity(each), way, point, normal, part) for way, each, part, _, point, normal in sorted(found)]
+
+    def many_hits(self, sought: Sought, origins: Any, directions: Any, reaches: Any) -> Hits | None:
+        if sought is None or not quick_rays.address:
+            return None
+        if not self._store.stepping:  # a frame's only query always finds the index stale
+            with self._searcher.lock:
+                self._searcher.index_edits()
+        found = quick_rays.call(self.entries, sought, origins, directions, reaches)
+        return None if found is None else Hits(*found)
 
     def trace(self, sought: Sought, shape: Any, start: Any, end: Any, rotation: Any, turning: Any) -> Trace | None:
         library = self._store.library

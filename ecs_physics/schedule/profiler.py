@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.views import WorldView
-from ecs_physics.kernel.tables import Table
+from ecs_physics.kernel.tables import Table, address_of
 from ecs_physics.pages import page
-from ecs_physics.schedule.timeline import CLOCK, COMPILE, COUNTERS, Sample, Timeline, count_into, note
+from ecs_physics.schedule.timeline import CLOCK, COMPILE, COUNTERS, Sample, Timeline, count_into, note, note_now
 from ecs_physics.validation.checks import NAME, UnknownNameError, suggestion
 
 OWN_LINES = ("", "scheduler", "compile", "esper_sync", "esper_dispatch")
@@ -164,7 +164,10 @@ class Profile(WorldView):
         return self._names.index(name)
 
     def _note(self, line: int) -> None:
-        note(self._timeline, line, perf_counter_ns())
+        if note_now.address:
+            note_now.call(address_of(self._timeline), line)
+        else:
+            note(self._timeline, line, perf_counter_ns())
 
 
 def _in_order(ring: Table[Any]) -> NDArray[np.int64]:

@@ -6,7 +6,7 @@ the driver first returns in mid-step.
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ecs_physics.ecs.places import HANDLE_KERNELS
@@ -33,7 +33,7 @@ from ecs_physics.schedule.driver import (
     drive,
 )
 from ecs_physics.schedule.features import update_features
-from ecs_physics.schedule.probes import STATE, Condition, Number, may_hold, numbers_in
+from ecs_physics.schedule.probes import STATE, Condition, may_hold, numbers_in
 from ecs_physics.schedule.profiler import Profile
 from ecs_physics.schedule.quarantine import quarantine_invalid
 from ecs_physics.schedule.stage import Pass, Stage, passes_of
@@ -45,15 +45,12 @@ _TO_THE_END = 2**62
 
 
 @functools.lru_cache(8)
-def _demands(stages: tuple[Stage, ...]) -> tuple[list[tuple[Pass, Condition]], list[Number]]:
-    """Each pass with its guard, and the numbers that decide whether those may hold."""
+def _demands(stages: tuple[Stage, ...]) -> tuple[list[tuple[Pass, Condition]], Callable[[memoryview], Any]]:
+    """Each pass with its guard, and what picks out the state's bytes that decide whether those may hold."""
     passes = [each for stage in stages for each in passes_of(stage)]
     numbers = {each for _, guard in passes for each in numbers_in(guard) if each.path and each.is_standing}
-    return passes, list({each.path: Number(each.path, each.offset, _whole(each, numbers)) for each in numbers}.values())
-
-
-def _whole(one: Number, numbers: Iterable[Number]) -> int:
-    return functools.reduce(operator.or_, (each.mask for each in numbers if each.path == one.path))
+    offsets = {each.offset + byte for each in numbers for byte in range(8) if each.mask >> 8 * byte & 0xFF}
+    return passes, operator.itemgetter(*offsets)
 
 
 def _running_order(listed: list[Stage | System]) -> tuple[list[Stage | System], int]:
@@ -79,7 +76,7 @@ class Runner:
         self._driver = Driver.allocate()
         self._program = Program()
         self._move = 0  # where in the program the move begins
-        self._loaded_for: list[int] = []
+        self._loaded_for: tuple[int, ...] = ()
         self._compiled: list[CompiledSystem] = []  # those in the program
 
     def take_steps(self, world: Any, steps: int) -> None:
@@ -143,11 +140,11 @@ class Runner:
         if (stages := self._pipeline()) is not self._stages:  # another kind of constraint has registered
             by_name = {stage.name: stage for stage in stages}
             self.order = [by_name.get(each.name, each) for each in self.order]
-            self._stages, self.reordered, self._loaded_for = stages, True, []
+            self._stages, self.reordered, self._loaded_for = stages, True, ()
         if state.edited.count:
             update_features(store)
-        passes, numbers = _demands(self._stages)
-        if (standing := [each.value(state) for each in numbers]) != self._loaded_for:
+        passes, pick_standing = _demands(self._stages)
+        if (standing := pick_standing(state._memory)) != self._loaded_for:
             wanted = [each.kernel for each, guard in passes if not each.kernel.loaded and may_hold(guard, state)]
             self._load([kernel for kernel in (*wanted, drive, *HANDLE_KERNELS) if not kernel.loaded])
             self._loaded_for = standing

@@ -8,10 +8,13 @@ import ctypes
 import sys
 from typing import Annotated
 
+from ecs_physics.ecs.places import HANDLE_KERNELS
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.layouts import Long, Role
+from ecs_physics.kernel.objects import Object, Python
 from ecs_physics.kernel.tables import Row, Table, scratch
 from ecs_physics.kernel.workers import function_address
 
@@ -80,6 +83,15 @@ def note(timeline: Timeline, line: int, time: int) -> None:
         span.start = start
         span.length = time - start
         spans.count += 1
+
+
+@direct
+def note_now(python: Python, timeline: Timeline, line: int) -> Object:
+    note(timeline, line, now(timeline))
+    return 0
+
+
+HANDLE_KERNELS.append(note_now)
 
 
 @helper

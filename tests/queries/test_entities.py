@@ -68,7 +68,7 @@ def edit(world, random):
             world.spawn(place, ep.Collider(CUBE))
 
 
-@pytest.mark.parametrize("edits", [1, 3, 20, 150])
+@pytest.mark.parametrize("edits", [1, 3, 20, 45, 150])
 def test_it_follows_every_kind_of_change(edits):
     world, random = ep.World(gravity=(0, 0, 0)), np.random.default_rng(edits)
     world.spawn_many(ep.Transform(random.uniform(0, 90, (9, 3))), ep.RigidBody(), ep.Collider(BALL))
@@ -90,7 +90,7 @@ def test_it_follows_every_kind_of_change(edits):
                 assert len(query) == len(query.ids)
 
 
-@pytest.mark.parametrize("changes", [0, 10, 1000, 5000, 40000])
+@pytest.mark.parametrize("changes", [0, 10, 23, 24, 1000, 5000, 40000])
 def test_it_catches_up_however_long_it_was_left(changes):
     world = ep.World()
     first, second = world.spawn(Mana()), world.spawn(Mana(), Cursed())

@@ -8,6 +8,7 @@ from ecs_physics.jitted import raycast
 from tests.support.brute import SOLID_KINDS, child_levels, level, random_shape, ray_to_triangles, to_local, triangles_of
 from tests.support.building import BALL, CUBE, SOLIDS, body, fixed, floor, turn, weightless
 from tests.support.levels import CORNERS, hills, sheet, skin
+from tests.support.museum import museum
 from tests.support.oracle import DIRECTIONS, random_rotation
 
 DOWN = (0, -1, 0)
@@ -195,3 +196,35 @@ def test_a_numba_system_casts_rays():
     ground.transform.position = (0, 0, 0)
     world.step()
     assert near.velocity.linear == pytest.approx((ground.id, 6 + 4 / 60, 1))
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 100, 511, 512])
+@pytest.mark.parametrize("shared", ["nothing", "origin", "direction", "distance"])
+def test_few_rays_in_arrays_are_those_in_lists(count, shared):
+    """Only float64 arrays take the short way."""
+    world, random = museum(), np.random.default_rng(count)
+    given = {
+        "origin": random.uniform((-15, 3, -15), (20, 9, 25), (2 * count, 3))[::2],
+        "direction": np.asfortranarray(random.normal((0, -0.5, 0), 1, (count, 3))),
+        "distance": random.uniform(0, 20, count),
+    }
+    arrays = [each[0] if name == shared else each for name, each in given.items()]
+    for filters in ({}, {"areas": True, "ignore": ["surface 0", "pool"]}, {"mask": ["props"]}):
+        world["sleeper"].transform.position = given["origin"][0] + given["direction"][0]
+        short = [world.raycast_many(*arrays, **filters) for _ in range(2)]
+        long = world.raycast_many(*(each.tolist() for each in arrays), **filters)
+        for hits in short:
+            for name, column in vars(hits).items():
+                np.testing.assert_array_equal(column, getattr(long, name), strict=True)
+                assert not column.flags.writeable
+
+
+@pytest.mark.parametrize(("which", "bad"), [(0, np.nan), (0, 1e10), (1, 0.0), (1, np.inf), (2, -1.0), (2, np.nan)])
+def test_one_bad_ray_among_few_is_named(which, bad):
+    world, arrays = museum(), [np.ones((5, 3)), np.ones((5, 3)), np.ones(5)]
+    world.raycast_many(*arrays)
+    arrays[which][3] = bad
+    with pytest.raises(ValueError, match=rf"{('origins', 'directions', 'max_distance')[which]}\[3\]"):
+        world.raycast_many(*arrays)
+    with pytest.raises(ValueError, match="5 origins, 4 directions"):
+        world.raycast_many(np.ones((5, 3)), np.ones((4, 3)))

@@ -27,6 +27,7 @@ LINES = 1 << 12
 _DEEPEST = 4  # namespaces within namespaces
 ALLOCATES = "it needs memory of its own, as for a list, an array or a string; use numbers, tuples and vectors"
 _NO_DICE = "random numbers would differ from run to run; draw them in Python, into a field"
+_REWRITTEN = "an import hook has rewritten this line, as pytest does with `assert`; use `raise`"
 _DICE = random.Random, np.random.RandomState, np.random.Generator
 _MAKE_ARRAYS = np.zeros, np.ones, np.empty, np.full, np.arange, np.linspace, np.zeros_like, np.ones_like, np.empty_like
 _COMPILED_BY_NUMBA = "builtins", "math", "cmath", "numpy", "operator", "_operator"
@@ -127,9 +128,9 @@ class Capture:
         self._copies[function] = copy
         self.functions.append(copy)
         self.names |= meaning.names
-        copy.__globals__.update(
-            {name: self.value(scope[name], meaning.names) for name in meaning.globals if name in scope}
-        )
+        for name in filter(scope.__contains__, meaning.globals):
+            is_own = name.isidentifier()
+            copy.__globals__[name] = self.value(scope[name], meaning.names) if is_own else Unusable(None, _REWRITTEN)
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
             cell.cell_contents = (
                 Unusable(None) if original == CellType() else self.value(original.cell_contents, meaning.names)

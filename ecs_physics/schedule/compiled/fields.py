@@ -149,9 +149,10 @@ def _array(column: np.dtype[Any], offset: int, label: str, writable: bool) -> tu
     item = np.dtype((column.base, tuple(rest)))
     size, beyond, uneven = item.itemsize, f"{label}: the index is out of range", f"{label}: must be {count} values"
     if rest:
-        read, write = map(helper, _array(item, 0, label, writable))
+        get_item, put_item = _array(item, 0, label, writable)
     else:
-        read, write = map(helper, _number(_ELEMENTS[item.name], 0, -math.inf, math.inf, label))
+        get_item, put_item = _number(_ELEMENTS[item.name], 0, -math.inf, math.inf, label)
+    read, write = helper(get_item), helper(put_item)
 
     @helper
     def element(self: View, index: int) -> View:
@@ -189,7 +190,7 @@ def _array(column: np.dtype[Any], offset: int, label: str, writable: bool) -> tu
 def _read_out(owner: View, code: int) -> Vec3:
     slot, reading = scratch(Int64Row), scratch(Reading)
     slot.value = owner._slot
-    call(run_of(owner).read_out, run_of(owner).state, code, address_of(slot), 1, address_of(reading))
+    call(run_of(owner).read_out, 0, run_of(owner).state, code, address_of(slot), 1, address_of(reading))
     return reading.value
 
 
@@ -294,7 +295,7 @@ def view_class(store: Store, cls: type[Component], number: int, writable: bool) 
         field, readout = cls._fields.get(name), READOUTS.get((cls, name))
         accessors = field and _accessors(field, dtype, label, writable)
         if readout:
-            stored = dtype.fields[name][1] if field in assignable else None  # type: ignore[index]
+            stored = dtype.fields[name][1] if field in assignable else None
             members[name] = property(_readout(*readout, stored))
         elif accessors:
             members[name] = property(accessors[0])

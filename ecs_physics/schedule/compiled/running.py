@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ecs_physics.components.loads import AFTER_MOVE, BEFORE_MOVE
 from ecs_physics.ecs.component import Component
@@ -15,6 +16,8 @@ from ecs_physics.ecs.places import HANDLE_KERNELS
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import COMPONENTS
 from ecs_physics.ecs.store import Store
+from ecs_physics.kernel.interrupts import uninterrupted
+from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.sparse import Sparse
 from ecs_physics.kernel.tables import address_of, grow_wanted
@@ -61,14 +64,17 @@ class CompiledSystem:
         self._reads_out = any(each in READOUTS for each in named)
         is_reference = (isinstance(cls._fields.get(name), Reference) or name == "ground" for cls, name in named)
         self._looks_up = self.reads_events or any(is_reference)
-        needed = [*passes.KERNELS, *HANDLE_KERNELS, store.derive, *[read_out] * self._reads_out]
+        needed: list[Kernel[...]] = [*passes.KERNELS, *HANDLE_KERNELS, store.derive, *[read_out] * self._reads_out]
         needed += [index_bodies, index_strays] * self._casts + [cast_ray] * ("raycast" in names)
         load(needed + [find_touches, cast_shape, sweep_shape] * self._sweeps)
 
         self._written: list[tuple[type[Component], Field[Any]]] = []
         self._revision = -1
-        self._ids = self._slots = _NO_ENTITY
+        self._matches = None
+        if declaration.is_for_each_entity:
+            self._matches = store.matches(declaration.having, declaration.without)
         self.run = self._new_run()
+        self._run_for(_NO_ENTITY, _NO_ENTITY)
         self.probe: Probe = probe_of(self.run, store.state)
 
     def _view(self, cls: type[Component], writable: bool = False) -> Any:
@@ -141,17 +147,20 @@ class CompiledSystem:
         """Before the driver is entered, as Python may have changed who matches. Returns about how many it runs for."""
         store, run = self._store, self.run
         if self._revision != store.revision:
-            if self.declaration.is_for_each_entity:
-                matches = store.matches(self.declaration.having, self.declaration.without).current()
-                self._ids, self._slots = matches.ids, matches.slots
-            run.ids, run.slots, run.matches = self._ids.ctypes.data, self._slots.ctypes.data, len(self._ids)
-            self._reserve()
+            if self._matches is not None and self._matches.current().ids is not self._ids:
+                self._run_for(self._matches.ids, self._matches.slots)
             if self._looks_up:
                 update_lookup(store, run, self._revision)
             self._revision = store.revision
         for number, shape in enumerate(self._capture.shapes if self._sweeps else ()):
             run.shapes[number] = store.library.borrow(shape)  # which a restore may move, and a query free
         return run.count if self.declaration.awake else len(self._ids)
+
+    @uninterrupted
+    def _run_for(self, ids: NDArray[np.int64], slots: NDArray[np.int64]) -> None:
+        self._ids, self._slots = ids, slots
+        self.run.ids, self.run.slots, self.run.matches = ids.ctypes.data, slots.ctypes.data, len(ids)
+        self._reserve()
 
     def _reserve(self) -> None:
         run = self.run
@@ -190,7 +199,8 @@ class CompiledSystem:
         for match, written, command in leftovers:
             try:
                 if written:
-                    self._assign(match, *self._written[written - 1], run.written[written - 1].drafted)
+                    cls, field = self._written[written - 1]
+                    self._assign(match, cls, field, run.written[written - 1].drafted)
                 elif command:
                     self._call(world, ids.item(match), command)
             except Exception as error:

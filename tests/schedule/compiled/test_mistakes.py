@@ -291,3 +291,12 @@ def fine(stats: "Stats"): ...
 def test_bad_declarations(function, options, cause):
     with pytest.raises((TypeError, ValueError), match=re.escape(cause)):
         ep.system(**options)(function)
+
+
+def test_an_assert_that_pytest_has_rewritten_is_refused():
+    @ep.system
+    def checked(transform: ep.Transform):
+        assert transform.position.y > 0
+
+    with pytest.raises(TypeError, match=r"import hook has rewritten this line.*\n.*\n +assert transform"):
+        ep.World().scheduler.add(checked)

@@ -21,7 +21,8 @@ COMPILERS: dict[Any, Compile] = {}
 
 
 def compiled(function: Any, kinds: Kinds) -> Any:
-    return COMPILERS.get(function, compile_function)(function, tuple(map(types.unliteral, kinds)))
+    build: Compile = COMPILERS.get(function) or compile_function
+    return build(function, tuple(map(types.unliteral, kinds)))
 
 
 def result_of(function: Any, *kinds: types.Type) -> types.Type:
