@@ -25,6 +25,7 @@ POSTS = [(a * 9.0 - 41, 2.0, b * 9.0 - 41) for a in range(10) for b in range(10)
 PROPS = [(float(x), 1.6, float(z)) for x, z in np.random.default_rng(1).uniform(-45, 45, (200, 2))]
 PARTS = "steer", "look", "shoot", "step", "events", "poses"
 UPRIGHT = 0, 0, 0, 1
+EYE, TARGET = np.array([0.0, 1, 0]), np.array([0.0, 2, 0])
 YARDSTICKS = {"interpolated": "read", "angle": "read", "sweep": "ray"}  # for the calls that are not timed on a peer
 
 
@@ -129,11 +130,11 @@ class Queries(Ours):
         length, half, zero = np.hypot(dx, dz) + 1e-9, np.arctan2(dx, dz) / 2, np.zeros(len(dx))
         characters.walk_velocity = np.array([3 * dx / length, zero, 3 * dz / length]).T
         transforms.rotation = np.array([zero, np.sin(half), zero, np.cos(half)]).T
-        self.standing = characters.grounded.sum()
+        self.standing = np.count_nonzero(characters.grounded)
 
     def look(self):
-        ways = np.subtract((0, 2, 0), self.places)
-        self.world.raycast_many(np.add(self.places, (0, 1, 0)), ways, np.linalg.norm(ways, axis=1))
+        ways = TARGET - self.places
+        self.world.raycast_many(self.places + EYE, ways, np.sqrt(np.vecdot(ways, ways)))
 
     def events(self):
         return self.world.event_arrays()
@@ -147,8 +148,8 @@ def patrol(own: Patrol, transform: ep.Transform, character: ep.Character, world:
     character.walk_velocity = 3 * dx / length, 0.0, 3 * dz / length
     transform.rotation = 0.0, math.sin(half), 0.0, math.cos(half)
     own.standing = character.grounded
-    way = ep.Vector(0, 2, 0) - at
-    own.sees = world.raycast(at + ep.Vector(0, 1, 0), way, way.length) is None
+    way = TARGET - at
+    own.sees = world.raycast(at + EYE, way, way.length) is None
 
 
 class System(Queries):

@@ -1,9 +1,9 @@
 """One component of many entities: each field as a NumPy column, and each method for all of them at once."""
 
 import functools
-import inspect
 import operator
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,7 +18,6 @@ from ecs_physics.ecs.places import ALWAYS
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.interrupts import uninterrupted
-from ecs_physics.kernel.tables import address_of
 from ecs_physics.queries.bulk import METHODS, check_count
 from ecs_physics.queries.readouts import READOUTS, readout_column
 from ecs_physics.validation import checks
@@ -49,10 +48,13 @@ class Columns:
         object.__setattr__(self, "_class", cls)
 
     def __getattr__(self, name: str) -> Any:
-        member = self._member(name)
-        if inspect.isfunction(member):
+        member, cls = self._member(name), self._class
+        if type(member) is FunctionType:
             return functools.partial(self._call, name)
-        column = read_column(self._query._store, self._class, name, self._query._slots_with(self._class))
+        store, slots = self._query._store, self._query._slots_with(cls)
+        if _is_plain(cls, name) and (place := store.places[member]):
+            return read_rows.call(place, slots, len(slots))
+        column = read_column(store, cls, name, slots)
         column.setflags(write=False)
         return column
 
@@ -107,13 +109,17 @@ def _is_stored_as_read(field: Field[Any]) -> bool:
     return (field.reads_as_stored or not field.edit) and not isinstance(field, Reference)
 
 
+@functools.lru_cache(1024)
+def _is_plain(cls: type[Component], name: str) -> bool:
+    field = cls._fields.get(name)
+    return field is not None and _is_stored_as_read(field) and (cls, name) not in READOUTS
+
+
 def read_column(store: Store, cls: type[Component], name: str, slots: Slots) -> NDArray[Any]:
     if readout := READOUTS.get((cls, name)):
         return readout_column(store, readout, slots)
     field = cls._fields.get(name)
     if field is not None and (_is_stored_as_read(field) or isinstance(field, Reference)):
-        if not isinstance(field, Reference) and (place := store.places.row(field)):
-            return read_rows.call(address_of(place), slots, len(slots))  # type: ignore[no-any-return]
         column: NDArray[Any] = cls._storage(store).get(name, slots)
         if isinstance(field, Reference):
             column[[identity not in store.slots for identity in column.tolist()]] = 0

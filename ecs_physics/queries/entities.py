@@ -1,5 +1,6 @@
 """Queries by component: live views of some entities, with their components as columns."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -43,6 +44,11 @@ def refuse_contradiction(having: Classes, without: Classes) -> None:
         raise BadValueError(f"nothing can both have and lack {both[0].__name__}", "without")
 
 
+@functools.lru_cache(256)
+def _with_implied(classes: tuple[type[Component], ...]) -> frozenset[type[Component]]:
+    return frozenset((*classes, *with_implied(classes)))
+
+
 class Query:
     """Some entities, from `World.query` or `World.select`. Iterating gives them, and `query[cls]` their columns."""
 
@@ -50,7 +56,7 @@ class Query:
 
     def __init__(self, store: Store, certain: Classes) -> None:
         self._store = store
-        self._certain = {*certain, *with_implied(tuple(certain))}  # all its entities have these
+        self._certain = _with_implied(tuple(certain))  # all its entities have these
 
     def _rows(self) -> tuple[Numbers, Numbers]:
         """Ids and slots."""
@@ -76,7 +82,7 @@ class Query:
         return isinstance(identity, int | np.integer) and identity in self.ids
 
     def __getitem__(self, cls: type[Component]) -> Any:
-        return Columns(self, checked_class(cls))
+        return Columns(self, cls if isinstance(cls, type) and cls in self._certain else checked_class(cls))
 
     def matrices(self, alpha: float | None = None) -> Array:
         """(n, 4, 4) local-to-world matrices, as from `world.bodies.matrices`."""
