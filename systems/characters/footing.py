@@ -10,7 +10,7 @@ from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import HUGE, STILL, ZERO, Spatial, Vec3, dot, from_rotation_vector, rotate, squared
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import is_present
-from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground
+from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle
 from ecs_physics.systems.setup import acceleration_of, reload_velocity
 
 
@@ -43,6 +43,22 @@ def set_ground(state: State, walker: Walker) -> None:
     character.ground = walker.ground
     character.ground_id = state.entities[walker.ground].id
     character.ground_point = walker.ground_point
+
+
+@helper
+def slope_underfoot(state: State, walker: Walker) -> Vec3:
+    """The normal of a gentle contact with its ground that the narrow phase has found, or zero."""
+    edge, ground = state.graph[walker.slot].first_edge, state.characters[walker.slot].ground
+    while edge and state.pairs[edge >> 1].ends[1 - (edge & 1)].body != ground:
+        edge = state.pairs[edge >> 1].ends[edge & 1].next
+    index = state.pairs[edge >> 1].manifold
+    while index:
+        manifold = state.manifolds[index]
+        normal = manifold.normal * (1.0 if edge & 1 else -1.0)
+        if manifold.count and manifold.points[0].load.separation < 0.1 * walker.probe and is_gentle(walker, normal):
+            return normal
+        index = manifold.next
+    return ZERO
 
 
 @helper

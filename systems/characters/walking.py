@@ -27,7 +27,7 @@ from ecs_physics.kernel.maths import (
 )
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.systems.activity import look_again, wake
-from ecs_physics.systems.characters.footing import carrying_velocity, ground_motion, set_ground
+from ecs_physics.systems.characters.footing import carrying_velocity, ground_motion, set_ground, slope_underfoot
 from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle, is_taller, sweep
 from ecs_physics.systems.poses import move_body
 
@@ -37,12 +37,18 @@ _BRINK = 0.1  # the same when it is stuck: a round foot just short of an edge is
 
 
 @helper
-def _slide(state: State, walker: Walker, position: Vec3, wish: Vec3, highest: float) -> tuple[Vec3, bool]:
+def _up_slope(motion: Vec3, normal: Vec3, up: Vec3, clearance: float) -> Vec3:
+    return motion + up * ((clearance * length(motion) - dot(motion, normal)) / dot(normal, up))
+
+
+@helper
+def _slide(state: State, walker: Walker, position: Vec3, wish: Vec3, slope: Vec3, highest: float) -> tuple[Vec3, bool]:
     """Go up gentle slopes and along all else, which is taken as upright.
 
-    Also returns whether it met a wall that may end below the height `highest`.
+    Also returns whether it met a wall that may end below the height `highest`. If `slope` is not zero, it is the normal
+    of the ground, which saves the cast that would find it.
     """
-    motion = wish
+    motion = _up_slope(wish, slope, walker.up, _CLEARANCE) if dot(wish, slope) < -_CLEARANCE * length(wish) else wish
     wall = ZERO
     up = walker.up
     low = False
@@ -55,7 +61,7 @@ def _slide(state: State, walker: Walker, position: Vec3, wish: Vec3, highest: fl
         normal, motion = walker.cast.normal, motion * (1.0 - walker.cast.fraction)
         if is_gentle(walker, normal) and dot(normal, up) > 0.0:
             clearance = select(slide > 0 and walker.cast.fraction == 0.0, _BRINK, _CLEARANCE)
-            motion += up * ((clearance * length(motion) - dot(motion, normal)) / dot(normal, up))
+            motion = _up_slope(motion, normal, up, clearance)
             continue
         if state.bodies[walker.hit].motion == DYNAMIC and not walker.pushed:
             walker.pushed = walker.hit
@@ -74,11 +80,12 @@ def _walk(state: State, walker: Walker, start: Vec3, wish: Vec3, grounded: bool)
     """If a low wall is in the way, try over it: up by a step's height, along, and down onto ground."""
     character, up = state.characters[walker.slot], walker.up
     highest = dot(character.ground_point, up) + character.step_height + 0.25 * walker.probe
-    plain, low = _slide(state, walker, start, wish, select(grounded and character.step_height > 0.0, highest, -HUGE))
+    climbs, slope = grounded and character.step_height > 0.0, slope_underfoot(state, walker)
+    plain, low = _slide(state, walker, start, wish, slope, select(climbs, highest, -HUGE))
     if not low:
         return plain
     raised = sweep(state, walker, start, up * (character.step_height + walker.probe), 0.0)
-    pushed, (ahead, _) = walker.pushed, _slide(state, walker, raised, wish, -HUGE)
+    pushed, (ahead, _) = walker.pushed, _slide(state, walker, raised, wish, ZERO, -HUGE)
     landed = find_ground(state, walker, ahead, dot(ahead - start, up) + walker.probe, -HUGE, highest)
     if walker.ground and dot(landed - plain, wish) > 1e-3 * squared(wish):
         walker.pushed = select(walker.pushed == walker.ground, 0, select(pushed != 0, walker.pushed, 0))

@@ -134,11 +134,14 @@ def _separation_at(
 
 
 @helper
-def _stays_above(geometry: Geometry, face: Convex, cast: Cast, moving: Convex, skin: float) -> bool:
-    """Whether a straight cast keeps clear of a triangle's plane, as it does of most that it passes."""
+def _time_to_plane(geometry: Geometry, face: Convex, cast: Cast, moving: Convex, skin: float) -> float:
+    """How far a straight cast is clear of a triangle's plane. For most that it passes, that is all the way: `HUGE`."""
     moving.position = cast.start.position
     height = -extent(geometry, moving, -face.half) - dot(face.position, face.half)
-    return (height >= 0.0) & (-dot(cast.travel, face.half) * cast.fraction <= height + 0.5 * skin)
+    closing = -dot(cast.travel, face.half)
+    if height >= 0.0 and closing * cast.fraction <= height + 0.5 * skin:
+        return HUGE
+    return (height - skin) / closing if height > skin else 0.0
 
 
 @helper
@@ -146,15 +149,16 @@ def _time_of_impact(geometry: Geometry, obstacle: Convex, cast: Cast, moving: Co
     """As a fraction, or `HUGE` for none before the cast's own. From an overlap, only deeper penetration is a hit."""
     row = geometry.shapes[cast.shape]
     size, turning = row.reach + row.radius, squared(cast.turn) > 0.0
-    skin, swing = SKIN * size, 0.0
+    skin, swing, fraction = SKIN * size, 0.0, 0.0
     if turning:
         swing = length(across(place(cast.start, row.middle) - cast.pivot, unit(cast.turn, X_AXIS))) + row.reach
-    elif obstacle.kind == TRIANGLE and _stays_above(geometry, obstacle, cast, moving, skin):
-        return HUGE
+    elif obstacle.kind == TRIANGLE:
+        fraction = _time_to_plane(geometry, obstacle, cast, moving, skin)
+        if fraction == HUGE:
+            return HUGE
     patch.margin, patch.normal = HUGE, unit(cast.start.position - obstacle.position, X_AXIS)
-    free = 0.0
-    fraction = 0.0
-    separation = _separation_at(geometry, obstacle, cast, 0.0, moving, patch)
+    free = fraction
+    separation = _separation_at(geometry, obstacle, cast, fraction, moving, patch)
     deepest = minimum(separation - skin, 0.0)
     while separation >= deepest:
         closing = (length(cross(cast.turn, patch.normal)) * swing if turning else 0.0) - dot(cast.travel, patch.normal)
