@@ -1,7 +1,8 @@
 """Rollback netcode: two peers send only their inputs, over a late link, and end on the same bits.
 
 A peer does not wait for the other's input. It guesses that the last one still holds. When a guess turns out wrong, it
-restores the snapshot from before that step and plays the steps since then again.
+restores the snapshot from before that step and plays the steps since then again. The game's own state is in
+components, so the snapshot and the hash cover it.
 """
 
 import random
@@ -11,24 +12,59 @@ import ecs_physics as ep
 STEPS = 300
 Input = tuple[float, float, bool]  # the way to roll along x and z, and whether to throw a crate
 IDLE: Input = (0.0, 0.0, False)
+CRATE = ep.Box((0.4, 0.4, 0.4))
+
+
+@ep.component
+class Player:
+    x: float = 0.0
+    z: float = 0.0
+    throws: bool = False
+    cooldown: float = 0.0  # s
+    score: int = 0
+
+    def earn(self, points: int) -> None:
+        self.score += points
+
+
+@ep.component
+class Crate:
+    thrower: ep.Entity
+
+
+@ep.system(writes=[Player])
+def control(player: Player, body: ep.RigidBody, entity: ep.Entity, world: ep.World, dt: float) -> None:
+    body.apply_force((2000 * player.x, 0, 2000 * player.z))
+    player.cooldown -= dt
+    if player.throws and player.cooldown <= 0:
+        player.cooldown = 0.25
+        above = ep.Transform(entity.transform.position + ep.Vector(0, 1.5, 0))
+        world.spawn(above, ep.Velocity((0, 4, -9)), ep.RigidBody(mass=20), ep.Collider(CRATE), Crate(entity))
+
+
+@ep.system
+def burst(crate: Crate, entity: ep.Entity, world: ep.World) -> None:
+    """A crate that hits something loose is gone, and earns its thrower a point."""
+    for event in entity.events:
+        if event.kind == "contact_begin" and event.a.rigid_body and event.b.rigid_body:
+            crate.thrower.get(Player).earn(1)
+            world.despawn(entity)
+            break
 
 
 def arena() -> ep.World:
     world = ep.load_scene("pyramid")
-    for player, x in enumerate((-4, 4)):
-        ball = ep.Collider(ep.Sphere(0.6))
-        world.spawn(ep.Transform((x, 0.6, 5)), ep.RigidBody(mass=200), ball, name=f"player {player}")
+    for x in (-4, 4):
+        world.spawn(ep.Transform((x, 0.6, 5)), ep.RigidBody(mass=200), ep.Collider(ep.Sphere(0.6)), Player())
+    world.scheduler.add(control)
+    world.scheduler.add(burst)
     return world
 
 
 def play(world: ep.World, inputs: list[Input]) -> None:
-    """The game's rules for one step. They depend on nothing but the world and the inputs."""
-    for player, (x, z, throws) in enumerate(inputs):
-        ball = world[f"player {player}"]
-        ball.rigid_body.apply_force((2000 * x, 0, 2000 * z))
-        if throws:
-            above = ep.Transform(ball.transform.position + (0, 1.5, 0))  # noqa: RUF005 (it is an array)
-            world.spawn(above, ep.Velocity((0, 4, -9)), ep.RigidBody(mass=20), ep.Collider(ep.Box((0.4, 0.4, 0.4))))
+    """One step, which depends on nothing but the world and the inputs."""
+    players = world.query(Player)[Player]
+    players.x, players.z, players.throws = zip(*inputs, strict=True)
     world.step()
 
 
@@ -87,7 +123,8 @@ def main() -> None:
                 links[player].send(frame, held[player])
             peer.tick(held[player] if frame < STEPS else None, links[1 - player].receive(frame))
     for peer in peers:
-        print(f"peer {peer.player}: {peer.rollbacks} rollbacks, {len(peer.world)} entities, {peer.world.state_hash()}")
+        scores = " to ".join(map(str, peer.world.query(Player)[Player].score))
+        print(f"peer {peer.player}: {peer.rollbacks} rollbacks, {scores}, {peer.world.state_hash()}")
 
 
 if __name__ == "__main__":

@@ -140,7 +140,8 @@ class Program:
         after: list[Step] = [] if first else [Step(START_OVER)]
         if catching_up:
             after = _guarded(catching_up.when, [*_assemble_all(catching_up.operations), Step(END_STAGE, line)])
-        steps = [*_assemble_all(system.operations(moved=catching_up is not None)), Step(END_STAGE, own_line)]
+        steps = _assemble_all(system.operations(moved=catching_up is not None))
+        steps += _guarded(unless(run.needs_python), [Step(END_STAGE, own_line)])  # or else Python notes the line
         steps += _guarded(run.needs_python, [Step(CALL_PYTHON, len(steps) + 1, source=system)])  # how far back it began
         steps += _guarded(run.disturbed, after)
         steps.insert(0, Step(ENTER_SYSTEM, len(steps) + 1))

@@ -1,22 +1,22 @@
-"""The game's components and processors. Nothing here needs a window."""
+"""The game's components and systems. Nothing here needs a window."""
 
 import math
-from dataclasses import dataclass
 from pathlib import Path
 
 import esper
-import numpy as np
 
 import ecs_physics as ep
 
 LEVEL = Path(__file__).with_name("level.json")
 WALK_SPEED, JUMP_SPEED, THROW_SPEED = 4.0, 4.5, 14.0  # m/s
-EYE_HEIGHT = 0.7  # m above the middle of the capsule
+EYE = ep.Vector(0, 0.7, 0)  # from the middle of the capsule
+UP = ep.Vector(0, 1, 0)
 SHOT_IMPULSE = 60.0  # N s
+DRONE_MASS = 15.0  # kg
 BALL = ep.Sphere(0.15)
 
 
-@dataclass
+@ep.component
 class Player:
     """What the person at the keyboard wants. The last three are cleared once done."""
 
@@ -30,115 +30,108 @@ class Player:
     throw: bool = False
 
     @property
-    def aim(self) -> np.ndarray:
+    def aim(self) -> ep.Vector:
         level = math.cos(self.pitch)
-        return np.array([-math.sin(self.yaw) * level, math.sin(self.pitch), -math.cos(self.yaw) * level])
+        return ep.Vector(-math.sin(self.yaw) * level, math.sin(self.pitch), -math.cos(self.yaw) * level)
 
 
-@dataclass
+@ep.component
 class Switch:
     """On an area: opens a mover while anything is inside."""
 
-    opens: str
+    opens: ep.Entity
 
 
-@dataclass
+@ep.component
 class Lifetime:
     seconds: float
 
 
+@ep.component
 class Drone:
     """Shoot them all."""
 
 
-def eye_of(transform: ep.Transform) -> np.ndarray:
-    """Between the last two steps, so that the view is smooth at any frame rate."""
-    return np.add(transform.interpolated.position, (0, EYE_HEIGHT, 0))
+@ep.system(writes=[Player, ep.Character])
+def walk(player: Player, character: ep.Character) -> None:
+    wish = ep.Quaternion.about(UP, player.yaw).rotate((player.right, 0.0, -player.forward))
+    character.walk_velocity = wish * WALK_SPEED / max(wish.length, 1.0)
+    character.crouch = player.crouch
+    if player.jump:
+        character.jump(JUMP_SPEED)
+    player.jump = False
 
 
-class Walking(esper.Processor):
-    def process(self, seconds: float) -> None:
-        for _, (player, character) in esper.get_components(Player, ep.Character):
-            sin, cos = math.sin(player.yaw), math.cos(player.yaw)
-            wish = player.forward * np.array([-sin, 0, -cos]) + player.right * np.array([cos, 0, -sin])
-            character.walk_velocity = wish * WALK_SPEED / max(np.linalg.norm(wish), 1)
-            character.crouch = player.crouch
-            if player.jump:
-                character.jump(JUMP_SPEED)
-            player.jump = False
+def strike(victim: ep.Entity, impulse: ep.Vector, point: ep.Vector) -> None:
+    if victim.get(Drone):  # it stops flying and falls
+        victim.remove(Drone)
+        victim.remove(ep.Mover)
+        victim.add(ep.RigidBody(mass=DRONE_MASS))
+        victim.add(ep.Velocity(impulse / DRONE_MASS))
+        victim.add(Lifetime(3))
+    elif victim.rigid_body:
+        victim.rigid_body.apply_impulse(impulse, point)
 
 
-class Shooting(esper.Processor):
-    def __init__(self, physics: ep.PhysicsProcessor) -> None:
-        self.physics = physics
-
-    def process(self, seconds: float) -> None:
-        for shooter, (player, transform) in esper.get_components(Player, ep.Transform):
-            body, eye = self.physics.entity(shooter), eye_of(transform)
-            if player.shoot and (hit := self.physics.world.raycast(eye, player.aim, ignore=body)):
-                self.strike(hit, player.aim)
-            if player.throw:
-                esper.create_entity(
-                    ep.Transform(eye + 0.4 * player.aim),
-                    ep.Velocity(linear=THROW_SPEED * player.aim),
-                    ep.RigidBody(mass=4, bullet=True),
-                    ep.Collider(BALL, restitution=0.5, owner=body),
-                    Lifetime(8),
-                )
-            player.shoot = player.throw = False
-
-    def strike(self, hit: ep.Hit, direction: np.ndarray) -> None:
-        victim = self.physics.esper_id(hit.entity)
-        if esper.has_component(victim, Drone):  # it stops flying and falls
-            esper.remove_component(victim, Drone)
-            hit.entity.remove(ep.Mover)
-            hit.entity.add(ep.RigidBody(mass=15))
-            esper.add_component(victim, Lifetime(3))
-            esper.dispatch_event("drone_down")
-        if hit.entity.rigid_body:
-            hit.entity.rigid_body.apply_impulse(SHOT_IMPULSE * direction, point=hit.point)
+@ep.system(writes=[Player])
+def shoot(player: Player, transform: ep.Transform, entity: ep.Entity, world: ep.World) -> None:
+    eye = transform.position + EYE
+    if player.shoot and (hit := world.raycast(eye, player.aim, ignore=entity)):
+        strike(hit.entity, SHOT_IMPULSE * player.aim, hit.point)
+    if player.throw:
+        world.spawn(
+            ep.Transform(eye + 0.4 * player.aim),
+            ep.Velocity(THROW_SPEED * player.aim),
+            ep.RigidBody(mass=4, bullet=True),
+            ep.Collider(BALL, restitution=0.5, owner=entity),
+            Lifetime(8),
+        )
+    player.shoot = player.throw = False
 
 
-class Switching(esper.Processor):
-    def __init__(self, world: ep.World) -> None:
-        self.world = world
-
-    def process(self, seconds: float) -> None:
-        for _, (switch, area) in esper.get_components(Switch, ep.Area):
-            if area.occupants:
-                self.world[switch.opens].mover.open()
+@ep.system
+def press(switch: Switch, area: ep.Area) -> None:
+    if area.occupants:
+        switch.opens.mover.open()
 
 
-class Ageing(esper.Processor):
-    def process(self, seconds: float) -> None:
-        for entity, lifetime in esper.get_component(Lifetime):
-            lifetime.seconds -= seconds
-            if lifetime.seconds < 0:
-                esper.delete_entity(entity)
+@ep.system(writes=[Lifetime])
+def age(lifetime: Lifetime, entity: ep.Entity, world: ep.World, dt: float) -> None:
+    lifetime.seconds -= dt
+    if lifetime.seconds < 0:
+        world.despawn(entity)
 
 
-class Game:
+class Game(esper.Processor):
     """Loads the level into esper, and tells the player what happens."""
 
     def __init__(self) -> None:
-        self.world, self.player, self.message = ep.load_scene(LEVEL), Player(), ""
-        physics = ep.PhysicsProcessor(self.world, dispatch=True)
-        for processor in (Walking(), Shooting(physics), Switching(self.world), Ageing(), physics):
-            esper.add_processor(processor)
-        esper.add_component(physics.esper_id("player"), self.player)
-        for entity in self.world:
-            data = entity.data or {}
-            if "opens" in data:
-                esper.add_component(physics.esper_id(entity), Switch(data["opens"]))
-            if data.get("drone"):
-                esper.add_component(physics.esper_id(entity), Drone())
-        for kind in ("area_enter", "team_blocked", "drone_down"):
-            esper.set_handler(kind, getattr(self, f"on_{kind}"))
+        self.world = ep.load_scene(LEVEL, components=[Switch, Drone])
+        for system in (walk, shoot, press, age):
+            self.world.scheduler.add(system)
+        self.player, self.drones = self.world["player"].add(Player()), self.world.query(Drone)
+        self.flying, self.message = len(self.drones), ""
+        self.physics = ep.PhysicsProcessor(self.world, dispatch=True)
+        self.saved = self.physics.snapshot()
+        esper.add_processor(self.physics, priority=1)
+        esper.add_processor(self)
+        esper.set_handler("area_enter", self.on_area_enter)
+        esper.set_handler("team_blocked", self.on_team_blocked)
         self.say("Shoot the drones, get through the door, and ride the lift up to the gold.")
 
-    @property
-    def drones(self) -> int:
-        return len(esper.get_component(Drone))
+    def process(self, seconds: float) -> None:
+        if len(self.drones) < self.flying:
+            self.say(f"Hit! Drones still flying: {len(self.drones)}.")
+        self.flying = len(self.drones)
+
+    def save(self) -> None:
+        self.saved = self.physics.snapshot()
+        self.say("Saved.")
+
+    def load(self) -> None:
+        self.physics.restore(self.saved)
+        self.flying = len(self.drones)
+        self.say("Loaded.")
 
     def say(self, message: str) -> None:
         if message != self.message:
@@ -147,12 +140,9 @@ class Game:
 
     def on_area_enter(self, event: ep.Event) -> None:
         if event.a.name == "goal" and event.b.name == "player":
-            self.say(f"You reached the gold. Drones still flying: {self.drones}." if self.drones else "You win!")
-        elif "opens" in event.a.data:
-            self.say(f"The {event.a.data['opens']} is moving.")
+            self.say(f"You reached the gold. Drones still flying: {self.flying}." if self.flying else "You win!")
+        elif switch := event.a.get(Switch):
+            self.say(f"The {switch.opens.name} is moving.")
 
     def on_team_blocked(self, event: ep.Event) -> None:
         self.say(f"The {event.a.name} is blocked by {event.b.name or 'a ball'}.")
-
-    def on_drone_down(self) -> None:
-        self.say(f"Hit! Drones still flying: {self.drones}.")

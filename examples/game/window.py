@@ -4,9 +4,12 @@ import esper
 import pyglet
 from drawing import Drawing
 from pyglet.window import key, mouse
-from rules import Game, eye_of
+from rules import EYE, Game
 
-HELP = "WASD walk, mouse or arrows look, Space jumps, C crouches, click or F shoots, right click or G throws, Esc quits"
+HELP = (
+    "WASD walk, mouse or arrows look, Space jumps, C crouches, click or F shoots, right click or G throws, "
+    "F5 saves, F9 loads, Esc quits"
+)
 TURN_SPEED = 2.0  # rad/s
 TURN_PER_PIXEL = 0.003  # rad
 
@@ -34,6 +37,8 @@ class Window(pyglet.window.Window):
     def on_key_press(self, symbol: int, modifiers: int) -> None:
         if wish := {key.SPACE: "jump", key.F: "shoot", key.G: "throw"}.get(symbol):
             setattr(self.game.player, wish, True)
+        if command := {key.F5: self.game.save, key.F9: self.game.load}.get(symbol):
+            command()
         super().on_key_press(symbol, modifiers)  # Esc
 
     def on_mouse_press(self, x: int, y: int, button: int, modifiers: int) -> None:
@@ -51,7 +56,8 @@ class Window(pyglet.window.Window):
 
     def on_draw(self) -> None:
         world = self.game.world
-        self.drawing.draw(world, eye_of(world["player"].transform), self.game.player.aim, self.aspect_ratio)
+        eye = world["player"].transform.interpolated.position + EYE  # between steps, so it is smooth at any frame rate
+        self.drawing.draw(world, eye, self.game.player.aim, self.aspect_ratio)
         if self.message.text != self.game.message:
             self.message.text = self.game.message
         self.sight.position = self.width // 2, self.height // 2, 0

@@ -93,6 +93,21 @@ def test_shots_and_balls_move_crates_and_balls_expire(game):
     assert len(game.world) == entities
 
 
+def test_loading_brings_back_a_drone_and_a_ball(game):
+    game.player.throw = True
+    play(0.2)
+    game.save()
+    entities, saved = len(game.world), game.world.state_hash()
+    shoot_at(game, "far_drone")
+    shoot_at(game, "high_drone")
+    play(9)
+    assert len(game.world) < entities - 1
+    game.load()
+    assert game.world.state_hash() == saved
+    shoot_at(game, "high_drone")
+    assert game.message == "Hit! Drones still flying: 2."
+
+
 @contextlib.contextmanager
 def running(*command, **options):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:

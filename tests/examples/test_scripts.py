@@ -22,7 +22,7 @@ def test_the_esper_loop_stacks_three_crates():
 
 @pytest.mark.slow
 def test_the_magnet_packs_the_balls_about_as_tightly_as_balls_pack():
-    text = output("numba_system.py")
+    text = output("magnet.py")
     solid_radius = 0.2 * 1000 ** (1 / 3)
     assert solid_radius / 0.74 ** (1 / 3) < float(re.search(r"radius is (\S+) m", text)[1]) + 0.2 < 1.5 * solid_radius
     assert re.search(r"^magnet +240 ", text, re.MULTILINE)
@@ -36,4 +36,5 @@ def test_examples_use_public_names_only():
 def test_two_peers_roll_back_and_end_on_the_same_hash():
     first, second = (line.split() for line in output("netcode.py").splitlines())
     assert int(first[2]) > 10 and int(second[2]) > 10
-    assert first[-1] == second[-1]
+    assert first[4:] == second[4:]
+    assert int(first[4]) > 0
