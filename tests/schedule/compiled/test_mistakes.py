@@ -300,3 +300,28 @@ def test_an_assert_that_pytest_has_rewritten_is_refused():
 
     with pytest.raises(TypeError, match=r"import hook has rewritten this line.*\n.*\n +assert transform"):
         ep.World().scheduler.add(checked)
+
+
+@pytest.mark.parametrize("after", [None, "sleep"])
+@pytest.mark.parametrize("others", ["none", "joint", "static", "bound", "character"])
+def test_a_nan_in_an_entity_that_is_no_free_body(others, after):
+    @ep.system(writes=[Stats])
+    def spoil(stats: Stats):
+        stats.whole += 1
+        stats.real = math.inf - math.inf * stats.real if stats.real else 0.0
+
+    world = weightless()
+    crate = body(world, BALL)
+    parts = {
+        "none": [],
+        "joint": [ep.Joint("ball", crate)],
+        "static": [ep.Transform((5, 0, 0)), ep.Collider(BALL)],
+        "bound": [ep.Transform((5, 0, 0)), ep.Team(parent=crate)],
+        "character": [ep.Transform((5, 0, 0)), ep.Collider(BALL), ep.Character()],
+    }
+    bad, good = world.spawn(*parts[others], Stats(1.0)), world.spawn(Stats(0.0))
+    world.scheduler.add(spoil, after=after)
+    world.step(2)
+    assert [(event.kind, event.a) for event in world.events] == [("quarantined", bad)] * 2
+    assert (bad.get(Stats).real, bad.get(Stats).whole, good.get(Stats).whole) == (1, 0, 2)
+    check_world(world)
