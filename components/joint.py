@@ -3,11 +3,26 @@
 import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
-from ecs_physics.components.transform import pose_of
+from ecs_physics.components.joint_frames import (
+    ANCHOR,
+    ANCHOR_B,
+    ANGLE,
+    AXIS,
+    AXIS_B,
+    REACTION_FORCE,
+    REACTION_TORQUE,
+    SWING,
+    TRAVEL,
+    make_frames,
+    read_joint,
+    read_joint_vector,
+    settle_joint,
+)
+from ecs_physics.components.joint_frames import JointRow as JointRow
 from ecs_physics.dynamics.joint_parts import (
     FORCE,
     FRAME,
@@ -15,23 +30,17 @@ from ecs_physics.dynamics.joint_parts import (
     MOTOR,
     SPRING,
     Axis,
-    Drive,
     Frame,
-    Limits,
     Motor,
-    MotorValues,
     Spring,
-    SpringValues,
 )
 from ecs_physics.dynamics.joints import (
-    DISTANCE,
+    PULLEY,
     TYPES,
     JointAxes,
     JointConstraint,
     Winding,
-    twist_and_swing,
     whole_angle,
-    wound,
 )
 from ecs_physics.ecs.component import Arrival, Component, Encoded
 from ecs_physics.ecs.field import ChoiceField, Field
@@ -39,123 +48,43 @@ from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.joint_fields import AxesField, PartField
 from ecs_physics.ecs.references import BodyReference
 from ecs_physics.ecs.registry import register
-from ecs_physics.ecs.state import WAKE, State
-from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.direct import direct
-from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import is_set, select
-from ecs_physics.kernel.layouts import Long
+from ecs_physics.ecs.state import WAKE
+from ecs_physics.kernel.lanes import is_set
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import (
-    IDENTITY,
-    X_AXIS,
-    Y_AXIS,
-    ZERO,
-    Pose,
-    Quat,
     Vec3,
-    arc,
-    attach,
-    dot,
-    length,
-    relative,
-    rotate,
 )
-from ecs_physics.kernel.objects import Object, Python, new_real, new_vector
-from ecs_physics.kernel.tables import Row, Slots, Span
+from ecs_physics.kernel.tables import Slots
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import FLAG, Array, BadValueError, Maybe, Number, VectorLike
 
 JOINT = 1 << 9
 _ONE_AXIS = ("hinge", "slider", "distance", "cone_twist")
+_MESHING = ("gear", "rack", "coupler")
+_TRANSMISSIONS = (*_MESHING, "pulley")
 _ONLY_FOR = {
     "limits": _ONE_AXIS,
     "motor": _ONE_AXIS,
     "spring": (*_ONE_AXIS, "ball"),
     "friction": (*_ONE_AXIS, "ball"),
     "swing_limit": ("cone_twist",),
-    "length": ("distance",),
+    "length": ("distance", "pulley"),
     "axes": ("six_dof",),
+    "axis_b": _MESHING,
+    "ratio": _TRANSMISSIONS,
+    "pulley_a": ("pulley",),
+    "pulley_b": ("pulley",),
 }
 _LACKED_BY = {kind: [name for name, types in _ONLY_FOR.items() if kind not in types] for kind in TYPES}
+_PLACINGS = {"anchor": ANCHOR, "anchor_b": ANCHOR_B, "axis": AXIS, "axis_b": AXIS_B}
+_IN_WORLD = ("anchor", "anchor_b", "pulley_a", "pulley_b")
+_LEAST_RATIO = 1e-6
+_NO_PULLEY = "a pulley joint needs the world point that this body hangs from"
 _LENGTH = Number(0, checks.AMOUNT.high, 4 * checks.FAR_REACH)
 
 
-class JointRow(Row):
-    """What was not given is NaN."""
-
-    type: int
-    collide: bool
-    broken: bool
-    base: int  # slots: the coordinates are those of `tip` as seen from `base`, which is 0 for the world
-    tip: int
-    a: Long  # ids
-    b: Long
-    frame_a: Pose
-    frame_b: Pose
-    break_force: float  # N
-    break_torque: float  # N m
-    limits: Limits
-    motor: MotorValues
-    spring: SpringValues
-    friction: float
-    swing_limit: float  # rad
-    length: float  # m
-    axes: Annotated[Span[Drive], 6]
-    anchor: Vec3  # these three are turned into frames as soon as they are written
-    anchor_b: Vec3
-    axis: Vec3
-
-
-ANGLE, SWING, TRAVEL = range(3)
-ANCHOR, ANCHOR_B, AXIS, REACTION_FORCE, REACTION_TORQUE = range(5)
-_PLACINGS = {"anchor": ANCHOR, "anchor_b": ANCHOR_B, "axis": AXIS}
-
-
-@helper
-def _body_pose(state: State, slot: int) -> Pose:
-    """Slot 0 is the world."""
-    return pose_of(state.transforms[slot]) if slot else Pose(ZERO, IDENTITY)
-
-
-@helper
-def _body_poses(state: State, row: JointRow) -> tuple[Pose, Pose]:
-    """Those of `a` and `b`."""
-    return _body_pose(state, row.base if row.b else row.tip), _body_pose(state, row.tip if row.b else 0)
-
-
-@helper
-def _world_frames(state: State, row: JointRow) -> tuple[Pose, Pose]:
-    a, b = _body_poses(state, row)
-    return attach(a, row.frame_a), attach(b, row.frame_b)
-
-
-@helper
-def joint_reading(state: State, slot: int, which: int) -> float:
-    row = state.joints[slot]
-    base = attach(_body_pose(state, row.base), select(row.b != 0, row.frame_a, row.frame_b))
-    tip = attach(_body_pose(state, row.tip), select(row.b != 0, row.frame_b, row.frame_a))
-    angles, between = twist_and_swing(base.rotation, tip.rotation)[0], tip.position - base.position
-    if which == TRAVEL:
-        return length(between) if row.type == DISTANCE else dot(between, rotate(base.rotation, X_AXIS))
-    if which == SWING:
-        return length(Vec3(0.0, angles.y, angles.z))
-    return whole_angle(wound(state.joint_constraints[slot].winding, angles.x))
-
-
-@direct
-def read_joint(python: Python, state: State, slot: int, which: int) -> Object:
-    return new_real(python, joint_reading(state, slot, which))
-
-
-@direct
-def read_joint_vector(python: Python, state: State, slot: int, which: int) -> Object:
-    if which >= REACTION_FORCE:
-        reaction = state.joint_constraints[slot].reaction
-        return new_vector(python, select(which == REACTION_FORCE, reaction.linear, reaction.angular))
-    a, b = _world_frames(state, state.joints[slot])
-    anchor = select(which == ANCHOR, a.position, b.position)
-    return new_vector(python, select(which == AXIS, rotate(a.rotation, X_AXIS), anchor))
+def _is_given(name: str, plain: Any) -> bool:
+    return isinstance(plain, np.ndarray) or bool(plain != 1.0 if name == "ratio" else plain)
 
 
 def _vector(handle: Component, which: int) -> Array:
@@ -180,46 +109,10 @@ class _Placing(Field[Array | None]):
         host, slot = handle._live_host(), handle._slot
         load([make_frames])
         host.state.joints.set(self.name, slot, stored)
-        if self.name == "axis" and stored is not np.nan:  # the angle starts anew
+        if self.name in ("axis", "axis_b") and stored is not np.nan:  # the angle starts anew
             host.state.joint_constraints.set("winding", slot, 0)
         make_frames(host.state, slot)
         host.touch(slot, self.edit)
-
-
-@helper
-def _make_frames(state: State, row: JointRow) -> None:
-    """From whatever was given: frames, world anchors and an axis, or nothing."""
-    pose_a, pose_b = _body_poses(state, row)
-    apart = row.type == DISTANCE
-    a, b = _world_frames(state, row)
-    has_a = is_set(a.position.x)
-    has_b = is_set(b.position.x)
-    anchor = row.anchor
-    anchor_b = row.anchor_b
-    if has_a and has_b and not (is_set(anchor.x) or is_set(anchor_b.x) or is_set(row.axis.x)):
-        return
-    if has_a != has_b:
-        a = b = a if has_a else b
-    elif not has_a:
-        usual = (pose_b if row.b else pose_a).position
-        a = Pose(pose_a.position if apart and row.a else usual, IDENTITY)
-        b = Pose(usual, IDENTITY)
-        if apart and not row.b and not is_set(anchor_b.x):  # the one anchor is where it hangs from
-            anchor, anchor_b = anchor_b, anchor
-    if is_set(anchor.x):
-        a, b = Pose(anchor, a.rotation), b if apart else Pose(anchor, b.rotation)
-    if is_set(anchor_b.x):
-        b = Pose(anchor_b, b.rotation)
-    if is_set(row.axis.x):
-        turn = arc(X_AXIS, row.axis) if row.axis.x > -1 + 1e-9 else Quat(Y_AXIS, 0.0)
-        a, b = Pose(a.position, turn), Pose(b.position, turn)
-    row.frame_a, row.frame_b = relative(pose_a, a), relative(pose_b, b)
-    row.anchor = row.anchor_b = row.axis = Vec3(math.nan, math.nan, math.nan)
-
-
-@kernel
-def make_frames(state: State, slot: int) -> None:
-    _make_frames(state, state.joints[slot])
 
 
 @register(
@@ -257,12 +150,17 @@ class Joint(Component):
     swing_limit = Field[float | None](
         Maybe(Number(0, math.pi)), None, "The half angle of a cone, in radians. Unset: an eighth of a turn.", WAKE
     )
-    length = Field[float | None](Maybe(_LENGTH), None, "Of a rod or a spring, in metres. Unset: as it is made.", WAKE)
+    length = Field[float | None](Maybe(_LENGTH), None, "Of a rod, spring or rope, in m. Unset: as it is made.", WAKE)
     axes = AxesField("The free axes of a `six_dof` joint, by name (x, y, z, rx, ry, rz). The rest are locked.", WAKE)
     break_force = Field[float | None](Maybe(FORCE), None, "It breaks under a greater force, in N.", WAKE)
     break_torque = Field[float | None](Maybe(FORCE), None, "It breaks under a greater torque, in N m.", WAKE)
-    collide = Field[bool](FLAG, False, "Whether the two bodies still collide with each other.")
+    collide = Field[bool](FLAG, False, "Whether the two bodies still collide. Unset: only those of a pulley do.")
     broken = Field[bool](FLAG, False, "A broken joint does nothing. Assign false to mend it.")
+    axis_b = _Placing(Maybe(checks.Direction(3, "axis")), None, "A transmission's axis on `b`. Unset: `axis`.", WAKE)
+    ratio = Field[float](Number(-1e6, 1e6), 1.0, "Of a transmission: `a`'s movement + `ratio` x `b`'s is 0.", WAKE)
+    pulley_a = Field[Array | None](Maybe(checks.POSITION), None, "The world point that `a` hangs from.", WAKE)
+    pulley_b = Field[Array | None](Maybe(checks.POSITION), None, "The world point that `b` hangs from.", WAKE)
+    axis_b.is_later = ratio.is_later = pulley_a.is_later = pulley_b.is_later = True
     frame_a.worked_out = frame_b.worked_out = length.worked_out = True
 
     def __init__(
@@ -285,11 +183,17 @@ class Joint(Component):
         axes: Mapping[str, Axis | Mapping[str, Any]] | None = None,
         break_force: float | None = None,
         break_torque: float | None = None,
-        collide: bool = False,
+        collide: bool | None = None,
         broken: bool = False,
+        axis_b: VectorLike | None = None,
+        ratio: float = 1.0,
+        pulley_a: VectorLike | None = None,
+        pulley_b: VectorLike | None = None,
     ) -> None:
-        given = locals()
-        super().__init__(**{name: given[name] for name in self._fields} | {"axes": axes or {}})
+        given = locals() | {"axes": axes or {}, "collide": False if collide is None else collide}
+        super().__init__(**{name: given[name] for name in self._fields})
+        if type == "pulley":
+            self.collide = True if collide is None else collide
         self._check_together(self._given)
 
     @property
@@ -304,7 +208,7 @@ class Joint(Component):
 
     @property
     def travel(self) -> float:
-        """How far it has slid along its axis, or a distance joint's present length, in metres."""
+        """How far it has slid along its axis, or the present length of a distance joint or a pulley, in metres."""
         return self._reading(TRAVEL)
 
     @property
@@ -322,24 +226,38 @@ class Joint(Component):
         return read_joint.call(host.address, self._slot, which)  # type: ignore[no-any-return]
 
     def _values(self) -> dict[str, Any]:
-        return {"type": self.type} | super()._values()
+        values = {"type": self.type} | super()._values()
+        return values | {"collide": self.collide} if self._slot and self.type == "pulley" else values
 
     @classmethod
     def _check_together(cls, values: Mapping[str, Any]) -> None:
         for name in _LACKED_BY[values["type"]]:
-            if name in values and (isinstance(values[name], np.ndarray) or values[name]):
+            if name in values and _is_given(name, values[name]):
                 hint = "; use `axes`" if values["type"] == "six_dof" else ""
                 raise BadValueError(f"a {values['type']} joint has no {name}{hint}", name)
         limits = values.get("limits")
         if values["type"] == "distance" and limits is not None and np.any(np.asarray(limits)[..., 1] < 0):
             raise BadValueError("cannot end below 0, as a distance is never negative", "limits")
+        if "ratio" in values:
+            if np.any(np.abs(values["ratio"]) < _LEAST_RATIO):
+                raise BadValueError(f"cannot be 0, or within {_LEAST_RATIO:g} of it", "ratio")
+            if values["type"] == "pulley" and np.any(np.less(values["ratio"], 0)):
+                raise BadValueError("must be above 0 for a pulley", "ratio")
+        for name in ("pulley_a", "pulley_b") if values["type"] == "pulley" else ():
+            if name in values and values[name] is None:
+                raise BadValueError(_NO_PULLEY, name)
 
     @classmethod
     def _check_references(cls, host: Host, ids: Sequence[int], values: Mapping[str, Any]) -> None:
-        pairs = np.broadcast(values.get("a", 0), values.get("b", 0))
+        kind, pairs = TYPES[values["type"]], np.broadcast(values.get("a", 0), values.get("b", 0))
         for index, (a, b) in enumerate(pairs):
             if a == b:
                 raise BadValueError("cannot tie a body to itself" if a else "needs a body `a`", *(index,) * pairs.ndim)
+            if kind in _TRANSMISSIONS and not (a and b):
+                raise BadValueError(f"a {kind} joint needs both bodies, `a` and `b`", *(index,) * pairs.ndim)
+        for name in ("pulley_a", "pulley_b") if kind == "pulley" else ():
+            if name not in values:
+                raise BadValueError(_NO_PULLEY, name)
 
     @classmethod
     def _attached(cls, host: Host, arrivals: Sequence[Arrival]) -> None:
@@ -347,12 +265,15 @@ class Joint(Component):
         host.state.joint_axes.claim(slots)
         host.state.joint_constraints.claim(slots)
         host.state.joint_constraints.set("winding", slots, 0)
+        for some, values in arrivals:
+            if values["type"] == PULLEY and "collide" not in values:
+                host.state.joints.set("collide", some, True)
         cls._changed(host, slots)
 
     @classmethod
     def _place(cls, entry: Encoded, offset: tuple[float, ...], repeated: bool) -> None:
         fields = entry[cls] if any(offset) else {}
-        for name in ("anchor", "anchor_b"):
+        for name in _IN_WORLD:
             if fields.get(name) is not None:
                 fields[name] = checks.POSITION.check(np.add(fields[name], offset), name)
         for end in "ab":
@@ -377,7 +298,4 @@ class Joint(Component):
             row.base, row.tip = (host.slot_of(row.a), host.slot_of(row.b)) if row.b else (0, host.slot_of(row.a))
             if is_set(row.axis.x):  # the angle starts anew
                 host.state.joint_constraints.set("winding", slot, 0)
-            _make_frames(host.state, row)
-            if row.type == DISTANCE and not is_set(row.length):
-                a, b = _world_frames(host.state, row)
-                row.length = length(b.position - a.position)
+            settle_joint(host.state, row)

@@ -2,7 +2,7 @@
 
 from ecs_physics.components import loads
 from ecs_physics.components.area import read_occupants
-from ecs_physics.components.joint import make_frames, read_joint, read_joint_vector
+from ecs_physics.components.joint_frames import make_frames, read_joint, read_joint_vector
 from ecs_physics.components.mover import aim_mover, command_team, read_pose
 from ecs_physics.components.team import follow_teleport
 from ecs_physics.components.transform import interpolate_pose

@@ -26,8 +26,8 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.tables import Row, Span
 from ecs_physics.kernel.values import Value, value_type
 
-TYPES = ("ball", "hinge", "slider", "fixed", "distance", "cone_twist", "six_dof")
-BALL, HINGE, SLIDER, FIXED, DISTANCE, CONE_TWIST, SIX_DOF = range(7)
+TYPES = ("ball", "hinge", "slider", "fixed", "distance", "cone_twist", "six_dof", "gear", "rack", "coupler", "pulley")
+BALL, HINGE, SLIDER, FIXED, DISTANCE, CONE_TWIST, SIX_DOF, GEAR, RACK, COUPLER, PULLEY, GRAB = range(12)
 MOST_DOFS = 6
 
 
@@ -86,6 +86,12 @@ class JointAxes(Row):
     rotation_b: Single[Quat]
     locked: Single[Spatial]  # 1 for each locked coordinate
     dofs: Annotated[Span[DofRow], MOST_DOFS]
+
+
+@formula
+def is_transmission(kind: int) -> bool:
+    """A gear, a rack, a coupler or a pulley. It locks no coordinate, but ties one body's movement to the other's."""
+    return (kind >= GEAR) & (kind <= PULLEY)
 
 
 @formula

@@ -53,6 +53,7 @@ class Field(Generic[T]):
 
     in_row = True  # whether spawning writes it to its column; else the component's `_attached` acts on it
     worked_out = False  # whether, if unset, it reads as something that only a world knows
+    is_later = False  # added after hashes were first stored, so it is hashed only where it is used
 
     is_numbers = False  # for a subclass: whether plain numbers are stored as given, and read as stored
     is_costly = False  # for a subclass: whether `decode` is slow, needs no host, and gives what nobody changes

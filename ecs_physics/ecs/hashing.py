@@ -28,7 +28,11 @@ def hash_state(store: Store) -> str:
         if not cls._bit and has.any():  # one that is merely registered changes nothing
             columns += [np.array(cls._key.encode()), has]
         rows = cls._storage(store).take(slots[has])
-        columns += [field.for_hash(store, rows[name]) for name, field in cls._fields.items()]
+        for name, field in cls._fields.items():
+            if not field.is_later:
+                columns.append(field.for_hash(store, rows[name]))
+            elif _canonical(rows[name]) != _canonical(store.default_row(cls)[name]) * len(rows):
+                columns += [np.array(name.encode()), field.for_hash(store, rows[name])]
     if entities["parked"].any():
         columns += [np.array(b"parked"), entities["parked"]]
     for own in store.user_tables.in_use():

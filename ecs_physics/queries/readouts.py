@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from ecs_physics.components.character import Character
 from ecs_physics.components.clip_bounds import ClipBounds
-from ecs_physics.components.joint import Joint, joint_reading
+from ecs_physics.components.joint import Joint
+from ecs_physics.components.joint_frames import joint_reading
 from ecs_physics.components.mover import Mover, progress_of
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.team import Team

@@ -19,6 +19,7 @@ from ecs_physics.dynamics.joints import (
     AccumulatedImpulse,
     JointAxes,
     JointConstraint,
+    is_transmission,
 )
 from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.kernel.decorators import formula, helper
@@ -101,6 +102,8 @@ def _bake(joint: JointRow, constraint: JointConstraint, axes: JointAxes) -> None
                 or is_set(main.motor.target)
             ):
                 _free(constraint, axes, index, select(index == 0, main, _NOTHING), joint.length)
+        elif is_transmission(kind):
+            _free(constraint, axes, index, _NOTHING, 0.0)
         elif (kind == SLIDER and index == 0) or (index == 3 and (kind == HINGE or kind == CONE_TWIST)):
             _free(constraint, axes, index, main, 0.0)
         elif index >= 3 and (kind == BALL or kind == CONE_TWIST):
