@@ -67,6 +67,7 @@ _ONLY_FOR = {
     "motor": _ONE_AXIS,
     "spring": (*_ONE_AXIS, "ball"),
     "friction": (*_ONE_AXIS, "ball"),
+    "damping": ("hinge", "slider"),
     "swing_limit": ("cone_twist",),
     "length": ("distance", "pulley"),
     "axes": ("six_dof",),
@@ -147,6 +148,8 @@ class Joint(Component):
     motor = PartField(MOTOR, Motor, "Drives it at a speed or to a target.", WAKE)
     spring = PartField(SPRING, Spring, "Pulls it back to rest.", WAKE)
     friction = Field[float](FORCE, 0.0, "The force or torque that resists its movement, in N or N m.", WAKE)
+    damping = Field[float](FORCE, 0.0, "Of a hinge or a slider: drag for each unit of speed, in N m s or N s/m.", WAKE)
+    damping.is_later = True
     swing_limit = Field[float | None](
         Maybe(Number(0, math.pi)), None, "The half angle of a cone, in radians. Unset: an eighth of a turn.", WAKE
     )
@@ -189,6 +192,7 @@ class Joint(Component):
         ratio: float = 1.0,
         pulley_a: VectorLike | None = None,
         pulley_b: VectorLike | None = None,
+        damping: float = 0.0,
     ) -> None:
         given = locals() | {"axes": axes or {}, "collide": False if collide is None else collide}
         super().__init__(**{name: given[name] for name in self._fields})

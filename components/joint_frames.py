@@ -71,6 +71,7 @@ class JointRow(Row):
     ratio: float
     pulley_a: Vec3  # m; in the world
     pulley_b: Vec3
+    damping: float  # N s/m or N m s/rad
 
 
 ANGLE, SWING, TRAVEL = range(3)
