@@ -24,13 +24,16 @@ from ecs_physics.kernel.files import replacing
 def register(command: AddCommand) -> None:
     """Add the command and its options."""
     parser = command(convert)
-    parser.add_argument("file", metavar="FILE", help="a .map, .cm, .gltf or .glb file, or a model")
+    parser.add_argument("file", metavar="FILE", help="a .map, .cm, .gltf, .glb or .urdf file, or a model")
     parser.add_argument("output", metavar="OUT.json", help="the scene file to write")
     parser.add_argument("--scale", type=float, metavar="M", help="metres for each unit (.map and .cm 0.0254, else 1)")
     parser.add_argument("--up", choices=("y", "z"), default="y", help="the scene's axis that points up (default y)")
     parser.add_argument(
         "--materials", metavar="FILE", help="a JSON object of patterns and contents, added to the usual"
     )
+    parser.add_argument("--base", choices=("fixed", "free"), help="of a URDF (default: fixed if it has no mass)")
+    parser.add_argument("--motors", action="store_true", help="hold each joint of a URDF where it starts")
+    parser.add_argument("--self-collision", action="store_true", help="let the links of a URDF collide")
 
 
 def convert(options: Namespace) -> None:
@@ -38,7 +41,8 @@ def convert(options: Namespace) -> None:
     if is_level(Path(options.output)) or (options.materials and _is_same(options.materials, options.output)):
         raise ValueError(f"{options.output} would be overwritten with a scene; give the output a new name in .json")
     materials = _materials(options.materials) if options.materials else MATERIALS
-    document = import_level(located(options.file), scale=options.scale, up=options.up, materials=materials)
+    given = {key: getattr(options, key) for key in ("scale", "up", "base", "motors", "self_collision")}
+    document = import_level(located(options.file), materials=materials, **given)
     entities = len(load_scene(document))
     if len(content := _text(document).encode()) > MOST_BYTES:
         raise ValueError(f"a scene file may have at most {MOST_BYTES >> 20} MiB; load {options.file} directly")

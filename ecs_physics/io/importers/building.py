@@ -1,7 +1,7 @@
 """The scene document that an importer fills."""
 
 from collections import Counter, defaultdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,22 @@ Entry = dict[str, Any]
 _MOST_LISTED = 30
 
 
+class RobotOptions(NamedTuple):
+    """Those of `import_level` that only a URDF has."""
+
+    base: str | None = None
+    motors: bool = False
+    self_collision: bool = False
+
+
 class Level:
-    def __init__(self, sources: Sources, scale: float, file_up: str, up: str, materials: Materials) -> None:
+    def __init__(
+        self, sources: Sources, scale: float, file_up: str, up: str, materials: Materials, robot: RobotOptions
+    ) -> None:
         self.sources = sources
         self.scale = scale
         self.materials = materials
+        self.robot = robot
         self._up = up
         self.turn: Matrix = SAME if file_up == up else Z_TO_Y if up == "y" else Z_TO_Y.T
         self.matrix: Matrix = self.turn * scale

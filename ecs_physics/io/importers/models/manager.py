@@ -26,7 +26,7 @@ def _assimp_surfaces(sources: Sources) -> list[Surface]:
 
 
 READERS = {
-    **dict.fromkeys((".obj", ".stl", ".ply", ".ase", ".lwo"), _assimp_surfaces),
+    **dict.fromkeys((".obj", ".stl", ".ply", ".ase", ".lwo", ".dae"), _assimp_surfaces),
     **dict.fromkeys((".gltf", ".glb"), gltf_surfaces),
     ".cm": cm_surfaces,
 }

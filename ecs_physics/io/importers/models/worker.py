@@ -15,6 +15,7 @@ from typing import Any
 Surfaces = list[tuple[str, bytes, bytes]]
 """For each, a material, float32 points and the uint32 indices of triangles."""
 _DIFFUSE = 1
+_LINES = {".obj": rb"(?m)^[ \t]*[lp][ \t].*", ".dae": rb"(?s)<(lines|linestrips)\b.*?</\1>"}
 _SEARCH_ROUNDS = 60  # on a staircase, CoACD's usual 150 took twice as long for no better parts
 
 
@@ -35,8 +36,8 @@ def _material_name(material: dict[str, Any], path: str) -> str:
 
 def _without_lines(path: str, folder: Path) -> str:
     """The binding refuses lines and points, and Blender writes a model's loose edges as such."""
-    if path.lower().endswith(".obj"):
-        content, count = re.subn(rb"(?m)^[ \t]*[lp][ \t].*", b"", Path(path).read_bytes())
+    if pattern := _LINES.get(Path(path).suffix.lower()):
+        content, count = re.subn(pattern, b"", Path(path).read_bytes())
         if count:
             (copy := folder / Path(path).name).write_bytes(content)
             return str(copy)
