@@ -23,6 +23,7 @@ from ecs_physics.components.joint_frames import (
     settle_joint,
 )
 from ecs_physics.components.joint_frames import JointRow as JointRow
+from ecs_physics.components.joint_rules import ONLY_FOR, check_ends, check_together
 from ecs_physics.dynamics.joint_parts import (
     FORCE,
     FRAME,
@@ -45,7 +46,7 @@ from ecs_physics.dynamics.joints import (
 from ecs_physics.ecs.component import Arrival, Component, Encoded
 from ecs_physics.ecs.field import ChoiceField, Field
 from ecs_physics.ecs.host import Host
-from ecs_physics.ecs.joint_fields import AxesField, PartField
+from ecs_physics.ecs.joint_fields import AxesField, MotorField, PartField
 from ecs_physics.ecs.references import BodyReference
 from ecs_physics.ecs.registry import register
 from ecs_physics.ecs.state import WAKE
@@ -59,33 +60,9 @@ from ecs_physics.validation import checks
 from ecs_physics.validation.checks import FLAG, Array, BadValueError, Maybe, Number, VectorLike
 
 JOINT = 1 << 9
-_ONE_AXIS = ("hinge", "slider", "distance", "cone_twist")
-_MESHING = ("gear", "rack", "coupler")
-_TRANSMISSIONS = (*_MESHING, "pulley")
-_ONLY_FOR = {
-    "limits": _ONE_AXIS,
-    "motor": _ONE_AXIS,
-    "spring": (*_ONE_AXIS, "ball"),
-    "friction": (*_ONE_AXIS, "ball"),
-    "damping": ("hinge", "slider"),
-    "swing_limit": ("cone_twist",),
-    "length": ("distance", "pulley"),
-    "axes": ("six_dof",),
-    "axis_b": _MESHING,
-    "ratio": _TRANSMISSIONS,
-    "pulley_a": ("pulley",),
-    "pulley_b": ("pulley",),
-}
-_LACKED_BY = {kind: [name for name, types in _ONLY_FOR.items() if kind not in types] for kind in TYPES}
 _PLACINGS = {"anchor": ANCHOR, "anchor_b": ANCHOR_B, "axis": AXIS, "axis_b": AXIS_B}
-_IN_WORLD = ("anchor", "anchor_b", "pulley_a", "pulley_b")
-_LEAST_RATIO = 1e-6
-_NO_PULLEY = "a pulley joint needs the world point that this body hangs from"
+_IN_WORLD = ("anchor", "anchor_b", "pulley_a", "pulley_b", "target")
 _LENGTH = Number(0, checks.AMOUNT.high, 4 * checks.FAR_REACH)
-
-
-def _is_given(name: str, plain: Any) -> bool:
-    return isinstance(plain, np.ndarray) or bool(plain != 1.0 if name == "ratio" else plain)
 
 
 def _vector(handle: Component, which: int) -> Array:
@@ -129,7 +106,7 @@ class Joint(Component):
     __slots__ = ()
     _required = ("type",)
     _is_body = False
-    _inert = (*_ONLY_FOR, "frame_a", "frame_b", "break_force", "break_torque", "collide", "broken")
+    _inert = (*ONLY_FOR, "frame_a", "frame_b", "break_force", "break_torque", "collide", "broken")
     _resume_rules = MappingProxyType({"angle": Number(-1e12, 1e12, checks.FAR_REACH)})
 
     type = _Type(TYPES, "ball", "What it leaves free.")
@@ -164,7 +141,24 @@ class Joint(Component):
     pulley_a = Field[Array | None](Maybe(checks.POSITION), None, "The world point that `a` hangs from.", WAKE)
     pulley_b = Field[Array | None](Maybe(checks.POSITION), None, "The world point that `b` hangs from.", WAKE)
     axis_b.is_later = ratio.is_later = pulley_a.is_later = pulley_b.is_later = True
-    frame_a.worked_out = frame_b.worked_out = length.worked_out = True
+    target = Field[Array | None](Maybe(checks.POSITION), None, "Where a grab takes its anchor, in world metres.", WAKE)
+    target_rotation = Field[Array | None](
+        Maybe(checks.ROTATION), None, "The rotation of `b` in `a`'s space, or of the one body, to drive towards.", WAKE
+    )
+    max_force = Field[float | None](Maybe(FORCE), None, "Of a grab, in N. Unset: about ten times the weight.", WAKE)
+    target.is_later = target_rotation.is_later = max_force.is_later = True
+    target.quick_once_set = target_rotation.quick_once_set = max_force.quick_once_set = True
+    frame_a.worked_out = frame_b.worked_out = length.worked_out = target.worked_out = True
+    motor.goes_with = spring.goes_with = ("target_rotation",)
+    target_rotation.goes_with = ("motor", "spring")
+
+    motor_speed, motor_target = MotorField("speed"), MotorField("target")
+    motor_speed_x, motor_target_x = MotorField("speed", "x"), MotorField("target", "x")
+    motor_speed_y, motor_target_y = MotorField("speed", "y"), MotorField("target", "y")
+    motor_speed_z, motor_target_z = MotorField("speed", "z"), MotorField("target", "z")
+    motor_speed_rx, motor_target_rx = MotorField("speed", "rx"), MotorField("target", "rx")
+    motor_speed_ry, motor_target_ry = MotorField("speed", "ry"), MotorField("target", "ry")
+    motor_speed_rz, motor_target_rz = MotorField("speed", "rz"), MotorField("target", "rz")
 
     def __init__(
         self,
@@ -192,6 +186,9 @@ class Joint(Component):
         ratio: float = 1.0,
         pulley_a: VectorLike | None = None,
         pulley_b: VectorLike | None = None,
+        target: VectorLike | None = None,
+        target_rotation: VectorLike | None = None,
+        max_force: float | None = None,
         damping: float = 0.0,
     ) -> None:
         given = locals() | {"axes": axes or {}, "collide": False if collide is None else collide}
@@ -212,7 +209,7 @@ class Joint(Component):
 
     @property
     def travel(self) -> float:
-        """How far it has slid along its axis, or the present length of a distance joint or a pulley, in metres."""
+        """How far it has slid along its axis, the length of a distance joint or a pulley, or a grab's lag, in m."""
         return self._reading(TRAVEL)
 
     @property
@@ -235,33 +232,11 @@ class Joint(Component):
 
     @classmethod
     def _check_together(cls, values: Mapping[str, Any]) -> None:
-        for name in _LACKED_BY[values["type"]]:
-            if name in values and _is_given(name, values[name]):
-                hint = "; use `axes`" if values["type"] == "six_dof" else ""
-                raise BadValueError(f"a {values['type']} joint has no {name}{hint}", name)
-        limits = values.get("limits")
-        if values["type"] == "distance" and limits is not None and np.any(np.asarray(limits)[..., 1] < 0):
-            raise BadValueError("cannot end below 0, as a distance is never negative", "limits")
-        if "ratio" in values:
-            if np.any(np.abs(values["ratio"]) < _LEAST_RATIO):
-                raise BadValueError(f"cannot be 0, or within {_LEAST_RATIO:g} of it", "ratio")
-            if values["type"] == "pulley" and np.any(np.less(values["ratio"], 0)):
-                raise BadValueError("must be above 0 for a pulley", "ratio")
-        for name in ("pulley_a", "pulley_b") if values["type"] == "pulley" else ():
-            if name in values and values[name] is None:
-                raise BadValueError(_NO_PULLEY, name)
+        check_together(values)
 
     @classmethod
     def _check_references(cls, host: Host, ids: Sequence[int], values: Mapping[str, Any]) -> None:
-        kind, pairs = TYPES[values["type"]], np.broadcast(values.get("a", 0), values.get("b", 0))
-        for index, (a, b) in enumerate(pairs):
-            if a == b:
-                raise BadValueError("cannot tie a body to itself" if a else "needs a body `a`", *(index,) * pairs.ndim)
-            if kind in _TRANSMISSIONS and not (a and b):
-                raise BadValueError(f"a {kind} joint needs both bodies, `a` and `b`", *(index,) * pairs.ndim)
-        for name in ("pulley_a", "pulley_b") if kind == "pulley" else ():
-            if name not in values:
-                raise BadValueError(_NO_PULLEY, name)
+        check_ends(values)
 
     @classmethod
     def _attached(cls, host: Host, arrivals: Sequence[Arrival]) -> None:

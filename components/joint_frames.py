@@ -12,7 +12,9 @@ from ecs_physics.dynamics.joint_parts import (
 )
 from ecs_physics.dynamics.joints import (
     DISTANCE,
+    GRAB,
     PULLEY,
+    SIX_DOF,
     is_transmission,
     twist_and_swing,
     whole_angle,
@@ -34,6 +36,7 @@ from ecs_physics.kernel.maths import (
     Vec3,
     arc,
     attach,
+    compose,
     dot,
     length,
     relative,
@@ -71,6 +74,10 @@ class JointRow(Row):
     ratio: float
     pulley_a: Vec3  # m; in the world
     pulley_b: Vec3
+    target: Vec3  # m; in the world
+    target_rotation: Quat  # of the tip, in the base's space
+    max_force: float  # N
+    shift: int  # 1 or 2 if it was baked with its Y or its Z in the place of X; see `lone_turn`
     damping: float  # N s/m or N m s/rad
 
 
@@ -93,12 +100,39 @@ def _body_poses(state: State, row: JointRow) -> tuple[Pose, Pose]:
 @helper
 def _world_frames(state: State, row: JointRow) -> tuple[Pose, Pose]:
     a, b = _body_poses(state, row)
-    return attach(a, row.frame_a), attach(b, row.frame_b)
+    return attach(a, row.frame_a), attach(b, Pose(row.target, IDENTITY) if _has_target(row) else row.frame_b)
+
+
+@helper
+def _has_target(row: JointRow) -> bool:
+    return row.type == GRAB and is_set(row.target.x)
+
+
+@helper
+def lone_turn(row: JointRow) -> int:
+    """1 or 2 if `ry` or `rz` is the only free turn. Only a twist counts whole turns, so that axis is solved as X."""
+    x, y, z = is_set(row.axes[3].friction), is_set(row.axes[4].friction), is_set(row.axes[5].friction)
+    return 0 if row.type != SIX_DOF or x or y == z else 1 if y else 2
+
+
+@helper
+def _shifted_frames(row: JointRow, shift: int) -> tuple[Pose, Pose]:
+    base, tip = select(row.b != 0, row.frame_a, row.frame_b), select(row.b != 0, row.frame_b, row.frame_a)
+    if shift:
+        third = Quat(Vec3(0.5, 0.5, 0.5), 0.5 if shift == 1 else -0.5)  # of a turn, which takes X to Y or to Z
+        return Pose(base.position, compose(base.rotation, third)), Pose(tip.position, compose(tip.rotation, third))
+    return Pose(row.target, IDENTITY) if _has_target(row) else base, tip
+
+
+@helper
+def frames_of(row: JointRow) -> tuple[Pose, Pose]:
+    """On the base and on the tip, as the baked coordinates are measured between them."""
+    return _shifted_frames(row, row.shift)
 
 
 @helper
 def _span(state: State, row: JointRow) -> float:
-    """The present length of a distance joint, or of a pulley's rope."""
+    """The present length of a distance joint or of a pulley's rope, or how far a grab is from its target."""
     a, b = _world_frames(state, row)
     if row.type == PULLEY:
         return length(a.position - row.pulley_a) + row.ratio * length(b.position - row.pulley_b)
@@ -108,14 +142,16 @@ def _span(state: State, row: JointRow) -> float:
 @helper
 def joint_reading(state: State, slot: int, which: int) -> float:
     row = state.joints[slot]
-    base = attach(_body_pose(state, row.base), select(row.b != 0, row.frame_a, row.frame_b))
-    tip = attach(_body_pose(state, row.tip), select(row.b != 0, row.frame_b, row.frame_a))
+    base, tip = _shifted_frames(row, 0)
+    base, tip = attach(_body_pose(state, row.base), base), attach(_body_pose(state, row.tip), tip)
     angles, between = twist_and_swing(base.rotation, tip.rotation)[0], tip.position - base.position
     if which == TRAVEL:
-        is_line = row.type == DISTANCE or row.type == PULLEY
+        is_line = row.type == DISTANCE or row.type == PULLEY or row.type == GRAB
         return _span(state, row) if is_line else dot(between, rotate(base.rotation, X_AXIS))
     if which == SWING:
         return length(Vec3(0.0, angles.y, angles.z))
+    if lone_turn(row):  # whose turns the winding counts
+        return angles.x
     return whole_angle(wound(state.joint_constraints[slot].winding, angles.x))
 
 
@@ -145,7 +181,7 @@ def _make_frames(state: State, row: JointRow) -> None:
     pose_a, pose_b = _body_poses(state, row)
     separate = is_transmission(row.type)
     apart = row.type == DISTANCE or separate
-    a, b = _world_frames(state, row)
+    a, b = attach(pose_a, row.frame_a), attach(pose_b, row.frame_b)
     has_a = is_set(a.position.x)
     has_b = is_set(b.position.x)
     anchor = row.anchor
@@ -180,6 +216,8 @@ def settle_joint(state: State, row: JointRow) -> None:
     _make_frames(state, row)
     if row.type in (DISTANCE, PULLEY) and not is_set(row.length):
         row.length = _span(state, row)
+    if row.type == GRAB and not is_set(row.target.x):
+        row.target = _world_frames(state, row)[0].position
 
 
 @kernel

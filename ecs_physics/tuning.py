@@ -48,6 +48,12 @@ CHAIN_COMPLIANCE_SHARE = 0.03
 """How far the joints of such a chain give under a load, beside others."""
 SLACK_ROUNDS = 4
 """Tries at finding which ropes of such a chain are taut."""
+GRAB_ACCELERATION, GRAB_LINKAGE_ACCELERATION = 100.0, 30.0
+"""A grab's usual force, in N for each kg of its body, or of all that is joined to that if it comes to more."""
+GRAB_MOST = 300.0
+"""The most that it uses for each kg of all that. Contacts are soft, so more would press a body into a wall."""
+GRAB_DAMPING = 5.0
+"""In 1/s: the least rate at which the spin of a grabbed body dies down."""
 SERVO_RATE = 30.0
 """Per second: the rate at which a position motor closes the last of its error."""
 BOUNCE_ROUNDS = 8

@@ -1,5 +1,6 @@
 """The values that describe a joint: as users give them, and as floats for kernels."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -13,24 +14,30 @@ from ecs_physics.validation.values import ValidatedValue, ValueRule
 
 AXES = ("x", "y", "z", "rx", "ry", "rz")
 FORCE = Number(0, 1e18)
-_SIGNED = Number(-1e6, 1e6)
+SIGNED = Number(-1e6, 1e6)
+WIDEST_SWING = 3.1  # rad
+AIMLESS = "needs a speed or a target"
 
 
 @dataclass(frozen=True)
 class Motor(ValidatedValue):
     """Drives a joint at `speed` (m/s or rad/s), or to `target` (m or rad) at no more than that speed.
 
-    It uses at most `max_force`, in N or N m; by default, any.
+    It uses at most `max_force`, in N or N m; by default, any. That alone is enough towards a `target_rotation`.
     """
 
-    speed: Annotated[float | None, Maybe(_SIGNED)] = None
-    target: Annotated[float | None, Maybe(_SIGNED)] = None
+    speed: Annotated[float | None, Maybe(SIGNED)] = None
+    target: Annotated[float | None, Maybe(SIGNED)] = None
     max_force: Annotated[float | None, Maybe(FORCE)] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.speed is None and self.target is None:
-            raise BadValueError("needs a speed or a target").inside(subject="Motor")
+        if self.speed is None and self.target is None and self.max_force is None:
+            raise BadValueError(AIMLESS).inside(subject="Motor")
+
+
+def is_aimless(motor: Any) -> bool:
+    return motor is not None and motor.speed is None and motor.target is None
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Spring(ValidatedValue):
 
     frequency: Annotated[float, Number(1e-6, 1e6)]
     damping_ratio: Annotated[float, AMOUNT] = 0.0
-    rest: Annotated[float | None, Maybe(_SIGNED)] = None
+    rest: Annotated[float | None, Maybe(SIGNED)] = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,11 @@ def pose_in(frame: Frame, offset: Vec3) -> Pose:
     """A frame's pose, moved by `offset`."""
     pose = to_pose(frame.position, frame.rotation)
     return Pose(pose.position + offset, pose.rotation)
+
+
+def limits_can_hold(low: float, high: float) -> bool:
+    """On a swing, which jumps from half a turn to minus that. Half a turn each way leaves it free, as is meant."""
+    return max(-low, high) <= WIDEST_SWING or abs(low + math.pi) + abs(high - math.pi) < 0.01
 
 
 class _Limits(checks.Vector):
@@ -87,6 +99,11 @@ class Axis(ValidatedValue):
     motor: Annotated[Motor | Mapping[str, Any] | None, MOTOR] = None
     spring: Annotated[Spring | Mapping[str, Any] | None, SPRING] = None
     friction: Annotated[float, FORCE] = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if is_aimless(self.motor):
+            raise BadValueError(AIMLESS, "motor").inside(subject="Axis")
 
 
 @value_type

@@ -26,7 +26,8 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.tables import Row, Span
 from ecs_physics.kernel.values import Value, value_type
 
-TYPES = ("ball", "hinge", "slider", "fixed", "distance", "cone_twist", "six_dof", "gear", "rack", "coupler", "pulley")
+TYPES: tuple[str, ...] = ("ball", "hinge", "slider", "fixed", "distance", "cone_twist", "six_dof")
+TYPES += ("gear", "rack", "coupler", "pulley", "grab")
 BALL, HINGE, SLIDER, FIXED, DISTANCE, CONE_TWIST, SIX_DOF, GEAR, RACK, COUPLER, PULLEY, GRAB = range(12)
 MOST_DOFS = 6
 

@@ -34,6 +34,7 @@ class Component:
 
     __slots__ = ("__weakref__", "_given", "_host", "_slot")
     _fields: ClassVar[dict[str, Field[Any]]]
+    _inner_fields: ClassVar[dict[str, Field[Any]]]
 
     # Set by `register`.
     _class: ClassVar[type["Component"]]  # the registered one, which a user may have subclassed
@@ -53,7 +54,9 @@ class Component:
 
     def __init_subclass__(cls) -> None:
         members = (member for base in reversed(cls.__mro__) for member in vars(base).values())
-        cls._fields = {field.name: field for field in members if isinstance(field, Field)}
+        fields = {field.name: field for field in members if isinstance(field, Field)}
+        cls._fields = {name: field for name, field in fields.items() if not field.is_inner}
+        cls._inner_fields = {name: field for name, field in fields.items() if field.is_inner}
         SUBCLASSES.append(cls)
 
     def __init__(self, **values: Any) -> None:

@@ -11,6 +11,7 @@ from ecs_physics.ecs.places import (
     ALWAYS,
     HANDLE_KERNELS,
     IF_SAME,
+    IF_SET,
     REALS,
     Place,
     place_in,
@@ -54,6 +55,9 @@ class Field(Generic[T]):
     in_row = True  # whether spawning writes it to its column; else the component's `_attached` acts on it
     worked_out = False  # whether, if unset, it reads as something that only a world knows
     is_later = False  # added after hashes were first stored, so it is hashed only where it is used
+    is_inner = False  # one number of another field, which stands for it in scenes, copies and the hash
+    quick_once_set = False  # whether any value that its rule allows may take the place of another, unchecked
+    goes_with: tuple[str, ...] = ()  # the fields that `Component._check_together` needs beside it
 
     is_numbers = False  # for a subclass: whether plain numbers are stored as given, and read as stored
     is_costly = False  # for a subclass: whether `decode` is slow, needs no host, and gives what nobody changes
@@ -96,12 +100,17 @@ class Field(Generic[T]):
             if place is not None and take_limits(place, self.rule):
                 hooked = self._is_hooked() and not self.effect
                 place.writable = IF_SAME if self.vetted or hooked or _overrides(cls, "_check_together") else ALWAYS
+                place.writable = IF_SET if self.quick_once_set else place.writable
                 place.edit, place.effect = self.edit, self.effect.ready() if self.effect else 0
             return place
         is_decoded = place.kind != REALS and own.decode is not Field.decode
         return place if is_decoded and own.read is Field.read and own.load is Field.load else None
 
-    def raw_in(self, host: Host) -> RawField:
+    def column_in(self, row: np.dtype[Any]) -> tuple[np.dtype[Any], int]:
+        """Its type, and its offset in a row."""
+        return row.fields[self.name][:2]  # type: ignore[index]
+
+    def raw_in(self, host: Host) -> RawField | None:
         writable = not (self._is_hooked() or _overrides(self.owner, "_assign"))
         return RawField(host.state, self.owner._storage(host), self.name, self.edit, writable)
 
@@ -211,7 +220,8 @@ class Field(Generic[T]):
         host = handle._live_host()
         stored = self.encode(host, plain)
         if handle._required and _checks_together(type(handle)):
-            handle._check_together({name: getattr(handle, name) for name in handle._required} | {self.name: plain})
+            others = {name: getattr(handle, name) for name in handle._required + self.goes_with}
+            handle._check_together(others | {self.name: plain})
         if self.vetted:
             host.vet(handle._slot, {handle._class: {self.name: stored}})
         return stored
@@ -226,7 +236,7 @@ def _checks_together(cls: type["Component"]) -> bool:
     return _overrides(cls, "_check_together")
 
 
-class _RawFields(dict[Field[Any], RawField]):
+class _RawFields(dict[Field[Any], RawField | None]):
     def __init__(self, host: Any) -> None:
         self._host = host
 

@@ -35,7 +35,7 @@ from ecs_physics.validation.checks import NOTHING, SHORTEST_DIRECTION, UNIT_ROUN
 
 REALS, INT32, INT64, FLAG = range(4)
 _KINDS = {"float64": REALS, "int32": INT32, "int64": INT64, "bool": FLAG}
-NEVER, IF_SAME, ALWAYS = range(3)
+NEVER, IF_SAME, ALWAYS, IF_SET = range(4)
 DECLINED = -1
 _EXACT = 2**53  # whole numbers travel as floats
 
@@ -49,7 +49,7 @@ class Place(Row):
     kind: int
     count: int  # of numbers
 
-    writable: int  # `IF_SAME` is for a field whose changes need Python
+    writable: int  # `IF_SAME` is for a field whose changes need Python, and `IF_SET` for one whose first does
     low: float
     high: float
     least: float  # a smaller number counts as 0
@@ -194,7 +194,10 @@ def holds(place: Place, slot: int, numbers: Numbers) -> bool:
 @helper
 def assign(place: Place, slot: int, numbers: Numbers) -> bool:
     """Admitted numbers, as an edit. False if this needs Python."""
-    if place.writable != ALWAYS and not (place.writable == IF_SAME and holds(place, slot, numbers)):
+    if place.writable == IF_SET:
+        if math.isnan(at(row_address(place, slot) + place.offset, Numbers).items[0]):
+            return False
+    elif place.writable != ALWAYS and not (place.writable == IF_SAME and holds(place, slot, numbers)):
         return False
     state = at(place.state, State)
     edit = call(place.effect, state, slot, numbers) if place.effect else place.edit

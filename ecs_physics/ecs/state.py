@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from ecs_physics.kernel.sparse import Sparse
     from ecs_physics.systems.narrow_phase.rows import NarrowPhase
     from ecs_physics.systems.solver.articulations import Chains
+    from ecs_physics.systems.solver.joints.edits import Steering
     from ecs_physics.systems.solver.joints.rows import JointSolver
     from ecs_physics.systems.solver.rows import Solver
     from ecs_physics.systems.teams.rows import Crushing, Plan, Shove
@@ -168,6 +169,7 @@ class State(Row):
         candidates: Table[int]
         narrow_phase: NarrowPhase
         plans: Table[Plan]
+        steering: Steering
         active_teams: Table[int]
         shoves: Table[Shove]
         crushed: Table[Crushing]

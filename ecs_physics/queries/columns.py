@@ -14,10 +14,11 @@ from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.many_rows import read_rows, write_rows
-from ecs_physics.ecs.places import ALWAYS
+from ecs_physics.ecs.places import ALWAYS, IF_SET, Place
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.interrupts import uninterrupted
+from ecs_physics.kernel.tables import address_of
 from ecs_physics.queries.bulk import METHODS, check_count
 from ecs_physics.queries.readouts import READOUTS, readout_column
 from ecs_physics.validation import checks
@@ -111,13 +112,15 @@ def _is_stored_as_read(field: Field[Any]) -> bool:
 
 @functools.lru_cache(1024)
 def _is_plain(cls: type[Component], name: str) -> bool:
-    field = cls._fields.get(name)
+    field = cls._fields.get(name) or cls._inner_fields.get(name)
     return field is not None and _is_stored_as_read(field) and (cls, name) not in READOUTS
 
 
 def read_column(store: Store, cls: type[Component], name: str, slots: Slots) -> NDArray[Any]:
     if readout := READOUTS.get((cls, name)):
         return readout_column(store, readout, slots)
+    if name in cls._inner_fields:
+        return np.array([getattr(handle, name) for handle in _handles(store, cls, slots)], float)
     field = cls._fields.get(name)
     if field is not None and (_is_stored_as_read(field) or isinstance(field, Reference)):
         column: NDArray[Any] = cls._storage(store).get(name, slots)
@@ -137,6 +140,8 @@ def read_column(store: Store, cls: type[Component], name: str, slots: Slots) -> 
 def write_column(store: Store, cls: type[Component], field: Field[Any], slots: Slots, values: Any) -> None:
     """All are checked before any is written."""
     place = store.places.row(field)
+    if place is not None and place.writable == IF_SET and _write_if_set(store, field, place, slots, values):
+        return
     if place is None or place.writable != ALWAYS or field.worked_out or isinstance(field.rule, checks.Maybe):
         _write_each(store, cls, field, slots, values)
         return
@@ -159,6 +164,19 @@ def write_column(store: Store, cls: type[Component], field: Field[Any], slots: S
         rows = np.broadcast_to(field.rule.check(values, batch=True), (len(slots), place.count))
         chosen, lasts = np.unique(slots[left][::-1], return_index=True)
         _assign_whole(cls, store, chosen, field, rows[left][::-1][lasts])
+
+
+def _write_if_set(store: Store, field: Field[Any], place: Place, slots: Slots, values: Any) -> bool:
+    """False, with nothing changed, unless every row has a value and gets a plainly valid one."""
+    if np.isnan(read_rows.call(address_of(place), slots, len(slots))).any():
+        return False
+    if type(values) is not np.ndarray:
+        try:
+            values = np.asarray(field.rule.check(values, batch=True))
+        except InputError:
+            return False
+    store.disturbed = True
+    return write_rows(place, slots, values) is not None
 
 
 @uninterrupted

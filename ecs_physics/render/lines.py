@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.dynamics.joints import CONE_TWIST, DISTANCE, HINGE, SLIDER
+from ecs_physics.dynamics.joints import CONE_TWIST, COUPLER, DISTANCE, GEAR, GRAB, HINGE, PULLEY, RACK, SLIDER
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.descriptions import Box
 from ecs_physics.geometry.shapes.library import to_pose
@@ -103,11 +103,17 @@ def grids(store: Store, planes: Rows, centre: Array, radius: float) -> Array:
 
 
 def ropes(store: Store) -> Array:
-    """From anchor to anchor of each distance joint."""
+    """From anchor to anchor of each distance joint, and of each pulley by way of its two fixed points."""
     if not len(store.state.joints.holders):
         return np.zeros((0, 2, 3))
     rows, base, tip = _joint_frames(store)
-    return np.compress(rows["type"] == DISTANCE, _between(base.position, tip.position), axis=0)
+    links = _between(base.position, tip.position)
+    return np.concatenate([links[rows["type"] == DISTANCE], _over_pulleys(rows, links)])
+
+
+def _over_pulleys(rows: NDArray[Any], links: Array) -> Array:
+    points = np.stack([links[:, 0], rows["pulley_a"], rows["pulley_b"], links[:, 1]], axis=1)[rows["type"] == PULLEY]
+    return np.take(points, [0, 1, 1, 2, 2, 3], axis=1).reshape(-1, 2, 3)
 
 
 def _poses(store: Store, slots: Rows) -> Pose:
@@ -152,6 +158,8 @@ def _joint_frames(store: Store) -> tuple[NDArray[Any], Pose, Pose]:
     rows = store.state.joints.take(joints)
     idle = are_parked(store, np.stack([joints, rows["base"], rows["tip"]])).any(axis=0)
     rows = rows[~(rows["broken"] | idle)]
+    grabs = rows["type"] == GRAB
+    rows["frame_b"][grabs, :3] = rows["target"][grabs]
     a, b = (
         attach(_poses(store, slots), to_pose(frames.T[:3], frames.T[3:]))
         for slots, frames in zip(_joined_slots(rows), (rows["frame_a"], rows["frame_b"]), strict=True)
@@ -170,6 +178,10 @@ def _joints(store: Store, size: float) -> list[Group]:
         _between(_poses(store, slots).position, frame.position)[slots != 0]
         for slots, frame in zip(_joined_slots(rows), (a, b), strict=True)
     ]
-    half = rotate(a.rotation, X_AXIS) * (size / 2)
-    axes = _between(a.position - half, a.position + half)[np.isin(rows["type"], (HINGE, SLIDER, CONE_TWIST))]
-    return [(np.concatenate(arms), ARM_COLOUR), (_between(a.position, b.position), LINK_COLOUR), (axes, AXIS_COLOUR)]
+    axes = []
+    for frame, kinds in ((a, (HINGE, SLIDER, CONE_TWIST, GEAR, RACK, COUPLER)), (b, (GEAR, RACK, COUPLER))):
+        half = rotate(frame.rotation, X_AXIS) * (size / 2)
+        axes.append(_between(frame.position - half, frame.position + half)[np.isin(rows["type"], kinds)])
+    links = _between(a.position, b.position)
+    links = np.concatenate([links[rows["type"] != PULLEY], _over_pulleys(rows, links)])
+    return [(np.concatenate(arms), ARM_COLOUR), (links, LINK_COLOUR), (np.concatenate(axes), AXIS_COLOUR)]

@@ -49,6 +49,10 @@ def resuming(active: bool = True) -> Iterator[None]:
         _RESUMING.reset(token)
 
 
+def is_resuming() -> bool:
+    return _RESUMING.get()
+
+
 class InputError(Exception):
     """A cause, and the path that leads to it. Callers add to the path as the error travels outward."""
 

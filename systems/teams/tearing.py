@@ -4,6 +4,7 @@ How a linkage can give way is too hard to foresee, so this goes by the strain th
 joint pulls back as long as the team stands still, so the block is steady.
 """
 
+from ecs_physics.components.joint_frames import frames_of
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.state import State
@@ -73,7 +74,8 @@ def find_tear(state: State, shove: Shove, reach: float) -> int:
 def _breaks_a_lock(state: State, shove: Shove, slot: int) -> bool:
     """A joint straight from a part to the world is never solved, so see whether the move would pull it apart."""
     joint, pose = state.joints[slot], pose_of(state.transforms[shove.slot])
-    frame = attach(pose, select(joint.a == state.entities[shove.slot].id, joint.frame_a, joint.frame_b))
+    on_base, on_tip = frames_of(joint)
+    frame = attach(pose, select(joint.tip == shove.slot, on_tip, on_base))
     locked = state.joint_axes[slot].locked
     travel = point_velocity(shove.travel, frame.position - state.bodies[shove.slot].centre)
     back = conjugate(frame.rotation)

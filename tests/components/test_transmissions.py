@@ -82,3 +82,13 @@ def test_bad_assignments_are_refused(name, value):
     world.step()
     with pytest.raises(ValueError, match=name):
         setattr(joint, name, value)
+
+
+def test_a_pulley_is_drawn_over_its_points_and_a_grab_to_its_target():
+    world = weightless()
+    a, b = pair(world)
+    world.spawn(ep.Joint("pulley", a, b, **ROPE))
+    world.spawn(ep.Joint("grab", a, target=(7, 7, 7)))
+    drawn = ep.debug_lines(world).points.tolist()
+    for line in ([0, 0, 0], [0, 3, 0]), ([0, 3, 0], [2, 5, 0]), ([2, 5, 0], [2, 1, 0]), ([0, 0, 0], [7, 7, 7]):
+        assert list(line) in drawn

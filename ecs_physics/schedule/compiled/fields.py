@@ -256,7 +256,7 @@ def _read_only(label: str) -> str:
 
 
 def _accessors(field: Field[Any], dtype: np.dtype[Any], label: str, writable: bool) -> tuple[Getter, Setter] | None:
-    column, offset = dtype.fields[field.name][:2]  # type: ignore[index]
+    column, offset = field.column_in(dtype)
     rule = field.rule.rule if isinstance(field.rule, checks.Maybe) else field.rule
     if isinstance(field, Reference):
         return _reference(offset)
@@ -281,6 +281,7 @@ def written_fields(store: Store, cls: type[Component]) -> list[Field[Any]]:
     """Those that a system with the class in its `writes` may assign. The engine's are committed through places."""
     dtype = rows_of(store, cls).data.dtype
     plain = [field for field in cls._fields.values() if type(field).write is Field.write]
+    plain += cls._inner_fields.values()
     return [
         field for field in plain if _accessors(field, dtype, "", True) and (cls._is_users or store.places.row(field))
     ]
@@ -292,7 +293,7 @@ def view_class(store: Store, cls: type[Component], number: int, writable: bool) 
     dtype, assignable = rows_of(store, cls).data.dtype, written_fields(store, cls)
     for name in (name for name in dir(cls) if not name.startswith("_")):
         member, label = inspect.getattr_static(cls, name), f"{cls.__name__}.{name}"
-        field, readout = cls._fields.get(name), READOUTS.get((cls, name))
+        field, readout = cls._fields.get(name) or cls._inner_fields.get(name), READOUTS.get((cls, name))
         accessors = field and _accessors(field, dtype, label, writable)
         if readout:
             stored = dtype.fields[name][1] if field in assignable else None

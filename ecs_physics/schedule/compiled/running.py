@@ -230,7 +230,7 @@ class CompiledSystem:
 
     def _assign(self, match: int, cls: type[Component], field: Field[Any], offset: int) -> None:
         store, identity = self._store, self._ids.item(match)
-        column = rows_of(store, cls).data.dtype[field.name]
+        column = field.column_in(rows_of(store, cls).data.dtype)[0]
         stored = np.frombuffer(self.run.drafts._items, column, 1, match * self.run.draft_size + offset)[0]
         try:
             value = field.decode(store, stored)

@@ -1,7 +1,7 @@
 """Joints as a kind of constraint.
 
-`edits` brings them into the contact graph, `prepare` moves them into lanes and back, `jacobians` has their algebra,
-and `sweeps` solves them.
+`edits` brings them into the contact graph, `steering` aims their drives, `prepare` moves them into lanes and back,
+`jacobians` has their algebra, and `sweeps` solves them.
 """
 
 from ecs_physics.schedule.probes import STATE, all_of
@@ -9,12 +9,19 @@ from ecs_physics.schedule.stage import Assign, If, Pass
 from ecs_physics.systems.parking import park_joints
 from ecs_physics.systems.solver.joints.edits import update_joints
 from ecs_physics.systems.solver.joints.prepare import break_joints, colour_joints, place_joints
+from ecs_physics.systems.solver.joints.steering import steer_grabs, steer_rotations
 from ecs_physics.systems.solver.joints.sweeps import sweep_joints
 from ecs_physics.systems.solver.kinds import ConstraintKind, register_kind, sweep_passes
 from ecs_physics.tuning import PAIR_BLOCK, WIDE_BLOCK
 
 _WORK = STATE.joint_solver
-_COLOURING = [Pass(place_joints, (0, STATE.joint_pairs.count), PAIR_BLOCK), Pass(colour_joints)]
+_AWAKE = 0, STATE.joint_pairs.count
+_COLOURING = [
+    Pass(place_joints, _AWAKE, PAIR_BLOCK),
+    Pass(steer_rotations, _AWAKE, PAIR_BLOCK, when=STATE.steering.rotations),
+    Pass(steer_grabs, when=STATE.steering.grabs),
+    Pass(colour_joints),
+]
 JOINTS = register_kind(
     ConstraintKind(
         name="joints",

@@ -6,6 +6,8 @@ A joint is a pair that always counts as a contact, so it links islands, and slee
 import math
 
 from ecs_physics.components.joint import JOINT, JointRow
+from ecs_physics.components.joint_frames import frames_of as frames_of
+from ecs_physics.components.joint_frames import lone_turn
 from ecs_physics.dynamics.body import Scales
 from ecs_physics.dynamics.contacts import Anchors
 from ecs_physics.dynamics.joint_parts import Drive, Limits, MotorValues, SpringValues
@@ -13,20 +15,22 @@ from ecs_physics.dynamics.joints import (
     BALL,
     CONE_TWIST,
     DISTANCE,
+    GRAB,
     HINGE,
     SIX_DOF,
     SLIDER,
     AccumulatedImpulse,
     JointAxes,
     JointConstraint,
+    Winding,
     is_transmission,
 )
 from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, select
-from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, Pose, Spatial, Vec3
-from ecs_physics.kernel.tables import NO_ROOM
+from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, Spatial, Vec3
+from ecs_physics.kernel.tables import NO_ROOM, Row
 from ecs_physics.kernel.values import each
 from ecs_physics.systems.activity import look_again, wake
 from ecs_physics.systems.pairs import add_pair, destroy_pair, has_room_for_pairs, renew_pair
@@ -39,6 +43,25 @@ _NO_IMPULSE = AccumulatedImpulse(0.0, 0.0, 0.0, 0.0, 0.0)
 _NOTHING = Drive(
     Limits(math.nan, math.nan), MotorValues(math.nan, math.nan, math.nan), SpringValues(math.nan, 0.0, 0.0), 0.0
 )
+_SERVO = Drive(_NOTHING.limits, MotorValues(0.0, 0.0, 1.0), _NOTHING.spring, 0.0)  # a grab's, until it is steered
+_RUBBING = Drive(_NOTHING.limits, _NOTHING.motor, _NOTHING.spring, 1.0)
+
+
+class Steering(Row):
+    """What the world has ever had for `steering` to do."""
+
+    _saved = True
+
+    rotations: bool
+    grabs: bool
+
+
+State.declare(steering=Steering)
+
+
+@formula
+def has_motor(motor: MotorValues) -> bool:
+    return is_set(motor.speed) | is_set(motor.target) | is_set(motor.max_force)
 
 
 @formula
@@ -69,14 +92,21 @@ def _free(constraint: JointConstraint, axes: JointAxes, index: int, drive: Drive
 
 
 @helper
-def frames_of(joint: JointRow) -> tuple[Pose, Pose]:
-    """On the base and on the tip."""
-    return select(joint.b != 0, joint.frame_a, joint.frame_b), select(joint.b != 0, joint.frame_b, joint.frame_a)
+def _turning(joint: JointRow, drive: Drive) -> Drive:
+    """A turn's own drive, under the motor and the spring that aim at `target_rotation`. `steering` fills them in."""
+    if not is_set(joint.target_rotation.w):
+        return drive
+    motor = select(has_motor(joint.motor), joint.motor, drive.motor)
+    motor = MotorValues(motor.speed, select(has_motor(motor), 0.0, math.nan), motor.max_force)
+    return Drive(
+        drive.limits, motor, select(is_set(joint.spring.frequency), joint.spring, drive.spring), drive.friction
+    )
 
 
 @helper
 def _bake(joint: JointRow, constraint: JointConstraint, axes: JointAxes) -> None:
-    main = Drive(joint.limits, joint.motor, joint.spring, joint.friction)
+    main = _turning(joint, Drive(joint.limits, joint.motor, joint.spring, joint.friction))
+    joint.shift = lone_turn(joint)
     before = constraint.count
     kind = joint.type
     loose = Drive(
@@ -91,8 +121,11 @@ def _bake(joint: JointRow, constraint: JointConstraint, axes: JointAxes) -> None
     constraint.length = select(kind == DISTANCE, joint.length, -1.0)
     for index in range(6):
         if kind == SIX_DOF:
-            if is_set(joint.axes[index].friction):
-                _free(constraint, axes, index, joint.axes[index], 0.0)
+            own = joint.axes[index // 3 * 3 + (index + joint.shift) % 3]
+            if is_set(own.friction):
+                _free(constraint, axes, index, own if index < 3 else _turning(joint, own), 0.0)
+        elif kind == GRAB:
+            _free(constraint, axes, index, _SERVO if index < 3 or is_set(joint.target_rotation.w) else _RUBBING, 0.0)
         elif kind == DISTANCE:
             if (
                 index
@@ -107,7 +140,7 @@ def _bake(joint: JointRow, constraint: JointConstraint, axes: JointAxes) -> None
         elif (kind == SLIDER and index == 0) or (index == 3 and (kind == HINGE or kind == CONE_TWIST)):
             _free(constraint, axes, index, main, 0.0)
         elif index >= 3 and (kind == BALL or kind == CONE_TWIST):
-            _free(constraint, axes, index, loose, 0.0)
+            _free(constraint, axes, index, _turning(joint, loose), 0.0)
     if kind == CONE_TWIST:
         cone = Limits(-FAR, select(is_set(joint.swing_limit), joint.swing_limit, 0.25 * math.pi))
         _free(constraint, axes, 6, Drive(cone, _NOTHING.motor, _NOTHING.spring, 0.0), 0.0)
@@ -162,6 +195,10 @@ def _update(state: State, slot: int) -> None:
             state.graph[joint.tip].joints += 1
             renew_pair(state, node.joint_pair)
             _disturb(state, joint.base, joint.tip)
+        elif joint.shift != lone_turn(joint):  # its coordinates change places
+            constraint.count, constraint.impulse, constraint.winding = 0, STILL, Winding(0.0, 0.0)
+        state.steering.grabs |= joint.type == GRAB
+        state.steering.rotations |= joint.type != GRAB and is_set(joint.target_rotation.w)
         constraint.strength = Scales(joint.break_force, joint.break_torque)
         _bake(joint, constraint, state.joint_axes[slot])
         wake(state, joint.base)

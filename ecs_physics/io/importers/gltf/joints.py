@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ecs_physics.components.joint import Joint
-from ecs_physics.dynamics.joint_parts import AXES
+from ecs_physics.dynamics.joint_parts import AXES, WIDEST_SWING, limits_can_hold
 from ecs_physics.io.importers.building import Level
 from ecs_physics.io.importers.gltf.objects import NUMBER, SIZE, Item
 from ecs_physics.io.importers.solids import SAME, Matrix, Points, pose_fields
@@ -122,4 +122,8 @@ def _simplest(level: Level, free: dict[int, dict[str, Any]], limits: _Limits, la
     kind = _TYPES.get(tuple(sorted(free)))
     if kind and (len(free) == 1 or not any(free.values())):
         return {"type": kind} | next(iter(free.values()), {})
+    for axis in (4, 5) if len(free.keys() & {3, 4, 5}) > 1 else ():
+        if not limits_can_hold(*(ends := free.get(axis, {}).get("limits", _LOCKED))):
+            free[axis]["limits"] = np.clip(ends, -WIDEST_SWING, WIDEST_SWING).tolist()
+            level.ignore("joint limits of half a turn or more, on a second free axis", label)
     return {"type": "six_dof", "axes": {AXES[axis]: free[axis] for axis in sorted(free)}}
