@@ -38,7 +38,7 @@ from ecs_physics.validation.checks import AMOUNT, FLAG, Array, BadValueError, Ma
 
 CHARACTER = 1 << 8
 CROUCHED_SHARE = 0.6
-_RESUMED = ("drift", "carried", "walked", "reported", "ground_point")
+_RESUMED = ("drift", "carried", "walked", "reported", "ground_point", "lag")
 
 
 class CharacterRow(Row):
@@ -60,6 +60,8 @@ class CharacterRow(Row):
     carried: Vec3  # m/s; by its ground
     reported: Vec3  # m/s; its velocity as the last step left it, to notice when the user sets one
     walked: Vec3  # m/s; the part of that which was walking
+    stride: Vec3  # m/s; within a step, the part of its walk that the solver makes, so that its joints feel it
+    lag: Vec3  # m/s; how far they hold it back from its wish
 
 
 _CROUCH = Cell(CharacterRow, "crouch")
@@ -226,6 +228,8 @@ class Character(Component):
         row = host.state.characters[slot]
         standing = row.ground and host.slot_of(row.ground_id)
         vectors = {name: flatten(getattr(row, name)) for name in _RESUMED}
+        if not any(vectors["lag"]):
+            del vectors["lag"]
         return vectors | {"ground": standing and row.ground_id, "jump": row.jump_speed}
 
     @classmethod

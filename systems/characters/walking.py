@@ -29,7 +29,9 @@ from ecs_physics.kernel.tables import scratch
 from ecs_physics.systems.activity import look_again, wake
 from ecs_physics.systems.characters.footing import carrying_velocity, ground_motion, set_ground, slope_underfoot
 from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle, is_taller, sweep
+from ecs_physics.systems.characters.towing import end_stride, make_up_lag, take_along
 from ecs_physics.systems.poses import move_body
+from ecs_physics.systems.setup import reload_velocity
 
 _SLIDES = 5
 _CLEARANCE = 1e-4  # of the motion that is left, so that rounding does not hit the same wall again
@@ -180,24 +182,54 @@ def _move(state: State, walker: Walker) -> None:
         yaw = dot(ground_motion(state, character.ground).angular, up) * dt
         rotation = select(yaw != 0.0, normalised(compose(from_rotation_vector(up * yaw), rotation)), rotation)
         character.ground_point += character.carried * dt
+    covered = striding = ZERO
+    if state.graph[slot].joints:
+        striding, covered = end_stride(state, slot, up)
     if scale > 0.0:
-        character.drift = (velocity.linear - character.carried) / scale
+        character.drift = (velocity.linear - striding - character.carried) / scale
         if character.ground:
             grip = state.colliders[slot].friction * length(state.settings.gravity) * dt * scale
             character.drift = across(character.drift, up) - capped(across(character.drift, up), grip)
         wish = across(character.walk_velocity, up) * (dt * scale)
-        position = _come_down(state, walker, _walk(state, walker, start, wish, character.ground != 0), wish, dt * scale)
+        position = _walk(state, walker, start, wish - covered * dt, character.ground != 0)
+        position = _come_down(state, walker, position, wish, dt * scale)
         set_ground(state, walker)
         if walker.pushed:
             _push(state, walker, wish / dt + character.carried)
-    character.walked = across(position - start, up) / dt
+    character.walked = across(position - start, up) / dt + across(striding, up)
     if character.standing_shape and not character.crouch:
         position = _stand_up(state, walker, position)
     if character.ground and state.bodies[character.ground].motion == DYNAMIC:
         _add_force(state, character.ground, state.settings.gravity * character.mass, character.ground_point)
+    if state.graph[slot].joints:
+        take_along(state, slot, Pose(position, rotation))
     move_body(state, slot, Pose(position, rotation))
     velocity.linear = character.reported = character.carried + character.drift * scale + character.walked
     state.graph[slot].rest_time = 0.0
+
+
+@helper
+def _begin_stride(state: State, walker: Walker) -> None:
+    slot, dt = walker.slot, state.settings.dt
+    character, start = state.characters[slot], state.transforms[slot].position
+    wish = across(character.walk_velocity, walker.up) * state.time_scales[character.time_group]
+    make_up_lag(state, slot, wish)
+    end = _slide(state, walker, start, (wish - character.lag) * dt, slope_underfoot(state, walker), -HUGE)[0]
+    character.stride = (end - start) / dt
+    state.velocities[slot].linear += character.stride
+    reload_velocity(state, slot)
+
+
+@kernel
+def begin_strides(state: State, start: int, stop: int) -> None:
+    """For the characters that have joints; see `towing`."""
+    walker = scratch(Walker)
+    for position in range(start, stop):
+        slot = state.characters.slots[position]
+        if not state.graph[slot].joints:
+            state.characters[slot].lag = ZERO
+        elif state.bodies[slot].row and begin_walker(state, walker, slot):
+            _begin_stride(state, walker)
 
 
 @kernel
