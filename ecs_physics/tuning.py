@@ -42,12 +42,31 @@ STIFFEST_SPRING_SHARE = 0.14
 """The highest frequency of a joint's spring, as a share of the substep rate. From 0.16, a run of them blows up."""
 LEVER_SHARE = 4e-4
 """A body with less inertia than this share of its mass at a joint's anchor would give is solved with that much more."""
-HARD_CHAIN = 60.0
-"""A chain is solved exactly if it weighs more than so many of its lightest link. It would stretch by about 1%."""
-CHAIN_COMPLIANCE_SHARE = 0.03
-"""How far the joints of such a chain give under a load, beside others."""
-SLACK_ROUNDS = 4
-"""Tries at finding which ropes of such a chain are taut."""
+HEAVY_SET = 60.0
+"""Jointed bodies are solved exactly if they weigh more than so many of their lightest. A chain would stretch by 1%."""
+HEAVY_LOAD = 20.0
+"""The same if one of them, or a body that they touch, weighs more than so many."""
+SHORT_CHAIN = 32
+"""And so is anything that hangs from the world with up to so many bodies, as that costs little."""
+MOST_LOOPS = 256
+"""A net with more stays in lanes."""
+FILL_BUDGET = 12
+"""So does one whose factors take more products of blocks than this for each body. A tree takes one."""
+MOST_GUESTS = 128
+"""How many bodies a linkage takes in because it touches them."""
+EXACT_COMPLIANCE_SHARE = 0.1
+"""How far an exact joint gives under its whole linkage, beside one in lanes under its own bodies."""
+MOTOR_STIFFNESS = 300.0
+"""A motor's impulse for each m/s that it is off, over its linkage's mass. Its weight makes that 0.1 mm/s."""
+EFFORT_ACCELERATION = 100.0
+"""In m/s². When motors push harder than this times a linkage's mass, its joints and contacts stiffen to match."""
+SPAN_DAMPING, SPAN_SPIN = 0.04, 0.15
+"""Seconds and rad/s. A bridge's link resists a spin w with this time * w * tension * length, up to about that spin."""
+ARC_SHARE = 2e-4
+"""A solve is done again if the anchors' arcs would open a joint by more than this share of the linkage's size."""
+PIVOTING_ROUNDS = 3
+ACTIVE_SET_ROUNDS = 8
+"""Tries at finding which of a linkage's rows are at their bounds."""
 GRAB_ACCELERATION, GRAB_LINKAGE_ACCELERATION = 100.0, 30.0
 """A grab's usual force, in N for each kg of its body, or of all that is joined to that if it comes to more."""
 GRAB_MOST = 300.0

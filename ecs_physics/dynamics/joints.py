@@ -54,6 +54,7 @@ class DofRow(Row):
 
     pick: Single[Spatial]  # 1 for that coordinate; all 0 for the whole swing of a cone
     drive: Single[Drive]  # with numbers in place of NaN
+    damping: Single[float]  # N s/m or N m s/rad
     accumulated: Single[AccumulatedImpulse]
 
 
@@ -66,7 +67,6 @@ class JointConstraint(Row):
     colour: int
     row_a: int  # as in a manifold
     row_b: int
-    ends_run: bool  # just one of its bodies is dynamic and has two joints
     restless: bool  # a motor turns it for ever
     arms: Single[Anchors]  # as the step began
     offset: Single[Vec3]  # m; from the base's anchor to the tip's
@@ -77,7 +77,7 @@ class JointConstraint(Row):
     length: Single[float]  # m; negative unless it is a distance joint
     anchors: Anchors  # m; in the base's and the tip's own space
     winding: Single[Winding]
-    peak_torque: Single[float]  # N m; in a hard chain, the greatest torque that it has held of late
+    slip: Single[float]  # m or rad; how far a gear is out of step
 
 
 class JointAxes(Row):

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from ecs_physics.dynamics.joints import JointAxes, JointConstraint
     from ecs_physics.kernel.sparse import Sparse
     from ecs_physics.systems.narrow_phase.rows import NarrowPhase
-    from ecs_physics.systems.solver.articulations import Chains
+    from ecs_physics.systems.solver.articulations.rows import Articulations
     from ecs_physics.systems.solver.joints.edits import Steering
     from ecs_physics.systems.solver.joints.rows import JointSolver
     from ecs_physics.systems.solver.rows import Solver
@@ -175,7 +175,7 @@ class State(Row):
         crushed: Table[Crushing]
         solver: Solver
         joint_solver: JointSolver
-        chains: Chains
+        articulations: Articulations
         resting: Table[int]
 
     @functools.cached_property

@@ -21,7 +21,7 @@ class ConstraintKind:
 
     name: str
     order: int
-    """Lower kinds sweep first, so higher ones have the last word. Contacts have 100."""
+    """Lower kinds prepare and sweep first, so higher ones have the last word. Contacts have 100."""
     used: ConditionLike
     """Whether the world has any. If it has never had, the kind compiles nothing and costs nothing."""
 
@@ -30,7 +30,7 @@ class ConstraintKind:
     link: Operations = ()
     """In `islands`: `hold_together` the bodies that must sleep and wake as one."""
     prepare: Operations = ()
-    """Once the awake bodies are in the solver's rows. Kinds do this in the order in which they registered."""
+    """Once the awake bodies are in the solver's rows."""
     active: ConditionLike = ALWAYS
     """Whether `prepare` found any to solve. If not, all that follows is skipped."""
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from ecs_physics.dynamics.body import InverseMass, Scales
 from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import inlined
 from ecs_physics.kernel.layouts import Long, Role, Single
 from ecs_physics.kernel.maths import Quat, Spatial, Symmetric
 from ecs_physics.kernel.prefetch import LINE
@@ -80,6 +81,8 @@ class Solver(Row):
     entries: Annotated[Table[ColouringEntry], Role.SCRATCH]
     tally: Annotated[Table[int], Role.SCRATCH]
     buffer: ConstraintBuffer  # of manifolds
+    claimed: Annotated[Table[bool], Role.SCRATCH]  # by pair: it is solved exactly, and not in lanes. Empty if none is.
+    claimed_manifolds: int
     bounces: bool  # whether any contact has restitution
     loaded: int  # body rows that are filled
     substep: int
@@ -87,3 +90,8 @@ class Solver(Row):
 
 
 State.declare(solver=Solver)
+
+
+@inlined
+def is_claimed(solver: Solver, pair: int) -> bool:
+    return solver.claimed.count > 0 and solver.claimed[pair]

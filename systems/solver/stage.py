@@ -36,7 +36,7 @@ def stage(kinds: Sequence[ConstraintKind]) -> Stage:
     operations = [
         LOAD_NEWCOMERS,
         Pass(apply_areas, AWAKE_ROWS, when=STATE.areas.ever_used),
-        *(If(kind.used, kind.prepare) for kind in kinds if kind.prepare),
+        *(If(kind.used, kind.prepare) for kind in active if kind.prepare),
         *repeat(_SOLVER.substep, STATE.settings.substeps, substep),
         *each("store"),
         Assign(STATE.counts.fast, 0),

@@ -4,6 +4,7 @@ import json
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ecs_physics as ep
@@ -24,13 +25,21 @@ def expected(version):
     return json.loads((SAMPLES / "museum" / f"version_{version}.expected.json").read_text())
 
 
+def check_future(world, wanted):
+    """Another release gives other bits. The first had the beads and the motor's bob in a softer solver."""
+    future = museum.future(world)
+    leeway = [0.2 if (world[each].name or "").startswith(("bead", "bob 1")) else 1e-3 for each in world.bodies.ids]
+    assert future["events"] == wanted["events"]
+    assert (abs(np.subtract(future["positions"], wanted["positions"])).max(axis=1) < leeway).all()
+
+
 @VERSIONS
 @pytest.mark.parametrize("form", ["snapshot", "pickle"])
 def test_a_world_with_every_component_opens_whole_and_goes_on_as_it_would_have(version, form):
     world, wanted = opened(SAMPLES / "museum" / f"version_{version}.{form}"), expected(version)
     assert (world.state_hash(), world.time, world.alpha) == (wanted["hash"], wanted["time"], wanted["alpha"])
     assert museum.described(world) == wanted["entities"]
-    assert museum.future(world) == wanted["future"]
+    check_future(world, wanted["future"])
     check_world(world)
 
 
@@ -39,13 +48,14 @@ def test_it_can_be_restored_over_a_running_world_and_stored_again(version):
     world = ep.load_scene("ragdolls")
     world.step(20)
     world.restore((SAMPLES / "museum" / f"version_{version}.snapshot").read_bytes())
-    assert museum.future(ep.World.from_snapshot(world.snapshot())) == expected(version)["future"]
+    fresh = opened(SAMPLES / "museum" / f"version_{version}.snapshot")
+    assert museum.future(ep.World.from_snapshot(world.snapshot())) == museum.future(fresh)
 
 
 def test_a_saved_scene_with_every_component_opens_whole():
     world, wanted = ep.load_scene(SAMPLES / "museum" / "version_1.scene.json"), expected(1)["scene"]
     assert world.state_hash() == wanted["hash"]
-    assert museum.future(world) == wanted["future"]
+    check_future(world, wanted["future"])
 
 
 def test_pickles_of_components_shapes_and_results_open_whole():

@@ -25,7 +25,6 @@ _TABLES = {
 }
 _FIELDS = {
     "astray": "invalid",
-    "burden": "peak_torque",
     "effort": "accumulated",
     "freedom": "free_axes",
     "freedoms": "dofs",

@@ -12,6 +12,7 @@ from ecs_physics.kernel.tables import NO_ROOM
 from ecs_physics.systems.activity import ROW_AT, ask_for_bodies
 from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
 from ecs_physics.systems.solver.contacts.rows import MeanPoint, WideContact, WidePoint
+from ecs_physics.systems.solver.rows import is_claimed
 
 _POINTS = span_of(WideContact, "points")
 _POINT = span_of(WidePoint)
@@ -40,7 +41,7 @@ def _enter_manifolds(state: State) -> None:
         pair = state.pairs[near[position]]
         a = state.bodies[pair.ends[0].body]
         b = state.bodies[pair.ends[1].body]
-        index = pair.manifold
+        index = 0 if is_claimed(state.solver, near[position]) else pair.manifold
         dynamic_a = select(a.motion == DYNAMIC, a.row, 0)
         dynamic_b = select(b.motion == DYNAMIC, b.row, 0)
         while index and pair.points and dynamic_a + dynamic_b:
@@ -59,5 +60,5 @@ def colour_manifolds(state: State) -> int:
     if not begin_colouring(state, state.manifolds.count):
         return NO_ROOM
     _enter_manifolds(state)
-    state.counts.contacts = solver.entries.count
+    state.counts.contacts = solver.entries.count + select(solver.claimed.count > 0, solver.claimed_manifolds, 0)
     return lay_out(solver, colour_newcomers(solver, state.manifolds), solver.buffer, _length)

@@ -73,7 +73,7 @@ def _filled(drive: Drive, rest: float) -> Drive:
 
 
 @formula
-def _coordinate(index: int) -> Spatial:
+def coordinate(index: int) -> Spatial:
     x, y, z, twist, swing_y, swing_z = (select(index == each, 1.0, 0.0) for each in range(6))
     return Spatial(Vec3(x, y, z), Vec3(twist, swing_y, swing_z))
 
@@ -81,11 +81,11 @@ def _coordinate(index: int) -> Spatial:
 @helper
 def _free(constraint: JointConstraint, axes: JointAxes, index: int, drive: Drive, rest: float) -> None:
     """Unlock a coordinate, and give it a row if anything acts on it. Index 6 is a cone's swing."""
-    axes.locked -= _coordinate(index)
+    axes.locked -= coordinate(index)
     full = _filled(drive, rest)
-    if is_set(drive.limits.low) or full.motor.max_force > 0.0 or full.spring.frequency > 0.0 or full.friction > 0.0:
-        dof = axes.dofs[constraint.count]
-        dof.pick = _coordinate(index)
+    dof = axes.dofs[constraint.count]
+    if is_set(drive.limits.low) or full.motor.max_force + full.spring.frequency + full.friction + dof.damping > 0.0:
+        dof.pick = coordinate(index)
         dof.drive = full
         constraint.count += 1
         constraint.restless |= (full.motor.target == FAR) & (full.motor.speed != 0.0)
@@ -117,6 +117,7 @@ def _bake(joint: JointRow, constraint: JointConstraint, axes: JointAxes) -> None
     )
     constraint.count = 0
     constraint.restless = False
+    axes.dofs[0].damping = joint.damping
     axes.locked = STILL + 1.0
     constraint.length = select(kind == DISTANCE, joint.length, -1.0)
     for index in range(6):
@@ -189,7 +190,7 @@ def _update(state: State, slot: int) -> None:
             constraint.colour = 0
             constraint.impulse = STILL
             constraint.strain = 0.0
-            constraint.peak_torque = 0.0
+            constraint.slip = 0.0
             state.pairs[node.joint_pair].joint = slot
             state.graph[joint.base].joints += 1
             state.graph[joint.tip].joints += 1

@@ -19,7 +19,7 @@ part that the locks take up is removed first:
 So a motor or a spring on a long arm feels the true inertia, and one sweep is enough for one joint.
 """
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from ecs_physics.dynamics.body import InverseMass
 from ecs_physics.dynamics.contacts import Anchors
@@ -58,7 +58,7 @@ from ecs_physics.tuning import JOINT_DAMPING_RATIO, JOINT_STIFFNESS_SHARE
 
 
 class Anchored(Constraint, Protocol):
-    """A joint in a chain, or one in each lane."""
+    """A joint in a linkage, or one in each lane."""
 
     inverse_mass_a: InverseMass
     inverse_mass_b: InverseMass
@@ -169,7 +169,7 @@ def _block_mass(
 
 
 @inlined
-def in_world(wide: WideJoint, impulse: Spatial) -> Spatial:
+def in_world(wide: Any, impulse: Spatial) -> Spatial:
     if not wide.turns:
         return impulse
     return Spatial(wide.linear_axes @ impulse.linear, wide.angular_axes @ impulse.angular)
@@ -189,7 +189,7 @@ def push_joint(wide: Anchored, load: Spatial, a: Spatial, b: Spatial) -> tuple[S
 
 
 @inlined
-def locking_impulse(wide: WideJoint, speeds: Spatial) -> Spatial:
+def locking_impulse(wide: Any, speeds: Spatial) -> Spatial:
     """What would give the locked coordinates these speeds."""
     linear = wide.linear_mass @ speeds.linear
     if not wide.turns:
@@ -198,31 +198,53 @@ def locking_impulse(wide: WideJoint, speeds: Spatial) -> Spatial:
     return Spatial(linear - wide.coupling @ angular, angular)
 
 
+@formula
+def pick_at(pick: Spatial, position: Spatial) -> Spatial:
+    """A cone's swing is along whichever way it has swung."""
+    outward = Spatial(ZERO, unit(Vec3(0.0, position.angular.y, position.angular.z), Y_AXIS))
+    return select(work(pick, pick) > 0.0, pick, outward)
+
+
+@inlined
+def weigh_locks(wide: Any) -> None:
+    wide.linear_mass, wide.coupling, wide.angular_mass = _block_mass(
+        wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, wide.linear_axes, wide.angular_axes, wide.locked
+    )
+
+
+@inlined
+def lever_of(wide: Any, pick: Spatial) -> tuple[Spatial, float]:
+    """The impulses that move one coordinate alone, and its 1 / K; or 0 if it cannot move."""
+    response = _response(wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, in_world(wide, pick))
+    response = _seen_from(wide.linear_axes, wide.angular_axes, response)
+    lever = pick - locking_impulse(wide, response)
+    inverse_effective_mass = work(lever, response)
+    can_move = inverse_effective_mass > 10.0 * _REGULARISER * work(pick, response)
+    return lever, select(can_move, 1.0 / inverse_effective_mass, 0.0)
+
+
 @helper
 def _aim_dofs(wide: WideJoint, position: Spatial) -> None:
-    outward = Spatial(ZERO, unit(Vec3(0.0, position.angular.y, position.angular.z), Y_AXIS))
     for k in range(wide.count):
-        dof = wide.dofs[k]
-        pick = select(work(dof.pick, dof.pick) > 0.0, dof.pick, outward)
-        response = _response(wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, in_world(wide, pick))
-        response = _seen_from(wide.linear_axes, wide.angular_axes, response)
-        lever = pick - locking_impulse(wide, response)
-        inverse_effective_mass, present = work(lever, response), wide.dof_count > k
-        dof.mass = select(
-            present & (inverse_effective_mass > 10.0 * _REGULARISER * work(pick, response)),
-            1.0 / inverse_effective_mass,
-            0.0,
-        )
+        dof, present = wide.dofs[k], wide.dof_count > k
+        pick = pick_at(dof.pick, position)
+        lever, mass = lever_of(wide, pick)
+        dof.lever, dof.mass = select(present, lever, 0.0), select(present, mass, 0.0)
         # Where it will be once the locks have closed. A position that the lever's speed is not the rate of flutters.
-        dof.lever = select(present, lever, 0.0)
         dof.position = work(pick, position) + work(lever, wide.error)
 
 
-@helper
-def _aim_frames(wide: WideJoint, base: Quat, tip: Quat, between: Vec3) -> None:
-    """Three locked travels are measured along the world's axes, so that their impulse does not spin with the base."""
-    angles, angular = twist_and_swing(base, tip)
-    linear = select(squared(wide.locked.linear) == 3.0, _WORLD, axes_of(base))
+@inlined
+def measure_joint(solver: Solver, wide: Any, arms: Anchors, between: Vec3) -> Spatial:
+    """Find its arms, axes and errors. Returns its six coordinates.
+
+    Three locked travels are measured along the world's axes, so that their impulse does not spin with the base.
+    """
+    is_pinned = squared(wide.locked.linear) == 3.0
+    wide.arms = Anchors(select(is_pinned, arms.a, arms.a + between), arms.b)
+    base = compose(_turn_of(solver, wide.row_a), wide.rotation_a)
+    angles, angular = twist_and_swing(base, compose(_turn_of(solver, wide.row_b), wide.rotation_b))
+    linear = select(is_pinned, _WORLD, axes_of(base))
     distance = wide.length >= 0.0
     linear = Mat3(select(distance, unit(between, linear.x), linear.x), linear.y, linear.z)
     wide.linear_axes = linear
@@ -230,10 +252,7 @@ def _aim_frames(wide: WideJoint, base: Quat, tip: Quat, between: Vec3) -> None:
     wide.winding = wound(wide.winding, angles.x)
     position = Spatial(transposed(linear) @ between, Vec3(whole_angle(wide.winding), angles.y, angles.z))
     wide.error = Spatial(position.linear - X_AXIS * select(distance, wide.length, 0.0), angles) * wide.locked
-    wide.linear_mass, wide.coupling, wide.angular_mass = _block_mass(
-        wide.arms, wide.inverse_mass_a, wide.inverse_mass_b, linear, angular, wide.locked
-    )
-    _aim_dofs(wide, position)
+    return position
 
 
 @inlined
@@ -255,9 +274,9 @@ def anchors_now(solver: Solver, wide: Anchored) -> tuple[Anchors, Vec3]:
 def aim_joints(solver: Solver, wide: WideJoint, moved: bool) -> None:
     arms, between = anchors_now(solver, wide) if moved else (wide.start_arms, wide.start_offset)
     if wide.turns:
-        wide.arms = Anchors(select(squared(wide.locked.linear) == 3.0, arms.a, arms.a + between), arms.b)
-        base = compose(_turn_of(solver, wide.row_a), wide.rotation_a)
-        _aim_frames(wide, base, compose(_turn_of(solver, wide.row_b), wide.rotation_b), between)
+        position = measure_joint(solver, wide, arms, between)
+        weigh_locks(wide)
+        _aim_dofs(wide, position)
     else:
         wide.arms, wide.error = arms, Spatial(between, ZERO)
         wide.linear_mass = _ball_mass(arms, wide.inverse_mass_a, wide.inverse_mass_b)

@@ -27,14 +27,14 @@ from ecs_physics.kernel.maths import (
     squared,
 )
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
-from ecs_physics.kernel.tables import NO_ROOM, has_room, push
+from ecs_physics.kernel.tables import NO_ROOM, has_room
 from ecs_physics.systems.activity import look_again
 from ecs_physics.systems.pairs import send_event
 from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
 from ecs_physics.systems.solver.joints.edits import frames_of
 from ecs_physics.systems.solver.joints.jacobians import aim_joints, work
 from ecs_physics.systems.solver.joints.rows import WideDof, WideJoint, wide_joint_at
-from ecs_physics.systems.solver.rows import Solver
+from ecs_physics.systems.solver.rows import Solver, is_claimed
 from ecs_physics.tuning import LEVER_SHARE
 
 _TO_SOLVE, _TO_PLACE = span_of(JointConstraint, "anchors"), span_of(JointConstraint)
@@ -42,11 +42,6 @@ _BALL_PART, _DOFS = (span_of(WideJoint, field) for field in ("rotation_a", "dofs
 _DOF = span_of(WideDof)
 _ALONG_THE_ARM = 0.1  # the radius of that mass, as a share of the arm
 _NEARLY = 0.999  # lanes round otherwise than `break_joints`, which decides
-
-
-@helper
-def is_inner(state: State, slot: int) -> bool:
-    return (state.graph[slot].joints == 2) & (state.bodies[slot].motion == DYNAMIC)
 
 
 @kernel
@@ -66,7 +61,6 @@ def place_joints(state: State, start: int, stop: int) -> None:
         tip = place(pose_of(state.transforms[slot_b]), anchors.b)
         constraint.row_a = select(a.motion == DYNAMIC, a.row, -a.row)
         constraint.row_b = select(b.motion == DYNAMIC, b.row, -b.row)
-        constraint.ends_run = is_inner(state, slot_a) != is_inner(state, slot_b)
         constraint.arms = Anchors(base - a.centre if a.row else ZERO, tip - b.centre if b.row else ZERO)
         constraint.offset = tip - base
         if constraint.turns:
@@ -103,8 +97,6 @@ def _enter(state: State, index: int) -> None:
         _bear_lever(state.solver, dynamic_b, constraint.arms.b)
     if constraint.restless:
         state.graph[pair.ends[0].body].rest_time = state.graph[pair.ends[1].body].rest_time = 0.0
-    if constraint.ends_run:
-        push(state.joint_solver.chain_starts, 2 * index + is_inner(state, pair.ends[0].body))
     row = state.joint_constraints.index[pair.joint]
     add_entry(state.solver, row, dynamic_a, dynamic_b, constraint.size, constraint.colour)
 
@@ -119,10 +111,10 @@ def colour_joints(state: State) -> int:
     solver, joints = state.solver, state.joint_solver
     if not begin_colouring(state, state.joint_pairs.count):
         return NO_ROOM
-    joints.chain_starts.count = 0
     for position in range(state.joint_pairs.count):
         prefetch(state.joint_constraints[state.pairs[ahead(state.joint_pairs, position, 8)].joint], 0, LINE // 2)
-        _enter(state, state.joint_pairs[position])
+        if not is_claimed(solver, state.joint_pairs[position]):
+            _enter(state, state.joint_pairs[position])
     colours = colour_newcomers(solver, state.joint_constraints.rows)
     return lay_out(solver, colours, joints.buffer, _length)
 
@@ -154,7 +146,7 @@ def _prepare(state: State, wide: WideJoint) -> None:
         present, dof = wide.dof_count > k, wide.dofs[k]
         if not any_lane(present):
             break
-        dof.pick, dof.drive = axes.dofs[k].pick, axes.dofs[k].drive
+        dof.pick, dof.drive, dof.damping = axes.dofs[k].pick, axes.dofs[k].drive, axes.dofs[k].damping
         dof.accumulated, wide.count = select(present, axes.dofs[k].accumulated, 0.0), k + 1
     aim_joints(state.solver, wide, False)
 

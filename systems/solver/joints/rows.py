@@ -8,15 +8,16 @@ from ecs_physics.dynamics.joint_parts import Drive
 from ecs_physics.dynamics.joints import MOST_DOFS, AccumulatedImpulse, Winding
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import inlined
-from ecs_physics.kernel.layouts import Role, Wide
+from ecs_physics.kernel.layouts import Wide
 from ecs_physics.kernel.maths import Mat3, Quat, Spatial, Symmetric, Vec3
-from ecs_physics.kernel.tables import PER_SLOT, Row, Span, Table, overlay
+from ecs_physics.kernel.tables import Row, Span, overlay
 from ecs_physics.systems.solver.rows import ConstraintBuffer
 
 
 class WideDof(Row):
     pick: Wide[Spatial]
     drive: Wide[Drive]
+    damping: Wide[float]
     accumulated: Wide[AccumulatedImpulse]
     lever: Wide[Spatial]  # the impulses on all six coordinates that move this one alone
     mass: Wide[float]  # kg or kg m²; 1 / K, or 0 for a degree of freedom that the lane does not have
@@ -57,7 +58,6 @@ class WideJoint(Row):
 class JointSolver(Row):
     buffer: ConstraintBuffer  # of joints, by their rows in `joint_constraints` and `joint_axes`, which are alike
     overloaded: bool  # whether any joint may have to break
-    chain_starts: Annotated[Table[int], Role.SCRATCH, PER_SLOT]  # edges that lead into a run of bodies with two joints
 
 
 State.declare(joint_solver=JointSolver)

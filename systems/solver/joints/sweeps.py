@@ -1,15 +1,14 @@
 """The sweeps over joints, in the same substeps as the contacts and just before them."""
 
-import math
-
 from ecs_physics.dynamics.joints import AccumulatedImpulse
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import absolute, clamp, maximum, minimum, select, signed, sqrt
+from ecs_physics.kernel.lanes import clamp, maximum, select
 from ecs_physics.kernel.maths import Spatial
 from ecs_physics.kernel.prefetch import prefetch, span_of
 from ecs_physics.systems.solver.impulses import Softness, set_velocities, velocities_of
+from ecs_physics.systems.solver.joints.drives import motor_speed, speed_to_limit, spring_terms, within_limits
 from ecs_physics.systems.solver.joints.edits import FAR
 from ecs_physics.systems.solver.joints.jacobians import (
     aim_joints,
@@ -24,7 +23,6 @@ from ecs_physics.systems.solver.joints.prepare import prepare_joints, store_join
 from ecs_physics.systems.solver.joints.rows import WideDof, WideJoint, wide_joint_at
 from ecs_physics.systems.solver.kinds import RELAX, SOLVE, WARM_START, is_first_substep, is_last_substep
 from ecs_physics.systems.solver.rows import Solver
-from ecs_physics.tuning import SERVO_RATE, STIFFEST_SPRING_SHARE
 
 _TO_WARM, _TO_PUSH, _TO_RELAX = (span_of(WideJoint, field) for field in ("linear_mass", "start_arms", "constraint"))
 _RIGID = Softness(0.0, 0.0, 1.0)
@@ -48,7 +46,7 @@ def _load(wide: WideJoint) -> Spatial:
 @formula
 def _stop(old: float, mass: float, room: float, speed: float, spring: Softness, substep: float) -> float:
     """One side of a limit, like a contact: C = the room that is left, and p >= 0."""
-    bias = select(room > 0.0, room / substep, room * spring.bias_rate)
+    bias = speed_to_limit(room, spring.bias_rate, substep)
     mass_scale = select(room > 0.0, 1.0, spring.mass_scale)
     return maximum((old - mass * (speed + bias)) * mass_scale, 0.0)
 
@@ -59,7 +57,7 @@ def _drive(dof: WideDof, speed: float, spring: Softness, substep: float, pushing
 
     They share J and K, which `jacobians` derives. With q the coordinate and omega the spring's angular frequency:
 
-        spring    C = q - rest        p = -h (omega^2 C + 2 z omega J V) / K
+        spring    C = q - rest        p = -h (omega^2 C + 2 z omega J V) / K - h damping J V
         motor     J V = its speed     |p| <= h max_force; a servo takes that speed from C = q - target
         friction  J V = 0             |p| <= h friction
         limits    C = q - low, and C = high - q with -J
@@ -70,24 +68,15 @@ def _drive(dof: WideDof, speed: float, spring: Softness, substep: float, pushing
     position = dof.position
     inverse_effective_mass, pull = select(mass > 0.0, 1.0 / mass, 0.0), old.spring
     if pushing:
-        # Explicit while that is stable, since an implicit spring damps itself.
-        omega = minimum(drive.spring.frequency * substep, STIFFEST_SPRING_SHARE) * math.tau
-        drag = omega * (2.0 * drive.spring.damping_ratio + omega * minimum(omega * omega, 1.0))
-        restoring = mass * omega * omega * (position - drive.spring.rest) / substep
+        restoring, drag = spring_terms(drive.spring, mass, position, substep)
+        drag += dof.damping * substep * inverse_effective_mass
         pull = (drag * (old.spring - mass * speed) - restoring) / (1.0 + drag)
         speed += (pull - old.spring) * inverse_effective_mass
-    motor = drive.motor
-    left = drive.motor.target - position
-    cap = drive.motor.max_force * substep
-    # A servo slows down in time for the force that it has.
-    approach = minimum(
-        absolute(left) * minimum(SERVO_RATE, 0.25 / substep),
-        sqrt(absolute(left) * minimum(motor.max_force * inverse_effective_mass, FAR)),
-    )
-    approach, servo = minimum(approach, absolute(motor.speed)), motor.target < FAR
-    # Its impulse must fade as fast as it closes its error, or a run of servos feeds on the lag of the sweeps.
-    fading = select(servo, substep * select(left == 0.0, 0.0, approach / absolute(left)), 0.0)
-    wanted = select(servo, signed(approach, left), motor.speed)
+    left, cap = drive.motor.target - position, drive.motor.max_force * substep
+    wanted = motor_speed(drive.motor, position, inverse_effective_mass, substep)
+    # A servo's impulse must fade as fast as it closes its error, or a run of them feeds on the lag of the sweeps.
+    fading = select((drive.motor.target < FAR) & (left != 0.0), substep * wanted / left, 0.0)
+    wanted = within_limits(wanted, drive.limits, position, spring.bias_rate, substep)
     driving = clamp(old.motor * (1.0 - _FADING * fading) + mass * (wanted - speed), -cap, cap)
     speed += (driving - old.motor) * inverse_effective_mass
     rubbing = clamp(old.friction - mass * speed, -drive.friction * substep, drive.friction * substep)

@@ -1,0 +1,148 @@
+"""Decides which sets of jointed bodies are solved exactly. The rest stay in lanes, which are several times cheaper.
+
+Lanes are good for a loose tree of like masses: a ragdoll, or a chain under its own weight.
+"""
+
+from ecs_physics.dynamics.body import DYNAMIC
+from ecs_physics.dynamics.joints import GRAB, is_transmission
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.lanes import maximum, minimum, select
+from ecs_physics.kernel.maths import length, squared
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
+from ecs_physics.kernel.tables import Table
+from ecs_physics.systems.solver.articulations.rows import Member
+from ecs_physics.tuning import HEAVY_LOAD, HEAVY_SET, MOST_LOOPS, SHORT_CHAIN
+
+BEARS_TORQUE, IS_RIGID, IS_GEARED = 1, 2, 4
+_EARTH = 10.0  # m/s²
+
+
+@helper
+def dynamic_row(state: State, slot: int) -> int:
+    return select(state.bodies[slot].motion == DYNAMIC, state.bodies[slot].row, 0)
+
+
+@helper
+def weight_of(state: State, row: int) -> float:
+    """Its mass, or more if forces pull at it harder than gravity."""
+    body = state.solver.masses[row]
+    usual = maximum(squared(state.settings.gravity), _EARTH * _EARTH)
+    if squared(body.acceleration.linear) <= usual * 1.001:
+        return body.mass
+    return body.mass * length(body.acceleration.linear) / maximum(length(state.settings.gravity), _EARTH)
+
+
+@helper
+def root_of(members: Table[Member], row: int) -> int:
+    while members[row].root != row:
+        members[row].root = members[members[row].root].root
+        row = members[row].root
+    return row
+
+
+@helper
+def _enrol(state: State, row: int) -> int:
+    """Returns its root."""
+    member = state.articulations.members[row]
+    if not member.bodies:
+        member.bodies = 1
+        member.joints = member.anchors = member.features = 0
+        member.weight = member.heaviest = weight_of(state, row)
+        member.lightest = state.solver.masses[row].mass
+    return root_of(state.articulations.members, row)
+
+
+@helper
+def _unite(members: Table[Member], first: int, second: int) -> int:
+    if members[first].bodies < members[second].bodies:
+        first, second = second, first
+    kept, gone = members[first], members[second]
+    gone.root = first
+    kept.bodies += gone.bodies
+    kept.joints += gone.joints
+    kept.anchors += gone.anchors
+    kept.features |= gone.features
+    kept.weight += gone.weight
+    kept.lightest = minimum(kept.lightest, gone.lightest)
+    kept.heaviest = maximum(kept.heaviest, gone.heaviest)
+    return first
+
+
+@helper
+def _features_of(state: State, slot: int) -> int:
+    constraint = state.joint_constraints[slot]
+    if not constraint.turns:
+        return 0
+    axes, kind = state.joint_axes[slot], state.joints[slot].type
+    if is_transmission(kind) or kind == GRAB:
+        return select(kind == GRAB, BEARS_TORQUE, IS_GEARED)
+    locks = squared(axes.locked.angular)
+    features = select(locks > 0.0, BEARS_TORQUE, 0) | select(locks == 3.0, IS_RIGID, 0)
+    for k in range(constraint.count):
+        features |= select(axes.dofs[k].drive.motor.max_force > 0.0, IS_RIGID, 0)
+    return features
+
+
+@helper
+def _join_sets(state: State) -> None:
+    members = state.articulations.members
+    for position in range(state.joint_pairs.count):
+        prefetch(state.pairs[ahead(state.joint_pairs, position, 12)], 0, LINE // 2)
+        prefetch(state.joint_constraints[state.pairs[ahead(state.joint_pairs, position, 6)].joint], 0, LINE // 2)
+        pair = state.pairs[state.joint_pairs[position]]
+        a, b = dynamic_row(state, pair.ends[0].body), dynamic_row(state, pair.ends[1].body)
+        if a + b:
+            root, other = _enrol(state, a or b), _enrol(state, b or a)
+            kept = members[root if root == other else _unite(members, root, other)]
+            kept.joints += 1
+            kept.anchors += (a == 0) | (b == 0)
+            kept.features |= _features_of(state, pair.joint)
+
+
+@helper
+def _weigh_loads(state: State, row: int, root: Member) -> None:
+    node = state.graph[state.awake[row]]
+    edge = node.first_edge if node.contacts > node.joints else 0
+    while edge:
+        pair = state.pairs[edge >> 1]
+        if pair.points:
+            other = dynamic_row(state, pair.ends[1 - (edge & 1)].body)
+            root.heaviest = maximum(root.heaviest, state.solver.masses[other].mass)
+        edge = pair.ends[edge & 1].next
+
+
+@helper
+def is_net(root: Member) -> bool:
+    """Then its factors would fill up."""
+    return root.joints - root.anchors - root.bodies >= MOST_LOOPS
+
+
+@helper
+def _is_hard(root: Member) -> bool:
+    if root.features & IS_GEARED or is_net(root):
+        return root.features & IS_GEARED != 0
+    if root.heaviest > HEAVY_LOAD * root.lightest or root.weight > HEAVY_SET * root.lightest:
+        return True
+    if root.joints > root.bodies - 1 + minimum(root.anchors, 1):  # it has a loop
+        return True
+    hangs = root.anchors > 0 and (root.features & BEARS_TORQUE != 0 or root.bodies <= SHORT_CHAIN)
+    return root.features & IS_RIGID != 0 or (root.bodies > 1 and hangs)
+
+
+@helper
+def choose_sets(state: State) -> bool:
+    """Returns whether any is hard."""
+    members, found = state.articulations.members, False
+    for row in range(state.awake.count):
+        member = members[row]
+        member.root, member.bodies, member.node, member.entered_by, member.hard = row, 0, 0, 0, False
+    _join_sets(state)
+    for row in range(1, state.awake.count):
+        if members[row].bodies:
+            root = members[root_of(members, row)]
+            if not (root.hard or is_net(root)):
+                _weigh_loads(state, row, root)
+            root.hard = _is_hard(root)
+            found |= root.hard
+    return found
