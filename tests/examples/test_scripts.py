@@ -38,3 +38,8 @@ def test_two_peers_roll_back_and_end_on_the_same_hash():
     assert int(first[2]) > 10 and int(second[2]) > 10
     assert first[4:] == second[4:]
     assert int(first[4]) > 0
+
+
+def test_the_robot_arm_sets_the_box_on_the_far_table():
+    place = [float(number) for number in re.findall(r"[xyz] (-?[\d.]+)", output("robot_arm.py"))]
+    assert place == pytest.approx([0, 0.55, 0.9], abs=0.01)
