@@ -64,15 +64,16 @@ SPAN_DAMPING, SPAN_SPIN = 0.04, 0.15
 """Seconds and rad/s. A bridge's link resists a spin w with this time * w * tension * length, up to about that spin."""
 ARC_SHARE = 2e-4
 """A solve is done again if the anchors' arcs would open a joint by more than this share of the linkage's size."""
-PIVOTING_ROUNDS = 3
-ACTIVE_SET_ROUNDS = 8
-"""Tries at finding which of a linkage's rows are at their bounds."""
+BOLD_ROUNDS, NEWTON_ROUNDS = 2, 40
+"""Tries at finding which of a linkage's rows are at their bounds: those without a line search, and all."""
 GRAB_ACCELERATION, GRAB_LINKAGE_ACCELERATION = 100.0, 30.0
 """A grab's usual force, in N for each kg of its body, or of all that is joined to that if it comes to more."""
 GRAB_MOST = 300.0
 """The most that it uses for each kg of all that. Contacts are soft, so more would press a body into a wall."""
 GRAB_DAMPING = 5.0
 """In 1/s: the least rate at which the spin of a grabbed body dies down."""
+WIDEST_SWING = 2.8
+"""Radians. A `six_dof` that swings both ways stops here, or at a wider limit, unless all its turns are free."""
 SERVO_RATE = 30.0
 """Per second: the rate at which a position motor closes the last of its error."""
 BOUNCE_ROUNDS = 8

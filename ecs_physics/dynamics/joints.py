@@ -117,5 +117,11 @@ def twist_and_swing(base: Quat, tip: Quat) -> tuple[Vec3, Mat3]:
     angles = to_rotation_vector(swing)
     swung = axes_of(compose(base, swing))
     first = rotate(base, X_AXIS)
-    between = (first + swung.x) / maximum(1.0 + dot(first, swung.x), 0.1)
-    return Vec3(to_rotation_vector(twist).x, angles.y, angles.z), Mat3(between, swung.y, swung.z)
+    between = (first + swung.x) / maximum(1.0 + dot(first, swung.x), 0.01)
+    # The swings map the tip's axis as an azimuthal chart does, which stretches circles about the pole by angle / sine.
+    y, z = swing.vector.y, swing.vector.z
+    sine = maximum(y * y + z * z, 1e-8)  # of half the angle, squared
+    stretch = maximum((angles.y * y + angles.z * z) / (2.0 * sine * maximum(swing.w, 0.01)), 1.0)
+    circling = (swung.z * y - swung.y * z) * ((stretch - 1.0) / sine)
+    axes = Mat3(between, swung.y - circling * z, swung.z + circling * y)
+    return Vec3(to_rotation_vector(twist).x, angles.y, angles.z), axes

@@ -15,7 +15,7 @@ beside sweeps as in Mizerski's "Improving an iterative physics solver using a di
 
 `choosing` finds the linkages that need this, `gathering` their bodies and constraints, and `ordering` an order of
 elimination. `joints`, `transmissions` and `contacts` make the rows. `factorising` solves the system, and
-`pivoting` finds which rows are at their bounds. `weighing` and `tension` see to the masses, and `sweeps` is the part in
+`newton` finds which rows are at their bounds. `weighing` and `tension` see to the masses, and `sweeps` is the part in
 each substep.
 """
 

@@ -14,7 +14,7 @@ from ecs_physics.kernel.tables import Table
 from ecs_physics.systems.solver.articulations.rows import Member
 from ecs_physics.tuning import HEAVY_LOAD, HEAVY_SET, MOST_LOOPS, SHORT_CHAIN
 
-BEARS_TORQUE, IS_RIGID, IS_GEARED = 1, 2, 4
+BEARS_TORQUE, IS_RIGID, IS_GEARED, IS_LOADED = 1, 2, 4, 8
 _EARTH = 10.0  # m/s²
 
 
@@ -109,6 +109,7 @@ def _weigh_loads(state: State, row: int, root: Member) -> None:
         if pair.points:
             other = dynamic_row(state, pair.ends[1 - (edge & 1)].body)
             root.heaviest = maximum(root.heaviest, state.solver.masses[other].mass)
+            root.features |= IS_LOADED
         edge = pair.ends[edge & 1].next
 
 
@@ -127,7 +128,9 @@ def _is_hard(root: Member) -> bool:
     if root.joints > root.bodies - 1 + minimum(root.anchors, 1):  # it has a loop
         return True
     hangs = root.anchors > 0 and (root.features & BEARS_TORQUE != 0 or root.bodies <= SHORT_CHAIN)
-    return root.features & IS_RIGID != 0 or (root.bodies > 1 and hangs)
+    if root.bodies == 1:  # its own joint is solved exactly in lanes too
+        return root.features & IS_RIGID != 0 and root.features & IS_LOADED != 0
+    return root.features & IS_RIGID != 0 or hangs
 
 
 @helper

@@ -19,7 +19,7 @@ JOINT, TRANSMISSION, CONTACT = range(3)
 MOST_ENDS = 4
 ELASTIC, SOFT, STICKY = range(3)
 """What an equation's p_0 is: `rest` when pushing and its impulse when relaxing; always `rest`; always its impulse."""
-AT_LOW, FREE, AT_HIGH, FROZEN = range(-1, 3)
+AT_LOW, FREE, AT_HIGH = range(-1, 2)
 
 
 class Member(Row):
@@ -67,6 +67,7 @@ class Node(Row):
     damper: Symmetric
     drag: Vec3  # N m s; what that would give in this solve if dV were 0
     change: Spatial  # the right side, and then dV
+    kept: Spatial  # dV of the try before
     pivot: Triangle
 
 
@@ -92,10 +93,10 @@ class Equation(Row):
     high: float
     impulse: float
     reference: float  # p_0
-    start: float  # its impulse as this solve began
-    applied: float  # how much of that the bodies have had
+    applied: float  # how much of its impulse the bodies had when this solve began
     speed: float  # J V + bias, as this solve began
-    wanted: float  # what it would be with the last dV, if it had no bounds
+    gain: float  # J dV
+    kept: float  # the same for the try before
 
 
 class Group(Row):
@@ -185,6 +186,8 @@ class Articulations(Row):
     joints: Annotated[Table[ExactJoint], Role.SCRATCH]
     touches: Annotated[Table[Touch], Role.SCRATCH]
     attempt: int
+    tries: int
+    fails: int
 
 
 State.declare(articulations=Articulations)

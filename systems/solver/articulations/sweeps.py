@@ -3,7 +3,7 @@
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import absolute, clamp, maximum, select
+from ecs_physics.kernel.lanes import absolute, maximum, select
 from ecs_physics.kernel.maths import ZERO, Symmetric, squared
 from ecs_physics.systems.solver.articulations.contacts import (
     aim_contact,
@@ -19,9 +19,8 @@ from ecs_physics.systems.solver.articulations.joints import (
     load_on_tip,
     store_joint,
 )
-from ecs_physics.systems.solver.articulations.pivoting import solve_within_bounds
+from ecs_physics.systems.solver.articulations.newton import solve_within_bounds
 from ecs_physics.systems.solver.articulations.rows import (
-    AT_LOW,
     CONTACT,
     ELASTIC,
     FREE,
@@ -98,9 +97,7 @@ def _pose_problem(state: State, group: Group, pushing: bool, fresh: bool) -> Non
         elif pushing:
             equation.reference = equation.rest
         equation.speed = speed_of(state, group, index) + select(pushing, equation.push_bias, equation.relax_bias)
-        equation.start, equation.applied = equation.impulse, select(fresh, 0.0, equation.impulse)
-        bound = select(equation.held == AT_LOW, equation.low, equation.high)
-        equation.impulse = select(equation.held == FREE, clamp(equation.impulse, equation.low, equation.high), bound)
+        equation.applied = select(fresh, 0.0, equation.impulse)
 
 
 @helper

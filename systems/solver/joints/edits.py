@@ -17,6 +17,7 @@ from ecs_physics.dynamics.joints import (
     DISTANCE,
     GRAB,
     HINGE,
+    MOST_DOFS,
     SIX_DOF,
     SLIDER,
     AccumulatedImpulse,
@@ -28,13 +29,14 @@ from ecs_physics.dynamics.joints import (
 from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import is_set, select
+from ecs_physics.kernel.lanes import is_set, maximum, select
 from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, Spatial, Vec3
 from ecs_physics.kernel.tables import NO_ROOM, Row
 from ecs_physics.kernel.values import each
 from ecs_physics.systems.activity import look_again, wake
 from ecs_physics.systems.pairs import add_pair, destroy_pair, has_room_for_pairs, renew_pair
 from ecs_physics.systems.parking import is_idle, note_idle
+from ecs_physics.tuning import WIDEST_SWING
 
 FAR = 1e9
 """Stands for no limit, no cap and no target."""
@@ -104,6 +106,24 @@ def _turning(joint: JointRow, drive: Drive) -> Drive:
 
 
 @helper
+def _needs_swing_stop(joint: JointRow, axes: JointAxes) -> bool:
+    """Folded right back, a joint has no twist and no way of swinging, so nothing there could lock or limit them."""
+    held = axes.locked.angular.x > 0.0
+    for index in range(3, 6):
+        held |= is_set(joint.axes[index].limits.low)
+    return held and axes.locked.angular.y + axes.locked.angular.z == 0.0
+
+
+@helper
+def _swing_stop(joint: JointRow) -> float:
+    widest = WIDEST_SWING
+    for index in range(4, 6):
+        limits = joint.axes[index].limits
+        widest = maximum(widest, maximum(-limits.low, limits.high)) if is_set(limits.low) else widest
+    return widest
+
+
+@helper
 def _bake(joint: JointRow, constraint: JointConstraint, axes: JointAxes) -> None:
     main = _turning(joint, Drive(joint.limits, joint.motor, joint.spring, joint.friction))
     joint.shift = lone_turn(joint)
@@ -145,6 +165,8 @@ def _bake(joint: JointRow, constraint: JointConstraint, axes: JointAxes) -> None
     if kind == CONE_TWIST:
         cone = Limits(-FAR, select(is_set(joint.swing_limit), joint.swing_limit, 0.25 * math.pi))
         _free(constraint, axes, 6, Drive(cone, _NOTHING.motor, _NOTHING.spring, 0.0), 0.0)
+    elif kind == SIX_DOF and _needs_swing_stop(joint, axes) and constraint.count < MOST_DOFS:
+        _free(constraint, axes, 6, Drive(Limits(-FAR, _swing_stop(joint)), _NOTHING.motor, _NOTHING.spring, 0.0), 0.0)
     constraint.turns = (kind != BALL) | (constraint.count > 0)
     axes.rotation_a = IDENTITY
     axes.rotation_b = IDENTITY

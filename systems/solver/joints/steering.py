@@ -152,20 +152,14 @@ def _steer_turns(state: State, slot: int, motor: MotorValues) -> None:
     target = compose(conjugate(on_base.rotation), compose(joint.target_rotation, on_tip.rotation))
     if _turns_freely(constraint, axes):
         now = compose(conjugate(axes.rotation_a), axes.rotation_b)
-        goal = rest = left = to_rotation_vector(turn_between(now, target))
+        rest = left = to_rotation_vector(turn_between(now, target))
         along = axes_of(axes.rotation_a)
         _start_anew(constraint, axes)
     else:
         angles, along = twist_and_swing(axes.rotation_a, axes.rotation_b)
-        swing = across(angles, X_AXIS)
-        angles = swing + X_AXIS * whole_angle(wound(constraint.winding, angles.x))
+        angles = across(angles, X_AXIS) + X_AXIS * whole_angle(wound(constraint.winding, angles.x))
         rest = _allowed(constraint, axes, angles.x, target)
-        # To carry a swing s round the cone by d takes a turn of only d sin|s| / |s|.
-        around = across(across(rest - angles, X_AXIS), unit(swing, ZERO))
-        sine = length(cross(axes_of(axes.rotation_a).x, axes_of(axes.rotation_b).x))
-        share = select(squared(swing) > 1e-6, maximum(sine * reciprocal(length(swing)), 0.01), 1.0)
-        left = rest - angles - around * (1.0 - share)
-        goal = angles + left / share
+        left = rest - angles
     for k in range(constraint.count):
         dof = axes.dofs[k]
         pick, drive = dof.pick.angular, dof.drive
@@ -179,7 +173,7 @@ def _steer_turns(state: State, slot: int, motor: MotorValues) -> None:
         mobility += _mobility(state, constraint.row_b, constraint.arms.b, axis)
         most = select(is_set(motor.max_force), motor.max_force, HUGE)
         full = MotorValues(select(is_set(motor.speed), motor.speed, FAR), 0.0, most)
-        course = _Course(goal, left, transposed(along) @ _spin(state, constraint), along)
+        course = _Course(rest, left, transposed(along) @ _spin(state, constraint), along)
         _serve(state, slot, True, course, full, reciprocal(mobility), most * mobility)
 
 
