@@ -48,6 +48,7 @@ from ecs_physics.io.importers import MATERIALS, import_level
 from ecs_physics.io.importers.models.manager import load_model as _load_model
 from ecs_physics.io.scene.ragdolls import ragdoll
 from ecs_physics.io.scene.schema import scene_schema
+from ecs_physics.io.scene.skeletons import Bone
 from ecs_physics.io.scene.source import bundled_scenes
 from ecs_physics.precompile import warmup
 from ecs_physics.queries.bodies import Bodies, Poses
@@ -55,6 +56,7 @@ from ecs_physics.queries.clip import Clip
 from ecs_physics.queries.columns import Columns
 from ecs_physics.queries.entities import Query
 from ecs_physics.queries.events import Event, EventKind, Events
+from ecs_physics.queries.puppets import Puppet
 from ecs_physics.queries.results import Deferred, Hit, Hits, Touch, Trace
 from ecs_physics.render import (
     Instances,
@@ -83,6 +85,7 @@ __all__ = [
     "Axis",
     "Binary",
     "Bodies",
+    "Bone",
     "Box",
     "Capsule",
     "Character",
@@ -123,6 +126,7 @@ __all__ = [
     "Plane",
     "Poses",
     "Profile",
+    "Puppet",
     "Quaternion",
     "Query",
     "Recording",

@@ -1,12 +1,14 @@
 """A humanoid of eleven bodies and ten joints, as the entities of a scene."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ecs_physics.geometry.shapes.library import to_pose
+from ecs_physics.io.scene.skeletons import Bone, limb_inertia, skeleton_entities
 from ecs_physics.kernel.maths import X_AXIS, Y_AXIS, Pose, Vec3, arc, attach, length, place, rotate
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
+from ecs_physics.validation.checks import BadValueError, InputError
 
 RAGDOLL_RULES = {"height": checks.Number(0.01, 1000), "mass": checks.Number(1e-6, 1e9), "stiffness": checks.AMOUNT}
 _DEFAULTS = {"height": 1.8, "mass": 70.0, "stiffness": 1.0}
@@ -36,12 +38,26 @@ RAGDOLL_SIZE = 21
 _TRUNK = ("pelvis", "chest", "head", "waist", "neck")
 
 
-def ragdoll(height: float = 1.8, mass: float = 70.0, stiffness: float = 1.0) -> dict[str, Any]:
+def ragdoll(
+    height: float = 1.8,
+    mass: float = 70.0,
+    stiffness: float = 1.0,
+    *,
+    bones: Sequence[Bone | Mapping[str, Any]] | None = None,
+) -> dict[str, Any]:
     """A scene of one ragdoll that stands at the origin and faces +Z, for `World.spawn_scene`.
 
     `height` is in metres and `mass` in kg. `stiffness` scales the friction in its joints.
+    With `bones` it is that skeleton instead, where and as large as they say.
     """
     options = parse_ragdoll({"height": height, "mass": mass, "stiffness": stiffness})
+    if bones is not None:
+        if height != _DEFAULTS["height"]:
+            raise BadValueError("does not go with `bones`, which give the size", "height").inside(subject="ragdoll")
+        try:
+            return {"entities": skeleton_entities(bones, options["mass"], _FRICTION * options["stiffness"])}
+        except InputError as error:
+            raise error.inside("bones", subject="ragdoll") from None
     return {"entities": list(ragdoll_entities(options, "", to_pose((0, 0, 0), (0, 0, 0, 1))))}
 
 
@@ -66,8 +82,7 @@ def ragdoll_entities(options: Mapping[str, float], prefix: str, pose: Pose) -> I
             core = length(high - low)
             placed = flatten(attach(pose, Pose((low + high) / 2, arc(Y_AXIS, (high - low) / core))))
             shape = {"type": "capsule", "radius": radius * height, "height": core + 2 * radius * height}
-            # As hard to twist as to swing, since a joint's limits are only as firm as its bodies are heavy.
-            inertia = share * mass * (0.4 * (radius * height) ** 2 + (core + radius * height) ** 2 / 12)
+            inertia = limb_inertia(share * mass, radius * height, core)
             yield {
                 "name": prefix + side + name,
                 "transform": {"position": placed[:3], "rotation": placed[3:]},

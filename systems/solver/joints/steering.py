@@ -6,8 +6,10 @@ speed and of the force.
 """
 
 import math
+from typing import Annotated
 
 from ecs_physics.components.joint_frames import JointRow, frames_of
+from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.joint_parts import Drive, Limits, MotorValues, SpringValues
 from ecs_physics.dynamics.joints import GRAB, JointAxes, JointConstraint, Winding, twist_and_swing, whole_angle, wound
 from ecs_physics.ecs.state import State
@@ -38,11 +40,13 @@ from ecs_physics.kernel.maths import (
     turn_between,
     unit,
 )
+from ecs_physics.kernel.tables import Row, Span, scratch
 from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.systems.linkages import gather_linkage
 from ecs_physics.systems.solver.joints.edits import FAR, has_motor
 from ecs_physics.tuning import GRAB_ACCELERATION, GRAB_DAMPING, GRAB_LINKAGE_ACCELERATION, GRAB_MOST, SERVO_RATE
 
+_LONGEST_LIMB = 64  # bodies
 _BRAKING = 0.8  # of the deceleration that it could have, since its speed is set only once in a step
 
 
@@ -77,8 +81,10 @@ def _serve(
     left = course.left * used
     speed = minimum(absolute(motor.speed), sqrt(_BRAKING * braking * length(left)))
     wanted, caps = capped(left * minimum(SERVO_RATE, 0.5 / dt), speed), ONES * HUGE
+    need, joint = (held * state.settings.substeps + (wanted - course.rate) * mass) / dt, state.joints[slot]
+    # Friction changes nothing while the motor has enough to spare, except that the two rows hunt, and never rest.
+    friction = select(length(need) + 2.0 * joint.friction < motor.max_force, 0.0, joint.friction)
     if motor.max_force < HUGE:
-        need = (held * state.settings.substeps + (wanted - course.rate) * mass) / dt
         caps = _shares(need, used, motor.max_force)
         pull = Vec3(signed(caps.x, need.x), signed(caps.y, need.y), signed(caps.z, need.z))
         caps = caps * (motor.max_force * reciprocal(length(course.axes @ pull)))  # a twist's axis is skew to a swing's
@@ -87,7 +93,7 @@ def _serve(
         pick, drive = select(turning, dof.pick.angular, dof.pick.linear), dof.drive
         if squared(pick) > 0.0:
             own = MotorValues(absolute(dot(pick, wanted)), dot(pick, course.goal), dot(pick, caps))
-            dof.drive = Drive(drive.limits, own, drive.spring, drive.friction)
+            dof.drive = Drive(drive.limits, own, drive.spring, select(joint.friction > 0.0, friction, drive.friction))
 
 
 @helper
@@ -96,6 +102,33 @@ def _mobility(state: State, row: int, arm: Vec3, axis: Vec3) -> float:
     body = state.solver.masses[maximum(row, 0)]
     own = dot(axis, body.inverse_mass.angular @ axis)
     return own / (1.0 + own * body.mass * squared(cross(arm, axis)))
+
+
+class _Limb(Row):
+    slots: Annotated[Span[int], _LONGEST_LIMB]
+
+
+@helper
+def _limb_mobility(state: State, joint: JointRow, arm: Vec3, axis: Vec3) -> float:
+    """The same for the tip with all that is jointed on beyond it, as if that were rigid. It all has to be braked."""
+    limb, count, index, inertia = scratch(_Limb), 1, 0, 0.0
+    limb.slots[0], anchor = joint.tip, state.bodies[joint.tip].centre + arm
+    while index < count:
+        slot = limb.slots[index]
+        body, edge = state.bodies[slot], state.graph[slot].first_edge if state.graph[slot].joints > 1 else 0
+        inertia += reciprocal(_mobility(state, body.row, anchor - body.centre, axis))
+        index += 1
+        while edge and count < _LONGEST_LIMB:
+            pair, is_base = state.pairs[edge >> 1], edge & 1 == 0
+            other, edge = pair.ends[1].body, pair.ends[edge & 1].next
+            new = is_base and pair.joint != 0 and other != joint.base and state.bodies[other].motion == DYNAMIC
+            new = new and squared(state.joint_axes[pair.joint].locked.linear) > 0.0
+            for earlier in range(count if new else 0):
+                new &= limb.slots[earlier] != other
+            if new:
+                limb.slots[count] = other
+                count += 1
+    return reciprocal(inertia)
 
 
 @helper
@@ -169,8 +202,9 @@ def _steer_turns(state: State, slot: int, motor: MotorValues) -> None:
             dof.drive = Drive(drive.limits, own, spring, drive.friction)
     if has_motor(motor):
         axis = unit(along @ left, along.y)
-        mobility = _mobility(state, constraint.row_a, constraint.arms.a, axis)
-        mobility += _mobility(state, constraint.row_b, constraint.arms.b, axis)
+        alone = constraint.row_b <= 0 or state.graph[joint.base].joints == 1
+        mobility = _mobility(state, constraint.row_a, constraint.arms.a, axis) if alone else 0.0
+        mobility += _limb_mobility(state, joint, constraint.arms.b, axis) if constraint.row_b > 0 else 0.0
         most = select(is_set(motor.max_force), motor.max_force, HUGE)
         full = MotorValues(select(is_set(motor.speed), motor.speed, FAR), 0.0, most)
         course = _Course(rest, left, transposed(along) @ _spin(state, constraint), along)
