@@ -122,10 +122,9 @@ class Puppet:
         joints, slots = self._store.state.joints, self._joints._slots_with(Joint)
         motors = np.full((len(slots), 3), np.nan)
         motors[:, 2] = np.where(torques > 0, torques, np.nan)
-        differs = (np.nan_to_num(joints.get("motor", slots)) != np.nan_to_num(motors)).any(axis=1)
-        if differs.any():  # else it may sleep on
-            joints.set("motor", slots[differs], motors[differs])
-            self._store.touch(slots[differs], WAKE)
+        if joints.get("motor", slots).tobytes() != motors.tobytes():  # else it may sleep on
+            joints.set("motor", slots, motors)
+            self._store.touch(slots, WAKE)
 
     def _hold_root(self, position: Any, rotation: Any, force: float) -> None:
         """By a grab, which is there only while it is needed."""

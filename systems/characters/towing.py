@@ -11,6 +11,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import clamp, maximum, minimum
 from ecs_physics.kernel.maths import ZERO, Pose, Vec3, across, attach, dot, length, normalised, relative, unit
+from ecs_physics.systems.characters.sensing import Walker
 from ecs_physics.systems.linkages import gather_linkage
 from ecs_physics.systems.poses import move_body, pose_before
 
@@ -49,6 +50,16 @@ def end_stride(state: State, slot: int, up: Vec3) -> tuple[Vec3, Vec3]:
     moved = (state.transforms[slot].position - pose_before(state, slot).position) / state.settings.dt
     made = clamp(dot(moved - character.reported, way), length(stride) - lost, length(stride))
     return stride - way * lost, across(way * made, up) + character.lag
+
+
+@helper
+def is_hoisted(state: State, walker: Walker) -> bool:
+    """Whether something that is tied to the world has lifted it off its ground. Ask before `end_stride`."""
+    slot = walker.slot
+    character = state.characters[slot]
+    moved = state.transforms[slot].position - pose_before(state, slot).position
+    rise = dot(moved - (character.reported + character.stride) * state.settings.dt, walker.up)
+    return character.ground != 0 and rise > 0.1 * walker.probe and gather_linkage(state, slot)
 
 
 @helper

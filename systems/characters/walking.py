@@ -29,7 +29,7 @@ from ecs_physics.kernel.tables import scratch
 from ecs_physics.systems.activity import look_again, wake
 from ecs_physics.systems.characters.footing import carrying_velocity, ground_motion, set_ground, slope_underfoot
 from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle, is_taller, sweep
-from ecs_physics.systems.characters.towing import end_stride, make_up_lag, take_along
+from ecs_physics.systems.characters.towing import end_stride, is_hoisted, make_up_lag, take_along
 from ecs_physics.systems.poses import move_body
 from ecs_physics.systems.setup import reload_velocity
 
@@ -184,6 +184,8 @@ def _move(state: State, walker: Walker) -> None:
         character.ground_point += character.carried * dt
     covered = striding = ZERO
     if state.graph[slot].joints:
+        if is_hoisted(state, walker):
+            character.ground, character.carried = 0, ZERO
         striding, covered = end_stride(state, slot, up)
     if scale > 0.0:
         character.drift = (velocity.linear - striding - character.carried) / scale

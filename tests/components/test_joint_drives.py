@@ -133,3 +133,27 @@ def test_a_stored_limit_that_cannot_hold_still_opens(tmp_path):
     world.save_scene(tmp_path / "old.json")
     assert ep.load_scene(tmp_path / "old.json").query(ep.Joint)[ep.Joint].motor_speed_ry == [0]
     assert pickle.loads(pickle.dumps(joint)).axes == joint.axes
+
+
+def test_a_compiled_system_steers_grabs_and_the_axes_of_a_six_dof():
+    world, _ = joints("grab", 2, target_rotation=UPRIGHT)
+    other, (slide,) = joints("six_dof", axes={"z": {"motor": {"speed": 0}}})
+
+    @ep.system(writes=[ep.Joint])
+    def lift(joint: ep.Joint):
+        joint.target = (joint.target[0], 2.0, 0.0)
+        joint.target_rotation = (0.0, 1.0, 0.0, 1.0)
+
+    @ep.system(writes=[ep.Joint])
+    def push(joint: ep.Joint):
+        joint.motor_speed_z = 2.0
+
+    for each, system in ((world, lift), (other, push)):
+        each.scheduler.add(system)
+        each.step(60)
+    assert world.bodies.positions == pytest.approx(np.array([(0, 2, 0), (3, 2, 0)]), abs=1e-3)
+    assert world.bodies.rotations[1] == pytest.approx(turn((0, 1, 0), 90), abs=1e-3)
+    assert slide.a.velocity.linear == pytest.approx((0, 0, 2), abs=1e-3)
+    world.scheduler.add(push)
+    with pytest.raises(ValueError, match="this grab joint has no 'z'"):
+        world.step()

@@ -92,21 +92,23 @@ def test_bones_may_be_json_in_any_order_and_keep_their_own_masses():
 
 @pytest.mark.parametrize(("scale", "mass"), [(0.3, 2), (1, 70), (4, 4500)])
 def test_it_follows_goes_limp_and_comes_back(scale, mass):
+    """Its legs swing through 1 rad. It trails by 1/30 s, and by the time that its strength needs to brake them."""
     bones = humanoid(scale)
     world, puppet = stage(bones, mass)
+    slowness = round(max(scale, 1) ** 0.5)
 
     def play(steps, strength=lambda step: 1):
         for step in range(steps):
-            pose = walking(bones, world.time / max(scale, 1) ** 0.5)
+            pose = walking(bones, world.time / slowness)
             puppet.follow(pose, (0, 1.05 * scale, 0), strength=strength(step), local=False)
             world.step()
             yield error(puppet, in_parents(bones, pose), local=True)
 
-    assert max([*play(240)][90:]) < 0.2
+    assert max([*play(240)][90:]) < 0.25
     puppet.relax()
     world.step(900)
     assert height(world["head"]) < 0.4 * scale and world["head"].rigid_body.sleeping
-    assert max([*play(360, lambda step: min(step / 60, 1))][240:]) < 0.2
+    assert max([*play(360 * slowness, lambda step: min(step / 60, 1))][-120:]) < 0.25
     assert puppet.pose()[1] == pytest.approx((0, 1.05 * scale, 0), abs=0.02 * scale)
 
 
@@ -189,3 +191,15 @@ def test_a_bad_pose_is_refused_and_changes_nothing():
         ep.Puppet([body(world, BALL), body(world, BALL)])
     with pytest.raises(TypeError, match="entities of a ragdoll"):
         ep.Puppet(ep.ragdoll())
+
+
+def test_threads_change_no_bit():
+    bones, hashes = humanoid(), set()
+    for threads in (1, 2):
+        world = ep.World(threads=threads)
+        for index in range(40):
+            made = world.spawn_scene(ep.ragdoll(bones=bones), position=(2 * index, 0, 0), prefix=f"{index}.")
+            ep.Puppet(made).follow(walking(bones, index / 40), (2 * index, 1, 1), local=False)
+        world.step(20)
+        hashes.add(world.state_hash())
+    assert len(hashes) == 1

@@ -107,3 +107,18 @@ def test_a_lantern_swings_as_it_sets_off_and_goes_on_alike_once_stored(tmp_path)
     assert max(heights) - 0.7 == pytest.approx(2**2 / (2 * G), rel=0.05)
     assert restored.state_hash() == world.state_hash()
     assert loaded.bodies.positions == pytest.approx(world.bodies.positions, abs=2e-3)
+
+
+@pytest.mark.parametrize("pace", [0.2, 3])
+def test_a_winch_lifts_it_off_the_ground_and_sets_it_down(pace):
+    world = level()
+    walker = person(world)
+    winch = world.spawn(ep.Joint("distance", walker, anchor=(0, 4.9, 0), motor=ep.Motor(pace, 3, 5000))).joint
+    for step in range(1, 330):
+        world.step()
+        assert pace > 1 or feet(walker) == pytest.approx(min(pace * step / 60, 1), abs=0.02)
+    assert feet(walker) == pytest.approx(1, abs=0.01) and not walker.character.grounded
+    winch.motor = None
+    winch.limits = (0, 9)
+    world.step(60)
+    assert walker.character.grounded
