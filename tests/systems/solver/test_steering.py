@@ -52,7 +52,7 @@ def test_a_limited_joint_reaches_all_that_it_can_between_two_tumbling_bodies(con
         swing = Rotation.from_rotvec(np.array((0, np.cos(around), np.sin(around))) * cone * random.uniform(0.7, 1))
         target = start_a.inv() * swing * Rotation.from_rotvec((random.uniform(-2.9, 2.9), 0, 0)) * start_b
         joint.target_rotation = target.as_quat()
-        for _ in range(30):
+        for _ in range(60 if drive == "spring" and cone > 2 else 30):  # a spring rings there, as the docs say
             world.step(5)
             assert joint.swing < cone + 0.03 and abs(joint.angle) < 2.93
         assert angle_to(b, (rotation_of(a) * target).as_quat()) < 0.01
