@@ -53,6 +53,7 @@ def descriptions():
         *MOTIONS,
         *(ep.Motor(1), motor, ep.Spring(1), spring, ep.Frame(), ep.Frame((1, 2, 3), TURN)),
         *(ep.Axis(), ep.Axis((-1, 1), motor, spring, 2)),
+        ep.Bone("shin", (0, 1, 0), (0, 0, 0), "thigh", axis=(1, 0, 0), limits=(0, 2)),
     ]
 
 
@@ -98,6 +99,7 @@ def results():
         *(ep.render_mesh(BALL), ep.SceneError("cause"), ep.SceneError("cause", "a.json", "entities[0]")),
         *(world.query(ep.Collider, awake=True), world.select([crate]), world.query(ep.Collider)[ep.Transform]),
         *(world.event_arrays(), ep.Vector(1, 2, 3), ep.Quaternion(*TURN)),
+        ep.Puppet(world.spawn_scene(ep.ragdoll(), position=(9, 0, 0))),
     ]
 
 
@@ -125,6 +127,8 @@ def summary(value):
         return summary(value.poses)
     if isinstance(value, ep.Query):
         return summary(list(value))
+    if isinstance(value, ep.Puppet):
+        return summary(value.pose())
     if isinstance(value, ep.Columns):
         return summary(value.position)
     if isinstance(value, ep.Clip):

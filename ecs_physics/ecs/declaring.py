@@ -84,7 +84,7 @@ def _check_class(cls: type) -> None:
                 raise BadTypeError(f"a component cannot have {name}, as worlds make its handles; use a classmethod")
         if vars(base).get("__slots__"):
             raise BadTypeError("a component keeps nothing but its fields, so leave out __slots__")
-        for name in vars(base).keys() - {"_fields"} if issubclass(base, Component) else vars(base):
+        for name in vars(base).keys() - {"_fields", "_inner_fields"} if issubclass(base, Component) else vars(base):
             if not name.startswith("__") and (hasattr(UserComponent, name) or name in ("_class", "_key", "_specs")):
                 raise BadTypeError("the engine uses this name", name)
 
