@@ -53,7 +53,7 @@ class Rapier:
                 joint = rp.RevoluteJoint.builder(axis).local_anchor1((LENGTH / 2, 0, 0))
                 joint = joint.local_anchor2((-LENGTH / 2, 0, 0)).contacts_enabled(False).motor_max_force(TORQUE)
                 angle = targets(0)[arm * LINKS + k]
-                world.multibody_joints.insert(last, link, joint.motor_position(angle, 1e4, 1e3).build())
+                world.multibody_joints.insert(last, link, joint.motor_position(angle, 1e6, 1e4).build())
                 last = link
             self.links.append(last)
 

@@ -35,11 +35,10 @@ from ecs_physics.systems.solver.articulations.rows import (
     Group,
     Linkage,
     begin_equation,
-    jacobian_at,
-    set_jacobians,
+    motion_of,
 )
 from ecs_physics.systems.solver.impulses import Softness, softness
-from ecs_physics.systems.solver.joints.jacobians import work
+from ecs_physics.systems.solver.joints.jacobians import relative_velocity, work
 from ecs_physics.tuning import PROPAGATION_RESTITUTION
 
 _SLIPPING = 1e-4  # m/s
@@ -125,11 +124,11 @@ def begin_contact(state: State, group: Group) -> None:
     exact, manifold = state.articulations, state.manifolds[group.source]
     touch, normal, friction = exact.touches[group.detail], manifold.normal, group.first + manifold.count
     for k in range(manifold.count):
-        anchor = manifold.points[k].anchor
-        of_a, of_b = Spatial(normal, cross(anchor + _between(manifold), normal)), Spatial(normal, cross(anchor, normal))
-        set_jacobians(exact, group, group.first + k, -of_a, of_b)
+        lever = cross(manifold.points[k].anchor - manifold.centres.b, normal)
         begin_equation(exact.equations[group.first + k], ELASTIC, manifold.points[k].load.impulse, 0.0, HUGE)
-        touch.totals[k], touch.levers[k] = 0.0, length(cross(anchor - manifold.centres.b, normal))
+        exact.equations[group.first + k].direction = Spatial(normal, lever)
+        touch.totals[k], touch.levers[k] = 0.0, length(lever)
+    group.arms = manifold.centres
     sliding = across(manifold.sliding, normal)
     touch.tangent = unit(sliding, perpendicular(normal))
     for row in range(group.count - manifold.count):
@@ -139,7 +138,7 @@ def begin_contact(state: State, group: Group) -> None:
             impulse = dot(manifold.rolling, axis)
         begin_equation(exact.equations[friction + row], STICKY, impulse, -limit, limit)
         exact.equations[friction + row].is_turn = row >= 2
-        set_jacobians(exact, group, friction + row, Spatial(ZERO, -axis), Spatial(ZERO, axis))
+        exact.equations[friction + row].direction = Spatial(ZERO, axis)
     touch.conveyor = manifold.conveyor
     for end in range(2):  # with its anchor frozen, a turntable would carry its load along the tangent
         spin = ZERO if group.nodes[end] else state.solver.masses[group.rows[end]].initial.angular
@@ -149,11 +148,10 @@ def begin_contact(state: State, group: Group) -> None:
 
 @helper
 def _separation(state: State, group: Group, k: int) -> float:
-    separation = state.manifolds[group.source].points[k].load.separation
-    for end in range(2):
-        jacobian = state.articulations.jacobians[jacobian_at(group, group.first + k, end)]
-        separation += work(jacobian, state.solver.bodies[group.rows[end]].shift)
-    return separation
+    bodies = state.solver.bodies
+    shift = relative_velocity(group.arms, bodies[group.rows[0]].shift, bodies[group.rows[1]].shift)
+    direction = state.articulations.equations[group.first + k].direction
+    return state.manifolds[group.source].points[k].load.separation + work(direction, shift)
 
 
 @helper
@@ -165,11 +163,10 @@ def _sliding(exact: Articulations, group: Group, manifold: Manifold) -> Vec3:
 
 @helper
 def _aim_tangents(state: State, group: Group, manifold: Manifold) -> None:
-    exact, bodies, centres = state.articulations, state.solver.bodies, manifold.centres
+    exact = state.articulations
     touch, friction = exact.touches[group.detail], group.first + manifold.count
     along, aside, impulse = exact.equations[friction], exact.equations[friction + 1], _sliding(exact, group, manifold)
-    slip = point_velocity(bodies[group.rows[1]].velocity, centres.b) - touch.conveyor
-    slip = across(slip - point_velocity(bodies[group.rows[0]].velocity, centres.a), manifold.normal)
+    slip = across(motion_of(state, group, True, False).linear - touch.conveyor, manifold.normal)
     limit, at_bound = _limit(exact, group, manifold, 0), along.held != FREE or aside.held != FREE
     slides = at_bound and length(slip) > _SLIPPING
     touch.tangent = unit(-slip if slides else impulse, touch.tangent)
@@ -179,10 +176,8 @@ def _aim_tangents(state: State, group: Group, manifold: Manifold) -> None:
         aside.stiffness, aside.reference = minimum(aside.stiffness, limit / length(slip)), 0.0
     for row in range(2):
         tangent = cross(manifold.normal, touch.tangent) if row else touch.tangent
-        of_a, of_b = Spatial(tangent, cross(centres.a, tangent)), Spatial(tangent, cross(centres.b, tangent))
-        set_jacobians(exact, group, friction + row, -of_a, of_b)
         equation = exact.equations[friction + row]
-        equation.impulse = dot(impulse, tangent)
+        equation.direction, equation.impulse = Spatial(tangent, ZERO), dot(impulse, tangent)
         equation.push_bias = equation.relax_bias = -dot(touch.conveyor, tangent)
 
 

@@ -6,15 +6,16 @@ With H_kk = L D L^T and Y_i = L^-1 H_ki for each later neighbour i of node k, el
 """
 
 from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.maths import ZERO, Spatial, Symmetric, outer
+from ecs_physics.kernel.maths import ZERO, Symmetric, outer
 from ecs_physics.systems.solver.articulations.matrices import (
     NO_BLOCK,
     NO_MIXING,
     Triangle,
+    at_centre,
     backward,
+    between_centres,
     crossed_blocks,
     crossed_rows,
-    crossed_turns,
     factorised,
     forward,
     forward_block,
@@ -23,55 +24,57 @@ from ecs_physics.systems.solver.articulations.matrices import (
     squared_row,
     times,
     transposed_times,
-    with_turns,
 )
 from ecs_physics.systems.solver.articulations.ordering import far_node
-from ecs_physics.systems.solver.articulations.rows import FREE, Articulations, Group, Linkage, Node, jacobian_at
+from ecs_physics.systems.solver.articulations.rows import (
+    FREE,
+    MOST_ENDS,
+    TRANSMISSION,
+    Articulations,
+    Group,
+    Linkage,
+    Node,
+)
 
 _NOTHING = Symmetric(ZERO, ZERO)
 
 
 @helper
-def _add_to_pivot(exact: Articulations, group: Group, end: int) -> None:
-    node = exact.nodes[group.nodes[end]]
-    pivot, turns = node.pivot, _NOTHING
-    for index in range(group.first, group.first + group.count):
-        equation = exact.equations[index]
-        if equation.held == FREE:
-            jacobian = exact.jacobians[jacobian_at(group, index, end)]
-            if equation.is_turn:
-                turns += outer(jacobian.angular) * equation.stiffness
-            else:
-                pivot += squared_row(jacobian, equation.stiffness)
-    node.pivot = Triangle(pivot.linear, pivot.mixed, pivot.angular + turns)
+def _is_earlier(exact: Articulations, group: Group, end: int, other: int) -> bool:
+    return exact.nodes[group.nodes[end]].rank < exact.nodes[group.nodes[other]].rank
 
 
 @helper
-def _add_to_link(exact: Articulations, group: Group, link: int, earlier: int, later: int) -> None:
-    block, turns = exact.links[link].block, NO_MIXING
-    for index in range(group.first, group.first + group.count):
-        equation = exact.equations[index]
-        if equation.held == FREE:
-            first: Spatial = exact.jacobians[jacobian_at(group, index, earlier)]
-            second: Spatial = exact.jacobians[jacobian_at(group, index, later)]
-            if equation.is_turn:
-                turns += crossed_turns(first.angular * equation.stiffness, second.angular)
-            else:
-                block += crossed_rows(first * equation.stiffness, second)
-    exact.links[link].block = with_turns(block, turns)
+def _assemble_transmission(exact: Articulations, group: Group) -> None:
+    equation, jacobians, place = exact.equations[group.first], exact.transmissions[group.detail].jacobians, 0
+    for end in range(MOST_ENDS if equation.held == FREE else 0):
+        if group.nodes[end]:
+            exact.nodes[group.nodes[end]].pivot += squared_row(jacobians[end], equation.stiffness)
+        for other in range(end):
+            if group.links[place]:
+                first, second = (end, other) if _is_earlier(exact, group, end, other) else (other, end)
+                block = crossed_rows(jacobians[first] * equation.stiffness, jacobians[second])
+                exact.links[group.links[place]].block += block
+            place += 1
 
 
 @helper
 def _assemble(exact: Articulations, group: Group) -> None:
-    place = 0
-    for end in range(group.ends):
+    """Its rows are summed at the anchor, and that sum is then taken to the two bodies' centres."""
+    matrix, turns, arms = Triangle(_NOTHING, NO_MIXING, _NOTHING), _NOTHING, group.arms
+    for index in range(group.first, group.first + group.count):
+        equation = exact.equations[index]
+        if equation.held == FREE and equation.is_turn:
+            turns += outer(equation.direction.angular) * equation.stiffness
+        elif equation.held == FREE:
+            matrix += squared_row(equation.direction, equation.stiffness)
+    matrix = Triangle(matrix.linear, matrix.mixed, matrix.angular + turns)
+    for end in range(2):
         if group.nodes[end]:
-            _add_to_pivot(exact, group, end)
-        for other in range(end):
-            if group.links[place]:
-                first = exact.nodes[group.nodes[end]].rank < exact.nodes[group.nodes[other]].rank
-                _add_to_link(exact, group, group.links[place], end if first else other, other if first else end)
-            place += 1
+            exact.nodes[group.nodes[end]].pivot += at_centre(matrix, arms.b if end else arms.a)
+    if group.links[0]:
+        first, second = (arms.a, arms.b) if _is_earlier(exact, group, 0, 1) else (arms.b, arms.a)
+        exact.links[group.links[0]].block -= between_centres(matrix, first, second)
 
 
 @helper
@@ -105,7 +108,10 @@ def factorise(exact: Articulations, linkage: Linkage) -> None:
     for index in range(linkage.first_link, linkage.end_link):
         exact.links[index].block = NO_BLOCK
     for index in range(linkage.first_group, linkage.end_group):
-        _assemble(exact, exact.groups[index])
+        if exact.groups[index].kind == TRANSMISSION:
+            _assemble_transmission(exact, exact.groups[index])
+        else:
+            _assemble(exact, exact.groups[index])
     for rank in range(linkage.first_node, linkage.end_node):
         _eliminate(exact, exact.nodes[exact.sequence[rank]])
     linkage.stale = False

@@ -177,19 +177,17 @@ def _build(state: State, row: int) -> bool:
 def _lay_out(state: State) -> bool:
     """Give each group its rows, and claim its pair."""
     exact, claimed = state.articulations, state.solver.claimed
-    equations = jacobians = joints = touches = 0
+    equations = joints = transmissions = touches = 0
     for index in range(exact.groups.count):
         group = exact.groups[index]
-        group.first, group.first_jacobian = equations, jacobians
-        group.detail = touches if group.kind == CONTACT else joints
+        group.first = equations
+        group.detail = joints if group.kind == JOINT else touches if group.kind == CONTACT else transmissions
         equations += group.count
-        jacobians += group.count * group.ends
+        joints += group.kind == JOINT
+        transmissions += group.kind == TRANSMISSION
         touches += group.kind == CONTACT
-        joints += group.kind != CONTACT
-    fits = can_hold(exact.equations, equations) & can_hold(exact.jacobians, jacobians)
-    if not (
-        fits & can_hold(exact.joints, joints) & can_hold(exact.touches, touches) & can_hold(claimed, state.pairs.count)
-    ):
+    fits = can_hold(exact.equations, equations) & can_hold(exact.joints, joints) & can_hold(exact.touches, touches)
+    if not (fits & can_hold(exact.transmissions, transmissions) & can_hold(claimed, state.pairs.count)):
         return False
     claimed.count = state.pairs.count
     for index in range(claimed.count):

@@ -3,6 +3,7 @@
 `joints.jacobians` derives their Jacobians, and `joints.drives` what each asks for.
 """
 
+from ecs_physics.dynamics.contacts import Anchors
 from ecs_physics.dynamics.joints import AccumulatedImpulse, DofRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper
@@ -19,10 +20,9 @@ from ecs_physics.systems.solver.articulations.rows import (
     Linkage,
     begin_equation,
     begin_unbounded,
-    jacobian_at,
-    set_jacobians,
+    load_of,
 )
-from ecs_physics.systems.solver.articulations.tension import bear, own_arms
+from ecs_physics.systems.solver.articulations.tension import bear
 from ecs_physics.systems.solver.articulations.weighing import moved_mass, stiffness_for
 from ecs_physics.systems.solver.joints.drives import motor_speed, speed_to_limit, spring_terms, within_limits
 from ecs_physics.systems.solver.joints.edits import FAR, coordinate
@@ -99,7 +99,6 @@ def begin_joint(state: State, linkage: Linkage, group: Group) -> None:
     joint.start_arms, joint.start_offset = constraint.arms, constraint.offset
     joint.rotation_a, joint.rotation_b = axes.rotation_a, axes.rotation_b
     joint.locked, joint.length, joint.winding = axes.locked, constraint.length, constraint.winding
-    joint.total = STILL
     joint.position = measure_joint(state.solver, joint, joint.start_arms, joint.start_offset)
     for which in range(6):
         if work(coordinate(which), joint.locked) > 0.0:
@@ -114,7 +113,7 @@ def begin_joint(state: State, linkage: Linkage, group: Group) -> None:
                 index += 1
     for damper in range(index, group.first + group.count):
         begin_unbounded(exact.equations[damper], SOFT, 0.0)
-        exact.jacobians[jacobian_at(group, damper, 1)] = STILL
+        exact.equations[damper].direction = STILL
     _weigh_dofs(state, linkage, group, joint)
     if constraint.restless:
         ends = state.pairs[group.pair].ends
@@ -124,13 +123,6 @@ def begin_joint(state: State, linkage: Linkage, group: Group) -> None:
 @helper
 def _part_of(vector: Vec3, index: int) -> float:
     return vector.x if index == 0 else vector.y if index == 1 else vector.z
-
-
-@helper
-def _set_row(exact: Articulations, group: Group, index: int, force: Vec3, torque: Vec3) -> None:
-    arms = exact.joints[group.detail].arms
-    of_a, of_b = Spatial(force, cross(arms.a, force) + torque), Spatial(force, cross(arms.b, force) + torque)
-    set_jacobians(exact, group, index, -of_a, of_b)
 
 
 @helper
@@ -145,8 +137,8 @@ def _aim_locks(exact: Articulations, group: Group, stiffness: float, leverage: f
         )
         if _part_of(locked, part) > 0.0:
             axis = axes.x if part == 0 else axes.y if part == 1 else axes.z
-            _set_row(exact, group, index, ZERO if is_turn else axis, axis if is_turn else ZERO)
             equation = exact.equations[index]
+            equation.direction = Spatial(ZERO, axis) if is_turn else Spatial(axis, ZERO)
             equation.stiffness = stiffness * (leverage if is_turn else 1.0)
             equation.push_bias = _part_of(error, part) * rate
             index += 1
@@ -177,12 +169,11 @@ def _aim_part(
 def _aim_dampers(exact: Articulations, group: Group, first: int) -> None:
     """A distance joint's two, across its line. `tension` sizes them."""
     joint, given = exact.joints[group.detail], ZERO
-    arms, tangent = own_arms(joint), perpendicular(joint.linear_axes.x)
+    tangent = perpendicular(joint.linear_axes.x)
     for index in range(first, first + 2):
-        given += exact.jacobians[jacobian_at(group, index, 1)].linear * exact.equations[index].impulse
+        given += exact.equations[index].direction.linear * exact.equations[index].impulse
     for index in range(first, first + 2):
-        of_a, of_b = Spatial(tangent, cross(arms.a, tangent)), Spatial(tangent, cross(arms.b, tangent))
-        set_jacobians(exact, group, index, -of_a, of_b)
+        exact.equations[index].direction = Spatial(tangent, ZERO)
         exact.equations[index].impulse, tangent = dot(given, tangent), cross(joint.linear_axes.x, tangent)
 
 
@@ -194,6 +185,9 @@ def aim_joint(state: State, linkage: Linkage, group: Group, moved: bool) -> None
         arms, between = anchors_now(state.solver, joint)
         joint.position = measure_joint(state.solver, joint, arms, between)
     joint.bend = ZERO
+    # In lanes a distance joint's arm on A reaches to B's anchor. That is the same along the line, but not across it.
+    line = joint.linear_axes.x * joint.position.linear.x if joint.length >= 0.0 else ZERO
+    group.arms = Anchors(joint.arms.a - line, joint.arms.b)
     joint.strain, leverage = sqrt(work(joint.error, joint.error)), linkage.reach * linkage.reach
     index = _aim_locks(exact, group, stiffness, leverage, joint_softness(state.settings).bias_rate)
     for k in range(state.joint_constraints[group.source].count):
@@ -203,7 +197,7 @@ def aim_joint(state: State, linkage: Linkage, group: Group, moved: bool) -> None
         for part in range(5):
             if _has(dof, part):
                 equation = exact.equations[index]
-                _set_row(exact, group, index, direction.linear, direction.angular)
+                equation.direction = direction
                 equation.stiffness = select(part == MOTOR, MOTOR_STIFFNESS * linkage.weight, stiffness)
                 equation.stiffness *= leverage if equation.is_turn else 1.0
                 _aim_part(state, equation, joint, k, dof, part, work(pick, joint.position))
@@ -213,20 +207,11 @@ def aim_joint(state: State, linkage: Linkage, group: Group, moved: bool) -> None
 
 
 @helper
-def load_on_tip(exact: Articulations, group: Group) -> Spatial:
-    """The impulse of a substep, about the tip's anchor."""
-    load = STILL
-    for index in range(group.first, group.first + group.count):
-        load += exact.jacobians[jacobian_at(group, index, 1)] * exact.equations[index].impulse
-    return Spatial(load.linear, load.angular - cross(exact.joints[group.detail].arms.b, load.linear))
-
-
-@helper
 def feel_joint(state: State, linkage: Linkage, group: Group) -> None:
     """Note its tension in its nodes, and how hard its motors work in the linkage."""
     exact = state.articulations
-    joint, load = exact.joints[group.detail], load_on_tip(exact, group)
-    force, arms = length(load.linear), own_arms(joint)
+    joint, load = exact.joints[group.detail], load_of(exact, group)
+    force, arms = length(load.linear), group.arms
     joint.pull = absolute(dot(load.linear, joint.linear_axes.x)) * reciprocal(joint.position.linear.x)
     for end in range(2):
         if group.nodes[end]:
@@ -265,5 +250,5 @@ def store_joint(state: State, linkage: Linkage, group: Group) -> None:
         dot(joint.locked.angular, joint.locked.angular) + constraint.count > 0.0, joint.winding, 0.0
     )
     # As far as it would have given in lanes, which is what tells a mover that it is tearing a linkage.
-    pull = length(load_on_tip(exact, group).linear) / (stiffness_for(state, linkage.weight) * EXACT_COMPLIANCE_SHARE)
+    pull = length(load_of(exact, group).linear) / (stiffness_for(state, linkage.weight) * EXACT_COMPLIANCE_SHARE)
     constraint.strain = maximum(joint.strain, pull / joint_softness(state.settings).bias_rate)

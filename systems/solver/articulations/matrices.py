@@ -5,7 +5,7 @@ from typing import Any
 
 from ecs_physics.kernel.decorators import formula
 from ecs_physics.kernel.lanes import maximum
-from ecs_physics.kernel.maths import STILL, ZERO, Mat3, Spatial, Symmetric, Vec3
+from ecs_physics.kernel.maths import STILL, ZERO, Mat3, Spatial, Symmetric, Vec3, cross
 from ecs_physics.kernel.values import Value, assemble, flatten, value_type
 
 _SIX = range(6)
@@ -92,16 +92,25 @@ def crossed_rows(first: Spatial, second: Spatial) -> Block:
 
 
 @formula
-def crossed_turns(first: Vec3, second: Vec3) -> Mat3:
-    """The outer product, by rows."""
-    return Mat3(second * first.x, second * first.y, second * first.z)
+def about_centre(load: Spatial, arm: Vec3) -> Spatial:
+    """An impulse at the end of an arm, as the body feels it: X^T times it."""
+    return Spatial(load.linear, load.angular + cross(arm, load.linear))
 
 
 @formula
-def with_turns(block: Block, turns: Mat3) -> Block:
-    """With `turns` added to its angular corner."""
-    rows = zip(_rows(block)[3:], (turns.x, turns.y, turns.z), strict=True)
-    return Block(block.x, block.y, block.z, *(Spatial(row.linear, row.angular + more) for row, more in rows))
+def between_centres(matrix: Triangle, first: Vec3, second: Vec3) -> Block:
+    """X_1^T K X_2, for a stiffness K between the ends of two arms."""
+    entries = _entries(matrix)
+    rows = [_spatial(entries[max(row, column), min(row, column)] for column in _SIX) for row in _SIX]
+    x, y, z, rx, ry, rz = (about_centre(row, second) for row in rows)
+    turned = z * first.y - y * first.z, x * first.z - z * first.x, y * first.x - x * first.y
+    return Block(x, y, z, rx + turned[0], ry + turned[1], rz + turned[2])
+
+
+@formula
+def at_centre(matrix: Triangle, arm: Vec3) -> Triangle:
+    rows = [flatten(row) for row in _rows(between_centres(matrix, arm, arm))]
+    return _triangle({(row, column): rows[row][column] for row, column in _PLACES})
 
 
 @formula

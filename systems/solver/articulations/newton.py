@@ -9,18 +9,22 @@ at the lowest point on their way, as in MuJoCo. If the tries run out, the stiff 
 a little off, so nothing comes apart or passes through.
 """
 
+from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import absolute, clamp, select
 from ecs_physics.kernel.maths import STILL, ZERO, Spatial, dot
 from ecs_physics.systems.solver.articulations.factorising import factorise, substitute
+from ecs_physics.systems.solver.articulations.matrices import about_centre
 from ecs_physics.systems.solver.articulations.rows import (
     AT_HIGH,
     AT_LOW,
     FREE,
+    TRANSMISSION,
     Articulations,
     Equation,
+    Group,
     Linkage,
-    jacobian_at,
+    motion_of,
 )
 from ecs_physics.systems.solver.joints.jacobians import work
 from ecs_physics.tuning import BOLD_ROUNDS, NEWTON_ROUNDS
@@ -43,29 +47,37 @@ def _guessed(equation: Equation, gain: float) -> float:
 
 
 @helper
-def _solve_with_guess(exact: Articulations, linkage: Linkage) -> None:
+def _push(exact: Articulations, group: Group, load: Spatial) -> None:
+    """Add J^T times the group's impulses to the right side."""
+    for end in range(group.ends):
+        if group.nodes[end] and group.kind == TRANSMISSION:
+            exact.nodes[group.nodes[end]].change += exact.transmissions[group.detail].jacobians[end] * load.linear.x
+        elif group.nodes[end]:
+            felt = about_centre(load, group.arms.b) if end else -about_centre(load, group.arms.a)
+            exact.nodes[group.nodes[end]].change += felt
+
+
+@helper
+def _solve_with_guess(state: State, linkage: Linkage) -> None:
+    exact = state.articulations
     if linkage.stale:
         factorise(exact, linkage)
     for index in range(linkage.first_node, linkage.end_node):
         node = exact.nodes[index]
         node.kept, node.change = node.change, Spatial(ZERO, node.drag)
     for number in range(linkage.first_group, linkage.end_group):
-        group = exact.groups[number]
-        for end in range(group.ends):
-            if group.nodes[end]:
-                total = STILL
-                for index in range(group.first, group.first + group.count):
-                    impulse = _guessed(exact.equations[index], 0.0) - exact.equations[index].applied
-                    total += exact.jacobians[jacobian_at(group, index, end)] * impulse
-                exact.nodes[group.nodes[end]].change += total
+        group, load = exact.groups[number], STILL
+        for index in range(group.first, group.first + group.count):
+            equation = exact.equations[index]
+            load += equation.direction * (_guessed(equation, 0.0) - equation.applied)
+        _push(exact, group, load)
     substitute(exact, linkage)
     for number in range(linkage.first_group, linkage.end_group):
         group = exact.groups[number]
+        motion = motion_of(state, group, False, True)
         for index in range(group.first, group.first + group.count):
-            gain, equation = 0.0, exact.equations[index]
-            for end in range(group.ends):
-                gain += work(exact.jacobians[jacobian_at(group, index, end)], exact.nodes[group.nodes[end]].change)
-            equation.kept, equation.gain = equation.gain, gain
+            equation = exact.equations[index]
+            equation.kept, equation.gain = equation.gain, work(equation.direction, motion)
 
 
 @helper
@@ -140,17 +152,16 @@ def _go_back(exact: Articulations, linkage: Linkage, first: int, stop: int) -> N
 
 
 @helper
-def solve_within_bounds(exact: Articulations, linkage: Linkage) -> None:
+def solve_within_bounds(state: State, linkage: Linkage) -> None:
     """It leaves dV in the nodes, and the impulses that go with it in the equations."""
+    exact = state.articulations
     last = exact.groups[linkage.end_group - 1]
     first, stop = exact.groups[linkage.first_group].first, last.first + last.count
     for number in range(NEWTON_ROUNDS):
-        _solve_with_guess(exact, linkage)
+        _solve_with_guess(state, linkage)
         if _is_right(exact, first, stop):
             return
         if number >= BOLD_ROUNDS:
             _go_back(exact, linkage, first, stop)
         _guess_again(exact, first, stop)
         linkage.stale = True
-        exact.tries += 1
-    exact.fails += 1

@@ -9,11 +9,11 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.lanes import absolute
 from ecs_physics.kernel.layouts import Role
-from ecs_physics.kernel.maths import HUGE, Mat3, Quat, Spatial, Symmetric, Vec3
+from ecs_physics.kernel.maths import HUGE, STILL, X_AXIS, ZERO, Mat3, Quat, Spatial, Symmetric, Vec3
 from ecs_physics.kernel.tables import Row, Span, Table
 from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.systems.solver.articulations.matrices import Block, Triangle
-from ecs_physics.systems.solver.joints.jacobians import work
+from ecs_physics.systems.solver.joints.jacobians import relative_velocity, work
 
 JOINT, TRANSMISSION, CONTACT = range(3)
 MOST_ENDS = 4
@@ -80,11 +80,12 @@ class Link(Row):
 
 
 class Equation(Row):
-    """One row of a constraint. Its Jacobians are in a table of their own."""
+    """One row of a constraint."""
 
+    direction: Spatial  # of its impulse on B, about the group's anchor; A gets the opposite
     kind: int
     held: int
-    is_turn: bool  # its Jacobians have no linear parts
+    is_turn: bool  # its direction has no linear part
     stiffness: float  # kg; k
     push_bias: float  # m/s
     relax_bias: float
@@ -108,8 +109,9 @@ class Group(Row):
     ends: int
     first: int  # equation
     count: int
-    first_jacobian: int  # each equation has one for each end
-    detail: int  # its row in `joints` or in `touches`
+    detail: int  # its row in `joints`, `transmissions` or `touches`
+    arms: Anchors
+    total: Spatial  # N s and N m s; on B at its anchor, over the step
     rows: Annotated[Span[int], MOST_ENDS]  # in the solver
     nodes: Annotated[Span[int], MOST_ENDS]
     links: Annotated[Span[int], MOST_ENDS * (MOST_ENDS - 1) // 2]
@@ -135,7 +137,6 @@ class ExactJoint(Row):
     bend: Vec3  # m/s; how much faster its anchors part over this substep than J V says
     pair_masses: Annotated[Span[float], MOST_DOFS]  # of each degree of freedom, with the two bodies on their own
     moved_masses: Annotated[Span[float], MOST_DOFS]  # with all that it carries
-    total: Spatial  # N s and N m s; on the tip at its anchor, over the step
     strain: float
     pull: float  # a distance joint's tension over its length
     excess: float
@@ -145,6 +146,14 @@ class ExactJoint(Row):
     linear_mass: Symmetric
     coupling: Mat3
     angular_mass: Symmetric
+
+
+class Transmission(Row):
+    """Its one equation has the direction X, and these stand in for the arms."""
+
+    jacobians: Annotated[Span[Spatial], MOST_ENDS]
+    start_arms: Anchors
+    slip: float  # m or rad
 
 
 class Touch(Row):
@@ -182,37 +191,40 @@ class Articulations(Row):
     links: Annotated[Table[Link], Role.SCRATCH]
     groups: Annotated[Table[Group], Role.SCRATCH]
     equations: Annotated[Table[Equation], Role.SCRATCH]
-    jacobians: Annotated[Table[Spatial], Role.SCRATCH]
     joints: Annotated[Table[ExactJoint], Role.SCRATCH]
+    transmissions: Annotated[Table[Transmission], Role.SCRATCH]
     touches: Annotated[Table[Touch], Role.SCRATCH]
     attempt: int
-    tries: int
-    fails: int
 
 
 State.declare(articulations=Articulations)
 
 
 @inlined
-def jacobian_at(group: Group, index: int, end: int) -> int:
-    """`index` is that of the equation in its table."""
-    return group.first_jacobian + (index - group.first) * group.ends + end
+def velocity_at(state: State, group: Group, end: int, with_velocity: bool, with_change: bool) -> Spatial:
+    velocity = state.solver.bodies[group.rows[end]].velocity if with_velocity else STILL
+    return velocity + state.articulations.nodes[group.nodes[end]].change if with_change else velocity
+
+
+@inlined
+def motion_of(state: State, group: Group, with_velocity: bool, with_change: bool) -> Spatial:
+    """B's anchor as seen from A's, by V or dV or both. Its work on an equation's direction is J times those."""
+    if group.kind != TRANSMISSION:
+        a = velocity_at(state, group, 0, with_velocity, with_change)
+        return relative_velocity(group.arms, a, velocity_at(state, group, 1, with_velocity, with_change))
+    speed, jacobians = 0.0, state.articulations.transmissions[group.detail].jacobians
+    for end in range(MOST_ENDS):
+        speed += work(jacobians[end], velocity_at(state, group, end, with_velocity, with_change))
+    return Spatial(X_AXIS * speed, ZERO)
 
 
 @helper
-def set_jacobians(exact: Articulations, group: Group, index: int, of_a: Spatial, of_b: Spatial) -> None:
-    exact.jacobians[jacobian_at(group, index, 0)] = of_a
-    exact.jacobians[jacobian_at(group, index, 1)] = of_b
-
-
-@helper
-def speed_of(state: State, group: Group, index: int) -> float:
-    """J V."""
-    speed = 0.0
-    for end in range(group.ends):
-        jacobian = state.articulations.jacobians[jacobian_at(group, index, end)]
-        speed += work(jacobian, state.solver.bodies[group.rows[end]].velocity)
-    return speed
+def load_of(exact: Articulations, group: Group) -> Spatial:
+    """The impulse on B in a substep, about its anchor."""
+    load = STILL
+    for index in range(group.first, group.first + group.count):
+        load += exact.equations[index].direction * exact.equations[index].impulse
+    return load
 
 
 @helper

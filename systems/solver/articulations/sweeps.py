@@ -4,7 +4,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, maximum, select
-from ecs_physics.kernel.maths import ZERO, Symmetric, squared
+from ecs_physics.kernel.maths import STILL, ZERO, Symmetric, squared
 from ecs_physics.systems.solver.articulations.contacts import (
     aim_contact,
     begin_contact,
@@ -16,7 +16,6 @@ from ecs_physics.systems.solver.articulations.joints import (
     aim_joint,
     begin_joint,
     feel_joint,
-    load_on_tip,
     store_joint,
 )
 from ecs_physics.systems.solver.articulations.newton import solve_within_bounds
@@ -28,16 +27,19 @@ from ecs_physics.systems.solver.articulations.rows import (
     SOFT,
     Group,
     Linkage,
-    speed_of,
+    load_of,
+    motion_of,
 )
 from ecs_physics.systems.solver.articulations.tension import follow_arcs, has_surged, steady
 from ecs_physics.systems.solver.articulations.transmissions import (
     aim_transmission,
     begin_transmission,
     feel_transmission,
+    load_on_tip,
     store_transmission,
 )
 from ecs_physics.systems.solver.articulations.weighing import turn_inertias, weigh
+from ecs_physics.systems.solver.joints.jacobians import work
 from ecs_physics.systems.solver.kinds import SOLVE, is_first_substep, is_last_substep
 from ecs_physics.tuning import ARC_SHARE
 
@@ -77,6 +79,7 @@ def _begin(state: State, linkage: Linkage) -> None:
     weigh(state, linkage)
     for index in range(linkage.first_group, linkage.end_group):
         group = state.articulations.groups[index]
+        group.total = STILL
         if group.kind == JOINT:
             begin_joint(state, linkage, group)
         elif group.kind == CONTACT:
@@ -90,13 +93,14 @@ def _pose_problem(state: State, group: Group, pushing: bool, fresh: bool) -> Non
     """With `fresh`, the bodies have had none of this substep's impulses."""
     if group.kind == CONTACT:
         bound_friction(state, group)
+    motion = motion_of(state, group, True, False)
     for index in range(group.first, group.first + group.count):
         equation = state.articulations.equations[index]
         if equation.kind != SOFT and not (pushing and equation.kind == ELASTIC):
             equation.reference = equation.impulse
         elif pushing:
             equation.reference = equation.rest
-        equation.speed = speed_of(state, group, index) + select(pushing, equation.push_bias, equation.relax_bias)
+        equation.speed = work(equation.direction, motion) + select(pushing, equation.push_bias, equation.relax_bias)
         equation.applied = select(fresh, 0.0, equation.impulse)
 
 
@@ -145,7 +149,7 @@ def _solve(state: State, linkage: Linkage, pushing: bool) -> None:
         for index in range(linkage.first_node, linkage.end_node):
             node = exact.nodes[index]
             node.drag = -(node.damper @ bodies[node.row].velocity.angular) if fresh else ZERO
-        solve_within_bounds(exact, linkage)
+        solve_within_bounds(state, linkage)
         if attempt + 1 == _TRIES or _is_settled(state, linkage, pushing, fresh):
             break
     for index in range(linkage.first_node, linkage.end_node):
@@ -163,7 +167,7 @@ def _store(state: State, linkage: Linkage, group: Group) -> None:
     else:
         store_transmission(state, group)
     constraint = state.joint_constraints[group.source]
-    reaction = constraint.reaction = state.articulations.joints[group.detail].total * (1.0 / state.settings.dt)
+    reaction = constraint.reaction = group.total * (1.0 / state.settings.dt)
     most = constraint.strength * constraint.strength * 0.998  # `break_joints` decides
     if squared(reaction.linear) > most.linear or squared(reaction.angular) > most.angular:
         state.joint_solver.overloaded = True
@@ -176,8 +180,10 @@ def _tally(state: State, linkage: Linkage) -> None:
         group = exact.groups[index]
         if group.kind == CONTACT:
             tally_contact(state, group)
+        elif group.kind == JOINT:
+            group.total += load_of(exact, group)
         else:
-            exact.joints[group.detail].total += load_on_tip(exact, group)
+            group.total += load_on_tip(exact, group)
         if is_last_substep(state):
             _store(state, linkage, group)
 

@@ -10,14 +10,12 @@ Nothing else would ever still a bridge, so a linkage that hangs between several 
 proportion to that stiffness.
 """
 
-from ecs_physics.dynamics.contacts import Anchors
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper
-from ecs_physics.kernel.lanes import maximum, minimum, reciprocal, select
+from ecs_physics.kernel.lanes import maximum, minimum, reciprocal
 from ecs_physics.kernel.maths import (
     ONES,
     ZERO,
-    Spatial,
     Symmetric,
     Vec3,
     across,
@@ -37,7 +35,7 @@ from ecs_physics.systems.solver.articulations.rows import (
     Group,
     Linkage,
     Node,
-    jacobian_at,
+    velocity_at,
 )
 from ecs_physics.tuning import SPAN_DAMPING, SPAN_SPIN
 
@@ -56,13 +54,6 @@ def sideways(arm: Vec3) -> Symmetric:
 def bear(node: Node, arm: Vec3, force: float) -> None:
     """`force` is the size of a substep's impulse."""
     node.twist += sideways(arm) * (force * reciprocal(length(arm)))
-
-
-@helper
-def own_arms(joint: ExactJoint) -> Anchors:
-    """A distance joint's arm on A reaches to B's anchor. These end at each body's own."""
-    line = joint.linear_axes.x * joint.position.linear.x if joint.length >= 0.0 else ZERO
-    return Anchors(joint.arms.a - line, joint.arms.b)
 
 
 @helper
@@ -122,12 +113,6 @@ def steady(state: State, linkage: Linkage) -> None:
 
 
 @helper
-def _velocity_of(state: State, group: Group, end: int, with_change: bool) -> Spatial:
-    change = state.articulations.nodes[select(with_change, group.nodes[end], 0)].change
-    return state.solver.bodies[group.rows[end]].velocity + change
-
-
-@helper
 def follow_arcs(state: State, group: Group, with_change: bool) -> float:
     """An anchor goes along an arc, and a row sees only its tangent. Have the push allow for the difference.
 
@@ -137,9 +122,13 @@ def follow_arcs(state: State, group: Group, with_change: bool) -> float:
     joint, bend, speed = exact.joints[group.detail], ZERO, ZERO
     if squared(joint.locked.linear) < 3.0 and joint.length < 0.0:
         return 0.0
-    arms = own_arms(joint)
+    arms = group.arms
     for end in range(2):
-        velocity, arm, sign = _velocity_of(state, group, end, with_change), arms.b if end else arms.a, 2 * end - 1.0
+        velocity, arm, sign = (
+            velocity_at(state, group, end, True, with_change),
+            arms.b if end else arms.a,
+            2 * end - 1.0,
+        )
         turn = kept_within(velocity.angular * substep, _WIDEST_ARC)
         bend += cross(turn, cross(turn, arm)) * (sign * 0.5 / substep)
         speed += point_velocity(velocity, arm) * sign
@@ -150,5 +139,5 @@ def follow_arcs(state: State, group: Group, with_change: bool) -> float:
     more, joint.bend = bend - joint.bend, bend
     for index in range(group.first, group.first + group.count):
         if exact.equations[index].kind == ELASTIC and not exact.equations[index].is_turn:
-            exact.equations[index].speed += dot(more, exact.jacobians[jacobian_at(group, index, 1)].linear)
+            exact.equations[index].speed += dot(more, exact.equations[index].direction.linear)
     return length(more) * substep

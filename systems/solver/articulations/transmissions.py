@@ -38,14 +38,14 @@ from ecs_physics.kernel.maths import (
     transposed,
     unit,
 )
+from ecs_physics.systems.solver.articulations.matrices import about_centre
 from ecs_physics.systems.solver.articulations.rows import (
     ELASTIC,
     Articulations,
     Group,
     Linkage,
     begin_equation,
-    jacobian_at,
-    speed_of,
+    motion_of,
 )
 from ecs_physics.systems.solver.articulations.tension import bear
 from ecs_physics.systems.solver.articulations.weighing import stiffness_for
@@ -115,25 +115,26 @@ def _add_jacobian(exact: Articulations, group: Group, end: int, jacobian: Spatia
     first = 0
     while group.rows[first] != group.rows[end]:
         first += 1
-    exact.jacobians[jacobian_at(group, group.first, first)] += jacobian
+    exact.transmissions[group.detail].jacobians[first] += jacobian
 
 
 @helper
 def begin_transmission(state: State, group: Group) -> None:
     exact, constraint, row = state.articulations, state.joint_constraints[group.source], state.joints[group.source]
-    joint = exact.joints[group.detail]
+    joint = exact.transmissions[group.detail]
     on_a = place(pose_of(state.transforms[row.base]), row.frame_a.position) - state.bodies[row.base].centre
     on_b = place(pose_of(state.transforms[row.tip]), row.frame_b.position) - state.bodies[row.tip].centre
-    joint.start_arms = joint.arms = Anchors(on_a, on_b) if row.type == PULLEY else Anchors(ZERO, ZERO)
-    joint.total, joint.strain = STILL, constraint.slip
+    joint.start_arms = group.arms = Anchors(on_a, on_b) if row.type == PULLEY else Anchors(ZERO, ZERO)
+    joint.slip = constraint.slip
     low = select(row.type == PULLEY, 0.0, -HUGE)
     begin_equation(exact.equations[group.first], ELASTIC, constraint.impulse.linear.x, low, HUGE)
+    exact.equations[group.first].direction = Spatial(X_AXIS, ZERO)
 
 
 @helper
 def _rope(state: State, group: Group, end: int) -> Vec3:
     """From an anchor to its fixed point."""
-    row, arms = state.joints[group.source], state.articulations.joints[group.detail].arms
+    row, arms = state.joints[group.source], group.arms
     anchor = _centre_of(state, _slot_at(state, group.source, end)) + (arms.b if end else arms.a)
     return (row.pulley_b if end else row.pulley_a) - anchor
 
@@ -142,15 +143,15 @@ def _rope(state: State, group: Group, end: int) -> Vec3:
 def _aim_pulley(state: State, group: Group) -> float:
     """Returns C."""
     exact, row = state.articulations, state.joints[group.source]
-    joint, room = exact.joints[group.detail], row.length
+    joint, room = exact.transmissions[group.detail], row.length
     start = joint.start_arms
-    joint.arms = Anchors(
+    group.arms = Anchors(
         rotate(_turn_of(state, group.rows[0]), start.a), rotate(_turn_of(state, group.rows[1]), start.b)
     )
     for end in range(2):
         rope, share = _rope(state, group, end), row.ratio if end else 1.0
         along = unit(rope, Y_AXIS) * share
-        _add_jacobian(exact, group, end, Spatial(along, cross(joint.arms.b if end else joint.arms.a, along)))
+        _add_jacobian(exact, group, end, Spatial(along, cross(group.arms.b if end else group.arms.a, along)))
         room -= length(rope) * share
     return room
 
@@ -175,24 +176,24 @@ def _aim_gears(state: State, group: Group) -> None:
 def aim_transmission(state: State, linkage: Linkage, group: Group, moved: bool) -> None:
     exact, row, substep = state.articulations, state.joints[group.source], state.settings.dt / state.settings.substeps
     joint, equation, rate = (
-        exact.joints[group.detail],
+        exact.transmissions[group.detail],
         exact.equations[group.first],
         joint_softness(state.settings).bias_rate,
     )
     if moved and row.type != PULLEY:
-        joint.strain += speed_of(state, group, group.first) * substep
+        joint.slip += motion_of(state, group, True, False).linear.x * substep
     for end in range(group.ends):
-        exact.jacobians[jacobian_at(group, group.first, end)] = STILL
+        joint.jacobians[end] = STILL
     if row.type == PULLEY:
         room = _aim_pulley(state, group)
         equation.push_bias, equation.relax_bias = (
             speed_to_limit(room, rate, substep),
             speed_to_limit(room, 0.0, substep),
         )
-        joint.strain = select(room < 0.0, -room, 0.0)
+        joint.slip = select(room < 0.0, -room, 0.0)
     else:
         _aim_gears(state, group)
-        equation.push_bias = joint.strain * rate
+        equation.push_bias = joint.slip * rate
     size = 0.0
     for end in range(2):
         is_turn = row.type != PULLEY and _turns(state, group.source, end)
@@ -203,7 +204,7 @@ def aim_transmission(state: State, linkage: Linkage, group: Group, moved: bool) 
 @helper
 def feel_transmission(state: State, group: Group) -> None:
     exact, row = state.articulations, state.joints[group.source]
-    arms = exact.joints[group.detail].arms
+    arms = group.arms
     for end in range(2 if row.type == PULLEY else 0):
         if group.nodes[end]:
             force = exact.equations[group.first].impulse * (row.ratio if end else 1.0)
@@ -211,7 +212,14 @@ def feel_transmission(state: State, group: Group) -> None:
 
 
 @helper
+def load_on_tip(exact: Articulations, group: Group) -> Spatial:
+    """The impulse of a substep, about the tip's anchor."""
+    load = exact.transmissions[group.detail].jacobians[1] * exact.equations[group.first].impulse
+    return about_centre(load, -group.arms.b)
+
+
+@helper
 def store_transmission(state: State, group: Group) -> None:
-    constraint, joint = state.joint_constraints[group.source], state.articulations.joints[group.detail]
+    constraint, joint = state.joint_constraints[group.source], state.articulations.transmissions[group.detail]
     constraint.impulse = Spatial(X_AXIS * state.articulations.equations[group.first].impulse, ZERO)
-    constraint.slip, constraint.strain = joint.strain, absolute(joint.strain)
+    constraint.slip, constraint.strain = joint.slip, absolute(joint.slip)

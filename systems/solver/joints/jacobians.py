@@ -77,7 +77,7 @@ def work(p: Spatial, q: Spatial) -> float:
 
 
 @formula
-def _relative_velocity(arms: Anchors, a: Spatial, b: Spatial) -> Spatial:
+def relative_velocity(arms: Anchors, a: Spatial, b: Spatial) -> Spatial:
     return Spatial(point_velocity(b, arms.b) - point_velocity(a, arms.a), b.angular - a.angular)
 
 
@@ -93,7 +93,7 @@ def _apply_to_both(arms: Anchors, of_a: InverseMass, of_b: InverseMass, load: Sp
 @formula
 def _response(arms: Anchors, of_a: InverseMass, of_b: InverseMass, load: Spatial) -> Spatial:
     """K times an impulse, in the world's axes."""
-    return _relative_velocity(arms, *_apply_to_both(arms, of_a, of_b, load))
+    return relative_velocity(arms, *_apply_to_both(arms, of_a, of_b, load))
 
 
 @formula
@@ -178,7 +178,7 @@ def in_world(wide: Any, impulse: Spatial) -> Spatial:
 @inlined
 def speeds_of(wide: WideJoint, a: Spatial, b: Spatial) -> Spatial:
     """J V: the rates of the six coordinates."""
-    relative = _relative_velocity(wide.arms, a, b)
+    relative = relative_velocity(wide.arms, a, b)
     return _seen_from(wide.linear_axes, wide.angular_axes, relative) if wide.turns else relative
 
 
