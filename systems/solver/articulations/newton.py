@@ -87,8 +87,11 @@ def _is_right(exact: Articulations, first: int, stop: int) -> bool:
     for index in range(first, stop):
         equation = exact.equations[index]
         equation.impulse = _guessed(equation, equation.gain)
-        error = absolute(clamp(_wanted(equation, equation.gain), equation.low, equation.high) - equation.impulse)
-        right &= error <= select(equation.held == FREE, 0.0, _NOISE * equation.stiffness)
+        if equation.held == FREE:
+            right &= equation.low <= equation.impulse <= equation.high
+        elif equation.low < equation.high:
+            inward = (equation.impulse - _wanted(equation, equation.gain)) * equation.held
+            right &= inward <= _NOISE * equation.stiffness
     return right
 
 
