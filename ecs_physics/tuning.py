@@ -31,6 +31,30 @@ STIFFNESS_SHARE = 0.125
 """The default contact frequency, as a share of the substep rate."""
 STIFFEST_SHARE = 0.25
 """The highest contact frequency that stays stable, as a share of the substep rate."""
+FIRMNESS = 2.0
+"""A contact in which only one body gives way has so many times the frequency."""
+LIFT_SHARE = 0.98
+"""The share of its sag that a contact makes up for. With the rest it stays a hair deep."""
+LIFT_SLOP = 1e-4
+"""Metres of sag that it leaves as well, so that a lone body on the ground is left alone."""
+LIFT_RATE_SHARE = 0.9
+"""The rate at which it does so, as a share of that at which overlap is undone."""
+LIFT_STACK = 16.0
+"""Under so many cubes that rate is halved, and it falls with the square from there. Faster, a tall tower rings."""
+LIFT_CROWD = 24.0
+"""The same for an island of so many bodies. Faster, a wall sways."""
+LIFT_PLAY = 0.05
+"""By this share a load may wane before the contact gives any of that back."""
+BALLAST_RATIO = 16.0
+"""A squeezed body is solved with no more mass than the heaviest body of its island over this."""
+BALLAST_LOAD = 80.0
+"""Up to that, it is solved with a kilogram for so many newtons that squeeze it."""
+BALLAST_TIME = 1.0
+"""Seconds in which that mass follows a load that wanes."""
+BALLAST_REBOUND_TIME = 0.05
+"""The same for a load that is nearly gone."""
+BALLAST_SLIP = 0.5
+"""A body that slips faster than so many m/s at all its contacts has its own mass."""
 JOINT_STIFFNESS_SHARE = 0.27
 """The frequency of a joint's locked coordinates and limits, as a share of the substep rate.
 
@@ -76,12 +100,18 @@ WIDEST_SWING = 2.8
 """Radians. A `six_dof` that swings both ways stops here, or at a wider limit, unless all its turns are free."""
 SERVO_RATE = 30.0
 """Per second: the rate at which a position motor closes the last of its error."""
+BLOW_SPEED = 0.5
+"""A manifold gets more rounds in a sweep if one of its points had to change its speed by so many m/s."""
+SHARED_SPEED = 0.01
+"""Those rounds end once no point changes by so many."""
+BLOW_ROUNDS = 16
 BOUNCE_ROUNDS = 8
 """Sweeps over a manifold's points in a bounce, so that a box that lands flat leaves flat."""
 PROPAGATION_RESTITUTION = 0.8
 """Contacts at least this lively pass a blow on. Duller ones would chatter without end."""
 PROPAGATION_ROUNDS = 64
-GYROSCOPIC_ROUNDS = 3
+GYROSCOPIC_ROUNDS = 2
+"""Steps of Newton's method. The first is exact for a body with an axis of symmetry."""
 
 BLOCK_SHARE = 0.25
 """A team is blocked if it would squeeze a body by more than this share of the body's tolerance."""
@@ -102,6 +132,24 @@ SLEEP_RADIUS = 0.25
 """Bodies with a smaller radius than this, in metres, must be slower in proportion to sleep."""
 ADRIFT_SHARE = 0.001
 """A body that touches nothing sleeps only under this share of the sleep speed."""
+SETTLED_TIME = 0.05
+"""A body sleeps only as near to its place of rest as the sleep speed takes it in so many seconds."""
+SWING_TIME = 0.15
+"""The same for the amplitude of a swing."""
+LEAST_PULL = 0.004
+"""Per second: an acceleration under this share of the sleep speed keeps nothing awake."""
+CALM_SHARE = 0.3
+"""A slow body must have been so near for this share of the sleep time."""
+TREND_SHARE = 0.1
+"""The time over which a slow body's velocity is smoothed, as a share of the sleep time."""
+SLEEPING_SAG = 1e-4
+"""Metres of sag that a contact may still have to make up for when it falls asleep."""
+SLEEPING_SAG_SHARE = 0.02
+"""And this share of what it has made up for."""
+RISING_SHARE = 0.05
+"""It need not if nothing in its island rises at this share of the sleep speed."""
+LONGEST_RISE = 8.0
+"""Seconds that an island at rest waits for that at most, as a load may never be steady."""
 SPLIT_PERIOD = 8
 """Steps between attempts to split an island that is partly at rest."""
 

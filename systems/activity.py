@@ -47,7 +47,7 @@ def rouse(state: State, slot: int) -> None:
         return
     while slot and not state.bodies[slot].row:
         node = state.graph[slot]
-        state.bodies[slot].row, node.rest_time = state.awake.count, 0.0
+        state.bodies[slot].row, node.rest_time, node.steady_time = state.awake.count, 0.0, 0.0
         push(state.awake, slot)
         edge = node.first_edge
         while edge:
@@ -59,7 +59,7 @@ def rouse(state: State, slot: int) -> None:
 @helper
 def wake(state: State, slot: int) -> None:
     """`rouse`, and start its time at rest anew."""
-    state.graph[slot].rest_time = 0.0
+    state.graph[slot].rest_time = state.graph[slot].steady_time = 0.0
     rouse(state, slot)
 
 

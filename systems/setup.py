@@ -76,10 +76,12 @@ def _load_dynamic(state: State, slot: int, row: int) -> None:
     heavy, velocity = state.solver.masses[row], state.velocities[slot]
     load, free = state.forces[slot].once + state.forces[slot].held, mass.free_axes
     if squared(load.linear) + squared(load.angular) > 0.0:
-        body.unpredicted, state.graph[slot].rest_time = True, 0.0
+        body.unpredicted = True
+        state.graph[slot].rest_time = state.graph[slot].steady_time = 0.0
     heavy.inverse_mass = InverseMass(free.linear * (1.0 / mass.mass), world_inverse_inertia(mass, body.rotation))
     heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, settings.gravity)
     heavy.mass, heavy.inertia = mass.mass, mass.inertia
+    heavy.members = state.graph[state.graph[slot].leader].members
     if mass.anisotropic:
         heavy.inertia = rotate_tensor(body.rotation, mass.inertia)
         heavy.gyroscopic = squared(free.angular) == 3.0
@@ -102,7 +104,7 @@ def load_bodies(state: State, start: int, stop: int) -> None:
         moving.turn = IDENTITY
         heavy.inertia = _NO_INERTIA
         heavy.gyroscopic = 0.0
-        heavy.mass = 0.0
+        heavy.mass = heavy.members = 0.0
         if state.bodies[slot].motion == DYNAMIC:
             _load_dynamic(state, slot, row)
         else:

@@ -98,6 +98,8 @@ class Manifold(Row):
     sliding: Single[Vec3]  # N s; in the last substep
     twisting: Single[float]  # N m s
     rolling: Single[Vec3]  # N m s
+    lift: Single[float]  # m; how much thicker the solver takes the bodies to be, against the sag of a standing load
+    sag: Single[float]  # m; how much more of that is to come
     points: Annotated[Span[Point], MOST_CONTACT_POINTS]
 
 
@@ -120,6 +122,10 @@ class GraphRow(Row):
     edits_before: int  # how many entities were in `edited` when it was told to sleep
     dozes_until: Long  # the step that finds its contacts after that
     rest_time: float  # s
+    steady_time: Single[float]  # s; the same, but it may have been rising or sinking
+    pace: Single[Vec3]  # m/s; while it rests, its velocity plus its spin times its size, smoothed
+    trend: Single[Vec3]  # m/s; that, smoothed again
+    ballast: Single[float]  # kg; the mass that it was last to be solved with, for being squeezed
 
 
 class EventRow(Row):

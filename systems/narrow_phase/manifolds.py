@@ -26,6 +26,7 @@ from ecs_physics.systems.narrow_phase.parts import (
     recycle_distance_for,
     relative_travel,
 )
+from ecs_physics.systems.narrow_phase.rolling import lead_if_rocking, lead_if_weighted
 from ecs_physics.systems.narrow_phase.storing import store_patch
 from ecs_physics.systems.narrow_phase.surfaces import rolling_radius
 from ecs_physics.tuning import FLAT_SHARE
@@ -74,6 +75,9 @@ def find_manifold(state: State, manifold: Manifold, method: Method) -> None:
         patch.count > 0, recycle_distance, maximum(patch.separation - longest_fall(a, b), patch.flat)
     )
     manifold.recycle_distance = select(done > 0.0, 0.0, recycle_distance)
+    for side in range(2):
+        lead_if_weighted(state, manifold, side, placed.shapes[side], select(side == 0, centres.a, centres.b))
+        lead_if_rocking(state, manifold, side, placed.shapes[side], placed.shapes[1 - side])
 
 
 @helper

@@ -34,6 +34,7 @@ from ecs_physics.systems.narrow_phase.internal_edges import (
     touches_beneath,
 )
 from ecs_physics.systems.narrow_phase.parts import contact_margin, part_of, recycle_distance_for, relative_travel
+from ecs_physics.systems.narrow_phase.rolling import lead_if_weighted
 from ecs_physics.systems.narrow_phase.storing import SAME_CONTACT, store_patch
 from ecs_physics.systems.narrow_phase.surfaces import rolling_radius
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
@@ -186,6 +187,7 @@ def _find_manifolds(state: State, first: int, floors: _Floors) -> bool:
                 store_patch(state, manifold, clusters.patches[chosen], centres, 0.0, rolling_radius(convex))
                 recycle_distance = recycle_distance_for(pair, clusters.patches[chosen], convex.radius)
                 manifold.recycle_distance = select(clusters.swept | (floors.count > 0), 0.0, recycle_distance)
+                lead_if_weighted(state, manifold, 1, convex, ZERO)
                 left, filled = left & ~(1 << chosen), filled | 1 << place
             index = manifold.next
     return clusters.at_rim

@@ -6,7 +6,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, maximum, minimum, select, sqrt
+from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, select
 from ecs_physics.kernel.layouts import Wide
 from ecs_physics.kernel.maths import (
     HUGE,
@@ -14,26 +14,20 @@ from ecs_physics.kernel.maths import (
     STILL,
     ZERO,
     Pose,
-    Quat,
     Spatial,
-    Symmetric,
-    Vec3,
     at_most,
     capped,
     compose,
-    conjugate,
-    cross,
-    dot,
     from_rotation_vector,
     kept_within,
-    length,
     rotate,
     squared,
 )
 from ecs_physics.kernel.tables import Row, scratch
 from ecs_physics.systems.poses import displaced, is_fast, move_body
+from ecs_physics.systems.rest import note_rest
+from ecs_physics.systems.solver.gyroscopic import momentum_axis, realignment, tumbled
 from ecs_physics.systems.solver.rows import Solver
-from ecs_physics.tuning import ADRIFT_SHARE, GYROSCOPIC_ROUNDS, SLEEP_RADIUS
 from ecs_physics.validation.checks import FARTHEST
 
 ACCELERATE, ACCELERATE_AND_WARM, MOVE = range(3)
@@ -47,21 +41,6 @@ class _Lanes(Row):
 @formula
 def _limited(velocity: Spatial, limits: Scales) -> Spatial:
     return Spatial(capped(velocity.linear, limits.linear), capped(velocity.angular, limits.angular))
-
-
-@formula
-def _gyroscopic_step(spin: Vec3, turn: Quat, inertia: Symmetric, inverse: Symmetric, substep: float) -> Vec3:
-    """Euler's equations by the implicit midpoint rule, which keeps both energy and the size of angular momentum.
-
-    The tensors are those of the step's start, so the spin is turned back to then. A few rounds come close to the
-    midpoint, and scaling to the old energy removes what error is left.
-    """
-    start = middle = rotate(conjugate(turn), spin)
-    for _ in range(GYROSCOPIC_ROUNDS):
-        middle = start - (inverse @ cross(middle, inertia @ middle)) * (0.5 * substep)
-    end = middle * 2.0 - start
-    before, after = dot(start, inertia @ start), dot(end, inertia @ end)
-    return select((before > 0.0) & (after > 0.0) & (after < HUGE), rotate(turn, end * sqrt(before / after)), spin)
 
 
 @inlined
@@ -79,9 +58,8 @@ def _accelerate(solver: Solver, substep: float, start: int, stop: int, again: bo
         velocity, damping = body.velocity + mass.acceleration * substep, mass.damping
         spin, gyroscopic = velocity.angular * damping.angular, mass.gyroscopic > 0.0
         if any_lane(gyroscopic):
-            spin = select(
-                gyroscopic, _gyroscopic_step(spin, body.turn, mass.inertia, mass.inverse_mass.angular, substep), spin
-            )
+            mass.momentum_axis = momentum_axis(spin, body.turn, mass.inertia)
+            spin = select(gyroscopic, tumbled(spin, body.turn, mass.inertia, substep), spin)
         unpushed = Spatial(velocity.linear * damping.linear, spin)
         body.velocity = unpushed + (body.velocity - mass.unpushed) if again else unpushed
         mass.unpushed = unpushed
@@ -93,6 +71,7 @@ def _move(solver: Solver, substep: float, start: int, stop: int) -> None:
         rows = _rows(first, stop)
         body, mass = solver.bodies[rows], solver.masses[rows]
         velocity, limits = body.velocity, mass.limits
+        free = (mass.gyroscopic > 0.0) & (squared(velocity.angular - mass.unpushed.angular) == 0.0)
         fast = squared(velocity.linear) > limits.linear * limits.linear
         if any_lane(fast | (squared(velocity.angular) > limits.angular * limits.angular)):
             limited = _limited(velocity, limits)
@@ -100,6 +79,13 @@ def _move(solver: Solver, substep: float, start: int, stop: int) -> None:
             velocity = body.velocity = limited
         shift = body.shift + velocity * substep
         turn = compose(from_rotation_vector(velocity.angular * substep), body.turn)
+        if any_lane(free):
+            back = realignment(mass.momentum_axis, velocity.angular, turn, mass.inertia)
+            spin = select(free, rotate(back, velocity.angular), velocity.angular)
+            body.velocity = Spatial(velocity.linear, spin)
+            mass.unpushed = Spatial(mass.unpushed.linear, select(free, spin, mass.unpushed.angular))
+            shift = Spatial(shift.linear, select(free, shift.angular + back.vector * 2.0, shift.angular))
+            turn = select(free, compose(back, turn), turn)
         body.shift, body.turn = shift, turn
 
 
@@ -117,8 +103,6 @@ def integrate(state: State, start: int, stop: int, kind: int) -> None:
 def _store_dynamic(state: State, slot: int, row: int) -> Pose:
     solved = state.solver.bodies[row]
     settings = state.settings
-    node = state.graph[slot]
-    size = state.bodies[slot].size
     velocity = solved.velocity
     limits = state.solver.masses[row].limits
     shift = solved.shift
@@ -126,13 +110,7 @@ def _store_dynamic(state: State, slot: int, row: int) -> Pose:
     state.velocities[slot].linear = velocity.linear
     state.velocities[slot].angular = velocity.angular
     state.bodies[slot].fall = state.solver.masses[row].acceleration.linear * (settings.dt * settings.dt)
-    size = select(size > 0.0, size, SLEEP_RADIUS)
-    limit = settings.sleep_speed * minimum(size / SLEEP_RADIUS, 1.0) * select(node.contacts > 0, 1.0, ADRIFT_SHARE)
-    rests = settings.sleep and squared(velocity.linear) <= limit * limit and state.rigid_bodies[slot].can_sleep
-    if rests:  # being pushed out of an overlap is movement too, though it leaves no velocity
-        pushed = 0.5 * (length(shift.linear) + length(shift.angular) * size) / settings.dt
-        rests = maximum(length(velocity.linear) + length(velocity.angular) * size, pushed) <= limit
-    node.rest_time = select(rests, node.rest_time + settings.dt, 0.0)
+    note_rest(state, slot, velocity, shift)
     return displaced(state, slot, shift.linear, solved.turn)
 
 

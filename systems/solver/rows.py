@@ -9,7 +9,7 @@ from ecs_physics.dynamics.body import InverseMass, Scales
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import inlined
 from ecs_physics.kernel.layouts import Long, Role, Single
-from ecs_physics.kernel.maths import Quat, Spatial, Symmetric
+from ecs_physics.kernel.maths import Quat, Spatial, Symmetric, Vec3
 from ecs_physics.kernel.prefetch import LINE
 from ecs_physics.kernel.tables import PER_SLOT, Row, Span, Table
 
@@ -30,9 +30,12 @@ class SolverMass(Row):
     limits: Single[Scales]  # m/s and rad/s
     unpushed: Single[Spatial]  # the velocity that it would have now without the constraints of this substep
     gyroscopic: Single[float]  # 1 unless the gyroscopic term vanishes
+    momentum_axis: Single[Vec3]  # if so, the direction of its angular momentum before this substep's constraints
     inverse_mass: Single[InverseMass]  # in world axes, as the step began
     inertia: Single[Symmetric]
     mass: Single[float]  # 0 unless dynamic
+    members: Single[float]  # of its island, as the step began
+    heaviest: Single[float]  # kg; of its island, if it is the leader and the masses differ widely
     initial: Single[Spatial]  # the velocity as the step began
 
 

@@ -26,9 +26,13 @@ def expected(version):
 
 
 def check_future(world, wanted):
-    """Another release gives other bits. The first had the beads and the motor's bob in a softer solver."""
+    """Another release gives other bits. The first had the beads and the motor's bob in a softer solver.
+
+    It also let the contacts of a rolling compound lag behind it.
+    """
     future = museum.future(world)
-    leeway = [0.2 if (world[each].name or "").startswith(("bead", "bob 1")) else 1e-3 for each in world.bodies.ids]
+    wider = {"solid 6": 0.02, "bob 1": 0.2} | {f"bead {link}": 0.2 for link in range(4)}
+    leeway = [wider.get(world[each].name, 1e-3) for each in world.bodies.ids]
     assert future["events"] == wanted["events"]
     assert (abs(np.subtract(future["positions"], wanted["positions"])).max(axis=1) < leeway).all()
 

@@ -1,11 +1,12 @@
 """Contacts as a kind of constraint.
 
 `colouring` puts manifolds that share no body side by side, `prepare` moves them into lanes and back, `sweeps` solves
-them, and `restitution` adds the bounce.
+them, and `restitution` adds the bounce. `lift` and `ballast` keep loads from sinking.
 """
 
 from ecs_physics.schedule.probes import STATE, all_of
 from ecs_physics.schedule.stage import Assign, If, Operation, Pass
+from ecs_physics.systems.solver.contacts.ballast import add_ballast
 from ecs_physics.systems.solver.contacts.colouring import colour_manifolds
 from ecs_physics.systems.solver.contacts.prepare import store_bounced
 from ecs_physics.systems.solver.contacts.restitution import apply_restitution
@@ -27,6 +28,7 @@ CONTACTS = register_kind(
         prepare=[
             Assign(STATE.counts.contacts, 0),
             Assign(_BUFFER.starts.count, 0),
+            Pass(add_ballast, when=all_of(STATE.active_pairs.count, STATE.near_pairs.count)),
             Pass(colour_manifolds, when=all_of(STATE.active_pairs.count, STATE.near_pairs.count)),
         ],
         active=_BUFFER.starts.count,

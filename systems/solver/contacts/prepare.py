@@ -21,9 +21,11 @@ from ecs_physics.kernel.maths import (
     perpendicular,
 )
 from ecs_physics.kernel.prefetch import ahead, prefetch, prefetch_row, span_of
+from ecs_physics.systems.solver.contacts.lift import next_lift
 from ecs_physics.systems.solver.contacts.rows import (
     WideContact,
     WidePoint,
+    is_firm,
     mean_point_of,
     relative_normal_velocity,
     separation_now,
@@ -65,7 +67,7 @@ def _friction_masses(
 
 @inlined
 def _prepare_points(solver: Solver, wide: WideContact, manifolds: Manifold) -> None:
-    counts = manifolds.count
+    counts, lift = manifolds.count, manifolds.lift
     normal = wide.normal
     a = wide.inverse_mass_a
     b = wide.inverse_mass_b
@@ -91,7 +93,7 @@ def _prepare_points(solver: Solver, wide: WideContact, manifolds: Manifold) -> N
         point.lever = length(arm_b - middle)
         point.mass = select(present, 1.0 / inverse_effective_mass, 0.0)
         point.impulse = select(present, load.impulse, 0.0)
-        point.separation = select(counts > k, load.separation, 0.0)
+        point.separation = select(counts > k, load.separation - lift, 0.0)
         point.total = 0.0
         point.inverse_effective_mass = select(present, inverse_effective_mass, 0.0)
         arms_a += select(present, arm_a, 0.0)
@@ -106,9 +108,8 @@ def _prepare_points(solver: Solver, wide: WideContact, manifolds: Manifold) -> N
         arm_b = arms_b * share
         mean.arm_a = arm_a
         mean.arm_b = arm_b
-        mean.mean_inverse_effective_mass = inverse_masses * share * share
         inverse_effective_mass = straight + dot(arm_a, a.angular @ arm_a) + dot(arm_b, b.angular @ arm_b)
-        least = 0.1 * mean.mean_inverse_effective_mass  # the middle itself may be locked
+        least = 0.1 * inverse_masses * share * share  # the middle itself may be locked
         mean.inverse_effective_mass = maximum(inverse_effective_mass, least)
     if wide.bounces:
         velocity_a = solver.masses[absolute(wide.row_a)].initial
@@ -125,6 +126,7 @@ def _prepare(solver: Solver, wide: WideContact, manifolds: Manifold) -> None:
     wide.row_a, wide.row_b = manifolds.row_a, manifolds.row_b
     a = wide.inverse_mass_a = solver.masses[maximum(wide.row_a, 0)].inverse_mass
     b = wide.inverse_mass_b = solver.masses[maximum(wide.row_b, 0)].inverse_mass
+    wide.members = solver.masses[maximum(maximum(wide.row_a, wide.row_b), 0)].members
     normal = manifolds.normal
     centres = manifolds.centres
     material = manifolds.material
@@ -186,9 +188,21 @@ def store_contacts(state: State, index: int) -> None:
     manifolds.sliding, manifolds.twisting = wide.sliding, wide.twisting
     if wide.rolls:
         manifolds.rolling = wide.rolling
+    lift = manifolds.lift
+    pressing = 0.0
+    depths = 0.0
+    speeds = 0.0
     for k in range(wide.count):
         point = wide.points[k]
-        manifolds.points[k].load = Load(separation_now(wide, point, shift_a, shift_b), point.impulse, point.total)
+        separation = separation_now(wide, point, shift_a, shift_b)
+        manifolds.points[k].load = Load(separation + lift, point.impulse, point.total)
+        pressing += point.impulse
+        depths -= separation * point.impulse
+        speeds += point.inverse_effective_mass * point.impulse * point.impulse
+    share = reciprocal(pressing)
+    manifolds.lift, manifolds.sag = next_lift(
+        state.settings, lift, depths * share, speeds * share, is_firm(wide), wide.members
+    )
 
 
 @kernel

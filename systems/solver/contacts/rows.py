@@ -39,7 +39,6 @@ class MeanPoint(Row):
     arm_a: Wide[Vec3]  # m; the mean of the points'
     arm_b: Wide[Vec3]
     inverse_effective_mass: Wide[float]  # 1/kg; at the middle
-    mean_inverse_effective_mass: Wide[float]  # 1/kg; the mean of the points', times the manifold's `share`
 
 
 class WideContact(Row):
@@ -63,6 +62,7 @@ class WideContact(Row):
     sticking_mass: Wide[Symmetric]  # from slip to the impulse that stops it
     sliding_mass: Wide[float]
     twisting_mass: Wide[float]
+    members: Wide[float]  # of the island
     share: Wide[float]  # 1 over the number of points, if there are several; else 0
     points: Annotated[Span[WidePoint], MOST_CONTACT_POINTS + 1]  # after the last of several lies their `MeanPoint`
     rolling: Wide[Vec3]  # N m s
@@ -82,6 +82,12 @@ def wide_contact_at(solver: Solver, index: int) -> WideContact:
 @inlined
 def mean_point_of(wide: WideContact) -> MeanPoint:
     return overlay(wide.points[wide.count], MeanPoint)
+
+
+@inlined
+def is_firm(wide: WideContact) -> bool:
+    """Whether only one body gives way. Such a contact has `FIRMNESS` times the frequency."""
+    return (wide.row_a <= 0) | (wide.row_b <= 0)
 
 
 @formula

@@ -13,7 +13,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
+from ecs_physics.kernel.lanes import absolute, any_lane, clamp, maximum, minimum, select
 from ecs_physics.kernel.layouts import Wide
 from ecs_physics.kernel.maths import HUGE, Spatial, across, capped, cross, dot, point_velocity, squared
 from ecs_physics.kernel.prefetch import prefetch, span_of
@@ -23,6 +23,7 @@ from ecs_physics.systems.solver.contacts.rows import (
     MeanPoint,
     WideContact,
     WidePoint,
+    is_firm,
     mean_point_of,
     push_point,
     relative_normal_velocity,
@@ -39,9 +40,11 @@ from ecs_physics.systems.solver.impulses import (
 )
 from ecs_physics.systems.solver.kinds import RELAX, SOLVE, WARM_START, is_first_substep, is_last_substep
 from ecs_physics.systems.solver.rows import Solver
+from ecs_physics.tuning import BLOW_ROUNDS, BLOW_SPEED, FIRMNESS, SHARED_SPEED
 
 _LAST_RELAX = RELAX + 1
 _NEVER = 1e9  # m/s
+_LEVEL = 1e-4  # m; a corner that is no higher lands with the others
 # Each sweep asks for the next wide contact piece by piece, as it goes through this one.
 _POINT, _MEAN_POINT = span_of(WidePoint), span_of(MeanPoint)
 _FRICTION, _SHARE = span_of(WideContact, "friction"), span_of(WideContact, "share")
@@ -135,32 +138,68 @@ def _set_goals(
             goals.compliance[k] = select(separation > 0.0, 0.0, spring.compliance)
         else:
             # An impact that has not happened by the last sweep belongs to the next step, whole.
-            waiting = (separation > 0.0) & (point.impulse == 0.0) & (kind == _LAST_RELAX)
+            apart = separation > select(wide.share > 0.0, _LEVEL, 0.0)
+            waiting = apart & (point.impulse == 0.0) & (kind == _LAST_RELAX)
             goals.bias[k] = select(waiting, _NEVER, maximum(separation, 0.0) * rate)
 
 
 @inlined
-def _push_together(wide: WideContact, spring: Softness, kind: int, goals: _Goals, a: Spatial, b: Spatial) -> float:
+def _push_together(wide: WideContact, kind: int, goals: _Goals, a: Spatial, b: Spatial) -> float:
     """The impulse to share equally among the points, before they are taken in turn. Its C and J are their mean.
 
     Taken in turn alone, the first would get most of a load that is really even, and would tip the body a little.
     """
     mean = mean_point_of(wide)
     errors = 0.0
+    compliances = 0.0
     least = HUGE
     for k in range(wide.count):
         point = wide.points[k]
         error = goals.bias[k]
         if kind == SOLVE:
-            error += goals.compliance[k] * point.inverse_effective_mass * point.impulse
+            compliance = goals.compliance[k] * point.inverse_effective_mass
+            error, compliances = error + compliance * point.impulse, compliances + compliance
         errors += select(point.inverse_effective_mass > 0.0, error, 0.0)
         least = select(point.inverse_effective_mass > 0.0, minimum(least, point.impulse), least)
     error = relative_normal_velocity(wide.normal, mean.arm_a, mean.arm_b, a, b) + errors * wide.share
-    impulse = maximum(
-        -error / (mean.inverse_effective_mass + spring.compliance * mean.mean_inverse_effective_mass),
-        -least / wide.share,
-    )
+    softened = mean.inverse_effective_mass + compliances * wide.share * wide.share
+    impulse = maximum(-error / softened, -least / wide.share)
     return select(wide.share > 0.0, impulse, 0.0)
+
+
+@inlined
+def _next_impulse(wide: WideContact, k: int, old: float, scale: float, goals: _Goals, a: Spatial, b: Spatial) -> float:
+    point = wide.points[k]
+    speed = relative_normal_velocity(wide.normal, point.arm_a, point.arm_b, a, b)
+    return maximum((old - point.mass * (speed + goals.bias[k])) * scale, 0.0)
+
+
+@inlined
+def _mass_scale(spring: Softness, kind: int, goals: _Goals, k: int) -> float:
+    return select(goals.compliance[k] > 0.0, spring.mass_scale, 1.0) if kind == SOLVE else 1.0
+
+
+@helper
+def _share_out_blow(
+    wide: WideContact, spring: Softness, kind: int, goals: _Goals, rough: bool, a: Spatial, b: Spatial
+) -> tuple[Spatial, Spatial]:
+    """More rounds over the points of the `rough` lanes. One round leaves a share of a blow, as a spin or a rebound."""
+    for _ in range(BLOW_ROUNDS):
+        shared = select(rough, _push_together(wide, kind, goals, a, b), 0.0)
+        pushed_a, pushed_b = push_point(wide, mean_point_of(wide), shared, a, b)
+        worst = 0.0
+        for k in range(wide.count):
+            point = wide.points[k]
+            old = select(point.inverse_effective_mass > 0.0, point.impulse + shared * wide.share, 0.0)
+            new = _next_impulse(wide, k, old, _mass_scale(spring, kind, goals, k), goals, pushed_a, pushed_b)
+            pushed_a, pushed_b = push_point(wide, point, new - old, pushed_a, pushed_b)
+            point.impulse = select(rough, new, point.impulse)
+            worst = maximum(worst, absolute(new - old) * point.inverse_effective_mass)
+        a, b = select(rough, pushed_a, a), select(rough, pushed_b, b)
+        rough &= worst > SHARED_SPEED
+        if not any_lane(rough):
+            break
+    return a, b
 
 
 @inlined
@@ -168,13 +207,12 @@ def _solve(solver: Solver, index: int, settings: SettingsRow, spring: Softness, 
     wide, following = wide_contact_at(solver, index), wide_contact_at(solver, index + 1)
     goals = scratch(_Goals)
     shared = 0.0
-    pressing = 0.0
-    leverage = 0.0
+    worst = 0.0
     _set_goals(solver, wide, settings, spring, kind, goals)
     a, b = velocities_of(solver, wide)
     prefetch(following, 0, _FRICTION)
     if wide.count > 1:
-        shared = _push_together(wide, spring, kind, goals, a, b)
+        shared = _push_together(wide, kind, goals, a, b)
         a, b = push_point(wide, mean_point_of(wide), shared, a, b)
         prefetch(following.points[wide.count], 0, _MEAN_POINT)
     prefetch(following, _SHARE, _SHARE + 1)
@@ -182,15 +220,21 @@ def _solve(solver: Solver, index: int, settings: SettingsRow, spring: Softness, 
         point = wide.points[k]
         prefetch(following.points[k], 0, _POINT)
         old = select(point.inverse_effective_mass > 0.0, point.impulse + shared * wide.share, 0.0)
-        new = old - point.mass * (relative_normal_velocity(wide.normal, point.arm_a, point.arm_b, a, b) + goals.bias[k])
-        new = maximum(new * select(goals.compliance[k] > 0.0, spring.mass_scale, 1.0) if kind == SOLVE else new, 0.0)
+        new = _next_impulse(wide, k, old, _mass_scale(spring, kind, goals, k), goals, a, b)
         a, b = push_point(wide, point, new - old, a, b)
         point.impulse = new
-        pressing += new
-        leverage += new * point.lever
-        if kind != SOLVE:
-            point.total += new
+        worst = maximum(worst, absolute(new - old) * point.inverse_effective_mass)
+    rough = (worst > BLOW_SPEED) & (wide.share > 0.0)
+    if any_lane(rough):
+        a, b = _share_out_blow(wide, spring, kind, goals, rough, a, b)
     if kind != SOLVE:
+        pressing = 0.0
+        leverage = 0.0
+        for k in range(wide.count):
+            point = wide.points[k]
+            pressing += point.impulse
+            leverage += point.impulse * point.lever
+            point.total += point.impulse
         prefetch(following, _FRICTION, _SHARE)
         a, b = _resist_turning(wide, pressing, wide.friction * leverage, a, b)
         a, b = _resist_sliding(wide, wide.friction * pressing, a, b)
@@ -203,10 +247,10 @@ def _push_out(solver: Solver, settings: SettingsRow, start: int, stop: int) -> N
     frequency = settings.contact_frequency
     ratio = settings.contact_damping_ratio
     soft = softness(frequency, ratio, substep)
-    firm = softness(2.0 * frequency, 0.5 * ratio, substep)
+    firm = softness(FIRMNESS * frequency, ratio / FIRMNESS, substep)
     for index in range(start, stop):
         wide = wide_contact_at(solver, index)
-        _solve(solver, index, settings, select((wide.row_a > 0) & (wide.row_b > 0), soft, firm), SOLVE)
+        _solve(solver, index, settings, select(is_firm(wide), firm, soft), SOLVE)
 
 
 @helper

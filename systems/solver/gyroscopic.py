@@ -1,0 +1,82 @@
+"""How a body whose inertia differs between axes tumbles.
+
+The inertia tensor is that of the step's start, so spins are turned back to then by `turn`, the body's rotation since.
+"""
+
+from ecs_physics.kernel.decorators import formula
+from ecs_physics.kernel.lanes import absolute, reciprocal, select, sqrt
+from ecs_physics.kernel.maths import (
+    IDENTITY,
+    ONES,
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    ZERO,
+    Quat,
+    Symmetric,
+    Vec3,
+    arc,
+    conjugate,
+    cross,
+    dot,
+    rotate,
+    squared,
+    unit,
+)
+from ecs_physics.tuning import GYROSCOPIC_ROUNDS
+
+_ASTRAY = 0.01
+"""Newton's method has failed if it changes the square of the angular momentum by this share."""
+
+
+@formula
+def _towards_midpoint(middle: Vec3, start: Vec3, inertia: Symmetric, half: float) -> Vec3:
+    """A step of Newton's method on F(m) = I (m - start) + m x I m h / 2, by Cramer's rule."""
+    momentum = inertia @ middle
+    error = inertia @ (middle - start) + cross(middle, momentum) * half
+    x, y, z = (
+        inertia @ axis + (cross(axis, momentum) + cross(middle, inertia @ axis)) * half
+        for axis in (X_AXIS, Y_AXIS, Z_AXIS)
+    )
+    change = Vec3(dot(error, cross(y, z)), dot(error, cross(z, x)), dot(error, cross(x, y)))
+    return middle - change * reciprocal(dot(x, cross(y, z)))
+
+
+@formula
+def _proportions(inertia: Symmetric) -> Symmetric:
+    """Only they matter here, and the determinant of a small body's tensor would underflow."""
+    return inertia * reciprocal(dot(inertia.diagonal, ONES))
+
+
+@formula
+def tumbled(spin: Vec3, turn: Quat, inertia: Symmetric, substep: float) -> Vec3:
+    """Euler's equations by the implicit midpoint rule, which keeps both energy and the size of angular momentum.
+
+    Scaling to the old energy removes what rounding has left. A spin too fast for the substep stays as it is, which
+    keeps both as well.
+    """
+    inertia = _proportions(inertia)
+    start = middle = rotate(conjugate(turn), spin)
+    for _ in range(GYROSCOPIC_ROUNDS):
+        middle = _towards_midpoint(middle, start, inertia, 0.5 * substep)
+    end = middle * 2.0 - start
+    end = end * sqrt(dot(start, inertia @ start) * reciprocal(dot(end, inertia @ end)))
+    before, after = squared(inertia @ start), squared(inertia @ end)
+    return select(absolute(after - before) < _ASTRAY * before, rotate(turn, end), spin)
+
+
+@formula
+def momentum_axis(spin: Vec3, turn: Quat, inertia: Symmetric) -> Vec3:
+    """The direction of the angular momentum, or zero."""
+    return unit(rotate(turn, _proportions(inertia) @ rotate(conjugate(turn), spin)), ZERO)
+
+
+@formula
+def realignment(axis: Vec3, spin: Vec3, turn: Quat, inertia: Symmetric) -> Quat:
+    """The rotation that brings a free body's angular momentum back to `axis`.
+
+    A body moves by its spin at the substep's end, which is the one that constraints act on, and not by that at the
+    midpoint. So its momentum strays by an angle of the order of (w h)^2.
+    """
+    strayed = momentum_axis(spin, turn, inertia)
+    return select(dot(strayed, axis) > 0.0, arc(strayed, axis), IDENTITY)
