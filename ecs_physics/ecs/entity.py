@@ -111,6 +111,11 @@ class Entity(Identity):
             contacts += _contacts_in(state, pair, other, 1.0 if side else -1.0)
         return contacts
 
+    @property
+    def events(self) -> list[Any]:
+        """Those of `world.events` that name it."""
+        return [event for event in self._owner.world().events if self in (event.a, event.b)]
+
     @overload
     def get(self, cls: type[T]) -> T | None: ...
     @overload

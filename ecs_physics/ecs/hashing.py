@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.registry import COMPONENTS
+from ecs_physics.ecs.state import SLEEP
 from ecs_physics.ecs.store import Store
 
 
@@ -33,6 +34,8 @@ def hash_state(store: Store) -> str:
                 columns.append(field.for_hash(store, rows[name]))
             elif _canonical(rows[name]) != _canonical(store.default_row(cls)[name]) * len(rows):
                 columns += [np.array(name.encode()), field.for_hash(store, rows[name])]
+    if (dozing := entities["edits"] & SLEEP != 0).any():
+        columns += [np.array(b"dozing"), dozing]
     if entities["parked"].any():
         columns += [np.array(b"parked"), entities["parked"]]
     for own in store.user_tables.in_use():

@@ -17,6 +17,7 @@ from ecs_physics.ecs.many_rows import read_rows, write_rows
 from ecs_physics.ecs.places import ALWAYS, IF_SET, Place
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.store import Store
+from ecs_physics.ecs.vectors import Quaternion, Vector
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.tables import address_of
 from ecs_physics.queries.bulk import METHODS, check_count
@@ -98,7 +99,11 @@ def _handles(store: Store, cls: type[Component], slots: Slots) -> list[Any]:
 def _stacked(values: list[Any]) -> NDArray[Any]:
     """Numbers and arrays become one array of numbers, entities their ids, and all else an array of objects."""
     kinds = set(map(type, values))
-    if kinds <= {bool, int, float} or (kinds == {np.ndarray} and len({value.shape for value in values}) == 1):
+    if (
+        kinds <= {bool, int, float}
+        or kinds in ({Vector}, {Quaternion})
+        or (kinds == {np.ndarray} and len({value.shape for value in values}) == 1)
+    ):
         return np.array(values)
     if Entity in kinds and kinds <= {Entity, type(None)}:
         return np.array([value.id if value else 0 for value in values], np.int64)
@@ -132,9 +137,19 @@ def read_column(store: Store, cls: type[Component], name: str, slots: Slots) -> 
     rule = rule.rule if isinstance(rule, checks.Maybe) else rule
     if len(slots):
         return column
+    if field is None and cls._is_users:
+        return _empty_column(getattr(cls, name))
     if field is RigidBody.inertia:
         return column.reshape(0, 3, 3)
     return column.reshape(0, rule.size) if isinstance(rule, checks.Vector) else column
+
+
+def _empty_column(member: Any) -> NDArray[Any]:
+    """Of a user's property. Without an annotation it has flags, which serve both as a mask and in arithmetic."""
+    returns = getattr(getattr(member, "fget", None), "__annotations__", {}).get("return")
+    kind = str(getattr(returns, "__name__", returns)).rpartition(".")[2]
+    dtype = {"float": float, "Vector": (float, 3), "Quaternion": (float, 4), "int": np.int64, "Entity": np.int64}
+    return np.zeros(0, dtype.get(kind, bool))  # type: ignore[call-overload,no-any-return]
 
 
 def write_column(store: Store, cls: type[Component], field: Field[Any], slots: Slots, values: Any) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ecs_physics.components.transform import Transform
 from ecs_physics.ecs.component import Component
@@ -13,11 +13,12 @@ from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.matches import Classes, Matches
 from ecs_physics.ecs.registry import with_implied
 from ecs_physics.ecs.store import Store
+from ecs_physics.queries.bulk import check_count
 from ecs_physics.queries.clip import Rays
 from ecs_physics.queries.columns import Columns
 from ecs_physics.queries.drawing import matrices_of
 from ecs_physics.queries.events import Events, event_arrays
-from ecs_physics.validation.checks import FLAG, Array, BadTypeError, BadValueError, InputError, Maybe, show
+from ecs_physics.validation.checks import FLAG, Array, BadTypeError, BadValueError, InputError, Maybe, frozen, show
 
 Numbers = NDArray[np.int64]
 _EITHER = Maybe(FLAG)
@@ -81,12 +82,26 @@ class Query:
         identity = self._store.ids.get(entity) if isinstance(entity, str) else entity
         return isinstance(identity, int | np.integer) and identity in self.ids
 
-    def __getitem__(self, cls: type[Component]) -> Any:
+    def __getitem__(self, cls: type[Any] | str) -> Any:
+        cls = self._store.class_for(cls) if isinstance(cls, str) else cls
         return Columns(self, cls if isinstance(cls, type) and cls in self._certain else checked_class(cls))
 
     def matrices(self, alpha: float | None = None) -> Array:
         """(n, 4, 4) local-to-world matrices, as from `world.bodies.matrices`."""
         return matrices_of(self._store, self._slots_with(Transform), alpha)
+
+    @property
+    def enabled(self) -> NDArray[np.bool_]:
+        """(n,) flags, as `Entity.enabled`. Assign one for all, or one for each."""
+        return frozen(~self._store.state.entities.data["parked"][self._rows()[1]], bool)
+
+    @enabled.setter
+    def enabled(self, values: ArrayLike) -> None:
+        ids, flags = self.ids, np.asarray(FLAG.check(values, "enabled", batch=True))
+        if flags.ndim:
+            check_count(len(flags), len(ids))
+        for row in np.flatnonzero(flags != self.enabled).tolist():
+            self._store.entity(ids.item(row)).enabled = flags.item(row if flags.ndim else 0)
 
     def despawn(self) -> None:
         """Remove all its entities."""
@@ -161,8 +176,8 @@ class Queries(Rays):
 
     def query(
         self,
-        *components: type[Component],
-        without: Iterable[type[Component]] = (),
+        *components: type[Any] | str,
+        without: Iterable[type[Any]] = (),
         awake: bool | None = None,
         enabled: bool | None = True,
     ) -> Query:
@@ -170,7 +185,9 @@ class Queries(Rays):
 
         `awake` and `enabled` keep only those for which that is true, or false; `None` keeps both.
         """
-        having, lacking = tuple(map(checked_class, components)), checked_classes(without, "without")
+        class_for = self._clip._store.class_for
+        having = tuple(class_for(each) if isinstance(each, str) else checked_class(each) for each in components)
+        lacking = checked_classes(without, "without")
         refuse_contradiction(having, lacking)
         return _ByComponent(
             self._clip._store, having, lacking, _EITHER.check(awake, "awake"), _EITHER.check(enabled, "enabled")

@@ -79,9 +79,9 @@ class UserSystem:
                     return declared, ()
         if arrays:
             raise BadValueError(f"the system {self.name!r} must take ({', '.join(declared)}), as it declares")
-        raise BadValueError(
-            f"the system {self.name!r} has the unknown parameter {unknown!r}{suggestion(unknown, known)}"
-        )
+        is_component = hasattr(signature.parameters[str(unknown)].annotation, "_fields")
+        hint = "; to take components, it needs @ep.system" if is_component else suggestion(unknown, known)
+        raise BadValueError(f"the system {self.name!r} has the unknown parameter {unknown!r}{hint}")
 
     def run(self, world: Any, on_compiled: Callable[[], None]) -> None:
         store, given = world._store, {name: self._fetch(world, name) for name in self.arguments}

@@ -310,3 +310,35 @@ def test_event_arrays_are_the_events(saved, kind):
     kept = arrays.point.copy()
     world.step(60)
     assert np.array_equal(arrays.point, kept)
+
+
+def test_a_property_of_no_entities_has_its_type():
+    @ep.component
+    class Life:
+        left: float = 1.0
+
+        @property
+        def over(self) -> bool:
+            return self.left <= 0
+
+        @property
+        def glow(self) -> ep.Vector:
+            return ep.Vector(self.left, 0, 0)
+
+    world = ep.World()
+    lives = world.query(Life)
+    assert (lives.ids[~lives[Life].over].shape, lives[Life].glow.shape) == ((0,), (0, 3))
+    world.spawn(Life())
+    assert (lives["life"].over.tolist(), world.query("life")[Life].glow.tolist()) == ([False], [[1, 0, 0]])
+
+
+def test_a_pool_is_parked_and_released_in_bulk():
+    world = ep.World()
+    pool = world.select(world.spawn_many(ep.Transform(2 * np.eye(3)), ep.RigidBody()))
+    pool.enabled = False
+    pool.enabled = [False, True, False]
+    assert pool.enabled.tolist() == [entity.enabled for entity in pool] == [False, True, False]
+    with pytest.raises(ValueError, match="2 rows"):
+        pool.enabled = [True, True]
+    world.query(ep.RigidBody, enabled=False).enabled = True
+    assert pool.enabled.all()

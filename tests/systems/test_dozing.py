@@ -158,3 +158,18 @@ def test_a_kinematic_body_drops_its_target():
     lift.rigid_body.move_to((5, 0, 0))
     sleep(lift)
     assert stays(world, lift)
+
+
+@pytest.mark.parametrize("steps", [0, 3])
+def test_a_saved_scene_keeps_a_request_to_sleep(steps, tmp_path):
+    world = ep.World()
+    ball = world.spawn(ep.Transform((0, 5, 0)), ep.RigidBody(), ep.Collider(ep.Sphere(0.5)), name="ball")
+    world.step(steps)
+    ball.velocity.linear = (0, 0, 0)
+    awake = world.state_hash()
+    ball.rigid_body.sleep()
+    world.save_scene(tmp_path / "level.json")
+    loaded = ep.load_scene(tmp_path / "level.json")
+    assert loaded.state_hash() == world.state_hash() != awake
+    loaded.step(30)
+    assert loaded["ball"].transform.position[1] == ball.transform.position[1]

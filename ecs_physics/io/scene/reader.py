@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.components.collider import LayersField, layer_bits, parse_layers
+from ecs_physics.components.sleeping import put_to_sleep
 from ecs_physics.components.transform import Transform
 from ecs_physics.ecs.baked_fields import ShapeField
 from ecs_physics.ecs.component import Component, Encoded
@@ -99,6 +100,8 @@ class SceneReader:
         for identity, values in self._resumes.items():
             if values.keys() != {"asleep"}:
                 resume(self._store, self._store.slots[identity], values, offset)
+        if dozing := [self._store.slots[each] for each, values in self._resumes.items() if values.get("dozing")]:
+            put_to_sleep(self._store, dozing)  # last, as any edit would wake them
 
     def _named_shape(self, name: str) -> Shape:
         if name not in self._shape_table:

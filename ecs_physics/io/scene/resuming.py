@@ -7,7 +7,7 @@ from ecs_physics.components.collider import Collider
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.references import ID, is_body
 from ecs_physics.ecs.registry import COMPONENTS, components_at, from_registry
-from ecs_physics.ecs.state import REBUILD, WAKE
+from ecs_physics.ecs.state import REBUILD, SLEEP, WAKE
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.validation import checks
@@ -17,7 +17,7 @@ RunStages = Callable[[Sequence[str]], None]
 _LOADS = {"force": "asked", "impulse": "carried"}
 _FINDING_CONTACTS = ("edits", "setup", "broad_phase", "area_arrivals", "narrow_phase", "islands", "events")
 _LOAD = checks.Vector(-1e24, 1e24, 6, checks.RATE_REACH)
-_OF_BODIES: dict[str, Rule] = {"asleep": FLAG, "edited": FLAG, **dict.fromkeys(_LOADS, _LOAD)}
+_OF_BODIES: dict[str, Rule] = {**dict.fromkeys(("asleep", "dozing", "edited"), FLAG), **dict.fromkeys(_LOADS, _LOAD)}
 
 
 @from_registry
@@ -53,6 +53,7 @@ def resume_of(store: Store, slot: int, disturbed: set[int]) -> dict[str, Any]:
     values: dict[str, Any] = {"edited": bool(is_body(store, slot) and edited & REBUILD and store.step_count)}
     if any(cls._moves for cls in classes) or state.bodies[slot].led:
         values["asleep"] = not (edited or state.bodies[slot].row or state.graph[slot].leader in disturbed)
+        values["dozing"] = edited & SLEEP != 0
         for key, column in _LOADS.items():
             values[key] = state.forces.data[column][slot].tolist()
     for cls in classes:

@@ -144,7 +144,9 @@ class Capture:
 
     def value(self, value: Any, names: frozenset[str], depth: int = 0) -> Any:
         if isinstance(value, np.ndarray):
-            return value.copy()
+            return VectorConstant(*value.tolist()) if value.shape == (3,) and value.dtype.kind == "f" else value.copy()
+        if value is np.abs:
+            return abs
         if isinstance(value, EventKind):
             return value.value
         if value is EventKind:

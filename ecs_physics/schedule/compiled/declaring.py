@@ -98,7 +98,8 @@ def _meaning(name: str, annotation: Any) -> type[Component] | str:
     if annotation in (inspect.Parameter.empty, float):
         if name == DT or (name in (WORLD, ENTITY) and annotation is not float):
             return name
-        raise BadTypeError("must be annotated with a component, Entity or World, or else be named dt")
+        hint = "; in a class, put @staticmethod above @system" if name in ("self", "cls") else ""
+        raise BadTypeError(f"must be annotated with a component, Entity or World, or else be named dt{hint}")
     return checked_class(annotation)
 
 

@@ -165,6 +165,7 @@ def _array(column: np.dtype[Any], offset: int, label: str, writable: bool) -> tu
 
     members = {
         "_label": label,
+        "_array": column,
         "__len__": lambda self: count,
         "__getitem__": lambda self, index: read(element(self, to_int(index))),
         "__setitem__": set_item if writable else Refused(_read_only(label)),

@@ -12,7 +12,7 @@ from ecs_physics.kernel.objects import Numbers
 from ecs_physics.kernel.sorting import sort
 from ecs_physics.kernel.tables import at, can_hold, layout_of, push, scratch
 from ecs_physics.schedule.compiled.lookup import enter_slots, slot_of
-from ecs_physics.schedule.compiled.rows import CALL, Draft, Run, draft_address, match_of
+from ecs_physics.schedule.compiled.rows import ARGUMENT, CALL, Draft, Run, draft_address, match_of
 
 DRAFT_HEAD = layout_of(Draft).dtype.itemsize
 
@@ -137,10 +137,12 @@ def _commit_rows(run: Run, match: int) -> None:
 
 @helper
 def _commit_commands(state: State, run: Run, match: int) -> None:
-    index = at(draft_address(run, match), Draft).first
+    index, in_python = at(draft_address(run, match), Draft).first, False
     while index:
         command = run.commands[index]
-        if command.kind == CALL:
+        in_python |= command.kind == CALL  # a load that follows a call keeps its turn
+        if in_python and command.kind != ARGUMENT:
+            command.target = command.target if command.kind == CALL else state.entities[command.target].id
             _leave(run, match, 0, index)
         elif command.kind >= 0:
             add_load(state, at(run.log, LoadLog), run.when, command.target, command.kind, command.vector, command.point)

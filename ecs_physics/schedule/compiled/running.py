@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import math
 import pickle
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.loads import AFTER_MOVE, BEFORE_MOVE
+from ecs_physics.components import loads
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.places import HANDLE_KERNELS
@@ -21,6 +22,7 @@ from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.sparse import Sparse
 from ecs_physics.kernel.tables import address_of, grow_wanted
+from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.index import index_bodies, index_strays
 from ecs_physics.queries.rays import cast_ray
 from ecs_physics.queries.readouts import READOUTS, read_out
@@ -32,7 +34,7 @@ from ecs_physics.schedule.compiled.declaring import Declaration
 from ecs_physics.schedule.compiled.fields import rows_of, view_class, written_fields
 from ecs_physics.schedule.compiled.lookup import update_lookup
 from ecs_physics.schedule.compiled.methods import own_members
-from ecs_physics.schedule.compiled.rows import GRAIN, Draft, Run
+from ecs_physics.schedule.compiled.rows import CALL, GRAIN, Command, Draft, Run
 from ecs_physics.schedule.compiled.views import shorthand
 from ecs_physics.schedule.probes import STATE, Probe, probe_of
 from ecs_physics.schedule.quarantine import quarantine
@@ -130,7 +132,7 @@ class CompiledSystem:
 
     def operations(self, moved: bool) -> list[Operation]:
         """For its place before or after the move."""
-        self.run.when, argument = AFTER_MOVE if moved else BEFORE_MOVE, address_of(self.run)
+        self.run.when, argument = loads.AFTER_MOVE if moved else loads.BEFORE_MOVE, address_of(self.run)
         needs_bodies = self._casts or self._reads_out or {"apply_force", "apply_impulse"} & self._capture.names
         deriving = Pass(self._store.derive, when=STATE.underived.count)
         preparing = [deriving] if needs_bodies else []
@@ -201,6 +203,8 @@ class CompiledSystem:
                 if written:
                     cls, field = self._written[written - 1]
                     self._assign(match, cls, field, run.written[written - 1].drafted)
+                elif command and run.commands[command].kind != CALL:
+                    self._load(run.commands[command])
                 elif command:
                     self._call(world, ids.item(match), command)
             except Exception as error:
@@ -239,6 +243,11 @@ class CompiledSystem:
             error.cause += f" ({self._whose(identity)})"
             raise
 
+    def _load(self, command: Command) -> None:
+        store, point = self._store, None if math.isnan(command.point.x) else flatten(command.point)
+        if command.target in store.slots and store.entity(command.target).rigid_body:
+            loads.apply(store, store.slots[command.target], command.kind, flatten(command.vector), point)
+
     def _call(self, world: Any, caller: int, command: int) -> None:
         """An entity that is gone by now is left alone, so two calls may despawn the same one."""
         commands = self.run.commands
@@ -258,7 +267,8 @@ class CompiledSystem:
             if name.startswith("_set_"):
                 setattr(target, name.removeprefix("_set_"), *given)
             elif name != "remove" or target.get(*given, **named):
-                getattr(target, name)(*given, **named)
+                cls = target._class if isinstance(target, Component) else type(target)  # as if it were compiled in
+                getattr(cls, name)(target, *given, **named)
         except InputError as error:
             error.cause += f" ({self._whose(caller)})\n  {source_line(*self._capture.place_of(site))}"
             raise

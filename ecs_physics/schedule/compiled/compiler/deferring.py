@@ -14,7 +14,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing.templates import AbstractTemplate, Signature
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, lower_cast, models, register_model
 
 from ecs_physics.kernel.compiler.symbols import I64
 from ecs_physics.schedule.compiled import rows
@@ -34,6 +34,7 @@ class Compiling:
     site: int = 0  # of the line that is being lowered
     keywords: Sequence[str] = ()  # of the call on it
     classes: Sequence[type] = ()
+    arrays: frozenset[str] = frozenset()  # the names of their fields that are arrays
     shorthands: Mapping[str, property] = field(default_factory=dict)
 
 
@@ -80,6 +81,13 @@ class NewType(types.Type):
     def key(self) -> Any:
         return self.name, self.number, self.names, self.kinds
 
+    def unify(self, context: Any, other: types.Type) -> "NewType | None":
+        """An argument's type may widen while a loop is being typed."""
+        if not isinstance(other, NewType) or (other.number, other.names) != (self.number, self.names):
+            return None
+        kinds = tuple(map(context.unify_pairs, self.kinds, other.kinds))
+        return None if None in kinds else NewType(self.number, self.names, kinds)
+
 
 register_model(ClassType)(models.OpaqueModel)
 
@@ -93,6 +101,12 @@ class _NewModel(models.StructModel):
 @lower_builtin(NewType, types.VarArg(types.Any))
 def _new(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
     return cgutils.make_anonymous_struct(builder, arguments)
+
+
+@lower_cast(NewType, NewType)
+def _widen(context: Any, builder: ir.IRBuilder, source: NewType, target: NewType, value: ir.Value) -> ir.Value:
+    given = zip(cgutils.unpack_tuple(builder, value, len(source.kinds)), source.kinds, target.kinds, strict=True)
+    return cgutils.make_anonymous_struct(builder, [context.cast(builder, *each) for each in given])
 
 
 def _taking(names: Sequence[str]) -> inspect.Signature:
@@ -120,7 +134,7 @@ class _Encoder:
             return ["class", kind.cls._number]
         if isinstance(kind, types.Float):
             return self._word(builder.bitcast(context.cast(builder, value, kind, types.float64), I64), "float")
-        if isinstance(kind, types.Integer | types.Boolean):
+        if isinstance(kind, types.Integer | types.Boolean | types.IntEnumMember):
             whole = context.cast(builder, value, kind, types.int64)
             return self._word(whole, "bool" if isinstance(kind, types.Boolean) else "int")
         if isinstance(kind, types.Optional):

@@ -84,9 +84,8 @@ def route(operation: Any, choose: Callable[..., tuple[Any, Kinds] | None], check
     """
     own_key = object()
 
-    @infer_global(operation)
     class _Typing(AbstractTemplate):
-        prefer_literal = True
+        key, prefer_literal = operation, True
 
         def generic(self, arguments: tuple[types.Type, ...], keywords: Any) -> Any:
             chosen = None if keywords else choose(*arguments)
@@ -94,6 +93,8 @@ def route(operation: Any, choose: Callable[..., tuple[Any, Kinds] | None], check
 
         def get_impl_key(self, signature: Any) -> Any:
             return own_key
+
+    infer_global(operation, types.Function(_Typing))
 
     @lower_builtin(own_key, types.VarArg(types.Any))
     def _call(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:

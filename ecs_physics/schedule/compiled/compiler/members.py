@@ -31,6 +31,7 @@ from ecs_physics.schedule.compiled.compiler.kinds import (
     bare,
     describe,
     intrinsic,
+    is_numbers,
     mistake,
     unchanged,
 )
@@ -162,6 +163,8 @@ def assigning(name: str) -> Any:
         return _member(target, f"_set_{name}")
 
     def typing(target: types.Type, value: types.Type) -> Any:
+        if isinstance(value, types.Tuple) and is_numbers(value, len(value)) and types.float64 in value:
+            value = types.UniTuple(types.float64, len(value))  # so that a loop can go through it
         if not isinstance(function := setter(bare(target)), Deferred):
             result_of(function, bare(target), value)
         return types.none(bare(target), value)
@@ -315,6 +318,10 @@ def _always(value: Any) -> bool:
     return True
 
 
+def _never(value: Any) -> bool:
+    return False
+
+
 def _as_numba_has_it(value: Any) -> bool:
     return bool(value)
 
@@ -322,6 +329,8 @@ def _as_numba_has_it(value: Any) -> bool:
 def _truth(kind: types.Type) -> Any:
     if isinstance(kind, types.Optional):
         return _is_given_and_true, (kind,)
+    if kind == types.none:
+        return _never, (kind,)
     if isinstance(kind, ViewType | types.BaseNamedTuple):
         return _has_any if isinstance(kind, ListType) else _always, (kind,)
     return _as_numba_has_it, (kind,)

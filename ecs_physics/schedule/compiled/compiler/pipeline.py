@@ -21,10 +21,12 @@ from ecs_physics.kernel.tables import at
 from ecs_physics.schedule.compiled import primitives
 from ecs_physics.schedule.compiled.building import source_line
 from ecs_physics.schedule.compiled.capturing import ALLOCATES, LINES, Capture, Unusable, lines_of
+from ecs_physics.schedule.compiled.compiler.arithmetic import CHECKED
 from ecs_physics.schedule.compiled.compiler.deferring import COMPILING
 from ecs_physics.schedule.compiled.compiler.functions import COMPILERS, compiled, invoke, make_callable, result_of
 from ecs_physics.schedule.compiled.compiler.kinds import CALL, CLOSE, OPEN, intrinsic, mistake
 from ecs_physics.schedule.compiled.compiler.members import assigning, falsehood, truth
+from ecs_physics.schedule.compiled.compiler.variables import calling, check_assignments, copy_arrays
 from ecs_physics.schedule.compiled.rows import Call, Draft
 from ecs_physics.validation.checks import BadTypeError
 
@@ -34,6 +36,11 @@ _C_MATHS = re.compile(
 )
 _COMPILE_ERRORS = errors.NumbaError, errors.UnsupportedBytecodeError, NotImplementedError
 _PLAIN_TYPES = {r"Literal\[(\w+)\]\(.*?\)": r"\1", r"\b(int|float)64\b": r"\1", "unicode_type": "str"}
+_CAUSES = {
+    "NRT": ALLOCATES,
+    "encountered: raise": "an exception's message must be a plain string",
+    "use of yield": "it cannot make a generator; write a loop",
+}
 _capturing: list[tuple[Capture, Sequence[Any]]] = []  # the system that is being compiled, and its arguments
 
 
@@ -69,7 +76,7 @@ def _look_into_namespaces(function_ir: Any) -> None:
 
 @register_pass(mutates_CFG=False, analysis_only=False)
 class _UseOwnForms(FunctionPass):
-    """Of assignments to attributes, and of tests of truth."""
+    """Of assignments, tests of truth and some arithmetic."""
 
     _name = "use_own_forms"
 
@@ -78,7 +85,9 @@ class _UseOwnForms(FunctionPass):
 
     def run_pass(self, state: Any) -> bool:
         _look_into_namespaces(state.func_ir)
+        check_assignments(state.func_ir.blocks)
         for block in state.func_ir.blocks.values():
+            copy_arrays(block, COMPILING.arrays)
             block.body = [each for statement in block.body for each in self._rewritten(block.scope, statement)]
         state.typingctx.refresh()  # an assignment may be new to it
         return True
@@ -87,15 +96,14 @@ class _UseOwnForms(FunctionPass):
     def _rewritten(scope: Any, statement: Any) -> list[Any]:
         where, value = statement.loc, getattr(statement, "value", None)
 
-        def calling(function: Any, arguments: list[Any], result: Any) -> list[Any]:
-            callee = scope.make_temp(where)
-            named = numba_ir.Assign(numba_ir.Global(function.__name__, function, where), callee, where)
-            return [named, numba_ir.Assign(numba_ir.Expr.call(callee, arguments, (), where), result, where)]
-
         if isinstance(statement, numba_ir.SetAttr):
-            return calling(assigning(statement.attr), [statement.target, value], scope.make_temp(where))
+            return calling(scope, assigning(statement.attr), [statement.target, value], scope.make_temp(where), where)
         if isinstance(value, numba_ir.Expr) and value.op == "unary" and value.fn is operator.not_:
-            return calling(falsehood, [value.value], statement.target)
+            return calling(scope, falsehood, [value.value], statement.target, where)
+        if isinstance(value, numba_ir.Expr) and value.op in ("binop", "inplace_binop") and value.fn in CHECKED:
+            return calling(scope, CHECKED[value.fn], [value.lhs, value.rhs], statement.target, where)
+        if isinstance(value, numba_ir.Global) and any(value.value is each for each in CHECKED):
+            statement.value = numba_ir.Global(value.name, CHECKED[value.value], where)
         if isinstance(value, numba_ir.Global) and value.value is bool:
             statement.value = numba_ir.Global("truth", truth, where)
         return [statement]
@@ -147,8 +155,9 @@ def _cause(error: Exception) -> str:
     text = re.sub(r"\x1b\[\d+m", "", str(error))
     if marked := re.search(f"{OPEN}(.*?){CLOSE}", text, re.DOTALL):
         return marked[1]
-    if "NRT" in text:
-        return ALLOCATES
+    for sign, cause in _CAUSES.items():
+        if sign in text:
+            return cause
     for pattern, plain in _PLAIN_TYPES.items():
         text = re.sub(pattern, plain, text)
     if unknown := re.search(
@@ -216,6 +225,7 @@ def compile_system(kernel: Kernel[...], capture: Capture, arguments: Sequence[An
     with global_compiler_lock:
         _capturing.append((capture, arguments))
         COMPILING.classes, COMPILING.shorthands = classes, capture.shorthands
+        COMPILING.arrays = frozenset(spec.name for cls in classes for spec in getattr(cls, "_specs", ()) if spec.shape)
         try:
             for function in capture.functions:
                 COMPILERS[function] = _compile_users
