@@ -75,7 +75,7 @@ class Matches:
             slots = np.concatenate([np.delete(self.slots, places[listed]), fitting])
         ids = host.state.entities.data["id"][slots]
         order = np.argsort(ids, kind="stable")  # they are nearly in order, which this sort is quick at
-        ids, slots = ids[order], slots[order].astype(np.int64, copy=False)
+        ids, slots = ids[order].view(np.int64), slots[order].astype(np.int64)
         ids.flags.writeable = slots.flags.writeable = False
         self.ids, self.slots, self._revision = ids, slots, revision
 

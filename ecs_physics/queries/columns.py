@@ -116,7 +116,7 @@ def _is_stored_as_read(field: Field[Any]) -> bool:
 
 
 @functools.lru_cache(1024)
-def _is_plain(cls: type[Component], name: str) -> bool:
+def _is_plain(cls: Any, name: str) -> bool:
     field = cls._fields.get(name) or cls._inner_fields.get(name)
     return field is not None and _is_stored_as_read(field) and (cls, name) not in READOUTS
 

@@ -46,7 +46,7 @@ def refuse_contradiction(having: Classes, without: Classes) -> None:
 
 
 @functools.lru_cache(256)
-def _with_implied(classes: tuple[type[Component], ...]) -> frozenset[type[Component]]:
+def _with_implied(classes: Any) -> frozenset[type[Component]]:
     return frozenset((*classes, *with_implied(classes)))
 
 

@@ -66,8 +66,8 @@ def _power(*kinds: types.Type) -> Any:
 
 for _function in (int, round, math.floor, math.ceil, math.trunc):
     _to_whole(_function)
-for _function in (pow, operator.pow, operator.ipow):
-    _stand_in(_function, _power)
+for _raising in (pow, operator.pow, operator.ipow):
+    _stand_in(_raising, _power)
 _stand_in(math.hypot, lambda *kinds: _length if len(kinds) == 3 else None)
 _stand_in(abs, lambda kind: _sizes if kind == VECTOR else None)
 route(operator.matmul, lambda *kinds: (Vector.dot, kinds) if VECTOR in kinds else None)
