@@ -140,6 +140,8 @@ LEAST_PULL = 0.004
 """Per second: an acceleration under this share of the sleep speed keeps nothing awake."""
 CALM_SHARE = 0.3
 """A slow body must have been so near for this share of the sleep time."""
+HEAP = 24
+"""In an island of more bodies, one that has several contacts and no joint need only be slow."""
 TREND_SHARE = 0.1
 """The time over which a slow body's velocity is smoothed, as a share of the sleep time."""
 SLEEPING_SAG = 1e-4

@@ -10,6 +10,7 @@ from ecs_physics.tuning import (
     ADRIFT_SHARE,
     CALM_SHARE,
     FLAT_SHARE,
+    HEAP,
     LEAST_PULL,
     SETTLED_TIME,
     SLEEP_RADIUS,
@@ -72,6 +73,14 @@ def is_seated(state: State, slot: int) -> bool:
     return False
 
 
+@helper
+def _is_lodged(state: State, slot: int) -> bool:
+    """Whether it has no swing of its own. In a heap, some ball is always coasting in its hollow."""
+    node = state.graph[slot]
+    in_heap = node.contacts > 1 and not node.joints and state.graph[node.leader].members > HEAP
+    return in_heap or is_seated(state, slot)
+
+
 @inlined
 def note_rest(state: State, slot: int, velocity: Spatial, shift: Spatial) -> None:
     """Bring a body's times at rest up to date, given its velocity after this step and its move in it."""
@@ -93,6 +102,6 @@ def note_rest(state: State, slot: int, velocity: Spatial, shift: Spatial) -> Non
         (shift.linear + shift.angular * size) * (1.0 / settings.dt),
         (1.0 - CALM_SHARE) * settings.sleep_time,
     )
-    if rests and _is_under_way(node, settings, pace, slow) and rested > longest and not is_seated(state, slot):
+    if rests and _is_under_way(node, settings, pace, slow) and rested > longest and not _is_lodged(state, slot):
         rested = longest
     node.rest_time = rested

@@ -60,7 +60,9 @@ def _has_risen(state: State) -> bool:
     fastest = 0.0
     for member in range(state.members.count):
         node, down = state.graph[state.members[member]], down_for(state, state.members[member])
-        fastest = maximum(fastest, maximum(abs(dot(node.pace, down)), abs(dot(node.trend, down))))
+        rising = maximum(abs(dot(node.pace, down)), abs(dot(node.trend, down)))
+        if rising > fastest and is_seated(state, state.members[member]):  # a ball's pace may be all spin
+            fastest = rising
     if fastest <= RISING_SHARE * state.settings.sleep_speed:
         return True
     for member in range(state.members.count):

@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import ecs_physics as ep
+from benchmarks import scenes
 from tests.support.building import BALL, CUBE, SOLIDS, G, body, fixed, floor, height, rotation_of, turn, weightless
 
 
@@ -126,3 +127,13 @@ def test_a_box_on_a_swing_does_not_stop_it():
     body(world, CUBE, (0.15, -9.4, 0))
     assert not sleeps_within(world, seat, 12.4)  # two periods
     assert seat.transform.position[0] == pytest.approx(0.15, abs=0.01)
+
+
+def test_heaps_with_balls_in_them_fall_asleep():
+    """A ball that is left spinning on the spot may keep one of them awake."""
+    asleep = 0
+    for seed in range(10):
+        world = ep.load_scene(scenes.document(scenes.pen(7) + scenes.scatter(scenes.MIXED, (4, 8, 4), 1.5, 1, seed)))
+        world.step(1200)
+        asleep += world.profile.counters["awake_bodies"] == 0
+    assert asleep >= 8
