@@ -130,7 +130,8 @@ def follow_arcs(state: State, group: Group, with_change: bool) -> float:
             2 * end - 1.0,
         )
         turn = kept_within(velocity.angular * substep, _WIDEST_ARC)
-        bend += cross(turn, cross(turn, arm)) * (sign * 0.5 / substep)
+        aside, square = cross(turn, arm), squared(turn)  # then the series of the sine and the cosine
+        bend += (cross(turn, aside) * (0.5 - square / 24.0) - aside * (square / 6.0)) * (sign / substep)
         speed += point_velocity(velocity, arm) * sign
     if joint.length >= 0.0:
         line, size = joint.linear_axes.x, joint.position.linear.x

@@ -262,3 +262,14 @@ def test_no_random_linkage_gains_energy_or_comes_apart(seed):
         assert total_energy(world) < least + 0.01 * weight  # a centimetre of height
         assert widest_gap(world) < 0.01
         least = min(least, total_energy(world))
+
+
+@pytest.mark.parametrize(("rate", "kept"), [(5, 0.999), (20, 0.99), (50, 0.9), (100, 0.6), (200, 0.3)])
+def test_a_whirling_hammer_never_speeds_up(rate, kept):
+    world = weightless()
+    head, stud = (body(world, ep.Sphere(r), (1, 0, 0), linear=(0, rate, 0), angular=(0, 0, rate)) for r in (0.1, 0.01))
+    pin(world, "hinge", None, head, (0, 0, 0), axis=Z)
+    pin(world, "fixed", head, stud)
+    world.step(180)
+    assert kept * rate < head.velocity.angular[2] < 1.0001 * rate
+    assert widest_gap(world) < 2e-3
