@@ -37,6 +37,7 @@ from ecs_physics.systems.solver.articulations.rows import (
     begin_equation,
     motion_of,
 )
+from ecs_physics.systems.solver.contacts.prepare import inward_speed
 from ecs_physics.systems.solver.impulses import Softness, softness
 from ecs_physics.systems.solver.joints.jacobians import relative_velocity, work
 from ecs_physics.tuning import PROPAGATION_RESTITUTION
@@ -140,10 +141,10 @@ def begin_contact(state: State, group: Group) -> None:
         exact.equations[friction + row].is_turn = row >= 2
         exact.equations[friction + row].direction = Spatial(ZERO, axis)
     touch.conveyor = manifold.conveyor
-    for end in range(2):  # with its anchor frozen, a turntable would carry its load along the tangent
+    for end in range(2):
         spin = ZERO if group.nodes[end] else state.solver.masses[group.rows[end]].initial.angular
-        inward = cross(spin, cross(spin, manifold.centres.b if end else manifold.centres.a))
-        touch.conveyor += inward * (state.settings.dt * (-0.5 if end else 0.5))
+        inward = inward_speed(spin, group.arms.b if end else group.arms.a, state.settings.dt)
+        touch.conveyor += -inward if end else inward
 
 
 @helper

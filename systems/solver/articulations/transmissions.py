@@ -19,13 +19,11 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import absolute, select
 from ecs_physics.kernel.maths import (
     HUGE,
-    IDENTITY,
     STILL,
     X_AXIS,
     Y_AXIS,
     ZERO,
     Mat3,
-    Quat,
     Spatial,
     Vec3,
     axes_of,
@@ -51,7 +49,7 @@ from ecs_physics.systems.solver.articulations.tension import bear
 from ecs_physics.systems.solver.articulations.weighing import stiffness_for
 from ecs_physics.systems.solver.joints.drives import speed_to_limit
 from ecs_physics.systems.solver.joints.edits import frames_of
-from ecs_physics.systems.solver.joints.jacobians import joint_softness
+from ecs_physics.systems.solver.joints.jacobians import joint_softness, turn_of
 
 _PARALLEL = 0.95  # a cosine, squared
 
@@ -100,11 +98,6 @@ def carrier_of(state: State, source: int, end: int) -> int:
 
 
 @helper
-def _turn_of(state: State, row: int) -> Quat:
-    return state.solver.bodies[row].turn if row else IDENTITY
-
-
-@helper
 def _centre_of(state: State, slot: int) -> Vec3:
     return state.bodies[slot].centre + state.solver.bodies[state.bodies[slot].row].shift.linear
 
@@ -146,7 +139,7 @@ def _aim_pulley(state: State, group: Group) -> float:
     joint, room = exact.transmissions[group.detail], row.length
     start = joint.start_arms
     group.arms = Anchors(
-        rotate(_turn_of(state, group.rows[0]), start.a), rotate(_turn_of(state, group.rows[1]), start.b)
+        rotate(turn_of(state.solver, group.rows[0]), start.a), rotate(turn_of(state.solver, group.rows[1]), start.b)
     )
     for end in range(2):
         rope, share = _rope(state, group, end), row.ratio if end else 1.0
@@ -160,7 +153,7 @@ def _aim_pulley(state: State, group: Group) -> float:
 def _aim_gears(state: State, group: Group) -> None:
     exact = state.articulations
     for end in range(2):
-        axis = rotate(_turn_of(state, group.rows[end]), _start_axis(state, group.source, end))
+        axis = rotate(turn_of(state.solver, group.rows[end]), _start_axis(state, group.source, end))
         axis *= state.joints[group.source].ratio if end else 1.0
         if _turns(state, group.source, end):
             _add_jacobian(exact, group, end, Spatial(ZERO, axis))

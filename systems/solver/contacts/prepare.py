@@ -150,13 +150,17 @@ def _prepare(solver: Solver, wide: WideContact, manifolds: Manifold) -> None:
     _prepare_points(solver, wide, manifolds)
 
 
+@formula
+def inward_speed(spin: Vec3, arm: Vec3, dt: float) -> Vec3:
+    """With its anchor frozen, a turntable would carry its load along the tangent, and so slowly off the edge."""
+    return cross(spin, cross(spin, arm)) * (0.5 * dt)
+
+
 @helper
 def _follow_the_arc(solver: Solver, wide: WideContact, dt: float) -> None:
-    """With its anchor frozen, a turntable would carry its load along the tangent, and so slowly off the edge."""
     spin_a = solver.masses[maximum(-wide.row_a, 0)].initial.angular
     spin_b = solver.masses[maximum(-wide.row_b, 0)].initial.angular
-    inward = cross(spin_a, cross(spin_a, wide.centre_a)) - cross(spin_b, cross(spin_b, wide.centre_b))
-    wide.conveyor += inward * (0.5 * dt)
+    wide.conveyor += inward_speed(spin_a, wide.centre_a, dt) - inward_speed(spin_b, wide.centre_b, dt)
 
 
 @inlined

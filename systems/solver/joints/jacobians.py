@@ -242,8 +242,8 @@ def measure_joint(solver: Solver, wide: Any, arms: Anchors, between: Vec3) -> Sp
     """
     is_pinned = squared(wide.locked.linear) == 3.0
     wide.arms = Anchors(select(is_pinned, arms.a, arms.a + between), arms.b)
-    base = compose(_turn_of(solver, wide.row_a), wide.rotation_a)
-    angles, angular = twist_and_swing(base, compose(_turn_of(solver, wide.row_b), wide.rotation_b))
+    base = compose(turn_of(solver, wide.row_a), wide.rotation_a)
+    angles, angular = twist_and_swing(base, compose(turn_of(solver, wide.row_b), wide.rotation_b))
     linear = select(is_pinned, _WORLD, axes_of(base))
     distance = wide.length >= 0.0
     linear = Mat3(select(distance, unit(between, linear.x), linear.x), linear.y, linear.z)
@@ -256,7 +256,7 @@ def measure_joint(solver: Solver, wide: Any, arms: Anchors, between: Vec3) -> Sp
 
 
 @inlined
-def _turn_of(solver: Solver, row: int) -> Quat:
+def turn_of(solver: Solver, row: int) -> Quat:
     return select(row == 0, IDENTITY, solver.bodies[absolute(row)].turn)
 
 
@@ -264,8 +264,8 @@ def _turn_of(solver: Solver, row: int) -> Quat:
 def anchors_now(solver: Solver, wide: Anchored) -> tuple[Anchors, Vec3]:
     """The arms, and the way from A's anchor to B's, after all that the bodies have moved since the step began."""
     (shift_a, shift_b), start = shifts_of(solver, wide), wide.start_arms
-    arm_a = rotate(_turn_of(solver, wide.row_a), start.a)
-    arm_b = rotate(_turn_of(solver, wide.row_b), start.b)
+    arm_a = rotate(turn_of(solver, wide.row_a), start.a)
+    arm_b = rotate(turn_of(solver, wide.row_b), start.b)
     between = wide.start_offset + (shift_b.linear - shift_a.linear) + ((arm_b - start.b) - (arm_a - start.a))
     return Anchors(arm_a, arm_b), between
 
