@@ -76,8 +76,10 @@ MOST_LOOPS = 256
 """A net with more stays in lanes."""
 FILL_BUDGET = 12
 """So does one whose factors take more products of blocks than this for each body. A tree takes one."""
-MOST_GUESTS = 128
-"""How many bodies a linkage takes in because it touches them."""
+MOST_GUESTS, FEW_GUESTS = 128, 16
+"""How many bodies a linkage takes in because it touches them, and up to how many because those do."""
+PRESSED = 6.0
+"""A contact is pressed if it bears so many times the weight of its lighter body."""
 EXACT_COMPLIANCE_SHARE = 0.1
 """How far an exact joint gives under its whole linkage, beside one in lanes under its own bodies."""
 MOTOR_STIFFNESS = 300.0

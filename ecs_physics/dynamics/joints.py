@@ -77,6 +77,7 @@ class JointConstraint(Row):
     length: Single[float]  # m; negative unless it is a distance joint
     anchors: Anchors  # m; in the base's and the tip's own space
     winding: Single[Winding]
+    under_way: Single[float]  # 1 if a servo was on its way in the last step
     slip: Single[float]  # m or rad; how far a gear is out of step
 
 

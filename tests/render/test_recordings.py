@@ -37,7 +37,7 @@ def curves(path):
 
 def test_a_glb_holds_the_same_motion_as_an_npz():
     for name in ("run.glb", "run.npz"):
-        assert main(["run", "pyramid", "--steps", "150", "--record", name]) == 0
+        assert main(["run", "pyramid", "--steps", "400", "--record", name]) == 0
     animated = curves("run.glb")
     with np.load("run.npz") as truth:
         for row, name in list(enumerate(truth["names"]))[1:]:
@@ -48,7 +48,7 @@ def test_a_glb_holds_the_same_motion_as_an_npz():
                 signs = np.sign((played * expected).sum(axis=1, keepdims=True)) if path == "rotation" else 1
                 np.testing.assert_allclose(played * signs, expected, atol=1e-4)
     assert ("ground", "translation") not in animated
-    assert len(animated["row0.0", "translation"][0]) < 151  # it slept for a while
+    assert len(animated["row0.0", "translation"][0]) < 401  # it slept for a while
 
 
 def test_outside_libraries_read_a_glb():

@@ -52,7 +52,7 @@ def test_a_nan_from_the_solver_reaches_no_pose():
     world = town()
     play(world, 30)
     bead = next(entity.joint.a for entity in world if entity.joint)
-    world._store.state.joint_constraints.set("impulse", world[bead.id + 1]._slot, np.nan)
+    world._store.state.velocities.set("angular", bead._slot, np.nan)
     world.step(30)
     assert (bead, 31) in _quarantined(world) and {step for _, step in _quarantined(world)} == {31}
     assert np.isfinite(world.bodies.positions).all() and np.isfinite(world.bodies.angular_velocities).all()

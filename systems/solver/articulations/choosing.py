@@ -4,15 +4,16 @@ Lanes are good for a loose tree of like masses: a ragdoll, or a chain under its 
 """
 
 from ecs_physics.dynamics.body import DYNAMIC
+from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.dynamics.joints import GRAB, is_transmission
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import maximum, minimum, select
-from ecs_physics.kernel.maths import length, squared
+from ecs_physics.kernel.maths import HUGE, length, squared
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
 from ecs_physics.kernel.tables import Table
 from ecs_physics.systems.solver.articulations.rows import Member
-from ecs_physics.tuning import HEAVY_LOAD, HEAVY_SET, MOST_LOOPS, SHORT_CHAIN
+from ecs_physics.tuning import HEAVY_LOAD, HEAVY_SET, MOST_LOOPS, PRESSED, SHORT_CHAIN
 
 BEARS_TORQUE, IS_RIGID, IS_GEARED, IS_LOADED = 1, 2, 4, 8
 _EARTH = 10.0  # m/s²
@@ -30,7 +31,7 @@ def weight_of(state: State, row: int) -> float:
     usual = maximum(squared(state.settings.gravity), _EARTH * _EARTH)
     if squared(body.acceleration.linear) <= usual * 1.001:
         return body.mass
-    return body.mass * length(body.acceleration.linear) / maximum(length(state.settings.gravity), _EARTH)
+    return body.mass * length(body.acceleration.linear) / usual_acceleration(state)
 
 
 @helper
@@ -101,6 +102,30 @@ def _join_sets(state: State) -> None:
 
 
 @helper
+def usual_acceleration(state: State) -> float:
+    return maximum(length(state.settings.gravity), _EARTH)
+
+
+@helper
+def is_pressed(state: State, pair: Pair) -> bool:
+    """Whether its lighter body bore several times its own weight there, in the last step."""
+    lighter, impulse, index = HUGE, 0.0, pair.manifold
+    for end in range(2):
+        row = dynamic_row(state, pair.ends[end].body)
+        lighter = minimum(lighter, select(row != 0, state.solver.masses[row].mass, HUGE))
+    while index:
+        for k in range(state.manifolds[index].count):
+            impulse += state.manifolds[index].points[k].load.impulse
+        index = state.manifolds[index].next
+    return impulse * state.settings.substeps > PRESSED * lighter * usual_acceleration(state) * state.settings.dt
+
+
+@helper
+def _island_of(state: State, row: int) -> Member:
+    return state.articulations.members[state.bodies[state.graph[state.awake[row]].leader].row]
+
+
+@helper
 def _weigh_loads(state: State, row: int, root: Member) -> None:
     node = state.graph[state.awake[row]]
     edge = node.first_edge if node.contacts > node.joints else 0
@@ -110,6 +135,9 @@ def _weigh_loads(state: State, row: int, root: Member) -> None:
             other = dynamic_row(state, pair.ends[1 - (edge & 1)].body)
             root.heaviest = maximum(root.heaviest, state.solver.masses[other].mass)
             root.features |= IS_LOADED
+            heaviest = _island_of(state, row).island_heaviest  # which may bear on it through others
+            if heaviest > HEAVY_LOAD * root.lightest and is_pressed(state, pair):
+                root.heaviest = heaviest
         edge = pair.ends[edge & 1].next
 
 
@@ -140,6 +168,10 @@ def choose_sets(state: State) -> bool:
     for row in range(state.awake.count):
         member = members[row]
         member.root, member.bodies, member.node, member.entered_by, member.hard = row, 0, 0, 0, False
+        member.island_heaviest = 0.0
+    for row in range(1, state.awake.count):
+        island = _island_of(state, row)
+        island.island_heaviest = maximum(island.island_heaviest, state.solver.masses[row].mass)
     _join_sets(state)
     for row in range(1, state.awake.count):
         if members[row].bodies:

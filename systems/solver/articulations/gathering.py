@@ -8,15 +8,24 @@ from ecs_physics.dynamics.joints import is_transmission
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import maximum, minimum
 from ecs_physics.kernel.maths import STILL
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room
-from ecs_physics.systems.solver.articulations.choosing import IS_GEARED, choose_sets, dynamic_row, is_net, root_of
+from ecs_physics.systems.solver.articulations.choosing import (
+    IS_GEARED,
+    IS_RIGID,
+    choose_sets,
+    dynamic_row,
+    is_net,
+    is_pressed,
+    root_of,
+)
 from ecs_physics.systems.solver.articulations.contacts import contact_equations, suits_exact_solving
 from ecs_physics.systems.solver.articulations.joints import joint_equations
 from ecs_physics.systems.solver.articulations.ordering import CRAMPED, DONE, TOO_DENSE, link_between, order_nodes
 from ecs_physics.systems.solver.articulations.rows import CONTACT, JOINT, TRANSMISSION, Articulations, Group, Linkage
 from ecs_physics.systems.solver.articulations.transmissions import carrier_of
-from ecs_physics.tuning import FILL_BUDGET, MOST_GUESTS
+from ecs_physics.tuning import FEW_GUESTS, FILL_BUDGET, MOST_GUESTS, PRESSED
 
 WITH_LOADS, ALONE, ONLY_TRANSMISSIONS = range(3)
 """What a linkage takes in. If it turns out too dense, the next is tried."""
@@ -75,17 +84,31 @@ def _admits(exact: Articulations, row: int, by_load: bool, guests: int) -> int:
     if root.hard and root.entered_by == exact.attempt:
         return 0
     more = root.bodies if root.hard else 1
-    if guests + more > MOST_GUESTS or (by_load and not root.hard) or (root.hard and is_net(root)):
+    if guests + more > (FEW_GUESTS if by_load and not root.hard else MOST_GUESTS) or (root.hard and is_net(root)):
         return -1
     root.entered_by = exact.attempt
     return more
 
 
 @helper
-def _is_taken(state: State, pair: Pair, other: int, level: int) -> bool:
+def _is_rigid(exact: Articulations, row: int) -> bool:
+    root = exact.members[root_of(exact.members, row)]
+    return root.hard and root.features & (IS_RIGID | IS_GEARED) != 0
+
+
+@helper
+def _is_taken(state: State, pair: Pair, row: int, other: int, level: int) -> bool:
+    """Lanes are good for a contact that bears little, as in a heap of chain, and far cheaper."""
     if pair.joint or not pair.points:
         return pair.joint != 0
-    return level < (ALONE if other else ONLY_TRANSMISSIONS) and suits_exact_solving(state, pair)
+    exact, masses = state.articulations, state.solver.masses
+    if level >= (ALONE if other else ONLY_TRANSMISSIONS) or not suits_exact_solving(state, pair):
+        return False
+    if other and exact.members[root_of(exact.members, row)].hard != exact.members[root_of(exact.members, other)].hard:
+        return True  # a load on the linkage
+    lighter, heavier = minimum(masses[row].mass, masses[other].mass), maximum(masses[row].mass, masses[other].mass)
+    is_rigid = _is_rigid(exact, row) or (other != 0 and _is_rigid(exact, other))
+    return is_rigid or (other != 0 and heavier > PRESSED * lighter) or is_pressed(state, pair)
 
 
 @helper
@@ -99,15 +122,13 @@ def _flood(state: State, linkage: Linkage, level: int) -> bool:
             pair = state.pairs[edge >> 1]
             other = dynamic_row(state, pair.ends[1 - (edge & 1)].body)
             known = exact.members[other].node
-            if not (pair.joint and node.is_load) and _is_taken(state, pair, other, level):
+            if not (pair.joint and node.is_load) and _is_taken(state, pair, node.row, other, level):
                 if other and not known:
                     more = 0 if pair.joint else _admits(exact, other, node.is_load, guests)
                     if more >= 0:
                         guests += more
                         _add_node(state, other)
-                elif not other or (
-                    linkage.first_node <= known < index and not (node.is_load and exact.nodes[known].is_load)
-                ):
+                elif not other or linkage.first_node <= known < index:
                     node.is_anchored |= pair.joint != 0 and not other
                     if not _add_groups(state, edge >> 1, level):
                         return False

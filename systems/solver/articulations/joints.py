@@ -24,7 +24,13 @@ from ecs_physics.systems.solver.articulations.rows import (
 )
 from ecs_physics.systems.solver.articulations.tension import bear
 from ecs_physics.systems.solver.articulations.weighing import moved_mass, stiffness_for
-from ecs_physics.systems.solver.joints.drives import motor_speed, speed_to_limit, spring_terms, within_limits
+from ecs_physics.systems.solver.joints.drives import (
+    is_under_way,
+    motor_speed,
+    speed_to_limit,
+    spring_terms,
+    within_limits,
+)
 from ecs_physics.systems.solver.joints.edits import FAR, coordinate
 from ecs_physics.systems.solver.joints.jacobians import (
     anchors_now,
@@ -115,7 +121,7 @@ def begin_joint(state: State, linkage: Linkage, group: Group) -> None:
         begin_unbounded(exact.equations[damper], SOFT, 0.0)
         exact.equations[damper].direction = STILL
     _weigh_dofs(state, linkage, group, joint)
-    if constraint.restless:
+    if constraint.restless or constraint.under_way > 0.0:
         ends = state.pairs[group.pair].ends
         state.graph[ends[0].body].rest_time = state.graph[ends[1].body].rest_time = 0.0
 
@@ -234,6 +240,7 @@ def _only(part: int) -> AccumulatedImpulse:
 def store_joint(state: State, linkage: Linkage, group: Group) -> None:
     exact, constraint, axes = state.articulations, state.joint_constraints[group.source], state.joint_axes[group.source]
     joint, index, impulse = exact.joints[group.detail], group.first, STILL
+    going = False
     for which in range(6):
         if work(coordinate(which), joint.locked) > 0.0:
             impulse += coordinate(which) * exact.equations[index].impulse
@@ -244,8 +251,10 @@ def store_joint(state: State, linkage: Linkage, group: Group) -> None:
             if _has(axes.dofs[k], part):
                 kept += _only(part) * exact.equations[index].impulse
                 index += 1
-        axes.dofs[k].accumulated = kept
-    constraint.impulse = impulse
+        dof, substep = axes.dofs[k], state.settings.dt / state.settings.substeps
+        dof.accumulated = kept
+        going |= is_under_way(dof.drive, work(dof.pick, joint.position), kept.motor, substep)
+    constraint.impulse, constraint.under_way = impulse, select(going, 1.0, 0.0)
     constraint.winding = select(
         dot(joint.locked.angular, joint.locked.angular) + constraint.count > 0.0, joint.winding, 0.0
     )

@@ -33,6 +33,7 @@ class Member(Row):
     weight: float  # kg; with what forces add to gravity
     lightest: float  # kg
     heaviest: float  # kg; also of what touches it
+    island_heaviest: float  # kg; kept by an island's leader
     hard: bool  # the set is to be solved exactly
     entered_by: int  # the last attempt at a linkage that has made room for the set
     node: int  # 0 unless it is in a linkage

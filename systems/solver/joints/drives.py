@@ -2,7 +2,7 @@
 
 import math
 
-from ecs_physics.dynamics.joint_parts import Limits, MotorValues, SpringValues
+from ecs_physics.dynamics.joint_parts import Drive, Limits, MotorValues, SpringValues
 from ecs_physics.kernel.decorators import formula
 from ecs_physics.kernel.lanes import absolute, clamp, minimum, select, signed, sqrt
 from ecs_physics.systems.solver.joints.edits import FAR
@@ -39,3 +39,12 @@ def within_limits(speed: float, limits: Limits, position: float, bias_rate: floa
     """A motor never asks for what a limit forbids, so the two never fight."""
     down = speed_to_limit(position - limits.low, bias_rate, substep)
     return clamp(speed, -down, speed_to_limit(limits.high - position, bias_rate, substep))
+
+
+@formula
+def is_under_way(drive: Drive, position: float, impulse: float, substep: float) -> bool:
+    """Whether a servo goes at its full speed and has force to spare. However slow that is, it must not sleep."""
+    motor = drive.motor
+    left = absolute(clamp(motor.target, drive.limits.low, drive.limits.high) - position)
+    is_far = (motor.speed != 0.0) & (left > 0.1 * absolute(motor.speed) + 1e-4)
+    return (motor.target < FAR) & is_far & (absolute(impulse) < 0.999 * motor.max_force * substep)

@@ -31,6 +31,7 @@ from ecs_physics.kernel.tables import NO_ROOM, has_room
 from ecs_physics.systems.activity import look_again
 from ecs_physics.systems.pairs import send_event
 from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
+from ecs_physics.systems.solver.joints.drives import is_under_way
 from ecs_physics.systems.solver.joints.edits import frames_of
 from ecs_physics.systems.solver.joints.jacobians import aim_joints, work
 from ecs_physics.systems.solver.joints.rows import WideDof, WideJoint, wide_joint_at
@@ -95,7 +96,7 @@ def _enter(state: State, index: int) -> None:
     if constraint.count:
         _bear_lever(state.solver, dynamic_a, constraint.arms.a)
         _bear_lever(state.solver, dynamic_b, constraint.arms.b)
-    if constraint.restless:
+    if constraint.restless or constraint.under_way > 0.0:
         state.graph[pair.ends[0].body].rest_time = state.graph[pair.ends[1].body].rest_time = 0.0
     row = state.joint_constraints.index[pair.joint]
     add_entry(state.solver, row, dynamic_a, dynamic_b, constraint.size, constraint.colour)
@@ -172,12 +173,15 @@ def _keep(state: State, wide: WideJoint, constraints: JointConstraint) -> None:
     constraints.impulse, strain = wide.impulse, sqrt(work(wide.error, wide.error))
     if wide.turns:
         constraints.winding = select(squared(wide.locked.angular) + wide.dof_count > 0.0, wide.winding, 0.0)
+    going, substep = strain * 0.0, state.settings.dt / state.settings.substeps
     for k in range(wide.count):
         dof, limits = wide.dofs[k], wide.dofs[k].drive.limits
         axes.dofs[k].accumulated = dof.accumulated
         beyond = maximum(limits.low - dof.position, dof.position - limits.high)
         strain = select(dof.mass > 0.0, maximum(strain, beyond), strain)
-    constraints.strain = strain
+        under_way = is_under_way(dof.drive, dof.position, dof.accumulated.motor, substep)
+        going = select((dof.mass > 0.0) & under_way, 1.0, going)
+    constraints.strain, constraints.under_way = strain, going
 
 
 @helper

@@ -158,3 +158,12 @@ def test_a_mimics_limits_stop_its_leader_unless_they_would_jam_it(multiplier, st
     world.step(90)
     assert world["leader"].joint.angle == pytest.approx(end, abs=0.005)
     assert ("no room: follower" in caplog.text) == (multiplier < 0)
+
+
+def test_links_that_turn_on_the_world_pass_through_each_other(load):
+    ball = tag("collision", tag("geometry", tag("sphere", radius=0.3)))
+    arms = [link(name, inertial(1, np.full(3, 0.1)), ball) for name in "ab"]
+    hinges = [joint(f"to {name}", "continuous", "world", name, axis=Y) for name in "ab"]
+    world = load(robot(link("world"), *arms, *hinges), "robot.urdf")
+    world.step(5)
+    assert world["a"].contacts == []

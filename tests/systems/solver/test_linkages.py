@@ -273,3 +273,41 @@ def test_a_whirling_hammer_never_speeds_up(rate, kept):
     world.step(180)
     assert kept * rate < head.velocity.angular[2] < 1.0001 * rate
     assert widest_gap(world) < 2e-3
+
+
+@pytest.mark.parametrize("force", [100, 1e3, 1e4, 1e5])
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_a_press_does_not_squeeze_loose_cubes_into_each_other(count, force):
+    world = ep.World()
+    floor(world)
+    for k in range(count):
+        block(world, (0, 0.25 + 0.5 * k, 0), 1, 0.5)
+    plate = body(world, ep.Box((1, 0.2, 1)), (0, 0.5 * count + 0.1, 0), rigid={"mass": 10})
+    pin(world, "slider", None, plate, axis=(0, 1, 0), motor=ep.Motor(speed=-0.5, max_force=force))
+    world.step(120)
+    assert 0.5 * count + 0.1 - height(plate) < 0.004 * (count + 1)
+
+
+@pytest.mark.parametrize("load", [30, 300, 1000])
+def test_a_joint_on_the_lowest_crate_does_not_bring_a_loaded_stack_down(load):
+    world = ep.World()
+    floor(world)
+    crates = [block(world, (0, 0.5 + k, 0), mass, 1) for k, mass in enumerate([1, 1, 1, load])]
+    pin(world, "ball", crates[0], block(world, (1.5, 0.5, 0), 1, 1), (0.75, 0.5, 0))
+    world.step(400)
+    assert crates[-1].transform.position == pytest.approx((0, 3.5, 0), abs=0.02)
+    assert crates[-1].rigid_body.sleeping
+
+
+@pytest.mark.parametrize("links", [1, 2], ids=["in lanes", "exact"])
+@pytest.mark.parametrize("rate", [0.001, 0.01, 0.04, 1])
+@pytest.mark.parametrize("kind", ["hinge", "slider"])
+def test_a_slow_servo_arrives_before_it_sleeps(kind, rate, links):
+    world = ep.World()
+    link = bar(world, (0, 0, 0), (1, 0, 0), 1)
+    joint = pin(world, kind, None, link, (0, 0, 0), axis=Z, motor=ep.Motor(rate, 3 * rate, 100))
+    if links > 1:
+        pin(world, "fixed", link, block(world, (1, 0.2, 0), 1))
+    world.step(300)
+    assert (joint.angle if kind == "hinge" else joint.travel) == pytest.approx(3 * rate, abs=3e-4)
+    assert link.rigid_body.sleeping

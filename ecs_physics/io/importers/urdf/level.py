@@ -174,11 +174,14 @@ class _Builder:
 
     def _assign_owners(self) -> None:
         """Colliders with one owner do not meet. That is the first link of a machine, or else of a weld."""
-        owners: dict[Link, Link] = {}
+        owners: dict[Link | None, Link] = {}  # under `None`, the first that a joint lets move on the world
         for link in self._links:
             joint = link.joint
-            if not joint or joint.parent.is_world or self._is_loose(joint):
+            if not joint or self._is_loose(joint):
                 owners[link] = link
+            elif joint.parent.is_world:
+                is_own = self._options.self_collision or joint.type == "fixed"
+                owners[link] = link if is_own else owners.setdefault(None, link)
             else:
                 is_apart = self._options.self_collision and joint.type != "fixed"
                 owners[link] = link if is_apart else owners[joint.parent]
