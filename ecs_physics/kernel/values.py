@@ -26,19 +26,19 @@ class Value:
     __slots__ = ()
 
     def __add__(self, other: Self | float) -> Self:
-        return each(operator.add, self, other)
+        return _pairwise(operator.add, self, other)
 
     def __sub__(self, other: Self | float) -> Self:
-        return each(operator.sub, self, other)
+        return _pairwise(operator.sub, self, other)
 
     def __mul__(self, other: Self | float) -> Self:
-        return each(operator.mul, self, other)
+        return _pairwise(operator.mul, self, other)
 
     def __rmul__(self, other: float) -> Self:
-        return each(operator.mul, self, other)
+        return _pairwise(operator.mul, self, other)
 
     def __truediv__(self, other: Self | float) -> Self:
-        return each(operator.truediv, self, other)
+        return _pairwise(operator.truediv, self, other)
 
     def __neg__(self) -> Self:
         return each(operator.neg, self)
@@ -74,11 +74,6 @@ def _reader(cls: Any) -> Callable[[Any], tuple[Any, ...]]:
     return read if float_count(cls) > 1 else lambda value: (read(value),)
 
 
-@per_class
-def _is_flat(cls: Any) -> bool:
-    return float_count(cls) == sum(kind is float for _, kind in _members(cls))
-
-
 def flatten(value: Value) -> list[Any]:
     return list(_reader(value.__class__)(value))
 
@@ -87,9 +82,35 @@ def assemble(cls: type[V], floats: Iterator[Any]) -> V:
     return cls(*[next(floats) if kind is float else assemble(kind, floats) for _, kind in _members(cls)])
 
 
+def _construction(cls: Any, floats: Iterator[str]) -> str:
+    """`assemble`, as source."""
+    members = [next(floats) if kind is float else _construction(kind, floats) for _, kind in _members(cls)]
+    return f"{cls.__name__}({', '.join(members)})"
+
+
+def _classes_in(cls: Any) -> dict[str, Any]:
+    inner = [_classes_in(kind) for _, kind in _members(cls) if kind is not float]
+    return functools.reduce(operator.or_, inner, {cls.__name__: cls})
+
+
+@per_class
+def _unrolled(*classes: Any) -> Callable[..., Any]:
+    """`each` for operands of these classes. It is several times quicker than a loop, and baking a shape is all this."""
+    names = [f"operand_{index}" for index in range(len(classes))]
+    columns = [
+        [f"{name}.{path}" for path in _paths(cls)] if issubclass(cls, Value) else repeat(name)
+        for name, cls in zip(names, classes, strict=True)
+    ]
+    calls = (f"function({', '.join(floats)})" for floats in zip(*columns, strict=False))
+    source = f"lambda function, {', '.join(names)}: {_construction(classes[0], calls)}"
+    return eval(source, _classes_in(classes[0]))  # type: ignore[no-any-return]
+
+
+def _pairwise(function: Callable[[Any, Any], Any], first: V, second: Any) -> V:
+    return _unrolled(first.__class__, second.__class__)(function, first, second)  # type: ignore[no-any-return]
+
+
 def each(function: Callable[..., Any], first: V, *others: Any) -> V:
     """Apply `function` float by float. A number among `others` stands for a value filled with it."""
-    cls: Any = first.__class__
-    columns = [_reader(other.__class__)(other) if isinstance(other, Value) else repeat(other) for other in others]
-    results = map(function, _reader(cls)(first), *columns)
-    return cls(*results) if _is_flat(cls) else assemble(cls, results)  # type: ignore[no-any-return]
+    unrolled = _unrolled(first.__class__, *[other.__class__ for other in others])
+    return unrolled(function, first, *others)  # type: ignore[no-any-return]
