@@ -112,8 +112,6 @@ BOUNCE_ROUNDS = 8
 PROPAGATION_RESTITUTION = 0.8
 """Contacts at least this lively pass a blow on. Duller ones would chatter without end."""
 PROPAGATION_ROUNDS = 64
-GYROSCOPIC_ROUNDS = 2
-"""Steps of Newton's method. The first is exact for a body with an axis of symmetry."""
 
 BLOCK_SHARE = 0.25
 """A team is blocked if it would squeeze a body by more than this share of the body's tolerance."""

@@ -68,16 +68,16 @@ class JointConstraint(Row):
     row_a: int  # as in a manifold
     row_b: int
     restless: bool  # a motor turns it for ever
+    under_way: Single[float]  # 1 if a servo was on its way in the last step
     arms: Single[Anchors]  # as the step began
     offset: Single[Vec3]  # m; from the base's anchor to the tip's
     strength: Single[Scales]  # N and N m; at which it breaks
     impulse: Single[Spatial]  # on the locked coordinates, in the last substep
     reaction: Single[Spatial]  # N and N m; on the tip at its anchor, over the last step
     strain: Single[float]  # m or rad; how far it is from what it allows
-    length: Single[float]  # m; negative unless it is a distance joint
     anchors: Anchors  # m; in the base's and the tip's own space
     winding: Single[Winding]
-    under_way: Single[float]  # 1 if a servo was on its way in the last step
+    length: Single[float]  # m; negative unless it is a distance joint
     slip: Single[float]  # m or rad; how far a gear is out of step
 
 

@@ -3,8 +3,8 @@
 The inertia tensor is that of the step's start, so spins are turned back to then by `turn`, the body's rotation since.
 """
 
-from ecs_physics.kernel.decorators import formula
-from ecs_physics.kernel.lanes import absolute, reciprocal, select, sqrt
+from ecs_physics.kernel.decorators import formula, inlined
+from ecs_physics.kernel.lanes import absolute, any_lane, reciprocal, select, sqrt
 from ecs_physics.kernel.maths import (
     IDENTITY,
     ONES,
@@ -23,10 +23,11 @@ from ecs_physics.kernel.maths import (
     squared,
     unit,
 )
-from ecs_physics.tuning import GYROSCOPIC_ROUNDS
 
 _ASTRAY = 0.01
 """Newton's method has failed if it changes the square of the angular momentum by this share."""
+_BRISK = 0.01
+"""Radians in a substep. One step of that method leaves an error of (w h / 2)^3, which below this is float32's own."""
 
 
 @formula
@@ -49,20 +50,24 @@ def _proportions(inertia: Symmetric) -> Symmetric:
 
 
 @formula
-def tumbled(spin: Vec3, turn: Quat, inertia: Symmetric, substep: float) -> Vec3:
-    """Euler's equations by the implicit midpoint rule, which keeps both energy and the size of angular momentum.
-
-    Scaling to the old energy removes what rounding has left. A spin too fast for the substep stays as it is, which
-    keeps both as well.
-    """
-    inertia = _proportions(inertia)
-    start = middle = rotate(conjugate(turn), spin)
-    for _ in range(GYROSCOPIC_ROUNDS):
-        middle = _towards_midpoint(middle, start, inertia, 0.5 * substep)
+def _mirrored(spin: Vec3, start: Vec3, middle: Vec3, turn: Quat, inertia: Symmetric) -> Vec3:
+    """Scaling to the old energy removes what rounding has left. A spin too fast for the substep stays as it is."""
     end = middle * 2.0 - start
     end = end * sqrt(dot(start, inertia @ start) * reciprocal(dot(end, inertia @ end)))
     before, after = squared(inertia @ start), squared(inertia @ end)
     return select(absolute(after - before) < _ASTRAY * before, rotate(turn, end), spin)
+
+
+@inlined
+def tumbled(spin: Vec3, turn: Quat, inertia: Symmetric, substep: float) -> Vec3:
+    """Euler's equations by the implicit midpoint rule, which keeps both energy and the size of angular momentum."""
+    proportions = _proportions(inertia)
+    start = rotate(conjugate(turn), spin)
+    middle = _towards_midpoint(start, start, proportions, 0.5 * substep)
+    brisk = squared(spin * substep) > _BRISK * _BRISK
+    if any_lane(brisk):
+        middle = select(brisk, _towards_midpoint(middle, start, proportions, 0.5 * substep), middle)
+    return _mirrored(spin, start, middle, turn, proportions)
 
 
 @formula

@@ -73,8 +73,6 @@ def _unite(members: Table[Member], first: int, second: int) -> int:
 @helper
 def _features_of(state: State, slot: int) -> int:
     constraint = state.joint_constraints[slot]
-    if not constraint.turns:
-        return 0
     axes, kind = state.joint_axes[slot], state.joints[slot].type
     if is_transmission(kind) or kind == GRAB:
         return select(kind == GRAB, BEARS_TORQUE, IS_GEARED)
@@ -91,14 +89,15 @@ def _join_sets(state: State) -> None:
     for position in range(state.joint_pairs.count):
         prefetch(state.pairs[ahead(state.joint_pairs, position, 12)], 0, LINE // 2)
         prefetch(state.joint_constraints[state.pairs[ahead(state.joint_pairs, position, 6)].joint], 0, LINE // 2)
-        pair = state.pairs[state.joint_pairs[position]]
-        a, b = dynamic_row(state, pair.ends[0].body), dynamic_row(state, pair.ends[1].body)
+        slot = state.pairs[state.joint_pairs[position]].joint
+        constraint = state.joint_constraints[slot]
+        a, b = maximum(constraint.row_a, 0), maximum(constraint.row_b, 0)
         if a + b:
             root, other = _enrol(state, a or b), _enrol(state, b or a)
             kept = members[root if root == other else _unite(members, root, other)]
             kept.joints += 1
             kept.anchors += (a == 0) | (b == 0)
-            kept.features |= _features_of(state, pair.joint)
+            kept.features |= _features_of(state, slot) if constraint.turns else 0
 
 
 @helper
@@ -162,22 +161,36 @@ def _is_hard(root: Member) -> bool:
 
 
 @helper
+def _choose_by_loads(state: State) -> bool:
+    """Returns whether what touches them makes any more sets hard."""
+    members, found = state.articulations.members, False
+    for row in range(1, state.awake.count):
+        island = _island_of(state, row)
+        island.island_heaviest = maximum(island.island_heaviest, state.solver.masses[row].mass)
+    for row in range(1, state.awake.count):
+        root = members[root_of(members, row)]
+        if root.bodies and not (root.hard or is_net(root)):
+            _weigh_loads(state, row, root)
+            root.hard = _is_hard(root)
+            found |= root.hard
+    return found
+
+
+@helper
 def choose_sets(state: State) -> bool:
     """Returns whether any is hard."""
-    members, found = state.articulations.members, False
+    members, found, undecided = state.articulations.members, False, False
     for row in range(state.awake.count):
         member = members[row]
         member.root, member.bodies, member.node, member.entered_by, member.hard = row, 0, 0, 0, False
         member.island_heaviest = 0.0
-    for row in range(1, state.awake.count):
-        island = _island_of(state, row)
-        island.island_heaviest = maximum(island.island_heaviest, state.solver.masses[row].mass)
     _join_sets(state)
     for row in range(1, state.awake.count):
-        if members[row].bodies:
-            root = members[root_of(members, row)]
-            if not (root.hard or is_net(root)):
-                _weigh_loads(state, row, root)
+        root = members[row]
+        if root.root == row and root.bodies:
             root.hard = _is_hard(root)
             found |= root.hard
+            undecided |= not (root.hard or is_net(root))
+    if undecided and state.near_pairs.count:
+        found |= _choose_by_loads(state)
     return found
