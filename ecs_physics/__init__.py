@@ -56,6 +56,7 @@ from ecs_physics.queries.clip import Clip
 from ecs_physics.queries.columns import Columns
 from ecs_physics.queries.entities import Query
 from ecs_physics.queries.events import Event, EventKind, Events
+from ecs_physics.queries.explosions import BlastHit
 from ecs_physics.queries.puppets import Puppet
 from ecs_physics.queries.results import Deferred, Hit, Hits, Touch, Trace
 from ecs_physics.render import (
@@ -84,6 +85,7 @@ __all__ = [
     "Area",
     "Axis",
     "Binary",
+    "BlastHit",
     "Bodies",
     "Bone",
     "Box",

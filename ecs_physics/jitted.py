@@ -22,6 +22,7 @@ def _raycast(
     max_distance: float = math.inf,
     mask: int = ALL,
     ignore: int = 0,
+    relatives: bool = False,
 ) -> tuple[int, float, Triple, Triple]:
     """Cast a ray from compiled code. `clip` is the system's parameter of that name, good for that call only.
 
@@ -30,7 +31,7 @@ def _raycast(
     """
     if len(origin) != 3 or len(direction) != 3:
         raise ValueError("raycast: the origin and the direction must be 3 numbers each")
-    call = np.empty(12)  # the fields of `clip.rays.RayCall`
+    call = np.empty(13)  # the fields of `clip.rays.RayCall`
     call[0] = origin[0]
     call[1] = origin[1]
     call[2] = origin[2]
@@ -43,6 +44,7 @@ def _raycast(
     call[6] = max_distance
     call[10] = mask & ALL
     call[11] = ignore
+    call[12] = relatives
     hit = call_entry(clip[0], clip[1], call.ctypes.data)
     return hit, call[6] if hit else math.inf, (call[0], call[1], call[2]), (call[7], call[8], call[9])
 

@@ -12,6 +12,7 @@ from ecs_physics.kernel import workers
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.queries import searcher
+from ecs_physics.queries.blasts import detonate
 from ecs_physics.queries.drawing import interpolate_poses
 from ecs_physics.queries.readouts import read_out
 from ecs_physics.schedule.compiled import passes
@@ -31,6 +32,7 @@ def all_kernels() -> list[Kernel[...]]:
                 *reading,
                 *stepping,
                 drive,
+                detonate,
                 *workers.KERNELS,
                 *HANDLE_KERNELS,
                 *loads.KERNELS,

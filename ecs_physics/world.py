@@ -1,6 +1,7 @@
 """The world: entities, settings and the passing of time."""
 
 import contextlib
+import math
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike, DTypeLike
 
-from ecs_physics.components.collider import parse_layers
+from ecs_physics.components.collider import ALL, parse_layers
 from ecs_physics.dynamics.forces import hold_forces, release_forces
 from ecs_physics.ecs.arrays import EntityArray, default_row
 from ecs_physics.ecs.entity import Entity
@@ -27,8 +28,9 @@ from ecs_physics.io.snapshot import Snapshots
 from ecs_physics.kernel.files import FilePath
 from ecs_physics.population import Population
 from ecs_physics.queries.bodies import Bodies
-from ecs_physics.queries.clip import Clip
+from ecs_physics.queries.clip import Clip, Ignore, Mask
 from ecs_physics.queries.events import Event, EventLog
+from ecs_physics.queries.explosions import BlastHit, Explosions
 from ecs_physics.schedule.profiler import Profile
 from ecs_physics.schedule.runner import Runner
 from ecs_physics.schedule.scheduler import Scheduler
@@ -55,6 +57,7 @@ class World(Population):
         "_busy",
         "_closed",
         "_events",
+        "_explosions",
         "_profile",
         "_runner",
         "_scheduler",
@@ -85,6 +88,7 @@ class World(Population):
         self._scheduler = Scheduler(store, self._profile, self._runner)
         super().__init__(Clip(store))
         self._events = EventLog(store)
+        self._explosions: Explosions | None = None
         self._snapshots: Snapshots | None = None
         self._busy, self._closed = threading.Lock(), False
         store.world = weakref.ref(self)
@@ -178,6 +182,29 @@ class World(Population):
         Snapshots, saved scenes and the state hash cover it. Registering it again returns the same array.
         """
         return self._store.arrays._register(name, default_row(name, dtype, shape, default))
+
+    def explode(
+        self,
+        position: VectorLike,
+        radius: float,
+        impulse: float,
+        *,
+        falloff: str = "linear",
+        max_speed: float = math.inf,
+        cover: Mask = ALL,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        static: bool = False,
+        relatives: bool = False,
+    ) -> list[BlastHit]:
+        """Push all that is within `radius` metres and not behind `cover`. Returns what it hit, nearest first.
+
+        `impulse` (N s) is what a fully exposed body gets at the centre; a negative one pulls. `falloff` is `"linear"`,
+        `"quadratic"` or `"none"`. No body gains more than `max_speed` m/s. The filter is that of queries.
+        """
+        self._explosions = self._explosions or Explosions(self._clip._searcher)
+        chosen = self._clip._filter(mask, ignore, False, static, relatives)
+        return self._explosions.explode(chosen, position, radius, impulse, falloff, max_speed, cover)
 
     def step(self, steps: int = 1) -> None:
         """Take fixed steps of `settings.dt` seconds."""

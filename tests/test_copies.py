@@ -100,6 +100,7 @@ def results():
         *(world.query(ep.Collider, awake=True), world.select([crate]), world.query(ep.Collider)[ep.Transform]),
         *(world.event_arrays(), ep.Vector(1, 2, 3), ep.Quaternion(*TURN)),
         ep.Puppet(world.spawn_scene(ep.ragdoll(), position=(9, 0, 0))),
+        *world.explode((0, 2, 0), 2, 0),
     ]
 
 

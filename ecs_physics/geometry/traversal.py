@@ -6,7 +6,7 @@ from ecs_physics.geometry.bvh import BRANCHES, DEEPEST, ROOT, Node
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, lane_at, lane_bits, lowest_bit, maximum, minimum, select
 from ecs_physics.kernel.layouts import Single
-from ecs_physics.kernel.maths import HUGE, Vec3, largest
+from ecs_physics.kernel.maths import HUGE, Vec3, largest, length
 from ecs_physics.kernel.tables import Row, Span, Table
 from ecs_physics.kernel.values import each
 
@@ -87,4 +87,23 @@ def next_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: 
             traversal.count = count
             return -child
     traversal.count = 0
+    return 0
+
+
+@helper
+def next_nearest_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: float) -> int:
+    """The next leaf that is within `limit` metres of the AABB, or 0. Nearer branches come first; travel is ignored."""
+    stack = traversal.stack
+    limit = minimum(limit, HUGE) * (1.0 + _ROUNDING)
+    while traversal.count:
+        traversal.count -= 1
+        child = select(stack[traversal.count].entry > limit, 0, stack[traversal.count].child)
+        if child < 0:
+            return -child
+        if child:
+            node = nodes[first_node + child]
+            boxes = node.boxes
+            gap = length(maximum(maximum(boxes.low - traversal.high, traversal.low - boxes.high), 0.0))
+            hits = lane_bits((gap <= limit) & (boxes.low.x <= boxes.high.x))
+            traversal.count = _push_in_order(traversal, traversal.count, node, hits, gap)
     return 0

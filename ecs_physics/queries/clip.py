@@ -1,8 +1,8 @@
 """The queries that a game asks between steps. Each checks its arguments, and is then answered at once or deferred.
 
 All take the same filter. `mask` holds the layers to look at. `ignore` is one entity or several; with each go its
-owner, what it owns, and what has the same owner. Areas count only with `areas`, and static bodies unless
-`static` is false.
+owner, what it owns, and what has the same owner, unless `relatives` is true. Areas count only with `areas`, and
+static bodies unless `static` is false.
 """
 
 import dataclasses
@@ -24,15 +24,15 @@ from ecs_physics.geometry.shapes.descriptions import (
     Plane,
     Shape,
     ShapeRule,
-    Sphere,
     Surface,
     resolved,
 )
 from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, length
+from ecs_physics.queries.closest import FROM_POINT
 from ecs_physics.queries.quick import LONGEST_SWEEP, SHORTEST_RAY, quick_ray
 from ecs_physics.queries.results import Deferred, Hit, Hits, Touch, Trace
-from ecs_physics.queries.searcher import Filter, Ray, Searcher
+from ecs_physics.queries.searcher import POINT, Filter, Ray, Searcher
 from ecs_physics.queries.short import ShortQueries
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import (
@@ -51,7 +51,6 @@ Mask = int | Iterable[str]
 Ignore = Entity | str | int | Iterable[Entity | str | int] | None
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
 _EVERYTHING = Filter(ALL, (), areas=False, static=True)
-_POINT = Sphere(checks.LENGTH.low)
 _MASK = Bits()
 _SHAPE = ShapeRule()
 _REACH = checks.Number(0, math.inf)
@@ -74,6 +73,10 @@ def _placed(shape: Any, position: VectorLike, rotation: VectorLike, name: str = 
         raise BadValueError("a query needs a convex shape or a compound, not a plane, mesh or height field", "shape")
     turned = rotation if rotation is _UPRIGHT else ROTATION.check(rotation, "rotation")
     return parsed, to_pose(POSITION.check(position, name), turned)
+
+
+def _is_shape(point_or_shape: Any) -> bool:
+    return not isinstance(point_or_shape, tuple | np.ndarray) and isinstance(point_or_shape, Shape | Mapping)
 
 
 def _travel(pose: Pose, end: VectorLike) -> Vec3:
@@ -107,13 +110,14 @@ class Clip(WorldView):
         ignore: Ignore = None,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> Trace:
         """Move a shape in a straight line from `start` to `end` (metres) until it hits something."""
-        sought = self._short.sought(mask, ignore, areas, static)
+        sought = self._short.sought(mask, ignore, areas, static, relatives)
         if trace := self._short.trace(sought, shape, start, end, rotation, None):
             return trace
         parsed, pose = _placed(shape, start, rotation, "start")
-        chosen = self._filter(mask, ignore, areas, static)
+        chosen = self._filter(mask, ignore, areas, static, relatives)
         return self._submit(self._searcher.trace, chosen, parsed, pose, _travel(pose, end), ZERO, ZERO)
 
     def rotation(
@@ -129,17 +133,20 @@ class Clip(WorldView):
         ignore: Ignore = None,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> Trace:
         """Swing a shape by `angle` radians about an `axis` through `point` until it hits something."""
         (x, y, z), angle = _AXIS.check(axis, "axis"), _ANGLE.check(angle, "angle")
-        sought = self._short.sought(mask, ignore, areas, static) if abs(angle) <= math.tau else None
+        sought = self._short.sought(mask, ignore, areas, static, relatives) if abs(angle) <= math.tau else None
         turning = (x * angle, y * angle, z * angle), point
         if trace := self._short.trace(sought, shape, position, position, rotation, turning):
             return trace
         parsed, pose = _placed(shape, position, rotation)
         pivot, way = Vec3(*POSITION.check(point, "point")), Vec3(x, y, z)
         _check_sweep(length(pose.position - pivot) * min(abs(angle), math.tau))
-        return self._submit(self._swing, self._filter(mask, ignore, areas, static), parsed, pose, pivot, way, angle)
+        return self._submit(
+            self._swing, self._filter(mask, ignore, areas, static, relatives), parsed, pose, pivot, way, angle
+        )
 
     def motion(
         self,
@@ -153,15 +160,16 @@ class Clip(WorldView):
         ignore: Ignore = None,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> Trace:
         """Move a shape from `start` to `end` while it turns about its own origin by the rotation vector `turn`."""
-        sought = self._short.sought(mask, ignore, areas, static)
+        sought = self._short.sought(mask, ignore, areas, static, relatives)
         if trace := self._short.trace(sought, shape, start, end, rotation, (turn, start)):
             return trace
         parsed, pose = _placed(shape, start, rotation, "start")
         if length(spin := Vec3(*checks.RATE.check(turn, "turn"))) > math.tau * (1 + 1e-9):
             raise BadValueError(f"must be at most a whole turn, not {length(spin):g} radians", "turn")
-        chosen = self._filter(mask, ignore, areas, static)
+        chosen = self._filter(mask, ignore, areas, static, relatives)
         return self._submit(self._searcher.trace, chosen, parsed, pose, _travel(pose, end), spin, pose.position)
 
     def contacts(
@@ -175,13 +183,16 @@ class Clip(WorldView):
         ignore: Ignore = None,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> list[Touch]:
         """The points at which a shape overlaps anything, or is within `margin` metres of it; the deepest first."""
-        sought = self._short.sought(mask, ignore, areas, static)
+        sought = self._short.sought(mask, ignore, areas, static, relatives)
         if (touches := self._short.touches(sought, shape, position, rotation, margin)) is not None:
             return touches
         placed, margin = _placed(shape, position, rotation), checks.AMOUNT.check(margin, "margin")
-        return self._submit(self._searcher.touches, self._filter(mask, ignore, areas, static), *placed, margin)
+        return self._submit(
+            self._searcher.touches, self._filter(mask, ignore, areas, static, relatives), *placed, margin
+        )
 
     def overlaps(
         self,
@@ -193,13 +204,16 @@ class Clip(WorldView):
         ignore: Ignore = None,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> list[Entity]:
         """The entities that a shape overlaps, in the order of their ids."""
-        sought = self._short.sought(mask, ignore, areas, static)
+        sought = self._short.sought(mask, ignore, areas, static, relatives)
         if (entities := self._short.overlaps(sought, shape, position, rotation)) is not None:
             return entities
         return self._submit(
-            self._searcher.overlaps, self._filter(mask, ignore, areas, static), *_placed(shape, position, rotation)
+            self._searcher.overlaps,
+            self._filter(mask, ignore, areas, static, relatives),
+            *_placed(shape, position, rotation),
         )
 
     def contents(
@@ -212,14 +226,43 @@ class Clip(WorldView):
         ignore: Ignore = None,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> int:
         """The union of the layers, within `mask`, of all that is at a point or overlaps a shape. Meshes are hollow."""
-        is_shape = not isinstance(point_or_shape, tuple | np.ndarray) and isinstance(point_or_shape, Shape | Mapping)
-        given: Any = (point_or_shape, position, rotation) if is_shape else (_POINT, point_or_shape, _UPRIGHT)
-        if (layers := self._short.layers(self._short.sought(mask, ignore, areas, static), *given)) is not None:
+        is_shape = _is_shape(point_or_shape)
+        given: Any = (point_or_shape, position, rotation) if is_shape else (POINT, point_or_shape, _UPRIGHT)
+        if (
+            layers := self._short.layers(self._short.sought(mask, ignore, areas, static, relatives), *given)
+        ) is not None:
             return layers
-        placed = _placed(*given) if is_shape else _placed(_POINT, given[1], _UPRIGHT, "point")
-        return self._submit(self._layers_in, self._filter(mask, ignore, areas, static), *placed)
+        placed = _placed(*given) if is_shape else _placed(POINT, given[1], _UPRIGHT, "point")
+        return self._submit(self._layers_in, self._filter(mask, ignore, areas, static, relatives), *placed)
+
+    def closest(
+        self,
+        point_or_shape: VectorLike | Shape,
+        position: VectorLike = (0.0, 0.0, 0.0),
+        rotation: VectorLike = _UPRIGHT,
+        *,
+        max_distance: float = math.inf,
+        mask: Mask = ALL,
+        ignore: Ignore = None,
+        areas: bool = False,
+        static: bool = True,
+        relatives: bool = False,
+    ) -> Hit | None:
+        """The nearest point of any entity within `max_distance` metres of a point or a shape, or `None`.
+
+        In an overlap the distance is minus its depth, and the deepest counts as the nearest.
+        """
+        is_shape = _is_shape(point_or_shape)
+        given: Any = (point_or_shape, position, rotation) if is_shape else (POINT, point_or_shape, _UPRIGHT)
+        sought, flags = self._short.sought(mask, ignore, areas, static, relatives), 0 if is_shape else FROM_POINT
+        if (hits := self._short.closest(sought, given[0], given[1], given[2], max_distance, flags)) is not None:
+            return hits[0] if hits else None
+        placed = _placed(*given) if is_shape else _placed(POINT, given[1], _UPRIGHT, "point")
+        chosen, reach = self._filter(mask, ignore, areas, static, relatives), _REACH.check(max_distance, "max_distance")
+        return self._submit(self._searcher.closest, chosen, *placed, min(reach, HUGE), flags)
 
     def defer(self, query: Callable[..., T] | str, *arguments: Any, **keywords: Any) -> Deferred[T]:
         """Queue a query, to be answered at the start of the next step before anything moves.
@@ -251,8 +294,8 @@ class Clip(WorldView):
         for deferred, run in waiting:
             deferred._answers.append(run())
 
-    def _filter(self, mask: Mask, ignore: Ignore, areas: bool, static: bool) -> Filter:
-        if mask is ALL and ignore is None and areas is False and static is True:
+    def _filter(self, mask: Mask, ignore: Ignore, areas: bool, static: bool, relatives: bool) -> Filter:
+        if mask is ALL and ignore is None and areas is False and static is True and relatives is False:
             return _EVERYTHING
         if type(mask) is not int or not 0 <= mask <= ALL:
             mask = layer_bits(_MASK.check(mask, "mask"), self._store.layers)
@@ -264,9 +307,10 @@ class Clip(WorldView):
             ignored = tuple(map(self._store.resolve, ignore))
         except InputError as error:
             raise error.inside("ignore") from None
-        if not (type(areas) is type(static) is bool):
+        if not (type(areas) is type(static) is type(relatives) is bool):
             areas, static = FLAG.check(areas, "areas"), FLAG.check(static, "static")
-        return Filter(mask, ignored, areas, static)
+            relatives = FLAG.check(relatives, "relatives")
+        return Filter(mask, ignored, areas, static, relatives)
 
     def _swing(self, chosen: Filter, shape: Shape, pose: Pose, pivot: Vec3, axis: Vec3, angle: float) -> Trace:
         """Whatever more than a whole turn would hit, the first whole turn hits."""
@@ -304,17 +348,18 @@ class Rays:
         *,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> Hit | None:
         """The nearest hit within `max_distance` metres, or `None`. The direction may have any length but 0."""
         clip = self._clip
-        sought = clip._short.sought(mask, ignore, areas, static)
+        sought = clip._short.sought(mask, ignore, areas, static, relatives)
         if sought is not None and quick_ray.address:
             if found := quick_ray.call(clip._short.entries, sought, origin, direction, max_distance, 0):
                 identity, distance, point, normal, part = found
                 return Hit(clip._store.entity(identity), distance, point, normal, part)
             if found is not None:
                 return None
-        chosen = clip._filter(mask, ignore, areas, static)
+        chosen = clip._filter(mask, ignore, areas, static, relatives)
         return clip._submit(clip._searcher.nearest_hit, chosen, _ray(origin, direction, max_distance))
 
     def raycast_all(
@@ -327,14 +372,19 @@ class Rays:
         *,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> list[Hit]:
         """The nearest hit on each entity along the ray, nearest first."""
         clip = self._clip
-        hits = clip._short.all_hits(clip._short.sought(mask, ignore, areas, static), origin, direction, max_distance)
+        hits = clip._short.all_hits(
+            clip._short.sought(mask, ignore, areas, static, relatives), origin, direction, max_distance
+        )
         if hits is not None:
             return hits
         return clip._submit(
-            clip._searcher.all_hits, clip._filter(mask, ignore, areas, static), _ray(origin, direction, max_distance)
+            clip._searcher.all_hits,
+            clip._filter(mask, ignore, areas, static, relatives),
+            _ray(origin, direction, max_distance),
         )
 
     def raycast_many(
@@ -347,10 +397,13 @@ class Rays:
         *,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> Hits:
         """`raycast` for arrays of rays. One origin, direction or distance stands for all."""
         short = self._clip._short
-        if hits := short.many_hits(short.sought(mask, ignore, areas, static), origins, directions, max_distance):
+        if hits := short.many_hits(
+            short.sought(mask, ignore, areas, static, relatives), origins, directions, max_distance
+        ):
             return hits
         starts = np.atleast_2d(POSITION.check(origins, "origins", batch=True))
         ways = np.atleast_2d(POSITION.check(directions, "directions", batch=True))
@@ -362,7 +415,7 @@ class Rays:
             raise BadValueError(f"there are {len(starts)} origins, {len(ways)} directions and {len(reaches)} distances")
         clip, count = self._clip, max(counts, default=1)
         return clip._submit(
-            clip._searcher.many_hits, clip._filter(mask, ignore, areas, static), count, starts, ways, reaches
+            clip._searcher.many_hits, clip._filter(mask, ignore, areas, static, relatives), count, starts, ways, reaches
         )
 
 

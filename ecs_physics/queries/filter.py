@@ -75,7 +75,7 @@ def is_sought(state: State, search: Search, slot: int) -> bool:
         return False
     for index in range(-(search.spared > 0), search.ignored.count):
         ignored = search.spared if index < 0 else search.ignored[index]
-        if ignored == slot or are_related(state, ignored, slot):
+        if ignored == slot or (not search.relatives and are_related(state, ignored, slot)):
             return False
     return True
 

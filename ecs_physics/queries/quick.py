@@ -47,6 +47,7 @@ class Entries(Row):
     find_touches: Long
     cast_shape: Long
     sweep_shape: Long
+    find_closest: Long
 
 
 class _Touches(Row):
@@ -65,17 +66,18 @@ class Room(Row):
 
 
 @helper
-def packed_filter(mask: int, spared: int, areas: bool, static: bool) -> int:
-    return mask | areas << 32 | static << 33 | spared << 34
+def packed_filter(mask: int, spared: int, areas: bool, static: bool, relatives: bool) -> int:
+    return mask | areas << 32 | static << 33 | relatives << 34 | spared << 35
 
 
-EVERYTHING = packed_filter(ALL, 0, False, True)
+EVERYTHING = packed_filter(ALL, 0, False, True, False)
 
 
 @helper
 def _set_filter(search: Search, packed: int) -> None:
-    search.mask, search.spared = packed & ALL, packed >> 34
+    search.mask, search.spared = packed & ALL, packed >> 35
     search.areas, search.static = packed >> 32 & 1 != 0, packed >> 33 & 1 != 0
+    search.relatives = packed >> 34 & 1 != 0
     search.ignored.count = 0
 
 
@@ -122,7 +124,7 @@ def begin_search(python: Python, state: State, search: Search, room: Room, sough
 
 
 @helper
-def _as_pose(python: Python, position: Object, rotation: Object) -> Pose:
+def as_pose(python: Python, position: Object, rotation: Object) -> Pose:
     """Its position is NaN unless both are plainly allowed."""
     turn = scratch(Numbers)
     if read_reals(python, rotation, 4, -FARTHEST, FARTHEST, turn) and normalise(turn):
@@ -131,7 +133,7 @@ def _as_pose(python: Python, position: Object, rotation: Object) -> Pose:
 
 
 @helper
-def _listed(python: Python, state: State, search: Search, whole: int) -> Object:
+def listed(python: Python, state: State, search: Search, whole: int) -> Object:
     """For each that was found its id or, with `whole`, a tuple that sorts as `Searcher` does."""
     made = call(python.PyTuple_New, search.found.count)
     for index in range(search.found.count if made else 0):
@@ -164,7 +166,7 @@ def quick_ray(
     if send_ray(entries, search, start, direction, distance, every):
         return 0
     if every:
-        return _listed(python, state, search, 1)
+        return listed(python, state, search, 1)
     ray = search.ray
     if not ray.slot:
         return new_flag(python, False)
@@ -179,12 +181,12 @@ def quick_touches(
 ) -> Object:
     """The contact points within a `margin`, or for `None` the ids of all that it overlaps."""
     state, search, points = at(entries.state, State), scratch(Search), int(margin != python.none)
-    search.shape, search.pose = shape, _as_pose(python, position, rotation)
+    search.shape, search.pose = shape, as_pose(python, position, rotation)
     search.margin = as_real(python, margin) if points else 0.0
     plain = is_set(search.pose.position.x) and (search.margin == 0.0 or NOTHING <= search.margin <= _WIDEST_MARGIN)
     if not (plain and entries.find_touches and begin_search(python, state, search, scratch(Room), sought)):
         return 0
-    return 0 if call(entries.find_touches, state, search, points) else _listed(python, state, search, points)
+    return 0 if call(entries.find_touches, state, search, points) else listed(python, state, search, points)
 
 
 @direct
@@ -199,7 +201,7 @@ def quick_sweep(
     turning: Object,
 ) -> Object:
     """`turning` is `None`, or a rotation vector and a pivot. Gives the id that it hit, or 0, and the rest."""
-    state, search, pose = at(entries.state, State), scratch(Search), _as_pose(python, start, rotation)
+    state, search, pose = at(entries.state, State), scratch(Search), as_pose(python, start, rotation)
     travel, turn, pivot = as_vector(python, end, FARTHEST) - pose.position, ZERO, ZERO
     if turning != python.none:
         turn = as_vector(python, call(python.PyTuple_GetItem, turning, 0), _WHOLE_TURN)

@@ -47,7 +47,7 @@ def _hit_among_many(geometry: Geometry, whole: int, pose: Pose, ray: Ray) -> boo
 
 
 @helper
-def _hit_body(state: State, slot: int, ray: Ray) -> bool:
+def hit_body(state: State, slot: int, ray: Ray) -> bool:
     collider = state.colliders[slot]
     geometry = state.geometry
     hit = False
@@ -68,9 +68,7 @@ def _hit_sooner(state: State, slot: int, ray: Ray) -> bool:
     part = ray.part
     ray.distance = distance * _INCLUSIVE + 1.0 / HUGE
     older = is_older(state, slot, ray.slot)
-    if _hit_body(state, slot, ray) and (
-        not ray.slot or ray.distance < distance or (ray.distance == distance and older)
-    ):
+    if hit_body(state, slot, ray) and (not ray.slot or ray.distance < distance or (ray.distance == distance and older)):
         return True
     ray.distance = distance
     ray.normal = normal
@@ -118,6 +116,7 @@ class RayCall(Row):
     normal: Vec3
     mask: float
     ignore: float  # an id
+    relatives: float
 
 
 @kernel
@@ -127,6 +126,7 @@ def cast_ray_for_user(state: State, call: RayCall) -> int:
     ray, search.mask, search.spared = search.ray, int(call.mask), _slot_of(state, int(call.ignore))
     search.areas = False
     search.static = True
+    search.relatives = call.relatives != 0.0
     search.ignored.count = 0
     ray.origin = call.origin
     ray.direction = unit(call.direction, ZERO)

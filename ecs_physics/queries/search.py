@@ -24,6 +24,7 @@ class Search(Row):
     mask: Long
     areas: bool
     static: bool
+    relatives: bool  # whether the owner, the siblings and the property of what is ignored count
     spared: int  # one more slot to ignore, or 0
     ignored: Annotated[Table[int], Role.SCRATCH]
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.state import ENTITY_ID
 from ecs_physics.ecs.store import Store
-from ecs_physics.geometry.shapes.descriptions import Shape
+from ecs_physics.geometry.shapes.descriptions import Shape, Sphere
 from ecs_physics.geometry.shapes.part_bvh import build_part_bvh
 from ecs_physics.kernel.direct import enter
 from ecs_physics.kernel.jit import Kernel
@@ -20,13 +20,14 @@ from ecs_physics.kernel.maths import Pose, Vec3
 from ecs_physics.kernel.tables import NO_ROOM, Table, address_of, grow_wanted, tables_in
 from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.batches import CELLS, Batch, cast_shots, report_shots, sort_rays
+from ecs_physics.queries.closest import find_closest, quick_closest
 from ecs_physics.queries.few_rays import MOST_RAYS, quick_rays
 from ecs_physics.queries.index import index_bodies, index_strays
 from ecs_physics.queries.quick import Entries, quick_ray, quick_sweep, quick_touches
 from ecs_physics.queries.rays import cast_ray, cast_ray_for_user
 from ecs_physics.queries.results import Hit, Hits, Touch, Trace
 from ecs_physics.queries.shapes import cast_shape, find_touches, sweep_shape
-from ecs_physics.validation.checks import Array, frozen
+from ecs_physics.validation.checks import LENGTH, Array, frozen
 
 KERNELS: tuple[Kernel[...], ...] = (
     find_touches,
@@ -42,8 +43,11 @@ KERNELS: tuple[Kernel[...], ...] = (
     report_shots,
     cast_ray_for_user,
     index_strays,
+    find_closest,
+    quick_closest,
     build_part_bvh,
 )
+POINT = Sphere(LENGTH.low)
 _RAY = struct.Struct("=7d")  # how a search row begins; one call is far quicker than a field at a time
 _read_hit = struct.Struct("=10d2i").unpack_from
 _RAYS_AT_ONCE = 131072
@@ -58,6 +62,7 @@ class Filter(NamedTuple):
     ignored: tuple[int, ...]  # ids
     areas: bool
     static: bool
+    relatives: bool = False
 
 
 class Searcher:
@@ -71,7 +76,7 @@ class Searcher:
         self.lock = threading.Lock()
         self.moment = -1  # the store's, when the bodies that have left their bounds were last indexed
         self._filter: Filter | None = None
-        self._linked = 0, 0, 0
+        self._linked = 0, 0, 0, 0
         self._tables = [table for _, table in tables_in(self._batch)]
 
     def prepare(self, chosen: Filter, *kernels: Kernel[...]) -> None:
@@ -79,7 +84,7 @@ class Searcher:
         state, search = self.store.state, self.search
         if not all(kernel.address for kernel in kernels):
             load((*kernels, self.store.derive, index_bodies))
-        if self._linked != (cast_ray.address, sweep_shape.address, find_touches.address):
+        if self._linked != (cast_ray.address, sweep_shape.address, find_touches.address, find_closest.address):
             self._link()
         self.index_edits()
         if self.store.stepping and self.store.moment != self.moment:
@@ -89,6 +94,7 @@ class Searcher:
             search.mask = chosen.mask
             search.areas = chosen.areas
             search.static = chosen.static
+            search.relatives = chosen.relatives
             search.ignored.count = 0
             for identity in chosen.ignored:
                 search.ignored.append(self.store.slot_of(identity))
@@ -106,7 +112,8 @@ class Searcher:
         entries = self.entries
         entries.find_touches, entries.cast_shape = find_touches.address, cast_shape.address
         entries.cast_ray, entries.sweep_shape = cast_ray.address, sweep_shape.address
-        self._linked = entries.cast_ray, entries.sweep_shape, entries.find_touches
+        entries.find_closest = find_closest.address
+        self._linked = entries.cast_ray, entries.sweep_shape, entries.find_touches, entries.find_closest
 
     def for_compiled_code(self) -> NDArray[np.int64]:
         """What `jitted.raycast` needs: the addresses of its kernel and of the world."""
@@ -200,12 +207,12 @@ class Searcher:
             column.flags.writeable = False
         return columns
 
-    def _place(self, shape: Shape, pose: Pose) -> None:
+    def place(self, shape: Shape, pose: Pose) -> None:
         self.store.drop_unused_shapes()
         self.search.shape, self.search.pose = self.store.library.borrow(shape), pose
 
     def _touch(self, chosen: Filter, shape: Shape, pose: Pose, margin: float, points: bool) -> Any:
-        self._place(shape, pose)
+        self.place(shape, pose)
         self.search.margin = margin
         self.prepare(chosen, find_touches, enter, quick_touches)
         return self._found(find_touches, points)
@@ -223,10 +230,20 @@ class Searcher:
             slots = set(self._touch(chosen, shape, pose, 0.0, points=False)["slot"].tolist())
         return sorted(map(self._entity, slots), key=lambda entity: entity.id)
 
+    def closest(self, chosen: Filter, shape: Shape, pose: Pose, reach: float, flags: int) -> Hit | None:
+        with self.lock:
+            self.place(shape, pose)
+            self.search.margin = reach
+            self.prepare(chosen, find_closest, enter, quick_closest)
+            found = self._found(find_closest, flags).tolist()
+        for slot, part, _, distance, point, normal in found:
+            return Hit(self._entity(slot), distance, frozen(point), frozen(normal), part)
+        return None
+
     def trace(self, chosen: Filter, shape: Shape, pose: Pose, travel: Vec3, turn: Vec3, pivot: Vec3) -> Trace:
         search, cast = self.search, self.search.cast
         with self.lock:
-            self._place(shape, pose)
+            self.place(shape, pose)
             self.prepare(chosen, find_touches, cast_shape, sweep_shape, enter, quick_sweep)
             cast.travel = travel
             cast.turn = turn

@@ -162,7 +162,7 @@ def _is_deeper(state: State, first: Found, second: Found) -> bool:
 
 
 @helper
-def _sort_found(state: State, found: Table[Found]) -> None:
+def sort_found(state: State, found: Table[Found]) -> None:
     """Shell's sort."""
     gap = found.count // 3 + 1
     while gap:
@@ -189,5 +189,5 @@ def sweep_shape(state: State, search: Search, touching: int, casting: int) -> in
     status = call(touching, state, search, 1)
     if status:
         return status
-    _sort_found(state, search.found)
+    sort_found(state, search.found)
     return call(casting, state, search)

@@ -8,6 +8,7 @@ from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.descriptions import Box, Capsule, Cone, Cylinder, Sphere
 from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.tables import address_of
+from ecs_physics.queries.closest import quick_closest
 from ecs_physics.queries.few_rays import quick_rays
 from ecs_physics.queries.quick import EVERYTHING, MOST_IGNORED, packed_filter, quick_ray, quick_sweep, quick_touches
 from ecs_physics.queries.results import Hit, Hits, Touch, Trace, new_touch, new_trace
@@ -24,22 +25,22 @@ class ShortQueries:
         self._store, self._searcher, self._deferring = store, searcher, deferring
         self.entries = address_of(searcher.entries)
 
-    def sought(self, mask: Any, ignore: Any, areas: Any, static: Any) -> Sought:
+    def sought(self, mask: Any, ignore: Any, areas: Any, static: Any, relatives: Any) -> Sought:
         store = self._store
         if self._deferring or (store.stepping and store.moment != self._searcher.moment):
             return None
-        if mask is ALL and ignore is None and areas is False and static is True:
+        if mask is ALL and ignore is None and areas is False and static is True and relatives is False:
             return EVERYTHING
         bits = mask if type(mask) is int else self._bits(mask)
-        if not (0 <= bits <= ALL and type(areas) is type(static) is bool):
+        if not (0 <= bits <= ALL and type(areas) is type(static) is type(relatives) is bool):
             return None
         if ignore is None:
-            return packed_filter(bits, 0, areas, static)
+            return packed_filter(bits, 0, areas, static, relatives)
         if type(ignore) not in (list, tuple, set):
-            return packed_filter(bits, slot, areas, static) if (slot := self._slot(ignore)) else None
+            return packed_filter(bits, slot, areas, static, relatives) if (slot := self._slot(ignore)) else None
         if len(ignore) > MOST_IGNORED or 0 in (slots := tuple(map(self._slot, ignore))):
             return None
-        return packed_filter(bits, 0, areas, static), *slots
+        return packed_filter(bits, 0, areas, static, relatives), *slots
 
     def _bits(self, names: Any) -> int:
         """-1 unless they are layers' names."""
@@ -84,6 +85,17 @@ class ShortQueries:
         if not identity:
             return new_trace(1.0, position, turn, None, None, None, None, False)
         return new_trace(fraction, position, turn, self._store.entity(identity), point, normal, part, start_solid)
+
+    def closest(
+        self, sought: Sought, shape: Any, position: Any, rotation: Any, reach: Any, flags: int
+    ) -> list[Hit] | None:
+        library, entity = self._store.library, self._store.entity
+        if sought is None or not (quick_closest.address and type(shape) in _CONVEX and shape in library._rows):
+            return None
+        found = quick_closest.call(self.entries, sought, library.borrow(shape), position, rotation, reach, flags)
+        if found is None:
+            return None
+        return [Hit(entity(each), way, point, normal, part) for way, each, part, _, point, normal in found]
 
     def _found(self, sought: Sought, shape: Any, position: Any, rotation: Any, margin: Any) -> Any:
         library = self._store.library

@@ -3,7 +3,7 @@
 from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.shapes.baked import FEW_PARTS, MESH, TRIANGLE, Geometry, ShapeRow, Triangle, shape_aabb
-from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
+from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf, next_nearest_leaf
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, maximum
 from ecs_physics.kernel.maths import (
@@ -128,6 +128,20 @@ def next_child(geometry: Geometry, parts: Parts, limit: float) -> bool:
     return parts.index < part_count(geometry, parts.shape)
 
 
+@inlined
+def _set_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
+    local, axes = corners_of(geometry, geometry.shapes[parts.shape], present_triangle(geometry, parts)), parts.axes
+    middle = (local.x + local.y + local.z) * (1.0 / 3.0)
+    a = axes @ (local.x - middle)
+    b = axes @ (local.y - middle)
+    c = axes @ (local.z - middle)
+    convex.kind = TRIANGLE
+    convex.radius = 0.0
+    convex.size = length(a) + length(b)
+    convex.position, convex.axes = parts.pose.position + axes @ middle, Mat3(a, b, c)
+    convex.half = unit(cross(b - a, c - a), Y_AXIS)
+
+
 @helper
 def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) -> bool:
     """Set `convex` to the next part within `limit` times the travel, if there is one."""
@@ -136,16 +150,7 @@ def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) ->
         parts.index = next_leaf(geometry.nodes, row.first_node, parts.traversal, limit) - 1
         if parts.index < 0:
             return False
-        local, axes = corners_of(geometry, row, present_triangle(geometry, parts)), parts.axes
-        middle = (local.x + local.y + local.z) * (1.0 / 3.0)
-        a = axes @ (local.x - middle)
-        b = axes @ (local.y - middle)
-        c = axes @ (local.z - middle)
-        convex.kind = TRIANGLE
-        convex.radius = 0.0
-        convex.size = length(a) + length(b)
-        convex.position, convex.axes = parts.pose.position + axes @ middle, Mat3(a, b, c)
-        convex.half = unit(cross(b - a, c - a), Y_AXIS)
+        _set_triangle(geometry, parts, convex)
         return True
     while next_child(geometry, parts, limit):
         shape, pose = shape_part(geometry, parts.shape, parts.pose, parts.index)
@@ -153,3 +158,21 @@ def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) ->
             set_convex(convex, geometry, shape, pose)
             return True
     return False
+
+
+@helper
+def next_nearest_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) -> bool:
+    """Set `convex` to the next part that may be within `limit` metres of the AABB, if there is one."""
+    row = geometry.shapes[parts.shape]
+    if row.kind == MESH or has_many_parts(geometry, parts.shape):
+        parts.index = next_nearest_leaf(geometry.nodes, row.first_node, parts.traversal, limit) - 1
+    else:
+        parts.index += 1
+    if parts.index < 0 or (row.kind != MESH and parts.index >= part_count(geometry, parts.shape)):
+        return False
+    if row.kind == MESH:
+        _set_triangle(geometry, parts, convex)
+    else:
+        shape, pose = shape_part(geometry, parts.shape, parts.pose, parts.index)
+        set_convex(convex, geometry, shape, pose)
+    return True

@@ -235,10 +235,10 @@ class Trace(NamedTuple):
 
 
 @helper
-def _filter(mask: int, ignore: int, areas: bool, static: bool) -> int:
+def _filter(mask: int, ignore: int, areas: bool, static: bool, relatives: bool) -> int:
     if not 0 <= mask <= ALL:
         raise ValueError("mask: must be from 0 to 4294967295")
-    return packed_filter(mask, ignore, areas, static)
+    return packed_filter(mask, ignore, areas, static, relatives)
 
 
 class ClipView(View):
@@ -254,6 +254,7 @@ class ClipView(View):
         ignore: Any = None,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> Trace:
         run, search, row = run_of(self), scratch(Search), to_shape(self._call, shape)
         position, travel, turn = to_vec3(start), to_vec3(end) - to_vec3(start), to_quat(rotation)
@@ -267,7 +268,7 @@ class ClipView(View):
         search.found.address = run.touches.address + self._call.block * run.touches_each * _FOUND_SIZE
         search.found.capacity = run.touches_each
         search.slot, search.start_solid, search.cast.fraction = 0, False, 1.0
-        packed = _filter(to_int(mask), to_slot(ignore), to_flag(areas), to_flag(static))
+        packed = _filter(to_int(mask), to_slot(ignore), to_flag(areas), to_flag(static), to_flag(relatives))
         if sweep(run.entries, search, packed, row, Pose(position, normalised(turn)), travel):
             run.cramped = True
         cast, hit = search.cast, search.slot != 0
@@ -286,6 +287,7 @@ class ClipView(View):
 class WorldView(View):
     _label = "World"
     spawn, despawn = Deferred(lambda world, *components: None), Deferred(lambda world, entity: None)
+    explode = Deferred(lambda world, position, radius, impulse, **keywords: None)
 
     @property
     def step_count(self) -> int:
@@ -317,13 +319,14 @@ class WorldView(View):
         ignore: Any = None,
         areas: bool = False,
         static: bool = True,
+        relatives: bool = False,
     ) -> Hit | None:
         search, start, way, reach = scratch(Search), to_vec3(origin), to_vec3(direction), to_float(max_distance)
         if not (
             length(start) < 2.0 * FARTHEST and SHORTEST_RAY * SHORTEST_RAY <= squared(way) < math.inf and reach >= 0.0
         ):
             raise ValueError("raycast needs a finite origin, a direction that is not zero, and a distance of 0 or more")
-        packed = _filter(to_int(mask), to_slot(ignore), to_flag(areas), to_flag(static))
+        packed = _filter(to_int(mask), to_slot(ignore), to_flag(areas), to_flag(static), to_flag(relatives))
         shoot(run_of(self).entries, search, packed, start, way, reach)
         ray = search.ray
         if not ray.slot:

@@ -1,0 +1,86 @@
+"""`world.explode`: checks its arguments, runs the kernel, and reads what was hit."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ecs_physics.components.collider import Bits, layer_bits
+from ecs_physics.components.loads import LARGEST_LOAD
+from ecs_physics.ecs.entity import Entity
+from ecs_physics.kernel.interrupts import uninterrupted
+from ecs_physics.kernel.maths import HUGE, IDENTITY, Pose, Vec3
+from ecs_physics.kernel.tables import NO_ROOM, grow_wanted
+from ecs_physics.queries.blasts import FALLOFFS, Blast, detonate
+from ecs_physics.queries.closest import find_closest
+from ecs_physics.queries.rays import cast_ray
+from ecs_physics.queries.results import maker_of
+from ecs_physics.queries.searcher import POINT, Filter, Searcher
+from ecs_physics.validation import checks
+from ecs_physics.validation.checks import Array, frozen
+
+_IMPULSE = checks.Number(-LARGEST_LOAD, LARGEST_LOAD)
+_SPEED = checks.Number(0, math.inf)
+_FALLOFF = checks.Choice(*FALLOFFS)
+_COVER = Bits()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class BlastHit:
+    """What an explosion did to one entity."""
+
+    entity: Entity
+    distance: float
+    """From the blast to `point`, in metres; 0 if the blast was inside it."""
+    point: Array
+    """The nearest on its surface."""
+    part: int
+    exposure: float
+    """The share of it that was not behind cover, up to 1."""
+    strength: float
+    """`exposure` times the falloff at `distance`: what to multiply damage by."""
+    impulse: float
+    """What it received, in N s, whether or not it can move."""
+    direction: Array
+    """Away from the blast; of length 1."""
+
+
+_new_hit = maker_of(BlastHit)
+
+
+class Explosions:
+    def __init__(self, searcher: Searcher) -> None:
+        self._searcher, self._blast = searcher, Blast.allocate()
+
+    def explode(
+        self, chosen: Filter, position: Any, radius: Any, impulse: Any, falloff: Any, max_speed: Any, cover: Any
+    ) -> list[BlastHit]:
+        searcher, blast, store = self._searcher, self._blast, self._searcher.store
+        with searcher.lock:
+            blast.position = centre = Vec3(*checks.POSITION.check(position, "position"))
+            blast.radius, blast.impulse = checks.LENGTH.check(radius, "radius"), _IMPULSE.check(impulse, "impulse")
+            blast.falloff = FALLOFFS.index(_FALLOFF.check(falloff, "falloff"))
+            blast.max_speed = min(_SPEED.check(max_speed, "max_speed"), HUGE)
+            blast.cover = layer_bits(_COVER.check(cover, "cover"), store.layers)
+            searcher.place(POINT, Pose(centre, IDENTITY))
+            searcher.prepare(chosen, detonate, find_closest, cast_ray)
+            self._detonate()
+            count = searcher.search.found.count
+            found, victims = searcher.search.found.used, blast.victims.data[1 : count + 1]
+            ids = store.state.entities.data["id"][found["slot"]].tolist()
+            points, directions = frozen(found["point"]), frozen(victims["direction"])
+            distances, parts = found["distance"].tolist(), found["part"].tolist()
+            exposures, strengths, impulses = (victims[name].tolist() for name in ("exposure", "strength", "impulse"))
+        rows = zip(ids, distances, points, parts, exposures, strengths, impulses, directions, strict=True)
+        return [
+            _new_hit(store.entity(identity), max(distance, 0.0), point, part, exposure, strength, push, direction)
+            for identity, distance, point, part, exposure, strength, push, direction in rows
+            if strength > 0.0
+        ]
+
+    @uninterrupted
+    def _detonate(self) -> None:
+        searcher = self._searcher
+        searcher.store.disturbed = True
+        while detonate(searcher.store.state, searcher.entries, searcher.search, self._blast) == NO_ROOM:
+            grow_wanted(searcher.search)
+            grow_wanted(self._blast)
