@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.baked_fields import ShapeField
+from ecs_physics.ecs.baked_fields import MaterialField, ShapeField
 from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.constructors import unrolled
 from ecs_physics.ecs.field import ChoiceField, Field
@@ -15,6 +15,7 @@ from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import register
 from ecs_physics.geometry.shapes.baked import MESH, PLANE
 from ecs_physics.geometry.shapes.descriptions import SHAPE_TYPES, Shape, ShapeRule, Surface, parse_shape, resolved
+from ecs_physics.geometry.shapes.materials import DENSITY, MATERIAL, RESTITUTION, Material
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row
@@ -26,12 +27,12 @@ from ecs_physics.validation.checks import (
     BadValueError,
     InputError,
     Number,
-    UnknownNameError,
     VectorLike,
 )
+from ecs_physics.validation.layers import EVERY_BIT, Bits, layer_bits
 
 COLLIDER = 1 << 3
-ALL = 0xFFFFFFFF
+ALL = EVERY_BIT
 """The mask that holds every layer."""
 MIXES = ("geometric_mean", "multiply", "max", "min", "average")
 """Where two colliders each ask for a mix, the later in this list wins, as in glTF."""
@@ -57,6 +58,9 @@ class ColliderRow(Row):
     restitution_mix: int
     surface_velocity: Vec3  # m/s; local
     density: float  # kg/m³
+    material: int  # its number, or 0
+    impact_speed: float  # m/s; NaN for no impact events
+    one_way: Vec3  # local; NaN if it is solid from all sides
 
 
 class _Shapes(ShapeRule):
@@ -73,32 +77,6 @@ class _SurfaceRule(ShapeRule):
         if not isinstance(resolved(shape := parse_shape(value)), Surface):
             raise checks.BadValueError(f"must be a mesh or a height field, not {checks.show(shape)}")
         return shape
-
-
-class Bits(checks.Integer):
-    def __init__(self) -> None:
-        super().__init__(0, ALL)
-        self.schema = {"anyOf": [self.schema, checks.list_schema(checks.NAME.schema)]}
-
-    def parse(self, value: Any) -> Any:
-        if type(value) is int and 0 <= value <= ALL:
-            return value
-        if isinstance(value, str):
-            return (checks.NAME.parse(value),)
-        if not isinstance(value, list | tuple | np.ndarray):
-            return super().parse(value)
-        if all(isinstance(item, str) for item in value):
-            return tuple(map(checks.NAME.parse, value))
-        return checks.frozen([checks.Integer(0, ALL).check(item, index) for index, item in enumerate(value)], np.int64)
-
-
-def layer_bits(plain: Any, layers: Mapping[str, int]) -> Any:
-    if not isinstance(plain, tuple):
-        return plain
-    for name in plain:
-        if name not in layers:
-            raise UnknownNameError(f"no layer is named {name!r}{checks.suggestion(name, layers)}")
-    return sum({1 << layers[name] for name in plain})
 
 
 class LayersField(Field[Any]):
@@ -133,8 +111,8 @@ class Collider(Component):
     shape = ShapeField(_Shapes(), None, "The shape, in the entity's own space.", vetted=True)
     ray_mesh = ShapeField(checks.Maybe(_SurfaceRule()), None, "A detailed mesh that rays hit in place of the shape.")
     friction = Field[float](AMOUNT, 0.6, "Coulomb's coefficient, for sticking and sliding alike.")
-    restitution = Field[float](Number(0, 1), 0.0, "The share of its approach speed that a bounce returns.")
-    density = Field[float](Number(1e-3, 1e9), 1000.0, "In kg/m³. It gives the mass, unless the rigid body sets one.")
+    restitution = Field[float](RESTITUTION, 0.0, "The share of its approach speed that a bounce returns.")
+    density = Field[float](DENSITY, 1000.0, "In kg/m³. It gives the mass, unless the rigid body sets one.")
     rolling_resistance = Field[float](AMOUNT, 0.0, "Torque against rolling, over normal force times radius.")
     surface_velocity = Field[Array](checks.RATE, (0.0, 0.0, 0.0), "A conveyor's speed in local space, in m/s.")
     layer = LayersField(Bits(), 1, "The layers that it is on: 32 bits, or a list of names.")
@@ -145,6 +123,16 @@ class Collider(Component):
         (None, *MIXES), None, "How friction combines with another collider's. Unset: geometric mean."
     )
     restitution_mix = ChoiceField((None, *MIXES), None, "How restitution combines with another collider's. Unset: max.")
+    material = MaterialField(
+        checks.Maybe(MATERIAL), None, "What it is made of. The numbers that this has take the place of its own."
+    )
+    impact_speed = Field[float | None](
+        checks.Maybe(Number(1e-6, 1e6)), None, "A blow at this many m/s or more is an impact event."
+    )
+    one_way = Field[Array | None](
+        checks.Maybe(checks.Direction(3, "direction")), None, "It is solid only from this side, in local space."
+    )
+    material.is_later = impact_speed.is_later = one_way.is_later = True
 
     def __init__(
         self,
@@ -162,6 +150,9 @@ class Collider(Component):
         friction_mix: str | None = None,
         restitution_mix: str | None = None,
         ray_mesh: Shape | Mapping[str, Any] | None = None,
+        material: Material | str | Mapping[str, Any] | None = None,
+        impact_speed: float | VectorLike | None = None,
+        one_way: VectorLike | None = None,
     ) -> None:
         super().__init__(
             shape=shape,
@@ -177,6 +168,9 @@ class Collider(Component):
             friction_mix=friction_mix,
             restitution_mix=restitution_mix,
             ray_mesh=ray_mesh,
+            material=material,
+            impact_speed=impact_speed,
+            one_way=one_way,
         )
 
 

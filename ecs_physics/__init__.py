@@ -42,6 +42,7 @@ from ecs_physics.geometry.shapes.descriptions import (
     Sphere,
 )
 from ecs_physics.geometry.shapes.descriptions import set_model_loader as _set_model_loader
+from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.integrations.processor import PhysicsProcessor
 from ecs_physics.io.documents.errors import SceneError
 from ecs_physics.io.importers import MATERIALS, import_level
@@ -71,6 +72,7 @@ from ecs_physics.render import (
     view,
 )
 from ecs_physics.schedule.compiled.declaring import system
+from ecs_physics.schedule.compiled.pending import PendingContact
 from ecs_physics.schedule.profiler import Profile, Timing
 from ecs_physics.schedule.scheduler import Scheduler
 from ecs_physics.world import World, load_scene
@@ -117,6 +119,7 @@ __all__ = [
     "Instances",
     "Joint",
     "Lines",
+    "Material",
     "Mesh",
     "Model",
     "Motion",
@@ -124,6 +127,7 @@ __all__ = [
     "Mover",
     "Oscillate",
     "Path",
+    "PendingContact",
     "PhysicsProcessor",
     "Plane",
     "Poses",

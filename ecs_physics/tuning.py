@@ -13,6 +13,8 @@ FLAT_SHARE = 0.05
 """Depths that differ by less than this share of the tolerance count as equal."""
 SPIN_MARGIN_SHARE = 0.5
 """Spin widens the search for contact points by at most this share of the smaller body's radius."""
+ONE_WAY_COSINE = 0.5
+"""A one-way collider is solid where its surface faces within 60° of its solid side."""
 SWEEP_ROUNDS = 16
 """Advances that a fast pair may take towards its first touch."""
 

@@ -4,7 +4,8 @@ from ecs_physics.dynamics.body import STATIC, BodyRow
 from ecs_physics.ecs.state import REBUILD, SLEEP, State
 from ecs_physics.ecs.touching import touch
 from ecs_physics.kernel.decorators import helper, inlined
-from ecs_physics.kernel.maths import ZERO
+from ecs_physics.kernel.lanes import minimum
+from ecs_physics.kernel.maths import STILL, ZERO
 from ecs_physics.kernel.prefetch import ahead, prefetch, prefetch_row, span_of
 from ecs_physics.kernel.tables import push
 
@@ -77,6 +78,10 @@ def leave_awake_list(state: State, slot: int) -> None:
         awake.count -= 1
         last = awake[body.row] = awake[awake.count]
         state.bodies[last].row = body.row
+        if body.row < state.solver.solved:  # for the events, which may follow a system's edits
+            masses = state.solver.masses
+            masses[body.row].initial = masses[awake.count].initial if awake.count < state.solver.solved else STILL
+            state.solver.solved = minimum(state.solver.solved, awake.count)
         body.row = 0
         body.travel = ZERO
         body.fall = ZERO

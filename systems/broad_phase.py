@@ -8,6 +8,7 @@ from typing import Annotated
 
 from ecs_physics.dynamics.body import STATIC
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import layers_of, masks_of
 from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -39,11 +40,10 @@ def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
     """Write a body's partners from `start`, in order and ended by 0. Returns the end; from `limit` on, it failed."""
     found = state.candidates
     box = state.clip_bounds[slot].box
-    stop = start
-    collider = state.colliders[slot]
+    stop, counts = start, state.counts
     if is_present(state, slot):
         # Debris and cloth often meet only the level, and then need not search the moving BVH.
-        aloof = (collider.mask & state.counts.moving_layers) | (collider.layer & state.counts.moving_masks) == 0
+        aloof = (masks_of(state, slot) & counts.moving_layers) | (layers_of(state, slot) & counts.moving_masks) == 0
         for kind in range(0 + aloof, 1 + (state.bodies[slot].motion != STATIC)):
             bvh = state.static_bvh if kind else state.moving_bvh
             if bvh.leaves:

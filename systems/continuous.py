@@ -9,6 +9,7 @@ velocity, so in the next step it meets the obstacle like any other, with the sam
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import mask_at
 from ecs_physics.geometry.collision.casts import Cast, cast_aabb, set_straight
 from ecs_physics.geometry.collision.parts import part_count, shape_part
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
@@ -65,7 +66,7 @@ def _take_back(state: State, slot: int, last_try: bool) -> bool:
     set_straight(cast, 0, before, ZERO)
     for part in range(part_count(geometry, shape)):
         cast.shape, start = shape_part(geometry, shape, before, part)
-        row = geometry.shapes[cast.shape]
+        row, cast.mask = geometry.shapes[cast.shape], mask_at(state, slot, part)
         heart, cast.ball = place(start, row.centroid), FAST_SHARE * row.inner
         travel = place(shape_part(geometry, shape, after, part)[1], row.centroid) - heart
         if squared(travel) > cast.ball * cast.ball:

@@ -15,6 +15,8 @@ from ecs_physics.components.transform import pose_of
 from ecs_physics.components.velocity import FREE
 from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC, STATIC, MassRow
 from ecs_physics.ecs.state import REBUILD, SLEEP, UNDERIVED, State
+from ecs_physics.ecs.surfaces import layers_of, masks_of, surface_at
+from ecs_physics.geometry.shapes.part_surfaces import weigh_parts
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, is_set, maximum, select
@@ -69,9 +71,12 @@ def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
     unit_inertia = _SHAPELESS_INERTIA
     if components & COLLIDER and state.geometry.shapes[collider.shape].volume > 0.0:
         shape = state.geometry.shapes[collider.shape]
-        mass.mass = shape.volume * collider.density
+        density = surface_at(state, slot, -1).z
+        mass.mass = shape.volume * density
         mass.centre = shape.centroid
         unit_inertia = shape.inertia
+        if shape.has_densities and components & RIGID_BODY:
+            mass.mass, mass.centre, unit_inertia = weigh_parts(state.geometry, collider.shape, density)
     mass.inertia = unit_inertia * mass.mass
     if components & RIGID_BODY:
         mass.mass = select(is_set(given.mass), given.mass, mass.mass)
@@ -150,8 +155,8 @@ def _rebuild(state: State, slot: int) -> None:
     if motion == STATIC:
         leave_awake_list(state, slot)
     else:
-        state.counts.moving_layers |= state.colliders[slot].layer
-        state.counts.moving_masks |= state.colliders[slot].mask
+        state.counts.moving_layers |= layers_of(state, slot)
+        state.counts.moving_masks |= masks_of(state, slot)
     if (motion != KINEMATIC or state.bodies[slot].led) and not state.bodies[slot].parked:
         state.velocities[slot].steering = FREE
     state.clip_bounds[slot].changed = True

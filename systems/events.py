@@ -1,4 +1,4 @@
-"""Sends `contact_begin` and `contact_end`.
+"""Sends `contact_begin` and `contact_end`, and then impacts.
 
 It judges after the solver, by what happened: a speculative contact point is no touch.
 """
@@ -8,12 +8,12 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import ZERO, unit
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_row
-from ecs_physics.kernel.tables import NO_ROOM
+from ecs_physics.kernel.tables import NO_ROOM, scratch
 from ecs_physics.schedule.probes import STATE
-from ecs_physics.schedule.stage import Pass, Stage
-from ecs_physics.systems.pairs import end_touch, has_room_for_events, send_pair_event
+from ecs_physics.schedule.stage import Assign, Pass, Stage
+from ecs_physics.systems.impacts import Blow, add_to_blow, approach_speed, begin_blow, send_blow, send_impacts
+from ecs_physics.systems.pairs import end_touch, has_room_for_events
 from ecs_physics.tuning import FLAT_SHARE, RELEASE_SHARE
 
 
@@ -38,22 +38,13 @@ def _touches(state: State, pair: Pair) -> bool:
 
 @helper
 def _begin_touch(state: State, pair: Pair) -> None:
-    """The event has the points' mean, weighted by impulse; where there was none, the mean of those that touch."""
-    anchor = ZERO
-    normal = ZERO
-    weights = 0.0
-    impulse = 0.0
-    index = pair.manifold
+    blow, index = scratch(Blow), pair.manifold
+    begin_blow(blow)
     while index:
-        manifold = state.manifolds[index]
-        for k in range(manifold.count):
-            point = manifold.points[k]
-            weight = point.load.total + select(point.load.separation <= _begins_within(pair), 1e-60, 0.0)
-            anchor, normal = anchor + point.anchor * weight, normal + manifold.normal * weight
-            weights, impulse = weights + weight, impulse + point.load.total
-        index = manifold.next
+        add_to_blow(state, blow, index, approach_speed(state, pair, state.manifolds[index]), _begins_within(pair))
+        index = state.manifolds[index].next
     pair.touching = True
-    send_pair_event(state, CONTACT_BEGIN, pair, anchor * (1.0 / weights), unit(normal, pair.last_normal), impulse)
+    send_blow(state, CONTACT_BEGIN, pair, blow)
 
 
 @kernel
@@ -71,8 +62,15 @@ def send_contact_events(state: State) -> int:
             end_touch(state, pair)
         elif not pair.touching:
             _begin_touch(state, pair)
-    near.count = 0
     return 0
 
 
-STAGE = Stage("events", [Pass(send_contact_events, needs=STATE.features.dynamic_kinds)], when=STATE.near_pairs.count)
+STAGE = Stage(
+    "events",
+    [
+        Pass(send_contact_events, needs=STATE.features.dynamic_kinds),
+        Pass(send_impacts, when=STATE.features.impacts),
+        Assign(STATE.near_pairs.count, 0),
+    ],
+    when=STATE.near_pairs.count,
+)

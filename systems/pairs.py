@@ -59,7 +59,7 @@ def add_pair(state: State, a: int, b: int) -> int:
         index, pairs.count = pairs.count, pairs.count + 1
     pairs[index].manifold = 0
     pairs[index].clusters = 2
-    pairs[index].sensor = False
+    pairs[index].sensor = pairs[index].waived = False
     pairs[index].last_normal = ZERO
     for side in range(2):
         end, slot = pairs[index].ends[side], b if side else a
@@ -130,6 +130,8 @@ def send_event(state: State, kind: int, a: int, b: int, point: Vec3, normal: Vec
     event.point = point
     event.normal = normal + ZERO
     event.impulse = impulse
+    event.speed = 0.0
+    event.part_a = event.part_b = event.material_a = event.material_b = 0
     state.events.count += 1
 
 

@@ -12,7 +12,11 @@ from ecs_physics.kernel.tables import Row, Span
 from ecs_physics.kernel.values import Value, value_type
 
 CONTACT_BEGIN, CONTACT_END, AREA_ENTER, AREA_EXIT, TEAM_BLOCKED, PART_BLOCKED, REACHED, CRUSHED, JOINT_BROKEN = range(9)
-QUARANTINED = 9
+QUARANTINED, IMPACT = 9, 10
+
+SPARES_A, SPARES_B, HELD, STRUCK = 1, 2, 4, 8
+"""A manifold's marks: a child's mask keeps it from pushing that body; a one-way collider bears on it; its bodies met
+in it at the speed of an impact in the last step."""
 
 
 class End(Row):
@@ -41,6 +45,7 @@ class Pair(Row):
     walked: bool  # one of the two is a character, which stops a hair short of what it touches
     pushes_a: bool
     pushes_b: bool
+    waived: bool  # a contact rule has dropped all its points in this step
     tolerance: Single[float]  # m
     recycle_distance: Single[float]  # m; how far they may move before the manifolds are stale
     offset: Single[Vec3]  # m, wrapped; from A's centre to B's when the manifolds were found
@@ -89,6 +94,8 @@ class Manifold(Row):
     pair: int
     part_a: int  # counted within its compound; for a mesh, the number of the cluster
     part_b: int
+    number_a: int  # A's part as users count it; for a mesh, the triangle that gave the normal
+    marks: int
     clusters: int  # how many the part needed, in the first of its manifolds with a mesh
     recycle_distance: Single[float]  # m; how far the bodies may move before it is stale
     normal: Single[Vec3]  # from A to B
@@ -136,3 +143,8 @@ class EventRow(Row):
     point: Vec3  # m
     normal: Vec3  # from a to b
     impulse: float  # N s
+    speed: float  # m/s
+    part_a: int
+    part_b: int
+    material_a: int  # numbers
+    material_b: int

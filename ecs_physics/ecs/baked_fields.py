@@ -1,4 +1,4 @@
-"""Fields that hold a shape or a motion. Each is stored as its row among those that the world has baked."""
+"""Fields that hold a shape, a material or a motion. Each is stored as its row among those that the world has baked."""
 
 import hashlib
 from typing import Any, TypeVar
@@ -10,7 +10,8 @@ from ecs_physics.dynamics.motions import Motion
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
-from ecs_physics.geometry.shapes.descriptions import to_json
+from ecs_physics.geometry.shapes.descriptions import to_json, with_layer_bits
+from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.validation.checks import Maybe
 
 T = TypeVar("T")
@@ -34,8 +35,11 @@ class BakedField(Field[T]):
 class ShapeField(BakedField[Any]):
     def encode(self, host: Host, plain: Any) -> Any:
         if isinstance(plain, np.ndarray):
-            return np.array(host.library.add_many(plain.tolist()), np.int32) + self.offset
-        return 0 if plain is None else host.library.add(plain) + self.offset
+            return (
+                np.array(host.library.add_many([with_layer_bits(each, host.layers) for each in plain]), np.int32)
+                + self.offset
+            )
+        return 0 if plain is None else host.library.add(with_layer_bits(plain, host.layers)) + self.offset
 
     def decode(self, host: Host, stored: Any) -> Any:
         return host.library[stored - self.offset] if stored >= self.offset else None
@@ -49,6 +53,19 @@ class ShapeField(BakedField[Any]):
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
         digests = self.digests(host, column)
         return np.concatenate([(column > 0).astype("S32"), digests]) if self.offset else digests
+
+
+class MaterialField(BakedField[Material | None]):
+    def encode(self, host: Host, plain: Any) -> Any:
+        return host.library.materials.number_of(plain)
+
+    def decode(self, host: Host, stored: Any) -> Any:
+        return host.library.materials.by_number[stored]
+
+    def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
+        numbers, places = np.unique(column, return_inverse=True)
+        texts = (ascii(material).encode() for material in host.library.materials.by_number[numbers])
+        return np.array([hashlib.sha256(text).digest() for text in texts], "S32")[places]
 
 
 class MotionField(BakedField[Motion]):

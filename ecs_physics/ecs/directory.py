@@ -1,6 +1,6 @@
 """Which entities exist, and where their rows are. It is the host of every live handle."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.dynamics.motions import Motion, MotionLibrary
 from ecs_physics.ecs.arrays import Arrays
-from ecs_physics.ecs.baked_fields import BakedField, MotionField, ShapeField
+from ecs_physics.ecs.baked_fields import BakedField, MaterialField, MotionField, ShapeField
 from ecs_physics.ecs.changes import Changes
 from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.entity import Entity
@@ -20,6 +20,7 @@ from ecs_physics.ecs.state import ENTITY_ID, REBUILD, State
 from ecs_physics.ecs.user_tables import UserTables
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.geometry.shapes.library import ShapeLibrary
+from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.library import Rows
 from ecs_physics.kernel.tables import BY_SLOT, PER_SLOT, Slots, Table, tables_in
@@ -31,6 +32,7 @@ class Directory(Changes):
     def __init__(self, derive: Kernel[[State]]) -> None:
         super().__init__()
         self.library = ShapeLibrary(self.state.geometry)
+        self.materials = self.library.materials
         self.motions = MotionLibrary(self.state.motions)
         self.time_groups: dict[str, int] = {}  # their rows in `time_scales`
         self.layers: dict[str, int] = {}
@@ -194,11 +196,35 @@ class Directory(Changes):
         return self.entity(identity) if identity in self.slots else None
 
     def drop_unused_shapes(self) -> None:
-        """And motions. Call it only when every row that was handed out is in its column."""
+        """And materials and motions. Call it only when every row that was handed out is in its column."""
         if self.library.may_collect:
             self.library.collect(lambda: self._rows_in_use(ShapeField), len(self.slots))
         if self.motions.may_collect:
             self.motions.collect(lambda: self._rows_in_use(MotionField), len(self.slots))
+        if self.materials.may_collect:
+            events = self.state.events.used
+            self.materials.free_unused([*self._material_columns(), events["material_a"], events["material_b"]])
+
+    def _material_columns(self) -> list[NDArray[Any]]:
+        slots = self.state.entities.count
+        tables: list[tuple[Any, str]] = [
+            (cls._storage(self), field.name) for cls, field in fields_of_kind(MaterialField)
+        ]
+        return [table.data[name][:slots] for table, name in tables]  # all are dense
+
+    def materials_in_use(self) -> dict[int, Material]:
+        """Those that components name, by number."""
+        if not self.state.geometry.materials.count:
+            return {}
+        numbers = np.flatnonzero(np.bincount(np.concatenate(self._material_columns()))).tolist()
+        return {number: self.materials.by_number[number] for number in numbers if number}
+
+    def adopt_materials(self, materials: Mapping[int, Material]) -> None:
+        """The columns hold the numbers that these had in a snapshot."""
+        numbers = np.zeros(max(materials) + 1, np.int32)
+        numbers[list(materials)] = self.materials.numbers_of(tuple(materials.values()))
+        for column in self._material_columns():
+            column[:] = numbers[column]
 
     def arrange_libraries(self, shapes: Sequence[Shape | None] | None, motions: Sequence[Motion | None] | None) -> None:
         """The columns hold places in these lists. For `None`, they hold the library's rows already."""

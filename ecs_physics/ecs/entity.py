@@ -8,10 +8,13 @@ from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Identity
-from ecs_physics.ecs.state import REBUILD, State
+from ecs_physics.ecs.state import REBUILD
+from ecs_physics.ecs.surfaces import material_at
+from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.kernel.values import flatten
 from ecs_physics.tuning import RELEASE_SHARE
 from ecs_physics.validation.checks import FLAG, Array, BadValueError, frozen
+from ecs_physics.validation.values import grown
 
 if TYPE_CHECKING:
     from ecs_physics.components.area import Area
@@ -38,6 +41,7 @@ class _Owner(Host, Protocol):
     def class_for(self, kind: Any) -> type[Component]: ...
 
 
+@grown
 @dataclass(frozen=True, eq=False, slots=True)
 class Contact:
     """One point at which an entity touches another, as of the last step."""
@@ -51,6 +55,10 @@ class Contact:
     """Of the overlap, in metres."""
     force: float
     """Along the normal, in newtons, averaged over the step."""
+    part: int = 0
+    """Of `other`: the number of the compound's child or the mesh's triangle."""
+    material: Material | None = None
+    """That part's, or else its collider's."""
 
 
 class Entity(Identity):
@@ -106,9 +114,9 @@ class Entity(Identity):
     @property
     def contacts(self) -> list[Contact]:
         """Every point at which it touches another entity, also while it sleeps."""
-        state, contacts = self._owner.state, list[Contact]()
+        contacts = list[Contact]()
         for pair, side, other in touching_pairs(self._owner, self._live_slot()):
-            contacts += _contacts_in(state, pair, other, 1.0 if side else -1.0)
+            contacts += _contacts_in(self._owner, pair, other, side)
         return contacts
 
     @property
@@ -176,16 +184,20 @@ def restore_entity(world: Any, identity: int, name: str | None, alive: bool) -> 
     return entity
 
 
-def _contacts_in(state: State, pair: Pair, other: Entity, sign: float) -> Iterator[Contact]:
+def _contacts_in(host: Host, pair: Pair, other: Entity, side: int) -> Iterator[Contact]:
+    state, sign = host.state, 1.0 if side else -1.0
     centre, index = state.bodies[pair.ends[1].body].centre, pair.manifold
     while index:
         manifold = state.manifolds[index]
         normal = frozen(flatten(manifold.normal * sign + 0.0))
+        part = manifold.number_a if side else manifold.part_b
+        material = host.library.materials.by_number[material_at(state, other._slot, part)]
         for point in (manifold.points[k] for k in range(manifold.count)):
             load = point.load
             if load.total > 0 or load.separation <= RELEASE_SHARE * pair.tolerance:
                 where = frozen(flatten(centre + point.anchor))
-                yield Contact(other, where, normal, max(0.0, -load.separation), load.total / state.settings.dt)
+                depth, force = max(0.0, -load.separation), load.total / state.settings.dt
+                yield Contact(other, where, normal, depth, force, part, material)
         index = manifold.next
 
 

@@ -36,7 +36,7 @@ def spawn(store, components, name, data):
         return None
     if store._members != len(store._declared):
         store.adopt_members()
-    if store.library.may_collect or store.motions.may_collect:
+    if store.library.may_collect or store.motions.may_collect or store.materials.may_collect:
         store.drop_unused_shapes()
     [{components}] = components
     try:

@@ -109,6 +109,10 @@ class Features(Row):
     kinematic: bool
     followers: bool
     parking: bool
+    materials: bool
+    filters: bool  # one-way colliders, or children with a layer or a mask
+    impacts: bool
+    waivers: bool  # a contact rule has dropped a contact
     dozing: bool  # a body has been told to sleep
 
 

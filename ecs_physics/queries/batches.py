@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import material_for_ray
 from ecs_physics.geometry.collision.rays import Ray
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
@@ -40,6 +41,7 @@ class Batch(Row):
     points: Annotated[Table[Vec3], Role.SCRATCH]
     normals: Annotated[Table[Vec3], Role.SCRATCH]
     parts: Annotated[Table[int], Role.SCRATCH]
+    materials: Annotated[Table[int], Role.SCRATCH]
 
     usual: float  # m; a ray belongs to the cell that it has reached by then
     corner: Vec3  # m; of the grid of cells
@@ -105,6 +107,7 @@ def report_shots(state: State, start: int, stop: int, batch: Batch) -> None:
     for number in range(start, stop):
         shot = batch.shots[batch.cells[number - start]]
         batch.ids[number], batch.parts[number] = state.entities[shot.slot].id, shot.part
+        batch.materials[number] = material_for_ray(state, shot.slot, shot.part)
         batch.distances[number] = shot.reach
         batch.points[number] = shot.origin
         batch.normals[number] = shot.direction

@@ -201,7 +201,7 @@ def _look_at(state: State, entries: Entries, search: Search, blast: Blast, index
         offset = place(pose, middle_of(box) + (box.high - middle_of(box)) * _sample(number)) - blast.eye
         share = _falloff(blast, length(offset))
         ray.origin, ray.direction, ray.distance, ray.part = blast.eye, unit(offset, Y_AXIS), blast.radius, 0
-        if hit_body(state, victim.slot, ray):
+        if hit_body(state, victim.slot, ray, search.mask):
             met += 1
             if _is_in_sight(entries, search, blast, index, ray.direction, ray.distance):
                 seen, weight, moment = seen + 1, weight + share, moment + offset * share

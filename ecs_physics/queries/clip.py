@@ -16,9 +16,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ecs_physics.components.collider import ALL, Bits, layer_bits
+from ecs_physics.components.collider import ALL
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.store import Store
+from ecs_physics.ecs.surfaces import layer_at
 from ecs_physics.ecs.views import WorldView
 from ecs_physics.geometry.shapes.descriptions import (
     Plane,
@@ -45,6 +46,7 @@ from ecs_physics.validation.checks import (
     VectorLike,
     show,
 )
+from ecs_physics.validation.layers import Bits, layer_bits
 
 T = TypeVar("T")
 Mask = int | Iterable[str]
@@ -231,9 +233,9 @@ class Clip(WorldView):
         """The union of the layers, within `mask`, of all that is at a point or overlaps a shape. Meshes are hollow."""
         is_shape = _is_shape(point_or_shape)
         given: Any = (point_or_shape, position, rotation) if is_shape else (POINT, point_or_shape, _UPRIGHT)
-        if (
-            layers := self._short.layers(self._short.sought(mask, ignore, areas, static, relatives), *given)
-        ) is not None:
+        by_parts = self._store.state.geometry.has_child_filters
+        sought = None if by_parts else self._short.sought(mask, ignore, areas, static, relatives)
+        if (layers := self._short.layers(sought, *given)) is not None:
             return layers
         placed = _placed(*given) if is_shape else _placed(POINT, given[1], _UPRIGHT, "point")
         return self._submit(self._layers_in, self._filter(mask, ignore, areas, static, relatives), *placed)
@@ -325,8 +327,7 @@ class Clip(WorldView):
         )
 
     def _layers_in(self, chosen: Filter, shape: Shape, pose: Pose) -> int:
-        colliders = self._store.state.colliders
-        layers = (colliders[entity._slot].layer for entity in self._searcher.overlaps(chosen, shape, pose))
+        layers = (layer_at(self._store.state, *found) for found in self._searcher.parts_in(chosen, shape, pose))
         return functools.reduce(operator.or_, layers, 0) & chosen.mask
 
 
@@ -355,8 +356,9 @@ class Rays:
         sought = clip._short.sought(mask, ignore, areas, static, relatives)
         if sought is not None and quick_ray.address:
             if found := quick_ray.call(clip._short.entries, sought, origin, direction, max_distance, 0):
-                identity, distance, point, normal, part = found
-                return Hit(clip._store.entity(identity), distance, point, normal, part)
+                identity, distance, point, normal, part, material = found
+                store = clip._store
+                return Hit(store.entity(identity), distance, point, normal, part, store.materials.by_number[material])
             if found is not None:
                 return None
         chosen = clip._filter(mask, ignore, areas, static, relatives)

@@ -127,4 +127,4 @@ def quick_closest(
     plain = is_set(search.pose.position.x) and distance >= 0.0
     if not (plain and entries.find_closest and begin_search(python, state, search, scratch(Room), sought)):
         return 0
-    return 0 if call(entries.find_closest, state, search, flags) else listed(python, state, search, 1)
+    return 0 if call(entries.find_closest, state, search, flags) else listed(python, state, search, 1, False)

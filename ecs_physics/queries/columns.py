@@ -20,6 +20,7 @@ from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.vectors import Quaternion, Vector
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.tables import address_of
+from ecs_physics.kernel.values import per_class
 from ecs_physics.queries.bulk import METHODS, check_count
 from ecs_physics.queries.readouts import READOUTS, readout_column
 from ecs_physics.validation import checks
@@ -115,7 +116,7 @@ def _is_stored_as_read(field: Field[Any]) -> bool:
     return (field.reads_as_stored or not field.edit) and not isinstance(field, Reference)
 
 
-@functools.lru_cache(1024)
+@per_class
 def _is_plain(cls: Any, name: str) -> bool:
     field = cls._fields.get(name) or cls._inner_fields.get(name)
     return field is not None and _is_stored_as_read(field) and (cls, name) not in READOUTS

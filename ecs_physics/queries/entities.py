@@ -1,6 +1,5 @@
 """Queries by component: live views of some entities, with their components as columns."""
 
-import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,6 +12,7 @@ from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.matches import Classes, Matches
 from ecs_physics.ecs.registry import with_implied
 from ecs_physics.ecs.store import Store
+from ecs_physics.kernel.values import per_class
 from ecs_physics.queries.bulk import check_count
 from ecs_physics.queries.clip import Rays
 from ecs_physics.queries.columns import Columns
@@ -45,7 +45,7 @@ def refuse_contradiction(having: Classes, without: Classes) -> None:
         raise BadValueError(f"nothing can both have and lack {both[0].__name__}", "without")
 
 
-@functools.lru_cache(256)
+@per_class
 def _with_implied(classes: Any) -> frozenset[type[Component]]:
     return frozenset((*classes, *with_implied(classes)))
 

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.store import Store
+from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.queries.results import maker_of
 from ecs_physics.validation.checks import Array, Choice, frozen
+from ecs_physics.validation.values import grown
 
 
 class EventKind(enum.StrEnum):
@@ -26,13 +28,16 @@ class EventKind(enum.StrEnum):
     CRUSHED = "crushed"
     JOINT_BROKEN = "joint_broken"
     QUARANTINED = "quarantined"
+    IMPACT = "impact"
 
 
 _KINDS = list(EventKind)  # in the order of the engine's codes
 _NAMES = np.array([kind.value for kind in _KINDS])
+_PLAIN_COLUMNS = "a", "b", "step", "point", "normal", "impulse", "speed", "part_a", "part_b"
 _KIND = Choice(*_NAMES.tolist())
 
 
+@grown
 @dataclass(frozen=True, eq=False, slots=True)
 class Event:
     """Something that happened in a step. Its entities may have been despawned since."""
@@ -49,7 +54,14 @@ class Event:
     normal: Array
     """From `a` to `b`. Zero for an area."""
     impulse: float
-    """Along the normal during that step, in N s. 0 unless a contact begins."""
+    """Along the normal during that step, in N s. This and the rest are only for a contact's begin and an impact."""
+    speed: float = 0.0
+    """At which the two came together along the normal, in m/s."""
+    part_a: int = 0
+    """The number of the compound's child or the mesh's triangle that bore the most."""
+    part_b: int = 0
+    material_a: Material | None = None
+    material_b: Material | None = None
 
 
 _new_event = maker_of(Event)
@@ -66,6 +78,11 @@ class Events:
     point: Array
     normal: Array
     impulse: Array
+    speed: Array
+    part_a: NDArray[np.int32]
+    part_b: NDArray[np.int32]
+    material_a: NDArray[np.object_]
+    material_b: NDArray[np.object_]
 
     def __len__(self) -> int:
         return len(self.a)
@@ -77,8 +94,10 @@ def event_arrays(store: Store, kind: str | None) -> Events:
         rows = rows.compress(rows["kind"] == _KINDS.index(_KIND.check(kind, "kind")))
     rows = np.frombuffer(rows.tobytes(), rows.dtype)  # a copy that is read-only, as its fields then are
     kinds = _NAMES.take(rows["kind"])
-    kinds.setflags(write=False)
-    return Events(kinds, rows["a"], rows["b"], rows["step"], rows["point"], rows["normal"], rows["impulse"])
+    materials = [store.materials.by_number.take(rows[name]) for name in ("material_a", "material_b")]
+    for column in (kinds, *materials):
+        column.setflags(write=False)
+    return Events(kinds, *[rows[name] for name in _PLAIN_COLUMNS], *materials)
 
 
 class EventLog:
@@ -113,7 +132,9 @@ class EventLog:
 
 def read_events(store: Store, first: int = 0) -> list[Event]:
     rows = store.state.events.used[first:]
-    kinds, firsts, seconds, steps, impulses = [rows[name].tolist() for name in ("kind", "a", "b", "step", "impulse")]
+    kinds, firsts, seconds, steps = [rows[name].tolist() for name in ("kind", "a", "b", "step")]
+    blows = [rows[name].tolist() for name in ("impulse", "speed", "part_a", "part_b")]
+    blows += [store.materials.by_number.take(rows[name]).tolist() for name in ("material_a", "material_b")]
     handles, departing, departed = store.handles, store.departing, store.departed
     entities: dict[int, Entity | None] = {
         each: handles.get(each) or departing.get(each) or departed.get(each) or store.entity(each)
@@ -122,7 +143,7 @@ def read_events(store: Store, first: int = 0) -> list[Event]:
     }
     pairs = map(entities.get, firsts), map(entities.get, seconds)
     places = frozen(rows["point"]), frozen(rows["normal"])
-    return list(map(_new_event, map(_KINDS.__getitem__, kinds), *pairs, steps, *places, impulses))
+    return list(map(_new_event, map(_KINDS.__getitem__, kinds), *pairs, steps, *places, *blows))
 
 
 def count_events(store: Store) -> dict[str, int]:

@@ -4,6 +4,7 @@ import math
 
 from ecs_physics.ecs.places import Int32Row, Int64Row
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import material_for_ray
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import absolute, is_set, maximum, select
@@ -73,14 +74,15 @@ def quick_rays(
             return 0
     ids, parts = new_rows(python, count, 1, LONGS), new_rows(python, count, 1, INTS)
     points, normals = new_rows(python, count, 3, FLOATS), new_rows(python, count, 3, FLOATS)
-    distances = new_rows(python, count, 1, FLOATS)
-    made, ray = new_tuple(python, (ids, distances, points, normals, parts)), search.ray
+    distances, materials = new_rows(python, count, 1, FLOATS), new_rows(python, count, 1, INTS)
+    made, ray = new_tuple(python, (ids, distances, points, normals, parts, materials)), search.ray
     for row in range(count if made else 0):
         origin, way, reach = _ray_at(python, origins, ways, reaches, row)
         send_ray(entries, search, origin, way, reach, 0)
         hit, point = ray.slot != 0, ray.origin + ray.direction * ray.distance
         at(array_of(ids).data + 8 * row, Int64Row).value = state.entities[ray.slot].id
         at(array_of(parts).data + 4 * row, Int32Row).value = select(hit, ray.part, -1)
+        at(array_of(materials).data + 4 * row, Int32Row).value = material_for_ray(state, ray.slot, ray.part)
         at(array_of(distances).data + 8 * row, Numbers).items[0] = select(hit, ray.distance, math.inf)
         at(array_of(points).data + 24 * row, Reading).value = select(hit, point, _NOWHERE)
         at(array_of(normals).data + 24 * row, Reading).value = select(hit, ray.normal, _NOWHERE)

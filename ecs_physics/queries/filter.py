@@ -3,13 +3,14 @@
 from ecs_physics.components.area import AREA
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import layers_of, masks_of
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.queries.search import Search
 
 
 @helper
 def is_pushed_by(state: State, slot: int, other: int) -> bool:
-    return (state.bodies[slot].motion == DYNAMIC) & (state.colliders[slot].mask & state.colliders[other].layer != 0)
+    return (state.bodies[slot].motion == DYNAMIC) & (masks_of(state, slot) & layers_of(state, other) != 0)
 
 
 @helper
@@ -34,7 +35,7 @@ def are_related(state: State, a: int, b: int) -> bool:
 def _senses(state: State, area: int, visitor: int) -> bool:
     """An area notices solid bodies that can move and are on a layer of its mask."""
     solid = state.geometry.shapes[state.colliders[visitor].shape].volume > 0.0
-    noticed = state.colliders[area].mask & state.colliders[visitor].layer != 0
+    noticed = masks_of(state, area) & layers_of(state, visitor) != 0
     return solid & noticed & (state.bodies[visitor].motion != STATIC) & (not is_area(state, visitor))
 
 
@@ -55,7 +56,6 @@ def _are_jointed(state: State, a: int, b: int) -> bool:
 @helper
 def may_meet(state: State, a: int, b: int) -> bool:
     """One must be dynamic, and either's mask must hold the other's layer. Owners and team mates are spared."""
-    first, second = state.colliders[a], state.colliders[b]
     if not (is_present(state, a) & is_present(state, b)) or are_related(state, a, b):
         return False
     if state.teams[a].master != 0 and state.teams[a].master == state.teams[b].master:
@@ -65,13 +65,13 @@ def may_meet(state: State, a: int, b: int) -> bool:
     if state.graph[a].joints and state.graph[b].joints and _are_jointed(state, a, b):
         return False
     dynamic = (state.bodies[a].motion == DYNAMIC) | (state.bodies[b].motion == DYNAMIC)
-    return dynamic & ((first.mask & second.layer) | (second.mask & first.layer) != 0)
+    return dynamic & ((masks_of(state, a) & layers_of(state, b)) | (masks_of(state, b) & layers_of(state, a)) != 0)
 
 
 @helper
 def is_sought(state: State, search: Search, slot: int) -> bool:
     """Whether a query looks at a body."""
-    if not state.colliders[slot].layer & search.mask or (is_area(state, slot) and not search.areas):
+    if not layers_of(state, slot) & search.mask or (is_area(state, slot) and not search.areas):
         return False
     for index in range(-(search.spared > 0), search.ignored.count):
         ignored = search.spared if index < 0 else search.ignored[index]
@@ -87,6 +87,18 @@ def is_older(state: State, slot: int, other: int) -> bool:
 
 
 @helper
+def is_waived(state: State, slot: int, other: int) -> bool:
+    """Whether a contact rule lets the two through each other in this step."""
+    edge = state.graph[slot].first_edge if state.features.waivers else 0
+    while edge:
+        pair = state.pairs[edge >> 1]
+        if pair.waived and pair.ends[1 - (edge & 1)].body == other:
+            return True
+        edge = pair.ends[edge & 1].next
+    return False
+
+
+@helper
 def stops(state: State, other: int, slot: int) -> bool:
     """Whether `other` is in the way of a body that is cast."""
     return (
@@ -94,4 +106,5 @@ def stops(state: State, other: int, slot: int) -> bool:
         and not is_area(state, other)
         and is_pushed_by(state, slot, other)
         and may_meet(state, slot, other)
+        and not is_waived(state, slot, other)
     )

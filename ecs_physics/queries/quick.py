@@ -6,6 +6,7 @@ from typing import Annotated
 from ecs_physics.components.collider import ALL
 from ecs_physics.ecs.places import normalise
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import material_at, material_for_ray
 from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
@@ -133,7 +134,7 @@ def as_pose(python: Python, position: Object, rotation: Object) -> Pose:
 
 
 @helper
-def listed(python: Python, state: State, search: Search, whole: int) -> Object:
+def listed(python: Python, state: State, search: Search, whole: int, by_ray: bool) -> Object:
     """For each that was found its id or, with `whole`, a tuple that sorts as `Searcher` does."""
     made = call(python.PyTuple_New, search.found.count)
     for index in range(search.found.count if made else 0):
@@ -142,7 +143,13 @@ def listed(python: Python, state: State, search: Search, whole: int) -> Object:
         if whole:
             distance, part = new_real(python, found.distance), new_whole(python, found.part)
             point, normal = new_vector(python, found.point), new_vector(python, found.normal)
-            item = new_tuple(python, (distance, item, part, new_whole(python, index), point, normal))
+            number = (
+                material_for_ray(state, found.slot, found.part)
+                if by_ray
+                else material_at(state, found.slot, found.part)
+            )
+            order, material = new_whole(python, index), new_whole(python, number)
+            item = new_tuple(python, (distance, item, part, order, point, normal, material))
         call(python.PyTuple_SetItem, made, index, item)
     return made if not call(python.PyErr_Occurred) else 0
 
@@ -166,13 +173,14 @@ def quick_ray(
     if send_ray(entries, search, start, direction, distance, every):
         return 0
     if every:
-        return listed(python, state, search, 1)
+        return listed(python, state, search, 1, True)
     ray = search.ray
     if not ray.slot:
         return new_flag(python, False)
     identity, part = new_whole(python, state.entities[ray.slot].id), new_whole(python, ray.part)
     point, normal = new_vector(python, ray.origin + ray.direction * ray.distance), new_vector(python, ray.normal)
-    return new_tuple(python, (identity, new_real(python, ray.distance), point, normal, part))
+    material = new_whole(python, material_for_ray(state, ray.slot, ray.part))
+    return new_tuple(python, (identity, new_real(python, ray.distance), point, normal, part, material))
 
 
 @direct
@@ -186,7 +194,7 @@ def quick_touches(
     plain = is_set(search.pose.position.x) and (search.margin == 0.0 or NOTHING <= search.margin <= _WIDEST_MARGIN)
     if not (plain and entries.find_touches and begin_search(python, state, search, scratch(Room), sought)):
         return 0
-    return 0 if call(entries.find_touches, state, search, points) else listed(python, state, search, points)
+    return 0 if call(entries.find_touches, state, search, points) else listed(python, state, search, points, False)
 
 
 @direct
@@ -222,5 +230,6 @@ def quick_sweep(
         new_vector(python, cast.normal),
         new_whole(python, cast.part),
         new_flag(python, search.start_solid),
+        new_whole(python, search.slot and material_at(state, search.slot, cast.part)),
     )
     return new_tuple(python, found)

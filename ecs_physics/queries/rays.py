@@ -4,21 +4,25 @@ from typing import Annotated
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import solid_side
+from ecs_physics.geometry.collision.casts import faces_solid_side
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, has_many_parts, next_child, part_count, shape_part
 from ecs_physics.geometry.collision.rays import Ray, hit_shape
 from ecs_physics.geometry.shapes.baked import Geometry
+from ecs_physics.geometry.shapes.part_surfaces import part_layer
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import minimum, select
+from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.layouts import Role
-from ecs_physics.kernel.maths import AABB, HUGE, ZERO, Pose, Vec3, unit
+from ecs_physics.kernel.maths import AABB, HUGE, ZERO, Pose, Vec3, length, unit
 from ecs_physics.kernel.tables import NO_ROOM, Row, Table, has_room, scratch
 from ecs_physics.queries.filter import is_older, is_sought
 from ecs_physics.queries.search import Search, add_found
 
 State.declare(by_id=Annotated[Table[int], Role.SCRATCH])  # all bodies, for a user's compiled system
 _INCLUSIVE = 1 + 1e-12  # a hit at exactly the greatest distance counts
+_JUST_INSIDE = 1e-12  # of the lengths involved, and so well above their rounding
 
 
 @helper
@@ -37,38 +41,56 @@ def _hit_part_sooner(geometry: Geometry, whole: int, pose: Pose, part: int, ray:
 
 
 @helper
-def _hit_among_many(geometry: Geometry, whole: int, pose: Pose, ray: Ray) -> bool:
+def _hit_among_many(geometry: Geometry, whole: int, pose: Pose, ray: Ray, mask: int, layer: int) -> bool:
     parts, hit = scratch(Parts), False
     begin_parts(geometry, parts, whole, pose, AABB(ray.origin, ray.origin), ray.direction)
     ray.part = -1
     while next_child(geometry, parts, ray.distance):
-        hit |= _hit_part_sooner(geometry, whole, pose, parts.index, ray)
+        if part_layer(geometry, whole, parts.index, layer) & mask:
+            hit |= _hit_part_sooner(geometry, whole, pose, parts.index, ray)
     return hit
 
 
 @helper
-def hit_body(state: State, slot: int, ray: Ray) -> bool:
+def hit_body(state: State, slot: int, ray: Ray, mask: int) -> bool:
     collider = state.colliders[slot]
     geometry = state.geometry
     hit = False
     whole = select(collider.ray_mesh > 0, collider.ray_mesh - 1, collider.shape)
     if has_many_parts(geometry, whole):
-        return _hit_among_many(geometry, whole, pose_of(state.transforms[slot]), ray)
+        return _hit_among_many(geometry, whole, pose_of(state.transforms[slot]), ray, mask, collider.layer)
     for part in range(part_count(geometry, whole)):
+        if geometry.has_child_filters and not part_layer(geometry, whole, part, collider.layer) & mask:
+            continue
         shape, pose = shape_part(geometry, whole, pose_of(state.transforms[slot]), part)
         hit |= hit_shape(geometry, geometry.shapes[shape], pose, part, ray)
     return hit
 
 
 @helper
-def _hit_sooner(state: State, slot: int, ray: Ray) -> bool:
+def _hit_solid_side(state: State, slot: int, ray: Ray, mask: int) -> bool:
+    """Where a one-way collider lets it in, the ray goes on from just inside."""
+    side, origin, reach, gone = solid_side(state, slot), ray.origin, ray.distance, 0.0
+    while True:
+        hit = hit_body(state, slot, ray, mask)
+        if not hit or faces_solid_side(side, ray.normal):
+            ray.origin, ray.distance = origin, ray.distance + gone
+            return hit
+        gone += ray.distance + _JUST_INSIDE * (1.0 + gone + ray.distance + length(origin))
+        ray.origin, ray.distance = origin + ray.direction * gone, maximum(reach - gone, 0.0)
+
+
+@helper
+def _hit_sooner(state: State, slot: int, ray: Ray, mask: int) -> bool:
     """Of two bodies at the same distance the older wins."""
     distance = ray.distance
     normal = ray.normal
     part = ray.part
     ray.distance = distance * _INCLUSIVE + 1.0 / HUGE
     older = is_older(state, slot, ray.slot)
-    if hit_body(state, slot, ray) and (not ray.slot or ray.distance < distance or (ray.distance == distance and older)):
+    if _hit_solid_side(state, slot, ray, mask) and (
+        not ray.slot or ray.distance < distance or (ray.distance == distance and older)
+    ):
         return True
     ray.distance = distance
     ray.normal = normal
@@ -88,7 +110,7 @@ def cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
         begin_traversal(traversal, ray.origin, ZERO, ray.direction)
         slot = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, ray.distance)
         while slot:
-            if is_sought(state, search, slot) and _hit_sooner(state, slot, ray):
+            if is_sought(state, search, slot) and _hit_sooner(state, slot, ray, search.mask):
                 ray.slot = slot
                 if every:
                     if not has_room(found, 1):

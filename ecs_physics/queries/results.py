@@ -1,6 +1,6 @@
 """What queries return. Lengths are in metres, and points and normals in world space."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, make_dataclass
 from typing import Any, Generic, TypeVar
 
@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.entity import Entity
+from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.validation.checks import Array, frozen
+from ecs_physics.validation.values import grown
 
 T = TypeVar("T")
 
@@ -19,22 +21,26 @@ def maker_of(cls: type[T]) -> Callable[..., T]:
     def freeze(made: Any) -> None:
         made.__class__ = cls
 
-    names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
+    names = [each.name for each in fields(cls)]  # type: ignore[arg-type]
     return make_dataclass(cls.__name__, names, namespace={"__post_init__": freeze}, eq=False, repr=False, slots=True)
 
 
 class Hit:
     """Where a ray meets an entity."""
 
-    __slots__ = ("_normal", "_point", "distance", "entity", "part")
+    __slots__ = ("_normal", "_point", "distance", "entity", "material", "part")
 
-    def __init__(self, entity: Entity, distance: float, point: Any, normal: Any, part: int) -> None:
+    def __init__(
+        self, entity: Entity, distance: float, point: Any, normal: Any, part: int, material: Material | None = None
+    ) -> None:
         self.entity = entity
         self.distance = distance
         self._point = point
         self._normal = normal
         self.part = part
         """The number of the compound's child or the mesh's triangle; else 0."""
+        self.material = material
+        """That part's, or else the collider's."""
 
     @property
     def point(self) -> Array:
@@ -45,6 +51,10 @@ class Hit:
     def normal(self) -> Array:
         """Out of the surface."""
         return self._normal if type(self._normal) is np.ndarray else frozen(self._normal)
+
+    def __setstate__(self, state: tuple[None, dict[str, Any]]) -> None:
+        for name, value in ({"material": None} | state[1]).items():
+            setattr(self, name, value)
 
     def __repr__(self) -> str:
         return f"Hit({self.entity!r}, distance={self.distance:g}, point={self.point}, normal={self.normal})"
@@ -59,8 +69,19 @@ class Hits:
     point: Array
     normal: Array
     part: NDArray[np.int32]
+    material: NDArray[np.object_] = None  # type: ignore[assignment]
+    """A `Material` or `None` for each ray."""
 
 
+def hits_from(columns: Sequence[Any], materials: NDArray[np.object_]) -> Hits:
+    """The last column has the materials' numbers."""
+    ids, distances, points, normals, parts, numbers = columns
+    found = materials.take(numbers)
+    found.setflags(write=False)
+    return Hits(ids, distances, points, normals, parts, found)
+
+
+@grown
 @dataclass(frozen=True, eq=False, slots=True)
 class Touch:
     """A point at which a shape touches an entity."""
@@ -73,11 +94,13 @@ class Touch:
     depth: float
     """Of the overlap; negative across a gap."""
     part: int
+    material: Material | None = None
 
 
+@grown
 @dataclass(frozen=True, eq=False, slots=True)
 class Trace:
-    """How far a shape got. Without a hit, `entity`, `point`, `normal` and `part` are `None`."""
+    """How far a shape got. Without a hit, `entity`, `point`, `normal`, `part` and `material` are `None`."""
 
     fraction: float
     """Of the whole move; 1 is free."""
@@ -90,6 +113,7 @@ class Trace:
     part: int | None
     start_solid: bool
     """It began deep inside `entity`, and the fraction is 0."""
+    material: Material | None = None
 
 
 new_touch, new_trace = maker_of(Touch), maker_of(Trace)

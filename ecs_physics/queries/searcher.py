@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.state import ENTITY_ID
 from ecs_physics.ecs.store import Store
+from ecs_physics.ecs.surfaces import material_at, material_for_ray
 from ecs_physics.geometry.shapes.descriptions import Shape, Sphere
+from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.geometry.shapes.part_bvh import build_part_bvh
 from ecs_physics.kernel.direct import enter
 from ecs_physics.kernel.jit import Kernel
@@ -25,7 +27,7 @@ from ecs_physics.queries.few_rays import MOST_RAYS, quick_rays
 from ecs_physics.queries.index import index_bodies, index_strays
 from ecs_physics.queries.quick import Entries, quick_ray, quick_sweep, quick_touches
 from ecs_physics.queries.rays import cast_ray, cast_ray_for_user
-from ecs_physics.queries.results import Hit, Hits, Touch, Trace
+from ecs_physics.queries.results import Hit, Hits, Touch, Trace, hits_from
 from ecs_physics.queries.shapes import cast_shape, find_touches, sweep_shape
 from ecs_physics.validation.checks import LENGTH, Array, frozen
 
@@ -127,6 +129,10 @@ class Searcher:
     def _entity(self, slot: int) -> Entity:
         return self.store.entity(ENTITY_ID.get(self.store.state.entities, slot)[0])
 
+    def material(self, slot: int, part: int, by_ray: bool = False) -> Material | None:
+        number = (material_for_ray if by_ray else material_at)(self.store.state, slot, part)
+        return self.store.materials.by_number[number]  # type: ignore[no-any-return]
+
     def _found(self, kernel: Kernel[...], argument: int, ray: Ray = ()) -> Any:
         """Run a kernel that lists what it finds, with more room each time that it needs it."""
         search = self.search
@@ -154,14 +160,14 @@ class Searcher:
         if not slot:
             return None
         point = x + along_x * distance, y + along_y * distance, z + along_z * distance
-        return Hit(self._entity(slot), distance, point, (out_x, out_y, out_z), part)
+        return Hit(self._entity(slot), distance, point, (out_x, out_y, out_z), part, self.material(slot, part, True))
 
     def all_hits(self, chosen: Filter, ray: Ray) -> list[Hit]:
         with self.lock:
             self.prepare(chosen, cast_ray, enter, quick_ray)
             found = self._in_order(self._found(cast_ray, True, ray))
         return [
-            Hit(self._entity(slot), distance, frozen(point), frozen(normal), part)
+            Hit(self._entity(slot), distance, frozen(point), frozen(normal), part, self.material(slot, part, True))
             for slot, part, _, distance, point, normal in found.tolist()
         ]
 
@@ -176,11 +182,11 @@ class Searcher:
                 self._lay_grid([array[:: count // _SAMPLES][:_SAMPLES].copy() for array in given])
             if not self.store.stepping:  # else the step has sized the pool
                 self.store.state.workers.resize(count, 4 * _RAY_BLOCK)
-            return Hits(*self._cast_batch(count, given))
+            return hits_from(self._cast_batch(count, given), self.store.materials.by_number)
 
     def _lay_grid(self, samples: list[Array]) -> None:
         """Over the places where a few of the rays end."""
-        _, distances, points, _, _ = self._cast_batch(_SAMPLES, samples)
+        _, distances, points, *_ = self._cast_batch(_SAMPLES, samples)
         if (hit := distances < math.inf).any():
             low = points[hit].min(axis=0)
             high = points[hit].max(axis=0)
@@ -190,7 +196,14 @@ class Searcher:
 
     def _cast_batch(self, count: int, given: list[Array]) -> list[NDArray[Any]]:
         batch, state = self._batch, self.store.state
-        results: list[Table[Any]] = [batch.ids, batch.distances, batch.points, batch.normals, batch.parts]
+        results: list[Table[Any]] = [
+            batch.ids,
+            batch.distances,
+            batch.points,
+            batch.normals,
+            batch.parts,
+            batch.materials,
+        ]
         columns = [np.empty((count, *table.data.shape[1:]), table.data.dtype) for table in results]
         inputs: list[Table[Any]] = [batch.origins, batch.directions, batch.reaches]
         for table, array in zip(inputs + results, given + columns, strict=True):
@@ -221,7 +234,7 @@ class Searcher:
         with self.lock:
             found = self._in_order(self._touch(chosen, shape, pose, margin, points=True))
         return [
-            Touch(self._entity(slot), frozen(point), frozen(normal), -separation, part)
+            Touch(self._entity(slot), frozen(point), frozen(normal), -separation, part, self.material(slot, part))
             for slot, part, _, separation, point, normal in found.tolist()
         ]
 
@@ -237,8 +250,13 @@ class Searcher:
             self.prepare(chosen, find_closest, enter, quick_closest)
             found = self._found(find_closest, flags).tolist()
         for slot, part, _, distance, point, normal in found:
-            return Hit(self._entity(slot), distance, frozen(point), frozen(normal), part)
+            return Hit(self._entity(slot), distance, frozen(point), frozen(normal), part, self.material(slot, part))
         return None
+
+    def parts_in(self, chosen: Filter, shape: Shape, pose: Pose) -> list[tuple[int, int]]:
+        """Slots and parts: one for each body that it overlaps, or all of them if its parts' layers differ."""
+        with self.lock:
+            return self._touch(chosen, shape, pose, 0.0, points=False)[["slot", "part"]].tolist()  # type: ignore[no-any-return]
 
     def trace(self, chosen: Filter, shape: Shape, pose: Pose, travel: Vec3, turn: Vec3, pivot: Vec3) -> Trace:
         search, cast = self.search, self.search.cast
@@ -254,6 +272,7 @@ class Searcher:
             if not search.slot:
                 return Trace(1.0, end[:3], end[3:], None, None, None, None, False)
             point, normal = frozen(flatten(cast.point)), frozen(flatten(cast.normal))
+            entity, material = self._entity(search.slot), self.material(search.slot, cast.part)
             return Trace(
-                cast.fraction, end[:3], end[3:], self._entity(search.slot), point, normal, cast.part, search.start_solid
+                cast.fraction, end[:3], end[3:], entity, point, normal, cast.part, search.start_solid, material
             )

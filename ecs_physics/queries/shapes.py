@@ -2,7 +2,8 @@
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
-from ecs_physics.geometry.collision.casts import SKIN, Cast, cast_aabb, cast_against, pose_along
+from ecs_physics.ecs.surfaces import solid_side
+from ecs_physics.geometry.collision.casts import SKIN, Cast, cast_aabb, cast_against, faces_solid_side, pose_along
 from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_count, part_number, shape_part
@@ -14,7 +15,7 @@ from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum
-from ecs_physics.kernel.maths import AABB, X_AXIS, ZERO, Pose, Vec3, dot, grown, middle_of, unit
+from ecs_physics.kernel.maths import AABB, X_AXIS, ZERO, Pose, Vec3, dot, grown, middle_of, squared, unit
 from ecs_physics.kernel.tables import NO_ROOM, Table, has_room, scratch
 from ecs_physics.queries.filter import is_older, is_sought
 from ecs_physics.queries.search import Found, Search, add_found
@@ -28,6 +29,7 @@ def _touch_body(state: State, search: Search, slot: int, convex: Convex, near: A
     obstacle = scratch(Convex)
     patch = scratch(Patch)
     begin_parts(geometry, parts, state.colliders[slot].shape, pose_of(state.transforms[slot]), near, ZERO)
+    parts.mask, parts.layer = search.mask, state.colliders[slot].layer
     patch.flat = FLAT_SHARE * tolerance_for(convex.size)
     while next_part(geometry, parts, 1.0, obstacle):
         patch.count = 0
@@ -39,7 +41,9 @@ def _touch_body(state: State, search: Search, slot: int, convex: Convex, near: A
         if not has_room(search.found, MOST_CONTACT_POINTS):
             return False
         if not points:
-            add_found(search, slot, 0, patch.separation, ZERO, ZERO)
+            add_found(search, slot, parts.index, patch.separation, ZERO, ZERO)
+            if geometry.shapes[parts.shape].layers:
+                continue
             return True
         patch.margin += patch.flat  # the points are found a little less exactly than the separation
         if obstacle.kind == PLANE:
@@ -76,7 +80,7 @@ def find_touches(state: State, search: Search, points: int) -> int:
 
 
 @helper
-def _lift_clear(search: Search, size: float) -> Vec3:
+def _lift_clear(state: State, search: Search, size: float) -> Vec3:
     """A nudge out of the slight overlaps in `found`, so that a shape slides over what it rests on, seams and all.
 
     If any overlap is deep, it is the answer instead.
@@ -86,6 +90,9 @@ def _lift_clear(search: Search, size: float) -> Vec3:
     cast = search.cast
     for index in range(search.found.count):
         found = search.found[index]
+        side = solid_side(state, found.slot)
+        if squared(side) > 0.0 and (found.distance < -tolerance_for(size) or not faces_solid_side(side, found.normal)):
+            continue
         lift += found.normal * maximum(4.0 * SKIN * size - found.distance - dot(lift, found.normal), 0.0)
         if found.distance < deepest:
             deepest = found.distance
@@ -110,6 +117,7 @@ def hits_sooner(state: State, cast: Cast, slot: int, best: int) -> bool:
     normal = cast.normal
     part = cast.part
     cast.fraction = 1.0
+    cast.layer, cast.solid_side = state.colliders[slot].layer, solid_side(state, slot)
     hit = cast_against(state.geometry, cast, state.colliders[slot].shape, pose_of(state.transforms[slot]))
     if hit and (cast.fraction < fraction or (cast.fraction == fraction and is_older(state, slot, best))):
         return True
@@ -130,9 +138,9 @@ def cast_shape(state: State, search: Search) -> None:
     whole = geometry.shapes[search.shape]
     search.slot = 0
     search.start_solid = False
-    cast.fraction = 1.0
+    cast.fraction, cast.mask = 1.0, search.mask
     size = whole.reach + whole.radius
-    lift = _lift_clear(search, size)
+    lift = _lift_clear(state, search, size)
     cast.pivot, lifted = pivot + lift, Pose(search.pose.position + lift, search.pose.rotation)
     for moving in range(1 - search.static, 2):
         if search.start_solid:

@@ -11,7 +11,7 @@ from ecs_physics.kernel.tables import address_of
 from ecs_physics.queries.closest import quick_closest
 from ecs_physics.queries.few_rays import quick_rays
 from ecs_physics.queries.quick import EVERYTHING, MOST_IGNORED, packed_filter, quick_ray, quick_sweep, quick_touches
-from ecs_physics.queries.results import Hit, Hits, Touch, Trace, new_touch, new_trace
+from ecs_physics.queries.results import Hit, Hits, Touch, Trace, hits_from, new_touch, new_trace
 from ecs_physics.queries.searcher import Searcher
 
 Sought = int | tuple[int, ...] | None
@@ -63,8 +63,11 @@ class ShortQueries:
             return None
         if (found := quick_ray.call(self.entries, sought, origin, direction, reach, 1)) is None:
             return None
-        entity = self._store.entity
-        return [Hit(entity(each), way, point, normal, part) for way, each, part, _, point, normal in sorted(found)]
+        entity, materials = self._store.entity, self._store.materials.by_number
+        return [
+            Hit(entity(each), way, point, normal, part, materials[number])
+            for way, each, part, _, point, normal, number in sorted(found)
+        ]
 
     def many_hits(self, sought: Sought, origins: Any, directions: Any, reaches: Any) -> Hits | None:
         if sought is None or not quick_rays.address:
@@ -73,7 +76,7 @@ class ShortQueries:
             with self._searcher.lock:
                 self._searcher.index_edits()
         found = quick_rays.call(self.entries, sought, origins, directions, reaches)
-        return None if found is None else Hits(*found)
+        return None if found is None else hits_from(found, self._store.materials.by_number)
 
     def trace(self, sought: Sought, shape: Any, start: Any, end: Any, rotation: Any, turning: Any) -> Trace | None:
         library = self._store.library
@@ -81,10 +84,11 @@ class ShortQueries:
             return None
         if not (found := quick_sweep.call(self.entries, sought, library.borrow(shape), start, end, rotation, turning)):
             return None
-        identity, fraction, position, turn, point, normal, part, start_solid = found
+        identity, fraction, position, turn, point, normal, part, start_solid, number = found
         if not identity:
-            return new_trace(1.0, position, turn, None, None, None, None, False)
-        return new_trace(fraction, position, turn, self._store.entity(identity), point, normal, part, start_solid)
+            return new_trace(1.0, position, turn, None, None, None, None, False, None)
+        entity, material = self._store.entity(identity), self._store.materials.by_number[number]
+        return new_trace(fraction, position, turn, entity, point, normal, part, start_solid, material)
 
     def closest(
         self, sought: Sought, shape: Any, position: Any, rotation: Any, reach: Any, flags: int
@@ -95,7 +99,11 @@ class ShortQueries:
         found = quick_closest.call(self.entries, sought, library.borrow(shape), position, rotation, reach, flags)
         if found is None:
             return None
-        return [Hit(entity(each), way, point, normal, part) for way, each, part, _, point, normal in found]
+        materials = self._store.materials.by_number
+        return [
+            Hit(entity(each), way, point, normal, part, materials[number])
+            for way, each, part, _, point, normal, number in found
+        ]
 
     def _found(self, sought: Sought, shape: Any, position: Any, rotation: Any, margin: Any) -> Any:
         library = self._store.library
@@ -106,9 +114,10 @@ class ShortQueries:
     def touches(self, sought: Sought, shape: Any, position: Any, rotation: Any, margin: Any) -> list[Touch] | None:
         if margin is None or (found := self._found(sought, shape, position, rotation, margin)) is None:
             return None
-        entity = self._store.entity
+        entity, materials = self._store.entity, self._store.materials.by_number
         return [
-            new_touch(entity(each), point, normal, -gap, part) for gap, each, part, _, point, normal in sorted(found)
+            new_touch(entity(each), point, normal, -gap, part, materials[number])
+            for gap, each, part, _, point, normal, number in sorted(found)
         ]
 
     def overlaps(self, sought: Sought, shape: Any, position: Any, rotation: Any) -> list[Entity] | None:

@@ -144,7 +144,8 @@ class Program:
         steps += _guarded(unless(run.needs_python), [Step(END_STAGE, own_line)])  # or else Python notes the line
         steps += _guarded(run.needs_python, [Step(CALL_PYTHON, len(steps) + 1, source=system)])  # how far back it began
         steps += _guarded(run.disturbed, after)
-        steps.insert(0, Step(ENTER_SYSTEM, len(steps) + 1))
+        if not system.is_rule:  # which is never muted, as starting over finds its contacts anew
+            steps.insert(0, Step(ENTER_SYSTEM, len(steps) + 1))
         self._extend(steps, _rows(steps))
 
     def _extend(self, steps: list[Step], rows: NDArray[Any]) -> None:

@@ -3,6 +3,8 @@
 import functools
 from itertools import product
 
+import numpy as np
+
 from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.collider import COLLIDER
 from ecs_physics.components.rigid_body import RIGID_BODY
@@ -14,7 +16,7 @@ from ecs_physics.geometry.collision.collide import WITH_MESH, method_for
 from ecs_physics.geometry.shapes.baked import FEW_PARTS, MESH, SPHERE, TRIANGLE
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
-from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.objects import Object, Python, new_flag
 
 
@@ -44,9 +46,12 @@ def _is_familiar(state: State, slot: int) -> bool:
     kinematic = state.rigid_bodies[slot].kinematic
     dynamic = (entity.components & RIGID_BODY != 0 and not kinematic) or entity.components & CHARACTER != 0
     known = select(dynamic, features.dynamic_kinds, features.kinds)
+    solid = entity.components & COLLIDER != 0
     return not (
-        (entity.components & COLLIDER != 0 and _kinds_in(state, collider.shape) & ~known != 0)
+        (solid and _kinds_in(state, collider.shape) & ~known != 0)
         or (collider.restitution != 0.0 and not features.bounces)
+        or (is_set(collider.impact_speed) and solid and not features.impacts)
+        or (is_set(collider.one_way.x) and solid and not features.filters)
         or (kinematic and not features.kinematic)
         or (state.teams[slot].parent != 0 and not features.followers)
         or (entity.parked and not features.parking)
@@ -56,7 +61,9 @@ def _is_familiar(state: State, slot: int) -> bool:
 @direct
 def adds_no_feature(python: Python, state: State) -> Object:
     """True of nearly every edit, and a hundred times quicker to ask than what the edits add."""
-    familiar = state.features.moves
+    features, geometry = state.features, state.geometry
+    familiar = features.moves and features.materials >= (geometry.materials.count > 0)
+    familiar = familiar and features.filters >= geometry.has_child_filters
     for index in range(state.edited.count):
         slot = state.edited[index]
         familiar = familiar and (state.entities[slot].edits & REBUILD == 0 or _is_familiar(state, slot))
@@ -82,5 +89,10 @@ def update_features(store: Store) -> None:
     features.followers = features.followers or bool(state.teams.get("parent", slots).any())
     features.moves = features.moves or features.followers or bool(can_move(store, slots).any())
     features.bounces = features.bounces or bool(colliders["restitution"].any())
+    features.materials = features.materials or state.geometry.materials.count > 0
+    features.bounces = features.bounces or bool((state.geometry.materials.used["restitution"] > 0).any())
+    features.impacts = features.impacts or bool((colliders["impact_speed"][solid] > 0).any())
+    one_way = not np.isnan(colliders["one_way"][solid]).all()
+    features.filters = features.filters or state.geometry.has_child_filters or one_way
     features.parking = features.parking or bool(state.entities.get("parked", slots).any())
     features.kinematic = features.kinematic or bool(kinematic.any())

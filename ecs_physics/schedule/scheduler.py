@@ -7,6 +7,7 @@ from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.views import WorldView
 from ecs_physics.kernel.access import Access
 from ecs_physics.schedule.compiled.declaring import declaration_of
+from ecs_physics.schedule.compiled.rules import ContactRule
 from ecs_physics.schedule.compiled.running import CompiledSystem
 from ecs_physics.schedule.profiler import OWN_LINES, Profile
 from ecs_physics.schedule.runner import Runner, System
@@ -15,6 +16,7 @@ from ecs_physics.schedule.user_systems import UserSystem
 from ecs_physics.validation.checks import NAME, BadValueError, UnknownNameError, suggestion
 
 S = TypeVar("S", bound=Callable[..., object])
+_BEFORE_RULES, _AFTER_RULES = "narrow_phase", "team_push"
 
 
 class Scheduler(WorldView):
@@ -44,6 +46,7 @@ class Scheduler(WorldView):
         """Run a system in every fixed step: `after` or `before` a stage, or else at the start.
 
         One from `@system` is compiled now, unless it is cached; if it reads events, its usual place is the end.
+        That of a contact rule is after `narrow_phase`.
 
         Any other Python or Numba function is called once a step. Its parameters name what it gets: `dt` (seconds),
         `world`, or arrays with the rows of `world.bodies`: `ids`, `masses`, `sleeping`, `positions`, `rotations`,
@@ -58,7 +61,9 @@ class Scheduler(WorldView):
         for place in filter(None, (after, before)):
             self._position(place)
         added = self._new_system(system, name, reads, writes)
-        stages = list(self._runner.order)
+        stages, is_rule = list(self._runner.order), isinstance(added, ContactRule)
+        if is_rule and after is None and before is None:
+            after = _BEFORE_RULES
         if isinstance(added, CompiledSystem) and added.reads_events and after is None and before is None:
             position = len(stages)
         elif after is None:
@@ -71,6 +76,8 @@ class Scheduler(WorldView):
                     break
                 if stage.after in self.stages[first:position]:
                     position = self._position(stage.name) + 1
+        if is_rule and not self._position(_BEFORE_RULES) < position <= self._position(_AFTER_RULES):
+            raise BadValueError(f"a contact rule must come between {_BEFORE_RULES!r} and {_AFTER_RULES!r}")
         added.after = after
         stages.insert(position, added)
         self._set_order(stages)
@@ -85,7 +92,7 @@ class Scheduler(WorldView):
             raise BadValueError(
                 f"the system {name!r} says what it writes in its decorator, and its parameters what it reads"
             )
-        return CompiledSystem(function, declaration, name, self._store)
+        return (ContactRule if declaration.is_rule else CompiledSystem)(function, declaration, name, self._store)
 
     def remove(self, name: str) -> None:
         """Take out a system that was added."""

@@ -69,6 +69,18 @@ def pickled_by_position(*names: str) -> Callable[[type[V]], type[V]]:
     return allow
 
 
+def grown(cls: type[T]) -> type[T]:
+    """For a frozen dataclass with slots. The fields that it has gained since a pickle was stored get their defaults."""
+    fields = dataclasses.fields(cls)  # type: ignore[arg-type]
+
+    def set_state(self: T, state: list[Any]) -> None:
+        for index, field in enumerate(fields):
+            object.__setattr__(self, field.name, state[index] if index < len(state) else field.default)
+
+    cls.__setstate__ = set_state  # type: ignore[attr-defined]
+    return cls
+
+
 def value_schema(cls: type, **constants: str) -> Schema:
     properties = {name: {"const": value} for name, value in constants.items()}
     properties |= {name: rule.schema for name, rule in rules_of(cls).items()}

@@ -4,6 +4,7 @@ from ecs_physics.components.area import acts_on_bodies
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.contacts import AREA_ENTER, Pair
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import layer_at, mask_at
 from ecs_physics.geometry.collision.casts import Cast, cast_against, set_straight
 from ecs_physics.geometry.collision.collide import are_within
 from ecs_physics.geometry.collision.convex import Convex, set_convex
@@ -38,6 +39,8 @@ def _is_inside(state: State, area: int, visitor: int, margin: float) -> bool:
         near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), margin)
         begin_parts(geometry, parts, state.colliders[area].shape, pose_of(state.transforms[area]), near, ZERO)
         while next_part(geometry, parts, 1.0, region):
+            if not mask_at(state, area, parts.index) & layer_at(state, visitor, own.index):
+                continue
             patch.margin, patch.normal = margin, unit(convex.position - region.position, X_AXIS)
             if are_within(geometry, region, convex, patch):
                 return True
@@ -58,10 +61,10 @@ def _went_through(state: State, pair: Pair) -> bool:
     begin_children_near(state, own, visitor, Pose(here.position - travel, here.rotation), area, pair.tolerance, travel)
     while next_child(state.geometry, own, 1.0):
         shape, pose = shape_part(state.geometry, own.shape, own.pose, own.index)
-        region, way = state.colliders[area].shape, travel
+        region, way, layer = state.colliders[area].shape, travel, layer_at(state, visitor, own.index)
         for _ in range(1 + (state.geometry.shapes[region].kind == MESH)):  # a cast meets only a triangle's front
             set_straight(cast, shape, pose, way)
-            if cast_against(state.geometry, cast, region, there):
+            if cast_against(state.geometry, cast, region, there) and mask_at(state, area, cast.part) & layer:
                 return True
             pose, way = Pose(pose.position + way, pose.rotation), -way
     return False

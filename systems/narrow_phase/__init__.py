@@ -3,7 +3,8 @@
 `recycling` finds the pairs that have moved too far to keep theirs, and queues a job for each two convex parts that
 may touch. `manifolds` has one kernel for each class of shape pair, which does the jobs of that class, and
 `meshes` one for triangle meshes. `seams` then mends the contacts at the joints between flush static colliders,
-by the floors that `internal_edges` finds a body to lie on.
+by the floors that `internal_edges` finds a body to lie on. `filters` drops what children's layers and one-way colliders
+let through, and `surfaces` mixes friction and restitution.
 """
 
 from ecs_physics.ecs.state import State
@@ -14,11 +15,13 @@ from ecs_physics.schedule.probes import STATE, all_of
 from ecs_physics.schedule.stage import Assign, Operation, Pass, Stage, While
 from ecs_physics.systems.broad_phase import check_pair_count
 from ecs_physics.systems.narrow_phase import rows  # noqa: F401 (it declares `state.narrow_phase`)
+from ecs_physics.systems.narrow_phase.filters import filter_manifolds
 from ecs_physics.systems.narrow_phase.internal_edges import link_floors
 from ecs_physics.systems.narrow_phase.manifolds import METHODS
 from ecs_physics.systems.narrow_phase.meshes import mesh_manifolds, smooth_mesh_seams
 from ecs_physics.systems.narrow_phase.recycling import queue_jobs, recycle_pairs, sum_up_pairs
 from ecs_physics.systems.narrow_phase.seams import find_seams, smooth_seams
+from ecs_physics.systems.narrow_phase.surfaces import apply_materials
 from ecs_physics.tuning import JOB_BLOCK, PAIR_BLOCK
 
 _WORK = STATE.narrow_phase
@@ -35,16 +38,21 @@ def _jobs_of(method: int, kernel: Kernel[...], grain: int) -> Pass:
     return Pass(kernel, _JOBS, grain, when=_WORK.methods & 1 << method, needs=STATE.features.methods & 1 << method)
 
 
+_REFRESHED = 0, _WORK.refreshed.count
+_FILTER = Pass(filter_manifolds, _REFRESHED, PAIR_BLOCK, when=STATE.features.filters)
 _ROUND: list[Operation] = [
     *(Assign(each, 0) for each in (_WORK.jobs.count, _WORK.refreshed.count, _WORK.methods, _WORK.stale, _WORK.at_rim)),
     Pass(queue_jobs, (0, STATE.active_pairs.count), check_growth=_check_manifolds),
     *(_jobs_of(method, kernel, 4 * JOB_BLOCK) for method, kernel in enumerate(METHODS)),
     _jobs_of(WITH_MESH, mesh_manifolds, JOB_BLOCK),
+    _FILTER,  # before the seams too, as what is passed through is no floor
     Pass(link_floors, when=STATE.geometry.has_many_parts, needs=STATE.features.dynamic_kinds & 1 << COMPOUND),
     Pass(smooth_mesh_seams, when=_WORK.at_rim, needs=STATE.features.methods & 1 << WITH_MESH),
     Pass(find_seams),
     Pass(smooth_seams, when=_WORK.seams.count),
-    Pass(sum_up_pairs, (0, _WORK.refreshed.count), PAIR_BLOCK),
+    _FILTER,
+    Pass(apply_materials, _REFRESHED, PAIR_BLOCK, when=STATE.features.materials),
+    Pass(sum_up_pairs, _REFRESHED, PAIR_BLOCK),
 ]
 STAGE = Stage(
     "narrow_phase",

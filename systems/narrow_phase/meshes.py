@@ -1,7 +1,7 @@
 """Finds the manifolds between a mesh, which is always A, and one convex part of B.
 
-Points from triangles with like normals form a cluster, and each cluster is one manifold. A job that finds more
-clusters than it was given manifolds says so, and is done again with more.
+Points from triangles with like normals and one material form a cluster, and each cluster is one manifold. A job that
+finds more clusters than it was given manifolds says so, and is done again with more.
 
 At an open or sharp edge the mesh may adjoin another piece of the same floor. A job that meets one is marked, and if
 the body has a floor there, it is done again without the sides and edges that this floor hides.
@@ -15,10 +15,11 @@ from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import advance_to_impact
 from ecs_physics.geometry.collision.collide import WITH_MESH, collide_along, separation_along
 from ecs_physics.geometry.collision.convex import MOST_POINTS, Convex, extent, set_convex
-from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, present_triangle
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number, present_triangle
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch, keep_best_four
 from ecs_physics.geometry.collision.triangles import add_triangle_points, measure_from_triangle
 from ecs_physics.geometry.shapes.baked import shape_aabb
+from ecs_physics.geometry.shapes.part_surfaces import part_material
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import lowest_bit, minimum, select
@@ -60,6 +61,8 @@ class _Clusters(Row):
     swept: bool
     at_rim: bool
     ranks: Annotated[Span[float], MOST_CLUSTERS]  # m; the separation of the point that gave each its normal
+    triangles: Annotated[Span[int], MOST_CLUSTERS + 1]  # the number of that point's
+    materials: Annotated[Span[int], MOST_CLUSTERS]
     patches: Annotated[Span[Patch], MOST_CLUSTERS + 1]  # the last stays empty
 
 
@@ -74,11 +77,17 @@ def _nearest_cluster(clusters: _Clusters, normal: Vec3, among: int) -> tuple[int
 
 
 @helper
-def _add_to_cluster(clusters: _Clusters, patch: Patch, moved: Vec3, on_face: bool) -> None:
+def _add_to_cluster(
+    clusters: _Clusters, patch: Patch, moved: Vec3, on_face: bool, triangle: int, material: int
+) -> None:
     """`moved` is how far B had been advanced when the patch was taken. Of two as near, a face gives the normal."""
-    index, likeness = _nearest_cluster(clusters, patch.normal, -1)
+    alike = select(clusters.count < MOST_CLUSTERS, 0, -1)
+    for index in range(clusters.count):
+        alike |= (clusters.materials[index] == material) << index
+    index, likeness = _nearest_cluster(clusters, patch.normal, alike)
     if likeness < _ALIKE and clusters.count < MOST_CLUSTERS:
         index, clusters.count = clusters.count, clusters.count + 1
+        clusters.materials[index] = material
         new = clusters.patches[index]
         new.count = 0
         new.separation = HUGE
@@ -95,7 +104,7 @@ def _add_to_cluster(clusters: _Clusters, patch: Patch, moved: Vec3, on_face: boo
         cluster.count += 1
         rank = separation + select(on_face, 0.0, patch.flat)
         if rank < clusters.ranks[index]:
-            cluster.normal, clusters.ranks[index] = patch.normal, rank
+            cluster.normal, clusters.ranks[index], clusters.triangles[index] = patch.normal, rank, triangle
         cluster.separation = minimum(cluster.separation, separation)
 
 
@@ -155,7 +164,10 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
         convex.position, clusters.swept = start, clusters.swept | (done > 0.0)
         if patch.count:
             clusters.at_rim |= present_triangle(geometry, parts).at_rim
-            _add_to_cluster(clusters, patch, travel * done, dot(patch.normal, face.half) > 1.0 - 1e-8)
+            number, on_face = part_number(geometry, parts), dot(patch.normal, face.half) > 1.0 - 1e-8
+            _add_to_cluster(
+                clusters, patch, travel * done, on_face, number, part_material(geometry, parts.shape, number)
+            )
 
 
 @helper
@@ -175,6 +187,7 @@ def _find_manifolds(state: State, first: int, floors: _Floors) -> bool:
     empty.normal = ZERO
     empty.separation = HUGE
     empty.flat = 0.0
+    clusters.triangles[MOST_CLUSTERS] = 0
     left, filled = (1 << clusters.count) - 1, 0
     for leftovers in range(2):  # first each manifold takes the cluster that it had before
         index = first
@@ -185,6 +198,7 @@ def _find_manifolds(state: State, first: int, floors: _Floors) -> bool:
                 chosen = select(leftovers > 0, lowest_bit(left | 1 << MOST_CLUSTERS), chosen)
                 keep_best_four(clusters.patches[chosen])
                 store_patch(state, manifold, clusters.patches[chosen], centres, 0.0, rolling_radius(convex))
+                manifold.number_a = clusters.triangles[chosen]
                 recycle_distance = recycle_distance_for(pair, clusters.patches[chosen], convex.radius)
                 manifold.recycle_distance = select(clusters.swept | (floors.count > 0), 0.0, recycle_distance)
                 lead_if_weighted(state, manifold, 1, convex, ZERO)

@@ -53,7 +53,7 @@ def _note_poses(pair: Pair, a: BodyRow, b: BodyRow) -> None:
     pair.offset = _wrapped(b.centre - a.centre)
     pair.rotation_a = a.rotation
     pair.rotation_b = b.rotation
-    pair.points, pair.stale = 0, False
+    pair.points, pair.stale, pair.waived = 0, False, False
 
 
 @helper
@@ -118,8 +118,9 @@ def _manifold_for(state: State, index: int, before: int, part_a: int, part_b: in
         new.part_a = part_a
         new.part_b = part_b
         new.count = 0
-        new.colour = 0
+        new.colour = new.marks = 0
         new.normal, new.clusters = select(key == 0, pair.last_normal, ZERO), 0
+    manifolds[found].number_a = part_a
     _set_next(state, pair, before, found)
     return found
 

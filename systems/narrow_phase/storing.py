@@ -29,6 +29,7 @@ def _carry_impulses(manifold: Manifold, patch: Patch, centre_b: Vec3, carried: _
         manifold.twisting = 0.0
         manifold.rolling = ZERO
         manifold.lift = manifold.sag = 0.0
+        manifold.marks = 0
         return
     for old in range(manifold.count):
         nearest = 0

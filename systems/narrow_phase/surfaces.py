@@ -2,10 +2,14 @@
 
 from ecs_physics.components.collider import AVERAGE, GEOMETRIC_MEAN, MAX, MIN, MULTIPLY, USUAL, ColliderRow
 from ecs_physics.dynamics.contacts import Material
+from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import surface_at
 from ecs_physics.geometry.collision.convex import Convex
 from ecs_physics.geometry.shapes.baked import CONE, CYLINDER
 from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
+from ecs_physics.kernel.maths import Vec3
 
 
 @formula
@@ -25,9 +29,33 @@ def rolling_radius(convex: Convex) -> float:
 
 
 @helper
-def mix_materials(a: ColliderRow, b: ColliderRow, radius: float) -> Material:
+def _mixed(a: ColliderRow, b: ColliderRow, of_a: Vec3, of_b: Vec3, rolling: float) -> Material:
+    """Each surface is a friction and a restitution."""
     return Material(
-        _mix(a.friction, b.friction, maximum(a.friction_mix, b.friction_mix), GEOMETRIC_MEAN),
-        _mix(a.restitution, b.restitution, maximum(a.restitution_mix, b.restitution_mix), MAX),
-        maximum(a.rolling_resistance, b.rolling_resistance) * radius,
+        _mix(of_a.x, of_b.x, maximum(a.friction_mix, b.friction_mix), GEOMETRIC_MEAN),
+        _mix(of_a.y, of_b.y, maximum(a.restitution_mix, b.restitution_mix), MAX),
+        rolling,
     )
+
+
+@helper
+def mix_materials(a: ColliderRow, b: ColliderRow, radius: float) -> Material:
+    """By the colliders' own numbers."""
+    rolling = maximum(a.rolling_resistance, b.rolling_resistance) * radius
+    return _mixed(a, b, Vec3(a.friction, a.restitution, 0.0), Vec3(b.friction, b.restitution, 0.0), rolling)
+
+
+@kernel
+def apply_materials(state: State, start: int, stop: int) -> None:
+    """To the manifolds of a range of the refreshed pairs."""
+    for position in range(start, stop):
+        pair = state.pairs[state.narrow_phase.refreshed[position]]
+        a, b, index = pair.ends[0].body, pair.ends[1].body, pair.manifold
+        while index:
+            manifold = state.manifolds[index]
+            if manifold.count:
+                of_a, of_b = surface_at(state, a, manifold.number_a), surface_at(state, b, manifold.part_b)
+                manifold.material = _mixed(
+                    state.colliders[a], state.colliders[b], of_a, of_b, manifold.material.rolling
+                )
+            index = manifold.next

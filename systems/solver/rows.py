@@ -77,6 +77,7 @@ class ConstraintBuffer(Row):
 
 
 class Solver(Row):
+    solved: int  # how many rows still have the `initial` velocities of the bodies in `awake`
     bodies: Annotated[Table[SolverBody], Role.SCRATCH, PER_SLOT]
     masses: Annotated[Table[SolverMass], Role.SCRATCH, PER_SLOT]
     impact_bodies: Annotated[Table[ImpactBody], Role.SCRATCH, PER_SLOT]

@@ -42,5 +42,6 @@ def stage(kinds: Sequence[ConstraintKind]) -> Stage:
         Assign(STATE.counts.fast, 0),
         Pass(store_bodies, AWAKE_ROWS, BODY_BLOCK),
         Assign(_SOLVER.loaded, 1),
+        Assign(_SOLVER.solved, STATE.awake.count),
     ]
     return Stage("solver", operations, when=all_of(STATE.features.moves, ANYTHING_AWAKE), moves=True)

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +65,11 @@ def test_a_saved_scene_with_every_component_opens_whole():
 
 def test_pickles_of_components_shapes_and_results_open_whole():
     values = pickle.loads((SAMPLES / "museum" / "version_1.values.pickle").read_bytes())
-    assert {name: repr(value) for name, value in values.items()} == expected(1)["values"]
+    gained = r", (speed=0.0, part_a=0, part_b=0, material_a=None, material_b=None|material=None)"
+    texts = {name: re.sub(gained, "", repr(value)) for name, value in values.items()}
+    assert {name: re.sub(r"(force=[^,]*), part=0", r"\1", text) for name, text in texts.items()} == expected(1)[
+        "values"
+    ]
 
 
 @pytest.mark.parametrize("form", ["snapshot", "pickle"])

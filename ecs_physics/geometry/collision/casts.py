@@ -7,12 +7,13 @@ from collections.abc import Callable
 
 from ecs_physics.geometry.collision.collide import measure, separation_along
 from ecs_physics.geometry.collision.convex import Convex, Polygon, extent, find_feature, set_convex
-from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number
+from ecs_physics.geometry.collision.parts import UNFILTERED, Parts, begin_parts, next_part, part_number
 from ecs_physics.geometry.collision.patch import Patch
 from ecs_physics.geometry.collision.triangles import is_behind, measure_from_lowest, nearest_face_normal
 from ecs_physics.geometry.shapes.baked import CAPSULE, SPHERE, TRIANGLE, Geometry, shape_aabb
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import maximum, minimum, select
+from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import (
     AABB,
     HUGE,
@@ -35,7 +36,7 @@ from ecs_physics.kernel.maths import (
     unit,
 )
 from ecs_physics.kernel.tables import Row, scratch
-from ecs_physics.tuning import SWEEP_ROUNDS
+from ecs_physics.tuning import ONE_WAY_COSINE, SWEEP_ROUNDS, tolerance_for
 
 Method = Callable[[Geometry, Convex, Convex, Patch], None]
 SKIN = 2e-5
@@ -82,6 +83,23 @@ class Cast(Row):
     point: Vec3
     normal: Vec3  # out of the obstacle
     part: int
+    mask: Long  # these two as in `Parts`
+    layer: Long
+    solid_side: Vec3  # of a one-way obstacle, or zero
+
+
+@formula
+def faces_solid_side(side: Vec3, normal: Vec3) -> bool:
+    """Whether a surface with this outward normal is solid. For a `side` of zero, all are."""
+    return dot(side, normal) >= ONE_WAY_COSINE * squared(side)
+
+
+@helper
+def _passes_through(cast: Cast, normal: Vec3, separation: float, size: float) -> bool:
+    """A one-way obstacle lets through what comes from elsewhere, and what is sunk in it already."""
+    if squared(cast.solid_side) == 0.0:
+        return False
+    return separation < -tolerance_for(size) or not faces_solid_side(cast.solid_side, normal)
 
 
 @helper
@@ -211,6 +229,7 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
     _place_at(geometry, cast, 0.0, moving)
     patch.flat = SKIN * moving.size
     begin_parts(geometry, parts, shape, pose, cast_aabb(geometry, cast), cast.travel)
+    parts.mask, parts.layer = cast.mask, cast.layer
     while cast.fraction > 0.0 and next_part(geometry, parts, cast.fraction, obstacle):
         fraction = _time_of_impact(geometry, obstacle, cast, moving, patch)
         if fraction < cast.fraction:
@@ -218,6 +237,8 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
             if obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, to_shape):
                 continue
             normal = _hit_normal(geometry, parts, obstacle, cast, fraction, patch)
+            if _passes_through(cast, normal, patch.separation, moving.size):
+                continue
             if dot(cast.travel, normal) < 0.0 or squared(cast.turn) > 0.0:  # else it skims a flush face, over its edge
                 cast.fraction = fraction
                 cast.part = part_number(geometry, parts)
@@ -236,3 +257,4 @@ def set_straight(cast: Cast, shape: int, start: Pose, travel: Vec3) -> None:
     cast.pivot = ZERO
     cast.fraction = 1.0
     cast.ball = 0.0
+    cast.mask, cast.layer, cast.solid_side = UNFILTERED, 0, ZERO

@@ -3,9 +3,11 @@
 from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.shapes.baked import FEW_PARTS, MESH, TRIANGLE, Geometry, ShapeRow, Triangle, shape_aabb
+from ecs_physics.geometry.shapes.part_surfaces import part_layer
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf, next_nearest_leaf
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, maximum
+from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import (
     AABB,
     Y_AXIS,
@@ -26,6 +28,8 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.sorting import sort
 from ecs_physics.kernel.tables import Row, Table
 
+UNFILTERED = -1
+
 
 class Parts(Row):
     """Where a search through one shape's parts has got to."""
@@ -36,6 +40,8 @@ class Parts(Row):
     region: AABB
     index: int  # of the present child, or of the present triangle in the mesh's rows
     traversal: Traversal
+    mask: Long  # `next_part` gives only the children on these layers, or with `UNFILTERED` all
+    layer: Long  # of those that have none of their own
 
 
 @helper
@@ -111,6 +117,7 @@ def begin_parts(geometry: Geometry, parts: Parts, shape: int, pose: Pose, box: A
     parts.shape = shape
     parts.pose = pose
     parts.index = -1
+    parts.mask, parts.layer = UNFILTERED, 0
     parts.region = stretched(box, travel)
     if (geometry.shapes[shape].kind == MESH) | has_many_parts(geometry, shape):
         parts.axes = axes_of(pose.rotation)
@@ -143,6 +150,11 @@ def _set_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
 
 
 @helper
+def _is_wanted(geometry: Geometry, parts: Parts) -> bool:
+    return parts.mask == UNFILTERED or part_layer(geometry, parts.shape, parts.index, parts.layer) & parts.mask != 0
+
+
+@helper
 def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) -> bool:
     """Set `convex` to the next part within `limit` times the travel, if there is one."""
     row = geometry.shapes[parts.shape]
@@ -153,6 +165,8 @@ def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) ->
         _set_triangle(geometry, parts, convex)
         return True
     while next_child(geometry, parts, limit):
+        if geometry.has_child_filters and not _is_wanted(geometry, parts):
+            continue
         shape, pose = shape_part(geometry, parts.shape, parts.pose, parts.index)
         if overlap(parts.region, shape_aabb(geometry, geometry.shapes[shape], pose)):
             set_convex(convex, geometry, shape, pose)

@@ -5,7 +5,7 @@ from typing import Annotated
 from ecs_physics.geometry.bvh import Node
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import absolute, select
-from ecs_physics.kernel.layouts import Role
+from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.maths import (
     AABB,
     ONES,
@@ -28,6 +28,8 @@ ENDLESS = 4 * FARTHEST
 """How far a plane reaches."""
 FEW_PARTS = 32
 """A compound of more has a BVH. With fewer, going through all of them is about as quick."""
+GIVEN = 1 << 32
+"""Set in a part's layer or mask unless that is its collider's."""
 
 
 class ShapeRow(Row):
@@ -46,6 +48,11 @@ class ShapeRow(Row):
     first_triangle: int
     first_node: int
     first_ring: int
+    first_made_of: int
+    made_of_count: int  # 0 unless its triangles have materials
+    has_densities: bool  # some of its parts have their own
+    layers: Long  # all that its parts have of their own
+    masks: Long
     volume: float  # m³
     centroid: Vec3  # m
     inertia: Symmetric  # m²; about the centroid, for a mass of 1
@@ -61,6 +68,23 @@ class Face(Row):
 class Part(Row):
     pose: Pose
     shape: int  # never a compound: nesting is flattened
+    material: int  # its number, or 0 for the collider's
+    density: float  # kg/m³, or 0 for the collider's
+    layer: Long  # see `GIVEN`
+    mask: Long
+
+
+class MaterialRow(Row):
+    """A number that it does not have is NaN."""
+
+    name: Long  # a digest
+    friction: float
+    restitution: float
+    density: float  # kg/m³
+
+
+class MadeOf(Row):
+    material: int
 
 
 class Triangle(Row):
@@ -78,6 +102,9 @@ class Geometry(Row):
     vertices: Annotated[Table[Vec3], Role.BAKED]
     faces: Annotated[Table[Face], Role.BAKED]
     parts: Annotated[Table[Part], Role.BAKED]
+    materials: Annotated[Table[MaterialRow], Role.BAKED]
+    faces_made_of: Annotated[Table[MadeOf], Role.BAKED]  # for each triangle, by its number
+    has_child_filters: bool  # whether any part has had a layer or a mask
     has_many_parts: bool  # whether any compound has had more than `FEW_PARTS`
 
 

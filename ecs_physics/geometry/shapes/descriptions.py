@@ -1,6 +1,7 @@
 """The shapes that users describe. They are immutable, compare by value, and may be shared by any colliders."""
 
 import dataclasses
+import functools
 import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -12,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.geometry.shapes.hull_rows import hull_rows
+from ecs_physics.geometry.shapes.materials import DENSITY, MATERIAL, MATERIALS, Material, check_indices
 from ecs_physics.geometry.shapes.meshes import clean_mesh, grid_mesh
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import LENGTH, BadTypeError, BadValueError, InputError, Rule, VectorLike, show
+from ecs_physics.validation.checks import LENGTH, BadTypeError, BadValueError, InputError, Maybe, Rule, VectorLike, show
+from ecs_physics.validation.layers import Bits, layer_bits
 from ecs_physics.validation.values import ValidatedValue, required_of, rules_of
 
 SHAPE_SCHEMA = {"$ref": "#/$defs/shape"}
@@ -133,14 +136,43 @@ class _Grid(Rule):
         return checks.frozen(array, np.int32) if self.whole else array
 
 
+class _Indices(Rule):
+    _index = checks.Integer(0, 2**31 - 1)
+    schema = checks.list_schema(_index.schema)
+
+    def parse(self, value: Any) -> Any:
+        is_flat = isinstance(value, list | tuple) or np.ndim(value) == 1
+        column = _Grid(self._index, 1, "a list of indices")
+        try:
+            given = (
+                value[:, None]
+                if is_flat and isinstance(value, np.ndarray)
+                else [[each] for each in checks.check_list(value)]
+            )
+            return column.parse(given)[:, 0]
+        except InputError as error:
+            error.path = error.path[:1]
+            raise
+
+
+class _Optional(Maybe):
+    """For a rule that gives an array."""
+
+    def check(self, value: Any, *path: str | int, subject: str = "", batch: bool = False) -> Any:
+        return super().check(value, *path, subject=subject, batch=True)
+
+
+def _as_bytes(field: Any) -> bytes:
+    return repr(field.shape).encode() + field.tobytes() if isinstance(field, np.ndarray) else repr(field).encode()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Surface(Shape):
     """Triangles with nothing behind them. They are solid from the front only, and cannot be dynamic."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        fields = [np.asarray(getattr(self, name)) for name in rules_of(self.__class__)]
-        digest = hashlib.sha256(b"".join(repr(field.shape).encode() + field.tobytes() for field in fields)).digest()
+        digest = hashlib.sha256(b"".join(_as_bytes(getattr(self, name)) for name in rules_of(self.__class__))).digest()
         try:
             vars(self).update(_digest=digest, _cleaned=clean_mesh(*self._surface()))
         except InputError as error:
@@ -164,12 +196,20 @@ class Mesh(Surface):
     """`triangles` of indices into `vertices` (metres), counter-clockwise seen from the front.
 
     Vertices at the same place are welded, and triangles without area or given twice are left out.
+    `material_indices` has for each triangle its place in `materials`.
     """
 
     vertices: Annotated[Grid, _Grid(checks.OFFSET.number, 3, "a list of points of 3 numbers")]
     triangles: Annotated[Grid, _Grid(checks.Integer(0, 2**31 - 1), 3, "a list of triangles of 3 indices")]
+    materials: Annotated[Sequence[Material | str] | None, Maybe(MATERIALS)] = None
+    material_indices: Annotated[Sequence[int] | NDArray[Any] | None, _Optional(_Indices())] = None
 
     def _surface(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        materials, indices = vars(self)["materials"], vars(self)["material_indices"]
+        check_indices(materials, indices)
+        if materials and len(indices) != len(self.triangles):
+            cause = f"has {len(indices)} values, but there are {len(self.triangles)} triangles"
+            raise BadValueError(cause, "material_indices")
         return np.asarray(self.vertices), np.asarray(self.triangles)
 
 
@@ -201,11 +241,21 @@ class ShapeRule(Rule):
 
 @dataclass(frozen=True)
 class Child(ValidatedValue):
-    """A shape within a `Compound`, at a `position` (metres) and `rotation` in the compound's own space."""
+    """A shape within a `Compound`, at a `position` (metres) and `rotation` in the compound's own space.
+
+    Its `material`, `density` (kg/m³), `layer` and `mask`, where given, take the place of its collider's.
+    """
 
     shape: Annotated[Shape, ShapeRule()]
     position: Annotated[VectorLike, checks.OFFSET] = (0.0, 0.0, 0.0)
     rotation: Annotated[VectorLike, checks.ROTATION] = (0.0, 0.0, 0.0, 1.0)
+    material: Annotated[Material | str | None, Maybe(MATERIAL)] = None
+    density: Annotated[float | None, Maybe(DENSITY)] = None
+    layer: Annotated[int | Sequence[str] | None, Maybe(Bits())] = None
+    mask: Annotated[int | Sequence[str] | None, Maybe(Bits())] = None
+
+    def __repr__(self) -> str:
+        return f"Child({', '.join(f'{name}={value!r}' for name, value in vars(self).items() if value is not None)})"
 
 
 class _Children(Rule):
@@ -230,6 +280,40 @@ class Compound(Shape):
     """Several shapes as one rigid body. Each of `children` is a `Child`, or a dict with its fields."""
 
     children: Annotated[Sequence[Any], _Children()]
+
+    @functools.cached_property
+    def _names_layers(self) -> bool:
+        return any(map(_names_layers, self.children))
+
+
+def _names_layers(child: Child) -> bool:
+    inner = isinstance(child.shape, Compound) and child.shape._names_layers
+    return inner or isinstance(child.layer, tuple) or isinstance(child.mask, tuple)
+
+
+def child_with_bits(child: Child, layers: Mapping[str, int]) -> Child:
+    if not _names_layers(child):
+        return child
+    changes = {}
+    for name, convert in (("shape", with_layer_bits), ("layer", layer_bits), ("mask", layer_bits)):
+        try:
+            changes[name] = convert(getattr(child, name), layers)
+        except InputError as error:
+            raise error.inside(name) from None
+    return dataclasses.replace(child, **changes)
+
+
+def with_layer_bits(shape: Any, layers: Mapping[str, int]) -> Any:
+    """The shape with bits in place of any names of layers, which mean something only in one world."""
+    if type(shape) is not Compound or not shape._names_layers:
+        return shape
+    children = []
+    for index, child in enumerate(shape.children):
+        try:
+            children.append(child_with_bits(child, layers))
+        except InputError as error:
+            raise error.inside("children", index) from None
+    return Compound(children)
 
 
 class _Scale(_Spacing):
@@ -373,6 +457,8 @@ def to_json(value: Any, embed: bool = False) -> Any:
     if isinstance(value, ValidatedValue):
         kind = {"type": type(value).__name__.lower()} if isinstance(value, Shape) else {}
         fields = kind | {name: to_json(getattr(value, name), embed) for name in rules_of(value.__class__)}
+        if isinstance(value, Shape | Child | Material):  # stored hashes know nothing of the fields that may be unset
+            fields = {name: field for name, field in fields.items() if field is not None}
         return fields | {"path": _from_scene(os.fspath(value.path))} if isinstance(value, Model) else fields
     if isinstance(value, np.ndarray):
         return value.tolist()

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.geometry.shapes import baked, mass
-from ecs_physics.geometry.shapes.baked import FEW_PARTS, Geometry, ShapeRow, shape_aabb
+from ecs_physics.geometry.shapes.baked import FEW_PARTS, GIVEN, Geometry, ShapeRow, shape_aabb
 from ecs_physics.geometry.shapes.descriptions import (
     Box,
     Capsule,
+    Child,
     Compound,
     Cone,
     Cylinder,
@@ -23,6 +24,7 @@ from ecs_physics.geometry.shapes.descriptions import (
     resolved,
 )
 from ecs_physics.geometry.shapes.hull_rows import FACE_ROW, SHAPE_ROW, HullRows, enclose
+from ecs_physics.geometry.shapes.materials import Material, MaterialLibrary
 from ecs_physics.geometry.shapes.meshes import CleanMesh
 from ecs_physics.geometry.shapes.part_bvh import bvh_nodes
 from ecs_physics.kernel.library import Arena, Baking, Library, Rows
@@ -31,6 +33,7 @@ from ecs_physics.kernel.tables import tables_in
 from ecs_physics.kernel.values import Value, flatten
 
 _HOLLOW = mass.Solid(0.0, ZERO, Symmetric(ZERO, ZERO))
+_INHERITED = "material", "density", "layer", "mask"
 _Simple = Sphere | Box | Capsule | Cylinder | Cone
 
 
@@ -39,12 +42,20 @@ def to_pose(position: Iterable[float], rotation: Iterable[float]) -> Pose:
     return Pose(Vec3(*position), Quat(Vec3(x, y, z), w))
 
 
-def _leaves(shape: Shape, pose: Pose) -> Iterator[tuple[Shape, Pose]]:
-    if isinstance(whole := resolved(shape), Compound):
-        for child in whole.children:
-            yield from _leaves(child.shape, attach(pose, to_pose(child.position, child.rotation)))
-    else:
-        yield shape, pose
+def leaves_of(child: Child, pose: Pose) -> Iterator[tuple[Child, Pose]]:
+    """The simple shapes in a child of a compound at `pose`. Each has what it or the nearest child around it gives."""
+    pose = attach(pose, to_pose(child.position, child.rotation))
+    if not isinstance(whole := resolved(child.shape), Compound):
+        yield child, pose
+        return
+    for inner in whole.children:
+        inherited = {name: getattr(child, name) for name in _INHERITED if getattr(inner, name) is None}
+        yield from leaves_of(Child._trusted(**vars(inner) | inherited), pose)
+
+
+def _filter_bits(given: Any) -> int:
+    """Names are left only in a query's shape, whose layers mean nothing."""
+    return given | GIVEN if isinstance(given, int) else 0
 
 
 def _measures(shape: _Simple) -> Sequence[float]:
@@ -83,6 +94,7 @@ class ShapeLibrary(Library[Shape]):
         super().__init__(geometry.shapes)
         self._geometry = geometry
         self._arenas = {name: Arena(table) for name, table in tables_in(geometry) if table is not geometry.shapes}
+        self.materials = MaterialLibrary(geometry)
         self.preloaded: dict[Shape, None] = {}
         """The models that the world keeps in memory whether or not it uses them."""
 
@@ -127,6 +139,8 @@ class ShapeLibrary(Library[Shape]):
             self._bake_plane(row, whole, baking)
         else:
             self._bake_surface(row, vars(whole)["_cleaned"], baking)
+            if materials := getattr(whole, "materials", None):
+                self._bake_materials(row, materials, vars(whole)["material_indices"], baking)
         row.volume = solid.volume
         row.centroid = solid.centroid
         row.inertia = solid.inertia
@@ -162,13 +176,38 @@ class ShapeLibrary(Library[Shape]):
         row.first_vertex = baking.store(self._arenas["vertices"], mesh.vertices)
         row.first_triangle = baking.store(self._arenas["triangles"], triangles)
 
+    def _bake_materials(
+        self, row: ShapeRow, materials: tuple[Material, ...], indices: NDArray[Any], baking: Baking
+    ) -> None:
+        """`indices` has one for each triangle, by its number."""
+        made_of = self.materials.numbers_of(materials)[indices].view(self._geometry.faces_made_of.data.dtype)
+        row.first_made_of, row.made_of_count = baking.store(self._arenas["faces_made_of"], made_of), len(made_of)
+
+    def part_rows(self, row: ShapeRow, leaves: Sequence[tuple[Child, Pose]]) -> NDArray[Any]:
+        """For the compound in `row`, which it tells what they have of their own."""
+        parts = np.zeros(len(leaves), self._geometry.parts.data.dtype)
+        parts["shape"] = [self.borrow(child.shape) for child, _ in leaves]
+        parts["pose"] = [flatten(pose) for _, pose in leaves]
+        for part, (child, _) in zip(parts, leaves, strict=True):
+            material: Any = child.material
+            if material or child.density:
+                part["material"] = self.materials.number_of(material)
+                part["density"] = child.density or material.density or 0.0
+                row.has_densities |= bool(part["density"])
+            if child.layer is not None or child.mask is not None:
+                part["layer"], part["mask"] = layer, mask = _filter_bits(child.layer), _filter_bits(child.mask)
+                row.layers |= layer & ~GIVEN
+                row.masks |= mask & ~GIVEN
+                self._geometry.has_child_filters = True
+        return parts
+
     def _bake_parts(self, row: ShapeRow, compound: Compound, baking: Baking) -> mass.Solid:
         geometry = self._geometry
-        shapes, poses = zip(*_leaves(compound, Pose(ZERO, IDENTITY)), strict=True)
-        parts = np.zeros(len(shapes), geometry.parts.data.dtype)
-        parts["shape"] = [self.borrow(shape) for shape in shapes]
-        parts["pose"] = [flatten(pose) for pose in poses]
-        leaves = [(geometry.shapes[index], pose) for index, pose in zip(parts["shape"].tolist(), poses, strict=True)]
+        placed = [leaf for child in compound.children for leaf in leaves_of(child, Pose(ZERO, IDENTITY))]
+        parts = self.part_rows(row, placed)
+        leaves = [
+            (geometry.shapes[index], pose) for index, (_, pose) in zip(parts["shape"].tolist(), placed, strict=True)
+        ]
         boxes = [shape_aabb(geometry, leaf, pose) for leaf, pose in leaves]
         if len(parts) > FEW_PARTS:
             row.first_node = baking.store(self._arenas["nodes"], bvh_nodes(np.array([flatten(box) for box in boxes])))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ecs_physics.geometry.shapes.hulls import Polyhedron, cross_rows
+from ecs_physics.kernel.decorators import formula
 from ecs_physics.kernel.maths import ZERO, Pose, Symmetric, Vec3, outer, place, rotate_tensor
 
 _ROWS, _COLUMNS = np.array([0, 1, 2, 1, 2, 0]), np.array([0, 1, 2, 2, 0, 1])  # of the entries of a `Symmetric`
@@ -22,13 +23,14 @@ def _upright(volume: float, about_axis: float, across_axis: float, centroid_heig
     return Solid(volume, Vec3(0.0, centroid_height, 0.0), Symmetric(Vec3(across_axis, about_axis, across_axis), ZERO))
 
 
-def _from_second_moment(moment: Symmetric) -> Symmetric:
+@formula
+def from_second_moment(moment: Symmetric) -> Symmetric:
     d = moment.diagonal
     return Symmetric(Vec3(d.y + d.z, d.z + d.x, d.x + d.y), -moment.off)
 
 
 def box_solid(half: Vec3) -> Solid:
-    return Solid(8 * half.x * half.y * half.z, ZERO, _from_second_moment(Symmetric(half * half / 3, ZERO)))
+    return Solid(8 * half.x * half.y * half.z, ZERO, from_second_moment(Symmetric(half * half / 3, ZERO)))
 
 
 def cylinder_solid(radius: float, height: float) -> Solid:
@@ -62,7 +64,7 @@ def hull_solid(hull: Polyhedron) -> Solid:
     means = [math.fsum(column) / volume for column in weighted.tolist()]
     centroid = Vec3(*means[:3])
     moment = Symmetric(Vec3(*means[3:6]), Vec3(*means[6:])) - outer(centroid)
-    return Solid(volume, centroid + Vec3(*inner.tolist()), _from_second_moment(moment))
+    return Solid(volume, centroid + Vec3(*inner.tolist()), from_second_moment(moment))
 
 
 def compound_solid(parts: Sequence[tuple[Solid, Pose]]) -> Solid:
@@ -72,6 +74,6 @@ def compound_solid(parts: Sequence[tuple[Solid, Pose]]) -> Solid:
     for solid, pose in parts:
         centroid += place(pose, solid.centroid) * (solid.volume / volume)
     for solid, pose in parts:
-        shift = _from_second_moment(outer(place(pose, solid.centroid) - centroid))
+        shift = from_second_moment(outer(place(pose, solid.centroid) - centroid))
         inertia += (rotate_tensor(pose.rotation, solid.inertia) + shift) * (solid.volume / volume)
     return Solid(volume, centroid, inertia)

@@ -1,5 +1,6 @@
 """Reads a parsed scene into a world. Everything is checked before anything is spawned."""
 
+import contextlib
 import copy
 import difflib
 import math
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.components.collider import LayersField, layer_bits, parse_layers
+from ecs_physics.components.collider import LayersField, parse_layers
 from ecs_physics.components.sleeping import put_to_sleep
 from ecs_physics.components.transform import Transform
 from ecs_physics.ecs.baked_fields import ShapeField
@@ -18,8 +19,9 @@ from ecs_physics.ecs.registry import with_hook
 from ecs_physics.ecs.settings import Settings
 from ecs_physics.ecs.store import Blueprint, Store
 from ecs_physics.ecs.time_groups import TimeGroups, parse_time_groups
-from ecs_physics.geometry.shapes.descriptions import Model, Shape, parse_shape
+from ecs_physics.geometry.shapes.descriptions import Model, Shape, parse_shape, with_layer_bits
 from ecs_physics.geometry.shapes.library import to_pose
+from ecs_physics.geometry.shapes.materials import SCENE_MATERIALS, parse_table
 from ecs_physics.io.descriptions import without_words
 from ecs_physics.io.documents.limits import Budget
 from ecs_physics.io.scene.arrays import SceneArrays
@@ -39,6 +41,7 @@ from ecs_physics.validation.checks import (
     show,
     suggestion,
 )
+from ecs_physics.validation.layers import layer_bits
 
 _NOWHERE = (0.0, 0.0, 0.0)
 _OPTIONAL_NAME = checks.Maybe(NAME)
@@ -66,8 +69,10 @@ class SceneReader:
         self._shape_table = document.get("shapes", {})
         if not isinstance(self._shape_table, Mapping):
             raise BadTypeError(f"must be an object of named shapes, not {show(self._shape_table)}", "shapes")
-        for name in self._shape_table:
-            self._named_shape(name)
+        self._materials = parse_table(document["materials"]) if "materials" in document else None
+        with self._naming_materials():
+            for name in self._shape_table:
+                self._named_shape(name)
         self._preloaded = _preload(document.get("preload", ()))
 
     def load_world(self, settings: Settings, run: RunStages) -> None:
@@ -103,6 +108,14 @@ class SceneReader:
         if dozing := [self._store.slots[each] for each, values in self._resumes.items() if values.get("dozing")]:
             put_to_sleep(self._store, dozing)  # last, as any edit would wake them
 
+    @contextlib.contextmanager
+    def _naming_materials(self) -> Iterator[None]:
+        token = SCENE_MATERIALS.set(self._materials)
+        try:
+            yield
+        finally:
+            SCENE_MATERIALS.reset(token)
+
     def _named_shape(self, name: str) -> Shape:
         if name not in self._shape_table:
             raise BadValueError(f"no shape is named {name!r}{suggestion(name, self._shape_table)}")
@@ -125,7 +138,7 @@ class SceneReader:
             self._own.check_size(entries, (len(blueprint.ids) for blueprint in blueprints))
             self._arrays.read(entries, [blueprint.ids for blueprint in blueprints])
             is_saved = self._clock.keys() == CLOCK_RULES.keys()
-            with checks.resuming(is_saved), self._own.bound():
+            with checks.resuming(is_saved), self._own.bound(), self._naming_materials():
                 self._spawn_in_groups(entries, blueprints, offset)
         except InputError as error:
             if sources and error.path and isinstance(error.path[0], int):
@@ -310,7 +323,8 @@ class SceneReader:
         field = cls._fields[name]
         try:
             if isinstance(field, ShapeField) and (value is not None or name in cls._required):
-                return field.rule.check(self._budget.count_shape(parse_shape(value, self._named_shape)))
+                shape = self._budget.count_shape(parse_shape(value, self._named_shape))
+                return field.rule.check(with_layer_bits(shape, self._layers))
             is_numbers = cls._is_users and not isinstance(field, Reference)
             plain = field.rule.check(without_words(value) if is_numbers else value)
             if isinstance(field, LayersField):

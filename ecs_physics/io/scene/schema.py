@@ -11,6 +11,7 @@ from ecs_physics.ecs.settings import SETTINGS
 from ecs_physics.ecs.time_groups import SCALE
 from ecs_physics.ecs.user_tables import user_classes
 from ecs_physics.geometry.shapes.descriptions import SHAPE_SCHEMA, SHAPE_TYPES, Child, Model, to_json
+from ecs_physics.geometry.shapes.materials import TABLE_SCHEMA
 from ecs_physics.io.descriptions import DESCRIPTION_SCHEMA, with_words
 from ecs_physics.io.documents.limits import MOST_ENTITIES
 from ecs_physics.io.scene.arrays import DECLARATIONS_SCHEMA, ROWS_SCHEMA
@@ -74,6 +75,7 @@ def scene_keys() -> dict[str, Schema]:
         "time_groups": {"type": "object", "additionalProperties": SCALE.schema},
         "arrays": DECLARATIONS_SCHEMA,
         "components": {"type": "object", "additionalProperties": DESCRIPTION_SCHEMA},
+        "materials": TABLE_SCHEMA,
         "shapes": {"type": "object", "additionalProperties": SHAPE_SCHEMA},
         "preload": list_schema({"anyOf": [checks.PATH.schema, value_schema(Model, type="model")]}),
         "entities": list_schema(object_schema(entity_keys())),

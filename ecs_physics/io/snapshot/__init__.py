@@ -11,6 +11,8 @@ from typing import Any
 
 from ecs_physics.ecs.settings import Settings, SettingsRow
 from ecs_physics.ecs.store import Store
+from ecs_physics.geometry.shapes.descriptions import to_json
+from ecs_physics.geometry.shapes.materials import MATERIAL
 from ecs_physics.io.snapshot import container, tables, values
 from ecs_physics.io.snapshot.components import StoredComponents, sections_of
 from ecs_physics.io.snapshot.entity_diff import Change
@@ -45,6 +47,8 @@ class Snapshots:
             "alpha": store.alpha,
             "departing": [(entity.id, entity.name) for entity in store.departing.values()],
         }
+        if materials := store.materials_in_use():
+            summary["materials"] = [(number, to_json(material)) for number, material in materials.items()]
         if classes := store.user_tables.in_use():
             summary["components"] = [cls._key for cls in classes]
         if self._names[0] != store.names:
@@ -103,6 +107,7 @@ class Restore:
         self._data = values.decode(data, self._change.handle) if data else None
         self._shapes = owner._shapes.read(shapes, store.library.stored())
         self._motions = owner._motions.read(motions, store.motions.stored())
+        self._materials = {number: MATERIAL.check(fields) for number, fields in summary.get("materials", ())}
         self._arrays = values.decode(arrays)
         self._settings = summary["settings"] | {"gravity": tuple(summary["settings"]["gravity"])}
         self._settings["threads"] = threads or self._settings["threads"]
@@ -127,6 +132,8 @@ class Restore:
         if ties != store.ties():
             store.index_ties()
         store.arrange_libraries(self._shapes, self._motions)
+        if self._materials:
+            store.adopt_materials(self._materials)
         store.rebuilt = True
         store.loads_before.clear()
         store.arrays._restore(self._arrays)

@@ -12,13 +12,14 @@ import numpy as np
 from ecs_physics.dynamics.motions import MOTION
 from ecs_physics.ecs.references import Identity
 from ecs_physics.geometry.shapes.descriptions import SHAPE_TYPES, Child, Model
+from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.io.records import Record, RecordWriter, records_in
 from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError
 from ecs_physics.validation.values import ValidatedValue, rules_of
 
 _PLAIN = frozenset((type(None), bool, int, float, str))
 _COLLECTIONS: dict[str, Any] = {cls.__name__: cls for cls in (list, tuple, set, frozenset)}
-_CLASSES: dict[str, Any] = {**SHAPE_TYPES, **MOTION.types, "child": Child}
+_CLASSES: dict[str, Any] = {**SHAPE_TYPES, **MOTION.types, "child": Child, "material": Material}
 _DEEPEST = 128
 FindEntity = Callable[[int, str | None], Identity]
 
@@ -59,6 +60,8 @@ class _Writer:
         if id(value) in self._numbers:
             return ["again", self._numbers[id(value)]]
         names = [*rules_of(type(value)), *(["geometry"] if isinstance(value, Model) else [])]  # its file may go
+        if isinstance(value, Child):  # there may be 100,000
+            names = [name for name in names if getattr(value, name) is not None]
         fields = {name: self.tree(getattr(value, name), depth + 1) for name in names}
         self._numbers[id(value)] = len(self._numbers)
         return [type(value).__name__.lower(), fields]

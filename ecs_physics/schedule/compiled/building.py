@@ -17,14 +17,17 @@ from ecs_physics.kernel.reach import package_digest
 from ecs_physics.kernel.tables import address_of, at, scratch
 from ecs_physics.schedule.compiled import compiler
 from ecs_physics.schedule.compiled.capturing import Capture
-from ecs_physics.schedule.compiled.declaring import DT, ENTITY, WORLD
+from ecs_physics.schedule.compiled.declaring import CONTACT, DT, ENTITY, WORLD
 from ecs_physics.schedule.compiled.passes import begin_draft
+from ecs_physics.schedule.compiled.pending import PendingView
 from ecs_physics.schedule.compiled.primitives import attempt, number_of, view
 from ecs_physics.schedule.compiled.rows import GRAIN, Call, Draft, Run, match_of, queue
 from ecs_physics.schedule.compiled.views import EntityView, WorldView
 
 log = logging.getLogger("ecs_physics.compile")
 Argument = Callable[[State, Call, int], Any]
+Loop = Callable[[], Any]
+"""Makes a new function, which calls the user's by `attempt`."""
 _loaded: dict[str, Kernel[...]] = {}  # by file name, so that all worlds share a system's code
 _REACHED_BY_THE_COMPILER = Vector, Quaternion, queue, Draft
 
@@ -59,24 +62,31 @@ def _component(cls: Any) -> Argument:
     return argument
 
 
+@helper
+def _contact(state: State, call: Call, slot: int) -> PendingView:
+    return view(PendingView, call, slot, call.side)
+
+
+def system_loop() -> Any:
+    def run_system(state: State, start: int, stop: int, run: Run) -> None:
+        call = scratch(Call)
+        call.run, call.block = address_of(run), start // GRAIN
+        for index in range(start, stop):
+            match = match_of(run, index)
+            slot = peek(run.slots + 8 * match)
+            call.draft = begin_draft(run, match, slot)
+            attempt(state, call, slot)
+            if at(call.draft, Draft).failure:
+                run.failed = True
+
+    return run_system
+
+
 class _SystemKernel(Kernel[...]):
-    def __init__(self, capture: Capture, arguments: Sequence[Argument], classes: Sequence[type]) -> None:
-        function = capture.functions[0]
-        all_else = package_digest(compiler), _REACHED_BY_THE_COMPILER
-
-        def run_system(state: State, start: int, stop: int, run: Run) -> None:
-            call = scratch(Call)
-            call.run, call.block = address_of(run), start // GRAIN
-            for index in range(start, stop):
-                match = match_of(run, index)
-                slot = peek(run.slots + 8 * match)
-                call.draft = begin_draft(run, match, slot)
-                attempt(state, call, slot)
-                if at(call.draft, Draft).failure:
-                    run.failed = True
-
-        vars(run_system)["reaches"] = function, tuple(arguments), capture.shorthands, all_else  # for the cache's key
-        super().__init__(run_system)
+    def __init__(self, loop: Loop, capture: Capture, arguments: Sequence[Argument], classes: Sequence[type]) -> None:
+        function, all_else = loop(), (package_digest(compiler), _REACHED_BY_THE_COMPILER)
+        function.reaches = capture.functions[0], tuple(arguments), capture.shorthands, all_else  # for the key
+        super().__init__(function)
         self._capture, self._arguments, self._classes = capture, arguments, classes
 
     def _object_code(self) -> bytes:
@@ -85,10 +95,10 @@ class _SystemKernel(Kernel[...]):
         return build(self, self._capture, self._arguments, self._classes)  # type: ignore[no-any-return]
 
 
-def kernel_for(capture: Capture, parameters: Sequence[Any], classes: Sequence[type]) -> Kernel[...]:
+def kernel_for(loop: Loop, capture: Capture, parameters: Sequence[Any], classes: Sequence[type]) -> Kernel[...]:
     """Each parameter is a view's class, or else what `declaring` calls it. It is loaded or compiled now."""
-    others: dict[Any, Argument] = {DT: _dt, WORLD: _world, ENTITY: _entity}
-    kernel = _SystemKernel(capture, [others.get(each) or _component(each) for each in parameters], classes)
+    others: dict[Any, Argument] = {DT: _dt, WORLD: _world, ENTITY: _entity, CONTACT: _contact}
+    kernel = _SystemKernel(loop, capture, [others.get(each) or _component(each) for each in parameters], classes)
     if kernel.file_name not in _loaded:
         kernel.ready()
         _loaded[kernel.file_name] = kernel

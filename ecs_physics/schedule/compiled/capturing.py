@@ -17,6 +17,7 @@ import numpy as np
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.vectors import Quaternion, Vector, from_quat, from_vec3, to_quat, to_vec3
 from ecs_physics.geometry.shapes.descriptions import Shape
+from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.kernel import maths
 from ecs_physics.kernel.bytecode import meaning_of
 from ecs_physics.queries.events import EventKind
@@ -108,6 +109,7 @@ class Capture:
         """Of all globals and attributes in their code."""
         self.shorthands: dict[str, property] = {}
         """The attributes by which it may reach an entity's components."""
+        self.is_rule = False
         self._view_of = view_of
         self._copies: dict[Any, FunctionType] = {}
         self.function(function)
@@ -155,6 +157,8 @@ class Capture:
             return value
         if isinstance(value, Vector | Quaternion):
             return (VectorConstant if isinstance(value, Vector) else QuaternionConstant)(*map(float, value))
+        if isinstance(value, Material):
+            return Unusable(value, f"it cannot use a Material; compare with its name, {value.name!r}")
         if isinstance(value, Shape):
             self.shapes.append(value)
             return ShapeNumber(len(self.shapes) - 1)

@@ -9,11 +9,12 @@ from typing import Any, TypeVar, overload
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.queries.entities import Queries, checked_class, checked_classes, refuse_contradiction
+from ecs_physics.schedule.compiled.pending import PendingContact
 from ecs_physics.validation.checks import FLAG, BadTypeError, BadValueError, InputError, show
 
 F = TypeVar("F", bound=Callable[..., object])
 Classes = tuple[type[Component], ...]
-DT, WORLD, ENTITY = "dt", "world", "entity"
+DT, WORLD, ENTITY, CONTACT = "dt", "world", "entity", "contact"
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,11 @@ class Declaration:
 
     @property
     def is_for_each_entity(self) -> bool:
-        return bool(self.having) or ENTITY in self.parameters
+        return bool(self.having) or ENTITY in self.parameters or self.is_rule
+
+    @property
+    def is_rule(self) -> bool:
+        return CONTACT in self.parameters
 
 
 def declaration_of(function: Any) -> Declaration | None:
@@ -50,6 +55,9 @@ def system(
     It runs in each step for every enabled entity that has all the components that its parameters are annotated with,
     and none of `without`; with `awake`, only for those that are awake. It may change the components in `writes`.
     Further parameters may be `dt` (seconds), an `Entity` and a `World`.
+
+    With a `PendingContact` parameter it is a contact rule: it is called for each contact of those entities before that
+    is solved, and may drop or alter it.
     """
 
     def declare(function: F, scope: dict[str, Any] | None = None) -> F:
@@ -91,6 +99,8 @@ def _resolved(annotation: Any, *scopes: dict[str, Any]) -> Any:
 
 
 def _meaning(name: str, annotation: Any) -> type[Component] | str:
+    if annotation is PendingContact:
+        return CONTACT
     if annotation is Entity:
         return ENTITY
     if isinstance(annotation, type) and issubclass(annotation, Queries):
@@ -105,6 +115,10 @@ def _meaning(name: str, annotation: Any) -> type[Component] | str:
 
 def _check(declaration: Declaration) -> None:
     refuse_contradiction(declaration.having, declaration.without)
+    if declaration.is_rule and (declaration.writes or declaration.awake):
+        raise BadValueError(
+            "a contact rule takes neither `writes` nor `awake`: it changes only its contact, if that is awake"
+        )
     for cls in declaration.writes:
         if cls not in declaration.having:
             raise BadValueError(f"has {cls.__name__}, but no parameter is annotated with that", "writes")

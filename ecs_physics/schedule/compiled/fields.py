@@ -36,6 +36,7 @@ from ecs_physics.schedule.compiled.primitives import (
     ViewClass,
     mark_invalid,
     run_of,
+    state_of,
     to_flag,
     to_float,
     to_id,
@@ -44,7 +45,7 @@ from ecs_physics.schedule.compiled.primitives import (
     view,
 )
 from ecs_physics.schedule.compiled.rows import queue
-from ecs_physics.schedule.compiled.views import OccupantsView, ShapeView, entity_with
+from ecs_physics.schedule.compiled.views import MaterialView, OccupantsView, ShapeView, entity_with, material_view
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import FARTHEST
 
@@ -245,10 +246,14 @@ def _shape(self: View) -> ShapeView:
     return view(ShapeView, self._call, 0, at(self._row, Int32Row).value)  # a collider's row begins with it
 
 
+def _material(self: View) -> MaterialView | None:
+    return material_view(self, state_of(self).colliders[self._slot].material)
+
+
 _SPECIAL: dict[type, dict[str, Any]] = {
     RigidBody: {"apply_force": _apply_force, "apply_torque": _apply_torque, "apply_impulse": _apply_impulse},
     Area: {"occupants": property(lambda self: view(OccupantsView, self._call, self._slot, 0))},
-    Collider: {"shape": property(_shape)},
+    Collider: {"shape": property(_shape), "material": property(_material)},
 }
 
 

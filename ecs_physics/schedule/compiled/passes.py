@@ -48,8 +48,8 @@ def _is_awake(state: State, slot: int) -> bool:
 
 
 @helper
-def _choose_if_matching(state: State, run: Run, slot: int) -> None:
-    """By bisection."""
+def find_match(state: State, run: Run, slot: int) -> int:
+    """Its place among the matches, by bisection, or -1."""
     identity, low, high = state.entities[slot].id, 0, run.matches
     while low < high:
         middle = (low + high) // 2
@@ -57,8 +57,14 @@ def _choose_if_matching(state: State, run: Run, slot: int) -> None:
             low = middle + 1
         else:
             high = middle
-    if low < run.matches and peek(run.ids + 8 * low) == identity and _is_awake(state, slot):
-        push(run.chosen, low)
+    return low if low < run.matches and peek(run.ids + 8 * low) == identity else -1
+
+
+@helper
+def _choose_if_matching(state: State, run: Run, slot: int) -> None:
+    match = find_match(state, run, slot)
+    if match >= 0 and _is_awake(state, slot):
+        push(run.chosen, match)
 
 
 @helper

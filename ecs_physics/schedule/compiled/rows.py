@@ -59,6 +59,16 @@ class Leftover(Row):
     command: int
 
 
+class Change(Row):
+    """What a contact rule does to a manifold. A number that it leaves alone is NaN."""
+
+    manifold: int
+    drops: bool
+    friction: float
+    restitution: float
+    conveyor: Vec3
+
+
 class Run(Row):
     state: Long  # addresses
     log: Long
@@ -83,6 +93,7 @@ class Run(Row):
     commands_used: Word
     touches: Annotated[Table[Found], Role.SCRATCH]  # a share for each block of calls, for their sweeps
     touches_each: Long
+    changes: Annotated[Table[Change], Role.SCRATCH]
 
     by_id: Annotated[Table[int], Role.SCRATCH]  # see `lookup`
     first_event: Long  # of this step
@@ -104,6 +115,8 @@ class Call(Row):
     run: Long  # addresses
     draft: Long
     block: Long
+    side: Long  # for a contact rule, the end of the pair that its entity is
+    change: Change
 
 
 @helper

@@ -28,7 +28,7 @@ from ecs_physics.queries.rays import cast_ray
 from ecs_physics.queries.readouts import READOUTS, read_out
 from ecs_physics.queries.shapes import cast_shape, find_touches, sweep_shape
 from ecs_physics.schedule.compiled import passes
-from ecs_physics.schedule.compiled.building import kernel_for, source_line
+from ecs_physics.schedule.compiled.building import Loop, kernel_for, source_line, system_loop
 from ecs_physics.schedule.compiled.capturing import Capture
 from ecs_physics.schedule.compiled.declaring import Declaration
 from ecs_physics.schedule.compiled.fields import rows_of, view_class, written_fields
@@ -45,6 +45,9 @@ _NO_ENTITY = np.zeros(1, np.int64)  # the one match of a system that runs once
 
 
 class CompiledSystem:
+    is_rule = False
+    _loop: Loop = staticmethod(system_loop)
+
     def __init__(self, function: Any, declaration: Declaration, name: str, store: Store) -> None:
         self.function, self.declaration, self.name = function, declaration, name
         self.after: str | None = None
@@ -57,7 +60,9 @@ class CompiledSystem:
         self._add_own_members()
         named_keys = [cls for cls in COMPONENTS if cls._key in self._capture.names]
         self._capture.shorthands = {cls._key: shorthand(self._view(cls)) for cls in named_keys}
-        self._kernel = kernel_for(self._capture, parameters, self.classes)
+        self._check_names(self._capture.names)
+        self._capture.is_rule = self.is_rule
+        self._kernel = kernel_for(self._loop, self._capture, parameters, self.classes)
 
         names = self._capture.names
         self.reads_events = "events" in names
@@ -78,6 +83,9 @@ class CompiledSystem:
         self.run = self._new_run()
         self._run_for(_NO_ENTITY, _NO_ENTITY)
         self.probe: Probe = probe_of(self.run, store.state)
+
+    def _check_names(self, names: set[str]) -> None:
+        """May refuse what the code names."""
 
     def _view(self, cls: type[Component], writable: bool = False) -> Any:
         if cls not in self.classes:
@@ -138,8 +146,10 @@ class CompiledSystem:
         preparing = [deriving] if needs_bodies else []
         if self._casts:
             preparing += [Pass(index_bodies, when=STATE.unindexed.count), *[Pass(index_strays)] * moved]
+        return [*preparing, *self._calling(argument)]
+
+    def _calling(self, argument: int) -> list[Operation]:
         return [
-            *preparing,
             Pass(passes.begin_system, argument=argument),
             Pass(self._kernel, (0, self.probe.count), GRAIN, argument=argument),
             Pass(passes.commit_system, argument=argument),
@@ -167,7 +177,7 @@ class CompiledSystem:
     def _reserve(self) -> None:
         run = self.run
         run.drafts.reserve(run.matches * run.draft_size // 8)
-        run.chosen.reserve(run.matches * run.awake_only)
+        run.chosen.reserve(run.matches * run.awake_only + 1)
         run.touches.reserve((run.matches // GRAIN + 1) * run.touches_each * self._sweeps)
 
     def retire(self) -> None:

@@ -7,6 +7,7 @@ from ecs_physics.components.area import next_occupant
 from ecs_physics.components.collider import ALL
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.places import row_address_in
+from ecs_physics.ecs.surfaces import material_at, material_for_ray
 from ecs_physics.ecs.vectors import Quaternion, Vector, from_quat, from_vec3, to_quat, to_vec3
 from ecs_physics.geometry.shapes.baked import MESH, PLANE
 from ecs_physics.kernel.decorators import helper
@@ -45,6 +46,23 @@ class KindView(View):
     """Its `_row` is the engine's code. It compares equal to its string."""
 
     _label = "an event's kind"
+
+
+class MaterialView(View):
+    """Its `_row` is the digest of its name, to which it compares equal."""
+
+    _label = "a material"
+
+    @property
+    def name(self) -> "MaterialView":
+        return self
+
+
+@helper
+def material_view(owner: View, number: int) -> MaterialView | None:
+    if not number:
+        return None
+    return view(MaterialView, owner._call, 0, state_of(owner).geometry.materials[number - 1].name)
 
 
 class EntityView(View):
@@ -105,6 +123,8 @@ class Contact(NamedTuple):
     normal: Vector
     depth: float
     force: float
+    part: int
+    material: MaterialView | None
 
 
 @helper
@@ -144,12 +164,15 @@ class ContactsView(View):
         state = state_of(self)
         manifold = state.manifolds[cursor // _POINTS]
         pair, side, point = state.pairs[manifold.pair], _side(self, manifold.pair), manifold.points[cursor % _POINTS]
+        other, part = pair.ends[1 - side].body, manifold.number_a if side else manifold.part_b
         return Contact(
-            entity_at(self, pair.ends[1 - side].body),
+            entity_at(self, other),
             from_vec3(state.bodies[pair.ends[1].body].centre + point.anchor),
             from_vec3(manifold.normal * (1.0 if side else -1.0) + 0.0),
             maximum(0.0, -point.load.separation),
             point.load.total / state.settings.dt,
+            part,
+            material_view(self, material_at(state, other, part)),
         )
 
 
@@ -176,13 +199,20 @@ class Event(NamedTuple):
     point: Vector
     normal: Vector
     impulse: float
+    speed: float
+    part_a: int
+    part_b: int
+    material_a: MaterialView | None
+    material_b: MaterialView | None
 
 
 @helper
 def _event(owner: View, number: int) -> Event:
     row = state_of(owner).events[number]
     kind, b = view(KindView, owner._call, 0, row.kind), entity_with(owner, row.b) if row.b else None
-    return Event(kind, entity_with(owner, row.a), b, row.step, from_vec3(row.point), from_vec3(row.normal), row.impulse)
+    a, point, normal = entity_with(owner, row.a), from_vec3(row.point), from_vec3(row.normal)
+    of_a, of_b = material_view(owner, row.material_a), material_view(owner, row.material_b)
+    return Event(kind, a, b, row.step, point, normal, row.impulse, row.speed, row.part_a, row.part_b, of_a, of_b)
 
 
 class EventsView(View):
@@ -221,6 +251,7 @@ class Hit(NamedTuple):
     point: Vector
     normal: Vector
     part: int
+    material: MaterialView | None
 
 
 class Trace(NamedTuple):
@@ -232,6 +263,7 @@ class Trace(NamedTuple):
     normal: Vector
     part: int
     start_solid: bool
+    material: MaterialView | None
 
 
 @helper
@@ -281,6 +313,7 @@ class ClipView(View):
             from_vec3(cast.normal if hit else position * 0.0),
             cast.part if hit else -1,
             search.start_solid,
+            material_view(self, material_at(state_of(self), search.slot, cast.part) if hit else 0),
         )
 
 
@@ -332,4 +365,5 @@ class WorldView(View):
         if not ray.slot:
             return None
         point = from_vec3(ray.origin + ray.direction * ray.distance)
-        return Hit(entity_at(self, ray.slot), ray.distance, point, from_vec3(ray.normal), ray.part)
+        material = material_view(self, material_for_ray(state_of(self), ray.slot, ray.part))
+        return Hit(entity_at(self, ray.slot), ray.distance, point, from_vec3(ray.normal), ray.part, material)

@@ -8,7 +8,7 @@ impulse with it, so the second tangent is a damper of stiffness bound / s.
 """
 
 from ecs_physics.dynamics.body import DYNAMIC
-from ecs_physics.dynamics.contacts import Load, Manifold, Pair
+from ecs_physics.dynamics.contacts import SPARES_A, SPARES_B, Load, Manifold, Pair
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import absolute, maximum, minimum, select
@@ -72,9 +72,11 @@ def suits_exact_solving(state: State, pair: Pair) -> bool:
     for end in range(2):
         if state.bodies[pair.ends[end].body].motion == DYNAMIC and not (pair.pushes_b if end else pair.pushes_a):
             return False
-    index = pair.manifold
+    index, spared = pair.manifold, select(pair.pushes_a, SPARES_A, 0) | select(pair.pushes_b, SPARES_B, 0)
     while index:
         manifold = state.manifolds[index]
+        if manifold.count and manifold.marks & spared:
+            return False
         passes_blows = manifold.material.restitution >= PROPAGATION_RESTITUTION and pair.pushes_a and pair.pushes_b
         if passes_blows or (manifold.material.restitution > 0.0 and _bounces(state, pair, manifold)):
             return False

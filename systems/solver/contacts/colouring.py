@@ -1,7 +1,7 @@
 """Colours the awake manifolds."""
 
 from ecs_physics.dynamics.body import DYNAMIC
-from ecs_physics.dynamics.contacts import Manifold
+from ecs_physics.dynamics.contacts import SPARES_A, SPARES_B, Manifold
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.decorators import helper
@@ -47,8 +47,8 @@ def _enter_manifolds(state: State) -> None:
         while index and pair.points and dynamic_a + dynamic_b:
             manifold = state.manifolds[index]
             if manifold.count:
-                manifold.row_a = select(pair.pushes_a, a.row, -a.row)
-                manifold.row_b = select(pair.pushes_b, b.row, -b.row)
+                manifold.row_a = select(pair.pushes_a & (manifold.marks & SPARES_A == 0), a.row, -a.row)
+                manifold.row_b = select(pair.pushes_b & (manifold.marks & SPARES_B == 0), b.row, -b.row)
                 add_entry(state.solver, index, dynamic_a, dynamic_b, _size_of(manifold), manifold.colour)
             index = manifold.next
 

@@ -34,6 +34,7 @@ class Compiling:
     site: int = 0  # of the line that is being lowered
     keywords: Sequence[str] = ()  # of the call on it
     classes: Sequence[type] = ()
+    is_rule: bool = False
     arrays: frozenset[str] = frozenset()  # the names of their fields that are arrays
     shorthands: Mapping[str, property] = field(default_factory=dict)
 
@@ -170,6 +171,8 @@ def emit_call(
     keywords: Sequence[str] = (),
 ) -> ir.Value:
     """The receiver comes first, and the keywords last."""
+    if COMPILING.is_rule:
+        raise mistake("a contact rule can change nothing but its contact; do this in a system")
     encoder, is_world = _Encoder(context, builder), kinds[0].cls is WorldView
     receiver = "world" if is_world else encoder.encode(kinds[0], values[0])
     forms = list(map(encoder.encode, kinds[1:], values[1:]))

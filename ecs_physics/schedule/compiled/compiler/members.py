@@ -13,6 +13,7 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import lower_builtin, lower_getattr, lower_getattr_generic, models, register_model, typeof_impl
 
 from ecs_physics.ecs.vectors import Quaternion, Vector
+from ecs_physics.geometry.shapes.materials import name_key
 from ecs_physics.kernel.compiler.symbols import I64
 from ecs_physics.kernel.tables import at
 from ecs_physics.queries.events import EventKind
@@ -37,7 +38,7 @@ from ecs_physics.schedule.compiled.compiler.kinds import (
 )
 from ecs_physics.schedule.compiled.primitives import Constant, Deferred, Refused, ViewClass, to_id
 from ecs_physics.schedule.compiled.rows import Call, Run
-from ecs_physics.schedule.compiled.views import KindView, ShapeView
+from ecs_physics.schedule.compiled.views import KindView, MaterialView, ShapeView
 from ecs_physics.validation.checks import suggestion
 
 _PARTS = {"_call": CALL, "_slot": types.int64, "_row": types.int64}
@@ -241,7 +242,41 @@ def _code_of(text: types.Type) -> int | None:
     return _KINDS.index(name) if name in _KINDS else None
 
 
+@functools.cache
+def _same_material(first_name: str | None, second_name: str | None, equal: bool) -> Any:
+    """An operand without a name is a material."""
+    if first_name is None and second_name is None:
+        return lambda first, second: (_key_of(first) == _key_of(second)) == equal
+    key = name_key(first_name or second_name or "")
+    if first_name is None:
+        return lambda material, text: (_key_of(material) == key) == equal
+    return lambda text, material: (_key_of(material) == key) == equal
+
+
+def _names_compared(*operands: types.Type) -> list[str | None]:
+    """A string that is known only as the system runs counts as empty here, and `_check_kind` refuses it."""
+    return [None if _is_material(each) else getattr(each, "literal_value", "") for each in operands]
+
+
+def _key_of(material: Any) -> int:
+    return 0 if material is None else material._row
+
+
+make_callable(_key_of)
+
+
+def _is_material(kind: types.Type) -> bool:
+    return getattr(bare(kind), "cls", None) is MaterialView
+
+
+def _compares_material(*operands: types.Type) -> bool:
+    others = [types.unliteral(each) for each in operands if not _is_material(each)]
+    return others in ([], [types.unicode_type])
+
+
 def _check_kind(first: types.Type, second: types.Type) -> None:
+    if _compares_material(first, second) and "" in _names_compared(first, second):
+        raise mistake("a material can be compared only with another, or with a constant name")
     if _is_kind(first) and isinstance(second, types.StringLiteral) and _code_of(second) is None:
         raise mistake(f"no event is of the kind {second.literal_value!r}{suggestion(second.literal_value, _KINDS)}")
 
@@ -253,6 +288,8 @@ def _is_kind(kind: types.Type) -> bool:
 def _comparison(equal: bool, first: types.Type, second: types.Type) -> Any:
     if ENTITY in (bare(first), bare(second)):
         return _same_entity(equal), (first, second)
+    if _compares_material(first, second):
+        return _same_material(*_names_compared(first, second), equal), (first, second)
     if _is_kind(first) and types.unliteral(second) == types.unicode_type:
         return _same_kind(_code_of(second), equal), (first, second)
     if _is_kind(second) and types.unliteral(first) == types.unicode_type:

@@ -225,6 +225,7 @@ def compile_system(kernel: Kernel[...], capture: Capture, arguments: Sequence[An
     with global_compiler_lock:
         _capturing.append((capture, arguments))
         COMPILING.classes, COMPILING.shorthands = classes, capture.shorthands
+        COMPILING.is_rule = capture.is_rule
         COMPILING.arrays = frozenset(spec.name for cls in classes for spec in getattr(cls, "_specs", ()) if spec.shape)
         try:
             for function in capture.functions:

@@ -1,0 +1,52 @@
+"""Takes the points out of fresh manifolds that must not be solved: by children's layers, and at one-way colliders."""
+
+from ecs_physics.dynamics.contacts import HELD, SPARES_A, SPARES_B, Manifold, Pair
+from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import layer_at, mask_at, solid_side
+from ecs_physics.geometry.collision.casts import faces_solid_side
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import minimum, select
+from ecs_physics.kernel.maths import HUGE, squared
+
+
+@helper
+def _filter_children(state: State, pair: Pair, manifold: Manifold) -> None:
+    a, b = pair.ends[0].body, pair.ends[1].body
+    feels_a = mask_at(state, a, manifold.part_a) & layer_at(state, b, manifold.part_b) != 0
+    feels_b = mask_at(state, b, manifold.part_b) & layer_at(state, a, manifold.part_a) != 0
+    manifold.marks &= ~(SPARES_A | SPARES_B)
+    manifold.marks |= select(feels_a, 0, SPARES_A) | select(feels_b, 0, SPARES_B)
+    if not (feels_a or feels_b):
+        manifold.count = 0
+
+
+@helper
+def _filter_one_way(state: State, pair: Pair, manifold: Manifold) -> None:
+    """What is sunk in is on its way through, unless it came from the solid side and has been held since."""
+    side_a, side_b = solid_side(state, pair.ends[0].body), solid_side(state, pair.ends[1].body)
+    if squared(side_a) + squared(side_b) == 0.0:
+        return
+    separation = HUGE
+    for k in range(manifold.count):
+        separation = minimum(separation, manifold.points[k].load.separation)
+    held = manifold.marks & HELD != 0 and (pair.pushes_a or pair.pushes_b)
+    facing = faces_solid_side(side_a, manifold.normal) and faces_solid_side(side_b, -manifold.normal)
+    if facing and (held or separation > -pair.tolerance):
+        manifold.marks |= HELD
+    else:
+        manifold.count = 0
+
+
+@kernel
+def filter_manifolds(state: State, start: int, stop: int) -> None:
+    for position in range(start, stop):
+        pair = state.pairs[state.narrow_phase.refreshed[position]]
+        index = pair.manifold
+        while index:
+            manifold = state.manifolds[index]
+            if manifold.count and state.geometry.has_child_filters:
+                _filter_children(state, pair, manifold)
+            if manifold.count:
+                _filter_one_way(state, pair, manifold)
+            index = manifold.next
