@@ -3,6 +3,7 @@
 python -m benchmarks.costs [snapshot scale loading esper_frame raycast mesh crowded spikes sleepers drawing]
 """
 
+import gc
 import json
 import mmap
 import subprocess
@@ -131,6 +132,7 @@ def frames_with_spawns(shapes):
     world, living = ep.World(), []
     world.spawn(ep.Collider(ep.Compound([ep.Child(ep.Box((1, 1, 1)), (k // 45, -0.5, k % 45)) for k in range(2025)])))
     world.step()
+    gc.collect()
 
     def frame(k):
         living.append(world.spawn(ep.Transform((5 + k % 30, 1, 5 + k % 7 * 4)), ep.RigidBody(), ep.Collider(shapes[k])))
@@ -145,6 +147,7 @@ def spikes():
     """The runs are alike, so a frame's least time in three leaves out the machine's own hiccups and keeps ours."""
     rng = np.random.default_rng(0)
     shapes = [varied_shape(rng) for _ in range(10_000)]
+    gc.freeze()  # or Python's collector would stop a frame to go through this list
     runs = np.array([frames_with_spawns(shapes) for _ in range(3)]) * 1e3
     for label, times in [*(("one run", run) for run in runs), ("least of three", runs.min(axis=0))]:
         median, worst = np.median(times), times.max()

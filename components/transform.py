@@ -160,7 +160,7 @@ class Transform(Component):
     @property
     def interpolated(self) -> "Transform":
         """The pose to draw: between the last two steps, as far as `advance` has got. A copy, not a handle."""
-        host: Any = self._live_host()
+        host: Any = self._host if self._slot else self._live_host()
         position, rotation = interpolate_pose.call(host.address, self._slot, host.alpha)
         return Transform._holding({"position": position, "rotation": rotation})
 

@@ -16,7 +16,7 @@ WAYS = pytest.mark.parametrize(
     "way", [lambda value: pickle.loads(pickle.dumps(value)), copy.copy, copy.deepcopy], ids=["pickle", "copy", "deep"]
 )
 BASES = {ep.Component, ep.Motion, ep.Shape}
-NOT_VALUES = {ep.PhysicsProcessor, ep.Recording, ep.Viewer}  # tied to esper, to a running world and to a server
+NOT_VALUES = {ep.PhysicsProcessor, ep.Recording, ep.Viewer, ep.PendingContact}  # tied to esper, a server or a step
 TURN = (0, 0.6, 0, 0.8)
 MOTIONS = [
     ep.Constant(),
@@ -48,6 +48,7 @@ def descriptions():
         *museum.SURFACES,
         museum.model(),
         ep.Plane(),
+        ep.Material("ice", friction=0.1),
         ep.Child(BALL),
         ep.Child(CUBE, (1, 2, 3), TURN),
         *MOTIONS,

@@ -181,7 +181,9 @@ class Field(Generic[T]):
             elif self.is_costly and (raw := host.places.raw[self]):
                 return self.from_bytes(host, read_bytes.call(raw.address, slot), raw.column)
             return self.read(handle)
-        if handle._host is None and self.worked_out and self.name not in handle._given:
+        if host is None and self.name in handle._given:
+            return self.present(handle._given[self.name])
+        if host is None and self.worked_out:
             handle._spawn_if_waiting()
         if handle._host is None:
             return self.present(handle._given.get(self.name, self.default))

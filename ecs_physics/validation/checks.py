@@ -147,7 +147,7 @@ def check_list(value: Any) -> Sequence[Any]:
 def frozen(values: Any, dtype: Any = np.float64) -> NDArray[Any]:
     """A read-only copy."""
     array = np.array(values, dtype)
-    array.setflags(write=False)
+    array.setflags(False)  # write; a keyword would take as long as the rest
     return array
 
 
