@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ecs_physics.components.collider import Bits, layer_bits
 from ecs_physics.components.loads import LARGEST_LOAD
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.kernel.interrupts import uninterrupted
@@ -17,6 +16,7 @@ from ecs_physics.queries.results import maker_of
 from ecs_physics.queries.searcher import POINT, Filter, Searcher
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Array, frozen
+from ecs_physics.validation.layers import Bits, layer_bits
 
 _IMPULSE = checks.Number(-LARGEST_LOAD, LARGEST_LOAD)
 _SPEED = checks.Number(0, math.inf)
