@@ -127,6 +127,8 @@ PUSH_ACROSS = 0.1
 """The cosine under which a contact lies across a push, and does not pass it on."""
 LEAST_WEDGE = 0.342
 """The sine of 20 degrees. Two surfaces that face each other more nearly than this grip a body, however slippery."""
+TURN_LEVERAGE = 6.0
+"""A pinched body turns free only if its corners need go no more than so many times as far as it is pushed."""
 PROBE_SHARE = 0.005
 """Of a character's size: how far it feels beyond an edge, and under its feet."""
 

@@ -2,7 +2,7 @@
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.components.velocity import spatial_of
-from ecs_physics.dynamics.body import DYNAMIC, STATIC
+from ecs_physics.dynamics.body import KINEMATIC
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import advance_to_impact
 from ecs_physics.geometry.collision.collide import add_points, measure
@@ -22,6 +22,13 @@ from ecs_physics.tuning import FLAT_SHARE, PUSH_ACROSS, PUSH_LIFT_SHARE, toleran
 class Clash(Row):
     depth: float  # m; 0 for none
     normal: Vec3  # into the other body
+
+
+@helper
+def own_travel(state: State, slot: int) -> Spatial:
+    """How far a body moves in this step whatever is in its way."""
+    moves = (state.bodies[slot].motion == KINEMATIC) & (state.bodies[slot].row > 0)
+    return select(moves, spatial_of(state.velocities[slot]) * state.settings.dt, STILL)
 
 
 @helper
@@ -51,10 +58,7 @@ def find_clash(state: State, slot: int, travel: Spatial, other: int, clash: Clas
     patch = scratch(Patch)
     tolerance = tolerance_for(body.size)
     there = pose_of(state.transforms[other])
-    theirs = ZERO
-    if state.bodies[other].motion != DYNAMIC and state.bodies[other].motion != STATIC:
-        moving = select(state.bodies[other].row > 0, spatial_of(state.velocities[other]), STILL)
-        theirs = point_velocity(moving, body.centre - state.bodies[other].centre) * state.settings.dt
+    theirs = point_velocity(own_travel(state, other), body.centre - state.bodies[other].centre)
     lift = unit(-state.settings.gravity, ZERO) * (PUSH_LIFT_SHARE * tolerance)
     swing = length(travel.angular) * body.swing
     clash.depth = 0.0

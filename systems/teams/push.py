@@ -1,8 +1,8 @@
 """Decides whether each team can make its move, before anything is solved.
 
 From each moving part, the travel that it needs is passed from body to body along the contact normals. A body that
-meets something immovable slides along it if friction lets it, and otherwise jams, which blocks the team. Judging
-after the solve, by depth or by speed, blocks falsely and flickers.
+meets something immovable slides along it or turns, if friction lets it. Otherwise it jams, which blocks the team.
+Judging after the solve, by depth or by speed, blocks falsely and flickers.
 """
 
 from ecs_physics.components.mover import CRUSH
@@ -13,16 +13,30 @@ from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
-from ecs_physics.kernel.maths import STILL, ZERO, Spatial, Vec3, across, cross, dot, length, middle_of, unit
+from ecs_physics.kernel.maths import (
+    STILL,
+    ZERO,
+    Spatial,
+    Vec3,
+    across,
+    cross,
+    dot,
+    grown,
+    length,
+    middle_of,
+    squared,
+    unit,
+)
 from ecs_physics.kernel.tables import NO_ROOM, Row, has_room, scratch
 from ecs_physics.queries.filter import are_related, is_area, is_older, is_present, is_pushed_by, may_meet
 from ecs_physics.systems.activity import wake
 from ecs_physics.systems.setup import reload_velocity
-from ecs_physics.systems.teams.obstacles import Clash, find_clash
+from ecs_physics.systems.teams.obstacles import Clash, find_clash, own_travel
 from ecs_physics.systems.teams.plans import is_mover, master_of, plan_team
 from ecs_physics.systems.teams.rows import Shove
 from ecs_physics.systems.teams.tearing import find_tear
-from ecs_physics.tuning import BLOCK_SHARE, LEAST_WEDGE, PUSH_SLOP_SHARE, tolerance_for
+from ecs_physics.systems.teams.turning import Pinch, add_stops, find_turn, is_gripped
+from ecs_physics.tuning import BLOCK_SHARE, LEAST_WEDGE, PUSH_SLOP_SHARE, TURN_LEVERAGE, tolerance_for
 
 
 class _Search(Row):
@@ -58,6 +72,20 @@ def _stops_part(state: State, part: int, other: int) -> bool:
 
 
 @helper
+def _is_passable(state: State, search: _Search, other: int) -> bool:
+    return master_of(state, other) == search.master and not (
+        state.teams[other].solid_for_team or is_mover(state, other) or state.plans[other].moves
+    )
+
+
+@helper
+def _bars(state: State, search: _Search, slot: int, other: int) -> bool:
+    """Whether `other` stops a pushed body, and does not give way to it."""
+    meets = is_pushed_by(state, slot, other) and may_meet(state, slot, other)
+    return meets and not is_pushed_by(state, other, slot) and not _is_passable(state, search, other)
+
+
+@helper
 def _pass_into(state: State, slot: int, mate: int) -> None:
     """A team mate that is not solid for the team lets what the team pushes sink into it, for this step."""
     edge = state.graph[slot].first_edge
@@ -80,6 +108,7 @@ def _add_shove(state: State, search: _Search, slot: int, part: int, source: int)
     shove.source = source
     shove.depth = 0
     shove.travel = STILL
+    shove.turned = shove.void = False
     return shove
 
 
@@ -107,9 +136,7 @@ def _meet(state: State, search: _Search, index: int, other: int) -> None:
             _friction(state, slot, other),
             shove.depth + 1,
         )
-    elif master_of(state, other) == search.master and not (
-        state.teams[other].solid_for_team or is_mover(state, other) or state.plans[other].moves
-    ):
+    elif _is_passable(state, search, other):
         _pass_into(state, slot, other)
     elif clash.depth > search.clash.depth or (
         clash.depth == search.clash.depth and is_older(state, other, search.wall)
@@ -186,6 +213,70 @@ def _gives_way(state: State, search: _Search, index: int) -> bool:
         crease = unit(cross(first_wall, normal), ZERO)
         way = select(walls == 0, across(way, normal), crease * dot(shove.direction, crease))
         way, first_wall = way * state.masses[shove.slot].free_axes.linear, normal
+    return False
+
+
+@helper
+def _hem_in(state: State, search: _Search, index: int, jammed: int, pinch: Pinch) -> None:
+    """Gather the contact points with its pusher, with what is jammed beyond it, and with all that is immovable."""
+    shove, traversal = state.shoves[index], scratch(Traversal)
+    source, box = state.shoves[shove.source], grown(state.clip_bounds[shove.slot].box, pinch.margin)
+    first = state.shoves.count
+    for moving in range(2):
+        bvh = state.moving_bvh if moving else state.static_bvh
+        begin_traversal(traversal, middle_of(box), box.high - middle_of(box), ZERO)
+        other = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, 1.0)
+        while other:
+            solid = other != shove.slot and not is_area(state, other) and _bars(state, search, shove.slot, other)
+            if solid or other == source.slot or other == jammed:
+                _add_shove(state, search, other, shove.part, index)  # only as a list, to be sorted
+            other = next_leaf(bvh.nodes, 0, traversal, 1.0)
+    _sort_shoves(state, first)
+    for place in range(first, state.shoves.count):
+        other = state.shoves[place].slot
+        add_stops(state, pinch, other, source.travel if other == source.slot else own_travel(state, other))
+    state.shoves.count = first
+
+
+@helper
+def _void_after(state: State, index: int) -> None:
+    """Drop the shoves that this one has caused, however indirectly."""
+    for later in range(index + 1, state.shoves.count):
+        shove = state.shoves[later]
+        if shove.depth and (shove.source == index or state.shoves[shove.source].void):
+            shove.void, shove.travel = True, STILL
+            state.plans[shove.slot].visit = 0
+
+
+@helper
+def _turns_free(state: State, search: _Search, index: int, jammed: int) -> bool:
+    shove, pinch = state.shoves[index], scratch(Pinch)
+    slot, body = shove.slot, state.bodies[shove.slot]
+    if shove.turned or state.graph[slot].joints or squared(state.masses[slot].free_axes.angular) == 0.0:
+        return False
+    if body.swing == 0.0 or is_gripped(state, slot, state.shoves[shove.source].slot, jammed, shove.need):
+        return False
+    pinch.slot, pinch.count = slot, 0
+    pinch.margin = tolerance_for(body.size) + minimum(TURN_LEVERAGE * shove.need, search.reach + body.swing)
+    pinch.floor, pinch.wall = unit(-state.settings.gravity, shove.direction), -search.clash.normal
+    _hem_in(state, search, index, jammed, pinch)
+    travel = find_turn(state, pinch)
+    if not 0.0 < length(travel.angular) * body.swing <= pinch.margin:
+        return False
+    _void_after(state, index)
+    shove.travel, shove.turned = travel, True
+    _look_around(state, search, index)  # for what it pushes on the way; its walls have been dealt with
+    return True
+
+
+@helper
+def _any_turns_free(state: State, search: _Search, index: int) -> bool:
+    """The body that is jammed, or else one of those that push it."""
+    jammed = search.wall
+    while jammed and state.shoves[index].depth:
+        if _turns_free(state, search, index, jammed):
+            return True
+        jammed, index = state.shoves[index].slot, state.shoves[index].source
     return False
 
 
@@ -278,11 +369,13 @@ def _push_team(state: State, search: _Search) -> None:
         shove = state.shoves[index]
         seen = state.plans[shove.slot]
         # A body is looked at again only for a clearly longer push, which bounds the search.
-        if not shove.depth or seen.visit != state.clock.searches or shove.need > 1.25 * seen.need + 1e-4:
+        is_new = not shove.depth or seen.visit != state.clock.searches or shove.need > 1.25 * seen.need + 1e-4
+        if is_new and not shove.void:
             seen.visit, seen.need = state.clock.searches, shove.need
             torn = find_tear(state, shove, search.reach)
             search.wall, search.clash.depth = torn, shove.need
-            if (torn or not _gives_way(state, search, index)) and search.fits:
+            stuck = torn != 0 or not (_gives_way(state, search, index) or _any_turns_free(state, search, index))
+            if stuck and search.fits:
                 if not shove.depth or policy_for(state, search.master, shove.part) != CRUSH:
                     _halt(state, search, index)
                     return

@@ -38,6 +38,8 @@ class Shove(Row):
     need: float  # m
     friction: float  # with what pushes it
     travel: Spatial  # what it must do, given what it slides along
+    turned: bool  # that is a turn, as it could not slide
+    void: bool  # one before it has turned, so this need not move after all
 
 
 class Crushing(Row):

@@ -1,0 +1,241 @@
+"""Whether a body that cannot slide out of a team's way can turn out of it.
+
+The body alone is solved for one step, in displacements, against all that does not yield to it. At each contact point
+
+    C = gap + n · (v + cross(ω, r) - their travel) >= 0,    |friction| <= μ push
+
+by projected Gauss-Seidel. If a turn frees it, the error dies away. If it is wedged, the error stays.
+"""
+
+from typing import Annotated
+
+from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.body import InverseMass, world_inverse_inertia
+from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure, separation_along
+from ecs_physics.geometry.collision.convex import Convex, Polygon, find_feature, set_convex
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_child, next_part, shape_part
+from ecs_physics.geometry.collision.patch import Patch
+from ecs_physics.geometry.collision.triangles import is_behind
+from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.lanes import maximum, minimum, reciprocal
+from ecs_physics.kernel.maths import (
+    HUGE,
+    STILL,
+    X_AXIS,
+    ZERO,
+    Spatial,
+    Vec3,
+    across,
+    capped,
+    cross,
+    dot,
+    grown,
+    length,
+    point_velocity,
+    squared,
+    unit,
+)
+from ecs_physics.kernel.tables import Row, Span, scratch
+from ecs_physics.systems.narrow_phase.parts import begin_children_near
+from ecs_physics.systems.narrow_phase.surfaces import mix_materials
+from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE, tolerance_for
+
+_MOST_POINTS = 128
+_ROUNDS = 48
+_SETTLED = 0.05  # the share of the first error that may be left
+_DEEPEST = 0.5  # of the body's tolerance; one that is pressed in further is not turning as was foreseen
+_WIDEST_TURN = 0.5  # radians in a step; beyond it, contact points say little
+_FLUSH = 0.9999  # cosine
+_LEAST_GRIP = 0.02  # the friction that rounding cannot undo
+
+
+class _Stop(Row):
+    """A contact point with something that does not yield."""
+
+    arm: Vec3  # m; from the body's centre of mass
+    normal: Vec3  # into the body
+    gap: float  # m
+    theirs: Vec3  # m; how far the other surface travels
+    friction: float
+    push: float  # kg m
+    drag: Vec3  # kg m
+
+
+class Pinch(Row):
+    """One body, and what hems it in."""
+
+    slot: int
+    margin: float  # m; within which points count
+    floor: Vec3  # the normals of surfaces that may have seams
+    wall: Vec3
+    count: int  # it goes on counting when there is no more room
+    stops: Annotated[Span[_Stop], _MOST_POINTS]
+
+
+@helper
+def _first_manifold(state: State, slot: int, other: int) -> int:
+    edge = state.graph[slot].first_edge
+    while edge:
+        pair = state.pairs[edge >> 1]
+        if pair.ends[1 - (edge & 1)].body == other and pair.manifold and not pair.joint:
+            return pair.manifold
+        edge = pair.ends[edge & 1].next
+    return 0
+
+
+@formula
+def _is_in_cone(line: Vec3, normal: Vec3, friction: float) -> bool:
+    along, grip = dot(line, normal), maximum(friction, _LEAST_GRIP)
+    return along * along * (1.0 + grip * grip) > squared(line)
+
+
+@helper
+def is_gripped(state: State, slot: int, pusher: int, wall: int, need: float) -> bool:
+    """A quick look at the contacts that it has, which settles it for whatever lies square.
+
+    Two points grip a body if the line between them lies in both friction cones (Nguyen).
+    """
+    first, second = _first_manifold(state, slot, pusher), _first_manifold(state, slot, wall)
+    near, far = state.manifolds[first], state.manifolds[second]
+    between = state.bodies[state.pairs[far.pair].ends[1].body].centre
+    between -= state.bodies[state.pairs[near.pair].ends[1].body].centre
+    reached = HUGE  # the gap up to which the pusher's points close in
+    for j in range(near.count):
+        reached = minimum(reached, near.points[j].load.separation + need)
+    for j in range(near.count):
+        for k in range(far.count):
+            line = between + far.points[k].anchor - near.points[j].anchor
+            touch = near.points[j].load.separation + far.points[k].load.separation < reached
+            held = _is_in_cone(line, near.normal, near.material.friction)
+            if touch & held & _is_in_cone(line, far.normal, far.material.friction):
+                return True
+    return False
+
+
+@helper
+def _lies_along(state: State, obstacle: Convex, convex: Convex, normal: Vec3, patch: Patch) -> bool:
+    """If the obstacle has a face with this normal and the body is in front of it, its edges are only seams."""
+    face = scratch(Polygon)
+    find_feature(state.geometry, obstacle, normal, face)
+    if face.count < 3 or dot(face.normal, normal) < _FLUSH:
+        return False
+    separation = separation_along(state.geometry, obstacle, convex, face.normal)
+    if separation < -2.0 * SEAM_SHARE / FLAT_SHARE * patch.flat:
+        return False
+    patch.normal, patch.separation = face.normal, separation
+    return True
+
+
+@helper
+def _find_points(state: State, pinch: Pinch, obstacle: Convex, convex: Convex, patch: Patch) -> None:
+    patch.count = 0
+    if obstacle.kind == PLANE:
+        collide_with_plane(state.geometry, obstacle, convex, patch)
+        return
+    patch.normal = unit(convex.position - obstacle.position, X_AXIS)
+    measure(state.geometry, obstacle, convex, patch)
+    behind = obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, convex.position - obstacle.position)
+    if patch.separation <= patch.margin and not behind:
+        flush = _lies_along(state, obstacle, convex, pinch.floor, patch)
+        flush = flush or _lies_along(state, obstacle, convex, pinch.wall, patch)
+        add_points(state.geometry, obstacle, convex, patch, not flush)
+
+
+@helper
+def add_stops(state: State, pinch: Pinch, other: int, travel: Spatial) -> None:
+    """The points at which the body is near another, which makes `travel`."""
+    geometry, slot = state.geometry, pinch.slot
+    own, parts = scratch(Parts), scratch(Parts)
+    obstacle, convex, patch = scratch(Convex), scratch(Convex), scratch(Patch)
+    here, there = pose_of(state.transforms[slot]), pose_of(state.transforms[other])
+    friction = mix_materials(state.colliders[slot], state.colliders[other], 0.0).friction
+    patch.margin, patch.flat = pinch.margin, FLAT_SHARE * tolerance_for(state.bodies[slot].size)
+    begin_children_near(state, own, slot, here, other, pinch.margin, ZERO)
+    while next_child(geometry, own, 1.0):
+        shape, pose = shape_part(geometry, own.shape, here, own.index)
+        set_convex(convex, geometry, shape, pose)
+        near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), pinch.margin)
+        begin_parts(geometry, parts, state.colliders[other].shape, there, near, ZERO)
+        while next_part(geometry, parts, 1.0, obstacle):
+            _find_points(state, pinch, obstacle, convex, patch)
+            for k in range(patch.count):
+                stop = pinch.stops[minimum(pinch.count, _MOST_POINTS - 1)]
+                stop.arm, stop.normal = patch.points[k] - state.bodies[slot].centre, patch.normal
+                stop.gap, stop.friction = patch.separations[k], friction
+                stop.theirs = point_velocity(travel, patch.points[k] - state.bodies[other].centre)
+                stop.push, stop.drag = 0.0, ZERO
+                pinch.count += 1
+
+
+@formula
+def _response(inverse: InverseMass, arm: Vec3, push: Vec3) -> Spatial:
+    return Spatial(inverse.linear * push, inverse.angular @ cross(arm, push))
+
+
+@formula
+def _mass_along(inverse: InverseMass, arm: Vec3, direction: Vec3) -> float:
+    return reciprocal(dot(point_velocity(_response(inverse, arm, direction), arm), direction))
+
+
+@helper
+def _error(stop: _Stop, travel: Spatial) -> float:
+    return -stop.gap - dot(point_velocity(travel, stop.arm) - stop.theirs, stop.normal)
+
+
+@helper
+def _worst_error(pinch: Pinch, travel: Spatial) -> float:
+    worst = 0.0
+    for index in range(pinch.count):
+        worst = maximum(worst, _error(pinch.stops[index], travel))
+    return worst
+
+
+@helper
+def _is_wedged(pinch: Pinch, slack: float) -> bool:
+    """Whether two points that grip the body close in on it. It might still pop out, but not for certain."""
+    for j in range(pinch.count):
+        near = pinch.stops[j]
+        closing = _error(near, STILL)
+        for k in range(pinch.count if closing > 0.0 else 0):
+            far = pinch.stops[k]
+            line = far.arm - near.arm
+            held = _is_in_cone(line, near.normal, near.friction) & _is_in_cone(line, far.normal, far.friction)
+            if held and closing + _error(far, STILL) > slack:
+                return True
+    return False
+
+
+@helper
+def _relax(stop: _Stop, inverse: InverseMass, travel: Spatial) -> Spatial:
+    push = maximum(stop.push + _error(stop, travel) * _mass_along(inverse, stop.arm, stop.normal), 0.0)
+    if push == 0.0 and stop.push == 0.0:
+        return travel
+    travel += _response(inverse, stop.arm, stop.normal * (push - stop.push))
+    slip = across(point_velocity(travel, stop.arm) - stop.theirs, stop.normal)
+    drag = capped(stop.drag - slip * _mass_along(inverse, stop.arm, unit(slip, ZERO)), stop.friction * push)
+    travel += _response(inverse, stop.arm, drag - stop.drag)
+    stop.push, stop.drag = push, drag
+    return travel
+
+
+@helper
+def find_turn(state: State, pinch: Pinch) -> Spatial:
+    """The move that keeps the body clear of all its stops. It is no move at all if there is none."""
+    body, mass = state.bodies[pinch.slot], state.masses[pinch.slot]
+    inverse = InverseMass(mass.free_axes.linear / mass.mass, world_inverse_inertia(mass, body.rotation))
+    if pinch.count > _MOST_POINTS:
+        return STILL
+    for index in range(pinch.count):
+        if pinch.stops[index].gap < -_DEEPEST * tolerance_for(body.size):
+            return STILL
+    travel, enough = STILL, _SETTLED * _worst_error(pinch, STILL)
+    if _is_wedged(pinch, enough):
+        return STILL
+    for _ in range(_ROUNDS):
+        for index in range(pinch.count):
+            travel = _relax(pinch.stops[index], inverse, travel)
+        if _worst_error(pinch, travel) <= enough:
+            return travel if length(travel.angular) <= _WIDEST_TURN else STILL
+    return STILL
