@@ -72,6 +72,7 @@ class Blast(Row):
     impulse: float
     max_speed: float
     falloff: int
+    mask: Long
     cover: Long
     eye: Vec3  # m; where lines of sight start
     victims: Annotated[Table[Victim], Role.SCRATCH]
@@ -201,7 +202,7 @@ def _look_at(state: State, entries: Entries, search: Search, blast: Blast, index
         offset = place(pose, middle_of(box) + (box.high - middle_of(box)) * _sample(number)) - blast.eye
         share = _falloff(blast, length(offset))
         ray.origin, ray.direction, ray.distance, ray.part = blast.eye, unit(offset, Y_AXIS), blast.radius, 0
-        if hit_body(state, victim.slot, ray, search.mask):
+        if hit_body(state, victim.slot, ray, blast.mask):
             met += 1
             if _is_in_sight(entries, search, blast, index, ray.direction, ray.distance):
                 seen, weight, moment = seen + 1, weight + share, moment + offset * share
@@ -234,12 +235,12 @@ def _push(state: State, blast: Blast, victim: Victim) -> None:
 @kernel
 def detonate(state: State, entries: Entries, search: Search, blast: Blast) -> int:
     """The search has the filter of what is hit, and a sphere for its shape. It ends with the victims in `found`."""
-    mask, static = search.mask, search.static
+    blast.mask, static = search.mask, search.static
     if not (can_hold(search.found, 1) & can_hold(blast.places, state.entities.count)):
         return NO_ROOM
     search.mask, search.static = blast.cover, True
     _lift_eye(state, entries, search, blast)
-    search.mask, search.static = mask, static
+    search.mask, search.static = blast.mask, static
     search.pose, search.margin, search.found.count = Pose(blast.position, IDENTITY), blast.radius, 0
     if call(entries.find_closest, state, search, EVERY | FROM_POINT):
         return NO_ROOM
@@ -255,7 +256,7 @@ def detonate(state: State, entries: Entries, search: Search, blast: Blast) -> in
         victim.strength = victim.exposure * _falloff(blast, search.found[victim.found].distance)
         carrier = blast.victims[victim.carrier]
         carrier.strongest, carrier.total = maximum(carrier.strongest, victim.strength), carrier.total + victim.strength
-    search.mask, search.static = mask, static
+    search.mask, search.static = blast.mask, static
     for index in range(1, blast.victims.count):
         if blast.victims[index].strength > 0.0:
             _push(state, blast, blast.victims[index])

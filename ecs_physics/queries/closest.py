@@ -2,6 +2,7 @@
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import layer_at
 from ecs_physics.geometry.collision.collide import measure
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.collision.gjk import PRECISION
@@ -54,11 +55,13 @@ def _is_better(state: State, best: Found, slot: int, part: int, distance: float)
 
 
 @helper
-def _approach(state: State, probe: _Probe, slot: int) -> None:
+def _approach(state: State, probe: _Probe, slot: int, mask: int) -> None:
     geometry, convex, best = state.geometry, probe.convex, probe.best
     parts, obstacle, patch = scratch(Parts), scratch(Convex), scratch(Patch)
     begin_parts(geometry, parts, state.colliders[slot].shape, pose_of(state.transforms[slot]), probe.core, ZERO)
     while next_nearest_part(geometry, parts, _reach(probe), obstacle):
+        if not layer_at(state, slot, parts.index) & mask:
+            continue
         patch.margin = _reach(probe) - convex.radius
         patch.normal, patch.witness = unit(obstacle.position - convex.position, X_AXIS), convex.position
         # As B, the obstacle gets the witness, which is far more exact than the normal times a long distance.
@@ -103,7 +106,7 @@ def find_closest(state: State, search: Search, flags: int) -> int:
             slot = bvh.leaves and next_nearest_leaf(bvh.nodes, 0, traversal, _reach(probe))
             while slot:
                 if is_sought(state, search, slot):
-                    _approach(state, probe, slot)
+                    _approach(state, probe, slot, search.mask)
                     if flags & EVERY and not _list_best(search, probe.best):
                         return NO_ROOM
                 slot = next_nearest_leaf(bvh.nodes, 0, traversal, _reach(probe))

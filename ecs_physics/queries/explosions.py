@@ -2,10 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
+
+import numpy as np
 
 from ecs_physics.components.loads import LARGEST_LOAD
 from ecs_physics.ecs.entity import Entity
+from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.maths import HUGE, IDENTITY, Pose, Vec3
 from ecs_physics.kernel.tables import NO_ROOM, grow_wanted
@@ -34,6 +38,8 @@ class BlastHit:
     point: Array
     """The nearest on its surface."""
     part: int
+    material: Material | None
+    """That part's, or else the collider's."""
     exposure: float
     """The share of it that was not behind cover, up to 1."""
     strength: float
@@ -64,18 +70,25 @@ class Explosions:
             searcher.place(POINT, Pose(centre, IDENTITY))
             searcher.prepare(chosen, detonate, find_closest, cast_ray)
             self._detonate()
-            count = searcher.search.found.count
-            found, victims = searcher.search.found.used, blast.victims.data[1 : count + 1]
-            ids = store.state.entities.data["id"][found["slot"]].tolist()
-            points, directions = frozen(found["point"]), frozen(victims["direction"])
-            distances, parts = found["distance"].tolist(), found["part"].tolist()
-            exposures, strengths, impulses = (victims[name].tolist() for name in ("exposure", "strength", "impulse"))
-        rows = zip(ids, distances, points, parts, exposures, strengths, impulses, directions, strict=True)
-        return [
-            _new_hit(store.entity(identity), max(distance, 0.0), point, part, exposure, strength, push, direction)
-            for identity, distance, point, part, exposure, strength, push, direction in rows
-            if strength > 0.0
-        ]
+            return self._hits()
+
+    def _hits(self) -> list[BlastHit]:
+        searcher, store = self._searcher, self._searcher.store
+        found = searcher.search.found.used
+        victims = self._blast.victims.data[1 : len(found) + 1]
+        reached = victims["strength"] > 0.0
+        found, victims = found[reached], victims[reached]
+        slots, parts = found["slot"], found["part"].tolist()
+        columns = (
+            map(store.entity, store.state.entities.data["id"][slots].tolist()),
+            np.maximum(found["distance"], 0.0).tolist(),
+            frozen(found["point"]),
+            parts,
+            map(searcher.material, slots.tolist(), parts) if store.state.geometry.materials.count else repeat(None),
+            *(victims[name].tolist() for name in ("exposure", "strength", "impulse")),
+            frozen(victims["direction"]),
+        )
+        return list(map(_new_hit, *columns))
 
     @uninterrupted
     def _detonate(self) -> None:

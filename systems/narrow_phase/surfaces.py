@@ -45,6 +45,12 @@ def mix_materials(a: ColliderRow, b: ColliderRow, radius: float) -> Material:
     return _mixed(a, b, Vec3(a.friction, a.restitution, 0.0), Vec3(b.friction, b.restitution, 0.0), rolling)
 
 
+@helper
+def friction_between(state: State, a: int, part_a: int, b: int, part_b: int) -> float:
+    mode = maximum(state.colliders[a].friction_mix, state.colliders[b].friction_mix)
+    return _mix(surface_at(state, a, part_a).x, surface_at(state, b, part_b).x, mode, GEOMETRIC_MEAN)
+
+
 @kernel
 def apply_materials(state: State, start: int, stop: int) -> None:
     """To the manifolds of a range of the refreshed pairs."""

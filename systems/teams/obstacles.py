@@ -4,15 +4,16 @@ from ecs_physics.components.transform import pose_of
 from ecs_physics.components.velocity import spatial_of
 from ecs_physics.dynamics.body import KINEMATIC
 from ecs_physics.ecs.state import State
-from ecs_physics.geometry.collision.casts import advance_to_impact
+from ecs_physics.ecs.surfaces import layer_at, mask_at, solid_side
+from ecs_physics.geometry.collision.casts import advance_to_impact, faces_solid_side
 from ecs_physics.geometry.collision.collide import add_points, measure
 from ecs_physics.geometry.collision.convex import Convex, set_convex
-from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_child, next_part, shape_part
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_child, next_part, part_number, shape_part
 from ecs_physics.geometry.collision.patch import Patch, add_witness
 from ecs_physics.geometry.collision.triangles import is_behind
 from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
 from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.lanes import maximum, select
+from ecs_physics.kernel.lanes import is_set, maximum, minimum, select
 from ecs_physics.kernel.maths import STILL, X_AXIS, ZERO, Pose, Spatial, Vec3, dot, grown, length, point_velocity, unit
 from ecs_physics.kernel.tables import Row, scratch
 from ecs_physics.systems.narrow_phase.parts import begin_children_near
@@ -22,6 +23,26 @@ from ecs_physics.tuning import FLAT_SHARE, PUSH_ACROSS, PUSH_LIFT_SHARE, toleran
 class Clash(Row):
     depth: float  # m; 0 for none
     normal: Vec3  # into the other body
+    own_part: int
+    their_part: int
+
+
+@helper
+def feels(state: State, slot: int, part: int, other: int, their_part: int) -> bool:
+    """Whether one part is pushed by another, given that their bodies are."""
+    return not state.geometry.has_child_filters or mask_at(state, slot, part) & layer_at(state, other, their_part) != 0
+
+
+@helper
+def is_solid(state: State, slot: int, other: int, obstacle: Convex, convex: Convex, patch: Patch) -> bool:
+    """Not if they meet at a triangle's back, or where a one-way collider lets things through."""
+    if obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, convex.position - obstacle.position):
+        return False
+    if not (is_set(state.colliders[slot].one_way.x) | is_set(state.colliders[other].one_way.x)):
+        return True
+    facing = faces_solid_side(solid_side(state, other), patch.normal)
+    facing &= faces_solid_side(solid_side(state, slot), -patch.normal)
+    return facing and patch.separation > -tolerance_for(minimum(state.bodies[slot].size, state.bodies[other].size))
 
 
 @helper
@@ -44,7 +65,7 @@ def _judge(state: State, slot: int, travel: Spatial, theirs: Vec3, moved: Vec3, 
 
 
 @helper
-def find_clash(state: State, slot: int, travel: Spatial, other: int, clash: Clash) -> None:
+def find_clash(state: State, slot: int, travel: Spatial, other: int, yields: bool, clash: Clash) -> None:
     """The worst place where `slot`, making `travel`, would be inside `other`. An overlap that is there adds to it.
 
     The body is tested a little above where it rests, so that the seams of its floor are not in its way.
@@ -71,14 +92,20 @@ def find_clash(state: State, slot: int, travel: Spatial, other: int, clash: Clas
         near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), patch.margin + tolerance)
         begin_parts(geometry, parts, state.colliders[other].shape, there, near, travel.linear - theirs)
         while next_part(geometry, parts, 1.0, obstacle):
+            if not (
+                feels(state, other, parts.index, slot, own.index)
+                if yields
+                else feels(state, slot, own.index, other, parts.index)
+            ):
+                continue
             set_convex(convex, geometry, shape, Pose(pose.position + lift, pose.rotation))
             patch.normal = unit(convex.position - obstacle.position, X_AXIS)
             advance_to_impact(geometry, obstacle, convex, travel.linear - theirs, patch, measure)
-            behind = obstacle.kind == TRIANGLE and is_behind(
-                obstacle.half, patch.normal, convex.position - obstacle.position
-            )
-            if patch.separation <= patch.margin and not behind:
+            if patch.separation <= patch.margin and is_solid(state, slot, other, obstacle, convex, patch):
                 if swing > 0.0 and obstacle.kind != PLANE:
                     add_points(geometry, obstacle, convex, patch, True)
                 add_witness(patch)
+                before = clash.depth
                 _judge(state, slot, travel, theirs, convex.position - pose.position, patch, clash)
+                if clash.depth > before:
+                    clash.own_part, clash.their_part = own.index, part_number(geometry, parts)

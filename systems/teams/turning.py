@@ -14,10 +14,9 @@ from ecs_physics.dynamics.body import InverseMass, world_inverse_inertia
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure, separation_along
 from ecs_physics.geometry.collision.convex import Convex, Polygon, find_feature, set_convex
-from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_child, next_part, shape_part
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_child, next_part, part_number, shape_part
 from ecs_physics.geometry.collision.patch import Patch
-from ecs_physics.geometry.collision.triangles import is_behind
-from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
+from ecs_physics.geometry.shapes.baked import PLANE, shape_aabb
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import maximum, minimum, reciprocal
 from ecs_physics.kernel.maths import (
@@ -39,7 +38,8 @@ from ecs_physics.kernel.maths import (
 )
 from ecs_physics.kernel.tables import Row, Span, scratch
 from ecs_physics.systems.narrow_phase.parts import begin_children_near
-from ecs_physics.systems.narrow_phase.surfaces import mix_materials
+from ecs_physics.systems.narrow_phase.surfaces import friction_between
+from ecs_physics.systems.teams.obstacles import feels, is_solid
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE, tolerance_for
 
 _MOST_POINTS = 128
@@ -129,15 +129,14 @@ def _lies_along(state: State, obstacle: Convex, convex: Convex, normal: Vec3, pa
 
 
 @helper
-def _find_points(state: State, pinch: Pinch, obstacle: Convex, convex: Convex, patch: Patch) -> None:
-    patch.count = 0
+def _find_points(state: State, pinch: Pinch, other: int, obstacle: Convex, convex: Convex, patch: Patch) -> None:
+    patch.count, patch.normal = 0, unit(convex.position - obstacle.position, X_AXIS)
+    measure(state.geometry, obstacle, convex, patch)
+    if patch.separation > patch.margin or not is_solid(state, pinch.slot, other, obstacle, convex, patch):
+        return
     if obstacle.kind == PLANE:
         collide_with_plane(state.geometry, obstacle, convex, patch)
-        return
-    patch.normal = unit(convex.position - obstacle.position, X_AXIS)
-    measure(state.geometry, obstacle, convex, patch)
-    behind = obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, convex.position - obstacle.position)
-    if patch.separation <= patch.margin and not behind:
+    else:
         flush = _lies_along(state, obstacle, convex, pinch.floor, patch)
         flush = flush or _lies_along(state, obstacle, convex, pinch.wall, patch)
         add_points(state.geometry, obstacle, convex, patch, not flush)
@@ -150,7 +149,6 @@ def add_stops(state: State, pinch: Pinch, other: int, travel: Spatial) -> None:
     own, parts = scratch(Parts), scratch(Parts)
     obstacle, convex, patch = scratch(Convex), scratch(Convex), scratch(Patch)
     here, there = pose_of(state.transforms[slot]), pose_of(state.transforms[other])
-    friction = mix_materials(state.colliders[slot], state.colliders[other], 0.0).friction
     patch.margin, patch.flat = pinch.margin, FLAT_SHARE * tolerance_for(state.bodies[slot].size)
     begin_children_near(state, own, slot, here, other, pinch.margin, ZERO)
     while next_child(geometry, own, 1.0):
@@ -159,7 +157,10 @@ def add_stops(state: State, pinch: Pinch, other: int, travel: Spatial) -> None:
         near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), pinch.margin)
         begin_parts(geometry, parts, state.colliders[other].shape, there, near, ZERO)
         while next_part(geometry, parts, 1.0, obstacle):
-            _find_points(state, pinch, obstacle, convex, patch)
+            if not feels(state, slot, own.index, other, parts.index):
+                continue
+            _find_points(state, pinch, other, obstacle, convex, patch)
+            friction = friction_between(state, slot, own.index, other, part_number(geometry, parts))
             for k in range(patch.count):
                 stop = pinch.stops[minimum(pinch.count, _MOST_POINTS - 1)]
                 stop.arm, stop.normal = patch.points[k] - state.bodies[slot].centre, patch.normal

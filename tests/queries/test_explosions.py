@@ -186,3 +186,13 @@ def test_bad_arguments_are_refused_and_change_nothing(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         world.explode(**{"position": ORIGIN, "radius": 5, "impulse": 10} | bad)
     assert world.state_hash() == before
+
+
+def test_children_have_their_own_layers_and_materials_for_blasts_and_the_closest_point():
+    world, (wood, iron) = weightless(), map(ep.Material, ("wood", "iron"))
+    children = ep.Child(CUBE, (2, 0, 0), layer=2, material=wood), ep.Child(CUBE, (4, 0, 0))
+    body(world, ep.Compound(children), material=iron)
+    for mask, distance, part, material in ((3, 1.5, 0, wood), (1, 3.5, 1, iron)) * 2:
+        for hit in (world.clip.closest(ORIGIN, mask=mask), *world.explode(ORIGIN, 9, 1, mask=mask, cover=0)):
+            assert (hit.distance, hit.part, hit.material) == (distance, part, material)
+    assert world.explode(ORIGIN, 9, 1, mask=1)[0].exposure == 1  # a body is no cover for itself

@@ -150,3 +150,29 @@ def test_a_turn_leaves_no_trace_if_another_part_is_blocked():
     assert all(run(world, door, crate, 30)[0])
     assert skew(crate) == pytest.approx(25, abs=1e-3)
     assert crate.transform.position == pytest.approx((width / 2, 0.5, 0), abs=1e-3)
+
+
+@pytest.mark.parametrize("friction", [0.05, 1])
+def test_the_materials_that_touch_decide(friction):
+    world, door, crate, _ = pinched(20, friction=0.6)
+    surface = ep.Material("surface", friction=friction)
+    crate.collider.shape = ep.Compound([ep.Child(CUBE, material=surface)])
+    run(world, door, crate, 40)
+    assert skew(crate) == pytest.approx(20 * (friction == 1), abs=1.5)
+
+
+@pytest.mark.parametrize(
+    ("wall", "blocks"),
+    [
+        ({"one_way": (-1, 0, 0)}, True),
+        ({"one_way": (1, 0, 0)}, False),
+        ({"shape": ep.Compound([ep.Child(ep.Box((1, 4, 9)), layer=2, mask=0), ep.Child(CUBE, (0, 9, 0))])}, False),
+    ],
+)
+@pytest.mark.parametrize("degrees", [0, 40])
+def test_only_what_is_solid_for_the_crate_blocks(wall, blocks, degrees):
+    world, door, crate, _ = pinched(degrees, friction=0.6)
+    crate.collider.mask = 1
+    for name, value in wall.items():
+        setattr(world[3].collider, name, value)
+    assert run(world, door, crate, 60)[0] == [blocks] * 60
