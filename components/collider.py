@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ecs_physics.ecs.baked_fields import MaterialField, ShapeField
 from ecs_physics.ecs.component import Component, Encoded
@@ -172,6 +172,21 @@ class Collider(Component):
             impact_speed=impact_speed,
             one_way=one_way,
         )
+
+    def set_heights(self, x: int, z: int, block: ArrayLike) -> None:
+        """Write `block[i][j]`, or one number, to a height field's `heights[x + i][z + j]`. What it buries is lifted."""
+        host = self._live_host()
+        host.reshaping.set_heights(host, self._slot, x, z, block)
+
+    def set_holes(self, x: int, z: int, block: ArrayLike) -> None:
+        """Write `block[i][j]`, or one flag, to a height field's `holes[x + i][z + j]`."""
+        host = self._live_host()
+        host.reshaping.set_holes(host, self._slot, x, z, block)
+
+    def set_material_indices(self, x: int, z: int, block: ArrayLike) -> None:
+        """Write `block[i][j]`, or one index, to a height field's `material_indices[x + i][z + j]`."""
+        host = self._live_host()
+        host.reshaping.set_material_indices(host, self._slot, x, z, block)
 
 
 def proposed_kinds(host: Host, slot: int, proposed: Encoded) -> Any:

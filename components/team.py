@@ -142,12 +142,10 @@ def follow_teleports(host: Host, teleported: list[int]) -> None:
                 host.touch(slot, REBUILD)
 
 
-@direct
-def follow_teleport(python: Python, state: State, root: int) -> Object:
-    """As `follow_teleports`, for one."""
+@helper
+def bring_descendants(state: State, root: int) -> None:
+    """Teleport all that is bound to a member to where it now belongs."""
     teams, transforms = state.teams, state.transforms
-    if teams[root].parent:
-        teams[root].local = relative(pose_of(transforms[teams[root].parent]), pose_of(transforms[root]))
     slot = teams[root].next
     while slot and teams[slot].depth > teams[root].depth:
         transform = transforms[slot]
@@ -156,6 +154,15 @@ def follow_teleport(python: Python, state: State, root: int) -> Object:
         transform.previous, transform.moved_in = pose, state.clock.step_count + 1
         touch(state, slot, REBUILD)
         slot = teams[slot].next
+
+
+@direct
+def follow_teleport(python: Python, state: State, root: int) -> Object:
+    """As `follow_teleports`, for one."""
+    teams, transforms = state.teams, state.transforms
+    if teams[root].parent:
+        teams[root].local = relative(pose_of(transforms[teams[root].parent]), pose_of(transforms[root]))
+    bring_descendants(state, root)
     return 0
 
 

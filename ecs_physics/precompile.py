@@ -19,6 +19,7 @@ from ecs_physics.schedule.compiled import passes
 from ecs_physics.schedule.driver import drive
 from ecs_physics.schedule.stage import passes_of
 from ecs_physics.systems.pipeline import pipeline
+from ecs_physics.systems.reshaping import editing
 
 
 def all_kernels() -> list[Kernel[...]]:
@@ -37,6 +38,7 @@ def all_kernels() -> list[Kernel[...]]:
                 *HANDLE_KERNELS,
                 *loads.KERNELS,
                 *passes.KERNELS,
+                *editing.KERNELS,
             ]
         )
     )

@@ -37,6 +37,7 @@ from ecs_physics.schedule.scheduler import Scheduler
 from ecs_physics.schedule.timeline import SCHEDULER
 from ecs_physics.systems.edits import derive
 from ecs_physics.systems.pipeline import pipeline
+from ecs_physics.systems.reshaping import editing as reshaping
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import VectorLike
 
@@ -75,7 +76,7 @@ class World(Population):
         **settings: Any,
     ) -> None:
         store = self._store = Store(derive)
-        state = store.state
+        state, store.reshaping = store.state, reshaping
         store.layers = parse_layers(layers)
         store.user_tables.meet(components)
         self._settings = Settings(state.settings, lambda names: _settings_changed(store, names))

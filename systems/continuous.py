@@ -20,10 +20,11 @@ from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Vec3, dot, normalised
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import is_area, stops
 from ecs_physics.queries.shapes import hits_sooner
-from ecs_physics.schedule.probes import STATE, all_of
-from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, Pass, Stage
+from ecs_physics.schedule.probes import STATE, all_of, any_of
+from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, If, Pass, Stage
 from ecs_physics.systems.broad_phase import UPDATE_INDEX
 from ecs_physics.systems.poses import is_fast, place_body, pose_before
+from ecs_physics.systems.reshaping.lifting import LIFT_BURIED
 from ecs_physics.tuning import FAST_SHARE
 
 _TRIES = 8
@@ -99,7 +100,10 @@ def sweep_fast_bodies(state: State, start: int, stop: int) -> None:
 
 STAGE = Stage(
     "continuous",
-    [UPDATE_INDEX, Pass(sweep_fast_bodies, AWAKE_ROWS, needs=STATE.features.dynamic_kinds)],
-    when=all_of(STATE.counts.fast, ANYTHING_AWAKE),
+    [
+        If(STATE.counts.fast, [UPDATE_INDEX, Pass(sweep_fast_bodies, AWAKE_ROWS, needs=STATE.features.dynamic_kinds)]),
+        LIFT_BURIED,
+    ],
+    when=all_of(any_of(STATE.counts.fast, STATE.reshaping.lifts.count), ANYTHING_AWAKE),
     moves=True,
 )

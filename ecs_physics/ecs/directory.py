@@ -44,6 +44,8 @@ class Directory(Changes):
         """It rises whenever stages have run since Python last could."""
         self.derive = derive
         """Works out the mass and bounds of edited bodies."""
+        self.reshaping: Any = None
+        """The functions that edit a collider's shape in place. Each takes this and a slot first."""
 
         self.slots: dict[int, int] = {}  # by id
         self.ids: dict[str, int] = {}  # by name
@@ -225,6 +227,10 @@ class Directory(Changes):
         numbers[list(materials)] = self.materials.numbers_of(tuple(materials.values()))
         for column in self._material_columns():
             column[:] = numbers[column]
+
+    def count_users(self, shape: int) -> int:
+        """How many fields name a row of the library of shapes."""
+        return int(np.count_nonzero(self._rows_in_use(ShapeField) == shape))
 
     def arrange_libraries(self, shapes: Sequence[Shape | None] | None, motions: Sequence[Motion | None] | None) -> None:
         """The columns hold places in these lists. For `None`, they hold the library's rows already."""

@@ -37,6 +37,7 @@ class Host(Protocol):
     stepping: bool
     disturbed: bool
     alpha: float
+    reshaping: Any
 
     @property
     def user_tables(self) -> Mapping[type["Component"], Sparse[Any]]: ...

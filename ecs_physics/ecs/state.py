@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from ecs_physics.dynamics.joints import JointAxes, JointConstraint
     from ecs_physics.kernel.sparse import Sparse
     from ecs_physics.systems.narrow_phase.rows import NarrowPhase
+    from ecs_physics.systems.reshaping.rows import Reshaping
     from ecs_physics.systems.solver.articulations.rows import Articulations
     from ecs_physics.systems.solver.joints.edits import Steering
     from ecs_physics.systems.solver.joints.rows import JointSolver
@@ -114,6 +115,7 @@ class Features(Row):
     impacts: bool
     waivers: bool  # a contact rule has dropped a contact
     dozing: bool  # a body has been told to sleep
+    burial: bool  # a body has been found in the ground under a height field
 
 
 class State(Row):
@@ -172,6 +174,7 @@ class State(Row):
         by_id: Table[int]
         candidates: Table[int]
         narrow_phase: NarrowPhase
+        reshaping: Reshaping
         plans: Table[Plan]
         steering: Steering
         active_teams: Table[int]

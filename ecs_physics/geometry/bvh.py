@@ -130,6 +130,21 @@ def _refit_ancestors(bvh: BVH, index: int) -> None:
 
 
 @helper
+def root_box(nodes: Table[Node], first_node: int) -> AABB:
+    return _union_of_lanes(nodes[first_node + ROOT].boxes)
+
+
+@helper
+def refit_leaf(nodes: Table[Node], first_node: int, home: int, box: AABB) -> None:
+    """Give a leaf another AABB, in a BVH whose form never changes."""
+    box = rounded_outward(box)
+    while home:
+        node = nodes[first_node + home // BRANCHES]
+        _set_box(node, home % BRANCHES, box)
+        home, box = node.home, _union_of_lanes(node.boxes)
+
+
+@helper
 def remove(bvh: BVH, slot: int, refit: bool) -> None:
     home = bvh.homes[slot]
     if home:

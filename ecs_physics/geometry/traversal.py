@@ -6,7 +6,7 @@ from ecs_physics.geometry.bvh import BRANCHES, DEEPEST, ROOT, Node
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, lane_at, lane_bits, lowest_bit, maximum, minimum, select
 from ecs_physics.kernel.layouts import Single
-from ecs_physics.kernel.maths import HUGE, Vec3, largest, length
+from ecs_physics.kernel.maths import AABB, HUGE, Vec3, largest, length
 from ecs_physics.kernel.tables import Row, Span, Table
 from ecs_physics.kernel.values import each
 
@@ -43,6 +43,21 @@ def begin_traversal(traversal: Traversal, centre: Vec3, half: Vec3, travel: Vec3
     traversal.stack[0].entry = 0.0
 
 
+@formula
+def _slab_test(box: AABB, start: AABB, inverse_travel: Vec3, limit: float) -> tuple[float, bool]:
+    """When an AABB that travels from `start` enters a box, and whether it does so within the limit."""
+    low, high = (box.low - start.high) * inverse_travel, (box.high - start.low) * inverse_travel
+    entry, leaving = maximum(largest(minimum(low, high)), 0.0), -largest(-maximum(low, high))
+    return entry, entry <= minimum(leaving * (1.0 + _ROUNDING), limit)
+
+
+@inlined
+def reaches(traversal: Traversal, box: AABB, limit: float) -> bool:
+    """Whether the AABB reaches a box within `limit` times its travel."""
+    start = AABB(traversal.low, traversal.high)
+    return _slab_test(box, start, traversal.inverse_travel, minimum(limit, HUGE) * (1.0 + _ROUNDING))[1]
+
+
 @inlined
 def _push_in_order(traversal: Traversal, count: int, node: Node, hits: int, entry: float) -> int:
     """Push the children that were hit, with the nearest on top. Returns the new count."""
@@ -71,11 +86,8 @@ def next_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: 
         while child > 0:
             node = nodes[first_node + child]
             boxes = node.boxes
-            low = (boxes.low - traversal.high) * traversal.inverse_travel
-            high = (boxes.high - traversal.low) * traversal.inverse_travel
-            entry = maximum(largest(minimum(low, high)), 0.0)
-            leaving = -largest(-maximum(low, high))
-            hits = lane_bits((entry <= minimum(leaving * (1.0 + _ROUNDING), limit)) & (boxes.low.x <= boxes.high.x))
+            entry, reached = _slab_test(boxes, AABB(traversal.low, traversal.high), traversal.inverse_travel, limit)
+            hits = lane_bits(reached & (boxes.low.x <= boxes.high.x))
             if not hits:
                 child = 0
             elif not hits & hits - 1:

@@ -70,6 +70,13 @@ class Baking:
         self.runs.append(_Run(arena, start, start + len(rows)))
         return start
 
+    def replace(self, arena: Arena, rows: NDArray[Any]) -> int:
+        """Store these in place of what it has in that arena."""
+        for run in [run for run in self.runs if run.arena is arena]:
+            self.runs.remove(run)
+            arena.release(run.start, run.stop)
+        return self.store(arena, rows)
+
 
 class Library(Generic[T]):
     """`library[row]` is the value that is baked in that row."""
@@ -83,6 +90,9 @@ class Library(Generic[T]):
         self._free: list[int] = []  # a heap
         self._borrowed: set[int] = set()
         self._unused: set[int] = set()  # to be freed, unless they are asked for first
+        self._withdrawn: set[int] = set()  # edited in place, so not in `_rows`
+        self._edited: dict[int, Callable[[Any], T]] = {}  # for each whose value is out of date, what updates that
+        self._private: set[int] = set()  # the withdrawn ones that are known to have one user
         self._debt = 0  # what was baked since the last look
         self._paid = 0  # how much of that has had its share of freeing
         self.may_collect = False
@@ -98,6 +108,9 @@ class Library(Generic[T]):
         """Each row now lies at `moved[row]`, so mend what refers to it."""
 
     def __getitem__(self, row: int) -> T:
+        if row in self._edited:
+            self._values[row] = self._edited[row](self._values[row])
+            del self._edited[row]
         value = self._values[row]
         assert value is not None
         return value
@@ -117,8 +130,34 @@ class Library(Generic[T]):
         self._unused.discard(row)
         return row
 
+    def is_private(self, row: int) -> bool:
+        return row in self._private
+
+    @uninterrupted
+    def make_private(self, row: int, shared: bool) -> int:
+        """A row with this value that `add` hands out to nobody, so that its one user may edit it in place."""
+        if shared:
+            value, baking = self[row], Baking()
+            listed = self._rows.get(value)
+            (row,) = self._enter([value], self._bake(value, baking), baking)
+            del self._rows[value]
+            if listed is not None:
+                self._rows[value] = listed
+        elif row not in self._withdrawn:
+            del self._rows[self[row]]
+        self._withdrawn.add(row)
+        self._private.add(row)
+        return self._own(row)
+
+    def note_edit(self, row: int, update: Callable[[Any], T]) -> None:
+        """A private row is changing. Making its value costs as much as it is large, so that waits for a reader."""
+        self._edited[row] = update
+        self.generation += 1
+
     def stored(self) -> list[T | None]:
         """For each row its value, or `None`."""
+        for row in list(self._edited):
+            self[row]
         values = list(self._values)
         for row in self._borrowed:
             values[row] = None
@@ -142,7 +181,7 @@ class Library(Generic[T]):
 
         Returns each place's row, which differs only for a value that is listed twice.
         """
-        self._unused = set()
+        self._unused, self._private = set(), set()
         if values is None:
             return None
         found = {place: self._find(value, place) for place, value in enumerate(values) if value is not None}
@@ -197,7 +236,11 @@ class Library(Generic[T]):
     @uninterrupted
     def _release(self, row: int) -> None:
         self.generation += 1
-        del self._rows[self[row]]
+        if row not in self._withdrawn:
+            del self._rows[self[row]]
+        self._withdrawn.discard(row)
+        self._private.discard(row)
+        self._edited.pop(row, None)
         self._values[row] = None
         self._borrowed.discard(row)
         heapq.heappush(self._free, row)

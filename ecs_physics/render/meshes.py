@@ -104,10 +104,10 @@ def _surface(shape: Shape, segments: int, plane_size: float) -> _Part:
             return _square(np.array(normal), np.array(flatten(perpendicular(Vec3(*normal)))), plane_size / 2)
         case Hull(points):
             return _faceted(bake_hull(points).triangles)  # type: ignore[arg-type]
+        case Heightfield():
+            return _smooth(*shape._surface())
         case Surface():
             mesh = vars(shape)["_cleaned"]
-            if isinstance(shape, Heightfield):
-                return _smooth(mesh.vertices, mesh.corners)
             return _faceted(mesh.vertices[mesh.corners])
         case Compound(children):
             return _joined([_placed(child, _surface(child.shape, segments, plane_size)) for child in children])
@@ -161,7 +161,8 @@ def _faceted(corners: Array) -> _Part:
 def _smooth(vertices: Array, triangles: NDArray[Any]) -> _Part:
     sums = np.zeros_like(vertices)
     np.add.at(sums, triangles, _areas(vertices[triangles])[:, None])
-    return vertices, _unit(sums), triangles
+    used = sums.any(axis=1)
+    return vertices[used], _unit(sums[used]), (used.cumsum() - 1)[triangles]
 
 
 def _placed(child: Any, part: _Part) -> _Part:

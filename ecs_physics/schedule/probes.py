@@ -10,7 +10,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.layouts import Layout, NumbersLayout
 from ecs_physics.kernel.tables import Row, RowLayout, address_of, layout_of
 
-_STANDING = ("features", "settings")
+_STANDING = ("features", "settings", "geometry")
 
 
 class Probe:

@@ -22,6 +22,7 @@ from ecs_physics.systems.narrow_phase.meshes import mesh_manifolds, smooth_mesh_
 from ecs_physics.systems.narrow_phase.recycling import queue_jobs, recycle_pairs, sum_up_pairs
 from ecs_physics.systems.narrow_phase.seams import find_seams, smooth_seams
 from ecs_physics.systems.narrow_phase.surfaces import apply_materials
+from ecs_physics.systems.reshaping.burial import FIND_BURIED
 from ecs_physics.tuning import JOB_BLOCK, PAIR_BLOCK
 
 _WORK = STATE.narrow_phase
@@ -57,6 +58,7 @@ _ROUND: list[Operation] = [
 STAGE = Stage(
     "narrow_phase",
     [
+        FIND_BURIED,
         Assign(_WORK.stale, 0),
         Pass(recycle_pairs, (0, STATE.active_pairs.count), PAIR_BLOCK),
         While(_WORK.stale, _ROUND),  # again if a mesh has more clusters of contact points than it was given manifolds

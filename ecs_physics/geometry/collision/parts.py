@@ -1,8 +1,10 @@
 """Any shape as convex parts: itself, a compound's children, or a mesh's triangles. A BVH finds them among many."""
 
 from ecs_physics.geometry.bvh import find_overlaps
+from ecs_physics.geometry.collision.cells import Halves, next_half, next_nearest_half
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.shapes.baked import FEW_PARTS, MESH, TRIANGLE, Geometry, ShapeRow, Triangle, shape_aabb
+from ecs_physics.geometry.shapes.grids import describe_half, grid_vertex, half_corners
 from ecs_physics.geometry.shapes.part_surfaces import part_layer
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf, next_nearest_leaf
 from ecs_physics.kernel.decorators import formula, helper, inlined
@@ -39,6 +41,8 @@ class Parts(Row):
     axes: Mat3
     region: AABB
     index: int  # of the present child, or of the present triangle in the mesh's rows
+    halves: Halves  # in a height field
+    triangle: Triangle  # the present one of those
     traversal: Traversal
     mask: Long  # `next_part` gives only the children on these layers, or with `UNFILTERED` all
     layer: Long  # of those that have none of their own
@@ -74,7 +78,15 @@ def corners_of(geometry: Geometry, mesh: ShapeRow, triangle: Triangle) -> Mat3:
 
 @helper
 def present_triangle(geometry: Geometry, parts: Parts) -> Triangle:
-    return geometry.triangles[geometry.shapes[parts.shape].first_triangle + parts.index]
+    mesh = geometry.shapes[parts.shape]
+    return parts.triangle if mesh.grid else geometry.triangles[mesh.first_triangle + parts.index]
+
+
+@helper
+def mesh_vertex(geometry: Geometry, mesh: ShapeRow, vertex: int) -> Vec3:
+    if mesh.grid:
+        return grid_vertex(geometry, geometry.grids[mesh.grid - 1], vertex)
+    return geometry.vertices[mesh.first_vertex + vertex]
 
 
 @helper
@@ -118,6 +130,7 @@ def begin_parts(geometry: Geometry, parts: Parts, shape: int, pose: Pose, box: A
     parts.pose = pose
     parts.index = -1
     parts.mask, parts.layer = UNFILTERED, 0
+    parts.halves.left = 0
     parts.region = stretched(box, travel)
     if (geometry.shapes[shape].kind == MESH) | has_many_parts(geometry, shape):
         parts.axes = axes_of(pose.rotation)
@@ -137,7 +150,13 @@ def next_child(geometry: Geometry, parts: Parts, limit: float) -> bool:
 
 @inlined
 def _set_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
-    local, axes = corners_of(geometry, geometry.shapes[parts.shape], present_triangle(geometry, parts)), parts.axes
+    mesh, axes = geometry.shapes[parts.shape], parts.axes
+    if mesh.grid:
+        grid, halves = geometry.grids[mesh.grid - 1], parts.halves
+        describe_half(geometry, grid, halves.x, halves.z, halves.half, parts.triangle)
+        local = half_corners(geometry, grid, halves.x, halves.z, halves.half)
+    else:
+        local = corners_of(geometry, mesh, geometry.triangles[mesh.first_triangle + parts.index])
     middle = (local.x + local.y + local.z) * (1.0 / 3.0)
     a = axes @ (local.x - middle)
     b = axes @ (local.y - middle)
@@ -159,8 +178,12 @@ def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) ->
     """Set `convex` to the next part within `limit` times the travel, if there is one."""
     row = geometry.shapes[parts.shape]
     if row.kind == MESH:
-        parts.index = next_leaf(geometry.nodes, row.first_node, parts.traversal, limit) - 1
-        if parts.index < 0:
+        if row.grid:
+            found = next_half(geometry, geometry.grids[row.grid - 1], parts.traversal, limit, parts.halves)
+        else:
+            parts.index = next_leaf(geometry.nodes, row.first_node, parts.traversal, limit) - 1
+            found = parts.index >= 0
+        if not found:
             return False
         _set_triangle(geometry, parts, convex)
         return True
@@ -178,7 +201,10 @@ def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) ->
 def next_nearest_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) -> bool:
     """Set `convex` to the next part that may be within `limit` metres of the AABB, if there is one."""
     row = geometry.shapes[parts.shape]
-    if row.kind == MESH or has_many_parts(geometry, parts.shape):
+    if row.grid:
+        found = next_nearest_half(geometry, geometry.grids[row.grid - 1], parts.traversal, limit, parts.halves)
+        parts.index = found - 1
+    elif row.kind == MESH or has_many_parts(geometry, parts.shape):
         parts.index = next_nearest_leaf(geometry.nodes, row.first_node, parts.traversal, limit) - 1
     else:
         parts.index += 1

@@ -4,10 +4,12 @@ A convex shape is cut out by planes and quadrics. Each narrows the interval of t
 whichever set its start gives the normal.
 """
 
+from ecs_physics.geometry.collision.cells import Halves, next_half
 from ecs_physics.geometry.collision.parts import corners_of
 from ecs_physics.geometry.shapes.baked import BOX, CAPSULE, CONE, CYLINDER, MESH, PLANE, Geometry, ShapeRow
+from ecs_physics.geometry.shapes.grids import half_corners, half_number
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
-from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, select, signed, sqrt
 from ecs_physics.kernel.maths import (
     HUGE,
@@ -15,6 +17,7 @@ from ecs_physics.kernel.maths import (
     Y_AXIS,
     Z_AXIS,
     ZERO,
+    Mat3,
     Pose,
     Vec3,
     conjugate,
@@ -112,32 +115,43 @@ def _through_convex(geometry: Geometry, shape: ShapeRow, origin: Vec3, direction
     return _within_quadric(interval, origin - tip, direction, Vec3(1.0, -slope * slope, 1.0), level)
 
 
+@inlined
+def _hit_triangle(corners: Mat3, number: int, origin: Vec3, frame: Mat3, ray: Ray) -> None:
+    """Watertight, after Woop, Benthin and Wald: neighbours judge their shared edge by the very same products.
+
+    The last axis of `frame` is the ray's direction, and the others lie across it.
+    """
+    u, v, direction = frame.x, frame.y, frame.z
+    a = corners.x - origin
+    b = corners.y - origin
+    c = corners.z - origin
+    weights = cross(Vec3(dot(a, u), dot(b, u), dot(c, u)), Vec3(dot(a, v), dot(b, v), dot(c, v)))
+    if (minimum(weights.x, minimum(weights.y, weights.z)) >= 0.0) & (squared(weights) > 0.0):
+        distance = dot(a * weights.x + b * weights.y + c * weights.z, direction) / (weights.x + weights.y + weights.z)
+        if distance >= 0.0 and (distance < ray.distance or (distance == ray.distance and number < ray.part)):
+            ray.distance, ray.part = distance, number
+            ray.normal = unit(cross(corners.y - corners.x, corners.z - corners.x), Y_AXIS)
+
+
 @helper
 def _hit_mesh(geometry: Geometry, mesh: ShapeRow, origin: Vec3, direction: Vec3, ray: Ray) -> None:
-    """Watertight, after Woop, Benthin and Wald: neighbours judge their shared edge by the very same products."""
     traversal = scratch(Traversal)
     u = cross(direction, select(abs(direction.x) > 0.5, Y_AXIS, X_AXIS))
-    v = cross(u, direction)
+    frame = Mat3(u, cross(u, direction), direction)
     begin_traversal(traversal, origin, ZERO, direction)
+    if mesh.grid:
+        grid, halves = geometry.grids[mesh.grid - 1], scratch(Halves)
+        halves.left = 0
+        while next_half(geometry, grid, traversal, ray.distance, halves):
+            x, z, half = halves.x, halves.z, halves.half
+            _hit_triangle(half_corners(geometry, grid, x, z, half), half_number(grid, x, z, half), origin, frame, ray)
+        return
     while True:
         leaf = next_leaf(geometry.nodes, mesh.first_node, traversal, ray.distance)
         if not leaf:
             return
         triangle = geometry.triangles[mesh.first_triangle + leaf - 1]
-        corners = corners_of(geometry, mesh, triangle)
-        a = corners.x - origin
-        b = corners.y - origin
-        c = corners.z - origin
-        weights = cross(Vec3(dot(a, u), dot(b, u), dot(c, u)), Vec3(dot(a, v), dot(b, v), dot(c, v)))
-        if (minimum(weights.x, minimum(weights.y, weights.z)) >= 0.0) & (squared(weights) > 0.0):
-            distance = dot(a * weights.x + b * weights.y + c * weights.z, direction) / (
-                weights.x + weights.y + weights.z
-            )
-            if distance >= 0.0 and (
-                distance < ray.distance or (distance == ray.distance and triangle.number < ray.part)
-            ):
-                ray.distance, ray.part = distance, triangle.number
-                ray.normal = unit(cross(corners.y - corners.x, corners.z - corners.x), Y_AXIS)
+        _hit_triangle(corners_of(geometry, mesh, triangle), triangle.number, origin, frame, ray)
 
 
 @helper

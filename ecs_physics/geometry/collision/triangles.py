@@ -5,15 +5,16 @@ real only if the neighbour across that edge does not rise along it, and one at a
 Otherwise the face's own normal is used, and only what lies over the face touches.
 """
 
+from ecs_physics.geometry.collision.cells import rises, rises_in_grid
 from ecs_physics.geometry.collision.collide import add_points, measure_again, separation_along
 from ecs_physics.geometry.collision.convex import Convex, support
 from ecs_physics.geometry.collision.nearest import triangle_weights
-from ecs_physics.geometry.collision.parts import Parts, present_triangle
+from ecs_physics.geometry.collision.parts import Parts, mesh_vertex, present_triangle
 from ecs_physics.geometry.collision.patch import Patch, add_witness
 from ecs_physics.geometry.shapes.baked import CAPSULE, Geometry
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import maximum, select, sqrt
-from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, squared, transposed, unit
+from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, transposed, unit
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 
 _LEANING = 1e-4  # sine
@@ -54,12 +55,14 @@ def measure_from_triangle(geometry: Geometry, face: Convex, other: Convex, patch
 @helper
 def _rises_from(geometry: Geometry, parts: Parts, vertex: int, normal: Vec3) -> bool:
     mesh, local = geometry.shapes[parts.shape], transposed(parts.axes) @ normal
+    if mesh.grid:
+        return rises_in_grid(geometry, geometry.grids[mesh.grid - 1], vertex, local, _LEANING)
     rings = geometry.rings
     vertices = geometry.vertices
     first = mesh.first_ring
     for index in range(rings[first + vertex], rings[first + vertex + 1]):
         edge = vertices[mesh.first_vertex + rings[first + index]] - vertices[mesh.first_vertex + vertex]
-        if dot(edge, local) * abs(dot(edge, local)) > _LEANING * _LEANING * squared(edge):
+        if rises(edge, local, _LEANING):
             return True
     return False
 
@@ -67,7 +70,7 @@ def _rises_from(geometry: Geometry, parts: Parts, vertex: int, normal: Vec3) -> 
 @helper
 def _wing_tip(geometry: Geometry, parts: Parts, face: Convex, wing: int) -> Vec3:
     """A neighbour's far corner, relative to the triangle's centroid as its own corners are."""
-    vertex = geometry.vertices[geometry.shapes[parts.shape].first_vertex + wing]
+    vertex = mesh_vertex(geometry, geometry.shapes[parts.shape], wing)
     return parts.pose.position - face.position + parts.axes @ vertex
 
 

@@ -53,6 +53,7 @@ class ShapeRow(Row):
     has_densities: bool  # some of its parts have their own
     layers: Long  # all that its parts have of their own
     masks: Long
+    grid: int  # of a height field, which is a `MESH` without triangles: its row in `grids` plus one; else 0
     volume: float  # m³
     centroid: Vec3  # m
     inertia: Symmetric  # m²; about the centroid, for a mass of 1
@@ -94,6 +95,27 @@ class Triangle(Row):
     at_rim: bool  # one of its edges is open or sharp
 
 
+class Cell(Row):
+    material_index: int  # in its field's own list
+    is_hole: bool
+    at_rim: Annotated[Span[bool], 2]  # for each half, as for a `Triangle`
+
+
+class Grid(Row):
+    rows: int  # of vertices, along x
+    columns: int
+    spacing_x: float  # m
+    spacing_z: float
+    thickness: float  # m
+    bottom: float  # m; the least height, less the thickness
+    top: float
+    first_height: int
+    first_cell: int
+    first_node: int
+    first_twig: int  # counted from `first_node`: where the lowest level of its BVH begins
+    tile_columns: int
+
+
 class Geometry(Row):
     triangles: Annotated[Table[Triangle], Role.BAKED]
     rings: Annotated[Table[int], Role.BAKED]  # for each mesh, where each vertex's neighbours start, and then those
@@ -105,6 +127,10 @@ class Geometry(Row):
     materials: Annotated[Table[MaterialRow], Role.BAKED]
     faces_made_of: Annotated[Table[MadeOf], Role.BAKED]  # for each triangle, by its number
     has_child_filters: bool  # whether any part has had a layer or a mask
+    grids: Annotated[Table[Grid], Role.BAKED]
+    heights: Annotated[Table[float], Role.BAKED]
+    cells: Annotated[Table[Cell], Role.BAKED]
+    has_grids: bool  # whether there has been any height field
     has_many_parts: bool  # whether any compound has had more than `FEW_PARTS`
 
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.geometry.shapes.blocks import Holes, MaterialIndices
 from ecs_physics.geometry.shapes.hull_rows import hull_rows
 from ecs_physics.geometry.shapes.materials import DENSITY, MATERIAL, MATERIALS, Material, check_indices
 from ecs_physics.geometry.shapes.meshes import clean_mesh, grid_mesh
@@ -223,13 +224,53 @@ class _Spacing(Rule):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Heightfield(Surface):
-    """Terrain at `heights[x][z]` metres, centred on x and z. `spacing` is one length, or one for x and one for z."""
+    """Terrain at `heights[x][z]` metres, centred on x and z. `spacing` is one length, or one for x and one for z.
+
+    `holes[x][z]` is true for each cell that is left out, and `material_indices[x][z]` is its place in `materials`.
+    A body that is put within `thickness` metres under the surface is lifted onto it.
+    """
 
     heights: Annotated[Grid, _Grid(checks.OFFSET.number, None, "at least 2 rows of equal length, at least 2")]
     spacing: Annotated[float | VectorLike, _Spacing()] = 1.0
+    holes: Annotated[Grid | None, _Optional(Holes())] = None
+    thickness: Annotated[float, checks.AMOUNT] = 1.0
+    materials: Annotated[Sequence[Material | str] | None, Maybe(MATERIALS)] = None
+    material_indices: Annotated[Grid | None, _Optional(MaterialIndices())] = None
+
+    def __post_init__(self) -> None:
+        Shape.__post_init__(self)
+        fields, cause = vars(self), "must have a value for each cell, which is {} by {}, not {} by {}"
+        try:
+            for name in ("holes", "material_indices"):
+                if fields[name] is not None and fields[name].shape != self._cells:
+                    raise BadValueError(cause.format(*self._cells, *fields[name].shape), name)
+            check_indices(fields["materials"], fields["material_indices"])
+        except InputError as error:
+            raise error.inside(subject="Heightfield") from None
+        if not np.any(fields["holes"]):
+            fields["holes"] = None
+
+    @property
+    def _cells(self) -> tuple[int, int]:
+        return len(self.heights) - 1, len(self.heights[0]) - 1
+
+    @functools.cached_property
+    def _digest(self) -> bytes:
+        return hashlib.sha256(b"".join(_as_bytes(getattr(self, name)) for name in rules_of(Heightfield))).digest()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Heightfield) and other._digest == self._digest
+
+    def __hash__(self) -> int:
+        return hash(self._digest)
+
+    def __repr__(self) -> str:
+        rows, columns = self._cells
+        return f"<Heightfield of {2 * (rows * columns - np.count_nonzero(vars(self)['holes']))} triangles>"
 
     def _surface(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        return grid_mesh(np.asarray(self.heights), np.broadcast_to(self.spacing, 2))
+        vertices, triangles = grid_mesh(np.asarray(self.heights), np.broadcast_to(self.spacing, 2))
+        return vertices, triangles if self.holes is None else triangles[~np.asarray(self.holes).repeat(2)]
 
 
 class ShapeRule(Rule):
@@ -459,6 +500,8 @@ def to_json(value: Any, embed: bool = False) -> Any:
         fields = kind | {name: to_json(getattr(value, name), embed) for name in rules_of(value.__class__)}
         if isinstance(value, Shape | Child | Material):  # stored hashes know nothing of the fields that may be unset
             fields = {name: field for name, field in fields.items() if field is not None}
+        if isinstance(value, Heightfield) and value.thickness == Heightfield.thickness:
+            del fields["thickness"]
         return fields | {"path": _from_scene(os.fspath(value.path))} if isinstance(value, Model) else fields
     if isinstance(value, np.ndarray):
         return value.tolist()

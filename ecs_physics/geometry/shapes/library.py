@@ -17,12 +17,14 @@ from ecs_physics.geometry.shapes.descriptions import (
     Compound,
     Cone,
     Cylinder,
+    Heightfield,
     Hull,
     Plane,
     Shape,
     Sphere,
     resolved,
 )
+from ecs_physics.geometry.shapes.grid_baking import GridDraft, bake_grid
 from ecs_physics.geometry.shapes.hull_rows import FACE_ROW, SHAPE_ROW, HullRows, enclose
 from ecs_physics.geometry.shapes.materials import Material, MaterialLibrary
 from ecs_physics.geometry.shapes.meshes import CleanMesh
@@ -125,6 +127,16 @@ class ShapeLibrary(Library[Shape]):
                 found.remove(baked.COMPOUND)
         return sum(1 << kind for kind in found)
 
+    def materials_at(self, row: int) -> tuple[Material, ...]:
+        """Those of a height field, which no edit changes."""
+        return vars(self._values[row])["materials"] or ()
+
+    def grid_draft(self, row: int) -> GridDraft:
+        """For an edit of a private row."""
+        geometry = self._geometry
+        self.note_edit(row, lambda before: GridDraft(geometry, row).value(before))
+        return GridDraft(geometry, row)
+
     def _bake(self, shape: Shape, baking: Baking) -> NDArray[Any]:
         whole = resolved(shape)
         if isinstance(whole, Hull):
@@ -137,6 +149,10 @@ class ShapeLibrary(Library[Shape]):
             solid = self._bake_parts(row, whole, baking)
         elif isinstance(whole, Plane):
             self._bake_plane(row, whole, baking)
+        elif isinstance(whole, Heightfield):
+            bake_grid(self._geometry, self._arenas, row, whole, baking)
+            if whole.materials:
+                self._bake_materials(row, vars(whole)["materials"], vars(whole)["material_indices"].repeat(2), baking)
         else:
             self._bake_surface(row, vars(whole)["_cleaned"], baking)
             if materials := getattr(whole, "materials", None):

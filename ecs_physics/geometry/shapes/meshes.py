@@ -11,7 +11,7 @@ from ecs_physics.geometry.shapes.part_bvh import bvh_nodes
 from ecs_physics.validation.checks import BadValueError
 
 _SLIVER = 1e-10  # height over length; such a triangle has no normal to speak of
-_SHARP = 0.9  # cosine between the normals of neighbours
+SHARP = 0.9  # cosine between the normals of neighbours
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class CleanMesh:
         own = np.cross(points[1] - points[0], points[2] - points[0])
         for edge in range(3):
             other = np.cross(self.vertices[self.wings[:, edge]] - points[edge], points[edge - 2] - points[edge])
-            sharp |= _dots(own, other) < _SHARP * np.sqrt(_dots(own, own) * _dots(other, other))
+            sharp |= _dots(own, other) < SHARP * np.sqrt(_dots(own, own) * _dots(other, other))
         return np.asarray(sharp)
 
     @functools.cached_property

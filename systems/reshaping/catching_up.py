@@ -1,0 +1,77 @@
+"""Keeps a world true while one of its colliders is edited in place."""
+
+from typing import Any
+
+from ecs_physics.components.area import AREA
+from ecs_physics.dynamics.body import DYNAMIC, STATIC
+from ecs_physics.ecs.state import REBUILD
+from ecs_physics.ecs.store import Store
+from ecs_physics.kernel.jit import Kernel
+from ecs_physics.kernel.loading import load
+from ecs_physics.kernel.maths import cross
+from ecs_physics.kernel.tables import NO_ROOM, grow_wanted
+from ecs_physics.kernel.values import flatten
+from ecs_physics.queries.index import index_bodies
+from ecs_physics.systems.reshaping.lifting import lift_bodies
+from ecs_physics.systems.reshaping.neighbours import disturb_neighbours, follow_new_bounds
+
+KERNELS: tuple[Kernel[...], ...] = (index_bodies, disturb_neighbours, follow_new_bounds)
+
+
+def make_ready(store: Store, *kernels: Kernel[...]) -> None:
+    """Compile now, while Ctrl-C still works."""
+    if not all(kernel.address for kernel in (*KERNELS, *kernels)):
+        load((store.derive, *KERNELS, *kernels))
+
+
+def own_row(store: Store, slot: int) -> int:
+    """The row of the collider's shape, which nothing else uses or will be given."""
+    row = store.state.colliders[slot].shape
+    if not store.library.is_private(row):
+        row = store.state.colliders[slot].shape = store.library.make_private(row, store.count_users(row) > 1)
+    return row
+
+
+def _run(store: Store, kernel: Kernel[...], *arguments: Any) -> None:
+    while kernel(store.state, *arguments) == NO_ROOM:
+        grow_wanted(store.state)
+
+
+class Edit:
+    """Make one before the shape changes, and `finish` it afterwards."""
+
+    def __init__(self, store: Store, slot: int) -> None:
+        self._store, self._slot = store, slot
+        store.settle()
+        self._bounds = self._shape_bounds()
+
+    def _shape_bounds(self) -> object:
+        state = self._store.state
+        shape = state.geometry.shapes[state.colliders[self._slot].shape]
+        return shape.middle, shape.half
+
+    def disturb(self, regions: Any, rise: float = 0.0) -> None:
+        """Wake what is in some local AABBs. Of a height field that is to `rise`, note what is on top there."""
+        store, state = self._store, self._store.state
+        if state.unindexed.count:
+            _run(store, index_bodies)
+        state.reshaping.regions.count = 0
+        state.reshaping.regions.extend(regions)
+        _run(store, disturb_neighbours, self._slot, rise)
+
+    def finish(self) -> None:
+        store, state, slot = self._store, self._store.state, self._slot
+        body = state.bodies[slot]
+        centre, store.disturbed = body.centre, True
+        if body.motion == DYNAMIC or body.parked or state.entities[slot].components & AREA:
+            store.touch(slot, REBUILD)
+            store.settle()
+            if body.motion == DYNAMIC:  # its velocity is that of its centre of mass, which is now another point
+                state.velocities[slot].linear += cross(state.velocities[slot].angular, body.centre - centre)
+        elif body.motion != STATIC or self._shape_bounds() != self._bounds:
+            state.underived.append(slot)
+            store.settle()
+            follow_new_bounds(state, slot, *flatten(centre))
+        if state.reshaping.lifts.count:
+            _run(store, lift_bodies)
+        store.drop_unused_shapes()
