@@ -1,6 +1,6 @@
 """The `Collider` component: a shape, its surface, and whom it meets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,15 @@ from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import register
 from ecs_physics.geometry.shapes.baked import MESH, PLANE
-from ecs_physics.geometry.shapes.descriptions import SHAPE_TYPES, Shape, ShapeRule, Surface, parse_shape, resolved
+from ecs_physics.geometry.shapes.descriptions import (
+    SHAPE_TYPES,
+    Child,
+    Shape,
+    ShapeRule,
+    Surface,
+    parse_shape,
+    resolved,
+)
 from ecs_physics.geometry.shapes.materials import DENSITY, MATERIAL, RESTITUTION, Material
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
@@ -187,6 +195,18 @@ class Collider(Component):
         """Write `block[i][j]`, or one index, to a height field's `material_indices[x + i][z + j]`."""
         host = self._live_host()
         host.reshaping.set_material_indices(host, self._slot, x, z, block)
+
+    def add_children(self, children: Sequence[Child | Shape | Mapping[str, Any]] | Child) -> list[int]:
+        """Add parts to a compound, and return their numbers: the lowest that are free. The others keep theirs."""
+        host = self._live_host()
+        numbers: list[int] = host.reshaping.add_children(host, self._slot, children)
+        return numbers
+
+    def remove_children(self, parts: int | Collection[int]) -> list[Child]:
+        """Remove parts from a compound by their numbers, and return them. Each leaves `None` in `shape.children`."""
+        host = self._live_host()
+        removed: list[Child] = host.reshaping.remove_children(host, self._slot, parts)
+        return removed
 
 
 def proposed_kinds(host: Host, slot: int, proposed: Encoded) -> Any:

@@ -11,7 +11,7 @@ from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import mask_at
 from ecs_physics.geometry.collision.casts import Cast, cast_aabb, set_straight
-from ecs_physics.geometry.collision.parts import part_count, shape_part
+from ecs_physics.geometry.collision.parts import is_gap, part_count, shape_part
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -66,6 +66,8 @@ def _take_back(state: State, slot: int, last_try: bool) -> bool:
     centre = state.masses[slot].centre
     set_straight(cast, 0, before, ZERO)
     for part in range(part_count(geometry, shape)):
+        if is_gap(geometry, shape, part):
+            continue
         cast.shape, start = shape_part(geometry, shape, before, part)
         row, cast.mask = geometry.shapes[cast.shape], mask_at(state, slot, part)
         heart, cast.ball = place(start, row.centroid), FAST_SHARE * row.inner

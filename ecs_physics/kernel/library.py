@@ -201,6 +201,13 @@ class Library(Generic[T]):
         """Hashing a large value is slow, and most are where they were."""
         return self._own(place) if place < len(self._values) and self._values[place] is value else self.add(value)
 
+    def _change_needs(self, row: int, gained: list[int], lost: list[int]) -> None:
+        baking = self._bakings[row]
+        baking.needs = np.append(baking.needs[~np.isin(baking.needs, lost)], np.array(gained, np.intp))
+        self._needed[gained] += 1
+        self._needed[lost] -= 1
+        self._borrowed.difference_update(gained)
+
     def _own(self, row: int) -> int:
         if row in self._borrowed:
             self._borrowed.difference_update([row], self._bakings[row].needs.tolist() if row in self._bakings else ())

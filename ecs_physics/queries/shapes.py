@@ -6,7 +6,15 @@ from ecs_physics.ecs.surfaces import solid_side
 from ecs_physics.geometry.collision.casts import SKIN, Cast, cast_aabb, cast_against, faces_solid_side, pose_along
 from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure
 from ecs_physics.geometry.collision.convex import Convex, set_convex
-from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_count, part_number, shape_part
+from ecs_physics.geometry.collision.parts import (
+    Parts,
+    begin_parts,
+    is_gap,
+    next_part,
+    part_count,
+    part_number,
+    shape_part,
+)
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch
 from ecs_physics.geometry.collision.triangles import add_triangle_points
 from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
@@ -65,6 +73,8 @@ def find_touches(state: State, search: Search, points: int) -> int:
     convex = scratch(Convex)
     traversal = scratch(Traversal)
     for part in range(part_count(geometry, search.shape)):
+        if is_gap(geometry, search.shape, part):
+            continue
         shape, pose = shape_part(geometry, search.shape, search.pose, part)
         set_convex(convex, geometry, shape, pose)
         near = grown(shape_aabb(geometry, geometry.shapes[shape], pose), search.margin)

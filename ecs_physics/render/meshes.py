@@ -110,7 +110,7 @@ def _surface(shape: Shape, segments: int, plane_size: float) -> _Part:
             mesh = vars(shape)["_cleaned"]
             return _faceted(mesh.vertices[mesh.corners])
         case Compound(children):
-            return _joined([_placed(child, _surface(child.shape, segments, plane_size)) for child in children])
+            return _joined([_placed(child, _surface(child.shape, segments, plane_size)) for child in children if child])
     return _surface(resolved(shape), segments, plane_size)
 
 

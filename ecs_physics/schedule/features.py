@@ -2,8 +2,10 @@
 
 import functools
 from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.collider import COLLIDER
@@ -36,7 +38,7 @@ def _kinds_in(state: State, shape: int) -> int:
     geometry = state.geometry
     row, kinds = geometry.shapes[shape], 0
     for part in range(row.first_part, row.first_part + row.part_count):
-        kinds |= 1 << geometry.shapes[geometry.parts[part].shape].kind
+        kinds |= select(geometry.parts[part].is_gap, 0, 1 << geometry.shapes[geometry.parts[part].shape].kind)
     return select(0 < row.part_count <= FEW_PARTS, kinds, kinds | 1 << row.kind)
 
 
@@ -75,10 +77,12 @@ HANDLE_KERNELS.append(adds_no_feature)
 
 def update_features(store: Store) -> None:
     """It needs no kernel, so that a world's first step can compile all of its own at once."""
-    if adds_no_feature.address and adds_no_feature.call(store.address):
-        return
+    if not (adds_no_feature.address and adds_no_feature.call(store.address)):
+        add_features(store, store.state.edited.used)
+
+
+def add_features(store: Store, slots: NDArray[Any]) -> None:
     state, features = store.state, store.state.features
-    slots = state.edited.used
     components, colliders = state.entities.get("components", slots), state.colliders.take(slots)
     kinematic, solid = state.rigid_bodies.get("kinematic", slots), components & COLLIDER != 0
     dynamic = ((components & RIGID_BODY != 0) & ~kinematic) | (components & CHARACTER != 0)

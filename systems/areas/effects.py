@@ -6,7 +6,7 @@ from ecs_physics.dynamics.body import DYNAMIC, Scales
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.convex import Convex, extent, set_convex
 from ecs_physics.geometry.collision.immersion import immersed
-from ecs_physics.geometry.collision.parts import part_count, shape_part
+from ecs_physics.geometry.collision.parts import is_gap, part_count, shape_part
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, maximum, reciprocal, select
@@ -103,6 +103,8 @@ def _displacement(state: State, slot: int, pose: Pose, up: Vec3, level: float) -
     volume = 0.0
     moment = ZERO
     for part in range(part_count(geometry, whole)):
+        if is_gap(geometry, whole, part):
+            continue
         shape, placed = shape_part(geometry, whole, pose, part)
         local_up = rotate(conjugate(placed.rotation), up)
         under, middle = immersed(geometry, geometry.shapes[shape], local_up, level - dot(placed.position, up))

@@ -43,12 +43,13 @@ class Edit:
     def __init__(self, store: Store, slot: int) -> None:
         self._store, self._slot = store, slot
         store.settle()
-        self._bounds = self._shape_bounds()
+        self._bounds, self._filters = self._extent()
 
-    def _shape_bounds(self) -> object:
+    def _extent(self) -> tuple[object, object]:
+        """In space, and in layers."""
         state = self._store.state
         shape = state.geometry.shapes[state.colliders[self._slot].shape]
-        return shape.middle, shape.half
+        return (shape.middle, shape.half), (shape.layers, shape.masks)
 
     def disturb(self, regions: Any, rise: float = 0.0) -> None:
         """Wake what is in some local AABBs. Of a height field that is to `rise`, note what is on top there."""
@@ -63,12 +64,13 @@ class Edit:
         store, state, slot = self._store, self._store.state, self._slot
         body = state.bodies[slot]
         centre, store.disturbed = body.centre, True
-        if body.motion == DYNAMIC or body.parked or state.entities[slot].components & AREA:
+        bounds, filters = self._extent()
+        if body.motion == DYNAMIC or body.parked or state.entities[slot].components & AREA or filters != self._filters:
             store.touch(slot, REBUILD)
             store.settle()
             if body.motion == DYNAMIC:  # its velocity is that of its centre of mass, which is now another point
                 state.velocities[slot].linear += cross(state.velocities[slot].angular, body.centre - centre)
-        elif body.motion != STATIC or self._shape_bounds() != self._bounds:
+        elif body.motion != STATIC or bounds != self._bounds:
             state.underived.append(slot)
             store.settle()
             follow_new_bounds(state, slot, *flatten(centre))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ecs_physics.geometry.collision.collide import measure, separation_along
 from ecs_physics.geometry.collision.convex import Convex, Polygon, extent, find_feature, set_convex
-from ecs_physics.geometry.collision.parts import UNFILTERED, Parts, begin_parts, next_part, part_number
+from ecs_physics.geometry.collision.parts import UNFILTERED, Parts, begin_parts, has_many_parts, next_part, part_number
 from ecs_physics.geometry.collision.patch import Patch
 from ecs_physics.geometry.collision.triangles import is_behind, measure_from_lowest, nearest_face_normal
 from ecs_physics.geometry.shapes.baked import CAPSULE, SPHERE, TRIANGLE, Geometry, shape_aabb
@@ -220,7 +220,10 @@ def _hit_normal(geometry: Geometry, parts: Parts, obstacle: Convex, cast: Cast, 
 
 @helper
 def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool:
-    """Shorten the cast if it hits this shape sooner, and return whether it did."""
+    """Shorten the cast if it hits this shape sooner, and return whether it did.
+
+    The order of a large compound's parts depends on its edits. So each gets the whole way, and the first wins a tie.
+    """
     parts = scratch(Parts)
     obstacle = scratch(Convex)
     moving = scratch(Convex)
@@ -228,11 +231,13 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
     hit = False
     _place_at(geometry, cast, 0.0, moving)
     patch.flat = SKIN * moving.size
-    begin_parts(geometry, parts, shape, pose, cast_aabb(geometry, cast), cast.travel)
+    many, best, own = has_many_parts(geometry, shape), cast.fraction, geometry.shapes[cast.shape]
+    near = grown(cast_aabb(geometry, cast), select(many, 8.0 * SKIN * (own.reach + own.radius), 0.0))
+    begin_parts(geometry, parts, shape, pose, near, cast.travel)
     parts.mask, parts.layer = cast.mask, cast.layer
-    while cast.fraction > 0.0 and next_part(geometry, parts, cast.fraction, obstacle):
+    while cast.fraction > 0.0 and next_part(geometry, parts, best, obstacle):
         fraction = _time_of_impact(geometry, obstacle, cast, moving, patch)
-        if fraction < cast.fraction:
+        if fraction < best or (many and hit and fraction == best and parts.index < cast.part):
             to_shape = pose_along(cast, cast.start, fraction).position - obstacle.position
             if obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, to_shape):
                 continue
@@ -240,11 +245,12 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
             if _passes_through(cast, normal, patch.separation, moving.size):
                 continue
             if dot(cast.travel, normal) < 0.0 or squared(cast.turn) > 0.0:  # else it skims a flush face, over its edge
-                cast.fraction = fraction
+                best, cast.fraction = fraction, select(many, cast.fraction, fraction)
                 cast.part = part_number(geometry, parts)
                 cast.normal = normal
                 cast.point = patch.witness - patch.normal * patch.separation
                 hit = True
+    cast.fraction = best
     return hit
 
 

@@ -8,7 +8,7 @@ from ecs_physics.geometry.shapes.grids import describe_half, grid_vertex, half_c
 from ecs_physics.geometry.shapes.part_surfaces import part_layer
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf, next_nearest_leaf
 from ecs_physics.kernel.decorators import formula, helper, inlined
-from ecs_physics.kernel.lanes import absolute, maximum
+from ecs_physics.kernel.lanes import absolute, maximum, select
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import (
     AABB,
@@ -58,13 +58,22 @@ def has_many_parts(geometry: Geometry, shape: int) -> bool:
     return geometry.shapes[shape].part_count > FEW_PARTS
 
 
+@inlined
+def is_gap(geometry: Geometry, shape: int, part: int) -> bool:
+    """Whether the part was removed. A search never finds one of those."""
+    return has_many_parts(geometry, shape) and geometry.parts[geometry.shapes[shape].first_part + part].is_gap
+
+
 @helper
 def shape_part(geometry: Geometry, shape: int, pose: Pose, part: int) -> tuple[int, Pose]:
-    """The shape and the pose of a compound's child. Any other shape is its own part 0."""
+    """The shape and the pose of a compound's child. Any other shape is its own part 0.
+
+    For a gap it gives another of the parts, so only a loop that adds or lists what it finds need ask `is_gap`.
+    """
     row = geometry.shapes[shape]
     if not row.part_count:
         return shape, pose
-    child = geometry.parts[row.first_part + part]
+    child = geometry.parts[row.first_part + select(geometry.parts[row.first_part + part].is_gap, row.stand_in, part)]
     return child.shape, attach(pose, child.pose)
 
 

@@ -21,6 +21,7 @@ from ecs_physics.kernel.maths import (
     rotate,
 )
 from ecs_physics.kernel.tables import Row, Span, Table
+from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.validation.checks import FARTHEST
 
 PLANE, SPHERE, CAPSULE, BOX, CYLINDER, CONE, HULL, TRIANGLE, COMPOUND, MESH = range(10)
@@ -45,6 +46,8 @@ class ShapeRow(Row):
     face_count: int
     first_part: int
     part_count: int  # 0 unless it is a compound
+    stand_in: int  # the first part that is no gap
+    weights: int  # of a compound with a BVH: its row in `weights` plus one; else 0
     first_triangle: int
     first_node: int
     first_ring: int
@@ -73,6 +76,21 @@ class Part(Row):
     density: float  # kg/m³, or 0 for the collider's
     layer: Long  # see `GIVEN`
     mask: Long
+    is_gap: bool  # it was removed; it has no shape, and is on no layer
+
+
+@value_type
+class Lump(Value):
+    amount: float  # a mass or a volume
+    centre: Vec3  # m
+    inertia: Symmetric  # m²; about the centre, for an amount of 1
+
+
+class Weights(Row):
+    """The parts of a compound, taken together."""
+
+    plain: Lump  # those that have their collider's density, by volume
+    dense: Lump  # those with their own, by mass
 
 
 class MaterialRow(Row):
@@ -127,6 +145,7 @@ class Geometry(Row):
     materials: Annotated[Table[MaterialRow], Role.BAKED]
     faces_made_of: Annotated[Table[MadeOf], Role.BAKED]  # for each triangle, by its number
     has_child_filters: bool  # whether any part has had a layer or a mask
+    weights: Annotated[Table[Weights], Role.BAKED]
     grids: Annotated[Table[Grid], Role.BAKED]
     heights: Annotated[Table[float], Role.BAKED]
     cells: Annotated[Table[Cell], Role.BAKED]

@@ -24,7 +24,7 @@ from ecs_physics.validation.values import ValidatedValue, required_of, rules_of
 SHAPE_SCHEMA = {"$ref": "#/$defs/shape"}
 Grid = Sequence[VectorLike] | NDArray[Any]
 _DEEPEST_NESTING = 16
-_MOST_PARTS = 100_000
+MOST_PARTS = 100_000
 _MOST_POINTS = 100_000
 SCENE_FOLDER: ContextVar[str | None] = ContextVar("scene_folder", default=None)
 """While a scene file is read or written, the folder that its models' paths start from."""
@@ -300,14 +300,14 @@ class Child(ValidatedValue):
 
 
 class _Children(Rule):
-    schema = checks.list_schema({"$ref": "#/$defs/child"}) | {"minItems": 1}
+    schema = checks.list_schema({"anyOf": [{"$ref": "#/$defs/child"}, {"type": "null"}]}) | {"minItems": 1}
 
     def parse(self, value: Any) -> Any:
         children = _parse_children(value, None, 0)
-        if not children:
+        if not any(children):
             raise BadValueError("a compound needs at least one child")
         for index, child in enumerate(children):
-            if isinstance(resolved(child.shape), Plane | Surface):
+            if child and isinstance(resolved(child.shape), Plane | Surface):
                 kind = type(resolved(child.shape)).__name__.lower()
                 raise BadValueError(
                     f"a {kind} cannot be part of a compound; give it an entity of its own", index, "shape"
@@ -318,13 +318,13 @@ class _Children(Rule):
 
 @dataclass(frozen=True)
 class Compound(Shape):
-    """Several shapes as one rigid body. Each of `children` is a `Child`, or a dict with its fields."""
+    """Several shapes as one rigid body. Each of `children` is a `Child`, a dict of its fields, or `None` for a gap."""
 
     children: Annotated[Sequence[Any], _Children()]
 
     @functools.cached_property
     def _names_layers(self) -> bool:
-        return any(map(_names_layers, self.children))
+        return any(map(_names_layers, filter(None, self.children)))
 
 
 def _names_layers(child: Child) -> bool:
@@ -351,7 +351,7 @@ def with_layer_bits(shape: Any, layers: Mapping[str, int]) -> Any:
     children = []
     for index, child in enumerate(shape.children):
         try:
-            children.append(child_with_bits(child, layers))
+            children.append(child and child_with_bits(child, layers))
         except InputError as error:
             raise error.inside("children", index) from None
     return Compound(children)
@@ -433,24 +433,24 @@ def _check_depth(depth: int) -> None:
         raise BadValueError(f"compounds may be nested at most {_DEEPEST_NESTING} deep")
 
 
-def _count_parts(children: Sequence[Child], depth: int) -> int:
+def _count_parts(children: Sequence[Child | None], depth: int) -> int:
     _check_depth(depth)
     count = 0
     for child in children:
-        shape = resolved(child.shape)
+        shape = child and resolved(child.shape)
         count += _count_parts(shape.children, depth + 1) if isinstance(shape, Compound) else 1
-        if count > _MOST_PARTS:
-            raise BadValueError(f"a compound may have at most {_MOST_PARTS} parts")
+        if count > MOST_PARTS:
+            raise BadValueError(f"a compound may have at most {MOST_PARTS} parts")
     return count
 
 
-def _parse_children(value: Any, named: Lookup | None, depth: int) -> tuple[Child, ...]:
+def _parse_children(value: Any, named: Lookup | None, depth: int) -> tuple[Child | None, ...]:
     _check_depth(depth)
-    children = []
+    children: list[Child | None] = []
     for index, item in enumerate(checks.check_list(value)):
         try:
-            if isinstance(item, Child | Shape):
-                children.append(item if isinstance(item, Child) else Child(item))
+            if item is None or isinstance(item, Child | Shape):
+                children.append(Child(item) if isinstance(item, Shape) else item)
                 continue
             fields = dict(checks.check_keys(item, rules_of(Child), ["shape"]))
             try:

@@ -1,6 +1,8 @@
 """Bakes shapes into a world's geometry tables, each distinct shape once."""
 
+import dataclasses
 import functools
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.geometry.shapes import baked, mass
 from ecs_physics.geometry.shapes.baked import FEW_PARTS, GIVEN, Geometry, ShapeRow, shape_aabb
+from ecs_physics.geometry.shapes.compound_baking import CompoundDraft, bake_many_parts, gaps
 from ecs_physics.geometry.shapes.descriptions import (
     Box,
     Capsule,
@@ -28,7 +31,6 @@ from ecs_physics.geometry.shapes.grid_baking import GridDraft, bake_grid
 from ecs_physics.geometry.shapes.hull_rows import FACE_ROW, SHAPE_ROW, HullRows, enclose
 from ecs_physics.geometry.shapes.materials import Material, MaterialLibrary
 from ecs_physics.geometry.shapes.meshes import CleanMesh
-from ecs_physics.geometry.shapes.part_bvh import bvh_nodes
 from ecs_physics.kernel.library import Arena, Baking, Library, Rows
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Quat, Symmetric, Vec3, attach, length, union
 from ecs_physics.kernel.tables import tables_in
@@ -36,6 +38,8 @@ from ecs_physics.kernel.values import Value, flatten
 
 _HOLLOW = mass.Solid(0.0, ZERO, Symmetric(ZERO, ZERO))
 _INHERITED = "material", "density", "layer", "mask"
+_ORIGIN = Pose(ZERO, IDENTITY)
+Placed = tuple[Child, Pose]
 _Simple = Sphere | Box | Capsule | Cylinder | Cone
 
 
@@ -44,15 +48,33 @@ def to_pose(position: Iterable[float], rotation: Iterable[float]) -> Pose:
     return Pose(Vec3(*position), Quat(Vec3(x, y, z), w))
 
 
-def leaves_of(child: Child, pose: Pose) -> Iterator[tuple[Child, Pose]]:
+def leaves_of(child: Child | None, pose: Pose) -> Iterator[Placed | None]:
     """The simple shapes in a child of a compound at `pose`. Each has what it or the nearest child around it gives."""
+    if child is None:
+        yield None
+        return
     pose = attach(pose, to_pose(child.position, child.rotation))
     if not isinstance(whole := resolved(child.shape), Compound):
         yield child, pose
         return
     for inner in whole.children:
-        inherited = {name: getattr(child, name) for name in _INHERITED if getattr(inner, name) is None}
-        yield from leaves_of(Child._trusted(**vars(inner) | inherited), pose)
+        inherited = {name: getattr(child, name) for name in _INHERITED if inner and getattr(inner, name) is None}
+        yield from leaves_of(inner and Child._trusted(**vars(inner) | inherited), pose)
+
+
+def flattened(children: Sequence[Child | None]) -> list[Child | None]:
+    """A child for each part."""
+    flat: list[Child | None] = []
+    for child in children:
+        if child and isinstance(resolved(child.shape), Compound):
+            flat += [leaf and _as_child(*leaf) for leaf in leaves_of(child, _ORIGIN)]
+        else:
+            flat.append(child)
+    return flat
+
+
+def _as_child(leaf: Child, pose: Pose) -> Child:
+    return dataclasses.replace(leaf, position=flatten(pose.position), rotation=flatten(pose.rotation))
 
 
 def _filter_bits(given: Any) -> int:
@@ -97,6 +119,7 @@ class ShapeLibrary(Library[Shape]):
         self._geometry = geometry
         self._arenas = {name: Arena(table) for name, table in tables_in(geometry) if table is not geometry.shapes}
         self.materials = MaterialLibrary(geometry)
+        self._drafts: dict[int, CompoundDraft] = {}  # by row
         self.preloaded: dict[Shape, None] = {}
         """The models that the world keeps in memory whether or not it uses them."""
 
@@ -137,6 +160,42 @@ class ShapeLibrary(Library[Shape]):
         self.note_edit(row, lambda before: GridDraft(geometry, row).value(before))
         return GridDraft(geometry, row)
 
+    def children_at(self, row: int) -> tuple[list[Child | None], int]:
+        """One for each part of a compound, and how many of those are no gaps."""
+        if draft := self._drafts.get(row):
+            return draft.children, draft.live_count
+        children = flattened(vars(resolved(self[row]))["children"])
+        return children, sum(map(bool, children))
+
+    def compound_draft(self, row: int) -> CompoundDraft:
+        """For an edit of a private row."""
+        if row not in self._drafts:
+            given, shape = vars(resolved(self[row]))["children"], self._geometry.shapes[row]
+            children = flattened(given)
+            if len(children) == len(given) and all(map(operator.is_, children, given)):
+                parts = self._geometry.parts.data[shape.first_part :][: len(children)].copy()
+            else:
+                parts = self._rows_of(shape, children)
+            self._drafts[row] = CompoundDraft(self._geometry, self._arenas, row, self._bakings[row], children, parts)
+        self.note_edit(row, self._drafts[row].value)
+        return self._drafts[row]
+
+    def add_parts(self, row: int, children: Sequence[Child]) -> tuple[list[int], int]:
+        """To a draft. Returns their numbers, and a bit for each kind of shape that is new to it."""
+        draft, parts = self._drafts[row], self._rows_of(ShapeRow.allocate(), children)
+        new = sorted({shape for shape in parts["shape"].tolist() if shape not in draft.uses})
+        if new:
+            self._change_needs(row, new, [])
+        return draft.add(children, parts), self.kinds(np.array(new)) if new else 0
+
+    def remove_parts(self, row: int, numbers: list[int]) -> None:
+        if unused := self._drafts[row].remove(numbers):
+            self._change_needs(row, [], unused)
+
+    def _release(self, row: int) -> None:
+        self._drafts.pop(row, None)
+        super()._release(row)
+
     def _bake(self, shape: Shape, baking: Baking) -> NDArray[Any]:
         whole = resolved(shape)
         if isinstance(whole, Hull):
@@ -163,7 +222,7 @@ class ShapeLibrary(Library[Shape]):
         return record
 
     def _renumbered(self, moved: Rows) -> None:
-        parts = self._geometry.parts.used
+        parts, self._drafts = self._geometry.parts.used, {}
         parts["shape"] = moved.take(parts["shape"], mode="clip")  # those in a hole may name any row
 
     def _bake_plane(self, row: ShapeRow, plane: Plane, baking: Baking) -> None:
@@ -199,7 +258,7 @@ class ShapeLibrary(Library[Shape]):
         made_of = self.materials.numbers_of(materials)[indices].view(self._geometry.faces_made_of.data.dtype)
         row.first_made_of, row.made_of_count = baking.store(self._arenas["faces_made_of"], made_of), len(made_of)
 
-    def part_rows(self, row: ShapeRow, leaves: Sequence[tuple[Child, Pose]]) -> NDArray[Any]:
+    def part_rows(self, row: ShapeRow, leaves: Sequence[Placed]) -> NDArray[Any]:
         """For the compound in `row`, which it tells what they have of their own."""
         parts = np.zeros(len(leaves), self._geometry.parts.data.dtype)
         parts["shape"] = [self.borrow(child.shape) for child, _ in leaves]
@@ -217,18 +276,23 @@ class ShapeLibrary(Library[Shape]):
                 self._geometry.has_child_filters = True
         return parts
 
+    def _rows_of(self, row: ShapeRow, children: Sequence[Child | None]) -> NDArray[Any]:
+        leaves = [leaf for child in children for leaf in leaves_of(child, _ORIGIN)]
+        if all(leaves):
+            return self.part_rows(row, leaves)  # type: ignore[arg-type]
+        parts = gaps(len(leaves))
+        parts[[leaf is not None for leaf in leaves]] = self.part_rows(row, [leaf for leaf in leaves if leaf])
+        return parts
+
     def _bake_parts(self, row: ShapeRow, compound: Compound, baking: Baking) -> mass.Solid:
-        geometry = self._geometry
-        placed = [leaf for child in compound.children for leaf in leaves_of(child, Pose(ZERO, IDENTITY))]
-        parts = self.part_rows(row, placed)
-        leaves = [
-            (geometry.shapes[index], pose) for index, (_, pose) in zip(parts["shape"].tolist(), placed, strict=True)
-        ]
+        geometry, parts = self._geometry, self._rows_of(row, compound.children)
+        baking.needs = np.unique(parts["shape"][~parts["is_gap"]]).astype(np.intp)
+        if len(parts) > FEW_PARTS or parts["is_gap"].any():
+            bake_many_parts(geometry, self._arenas, row, parts, baking)
+            return mass.Solid(row.volume, row.centroid, row.inertia)
+        poses = [to_pose(numbers[:3], numbers[3:]) for numbers in parts["pose"].tolist()]
+        leaves = [(geometry.shapes[index], pose) for index, pose in zip(parts["shape"].tolist(), poses, strict=True)]
         boxes = [shape_aabb(geometry, leaf, pose) for leaf, pose in leaves]
-        if len(parts) > FEW_PARTS:
-            row.first_node = baking.store(self._arenas["nodes"], bvh_nodes(np.array([flatten(box) for box in boxes])))
-            geometry.has_many_parts = True
-        baking.needs = np.unique(parts["shape"]).astype(np.intp)
         row.kind = baked.COMPOUND
         row.first_part, row.part_count = baking.store(self._arenas["parts"], parts), len(parts)
         box = functools.reduce(union, boxes)

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ecs_physics.geometry.shapes.baked import Lump
 from ecs_physics.geometry.shapes.hulls import Polyhedron, cross_rows
 from ecs_physics.kernel.decorators import formula
+from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, Pose, Symmetric, Vec3, outer, place, rotate_tensor
 
 _ROWS, _COLUMNS = np.array([0, 1, 2, 1, 2, 0]), np.array([0, 1, 2, 2, 0, 1])  # of the entries of a `Symmetric`
@@ -27,6 +29,18 @@ def _upright(volume: float, about_axis: float, across_axis: float, centroid_heig
 def from_second_moment(moment: Symmetric) -> Symmetric:
     d = moment.diagonal
     return Symmetric(Vec3(d.y + d.z, d.z + d.x, d.x + d.y), -moment.off)
+
+
+NO_LUMP = Lump(0.0, ZERO, Symmetric(ZERO, ZERO))
+
+
+@formula
+def merged(a: Lump, b: Lump) -> Lump:
+    """By the parallel axis theorem. With `NO_LUMP`, the other keeps every bit."""
+    total, arm = a.amount + b.amount, b.centre - a.centre
+    share = select(total > 0.0, b.amount / total, 0.0)
+    inertia = (a.inertia + from_second_moment(outer(arm)) * share) * (1.0 - share) + b.inertia * share
+    return Lump(total, a.centre + arm * share, inertia)
 
 
 def box_solid(half: Vec3) -> Solid:

@@ -1,4 +1,4 @@
-"""Builds the BVH of a mesh's triangles or a compound's parts, which never changes."""
+"""Builds the BVH of a mesh's triangles, which never changes."""
 
 from typing import Annotated, Any
 
@@ -13,13 +13,13 @@ from ecs_physics.kernel.maths import AABB
 from ecs_physics.kernel.tables import Row, Table, tables_in
 
 
-class _Leaf(Row):
+class Leaf(Row):
     box: AABB
 
 
 class _Builder(Row):
     bvh: BVH
-    leaves: Annotated[Table[_Leaf], Role.SCRATCH]
+    leaves: Annotated[Table[Leaf], Role.SCRATCH]
 
 
 @kernel

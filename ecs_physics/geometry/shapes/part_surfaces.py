@@ -1,7 +1,7 @@
 """What each part of a shape has of its own: a material, a density, a layer and a mask."""
 
-from ecs_physics.geometry.shapes.baked import GIVEN, Geometry
-from ecs_physics.geometry.shapes.mass import from_second_moment
+from ecs_physics.geometry.shapes.baked import GIVEN, Geometry, Lump
+from ecs_physics.geometry.shapes.mass import from_second_moment, merged
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, Symmetric, Vec3, outer, place, rotate_tensor
@@ -38,6 +38,12 @@ def part_mask(geometry: Geometry, shape: int, part: int, inherited: int) -> int:
 def weigh_parts(geometry: Geometry, shape: int, density: float) -> tuple[float, Vec3, Symmetric]:
     """A compound's mass, its centre, and its inertia for a mass of 1. `density` is for the parts without their own."""
     row = geometry.shapes[shape]
+    if row.weights:
+        plain = geometry.weights[row.weights - 1].plain
+        whole = merged(
+            Lump(plain.amount * density, plain.centre, plain.inertia), geometry.weights[row.weights - 1].dense
+        )
+        return whole.amount, whole.centre, whole.inertia
     total, moment, inertia = 0.0, ZERO, Symmetric(ZERO, ZERO)
     for index in range(row.first_part, row.first_part + row.part_count):
         part = geometry.parts[index]

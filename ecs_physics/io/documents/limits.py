@@ -58,5 +58,8 @@ class Budget:
         if not isinstance(shape := resolved(shape), Compound):
             return 1
         if id(shape) not in self._compounds:
-            self._compounds[id(shape)] = shape, sum(self._parts_of(child.shape) for child in shape.children)
+            self._compounds[id(shape)] = (
+                shape,
+                sum(self._parts_of(each.shape) if each else 1 for each in shape.children),
+            )
         return self._compounds[id(shape)][1]
