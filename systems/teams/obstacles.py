@@ -8,7 +8,15 @@ from ecs_physics.ecs.surfaces import layer_at, mask_at, solid_side
 from ecs_physics.geometry.collision.casts import advance_to_impact, faces_solid_side
 from ecs_physics.geometry.collision.collide import add_points, measure
 from ecs_physics.geometry.collision.convex import Convex, set_convex
-from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_child, next_part, part_number, shape_part
+from ecs_physics.geometry.collision.parts import (
+    Parts,
+    begin_parts,
+    next_child,
+    next_part,
+    part_number,
+    search_order,
+    shape_part,
+)
 from ecs_physics.geometry.collision.patch import Patch, add_witness
 from ecs_physics.geometry.collision.triangles import is_behind
 from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
@@ -82,7 +90,7 @@ def find_clash(state: State, slot: int, travel: Spatial, other: int, yields: boo
     theirs = point_velocity(own_travel(state, other), body.centre - state.bodies[other].centre)
     lift = unit(-state.settings.gravity, ZERO) * (PUSH_LIFT_SHARE * tolerance)
     swing = length(travel.angular) * body.swing
-    clash.depth = 0.0
+    clash.depth, trial, first = 0.0, scratch(Clash), 0
     patch.margin = swing + 2.0 * PUSH_LIFT_SHARE * tolerance
     patch.flat = FLAT_SHARE * tolerance
     here = pose_of(state.transforms[slot])
@@ -105,7 +113,8 @@ def find_clash(state: State, slot: int, travel: Spatial, other: int, yields: boo
                 if swing > 0.0 and obstacle.kind != PLANE:
                     add_points(geometry, obstacle, convex, patch, True)
                 add_witness(patch)
-                before = clash.depth
-                _judge(state, slot, travel, theirs, convex.position - pose.position, patch, clash)
-                if clash.depth > before:
+                trial.depth, order = 0.0, search_order(geometry, own, parts)
+                _judge(state, slot, travel, theirs, convex.position - pose.position, patch, trial)
+                if trial.depth > clash.depth or (trial.depth == clash.depth and order < first):
+                    clash.depth, clash.normal, first = trial.depth, trial.normal, order
                     clash.own_part, clash.their_part = own.index, part_number(geometry, parts)

@@ -14,11 +14,20 @@ from ecs_physics.dynamics.body import InverseMass, world_inverse_inertia
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure, separation_along
 from ecs_physics.geometry.collision.convex import Convex, Polygon, find_feature, set_convex
-from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_child, next_part, part_number, shape_part
+from ecs_physics.geometry.collision.parts import (
+    Parts,
+    begin_parts,
+    next_child,
+    next_part,
+    part_number,
+    search_order,
+    shape_part,
+)
 from ecs_physics.geometry.collision.patch import Patch
 from ecs_physics.geometry.shapes.baked import PLANE, shape_aabb
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import maximum, minimum, reciprocal
+from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import (
     HUGE,
     STILL,
@@ -61,6 +70,7 @@ class _Stop(Row):
     friction: float
     push: float  # kg m
     drag: Vec3  # kg m
+    order: Long  # among those with the same body
 
 
 class Pinch(Row):
@@ -143,9 +153,21 @@ def _find_points(state: State, pinch: Pinch, other: int, obstacle: Convex, conve
 
 
 @helper
+def _make_room(pinch: Pinch, first: int, order: int) -> _Stop:
+    """For a new stop, so that those from `first` on stay in order."""
+    place = minimum(pinch.count, _MOST_POINTS - 1)
+    while place > first and pinch.stops[place - 1].order > order:
+        stop, before, place = pinch.stops[place], pinch.stops[place - 1], place - 1
+        stop.arm, stop.normal, stop.gap, stop.theirs = before.arm, before.normal, before.gap, before.theirs
+        stop.friction, stop.push, stop.drag, stop.order = before.friction, before.push, before.drag, before.order
+    pinch.stops[place].order = order
+    return pinch.stops[place]
+
+
+@helper
 def add_stops(state: State, pinch: Pinch, other: int, travel: Spatial) -> None:
     """The points at which the body is near another, which makes `travel`."""
-    geometry, slot = state.geometry, pinch.slot
+    geometry, slot, first = state.geometry, pinch.slot, pinch.count
     own, parts = scratch(Parts), scratch(Parts)
     obstacle, convex, patch = scratch(Convex), scratch(Convex), scratch(Patch)
     here, there = pose_of(state.transforms[slot]), pose_of(state.transforms[other])
@@ -162,7 +184,7 @@ def add_stops(state: State, pinch: Pinch, other: int, travel: Spatial) -> None:
             _find_points(state, pinch, other, obstacle, convex, patch)
             friction = friction_between(state, slot, own.index, other, part_number(geometry, parts))
             for k in range(patch.count):
-                stop = pinch.stops[minimum(pinch.count, _MOST_POINTS - 1)]
+                stop = _make_room(pinch, first, search_order(geometry, own, parts))
                 stop.arm, stop.normal = patch.points[k] - state.bodies[slot].centre, patch.normal
                 stop.gap, stop.friction = patch.separations[k], friction
                 stop.theirs = point_velocity(travel, patch.points[k] - state.bodies[other].centre)

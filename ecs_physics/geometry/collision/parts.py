@@ -104,6 +104,12 @@ def part_number(geometry: Geometry, parts: Parts) -> int:
     return present_triangle(geometry, parts).number if geometry.shapes[parts.shape].kind == MESH else parts.index
 
 
+@helper
+def search_order(geometry: Geometry, outer: Parts, inner: Parts) -> int:
+    """A rank for the present parts of two nested searches, as the order that they come in depends on past edits."""
+    return outer.index << 32 | select(geometry.shapes[inner.shape].kind == MESH, 0, inner.index)
+
+
 @formula
 def _in_own_axes(box: AABB, position: Vec3, axes: Mat3) -> tuple[Vec3, Vec3]:
     """The middle and half the size of a box that holds a world AABB, in a shape's own space."""
