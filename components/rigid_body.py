@@ -110,7 +110,10 @@ class _Axes(Rule):
         return tuple(axis for axis in AXES if axis in chosen)
 
 
-class _LockField(Field[tuple[str, ...]]):
+class LockField(Field[tuple[str, ...]]):
+    def __init__(self, doc: str) -> None:
+        super().__init__(_Axes(), (), doc)
+
     def encode(self, host: Host, plain: Any) -> Any:
         return sum(1 << AXES.index(axis) for axis in plain)
 
@@ -137,7 +140,7 @@ class RigidBody(Component):
     gravity_scale = Field[float](Number(-1e6, 1e6), 1.0, "Multiplies the world's gravity.")
     linear_damping = Field[float](AMOUNT, 0.0, "The rate at which speed decays, in 1/s.", WAKE)
     angular_damping = Field[float](AMOUNT, 0.0, "The rate at which spin decays, in 1/s.", WAKE)
-    lock = _LockField(_Axes(), (), "World axes along which (x, y, z) or about which (rx, ry, rz) it cannot move.")
+    lock = LockField("World axes along which (x, y, z) or about which (rx, ry, rz) it cannot move.")
     can_sleep = Field[bool](FLAG, True, "While false it stays awake, with all that it touches.", WAKE)
     bullet = Field[bool](
         FLAG, False, "Extends the last check against tunnelling from static bodies to moving ones.", WAKE

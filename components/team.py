@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.components import team_chains as chains
 from ecs_physics.components.team_chains import Chain, chain_of, subtree
-from ecs_physics.components.transform import TransformRow, pose_of, teleport
+from ecs_physics.components.transform import TransformRow, note_turn, pose_of
 from ecs_physics.ecs.component import Arrival, Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
@@ -124,10 +124,20 @@ def hold_pose(host: Host, slot: int) -> None:
         member.local = relative(pose_of(transforms[member.parent]), pose_of(transforms[slot]))
 
 
-def follow_teleports(host: Host, teleported: list[int]) -> None:
+@helper
+def _come_along(state: State, slot: int, turned: bool) -> None:
+    transform, member = state.transforms[slot], state.teams[slot]
+    pose = carried_pose(member, transform, state.transforms[member.parent])
+    if turned:
+        note_turn(state, slot, pose)
+    else:
+        transform.previous, transform.moved_in = pose, state.clock.step_count + 1
+    transform.position, transform.rotation = pose.position, pose.rotation
+
+
+def follow_teleports(host: Host, teleported: list[int], turned: bool) -> None:
     """These members keep the poses that they were given; their other descendants come along."""
     teams = host.state.teams
-    transforms = host.state.transforms
     given = set(teleported)
     for root in sorted(given, key=lambda slot: teams[slot].depth):
         for slot in subtree(host, root) if root in given else ():
@@ -135,34 +145,28 @@ def follow_teleports(host: Host, teleported: list[int]) -> None:
                 given.remove(slot)
                 hold_pose(host, slot)
             else:
-                pose = carried_pose(teams[slot], transforms[slot], transforms[teams[slot].parent])
-                transforms[slot].position = pose.position
-                transforms[slot].rotation = pose.rotation
-                teleport(host, slot)
+                _come_along(host.state, slot, turned)
                 host.touch(slot, REBUILD)
 
 
 @helper
-def bring_descendants(state: State, root: int) -> None:
+def bring_descendants(state: State, root: int, turned: bool) -> None:
     """Teleport all that is bound to a member to where it now belongs."""
-    teams, transforms = state.teams, state.transforms
+    teams = state.teams
     slot = teams[root].next
     while slot and teams[slot].depth > teams[root].depth:
-        transform = transforms[slot]
-        pose = carried_pose(teams[slot], transform, transforms[teams[slot].parent])
-        transform.position, transform.rotation = pose.position, pose.rotation
-        transform.previous, transform.moved_in = pose, state.clock.step_count + 1
+        _come_along(state, slot, turned)
         touch(state, slot, REBUILD)
         slot = teams[slot].next
 
 
 @direct
-def follow_teleport(python: Python, state: State, root: int) -> Object:
+def follow_teleport(python: Python, state: State, root: int, turned: int) -> Object:
     """As `follow_teleports`, for one."""
     teams, transforms = state.teams, state.transforms
     if teams[root].parent:
         teams[root].local = relative(pose_of(transforms[teams[root].parent]), pose_of(transforms[root]))
-    bring_descendants(state, root)
+    bring_descendants(state, root, turned != 0)
     return 0
 
 
@@ -280,14 +284,14 @@ class Team(Component):
                 join(host, slot, host.slot_of(values["master"]))
 
     @classmethod
-    def _teleported(cls, host: Host, slots: Slots) -> None:
+    def _teleported(cls, host: Host, slots: Slots, turned: bool) -> None:
         if type(slots) is int:
             if host.state.teams.row_of(slots):
-                follow_teleport.call(address_of(host.state), slots)
+                follow_teleport.call(address_of(host.state), slots, int(turned))
             return
         masters = host.state.teams.get("master", slots)
         if masters.any():
-            follow_teleports(host, np.atleast_1d(slots)[np.atleast_1d(masters) > 0].tolist())
+            follow_teleports(host, np.atleast_1d(slots)[np.atleast_1d(masters) > 0].tolist(), turned)
 
     @classmethod
     def _removing(cls, host: Host, slot: int) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.components.collider import COLLIDER
+from ecs_physics.components.upright import SAME_AXIS, known_up, stood
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.constructors import unrolled
 from ecs_physics.ecs.field import Field
@@ -40,6 +41,7 @@ class TransformRow(Row):
     rotation: Quat
     previous: Pose  # before step `moved_in`
     moved_in: Long  # the last step that changed the pose; a teleport counts towards the coming step
+    turned_in: Long  # the step that came after its rotation was last assigned
 
 
 _POSE, _PAST = Cell(TransformRow, "position", "rotation"), Cell(TransformRow, "previous", "moved_in")
@@ -72,6 +74,14 @@ def teleport(host: Host, slots: Slots) -> None:
 
 
 @helper
+def note_turn(state: State, slot: int, pose: Pose) -> None:
+    """Before a turn takes it to `pose`. It is drawn turned at once, and still part of the way along its last move."""
+    transform = state.transforms[slot]
+    transform.previous = Pose(transform.previous.position + (pose.position - transform.position), pose.rotation)
+    transform.turned_in = state.clock.step_count + 1
+
+
+@helper
 def turns_on_the_spot(state: State, slot: int, rotation: Quat) -> bool:
     """Whether it is a character that is round about its Y axis, and keeps that axis. Nothing can feel such a turn."""
     entity, collider = state.entities[slot], state.colliders[slot]
@@ -80,7 +90,7 @@ def turns_on_the_spot(state: State, slot: int, rotation: Quat) -> bool:
     if entity.components & (COLLIDER | _OFF_CENTRE) != COLLIDER:
         return False
     tilt = rotate(rotation, Y_AXIS) - rotate(state.transforms[slot].rotation, Y_AXIS)
-    return _ROUND >> state.geometry.shapes[collider.shape].kind & 1 == 1 and squared(tilt) < 1e-24
+    return _ROUND >> state.geometry.shapes[collider.shape].kind & 1 == 1 and squared(tilt) < 4.0 * SAME_AXIS
 
 
 @formula
@@ -115,34 +125,52 @@ def interpolate_pose(python: Python, state: State, slot: int, alpha: Object) -> 
     return new_tuple(python, (position, new_tuple(python, (x, y, z, new_real(python, turn.w)))))
 
 
-@helper
-def _jump(state: State, slot: int, pose: Pose) -> int:
+@kernel
+def before_position(state: State, slot: int, numbers: Numbers) -> int:
     """`teleport`, unless a team has to follow."""
     if state.teams[slot].master:
         return DECLINED
-    state.transforms[slot].previous, state.transforms[slot].moved_in = pose, state.clock.step_count + 1
+    transform = state.transforms[slot]
+    transform.previous, transform.moved_in = Pose(vector_in(numbers), transform.rotation), state.clock.step_count + 1
     return REBUILD
 
 
 @kernel
-def before_position(state: State, slot: int, numbers: Numbers) -> int:
-    return _jump(state, slot, Pose(vector_in(numbers), state.transforms[slot].rotation))
-
-
-@kernel
 def before_rotation(state: State, slot: int, numbers: Numbers) -> int:
-    transform, rotation = state.transforms[slot], quaternion_in(numbers)
-    if turns_on_the_spot(state, slot, rotation):
-        state.bodies[slot].rotation = rotation
-        transform.previous = Pose(transform.previous.position, rotation)
-        return WAKE
-    return _jump(state, slot, Pose(transform.position, rotation))
+    if state.teams[slot].master:
+        return DECLINED
+    rotation = quaternion_in(numbers)
+    if state.characters[slot].mass:
+        rotation = stood(state, slot, rotation, known_up(state, slot))
+        numbers.items[0], numbers.items[1], numbers.items[2] = rotation.vector.x, rotation.vector.y, rotation.vector.z
+        numbers.items[3] = rotation.w
+    note_turn(state, slot, Pose(state.transforms[slot].position, rotation))
+    if not turns_on_the_spot(state, slot, rotation):
+        return REBUILD
+    state.bodies[slot].rotation = rotation
+    return WAKE
+
+
+def _turn_characters(host: Host, slots: NDArray[Any], rotations: NDArray[Any]) -> NDArray[np.bool_]:
+    """By the short way, so that both ways make the same edit. Returns which rows are left, and stands those up."""
+    load(HANDLE_KERNELS)
+    state, place, left = host.state, cast(Any, host).places.row(Transform.rotation), np.ones(len(slots), bool)
+    for row in np.flatnonzero(state.characters.index.data[slots]).tolist():
+        slot = slots.item(row)
+        left[row] = not write_field.call(address_of(place), slot, rotations[row])
+        if left[row]:
+            given = assemble(Quat, iter(rotations[row].tolist()))
+            rotations[row] = flatten(stood(state, slot, given, known_up(state, slot)))
+    return left
 
 
 @unrolled
 @register("transform", TransformRow, table="transforms", bit=TRANSFORM, dense=True)
 class Transform(Component):
-    """A pose in world space. Assigning either field teleports the entity, and all that is bound to it."""
+    """A pose in world space. Assigning either field puts the entity there at once, with all that is bound to it.
+
+    A new position is a teleport, which nothing interpolates across. A new rotation leaves the position interpolated.
+    """
 
     __slots__ = ()
     _spawns_plainly = True
@@ -166,14 +194,20 @@ class Transform(Component):
 
     @classmethod
     def _assign(cls, host: Host, slots: Slots, field: Field[Any], stored: Any) -> None:
-        if field.effect is before_rotation and host.state.characters.ever_used:  # some may turn on the spot
-            load(HANDLE_KERNELS)
-            every, place = np.atleast_1d(slots), cast(Any, host).places.row(field)
-            rotations, jumping = np.broadcast_to(stored, (len(every), 4)), np.ones(len(every), bool)
-            for row in np.flatnonzero(host.state.characters.index.data[every]).tolist():
-                jumping[row] = not write_field.call(address_of(place), every.item(row), rotations[row])
-            slots, stored = every[jumping], rotations[jumping]
-        super()._assign(host, slots, field, stored)
+        if field.effect is not before_rotation:
+            super()._assign(host, slots, field, stored)
+            return
+        if host.state.characters.ever_used:
+            every = np.atleast_1d(slots)
+            rotations = np.array(np.broadcast_to(stored, (len(every), 4)), float)
+            left = _turn_characters(host, every, rotations)
+            slots, stored = (slots, rotations[0]) if type(slots) is int and left[0] else (every[left], rotations[left])
+        rows = host.state.transforms.data
+        rows["rotation"][slots] = rows["previous"][slots, 3:] = stored
+        rows["turned_in"][slots] = host.state.clock.step_count + 1
+        for other in with_hook("_teleported"):
+            other._teleported(host, slots, turned=True)
+        host.touch(slots, field.edit)
 
     @classmethod
     def _finish_row(cls, host: Host, row: bytearray) -> None:
@@ -183,4 +217,4 @@ class Transform(Component):
     def _changed(cls, host: Host, slots: Slots) -> None:
         teleport(host, slots)
         for other in with_hook("_teleported"):
-            other._teleported(host, slots)
+            other._teleported(host, slots, turned=False)

@@ -131,6 +131,8 @@ TURN_LEVERAGE = 6.0
 """A pinched body turns free only if its corners need go no more than so many times as far as it is pushed."""
 PROBE_SHARE = 0.005
 """Of a character's size: how far it feels beyond an edge, and under its feet."""
+RIDER_SHARE = 0.5
+"""Where a character stands on a body, that is solved with at least this share of the character's mass."""
 
 SLEEP_RADIUS = 0.25
 """Bodies with a smaller radius than this, in metres, must be slower in proportion to sleep."""

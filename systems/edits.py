@@ -7,20 +7,20 @@
 from collections.abc import Sequence
 
 from ecs_physics.components.area import acts_on_bodies
-from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.character import CHARACTER, gravity_scale_of, locks_of
 from ecs_physics.components.collider import COLLIDER
 from ecs_physics.components.mover import MOVER
 from ecs_physics.components.rigid_body import RIGID_BODY
 from ecs_physics.components.transform import pose_of
 from ecs_physics.components.velocity import FREE
-from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC, STATIC, MassRow
+from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC, STATIC, MassRow, free_axes_of
 from ecs_physics.ecs.state import REBUILD, SLEEP, UNDERIVED, State
 from ecs_physics.ecs.surfaces import layers_of, masks_of, surface_at
 from ecs_physics.geometry.shapes.part_surfaces import weigh_parts
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, is_set, maximum, select
-from ecs_physics.kernel.maths import ONES, STILL, ZERO, Spatial, Symmetric, Vec3, largest, length, place
+from ecs_physics.kernel.maths import ONES, STILL, ZERO, Symmetric, largest, length, place
 from ecs_physics.kernel.tables import NO_ROOM, push
 from ecs_physics.queries.index import note_bounds
 from ecs_physics.schedule.probes import STATE
@@ -34,13 +34,6 @@ from ecs_physics.systems.solver.kinds import ConstraintKind
 
 _NO_TURNING = 0b111000
 _SHAPELESS_INERTIA = Symmetric(ONES * 0.1, ZERO)  # of a ball 1 m across
-
-
-@formula
-def _free_axes(lock: int, x: int) -> Vec3:
-    return Vec3(
-        select(lock & x == 0, 1.0, 0.0), select(lock & 2 * x == 0, 1.0, 0.0), select(lock & 4 * x == 0, 1.0, 0.0)
-    )
 
 
 @formula
@@ -86,10 +79,10 @@ def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
     lock, mass.gravity_scale = given.lock, given.gravity_scale
     if components & CHARACTER:
         mass.mass = state.characters[slot].mass
-        lock = _NO_TURNING
-        mass.gravity_scale = 1.0
+        lock = locks_of(state, slot) | _NO_TURNING
+        mass.gravity_scale = gravity_scale_of(state, slot)
     lock = select(state.bodies[slot].motion == DYNAMIC, lock, -1)
-    mass.free_axes = Spatial(_free_axes(lock, 1), _free_axes(lock, 8))
+    mass.free_axes = free_axes_of(lock)
 
 
 @helper

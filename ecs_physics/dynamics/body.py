@@ -1,6 +1,7 @@
 """What the engine derives from a body's components: how it moves, and its mass."""
 
 from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.layouts import Single
 from ecs_physics.kernel.maths import (
     ONES,
@@ -63,6 +64,13 @@ class MassRow(Row):
     gravity_scale: float
     anisotropic: bool  # its inertia differs between axes
     free_axes: Single[Spatial]  # 1 on each free world axis and 0 on each locked one; all 0 unless dynamic
+
+
+@formula
+def free_axes_of(lock: int) -> Spatial:
+    """`lock` has a bit for each axis, and then one for the turn about each."""
+    free = [select(lock & 1 << bit == 0, 1.0, 0.0) for bit in range(6)]
+    return Spatial(Vec3(*free[:3]), Vec3(*free[3:]))
 
 
 @formula

@@ -171,8 +171,8 @@ class Component:
         """The rows at `slots` have been written."""
 
     @classmethod
-    def _teleported(cls, host: Host, slots: Slots) -> None:
-        """These entities, which may lack this component, were given new poses."""
+    def _teleported(cls, host: Host, slots: Slots, turned: bool) -> None:
+        """These entities, which may lack this component, were given new poses, or were only `turned`."""
 
     @classmethod
     def _removing(cls, host: Host, slot: int) -> None:

@@ -272,9 +272,9 @@ class Places(dict[Field[Any], int]):
 class ChoiceField(Field[Any]):
     """One of some words, and perhaps `None`, stored as its position."""
 
-    def __init__(self, choices: tuple[str | None, ...], default: str | None, doc: str) -> None:
+    def __init__(self, choices: tuple[str | None, ...], default: str | None, doc: str, edit: int = REBUILD) -> None:
         rule = Choice(*filter(None, choices))
-        super().__init__(Maybe(rule) if None in choices else rule, default, doc)
+        super().__init__(Maybe(rule) if None in choices else rule, default, doc, edit)
         self.choices = choices
 
     def encode(self, host: Host, plain: Any) -> Any:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from ecs_physics.components.velocity import VelocityRow
     from ecs_physics.dynamics.joints import JointAxes, JointConstraint
     from ecs_physics.kernel.sparse import Sparse
+    from ecs_physics.systems.characters.rows import Bearer, Touch
     from ecs_physics.systems.narrow_phase.rows import NarrowPhase
     from ecs_physics.systems.reshaping.rows import Reshaping
     from ecs_physics.systems.solver.articulations.rows import Articulations
@@ -175,6 +176,8 @@ class State(Row):
         candidates: Table[int]
         narrow_phase: NarrowPhase
         reshaping: Reshaping
+        touches: Table[Touch]
+        bearers: Table[Bearer]
         plans: Table[Plan]
         steering: Steering
         active_teams: Table[int]

@@ -110,7 +110,8 @@ class Bodies(WorldView):
     @property
     def moved(self) -> NDArray[np.bool_]:
         """(n,) flags: the pose changed in the last call that stepped, or was assigned just before it or since."""
-        return _read_only(self._store.state.transforms.data["moved_in"][self._store.body_slots] > self._moved_since)
+        rows, slots = self._store.state.transforms.data, self._store.body_slots
+        return _read_only(np.maximum(rows["moved_in"][slots], rows["turned_in"][slots]) > self._moved_since)
 
     @property
     def sleeping(self) -> NDArray[np.bool_]:

@@ -16,7 +16,7 @@ from ecs_physics.dynamics.motions import DRIVEN
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.state import WAKE
 from ecs_physics.ecs.store import Store
-from ecs_physics.validation.checks import AMOUNT, POSITION, ROTATION, BadValueError, InputError, Rule
+from ecs_physics.validation.checks import AMOUNT, FLAG, POSITION, ROTATION, BadValueError, InputError, Rule
 
 Slots = NDArray[np.int64]
 
@@ -55,8 +55,10 @@ def _apply_impulse(store: Store, slots: Slots, impulse: Any, point: Any = None) 
     _apply(loads.IMPULSE, store, slots, impulse, point)
 
 
-def _jump(store: Store, slots: Slots, speed: Any) -> None:
-    store.state.characters.set("jump_speed", slots, _rows(AMOUNT, speed, len(slots), "speed", "jump"))
+def _jump(store: Store, slots: Slots, speed: Any, in_air: Any = False) -> None:
+    asked = _rows(AMOUNT, speed, len(slots), "speed", "jump"), _rows(FLAG, in_air, len(slots), "in_air", "jump")
+    store.state.characters.set("jump_speed", slots, asked[0])
+    store.state.characters.set("jump_in_air", slots, asked[1])
     store.disturbed = True
 
 

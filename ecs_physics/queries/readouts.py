@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.character import Character
+from ecs_physics.components.character import Character, ground_of
 from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.joint import Joint
 from ecs_physics.components.joint_frames import joint_reading
@@ -20,12 +20,13 @@ from ecs_physics.kernel.atomics import peek
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import Vec3
+from ecs_physics.kernel.maths import ZERO, Vec3
 from ecs_physics.kernel.objects import Object, Python
 from ecs_physics.kernel.tables import Row, at
 
 ANGLE, SWING, TRAVEL, MASS, PROGRESS, SLEEPING, GROUND, CROUCHING, BLOCKED, PARENT, MASTER = range(11)
 LOW, HIGH, CENTRE, FORCE, TORQUE = range(11, 16)
+GROUND_NORMAL, WALL_NORMAL, ON_WALL, ON_CEILING, SUBMERSION = range(16, 21)
 
 
 class Readout(NamedTuple):
@@ -46,6 +47,11 @@ READOUTS: dict[tuple[type, str], Readout] = {
     (Character, "ground"): Readout(GROUND, Entity),
     (Character, "grounded"): Readout(GROUND, bool),
     (Character, "crouching"): Readout(CROUCHING, bool),
+    (Character, "ground_normal"): Readout(GROUND_NORMAL, Vector),
+    (Character, "wall_normal"): Readout(WALL_NORMAL, Vector),
+    (Character, "on_wall"): Readout(ON_WALL, bool),
+    (Character, "on_ceiling"): Readout(ON_CEILING, bool),
+    (Character, "submersion"): Readout(SUBMERSION, float),
     (Joint, "angle"): Readout(ANGLE, float),
     (Joint, "swing"): Readout(SWING, float),
     (Joint, "travel"): Readout(TRAVEL, float),
@@ -66,9 +72,7 @@ def _whole_number(state: State, slot: int, code: int) -> int:
         edits = state.entities[slot].edits
         return int(edits & SLEEP != 0 or edits | state.bodies[slot].row == 0)
     if code == GROUND:
-        character = state.characters[slot]
-        ground = state.entities[character.ground]
-        return select(ground.id == character.ground_id and not ground.despawned, ground.id, 0)
+        return state.entities[ground_of(state, slot)].id
     if code == CROUCHING:
         return state.characters[slot].standing_shape
     if code == BLOCKED:
@@ -77,7 +81,20 @@ def _whole_number(state: State, slot: int, code: int) -> int:
 
 
 @helper
+def _sensed(state: State, slot: int, code: int) -> Vec3:
+    character = state.characters[slot]
+    if code == GROUND_NORMAL:
+        return select(ground_of(state, slot) != 0, character.ground_normal, ZERO)
+    if code == WALL_NORMAL:
+        return character.wall_normal
+    touches = character.on_wall if code == ON_WALL else character.on_ceiling
+    return Vec3(select(code == SUBMERSION, character.submersion, select(touches, 1.0, 0.0)), 0.0, 0.0)
+
+
+@helper
 def _value(state: State, slot: int, code: int) -> Vec3:
+    if code >= GROUND_NORMAL:
+        return _sensed(state, slot, code)
     if code <= TRAVEL:
         return Vec3(joint_reading(state, slot, code), 0.0, 0.0)
     if code == MASS:

@@ -1,6 +1,7 @@
 """What the areas that a body is in do to it. Priorities and modes are those of Godot's areas."""
 
 from ecs_physics.components.area import COMBINE, COMBINE_REPLACE, DISABLED, REPLACE
+from ecs_physics.components.character import FLY, pull_on
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC, Scales
 from ecs_physics.ecs.state import State
@@ -82,7 +83,7 @@ def _gravity_in(state: State, slot: int, point: Vec3) -> Vec3:
 
 
 @helper
-def _fluid_level(state: State, area: int, up: Vec3) -> float:
+def fluid_level(state: State, area: int, up: Vec3) -> float:
     geometry = state.geometry
     whole = state.colliders[area].shape
     convex = scratch(Convex)
@@ -96,7 +97,7 @@ def _fluid_level(state: State, area: int, up: Vec3) -> float:
 
 
 @helper
-def _displacement(state: State, slot: int, pose: Pose, up: Vec3, level: float) -> tuple[float, Vec3]:
+def displacement(state: State, slot: int, pose: Pose, up: Vec3, level: float) -> tuple[float, Vec3]:
     """The volume under the level, and its moment about the centre of mass."""
     geometry = state.geometry
     whole = state.colliders[slot].shape
@@ -125,7 +126,7 @@ def _float(state: State, slot: int, area: int, gravity: Vec3) -> Scales:
     mass = state.masses[slot].mass
     # The force is held for the whole step, so it is taken half way: taken at the start, it would pump the bobbing.
     halfway = displaced(state, slot, velocity.linear * (0.5 * dt), from_rotation_vector(velocity.angular * (0.5 * dt)))
-    volume, moment = _displacement(state, slot, halfway, up, _fluid_level(state, area, up))
+    volume, moment = displacement(state, slot, halfway, up, fluid_level(state, area, up))
     lift = gravity * -fluid.fluid_density
     whole = state.geometry.shapes[state.colliders[slot].shape].volume
     linear = heavy.acceleration.linear + heavy.inverse_mass.linear * lift * volume
@@ -142,26 +143,32 @@ def _float(state: State, slot: int, area: int, gravity: Vec3) -> Scales:
 
 
 @helper
-def _apply(state: State, slot: int) -> None:
-    body = state.bodies[slot]
-    rigid = state.rigid_bodies[slot]
-    usual = state.settings.gravity
+def surroundings(state: State, slot: int, point: Vec3) -> tuple[Vec3, Scales, int]:
+    """What a body's areas come to: the gravity at a point, the rates of damping, and the area whose fluid counts."""
     gravity = linear = angular = _Setting(ZERO, 1.0)
     fluid, area = 0, _next_area(state, slot, 0)
-    # The pull is held for the whole step. Taken here, the substeps make a leapfrog of it, and orbits keep their energy.
-    ahead = body.centre + state.velocities[slot].linear * (
-        0.5 * state.settings.dt * (1.0 - 1.0 / state.settings.substeps)
-    )
     while area:
         row = state.areas[area]
-        gravity = _overridden(gravity, _gravity_in(state, area, ahead), row.mode)
+        gravity = _overridden(gravity, _gravity_in(state, area, point), row.mode)
         linear = _overridden(linear, Vec3(row.linear_damping, 0.0, 0.0), row.mode)
         angular = _overridden(angular, Vec3(row.angular_damping, 0.0, 0.0), row.mode)
         fluid = select((fluid == 0) & (row.fluid_density > 0.0), area, fluid)
         area = _next_area(state, slot, area)
-    heavy, local = state.solver.masses[body.row], gravity.value + usual * gravity.open
-    heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, local)
-    rates = Scales(rigid.linear_damping + linear.value.x, rigid.angular_damping + angular.value.x)
+    return gravity.value + state.settings.gravity * gravity.open, Scales(linear.value.x, angular.value.x), fluid
+
+
+@helper
+def _apply(state: State, slot: int) -> None:
+    body = state.bodies[slot]
+    rigid = state.rigid_bodies[slot]
+    heavy = state.solver.masses[body.row]
+    # The pull is held for the whole step. Taken here, the substeps make a leapfrog of it, and orbits keep their energy.
+    ahead = body.centre + state.velocities[slot].linear * (
+        0.5 * state.settings.dt * (1.0 - 1.0 / state.settings.substeps)
+    )
+    local, rates, fluid = surroundings(state, slot, ahead)
+    heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, pull_on(state.characters[slot], local))
+    rates += Scales(rigid.linear_damping, rigid.angular_damping)
     if fluid:
         rates += _float(state, slot, fluid, local)
     heavy.damping = damping_for(state.settings, rates)
@@ -171,5 +178,5 @@ def _apply(state: State, slot: int) -> None:
 def apply_areas(state: State, start: int, stop: int) -> None:
     for row in range(start, stop):
         slot = state.awake[row]
-        if state.graph[slot].areas and state.bodies[slot].motion == DYNAMIC:
+        if state.graph[slot].areas and state.bodies[slot].motion == DYNAMIC and state.characters[slot].mode != FLY:
             _apply(state, slot)

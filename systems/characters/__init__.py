@@ -1,19 +1,24 @@
 """Characters.
 
 To the solver a character is a frictionless body that cannot turn. It falls, is carried and is pushed there, with
-real momentum: `footing` sets that up. Afterwards `walking` moves it by casts, which gives exact control of slopes
-and steps, and finds its ground. `towing` lets its joints feel that.
+real momentum: `footing` sets that up, with `pacing` for its velocity and `passing` for one-sided meshes, and `bearing`
+puts its weight on its ground. Afterwards `walking` moves it by the casts of `sliding` and `sensing`, which gives exact
+control of slopes and steps, and finds its ground. `towing` lets its joints feel that, and `touching` its contacts.
 """
 
 from ecs_physics.schedule.probes import STATE, all_of
 from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, Pass, Stage
 from ecs_physics.systems.broad_phase import UPDATE_INDEX
 from ecs_physics.systems.characters.footing import find_footings
+from ecs_physics.systems.characters.touching import book_loads
 from ecs_physics.systems.characters.walking import begin_strides, walk_characters
 
 _WHEN = all_of(STATE.characters.ever_used, ANYTHING_AWAKE)
-_STRIDES = Pass(begin_strides, (1, STATE.characters.rows.count), when=STATE.joints.ever_used)
+_ALL = 1, STATE.characters.rows.count
+_STRIDES = Pass(begin_strides, _ALL, when=STATE.joints.ever_used)
 FOOTING = Stage(
     "character_footing", [UPDATE_INDEX, Pass(find_footings, AWAKE_ROWS), _STRIDES], _WHEN, leads_into_move=True
 )
-STAGE = Stage("characters", [UPDATE_INDEX, Pass(walk_characters, AWAKE_ROWS)], _WHEN, moves=True)
+STAGE = Stage(
+    "characters", [UPDATE_INDEX, Pass(book_loads, _ALL), Pass(walk_characters, AWAKE_ROWS)], _WHEN, moves=True
+)

@@ -1,17 +1,26 @@
-"""Readies a character for the solver: what carries it, whether it falls, and its velocity apart from walking."""
+"""Readies a character for the solver: how it stands, what carries it, and whether it falls."""
 
+from ecs_physics.components.character import CHARACTER, gravity_scale_of, pull_on
+from ecs_physics.components.upright import stood
 from ecs_physics.components.velocity import spatial_of
-from ecs_physics.dynamics.body import STATIC
+from ecs_physics.dynamics.body import DYNAMIC, STATIC
 from ecs_physics.dynamics.contacts import Material
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import HUGE, STILL, ZERO, Spatial, Vec3, dot, from_rotation_vector, rotate, squared
+from ecs_physics.kernel.maths import HUGE, STILL, ZERO, Pose, Spatial, Vec3, dot, from_rotation_vector, rotate, squared
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import is_present
-from ecs_physics.systems.characters.sensing import Walker, begin_walker, find_ground, is_gentle
+from ecs_physics.systems.characters.pacing import set_off
+from ecs_physics.systems.characters.passing import pass_meshes, sole_for
+from ecs_physics.systems.characters.rows import Walker
+from ecs_physics.systems.characters.sensing import begin_walker, drop_manifold, find_ground, is_gentle, up_now
+from ecs_physics.systems.characters.towing import take_along
+from ecs_physics.systems.poses import move_body
 from ecs_physics.systems.setup import acceleration_of, reload_velocity
+
+_WIDE_TURN = 0.02  # the squared change of a quaternion; about 16 degrees
 
 
 @helper
@@ -26,15 +35,23 @@ def ground_motion(state: State, ground: int) -> Spatial:
 
 
 @helper
+def carrying_motion(state: State, walker: Walker, ground: int) -> Spatial:
+    """A prop that is narrower than its foot rolls under it, and is no turntable."""
+    body, motion = state.bodies[ground], ground_motion(state, ground)
+    is_prop = body.motion == DYNAMIC and body.size < state.bodies[walker.slot].inner
+    return Spatial(motion.linear, select(is_prop, ZERO, motion.angular))
+
+
+@helper
 def carrying_velocity(state: State, walker: Walker, ground: int, point: Vec3) -> Vec3:
     """Along the chord, not the tangent, so that it rides a turntable without creeping outward."""
     body = state.bodies[ground]
-    motion = ground_motion(state, ground)
+    motion = carrying_motion(state, walker, ground)
     dt = state.settings.dt
     position = state.transforms[walker.slot].position
     arm = position + walker.up * dot(point - position, walker.up) - body.centre
     belt = rotate(body.rotation, state.colliders[ground].surface_velocity)
-    return motion.linear + (rotate(from_rotation_vector(motion.angular * dt), arm) - arm) / dt + belt
+    return (motion.linear + (rotate(from_rotation_vector(motion.angular * dt), arm) - arm) / dt + belt) * walker.free
 
 
 @helper
@@ -43,6 +60,7 @@ def set_ground(state: State, walker: Walker) -> None:
     character.ground = walker.ground
     character.ground_id = state.entities[walker.ground].id
     character.ground_point = walker.ground_point
+    character.ground_normal = walker.ground_normal + ZERO
 
 
 @helper
@@ -62,57 +80,79 @@ def slope_underfoot(state: State, walker: Walker) -> Vec3:
 
 
 @helper
-def _make_slippery(state: State, slot: int) -> None:
+def _ready_contacts(state: State, slot: int, outdated: bool) -> None:
+    """They have no friction and no bounce."""
     edge = state.graph[slot].first_edge
     while edge:
-        index, edge = state.pairs[edge >> 1].manifold, state.pairs[edge >> 1].ends[edge & 1].next
+        pair = state.pairs[edge >> 1]
+        index, edge = pair.manifold, pair.ends[edge & 1].next
         while index:
             state.manifolds[index].material = Material(0.0, 0.0, 0.0)
+            if outdated:
+                drop_manifold(pair, state.manifolds[index])
             index = state.manifolds[index].next
 
 
 @helper
-def _find_footing(state: State, walker: Walker) -> None:
-    slot, up = walker.slot, walker.up
-    character = state.characters[slot]
-    velocity = state.velocities[slot]
-    row = state.bodies[slot].row
-    scale = state.time_scales[character.time_group]
+def _stand(state: State, slot: int) -> bool:
+    """Returns whether it has turned so far that its manifolds say nothing of it."""
+    transform, up = state.transforms[slot], up_now(state, slot)
+    pose = Pose(transform.position, stood(state, slot, transform.rotation, up))
+    state.characters[slot].upward = up
+    turn = squared(pose.rotation.vector - transform.rotation.vector)
+    if turn > 0.0:
+        if state.graph[slot].joints:
+            take_along(state, slot, pose)
+        move_body(state, slot, pose)
+    return turn > _WIDE_TURN
+
+
+@helper
+def _check_ground(state: State, walker: Walker) -> None:
+    character = state.characters[walker.slot]
     gone = character.ground != 0 and (
         state.entities[character.ground].id != character.ground_id or not is_present(state, character.ground)
     )
-    if gone or (character.unsettled and (character.ground != 0 or dot(character.drift, up) <= 0.0)):
-        find_ground(state, walker, state.transforms[slot].position, 4.0 * walker.probe, -HUGE, HUGE)
+    if gone or (character.unsettled and (character.ground != 0 or dot(character.drift, walker.up) <= 0.0)):
+        walker.sole = sole_for(state, walker)
+        find_ground(state, walker, state.transforms[walker.slot].position, 4.0 * walker.probe, -HUGE, HUGE)
         set_ground(state, walker)
-    character.carried = (
-        carrying_velocity(state, walker, character.ground, character.ground_point) if character.ground else ZERO
-    )
-    if squared(velocity.linear - character.reported) > 0.0:  # it was set by the user, or by a team's push
-        given = velocity.linear - select(character.unsettled, ZERO, character.carried)
-        character.drift = (given - select(squared(velocity.linear) > 0.0, character.walked, ZERO)) / select(
-            scale > 0.0, scale, 1.0
-        )
-    if (
-        character.ground
-        and scale > 0.0
-        and (character.jump_speed > 0.0 or dot(character.drift, up) > state.settings.bounce_threshold)
-    ):
-        character.drift += character.carried / scale + up * character.jump_speed
-        character.ground, character.carried = 0, ZERO
-    character.jump_speed = select(scale > 0.0, 0.0, character.jump_speed)
-    character.unsettled = False
-    velocity.linear = character.reported = character.carried + character.drift * scale
-    state.masses[slot].gravity_scale = select(character.ground != 0, 0.0, scale * scale)
+
+
+@helper
+def _find_footing(state: State, walker: Walker) -> None:
+    slot, scale = walker.slot, walker.scale
+    character, row = state.characters[slot], state.bodies[slot].row
+    _ready_contacts(state, slot, _stand(state, slot))
+    pass_meshes(state, walker)
+    _check_ground(state, walker)
+    if not state.graph[slot].areas:
+        character.submersion = 0.0
+    if character.ground:
+        character.carried = carrying_velocity(state, walker, character.ground, character.ground_point)
+    else:
+        character.carried = select(walker.flies, character.current * walker.free * character.submersion, ZERO)
+    if scale > 0.0:
+        set_off(state, walker)
+    elif squared(state.velocities[slot].linear - character.reported) > 0.0:  # it is kept for when its time goes on
+        character.drift = state.velocities[slot].linear - select(character.unsettled, ZERO, character.carried)
+    character.unsettled = character.shoved = False
+    state.velocities[slot].linear = character.reported = character.carried + character.drift * scale
+    state.masses[slot].gravity_scale = select(character.ground != 0, 0.0, scale * scale * gravity_scale_of(state, slot))
     reload_velocity(state, slot)
     if row < state.solver.loaded:
         heavy = state.solver.masses[row]
-        heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, state.settings.gravity)
-    _make_slippery(state, slot)
+        heavy.acceleration = acceleration_of(
+            state, slot, heavy.inverse_mass, pull_on(character, state.settings.gravity)
+        )
 
 
 @kernel
 def find_footings(state: State, start: int, stop: int) -> None:
     walker = scratch(Walker)
     for row in range(start, stop):
-        if begin_walker(state, walker, state.awake[row]):
+        slot = state.awake[row]
+        if begin_walker(state, walker, slot):
             _find_footing(state, walker)
+        elif state.entities[slot].components & CHARACTER:  # without a collider, it only falls
+            state.masses[slot].gravity_scale = gravity_scale_of(state, slot)

@@ -1,36 +1,38 @@
 """How a character feels its way: casts against all that stops it, and the search for ground."""
 
-from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.character import CHARACTER, FLY, gravity_scale_of
 from ecs_physics.components.transform import pose_of
+from ecs_physics.components.upright import follows_gravity
 from ecs_physics.dynamics.body import DYNAMIC
-from ecs_physics.ecs.settings import up_for
+from ecs_physics.dynamics.contacts import Manifold, Pair
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import Cast, cast_aabb, cast_against, set_straight
+from ecs_physics.geometry.collision.convex import Convex, extent, set_convex
 from ecs_physics.geometry.collision.parts import part_count, shape_part
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.lanes import maximum, select
-from ecs_physics.kernel.maths import X_AXIS, ZERO, Pose, Vec3, across, dot, from_large_rotation_vector, middle_of, unit
-from ecs_physics.kernel.tables import Row, scratch
+from ecs_physics.kernel.lanes import is_set, maximum, minimum, select
+from ecs_physics.kernel.maths import (
+    HUGE,
+    X_AXIS,
+    Y_AXIS,
+    ZERO,
+    Pose,
+    Vec3,
+    across,
+    dot,
+    from_large_rotation_vector,
+    length,
+    middle_of,
+    rotate,
+    squared,
+    unit,
+)
+from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import stops
 from ecs_physics.queries.shapes import hits_sooner
+from ecs_physics.systems.characters.rows import Walker
 from ecs_physics.tuning import PROBE_SHARE
-
-
-class Walker(Row):
-    """One character in one step."""
-
-    slot: int
-    up: Vec3
-    steepest: float  # the cosine of its `max_slope`
-    probe: float  # m; a length too small to see
-    cast: Cast  # the last
-    hit: int  # the slot that it hit, or 0
-    ground: int  # what `find_ground` found, or 0
-    ground_point: Vec3
-    pushed: int  # the dynamic body that it walked into, or 0
-    push_point: Vec3
-    push_normal: Vec3
 
 
 @helper
@@ -42,7 +44,7 @@ def sweep(state: State, walker: Walker, start: Vec3, travel: Vec3, ball: float) 
     traversal = scratch(Traversal)
     whole, pose = state.colliders[slot].shape, Pose(start, state.transforms[slot].rotation)
     set_straight(cast, 0, pose, travel)
-    walker.hit, cast.ball = 0, ball
+    walker.hit, cast.ball, cast.sole = 0, ball, select(ball > 0.0, ZERO, walker.sole)
     for part in range(select(ball > 0.0, 1, part_count(geometry, whole))):
         cast.shape, placed = shape_part(geometry, whole, pose, part)
         cast.start = select(ball > 0.0, pose, placed)
@@ -91,7 +93,7 @@ def _is_ledge(state: State, walker: Walker, point: Vec3, normal: Vec3) -> bool:
 def find_ground(state: State, walker: Walker, start: Vec3, reach: float, lowest: float, highest: float) -> Vec3:
     """Look down for ground whose height along `up` is in a range. Returns where it would stand, or else `start`."""
     aside = ZERO
-    walker.ground, walker.ground_point = 0, ZERO
+    walker.ground, walker.ground_point, walker.ground_normal = 0, ZERO, ZERO
     for attempt in range(2):
         end = sweep(state, walker, start + aside, walker.up * -reach, 0.0)
         hit = walker.hit
@@ -105,6 +107,7 @@ def find_ground(state: State, walker: Walker, start: Vec3, reach: float, lowest:
             # The floor beside a steep slope counts only if it is right underfoot.
             if attempt == 0 or dot(start - end, walker.up) < walker.probe:
                 walker.ground, walker.ground_point = hit, point
+                walker.ground_normal = select(wedged and not is_gentle(walker, normal), walker.up, walker.cast.normal)
                 return select(attempt == 0, end, start)
             break
         aside = unit(across(normal, walker.up), ZERO) * (0.25 * walker.probe)
@@ -112,15 +115,60 @@ def find_ground(state: State, walker: Walker, start: Vec3, reach: float, lowest:
 
 
 @helper
+def sole_height(state: State, walker: Walker, shape: int, position: Vec3) -> float:
+    """Of the lowest point along `up`, if it had this shape and position."""
+    convex, lowest = scratch(Convex), HUGE
+    for part in range(part_count(state.geometry, shape)):
+        child, pose = shape_part(state.geometry, shape, Pose(position, state.transforms[walker.slot].rotation), part)
+        set_convex(convex, state.geometry, child, pose)
+        lowest = minimum(lowest, -extent(state.geometry, convex, -walker.up))
+    return lowest
+
+
+@helper
+def least_separation(manifold: Manifold) -> float:
+    least = HUGE
+    for k in range(manifold.count):
+        least = minimum(least, manifold.points[k].load.separation)
+    return least
+
+
+@helper
+def drop_manifold(pair: Pair, manifold: Manifold) -> None:
+    """For this step."""
+    pair.points, pair.stale, manifold.count = maximum(pair.points - manifold.count, 0), True, 0
+
+
+@helper
+def _gravity_for_up(state: State, slot: int) -> Vec3:
+    in_area = state.graph[slot].areas > 0 and follows_gravity(state, slot)
+    return select(in_area, state.characters[slot].gravity, state.settings.gravity)
+
+
+@helper
+def up_now(state: State, slot: int) -> Vec3:
+    """Zero if nothing gives it one."""
+    given = state.characters[slot].up
+    return given if is_set(given.x) else unit(-_gravity_for_up(state, slot), ZERO)
+
+
+@helper
 def begin_walker(state: State, walker: Walker, slot: int) -> bool:
     """Returns False unless the body is a character that can walk."""
-    body = state.bodies[slot]
+    body, character = state.bodies[slot], state.characters[slot]
     if not (state.entities[slot].components & CHARACTER and body.motion == DYNAMIC and body.size > 0.0):
         return False
-    slope = from_large_rotation_vector(X_AXIS * (2.0 * state.characters[slot].max_slope))
-    walker.slot = slot
-    walker.up = up_for(state.settings, state.transforms[slot].rotation)
-    walker.steepest = slope.w - 1e-6
+    up, free = up_now(state, slot), state.masses[slot].free_axes.linear
+    if squared(up) == 0.0:
+        up = rotate(state.transforms[slot].rotation, Y_AXIS)
+    walker.slot, walker.free = slot, free
+    walker.flies, walker.pinned = character.mode == FLY, squared(up * free) < 0.5
+    walker.up = unit(up * free, up) if squared(free) < 3.0 and not walker.pinned else up
+    walker.level = select(walker.flies, ZERO, walker.up)
+    walker.gravity = length(_gravity_for_up(state, slot)) * maximum(gravity_scale_of(state, slot), 0.0)
+    walker.scale = state.time_scales[character.time_group]
+    walker.steepest = from_large_rotation_vector(X_AXIS * (2.0 * character.max_slope)).w - 1e-6
     walker.probe = PROBE_SHARE * maximum(body.size, 1e-3)
-    walker.pushed = 0
+    walker.sole = ZERO
+    walker.first_bump = walker.bump_count = 0
     return True

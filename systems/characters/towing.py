@@ -11,16 +11,16 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import clamp, maximum, minimum
 from ecs_physics.kernel.maths import ZERO, Pose, Vec3, across, attach, dot, length, normalised, relative, unit
-from ecs_physics.systems.characters.sensing import Walker
+from ecs_physics.systems.characters.rows import Walker
 from ecs_physics.systems.linkages import gather_linkage
 from ecs_physics.systems.poses import move_body, pose_before
 
 
 @helper
-def make_up_lag(state: State, slot: int, wish: Vec3) -> None:
+def make_up_lag(state: State, walker: Walker, wish: Vec3) -> None:
     """With its `push_force`, or the grip of its feet if that is more. `wish` is in m/s."""
-    character, way = state.characters[slot], unit(wish, ZERO)
-    grip = state.colliders[slot].friction * length(state.settings.gravity)
+    character, way = state.characters[walker.slot], unit(wish, ZERO)
+    grip = state.colliders[walker.slot].friction * walker.gravity
     gain = maximum(character.push_force / character.mass, grip) * state.settings.dt
     character.lag = way * clamp(dot(character.lag, way) - gain, 0.0, length(wish))
 
@@ -40,7 +40,7 @@ def _pull(state: State, slot: int) -> float:
 def end_stride(state: State, slot: int, up: Vec3) -> tuple[Vec3, Vec3]:
     """The part of its velocity after the solver that is walking, and the part of its wish that is dealt with.
 
-    What a contact has taken off the stride, as the edge of a stair may, is left to the casts.
+    What a contact has taken off the stride, as the edge of a stair may, is left to the casts. `up` is zero in flight.
     """
     character = state.characters[slot]
     stride, way = character.stride, unit(character.stride, ZERO)

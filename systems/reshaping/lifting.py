@@ -95,7 +95,7 @@ def _teleport(state: State, slot: int, by: Vec3) -> None:
     transform.previous, transform.moved_in = pose, state.clock.step_count + 1
     touch(state, slot, REBUILD)
     if state.teams[slot].master:
-        bring_descendants(state, slot)
+        bring_descendants(state, slot, False)
 
 
 @kernel

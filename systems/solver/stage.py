@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ecs_physics.schedule.probes import STATE, all_of, any_of
 from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, Assign, If, Operation, Pass, Stage, repeat
 from ecs_physics.systems.areas.effects import apply_areas
+from ecs_physics.systems.characters.bearing import bear_characters
 from ecs_physics.systems.setup import LOAD_NEWCOMERS
 from ecs_physics.systems.solver.bodies import ACCELERATE, ACCELERATE_AND_WARM, MOVE, integrate, store_bodies
 from ecs_physics.systems.solver.kinds import ConstraintKind
@@ -36,6 +37,7 @@ def stage(kinds: Sequence[ConstraintKind]) -> Stage:
     operations = [
         LOAD_NEWCOMERS,
         Pass(apply_areas, AWAKE_ROWS, when=STATE.areas.ever_used),
+        Pass(bear_characters, (1, STATE.characters.rows.count), when=STATE.characters.ever_used),
         *(If(kind.used, kind.prepare) for kind in active if kind.prepare),
         *repeat(_SOLVER.substep, STATE.settings.substeps, substep),
         *each("store"),

@@ -37,6 +37,8 @@ def _change_speed(state: State, slot: int, direction: Vec3, speed: float, at_lea
     if (change > 0.0) == at_least:
         wake(state, slot)
         velocity.linear += direction * change
+        if state.characters[slot].mass:
+            state.characters[slot].shoved = True
         reload_velocity(state, slot)
 
 

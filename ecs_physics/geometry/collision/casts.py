@@ -43,7 +43,7 @@ SKIN = 2e-5
 """A cast stops this share of the moving shape's size short of touching."""
 _GRAZE = 1e-3  # of its size; a turning shape may brush past by this much, which bounds the iterations
 _BISECTIONS = 24
-_NEARLY_FLAT = 0.9  # cosine
+_NEARLY_FLAT, _FLOOR_LIKE = 0.9, 0.5  # cosines
 
 
 @helper
@@ -79,6 +79,7 @@ class Cast(Row):
     travel: Vec3
     turn: Vec3  # a rotation vector of at most a whole turn
     pivot: Vec3
+    sole: Vec3  # if not zero, it passes the triangles whose backs face this way while this offset is behind them
     fraction: float
     point: Vec3
     normal: Vec3  # out of the obstacle
@@ -219,6 +220,11 @@ def _hit_normal(geometry: Geometry, parts: Parts, obstacle: Convex, cast: Cast, 
 
 
 @helper
+def _is_passing(cast: Cast, normal: Vec3, to_shape: Vec3) -> bool:
+    return dot(cast.sole, normal) < -_FLOOR_LIKE * length(cast.sole) and dot(to_shape + cast.sole, normal) < 0.0
+
+
+@helper
 def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool:
     """Shorten the cast if it hits this shape sooner, and return whether it did.
 
@@ -239,7 +245,9 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
         fraction = _time_of_impact(geometry, obstacle, cast, moving, patch)
         if fraction < best or (many and hit and fraction == best and parts.index < cast.part):
             to_shape = pose_along(cast, cast.start, fraction).position - obstacle.position
-            if obstacle.kind == TRIANGLE and is_behind(obstacle.half, patch.normal, to_shape):
+            if obstacle.kind == TRIANGLE and (
+                is_behind(obstacle.half, patch.normal, to_shape) or _is_passing(cast, obstacle.half, to_shape)
+            ):
                 continue
             normal = _hit_normal(geometry, parts, obstacle, cast, fraction, patch)
             if _passes_through(cast, normal, patch.separation, moving.size):
@@ -260,7 +268,7 @@ def set_straight(cast: Cast, shape: int, start: Pose, travel: Vec3) -> None:
     cast.start = start
     cast.travel = travel
     cast.turn = ZERO
-    cast.pivot = ZERO
+    cast.pivot = cast.sole = ZERO
     cast.fraction = 1.0
     cast.ball = 0.0
     cast.mask, cast.layer, cast.solid_side = UNFILTERED, 0, ZERO

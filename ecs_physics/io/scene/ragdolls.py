@@ -5,7 +5,21 @@ from typing import Any
 
 from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.io.scene.skeletons import Bone, limb_inertia, skeleton_entities
-from ecs_physics.kernel.maths import X_AXIS, Y_AXIS, Pose, Vec3, arc, attach, length, place, rotate
+from ecs_physics.kernel.maths import (
+    X_AXIS,
+    Y_AXIS,
+    Pose,
+    Vec3,
+    arc,
+    attach,
+    compose,
+    cross,
+    length,
+    place,
+    rotate,
+    squared,
+    unit,
+)
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadValueError, InputError
@@ -35,7 +49,14 @@ _JOINTS = {
 }
 RAGDOLL_SIZE = 21
 """Its bodies and joints."""
+_AT_ORIGIN = to_pose((0, 0, 0), (0, 0, 0, 1))
 _TRUNK = ("pelvis", "chest", "head", "waist", "neck")
+
+
+class _Figure(dict[str, Any]):
+    """The scene that `ragdoll` makes, which remembers its options."""
+
+    options: dict[str, float]
 
 
 def ragdoll(
@@ -47,6 +68,7 @@ def ragdoll(
 ) -> dict[str, Any]:
     """A scene of one ragdoll that stands at the origin and faces +Z, for `World.spawn_scene`.
 
+    It stands against the gravity of the world that it is spawned in, unless the scene has been changed.
     `height` is in metres and `mass` in kg. `stiffness` scales the friction in its joints.
     With `bones` it is that skeleton instead, where and as large as they say.
     """
@@ -58,7 +80,26 @@ def ragdoll(
             return {"entities": skeleton_entities(bones, options["mass"], _FRICTION * options["stiffness"])}
         except InputError as error:
             raise error.inside("bones", subject="ragdoll") from None
-    return {"entities": list(ragdoll_entities(options, "", to_pose((0, 0, 0), (0, 0, 0, 1))))}
+    figure = _Figure(entities=list(ragdoll_entities(options, "", _AT_ORIGIN)))
+    figure.options = options
+    return figure
+
+
+def stood_against(gravity: Vec3, pose: Pose) -> Pose:
+    """A figure that has only a heading is turned so that its Y axis is up. Any other was turned on purpose."""
+    up = unit(-gravity, Y_AXIS)
+    if squared(cross(Y_AXIS, up)) < 1e-10 or squared(rotate(pose.rotation, up) - up) > 1e-10:
+        return pose
+    return Pose(pose.position, compose(pose.rotation, arc(Y_AXIS, up)))
+
+
+def entities_under(gravity: Vec3, document: Mapping[str, Any]) -> Any:
+    """A scene's entities. Those of an untouched `ragdoll()` are made anew if they would not stand."""
+    entities, pose = document["entities"], stood_against(gravity, _AT_ORIGIN)
+    if not isinstance(document, _Figure) or pose is _AT_ORIGIN:
+        return entities
+    is_untouched = repr(entities) == repr(list(ragdoll_entities(document.options, "", _AT_ORIGIN)))
+    return list(ragdoll_entities(document.options, "", pose)) if is_untouched else entities
 
 
 def parse_ragdoll(given: Any) -> dict[str, float]:

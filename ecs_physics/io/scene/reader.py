@@ -27,7 +27,7 @@ from ecs_physics.io.documents.limits import Budget
 from ecs_physics.io.scene.arrays import SceneArrays
 from ecs_physics.io.scene.columns import alike, read_columns
 from ecs_physics.io.scene.components import SceneComponents
-from ecs_physics.io.scene.ragdolls import RAGDOLL_SIZE, parse_ragdoll, ragdoll_entities
+from ecs_physics.io.scene.ragdolls import RAGDOLL_SIZE, entities_under, parse_ragdoll, ragdoll_entities, stood_against
 from ecs_physics.io.scene.resuming import RunStages, find_contacts, parse_resume, resume
 from ecs_physics.io.scene.schema import CLOCK_RULES, REPEAT_COUNT, VERSION, entity_keys, scene_keys, stored_components
 from ecs_physics.validation import checks
@@ -132,7 +132,8 @@ class SceneReader:
     def _spawn(self, offset: tuple[float, ...], prefix: str, keep_ids: bool) -> list[int]:
         sources: list[int] = []  # for each entry, its index in the file
         try:
-            entries = self._own.completed(self._counted(check_list(self._document["entities"])))
+            entities = entities_under(self._store.state.settings.gravity, self._document)
+            entries = self._own.completed(self._counted(check_list(entities)))
             entries = self._with_ragdolls(entries, sources)
             blueprints = self._number(entries, prefix, keep_ids)
             self._own.check_size(entries, (len(blueprint.ids) for blueprint in blueprints))
@@ -248,7 +249,8 @@ class SceneReader:
         pose: Any = self._components({"transform": {}} | dict(entry), _NOWHERE)[0]
         for number, position in enumerate(np.atleast_2d(pose.position).tolist()):
             prefix = f"{name}.{number}." if "repeat" in entry else f"{name}."
-            for part in ragdoll_entities(options, prefix, to_pose(position, pose.rotation.tolist())):
+            placed = stood_against(self._store.state.settings.gravity, to_pose(position, pose.rotation.tolist()))
+            for part in ragdoll_entities(options, prefix, placed):
                 part["enabled"] = entry.get("enabled", True)
                 yield part | ({"velocity": entry["velocity"]} if "velocity" in entry and "rigid_body" in part else {})
 

@@ -16,7 +16,7 @@ from ecs_physics.components.collider import Collider
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.ecs.field import Field
+from ecs_physics.ecs.field import ChoiceField, Field
 from ecs_physics.ecs.places import FLAG, INT32, INT64, REALS, FlagRow, Int32Row, Int64Row, normalise
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.store import Store
@@ -144,6 +144,22 @@ def _reference(offset: int) -> tuple[Getter, Setter]:
     return get, put
 
 
+def _choice(offset: int, words: tuple[Any, ...], label: str) -> tuple[Getter, Setter]:
+    unknown, count = f"{label}: must be {' or '.join(map(repr, words))}", len(words)
+
+    def get(self: View) -> Any:
+        return words[at(self._row + offset, Int32Row).value]
+
+    def put(self: View, value: Any) -> None:
+        for code in range(count):
+            if words[code] == value:
+                at(self._row + offset, Int32Row).value = code
+                return
+        raise ValueError(unknown)
+
+    return get, put
+
+
 def _array(column: np.dtype[Any], offset: int, label: str, writable: bool) -> tuple[Getter, Setter]:
     """It is a view of its own, indexed an axis at a time. Its `_row` is where it begins."""
     count, *rest = column.shape
@@ -266,6 +282,8 @@ def _accessors(field: Field[Any], dtype: np.dtype[Any], label: str, writable: bo
     rule = field.rule.rule if isinstance(field.rule, checks.Maybe) else field.rule
     if isinstance(field, Reference):
         return _reference(offset)
+    if isinstance(field, ChoiceField) and not field.rebuilds:
+        return _choice(offset, field.choices, label)
     if not (field.reads_as_stored or isinstance(rule, checks.Integer) or not field.edit):
         return None
     if isinstance(rule, checks.Rotation):
