@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +34,7 @@ from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Y_AXIS, Vec3, conjugate, length, rotate, unit
 from ecs_physics.kernel.objects import Object, Python, new_whole
-from ecs_physics.kernel.tables import Row, Slots
+from ecs_physics.kernel.tables import Row, Slots, Span
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import AMOUNT, FLAG, Array, BadValueError, Maybe, Number, Rule, VectorLike
@@ -48,6 +48,13 @@ _VECTORS = (
 )
 _PLAIN: dict[str, Rule] = {"sunk": checks.Integer(0, 2)}
 _PLAIN |= dict.fromkeys(("jump_in_air", "flew", "on_wall", "on_ceiling"), FLAG)
+
+
+class WalkedBlow(Row):
+    """A landing or a bump. The solver's velocities do not show its speed."""
+
+    manifold: int
+    speed: float  # m/s
 
 
 class CharacterRow(Row):
@@ -85,6 +92,7 @@ class CharacterRow(Row):
     sunk: int  # how it deals with a mesh that it is deep in; see `systems/characters/passing.py`
     pace: Vec3  # m/s, in its own time; how far its walk has come towards its wish
     held_back: Vec3  # m/s; the part of its walk that walls took in the last step
+    blows: Annotated[Span[WalkedBlow], 2]  # the hardest in this step
     upward: Vec3  # its up in the last step; zero without any
     gravity: Vec3  # m/s²; these two are those of the areas that it is in, if any
     current: Vec3  # m/s
@@ -105,6 +113,15 @@ def ground_of(state: State, slot: int) -> int:
     character = state.characters[slot]
     ground = state.entities[character.ground]
     return select(ground.id == character.ground_id and not ground.despawned, character.ground, 0)
+
+
+@helper
+def walked_speed(state: State, slot: int, manifold: int) -> float:
+    """At which a body came to a contact by its casts, in this step."""
+    blows = state.characters[slot].blows
+    return select(
+        blows[0].manifold == manifold, blows[0].speed, select(blows[1].manifold == manifold, blows[1].speed, 0.0)
+    )
 
 
 @helper

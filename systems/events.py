@@ -41,7 +41,7 @@ def _begin_touch(state: State, pair: Pair) -> None:
     blow, index = scratch(Blow), pair.manifold
     begin_blow(blow)
     while index:
-        add_to_blow(state, blow, index, approach_speed(state, pair, state.manifolds[index]), _begins_within(pair))
+        add_to_blow(state, blow, index, approach_speed(state, pair, index), _begins_within(pair))
         index = state.manifolds[index].next
     pair.touching = True
     send_blow(state, CONTACT_BEGIN, pair, blow)

@@ -1,6 +1,7 @@
 """How hard two bodies met in this step, and the `impact` events for the colliders that ask for them."""
 
-from ecs_physics.dynamics.contacts import IMPACT, STRUCK, Manifold, Pair
+from ecs_physics.components.character import walked_speed
+from ecs_physics.dynamics.contacts import IMPACT, STRUCK, Pair
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import material_at
 from ecs_physics.kernel.decorators import helper
@@ -32,14 +33,17 @@ def _velocity_before(state: State, slot: int) -> Spatial:
 
 
 @helper
-def approach_speed(state: State, pair: Pair, manifold: Manifold) -> float:
-    """As the step began, at the quickest of the points that then bore a load."""
+def approach_speed(state: State, pair: Pair, index: int) -> float:
+    """Of a manifold as the step began, at the quickest of the points that then bore a load."""
+    manifold = state.manifolds[index]
     a, b = _velocity_before(state, pair.ends[0].body), _velocity_before(state, pair.ends[1].body)
     between, speed = manifold.centres.a - manifold.centres.b, 0.0
     for k in range(manifold.count):
         point = manifold.points[k]
         closing = point_velocity(a, point.anchor + between) - point_velocity(b, point.anchor)
         speed = maximum(speed, select(point.load.total > 0.0, dot(closing, manifold.normal), 0.0))
+    for side in range(2 if pair.walked else 0):
+        speed = maximum(speed, walked_speed(state, pair.ends[side].body, index))
     return speed
 
 
@@ -94,7 +98,7 @@ def _send_if_struck(state: State, pair: Pair, least: float) -> None:
     begin_blow(blow)
     while index:
         manifold = state.manifolds[index]
-        speed = approach_speed(state, pair, manifold)
+        speed = approach_speed(state, pair, index)
         if speed >= least and not manifold.marks & STRUCK:
             add_to_blow(state, blow, index, speed, -HUGE)
         manifold.marks = manifold.marks & ~STRUCK | select(speed >= least, STRUCK, 0)

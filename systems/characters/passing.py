@@ -52,8 +52,9 @@ def pass_meshes(state: State, walker: Walker) -> None:
     sunk, character.sunk = character.sunk, CLEAR
     while edge:
         pair = state.pairs[edge >> 1]
-        on_mesh = state.geometry.shapes[state.colliders[pair.ends[0].body].shape].kind == MESH
-        index, edge = select(on_mesh, pair.manifold, 0), pair.ends[edge & 1].next
+        shape = state.geometry.shapes[state.colliders[pair.ends[0].body].shape]
+        is_sheet = shape.kind == MESH and not (shape.grid and state.geometry.grids[shape.grid - 1].thickness > 0.0)
+        index, edge = select(is_sheet, pair.manifold, 0), pair.ends[edge & 1].next
         while index:
             manifold = state.manifolds[index]
             index = manifold.next

@@ -6,6 +6,7 @@ from ecs_physics.components.upright import follows_gravity
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Manifold, Pair
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import mask_at
 from ecs_physics.geometry.collision.casts import Cast, cast_aabb, cast_against, set_straight
 from ecs_physics.geometry.collision.convex import Convex, extent, set_convex
 from ecs_physics.geometry.collision.parts import part_count, shape_part
@@ -47,7 +48,7 @@ def sweep(state: State, walker: Walker, start: Vec3, travel: Vec3, ball: float) 
     walker.hit, cast.ball, cast.sole = 0, ball, select(ball > 0.0, ZERO, walker.sole)
     for part in range(select(ball > 0.0, 1, part_count(geometry, whole))):
         cast.shape, placed = shape_part(geometry, whole, pose, part)
-        cast.start = select(ball > 0.0, pose, placed)
+        cast.start, cast.mask = select(ball > 0.0, pose, placed), mask_at(state, slot, part)
         box = cast_aabb(geometry, cast)
         for moving in range(2 * state.colliders[slot].enabled):
             bvh = state.moving_bvh if moving else state.static_bvh

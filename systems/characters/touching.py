@@ -40,7 +40,7 @@ def add_touch(state: State, slot: int, other: int, normal: Vec3, impulse: float,
     manifold = state.manifolds[_manifold_facing(state, slot, other, normal)]
     pair = state.pairs[manifold.pair]
     if not (pair.touching or _is_loaded(manifold)) and least_separation(manifold) <= FLAT_SHARE * pair.tolerance:
-        _book(state, slot, other, normal, impulse, False)
+        _book(state, slot, other, normal, impulse, speed)
         return
     touch = state.touches[state.touches.count]
     touch.step, touch.slot, touch.other = state.clock.step_count + 1, slot, other
@@ -176,9 +176,13 @@ def _manifold_facing(state: State, slot: int, other: int, normal: Vec3) -> int:
 
 
 @helper
-def _book(state: State, slot: int, other: int, normal: Vec3, impulse: float, is_mutual: bool) -> None:
+def _book(state: State, slot: int, other: int, normal: Vec3, impulse: float, speed: float) -> None:
     """Share it among the nearest points. Of two characters that walk into each other, both bring the same load."""
-    manifold = state.manifolds[_manifold_facing(state, slot, other, normal)]
+    index, blows = _manifold_facing(state, slot, other, normal), state.characters[slot].blows
+    manifold, softer = state.manifolds[index], blows[0 + (blows[1].speed < blows[0].speed)]
+    if index and speed > softer.speed:
+        softer.manifold, softer.speed = index, speed
+    is_mutual = state.entities[other].components & CHARACTER != 0 and other != state.characters[slot].ground
     within, points = least_separation(manifold) + FLAT_SHARE * state.pairs[manifold.pair].tolerance, 0
     for k in range(manifold.count):
         points += manifold.points[k].load.separation <= within
@@ -192,14 +196,17 @@ def _book(state: State, slot: int, other: int, normal: Vec3, impulse: float, is_
 @kernel
 def book_loads(state: State, start: int, stop: int) -> None:
     """The touches of the last step, and the weights of a range of characters."""
+    for position in range(start, stop):
+        for index in range(2):
+            blow = state.characters[state.characters.slots[position]].blows[index]
+            blow.manifold, blow.speed = 0, 0.0
     for index in range(state.touches.count):
         touch = state.touches[index]
-        if touch.step == state.clock.step_count:
-            is_mutual = state.entities[touch.other].components & CHARACTER != 0
-            _book(state, touch.slot, touch.other, touch.normal, touch.impulse, is_mutual)
+        if touch.step == state.clock.step_count and state.entities[touch.slot].components & CHARACTER:
+            _book(state, touch.slot, touch.other, touch.normal, touch.impulse, touch.speed)
     state.touches.count = 0
     for position in range(start, stop):
         slot = state.characters.slots[position]
         ground, normal = state.characters[slot].ground, state.characters[slot].ground_normal
         if ground and state.bodies[slot].motion == DYNAMIC:
-            _book(state, slot, ground, normal, -dot(weight_of(state, slot), normal) * state.settings.dt, False)
+            _book(state, slot, ground, normal, -dot(weight_of(state, slot), normal) * state.settings.dt, 0.0)

@@ -88,7 +88,7 @@ def find_clash(state: State, slot: int, travel: Spatial, other: int, yields: boo
     tolerance = tolerance_for(body.size)
     there = pose_of(state.transforms[other])
     theirs = point_velocity(own_travel(state, other), body.centre - state.bodies[other].centre)
-    lift = unit(-state.settings.gravity, ZERO) * (PUSH_LIFT_SHARE * tolerance)
+    lift = unit(state.characters[slot].upward, unit(-state.settings.gravity, ZERO)) * (PUSH_LIFT_SHARE * tolerance)
     swing = length(travel.angular) * body.swing
     clash.depth, trial, first = 0.0, scratch(Clash), 0
     patch.margin = swing + 2.0 * PUSH_LIFT_SHARE * tolerance

@@ -60,6 +60,7 @@ def test_a_landing_has_its_impulse_and_standing_its_weight(rate, ground, up):
     for walker, (drop, mass, _) in zip(walkers, cases, strict=True):
         (event,) = events_of(stage, walker, under)
         assert event.impulse == pytest.approx(mass * ((2 * G * drop) ** 0.5 + G / rate), rel=0.04)
+        assert event.speed == pytest.approx((2 * G * drop) ** 0.5, rel=0.01)
         assert force_on(walker, under) == pytest.approx(mass * G, rel=0.01)
 
 
@@ -91,6 +92,28 @@ def test_a_walk_into_a_wall_is_a_blow_and_then_a_push(pace, up):
     walker.character.walk_velocity = stage.out(-pace, 0, 0)
     stage.step()
     assert (walker.character.on_wall, walker.character.wall_normal.tolist()) == (False, [0, 0, 0])
+
+
+@pytest.mark.parametrize("pace", [2, 3, 6, 7.3])
+@pytest.mark.parametrize("obstacle", ["mesh", "crate", "character"])
+def test_each_blow_is_one_impact_with_its_speed_also_within_a_standing_touch(obstacle, pace):
+    stage = Stage(floor=False)
+    corners = [(x, y, z) for x, y in ((-9, 0), (2.3 if obstacle == "mesh" else 90, 0), (2.3, 90)) for z in (-9, 9)]
+    triangles = [(0, 1, 3), (0, 3, 2), (2, 3, 5), (2, 5, 4)]
+    level, walker = stage.add(ep.Mesh(corners, triangles), (0, 0, 0)), stage.person(0, 1, 1, walk=(pace, 0, 0))
+    if obstacle != "mesh":
+        level = stage.person(2.6, 0, 1) if obstacle == "character" else stage.add(CUBE, (2.8, 0.5, 1), ep.RigidBody(10))
+    walker.collider.impact_speed, walker.character.walk_velocity = 1, (0, 0, 0)
+    stage.step(60)
+    assert [event.speed for event in walker.events if event.kind == "impact"] == pytest.approx(
+        [(2 * G) ** 0.5], rel=0.01
+    )
+    walker.character.walk_velocity = (pace, 0, 0)
+    stage.step(120)
+    (impact,) = (event for event in walker.events if event.kind == "impact")
+    assert ({impact.a, impact.b}, impact.speed) == ({walker, level}, pytest.approx(pace, rel=0.01))
+    assert obstacle == "crate" or impact.impulse == pytest.approx(70 * pace, rel=0.01)
+    assert obstacle != "mesh" or impact.part_a in (2, 3)
 
 
 def test_two_that_walk_into_each_other_push_with_the_force_of_one():
