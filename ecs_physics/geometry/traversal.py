@@ -44,18 +44,18 @@ def begin_traversal(traversal: Traversal, centre: Vec3, half: Vec3, travel: Vec3
 
 
 @formula
-def _slab_test(box: AABB, start: AABB, inverse_travel: Vec3, limit: float) -> tuple[float, bool]:
-    """When an AABB that travels from `start` enters a box, and whether it does so within the limit."""
+def _slab_test(box: AABB, start: AABB, inverse_travel: Vec3, limit: float) -> tuple[float, float]:
+    """When an AABB that travels from `start` enters a box and leaves it, within the limit. A miss leaves first."""
     low, high = (box.low - start.high) * inverse_travel, (box.high - start.low) * inverse_travel
     entry, leaving = maximum(largest(minimum(low, high)), 0.0), -largest(-maximum(low, high))
-    return entry, entry <= minimum(leaving * (1.0 + _ROUNDING), limit)
+    return entry, minimum(leaving * (1.0 + _ROUNDING), limit)
 
 
 @inlined
-def reaches(traversal: Traversal, box: AABB, limit: float) -> bool:
-    """Whether the AABB reaches a box within `limit` times its travel."""
+def time_within(traversal: Traversal, box: AABB, limit: float) -> tuple[float, float]:
+    """The slab test, as the traversal would make it for a leaf."""
     start = AABB(traversal.low, traversal.high)
-    return _slab_test(box, start, traversal.inverse_travel, minimum(limit, HUGE) * (1.0 + _ROUNDING))[1]
+    return _slab_test(box, start, traversal.inverse_travel, minimum(limit, HUGE) * (1.0 + _ROUNDING))
 
 
 @inlined
@@ -86,8 +86,8 @@ def next_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: 
         while child > 0:
             node = nodes[first_node + child]
             boxes = node.boxes
-            entry, reached = _slab_test(boxes, AABB(traversal.low, traversal.high), traversal.inverse_travel, limit)
-            hits = lane_bits(reached & (boxes.low.x <= boxes.high.x))
+            entry, leaving = _slab_test(boxes, AABB(traversal.low, traversal.high), traversal.inverse_travel, limit)
+            hits = lane_bits((entry <= leaving) & (boxes.low.x <= boxes.high.x))
             if not hits:
                 child = 0
             elif not hits & hits - 1:

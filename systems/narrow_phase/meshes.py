@@ -17,7 +17,7 @@ from ecs_physics.geometry.collision.collide import WITH_MESH, collide_along, sep
 from ecs_physics.geometry.collision.convex import MOST_POINTS, Convex, extent, set_convex
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number, present_triangle
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch, keep_best_four
-from ecs_physics.geometry.collision.triangles import add_triangle_points, measure_from_triangle
+from ecs_physics.geometry.collision.triangles import add_triangle_points, measure_from_triangle, passes_beside
 from ecs_physics.geometry.shapes.baked import shape_aabb
 from ecs_physics.geometry.shapes.part_surfaces import part_material
 from ecs_physics.kernel.decorators import helper
@@ -156,7 +156,7 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
         patch.normal = face.half
         if standings & _IN_PLANE:
             done = advance_to_impact(geometry, face, convex, travel, patch, collide_along)
-        elif standings & _HIDDEN:
+        elif standings & _HIDDEN or passes_beside(geometry, face, convex, travel, patch.margin):
             continue
         else:
             done = advance_to_impact(geometry, face, convex, travel, patch, measure_from_triangle)

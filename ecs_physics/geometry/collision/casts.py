@@ -164,8 +164,13 @@ def _time_to_plane(geometry: Geometry, face: Convex, cast: Cast, moving: Convex,
 
 
 @helper
-def _time_of_impact(geometry: Geometry, obstacle: Convex, cast: Cast, moving: Convex, patch: Patch) -> float:
-    """As a fraction, or `HUGE` for none before the cast's own. From an overlap, only deeper penetration is a hit."""
+def _time_of_impact(
+    geometry: Geometry, obstacle: Convex, cast: Cast, moving: Convex, patch: Patch, latest: float
+) -> float:
+    """As a fraction, or `HUGE` for none before the cast's own. From an overlap, only deeper penetration is a hit.
+
+    It may give up on a hit that is after `latest`. That changes no other answer, as a shorter cast might.
+    """
     row = geometry.shapes[cast.shape]
     size, turning = row.reach + row.radius, squared(cast.turn) > 0.0
     skin, swing, fraction = SKIN * size, 0.0, 0.0
@@ -191,6 +196,8 @@ def _time_of_impact(geometry: Geometry, obstacle: Convex, cast: Cast, moving: Co
         )
         if fraction == free:  # too far from the origin for the arithmetic to get any nearer
             return free
+        if fraction > latest and not turning:
+            return HUGE
         separation = _separation_at(geometry, obstacle, cast, fraction, moving, patch)
     for _ in range(_BISECTIONS):
         middle = 0.5 * (free + fraction)
@@ -242,8 +249,9 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
     begin_parts(geometry, parts, shape, pose, near, cast.travel)
     parts.mask, parts.layer = cast.mask, cast.layer
     while cast.fraction > 0.0 and next_part(geometry, parts, best, obstacle):
-        fraction = _time_of_impact(geometry, obstacle, cast, moving, patch)
-        if fraction < best or (many and hit and fraction == best and parts.index < cast.part):
+        wins_ties = many and hit and parts.index < cast.part
+        fraction = _time_of_impact(geometry, obstacle, cast, moving, patch, best)
+        if fraction < best or (fraction == best and wins_ties):
             to_shape = pose_along(cast, cast.start, fraction).position - obstacle.position
             if obstacle.kind == TRIANGLE and (
                 is_behind(obstacle.half, patch.normal, to_shape) or _is_passing(cast, obstacle.half, to_shape)

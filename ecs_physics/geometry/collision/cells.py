@@ -1,14 +1,14 @@
 """Finds the triangles of a height field that a swept AABB may meet: tiles by its BVH, and then their cells."""
 
-import math
-
 from ecs_physics.geometry.shapes.baked import Geometry, Grid
-from ecs_physics.geometry.shapes.grids import TILE, cell_box, grid_point, is_ground
-from ecs_physics.geometry.traversal import Traversal, next_leaf, next_nearest_leaf, reaches
+from ecs_physics.geometry.shapes.grids import TILE, cell_at, cell_box, grid_point, is_ground
+from ecs_physics.geometry.traversal import Traversal, next_leaf, next_nearest_leaf, time_within
 from ecs_physics.kernel.decorators import formula, helper, inlined
-from ecs_physics.kernel.lanes import is_set, lowest_bit, minimum
-from ecs_physics.kernel.maths import Vec3, dot, squared
+from ecs_physics.kernel.lanes import lowest_bit, maximum, minimum
+from ecs_physics.kernel.maths import AABB, Vec3, dot, squared
 from ecs_physics.kernel.tables import Row
+
+_ROUNDING = 1e-6  # of the traversal's float32
 
 
 class Halves(Row):
@@ -22,17 +22,25 @@ class Halves(Row):
     half: int
 
 
-@helper
-def _enter_tile(geometry: Geometry, grid: Grid, leaf: int, traversal: Traversal, limit: float, halves: Halves) -> None:
-    """With a `limit` that is not set, all of its triangles are to come."""
+@inlined
+def _halves_reached(grid: Grid, traversal: Traversal, box: AABB, limit: float) -> int:
+    """A bit for each half of the cell in a box. `across` is 0 at its first corner, and 1 all along its diagonal."""
+    entry, leaving = time_within(traversal, box, limit)
+    if entry > leaving:
+        return 0
+    across, inverse = Vec3(1.0 / grid.spacing_x, 0.0, 1.0 / grid.spacing_z), traversal.inverse_travel
+    along_x, along_z = across.x / inverse.x, across.z / inverse.z
+    first, last = (along_x + along_z) * entry, (along_x + along_z) * leaving
+    slack = _ROUNDING * (1.0 + (abs(along_x) + abs(along_z)) * leaving)
+    least = dot(traversal.low - box.low, across) + minimum(first, last)
+    most = dot(traversal.high - box.low, across) + maximum(first, last)
+    return (least <= 1.0 + slack) + 2 * (most >= 1.0 - slack)
+
+
+@inlined
+def _enter_tile(grid: Grid, leaf: int, halves: Halves) -> None:
     row = (leaf - 1) // grid.tile_columns
     halves.tile_x, halves.tile_z = TILE * row, TILE * (leaf - 1 - row * grid.tile_columns)
-    left = 0
-    for cell in range(TILE * TILE):
-        x, z = halves.tile_x + cell // TILE, halves.tile_z + cell % TILE
-        if is_ground(geometry, grid, x, z):
-            left |= 3 * (reaches(traversal, cell_box(geometry, grid, x, z), limit) | (not is_set(limit))) << 2 * cell
-    halves.left = left
 
 
 @inlined
@@ -49,7 +57,13 @@ def next_half(geometry: Geometry, grid: Grid, traversal: Traversal, limit: float
         leaf = next_leaf(geometry.nodes, grid.first_node, traversal, limit)
         if not leaf:
             return False
-        _enter_tile(geometry, grid, leaf, traversal, limit, halves)
+        _enter_tile(grid, leaf, halves)
+        for cell in range(TILE * TILE):
+            x, z = halves.tile_x + cell // TILE, halves.tile_z + cell % TILE
+            if (x < grid.rows - 1) & (z < grid.columns - 1):
+                reached = _halves_reached(grid, traversal, cell_box(geometry, grid, x, z), limit)
+                if reached and not cell_at(geometry, grid, x, z).is_hole:
+                    halves.left |= reached << 2 * cell
     _take_half(halves)
     return True
 
@@ -61,7 +75,10 @@ def next_nearest_half(geometry: Geometry, grid: Grid, traversal: Traversal, limi
         leaf = next_nearest_leaf(geometry.nodes, grid.first_node, traversal, limit)
         if not leaf:
             return False
-        _enter_tile(geometry, grid, leaf, traversal, math.nan, halves)
+        _enter_tile(grid, leaf, halves)
+        for cell in range(TILE * TILE):
+            if is_ground(geometry, grid, halves.tile_x + cell // TILE, halves.tile_z + cell % TILE):
+                halves.left |= 3 << 2 * cell
     _take_half(halves)
     return True
 

@@ -4,7 +4,7 @@ from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.geometry.collision.cells import Halves, next_half, next_nearest_half
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.shapes.baked import FEW_PARTS, MESH, TRIANGLE, Geometry, ShapeRow, Triangle, shape_aabb
-from ecs_physics.geometry.shapes.grids import describe_half, grid_vertex, half_corners
+from ecs_physics.geometry.shapes.grids import describe_half, grid_vertex, half_corners, half_number
 from ecs_physics.geometry.shapes.part_surfaces import part_layer
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf, next_nearest_leaf
 from ecs_physics.kernel.decorators import formula, helper, inlined
@@ -40,9 +40,9 @@ class Parts(Row):
     pose: Pose
     axes: Mat3
     region: AABB
-    index: int  # of the present child, or of the present triangle in the mesh's rows
+    index: int  # of the present child, or of the present triangle in a mesh's rows or by a grid's numbers
     halves: Halves  # in a height field
-    triangle: Triangle  # the present one of those
+    triangle: Triangle  # the last of those that was asked for
     traversal: Traversal
     mask: Long  # `next_part` gives only the children on these layers, or with `UNFILTERED` all
     layer: Long  # of those that have none of their own
@@ -88,7 +88,12 @@ def corners_of(geometry: Geometry, mesh: ShapeRow, triangle: Triangle) -> Mat3:
 @helper
 def present_triangle(geometry: Geometry, parts: Parts) -> Triangle:
     mesh = geometry.shapes[parts.shape]
-    return parts.triangle if mesh.grid else geometry.triangles[mesh.first_triangle + parts.index]
+    if not mesh.grid:
+        return geometry.triangles[mesh.first_triangle + parts.index]
+    if parts.triangle.number != parts.index:
+        halves = parts.halves
+        describe_half(geometry, geometry.grids[mesh.grid - 1], halves.x, halves.z, halves.half, parts.triangle)
+    return parts.triangle
 
 
 @helper
@@ -101,7 +106,12 @@ def mesh_vertex(geometry: Geometry, mesh: ShapeRow, vertex: int) -> Vec3:
 @helper
 def part_number(geometry: Geometry, parts: Parts) -> int:
     """The present part as the user counts it."""
-    return present_triangle(geometry, parts).number if geometry.shapes[parts.shape].kind == MESH else parts.index
+    row = geometry.shapes[parts.shape]
+    return (
+        geometry.triangles[row.first_triangle + parts.index].number
+        if row.kind == MESH and not row.grid
+        else parts.index
+    )
 
 
 @helper
@@ -145,7 +155,7 @@ def begin_parts(geometry: Geometry, parts: Parts, shape: int, pose: Pose, box: A
     parts.pose = pose
     parts.index = -1
     parts.mask, parts.layer = UNFILTERED, 0
-    parts.halves.left = 0
+    parts.halves.left, parts.triangle.number = 0, -1
     parts.region = stretched(box, travel)
     if (geometry.shapes[shape].kind == MESH) | has_many_parts(geometry, shape):
         parts.axes = axes_of(pose.rotation)
@@ -168,7 +178,7 @@ def _set_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
     mesh, axes = geometry.shapes[parts.shape], parts.axes
     if mesh.grid:
         grid, halves = geometry.grids[mesh.grid - 1], parts.halves
-        describe_half(geometry, grid, halves.x, halves.z, halves.half, parts.triangle)
+        parts.index = half_number(grid, halves.x, halves.z, halves.half)
         local = half_corners(geometry, grid, halves.x, halves.z, halves.half)
     else:
         local = corners_of(geometry, mesh, geometry.triangles[mesh.first_triangle + parts.index])

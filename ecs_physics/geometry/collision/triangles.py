@@ -7,13 +7,13 @@ Otherwise the face's own normal is used, and only what lies over the face touche
 
 from ecs_physics.geometry.collision.cells import rises, rises_in_grid
 from ecs_physics.geometry.collision.collide import add_points, measure_again, separation_along
-from ecs_physics.geometry.collision.convex import Convex, support
+from ecs_physics.geometry.collision.convex import Convex, extent, support
 from ecs_physics.geometry.collision.nearest import triangle_weights
 from ecs_physics.geometry.collision.parts import Parts, mesh_vertex, present_triangle
 from ecs_physics.geometry.collision.patch import Patch, add_witness
 from ecs_physics.geometry.shapes.baked import CAPSULE, Geometry
 from ecs_physics.kernel.decorators import formula, helper
-from ecs_physics.kernel.lanes import maximum, select, sqrt
+from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, transposed, unit
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 
@@ -27,6 +27,25 @@ _ON_END = 0.9  # cosine; a capsule that stands as upright as this on a face need
 def is_behind(triangle_normal: Vec3, normal: Vec3, to_shape: Vec3) -> bool:
     """Whether a shape meets a triangle from the back, where it is not solid."""
     return (dot(normal, triangle_normal) < _LEANING) & (dot(to_shape, triangle_normal) < 0.0)
+
+
+@formula
+def _outermost_side(corners: Mat3, normal: Vec3, point: Vec3) -> tuple[Vec3, Vec3]:
+    """A corner and the outward normal of the side that a point lies most beyond, weighted by the sides' lengths."""
+    corner, outward = corners.z, cross(corners.x - corners.z, normal)
+    for start, end in ((corners.x, corners.y), (corners.y, corners.z)):
+        other = cross(end - start, normal)
+        farther = dot(point - start, other) > dot(point - corner, outward)
+        corner, outward = select(farther, start, corner), select(farther, other, outward)
+    return corner, unit(outward, ZERO)
+
+
+@helper
+def passes_beside(geometry: Geometry, face: Convex, other: Convex, travel: Vec3, margin: float) -> bool:
+    """Whether a shape stays clear of one side of a triangle. On smooth ground that spares many a run of GJK."""
+    corner, outward = _outermost_side(face.axes, face.half, other.position - face.position)
+    separation = -extent(geometry, other, -outward) - dot(face.position + corner, outward)
+    return separation + minimum(dot(travel, outward), 0.0) > margin
 
 
 @helper
