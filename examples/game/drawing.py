@@ -26,12 +26,12 @@ void main() {
 }"""
 FRAGMENT = """#version 330 core
 in vec3 local, facing;
-uniform vec3 colour;
+uniform vec4 colour;
 out vec4 pixel;
 void main() {
     vec3 cell = floor(local);
     float light = 0.68 + 0.32 * dot(normalize(facing), normalize(vec3(0.3, 0.8, 0.5)));
-    pixel = vec4(colour * light * (1 - 0.08 * mod(cell.x + cell.y + cell.z, 2)), 1);
+    pixel = vec4(colour.rgb * light * (1 - 0.08 * mod(cell.x + cell.y + cell.z, 2)), colour.a);
 }"""
 
 
@@ -39,6 +39,12 @@ def upload(buffer: BufferObject, array: np.ndarray) -> None:
     array = np.ascontiguousarray(array)
     buffer.bind()
     gl.glBufferData(gl.GL_ARRAY_BUFFER, array.nbytes, array.ctypes.data, gl.GL_DYNAMIC_DRAW)
+
+
+def colour_of(entity: ep.Entity) -> list[float]:
+    """Red, green, blue and alpha. An area without a colour is invisible."""
+    text = (entity.data or {}).get("color", "#00000000" if entity.area else "#9aa3b0")
+    return [level / 255 for level in bytes.fromhex(text[1:].ljust(8, "f"))]
 
 
 class Mesh:
@@ -74,14 +80,17 @@ class Drawing:
         gl.glClear(gl.GL_COLOR_BUFFER_BIT | gl.GL_DEPTH_BUFFER_BIT)
         gl.glEnable(gl.GL_DEPTH_TEST)
         gl.glEnable(gl.GL_CULL_FACE)  # which also hides the player's own capsule, seen from inside
+        gl.glEnable(gl.GL_BLEND)
+        gl.glBlendFunc(gl.GL_SRC_ALPHA, gl.GL_ONE_MINUS_SRC_ALPHA)
         view = Mat4.look_at(Vec3(*eye), Vec3(*(eye + aim)), Vec3(0, 1, 0))
         self.program.use()
         self.program["camera"] = Mat4.perspective_projection(aspect, 0.05, 200, fov=70) @ view
-        for shape, ids, matrices in ep.instances(world):
+        # In this level, things of one shape have one colour.
+        batches = [(colour_of(world[ids[0]]), shape, each) for shape, ids, each in ep.instances(world, areas=True)]
+        for colour, shape, matrices in sorted(batches, key=lambda batch: -batch[0][3]):  # the opaque first
             if shape not in self.meshes:
                 self.meshes[shape] = Mesh(shape)
-            data = world[ids[0]].data or {}  # in this level, things of one shape have one colour
-            self.program["colour"] = [level / 255 for level in bytes.fromhex(data.get("color", "#9aa3b0")[1:])]
+            self.program["colour"] = colour
             self.meshes[shape].draw(matrices)
         self.program.stop()
         gl.glDisable(gl.GL_DEPTH_TEST)

@@ -3,13 +3,15 @@
 import esper
 import pyglet
 from drawing import Drawing
+from movement import EYE
 from pyglet.window import key, mouse
-from rules import EYE, Game
+from rules import Game
 
 HELP = (
-    "WASD walk, mouse or arrows look, Space jumps, C crouches, click or F shoots, right click or G throws, "
-    "F5 saves, F9 loads, Esc quits"
+    "WASD walk, mouse or arrows look, Space jumps, C crouches, click or F shoots, right click or G throws,\n"
+    "Q lobs a grenade, E grabs and lets go, F5 saves, F9 loads, Esc quits"
 )
+WISHES = {key.SPACE: "jump", key.F: "shoot", key.G: "throw", key.Q: "lob", key.E: "grab"}
 TURN_SPEED = 2.0  # rad/s
 TURN_PER_PIXEL = 0.003  # rad
 
@@ -19,8 +21,9 @@ class Window(pyglet.window.Window):
         super().__init__(960, 540, "ecs-physics game", resizable=True)
         self.game, self.drawing, self.keys, self.looking = game, Drawing(), key.KeyStateHandler(), False
         self.push_handlers(self.keys)
-        self.help = pyglet.text.Label(HELP, 10, 10, font_size=11)
-        self.message = pyglet.text.Label("", 10, 34, font_size=15)
+        self.help = pyglet.text.Label(HELP, 10, 28, font_size=11, multiline=True, width=940)
+        self.message = pyglet.text.Label("", 10, 52, font_size=15)
+        self.sound = pyglet.text.Label("", 10, 80, font_size=11, italic=True)  # in place of audio
         self.sight = pyglet.text.Label("+", font_size=20, anchor_x="center", anchor_y="center")
 
     def update(self, seconds: float) -> None:
@@ -35,7 +38,7 @@ class Window(pyglet.window.Window):
         player.yaw, player.pitch = player.yaw - right, max(-1.5, min(1.5, player.pitch + up))
 
     def on_key_press(self, symbol: int, modifiers: int) -> None:
-        if wish := {key.SPACE: "jump", key.F: "shoot", key.G: "throw"}.get(symbol):
+        if wish := WISHES.get(symbol):
             setattr(self.game.player, wish, True)
         if command := {key.F5: self.game.save, key.F9: self.game.load}.get(symbol):
             command()
@@ -58,8 +61,9 @@ class Window(pyglet.window.Window):
         world = self.game.world
         eye = world["player"].transform.interpolated.position + EYE  # between steps, so it is smooth at any frame rate
         self.drawing.draw(world, eye, self.game.player.aim, self.aspect_ratio)
-        if self.message.text != self.game.message:
-            self.message.text = self.game.message
+        for label, text in ((self.message, self.game.message), (self.sound, self.game.sound)):
+            if label.text != text:
+                label.text = text
         self.sight.position = self.width // 2, self.height // 2, 0
-        for label in (self.help, self.message, self.sight):
+        for label in (self.help, self.message, self.sound, self.sight):
             label.draw()

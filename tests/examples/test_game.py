@@ -22,7 +22,8 @@ PATIENCE = 90  # s; only so that a failure ends
 
 
 @pytest.fixture
-def game():
+def game(monkeypatch):
+    monkeypatch.syspath_prepend(GAME)
     home, own = esper.current_world, uuid.uuid4().hex
     esper.switch_world(own)
     yield runpy.run_path(str(GAME / "rules.py"))["Game"]()
@@ -39,9 +40,14 @@ def place(game, name, position):
     game.world[name].transform.position = position
 
 
-def shoot_at(game, name):
+def aim_at(game, name):
     x, y, z = game.world[name].transform.position - game.world["player"].transform.position - (0, 0.7, 0)
-    game.player.yaw, game.player.pitch, game.player.shoot = np.arctan2(-x, -z), np.arctan2(y, np.hypot(x, z)), True
+    game.player.yaw, game.player.pitch = np.arctan2(-x, -z), np.arctan2(y, np.hypot(x, z))
+
+
+def shoot_at(game, name):
+    aim_at(game, name)
+    game.player.shoot = True
     play(0.1)
 
 
@@ -106,6 +112,79 @@ def test_loading_brings_back_a_drone_and_a_ball(game):
     assert game.world.state_hash() == saved
     shoot_at(game, "high_drone")
     assert game.message == "Hit! Drones still flying: 2."
+
+
+def test_the_ladder_leads_to_the_ledge(game):
+    hero = game.world["player"]
+    place(game, "player", (6, 0.9, -7))
+    game.player.forward, game.player.pitch = 1, 0.9
+    play(0.8)
+    game.player.forward = 0
+    play(0.2)
+    held = hero.transform.position[1]
+    play(1)
+    assert hero.transform.position[1] == pytest.approx(held) and held > 1.5
+    game.player.forward = 1
+    play(2)
+    assert hero.character.ground.name == "ledge"
+
+
+def test_swimming_down_and_walking_out(game):
+    hero = game.world["player"]
+    place(game, "player", (-7.4, 2, -4.5))
+    play(2)
+    assert (hero.character.mode, hero.character.grounded) == ("fly", False)
+    game.player.forward, game.player.pitch, game.player.yaw = 1, -0.8, np.pi
+    play(0.8)
+    assert hero.character.submersion == pytest.approx(1)
+    game.player.pitch, game.player.yaw = 0, -np.pi / 2
+    play(2.5)
+    assert (hero.character.mode, hero.character.ground.name) == ("walk", "hall")
+
+
+def test_jumping_up_through_the_shelves(game):
+    place(game, "player", (-5.5, 0.9, -8.25))
+    for shelf in range(3):
+        play(0.1)
+        game.player.jump = True
+        play(1)
+        assert game.world["player"].character.ground.name == f"shelf.{shelf}"
+
+
+def test_footsteps_follow_the_ground(game):
+    game.player.forward, heard = 1, []
+    for _ in range(300):
+        play(1 / 60)
+        heard.append(game.sound)
+    assert list(dict.fromkeys(heard))[:3] == ["", "swish", "tap"]
+
+
+def test_a_grenade_scatters_the_crates_and_spares_what_is_behind_the_wall(game):
+    place(game, "spare", (-4, 0.45, -0.8))
+    place(game, "player", (-4, 0.9, 1))
+    place(game, "near_drone", (-3, 1.6, 3))
+    play(1)
+    before, entities = game.world["crate.8"].transform.position, len(game.world)
+    game.player.yaw, game.player.pitch, game.player.lob = np.pi, -0.6, True
+    play(0.25)
+    assert (game.sound, len(game.world)) == ("BOOM", entities)
+    assert game.world["spare"].rigid_body.sleeping
+    play(1)
+    assert np.linalg.norm(game.world["crate.8"].transform.position - before) > 0.5
+    assert len(game.drones) == 2
+
+
+def test_the_gravity_gun_carries_a_crate_and_lets_it_go(game):
+    crate = game.world["spare"]
+    aim_at(game, "spare")
+    game.player.grab = True
+    play(0.1)
+    game.player.yaw, game.player.pitch = -np.pi / 2, 0
+    play(1.5)
+    assert crate.transform.position == pytest.approx((2.5, 1.6, 12), abs=0.02)
+    game.player.grab = True
+    play(1.5)
+    assert crate.contacts[0].material == "grass"
 
 
 @contextlib.contextmanager
