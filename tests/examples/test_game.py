@@ -152,7 +152,8 @@ def test_jumping_up_through_the_shelves(game):
 
 
 def test_footsteps_follow_the_ground(game):
-    game.player.forward, heard = 1, []
+    shoot_at(game, "near_drone")  # which is in the way
+    game.player.yaw, game.player.forward, heard = 0, 1, []
     for _ in range(300):
         play(1 / 60)
         heard.append(game.sound)

@@ -320,3 +320,15 @@ def test_compiled_systems_compare_them_with_names():
     world.step(5)
     assert [(each.on_ice, each.rings) for each in senses] == [(1, 0), (0, pytest.approx(5))]
     assert height(balls[0]) == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize(("z", "end"), [(0, -0.4), (2, 4)])
+def test_a_character_passes_a_child_that_is_not_in_its_mask(z, end):
+    world = ep.World(layers=["level", "glass"])
+    fixed(world, strip_mesh())
+    fixed(world, windowed_wall(1), (0, 1, 0))
+    shape, walking = ep.Collider(ep.Capsule(0.3, 1.8), mask=["level"]), ep.Character(walk_velocity=(3, 0, 0))
+    hero = world.spawn(ep.Transform((-2, 0.9, z)), shape, walking)
+    world.step(120)
+    assert hero.transform.position == pytest.approx((end, 0.9, z), abs=0.01)
+    assert {each.material for each in hero.contacts if each.normal[1] > 0.9} == {STONE if end > 0 else ICE}

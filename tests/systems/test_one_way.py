@@ -126,3 +126,58 @@ def test_a_ray_goes_on_to_another_part():
     fixed(world, ep.Compound([ep.Child(CUBE), ep.Child(ep.Box((9, 1, 1)), (3, -2, 0))]), one_way=UP)
     hit = world.raycast((-1.5, 0.5, 0), (2, -1, 0))
     assert (hit.part, *hit.point) == pytest.approx((1, 2.5, -1.5, 0))
+
+
+def hero_at(world, position, **fields):
+    return world.spawn(ep.Transform(position), ep.Collider(ep.Capsule(0.3, 1.8)), ep.Character(**fields))
+
+
+@platforms
+@pytest.mark.parametrize("jump", [0.5, 1.54, 1.95, 2.1, 2.25, 2.5, 6])
+def test_a_character_lands_on_it_only_if_its_feet_clear_it(platform, jump):
+    world, top = with_platform(platform)
+    ground = fixed(world, ep.Plane(), (0, -2.2, 0))
+    hero, highest = hero_at(world, (1, -1.3, 2), walk_velocity=(0.5, 0, 0)), -9
+    world.step(5)
+    hero.character.jump(np.sqrt(2 * G * jump) + G / 480)
+    for _ in range(150):
+        world.step()
+        highest = max(highest, height(hero))
+    assert highest == pytest.approx(jump - 1.3, abs=0.02)
+    assert hero.character.ground == (top if jump > 2.2 else ground)
+    assert hero.transform.position[0] == pytest.approx(1 + 0.5 * world.time, abs=0.02)
+
+
+@pytest.mark.parametrize("level", [0.2, 0.5, 1.2, 1.75])
+def test_a_character_walks_through_its_edge(level):
+    world = ep.World()
+    fixed(world, ep.Plane())
+    fixed(world, ep.Box((2, 0.1, 4)), (2, level - 0.05, 0), one_way=UP)
+    hero = hero_at(world, (0, 0.9, 0), walk_velocity=(3, 0, 0))
+    world.step(100)
+    assert hero.transform.position == pytest.approx((5, 0.9, 0), abs=0.03)
+
+
+def test_a_character_drops_through():
+    world, _ = with_platform(PLATFORMS["thin"])
+    hero = hero_at(world, (0, 0.9, 0))
+    world.step(10)
+    hero.collider.mask = 0
+    world.step(6)
+    hero.collider.mask = ep.ALL
+    world.step(60)
+    assert height(hero) < -3
+
+
+def test_a_one_way_lift_passes_down_through_riders_and_then_picks_them_up():
+    world = ep.World()
+    fixed(world, ep.Plane())
+    riders = [body(world, CUBE, (1, 0.5, 0)), hero_at(world, (-1, 0.9, 0))]
+    motion = ep.Binary(offset=(0, -3.2, 0), duration=2)
+    lift = world.spawn(ep.Transform((0, 3, 0)), ep.Collider(ep.Box((4, 0.1, 4)), one_way=UP), ep.Mover(motion))
+    lift.mover.open()
+    world.step(130)
+    assert [height(each) for each in (lift, *riders)] == pytest.approx([-0.2, 0.5, 0.9], abs=0.005)
+    lift.mover.close()
+    world.step(200)
+    assert [height(each) for each in (lift, *riders)] == pytest.approx([3, 3.55, 3.95], abs=0.005)

@@ -163,3 +163,30 @@ def test_it_can_change_nothing_else():
 
 def ghostly(contact: ep.PendingContact, own: Tweak):
     contact.enabled = own.solid
+
+
+@pytest.mark.parametrize("speed", [1, 4, 12])
+def test_a_character_walks_through_a_wall_and_falls_through_a_floor(speed):
+    world = ruled()
+    ground = floor(world).add(Tweak())
+    fixed(world, ep.Box((0.2, 4, 4)), (speed / 2, 2, 0)).add(Tweak(solid=False))
+    walking = ep.Character(walk_velocity=(speed, 0, 0))
+    hero = world.spawn(ep.Transform((-1, 0.9, 0)), ep.Collider(ep.Capsule(0.3, 1.8)), walking)
+    world.step(120)
+    assert hero.transform.position == pytest.approx((2 * speed - 1, 0.9, 0), abs=0.01)
+    assert len(world.events) == 1
+    ground.solid = False
+    world.step(60)
+    assert height(hero) == pytest.approx(0.9 - G / 2, abs=0.2)
+
+
+def test_a_door_closes_through_what_a_rule_lets_in():
+    world = ruled()
+    floor(world)
+    fixed(world, ep.Box((1, 4, 4)), (3, 2, 0))
+    crate = body(world, CUBE, (2, 0.5, 0))
+    motion = ep.Binary(offset=(2, 0, 0), duration=1)
+    door = world.spawn(ep.Transform((0, 1, 0)), ep.Collider(ep.Box((0.2, 2, 2))), ep.Mover(motion), Tweak(solid=False))
+    door.mover.open()
+    world.step(70)
+    assert (door.transform.position[0], crate.transform.position[0]) == pytest.approx((2, 2), abs=1e-3)
