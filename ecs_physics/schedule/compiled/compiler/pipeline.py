@@ -21,6 +21,7 @@ from ecs_physics.kernel.tables import at
 from ecs_physics.schedule.compiled import primitives
 from ecs_physics.schedule.compiled.building import source_line
 from ecs_physics.schedule.compiled.capturing import ALLOCATES, LINES, Capture, Unusable, lines_of
+from ecs_physics.schedule.compiled.compiler import comparisons  # noqa: F401 (it registers its operators)
 from ecs_physics.schedule.compiled.compiler.arithmetic import CHECKED
 from ecs_physics.schedule.compiled.compiler.deferring import COMPILING
 from ecs_physics.schedule.compiled.compiler.functions import COMPILERS, compiled, invoke, make_callable, result_of
