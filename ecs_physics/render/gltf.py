@@ -11,7 +11,7 @@ from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.kernel.values import flatten
 from ecs_physics.render.colours import to_linear
 from ecs_physics.render.framing import frame, upright
-from ecs_physics.render.meshes import render_mesh
+from ecs_physics.render.meshes import RenderMesh, render_mesh
 from ecs_physics.render.tracks import FRAME, POSITION, ROTATION, Track, Tracks
 from ecs_physics.validation.checks import Array
 
@@ -54,6 +54,10 @@ class _Document:
     def mesh(self, shape: Shape, colour: tuple[int, ...]) -> int:
         if shape not in self._primitives:
             mesh = render_mesh(shape, plane_size=self._plane_size)
+            if not len(mesh.triangles):  # a height field of nothing but holes; glTF has no empty meshes
+                mesh = RenderMesh(
+                    np.zeros((3, 3), np.float32), np.eye(3, dtype=np.float32), np.arange(3, dtype=np.uint32)
+                )
             arrays = {"POSITION": mesh.vertices, "NORMAL": mesh.normals}
             self._primitives[shape] = {
                 "attributes": {name: self.accessor(array, _VERTICES) for name, array in arrays.items()},

@@ -1,5 +1,6 @@
 """Ground that changes under bodies, and is solid below its surface."""
 
+import json
 import pickle
 
 import esper
@@ -268,6 +269,21 @@ def test_an_edit_changes_one_collider_and_no_value():
     assert (field.heights.max(), once.heights.max(), third.collider.shape) == (0, 1, once)
     assert [batch.shape.heights.max() for batch in ep.instances(world)] == [2, 3, 1, 0]
     assert [shape.heights.max() for shape in world.query(ep.Collider)[ep.Collider].shape] == [2, 3, 1, 0]
+
+
+def test_a_recording_has_each_state_of_the_ground_even_one_of_nothing_but_holes(tmp_path):
+    world, ground = plain()
+    recording = ep.Recording(world)
+    for edit in (lambda: level(ground, 1), lambda: ground.collider.set_holes(0, 0, np.ones((32, 32)))):
+        edit()
+        world.step()
+        recording.capture()
+    recording.save(tmp_path / "dug.html")
+    recording.save(tmp_path / "dug.glb")
+    content = (tmp_path / "dug.glb").read_bytes()
+    document = json.loads(content[20 : 20 + int.from_bytes(content[12:16], "little")])
+    corners = [document["accessors"][mesh["primitives"][0]["attributes"]["POSITION"]] for mesh in document["meshes"]]
+    assert [each["max"] for each in corners] == [[16, 0, 16], [16, 1, 16], [0, 0, 0]]
 
 
 def test_a_restore_that_shares_an_edited_shape_again_does_not_share_its_edits():

@@ -160,6 +160,24 @@ def test_the_parts_that_stay_keep_their_velocities():
     assert rod.velocity.linear == pytest.approx((0, 2, 0))
 
 
+@pytest.mark.parametrize("kind", ["static", "mover", "dynamic"])
+def test_a_joint_keeps_its_anchor_when_the_centre_of_mass_moves(kind):
+    world = ep.World(sleep=False)
+    extra = {
+        "static": [],
+        "mover": [ep.Mover(ep.Constant(angular=(0, 0.05, 0)))],
+        "dynamic": [ep.RigidBody(gravity_scale=0, mass=1e9)],
+    }
+    beam = world.spawn(ep.Collider(slab(6)), *extra[kind])
+    lamp = body(world, BALL, (0, -3, 0))
+    world.spawn(ep.Joint("ball", beam, lamp, anchor=(0, -1, 0)))
+    world.step(10)
+    beam.collider.remove_children(range(12, 36))
+    world.step(60)
+    assert lamp.transform.position == pytest.approx((0, -3, 0), abs=0.002)
+    assert beam.transform.position == pytest.approx((0, 0, 0), abs=1e-4)
+
+
 def test_a_table_that_loses_two_legs_wakes_and_falls_over():
     world = ep.World()
     floor(world)
