@@ -148,7 +148,7 @@ def cast_shape(state: State, search: Search) -> None:
     whole = geometry.shapes[search.shape]
     search.slot = 0
     search.start_solid = False
-    cast.fraction, cast.mask = 1.0, search.mask
+    cast.fraction, cast.mask, cast.sole = 1.0, search.mask, ZERO
     size = whole.reach + whole.radius
     lift = _lift_clear(state, search, size)
     cast.pivot, lifted = pivot + lift, Pose(search.pose.position + lift, search.pose.rotation)

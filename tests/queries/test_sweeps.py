@@ -7,6 +7,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 import ecs_physics as ep
+from ecs_physics.kernel.maths import Vec3
 from tests.support.brute import ALL_KINDS, SOLID_KINDS, level, random_shape, to_local, triangles_of
 from tests.support.building import BALL, CUBE, SOLIDS, UPRIGHT, body, fixed, floor, turn, weightless
 from tests.support.levels import CORNERS, TILINGS, hills, sheet, skin, tiled
@@ -249,3 +250,11 @@ def test_contacts_of_a_crate_in_a_corner():
     assert abs(np.array([touch.point for touch in touches[:4]])) == pytest.approx(np.array([(0.5, 0, 0.5)] * 4))
     assert touches[-1].normal == pytest.approx((-1, 0, 0))
     assert len(world.clip.contacts(CUBE, (0, 0.49, 0))) == 4
+
+
+def test_a_sweep_takes_no_sole_from_what_was_in_its_memory():
+    """The short ways and compiled systems search in scratch rows, and a sole would let it through a floor."""
+    world = ep.World()
+    fixed(world, ep.Heightfield(np.zeros((3, 3))))
+    world.clip._searcher.search.cast.sole = Vec3(0.0, -9.0, 0.0)
+    assert world.clip.translation(ep.Sphere(0.5), (0, 2.5, 0), (0, -1.5, 0)).fraction == pytest.approx(0.5, abs=1e-4)
