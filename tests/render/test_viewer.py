@@ -245,6 +245,20 @@ def test_bad_input_is_one_message(line, message, capsys):
     assert message in capsys.readouterr().err
 
 
+def test_it_draws_ground_as_it_is_edited_and_keeps_no_old_states_of_it():
+    world = ep.World()
+    ground = world.spawn(ep.Collider(ep.Heightfield(np.zeros((5, 5))))).collider
+    with ep.Viewer(world, port=0, paused=True) as viewer:
+        drawing = viewer._panel._drawing
+        for height in (1, 2, 0, 3):
+            ground.set_heights(2, 2, height)
+            world.step()
+            viewer.update()
+            (node,) = (node for key, node in drawing._nodes.items() if isinstance(key, int))
+            assert node.vertices[:, 1].max() == height
+        assert sum(isinstance(shape, ep.Heightfield) for shape in drawing._meshes) == 1
+
+
 def test_without_viser_it_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "viser", None)
     assert main(["view", "bounce"]) == 2

@@ -114,7 +114,7 @@ class Drawing:
         self._store, self._nodes = store, {}
         self._shapes: list[Shape | None] | None = None
         self._planes = None
-        self._meshes: dict[Shape, int] = {}
+        self._meshes: dict[Any, int] = {}  # by shape; the number itself holds the place of one that is gone
         self._keys, self._instances = np.zeros(0, np.int64), np.zeros((0, _OPACITY + 1), np.float32)
 
     def _shades(
@@ -138,6 +138,8 @@ class Drawing:
             units = [as_unit(shape or Sphere(1)) for shape in shapes]  # nothing has a free row, so any shape will do
             self._mesh_of = np.array([self._meshes.setdefault(unit, len(self._meshes)) for unit, _ in units], np.int64)
             self._scales = np.reshape([scale for _, scale in units], (-1, 3))
+            kept = set(self._mesh_of.tolist())  # or each edit of a terrain would leave a copy of it
+            self._meshes = {(shape if number in kept else number): number for shape, number in self._meshes.items()}
 
     def _draw_batches(self, keys: NDArray[np.int64], instances: NDArray[np.float32]) -> None:
         if np.array_equal(keys, self._keys):
