@@ -93,6 +93,8 @@ class CharacterRow(Row):
     pace: Vec3  # m/s, in its own time; how far its walk has come towards its wish
     held_back: Vec3  # m/s; the part of its walk that walls took in the last step
     blows: Annotated[Span[WalkedBlow], 2]  # the hardest in this step
+    slope_taken: float  # rad; the `max_slope` of which `steepest` is the cosine
+    steepest: float
     upward: Vec3  # its up in the last step; zero without any
     gravity: Vec3  # m/s²; these two are those of the areas that it is in, if any
     current: Vec3  # m/s

@@ -46,11 +46,13 @@ def carrying_motion(state: State, walker: Walker, ground: int) -> Spatial:
 def carrying_velocity(state: State, walker: Walker, ground: int, point: Vec3) -> Vec3:
     """Along the chord, not the tangent, so that it rides a turntable without creeping outward."""
     body = state.bodies[ground]
+    belt = rotate(body.rotation, state.colliders[ground].surface_velocity)
+    if not body.row:
+        return belt * walker.free
     motion = carrying_motion(state, walker, ground)
     dt = state.settings.dt
     position = state.transforms[walker.slot].position
     arm = position + walker.up * dot(point - position, walker.up) - body.centre
-    belt = rotate(body.rotation, state.colliders[ground].surface_velocity)
     return (motion.linear + (rotate(from_rotation_vector(motion.angular * dt), arm) - arm) / dt + belt) * walker.free
 
 

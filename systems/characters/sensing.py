@@ -1,4 +1,4 @@
-"""How a character feels its way: casts against all that stops it, and the search for ground."""
+"""How a character feels its way: which way is up, how tall a wall is, and the search for ground."""
 
 from ecs_physics.components.character import CHARACTER, FLY, gravity_scale_of
 from ecs_physics.components.transform import pose_of
@@ -6,11 +6,9 @@ from ecs_physics.components.upright import follows_gravity
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Manifold, Pair
 from ecs_physics.ecs.state import State
-from ecs_physics.ecs.surfaces import mask_at
-from ecs_physics.geometry.collision.casts import Cast, cast_aabb, cast_against, set_straight
+from ecs_physics.geometry.collision.casts import Cast, cast_against, set_straight
 from ecs_physics.geometry.collision.convex import Convex, extent, set_convex
 from ecs_physics.geometry.collision.parts import part_count, shape_part
-from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set, maximum, minimum, select
 from ecs_physics.kernel.maths import (
@@ -24,42 +22,14 @@ from ecs_physics.kernel.maths import (
     dot,
     from_large_rotation_vector,
     length,
-    middle_of,
     rotate,
     squared,
     unit,
 )
 from ecs_physics.kernel.tables import scratch
-from ecs_physics.queries.filter import stops
-from ecs_physics.queries.shapes import hits_sooner
 from ecs_physics.systems.characters.rows import Walker
+from ecs_physics.systems.characters.sweeping import sweep
 from ecs_physics.tuning import PROBE_SHARE
-
-
-@helper
-def sweep(state: State, walker: Walker, start: Vec3, travel: Vec3, ball: float) -> Vec3:
-    """Cast the character's shape, or a `ball`, and return where it stops."""
-    geometry = state.geometry
-    slot = walker.slot
-    cast = walker.cast
-    traversal = scratch(Traversal)
-    whole, pose = state.colliders[slot].shape, Pose(start, state.transforms[slot].rotation)
-    set_straight(cast, 0, pose, travel)
-    walker.hit, cast.ball, cast.sole = 0, ball, select(ball > 0.0, ZERO, walker.sole)
-    for part in range(select(ball > 0.0, 1, part_count(geometry, whole))):
-        cast.shape, placed = shape_part(geometry, whole, pose, part)
-        cast.start, cast.mask = select(ball > 0.0, pose, placed), mask_at(state, slot, part)
-        box = cast_aabb(geometry, cast)
-        for moving in range(2 * state.colliders[slot].enabled):
-            bvh = state.moving_bvh if moving else state.static_bvh
-            begin_traversal(traversal, middle_of(box), box.high - middle_of(box), travel)
-            # All the way, as a body that the solver has moved may be nearer than its leaf.
-            other = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, 1.0)
-            while other:
-                if stops(state, other, slot) and hits_sooner(state, cast, other, walker.hit):
-                    walker.hit = other
-                other = next_leaf(bvh.nodes, 0, traversal, 1.0)
-    return start + travel * cast.fraction
 
 
 @helper
@@ -168,7 +138,10 @@ def begin_walker(state: State, walker: Walker, slot: int) -> bool:
     walker.level = select(walker.flies, ZERO, walker.up)
     walker.gravity = length(_gravity_for_up(state, slot)) * maximum(gravity_scale_of(state, slot), 0.0)
     walker.scale = state.time_scales[character.time_group]
-    walker.steepest = from_large_rotation_vector(X_AXIS * (2.0 * character.max_slope)).w - 1e-6
+    if character.slope_taken != character.max_slope or not character.steepest:
+        character.slope_taken = character.max_slope
+        character.steepest = from_large_rotation_vector(X_AXIS * (2.0 * character.max_slope)).w - 1e-6
+    walker.steepest = character.steepest
     walker.probe = PROBE_SHARE * maximum(body.size, 1e-3)
     walker.sole = ZERO
     walker.first_bump = walker.bump_count = 0

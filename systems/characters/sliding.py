@@ -6,7 +6,8 @@ from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, across, cross, dot, length, squared, unit
 from ecs_physics.systems.characters.footing import slope_underfoot
 from ecs_physics.systems.characters.rows import SLIDES, Walker
-from ecs_physics.systems.characters.sensing import find_ground, is_gentle, is_taller, sweep
+from ecs_physics.systems.characters.sensing import find_ground, is_gentle, is_taller
+from ecs_physics.systems.characters.sweeping import sweep
 
 _CLEARANCE = 1e-4  # of the motion that is left, so that rounding does not hit the same wall again
 _BRINK = 0.1  # the same when it is stuck: a round foot just short of an edge is told the normal of the face beyond

@@ -28,8 +28,9 @@ from ecs_physics.systems.characters.footing import carrying_motion, carrying_vel
 from ecs_physics.systems.characters.pacing import next_pace
 from ecs_physics.systems.characters.passing import sole_for
 from ecs_physics.systems.characters.rows import SLIDES, Walker
-from ecs_physics.systems.characters.sensing import begin_walker, find_ground, sole_height, sweep
+from ecs_physics.systems.characters.sensing import begin_walker, find_ground, sole_height
 from ecs_physics.systems.characters.sliding import glides, slide, walk
+from ecs_physics.systems.characters.sweeping import sweep
 from ecs_physics.systems.characters.touching import add_touch, feel_around, press
 from ecs_physics.systems.characters.towing import end_stride, is_hoisted, make_up_lag, take_along
 from ecs_physics.systems.poses import move_body
