@@ -7,7 +7,8 @@
 from collections.abc import Sequence
 
 from ecs_physics.components.area import acts_on_bodies
-from ecs_physics.components.character import CHARACTER, gravity_scale_of, locks_of
+from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.character_rows import gravity_scale_of, locks_of
 from ecs_physics.components.collider import COLLIDER
 from ecs_physics.components.mover import MOVER
 from ecs_physics.components.rigid_body import RIGID_BODY

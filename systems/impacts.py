@@ -1,6 +1,6 @@
 """How hard two bodies met in this step, and the `impact` events for the colliders that ask for them."""
 
-from ecs_physics.components.character import walked_speed
+from ecs_physics.components.character_rows import walked_speed
 from ecs_physics.dynamics.contacts import IMPACT, STRUCK, Pair
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import material_at

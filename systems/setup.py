@@ -63,6 +63,13 @@ def acceleration_of(state: State, slot: int, inverse_mass: InverseMass, gravity:
 
 
 @helper
+def burden_of(state: State, slot: int) -> float:
+    """How many times its own mass a loaded body is solved with, for a character that stands on it."""
+    solved, own = state.solver.masses[state.bodies[slot].row].mass, state.masses[slot].mass
+    return solved / own if solved > 1.001 * own else 1.0  # the solver's is float32
+
+
+@helper
 def damping_for(settings: SettingsRow, rates: Scales) -> Scales:
     return Scales(1.0, 1.0) / (rates * (settings.dt / settings.substeps) + 1.0)
 

@@ -22,7 +22,7 @@ from ecs_physics.kernel.workers import Workers
 
 if TYPE_CHECKING:
     from ecs_physics.components.area import AreaRow
-    from ecs_physics.components.character import CharacterRow
+    from ecs_physics.components.character_rows import CharacterRow
     from ecs_physics.components.clip_bounds import ClipBoundsRow
     from ecs_physics.components.collider import ColliderRow
     from ecs_physics.components.joint import JointRow

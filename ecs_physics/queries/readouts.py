@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components.character import Character, ground_of
+from ecs_physics.components.character import Character
+from ecs_physics.components.character_rows import ground_of
 from ecs_physics.components.clip_bounds import ClipBounds
 from ecs_physics.components.joint import Joint
 from ecs_physics.components.joint_frames import joint_reading

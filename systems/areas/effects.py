@@ -1,7 +1,7 @@
 """What the areas that a body is in do to it. Priorities and modes are those of Godot's areas."""
 
 from ecs_physics.components.area import COMBINE, COMBINE_REPLACE, DISABLED, REPLACE
-from ecs_physics.components.character import FLY, pull_on
+from ecs_physics.components.character_rows import FLY, pull_on
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC, Scales
 from ecs_physics.ecs.state import State
@@ -31,7 +31,7 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.kernel.values import Value, value_type
 from ecs_physics.systems.poses import displaced
-from ecs_physics.systems.setup import acceleration_of, damping_for
+from ecs_physics.systems.setup import acceleration_of, burden_of, damping_for
 
 
 @value_type
@@ -123,7 +123,7 @@ def _float(state: State, slot: int, area: int, gravity: Vec3) -> Scales:
     dt = state.settings.dt
     heavy = state.solver.masses[body.row]
     up = unit(-gravity, Y_AXIS)
-    mass = state.masses[slot].mass
+    mass = state.masses[slot].mass * burden_of(state, slot)
     # The force is held for the whole step, so it is taken half way: taken at the start, it would pump the bobbing.
     halfway = displaced(state, slot, velocity.linear * (0.5 * dt), from_rotation_vector(velocity.angular * (0.5 * dt)))
     volume, moment = displacement(state, slot, halfway, up, fluid_level(state, area, up))
@@ -167,7 +167,8 @@ def _apply(state: State, slot: int) -> None:
         0.5 * state.settings.dt * (1.0 - 1.0 / state.settings.substeps)
     )
     local, rates, fluid = surroundings(state, slot, ahead)
-    heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, pull_on(state.characters[slot], local))
+    pull = pull_on(state.characters[slot], local) / burden_of(state, slot)
+    heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, pull)
     rates += Scales(rigid.linear_damping, rigid.angular_damping)
     if fluid:
         rates += _float(state, slot, fluid, local)

@@ -5,18 +5,17 @@ sink without the character, so it is solved with as much of the character's iner
 forces on it stay what they are.
 """
 
-from ecs_physics.components.character import gravity_scale_of, pull_on
+from ecs_physics.components.character_rows import gravity_scale_of, pull_on
 from ecs_physics.dynamics.body import DYNAMIC, InverseMass
 from ecs_physics.dynamics.contacts import Load
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import reciprocal, select
+from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, Spatial, Vec3, cross, dot, unit
 from ecs_physics.kernel.tables import NO_ROOM, can_hold
+from ecs_physics.systems.setup import burden_of
 from ecs_physics.tuning import RIDER_SHARE
-
-_UNBURDENED = 1.001  # the solver's masses are float32
 
 
 @formula
@@ -39,6 +38,7 @@ def weight_of(state: State, slot: int) -> Vec3:
 def _bear(state: State, slot: int, ground: int) -> None:
     character, body = state.characters[slot], state.solver.masses[state.bodies[ground].row]
     weight, arm = weight_of(state, slot), character.ground_point - state.bodies[ground].centre
+    state.forces[ground].once += Spatial(weight, cross(arm, weight))  # its areas work out its acceleration anew
     body.acceleration += Spatial(body.inverse_mass.linear * weight, body.inverse_mass.angular @ cross(arm, weight))
     lightness = give_along(body.inverse_mass, arm, unit(weight, ZERO)) * (RIDER_SHARE * character.mass)
     if lightness > 1.0:
@@ -63,12 +63,6 @@ def _relieve(state: State, slot: int, share: float) -> None:
             index = manifold.next
 
 
-@helper
-def _burden(state: State, slot: int) -> float:
-    """How many times its own mass a body is solved with; 0 unless it is dynamic and awake."""
-    return state.solver.masses[state.bodies[slot].row].mass * reciprocal(state.masses[slot].mass)
-
-
 @kernel
 def bear_characters(state: State, start: int, stop: int) -> int:
     bearers = state.bearers
@@ -80,11 +74,11 @@ def bear_characters(state: State, start: int, stop: int) -> int:
         if state.bodies[slot].motion == state.bodies[ground].motion == DYNAMIC and state.bodies[ground].row:
             _bear(state, slot, ground)
     for index in range(bearers.count):
-        if _burden(state, bearers[index].slot) < _UNBURDENED:
+        if burden_of(state, bearers[index].slot) == 1.0:
             _relieve(state, bearers[index].slot, 1.0 / bearers[index].burden)
     bearers.count = 0
     for position in range(start, stop):
         ground = state.characters[state.characters.slots[position]].ground
-        bearers[bearers.count].slot, bearers[bearers.count].burden = ground, _burden(state, ground)
-        bearers.count += _burden(state, ground) >= _UNBURDENED
+        bearers[bearers.count].slot, bearers[bearers.count].burden = ground, burden_of(state, ground)
+        bearers.count += burden_of(state, ground) > 1.0
     return 0

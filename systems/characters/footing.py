@@ -1,6 +1,7 @@
 """Readies a character for the solver: how it stands, what carries it, and whether it falls."""
 
-from ecs_physics.components.character import CHARACTER, gravity_scale_of, pull_on
+from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.character_rows import gravity_scale_of, pull_on
 from ecs_physics.components.upright import stood
 from ecs_physics.components.velocity import spatial_of
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
@@ -158,3 +159,4 @@ def find_footings(state: State, start: int, stop: int) -> None:
             _find_footing(state, walker)
         elif state.entities[slot].components & CHARACTER:  # without a collider, it only falls
             state.masses[slot].gravity_scale = gravity_scale_of(state, slot)
+            state.characters[slot].ground = select(state.bodies[slot].size > 0.0, state.characters[slot].ground, 0)

@@ -4,7 +4,7 @@ That velocity is the sum of three. Its ground or the water makes `carried`. The 
 blows that it takes. The casts make `pace`, which follows its wish.
 """
 
-from ecs_physics.components.character import gravity_scale_of
+from ecs_physics.components.character_rows import gravity_scale_of
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set, select

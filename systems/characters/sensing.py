@@ -1,6 +1,7 @@
 """How a character feels its way: which way is up, how tall a wall is, and the search for ground."""
 
-from ecs_physics.components.character import CHARACTER, FLY, gravity_scale_of
+from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.character_rows import FLY, gravity_scale_of
 from ecs_physics.components.transform import pose_of
 from ecs_physics.components.upright import follows_gravity
 from ecs_physics.dynamics.body import DYNAMIC

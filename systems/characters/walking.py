@@ -1,6 +1,6 @@
 """Walks each character, once the solver and the teams have moved everything else."""
 
-from ecs_physics.components.character import locks_of
+from ecs_physics.components.character_rows import locks_of
 from ecs_physics.dynamics.body import DYNAMIC, free_axes_of
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper

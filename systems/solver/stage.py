@@ -36,8 +36,8 @@ def stage(kinds: Sequence[ConstraintKind]) -> Stage:
     ]
     operations = [
         LOAD_NEWCOMERS,
-        Pass(apply_areas, AWAKE_ROWS, when=STATE.areas.ever_used),
         Pass(bear_characters, (1, STATE.characters.rows.count), when=STATE.characters.ever_used),
+        Pass(apply_areas, AWAKE_ROWS, when=STATE.areas.ever_used),
         *(If(kind.used, kind.prepare) for kind in active if kind.prepare),
         *repeat(_SOLVER.substep, STATE.settings.substeps, substep),
         *each("store"),

@@ -67,7 +67,12 @@ def edit(world, rng):
             character = characters[rng.integers(len(characters))]
             character.crouch = bool(rng.integers(2))
             character.walk_velocity = rng.choice([-2, 0, 2], 3)
-            character.jump(rng.choice([0, 4]))
+            character.jump(rng.choice([0, 4]), in_air=bool(rng.integers(2)))
+            character.mode, character.acceleration = (
+                ("walk", "walk", "fly")[rng.integers(3)],
+                (None, 9)[rng.integers(2)],
+            )
+            character.up, character.lock = (None, None, (1, 0, 1))[rng.integers(3)], ((), (), ["z"])[rng.integers(3)]
         case 14:
             for each in (each for each in world if each.mover):
                 each.mover.motion = ep.Binary(offset=rng.uniform(-2, 2, 3), duration=1, autostart=True, loop=True)

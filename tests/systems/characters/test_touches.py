@@ -199,6 +199,18 @@ def test_a_box_bears_it_in_peace_and_passes_its_weight_on(drop, aside, mass, up)
     assert (force_on(box, walker), force_on(box, stage.floor)) == pytest.approx((70 * G, (70 + mass) * G), rel=0.02)
 
 
+@pytest.mark.parametrize("mass", [0.1, 2, 30, 400])
+def test_a_raft_sinks_by_its_weight(mass):
+    stage = Stage(floor=False)
+    stage.add(ep.Box((50, 10, 50)), (0, -5, 0), ep.Area(fluid_density=1000, linear_damping=2))
+    raft, walker = stage.add(ep.Box((2, 0.3, 2)), (0, 0.15, 0), ep.RigidBody(mass)), stage.person(y=0.3)
+    stage.step(400)
+    assert (walker.character.ground, stage.place(raft)[1]) == (
+        raft,
+        pytest.approx(0.15 - (mass + 70) / 4000, abs=0.002),
+    )
+
+
 @pytest.mark.parametrize("mass", [0.01, 1, 50])
 def test_a_light_scale_pan_reads_its_weight(mass):
     stage = Stage(floor=False)
@@ -225,6 +237,19 @@ def test_it_lands_on_a_one_sided_platform_only_if_its_feet_clear_it(width, cells
         assert walker.character.ground == under, height
         assert stage.place(walker) == pytest.approx((0.1 + 2 * pace, (0.9 + level) * size, 0.05), abs=0.01), height
         assert height > 2.2 or not events_of(stage, walker, platform)
+
+
+@ANY_UP
+@pytest.mark.parametrize("height", [1.54, 2.1, 2.3, 2.5])
+def test_the_same_holds_for_a_one_way_platform(height, up):
+    stage = Stage(up)
+    platform, walker = stage.add(ep.Box((9, 0.2, 9)), (0, 2.1, 0)), stage.person(walk=(1, 0, 0))
+    platform.collider.one_way = (0, 1, 0)
+    walker.character.jump((2 * G * height) ** 0.5)
+    for _ in range(120):
+        stage.step()
+        assert not (walker.character.on_ceiling or walker.character.on_wall)
+    assert stage.place(walker) == pytest.approx((2, 0.9 + 2.2 * (height > 2.2), 0), abs=0.005)
 
 
 def test_in_flight_it_can_turn_back_halfway_through_such_a_platform():
