@@ -5,6 +5,7 @@ import numpy as np
 from ecs_physics.components.area import AREA
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
 from ecs_physics.ecs.registry import COMPONENTS
+from ecs_physics.ecs.state import REBUILD
 from ecs_physics.kernel.sparse import Sparse
 from tests.support.oracle import extent
 
@@ -91,7 +92,8 @@ def check_pairs(state):
     live = live[joints == 0]
     found = np.zeros((count, count), int)
     np.add.at(found, tuple(ends[live].T), 1)
-    settled = ~state.clip_bounds.data["listed"][:count]
+    # A late system's edit gets its pairs in the next step, though a query may give it new bounds before.
+    settled = ~state.clip_bounds.data["listed"][:count] & (state.entities.used["edits"] & REBUILD == 0)
     assert ((found + found.T) == wanted)[np.ix_(settled, settled)].all()
     assert (found + found.T).max(initial=0) <= 1
     awake = live[(state.bodies.data["row"][ends[live]] > 0).any(axis=1)]

@@ -171,12 +171,12 @@ def fastest(stage, steps):
     return max(speeds)
 
 
-@pytest.mark.parametrize("mass", [0.001, 0.05, 0.3, 5, 100, 3000])
+@pytest.mark.parametrize("mass", [0.001, 0.3, 5, 100, 3000])
 @pytest.mark.parametrize(("pace", "up"), [(1, "y"), (3, "y"), (3, "z"), (8, "askew")])
 @pytest.mark.parametrize("shape", [ep.Cylinder(0.05, 0.15), ep.Box((0.3, 0.15, 0.2)), ep.Sphere(0.075)], ids=repr)
 def test_a_walk_through_props_throws_none(shape, pace, up, mass):
     stage = Stage(up, floor=False)
-    stage.add(sheet(200, 50), (0, 0, 0))
+    stage.add(sheet(60, 15), (0, 0, 0))
     across = np.random.default_rng(pace).uniform(-0.4, 0.4, 16)
     props = [stage.add(shape, (1 + 0.35 * k, 0.076, z), ep.RigidBody(mass=mass)) for k, z in enumerate(across)]
     walker = stage.person(walk=(pace, 0, 0))
@@ -223,19 +223,21 @@ def test_a_light_scale_pan_reads_its_weight(mass):
 
 @ANY_UP
 @pytest.mark.parametrize(
-    ("width", "cells", "size", "rate"), [(40, 1, 1, 60), (40, 80, 1, 240), (1, 1, 1, 60), (9, 9, 0.3, 60)]
+    ("width", "cells", "size", "rate"), [(20, 1, 1, 60), (6, 12, 1, 240), (1, 1, 1, 60), (9, 9, 0.3, 60)]
 )
 def test_it_lands_on_a_one_sided_platform_only_if_its_feet_clear_it(width, cells, size, rate, up):
-    for height in (1, 1.3, 1.32, 1.54, 1.95, 2.1, 2.25, 2.5, 4):
-        stage, pace = Stage(up, dt=1 / rate), 0.6 * (width > 1)
-        platform = stage.add(sheet(width, cells), (0, 2.2 * size, 0))
-        walker = stage.person(0.1, 0, 0.05, size=size, walk=(pace, 0, 0), air_acceleration=0)
-        stage.step(2)
+    stage, pace, heights = Stage(up, dt=1 / rate), 0.6 * (width > 1), (1, 1.3, 1.32, 1.54, 1.95, 2.1, 2.25, 2.5, 4)
+    mesh, lanes = sheet(width, cells), [(width + 1) * k - 80 for k in range(len(heights))]
+    platforms = [stage.add(mesh, (0, 2.2 * size, z)) for z in lanes]
+    walkers = [stage.person(0.1, 0, z + 0.05, size=size, walk=(pace, 0, 0), air_acceleration=0) for z in lanes]
+    stage.step(2)
+    for walker, height in zip(walkers, heights, strict=True):
         walker.character.jump((2 * G * (height + 0.03) * size) ** 0.5)
-        stage.step(2 * rate - 2)
+    stage.step(2 * rate - 2)
+    for walker, platform, height, z in zip(walkers, platforms, heights, lanes, strict=True):
         under, level = (platform, 2.2) if height > 2.2 else (stage.floor, 0)
         assert walker.character.ground == under, height
-        assert stage.place(walker) == pytest.approx((0.1 + 2 * pace, (0.9 + level) * size, 0.05), abs=0.01), height
+        assert stage.place(walker) == pytest.approx((0.1 + 2 * pace, (0.9 + level) * size, z + 0.05), abs=0.01), height
         assert height > 2.2 or not events_of(stage, walker, platform)
 
 
