@@ -46,7 +46,7 @@ def check_tree(state, tree, static):
         for child, box in zip(nodes["children"][index].tolist(), boxes, strict=True):
             inner = visit(child) if child > 0 else bounds["box"][-child]
             leaves.extend([-child] * (child < 0))
-            if child > 0 or (child < 0 and not bounds["listed"][-child]):
+            if child > 0 or (child < 0 and not bounds["unindexed"][-child]):
                 assert (box[:3] <= inner[:3]).all()
                 assert (inner[3:] <= box[3:]).all()
         return np.r_[boxes[:, :3].min(axis=0), boxes[:, 3:].max(axis=0)]
@@ -92,7 +92,7 @@ def check_pairs(state):
     live = live[joints == 0]
     found = np.zeros((count, count), int)
     np.add.at(found, tuple(ends[live].T), 1)
-    # A late system's edit gets its pairs in the next step, though a query may give it new bounds before.
+    # An edit late in a step gets its pairs in the next one, though it may have new bounds before.
     settled = ~state.clip_bounds.data["listed"][:count] & (state.entities.used["edits"] & REBUILD == 0)
     assert ((found + found.T) == wanted)[np.ix_(settled, settled)].all()
     assert (found + found.T).max(initial=0) <= 1
