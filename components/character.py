@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ecs_physics.components.character_rows import CharacterRow, ground_of
 from ecs_physics.components.collider import COLLIDER, Collider, check_may_be_dynamic, proposed_kinds
 from ecs_physics.components.rigid_body import LockField
+from ecs_physics.components.scale import apply_scale
 from ecs_physics.components.team import hold_pose
 from ecs_physics.components.team_chains import subtree
 from ecs_physics.components.transform import Transform, teleport
@@ -90,15 +91,16 @@ class _Upright(ShapeRule):
 CANNOT_CROUCH = "only a capsule, cylinder, cone or box can crouch"
 
 
-def _crouched(shape: Any, wanted: float, up: Vec3) -> tuple[Shape, float]:
-    """The lower shape, and how much lower it is. `up` is in the shape's space."""
+def _crouched(shape: Any, scale: Vec3, wanted: float, up: Vec3) -> tuple[Shape, float]:
+    """The lower shape, and how much lower it is at its scale. `up` is in the shape's space."""
     axis = int(np.abs(flatten(up)).argmax())
     height = shape.size[axis] if isinstance(shape, Box) else shape.height
-    lower = min(CROUCHED_SHARE * height if math.isnan(wanted) else wanted, height)
+    stretch = flatten(scale)[axis] if isinstance(shape, Box) else scale.y
+    lower = min(CROUCHED_SHARE * height if math.isnan(wanted) else wanted / stretch, height)
     lower = max(lower, 2 * shape.radius if isinstance(shape, Capsule) else checks.LENGTH.low)
     if isinstance(shape, Box):
-        return Box((*shape.size[:axis], lower, *shape.size[axis + 1 :])), height - lower
-    return dataclasses.replace(shape, height=lower), height - lower
+        return Box((*shape.size[:axis], lower, *shape.size[axis + 1 :])), (height - lower) * stretch
+    return dataclasses.replace(shape, height=lower), (height - lower) * stretch
 
 
 def _stand(host: Host, slot: int) -> None:
@@ -150,7 +152,7 @@ class Character(Component):
         Maybe(checks.LENGTH), None, "Its height when it next crouches, in metres. Unset: 0.6 of its own.", WAKE
     )
     standing_shape = _StandingShape(
-        Maybe(_Upright()), None, "While it crouches, the shape that its collider gets back."
+        Maybe(_Upright()), None, "While it crouches, the shape that its collider gets back.", vetted=True
     )
     gravity_scale = Field[float](Number(-1e6, 1e6), 1.0, "Multiplies the gravity that it feels.", WAKE)
     acceleration = Field[float | None](
@@ -275,6 +277,8 @@ class Character(Component):
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
         characters = host.state.characters
+        if host.state.geometry.scalings.count:  # for a standing shape that was given
+            apply_scale(host, slots)
         if type(slots) is int and not _CROUCH.get(characters.rows, characters.row_of(slots))[0]:
             return
         wishing = characters.get("crouch", slots) > characters.get("standing_shape", slots)
@@ -284,7 +288,8 @@ class Character(Component):
                 transform = host.state.transforms[slot]
                 up = unit(known_up(host.state, slot), rotate(transform.rotation, Y_AXIS))
                 own_up = rotate(conjugate(transform.rotation), up)
-                lower, drop = _crouched(host.library[standing], characters[slot].crouch_height, own_up)
+                scale = host.state.colliders[slot].scale
+                lower, drop = _crouched(host.library[standing], scale, characters[slot].crouch_height, own_up)
                 position = transform.position - up * (drop / 2)
                 characters[slot].standing_shape = standing + 1
                 Collider._assign(host, slot, Collider.shape, host.library.add(lower))

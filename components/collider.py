@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ecs_physics.components.scale import ScaleField, apply_scale, check_scale
 from ecs_physics.ecs.baked_fields import MaterialField, ShapeField
 from ecs_physics.ecs.component import Component, Encoded
 from ecs_physics.ecs.constructors import unrolled
@@ -14,6 +15,7 @@ from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import register
 from ecs_physics.geometry.shapes.baked import MESH, PLANE
+from ecs_physics.geometry.shapes.copies import UNSCALED
 from ecs_physics.geometry.shapes.descriptions import (
     SHAPE_TYPES,
     Child,
@@ -24,9 +26,10 @@ from ecs_physics.geometry.shapes.descriptions import (
     resolved,
 )
 from ecs_physics.geometry.shapes.materials import DENSITY, MATERIAL, RESTITUTION, Material
+from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
-from ecs_physics.kernel.tables import Row
+from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import (
     AMOUNT,
@@ -69,6 +72,11 @@ class ColliderRow(Row):
     material: int  # its number, or 0
     impact_speed: float  # m/s; NaN for no impact events
     one_way: Vec3  # local; NaN if it is solid from all sides
+    scale: Vec3
+
+
+_SHAPES = Cell(ColliderRow, "shape", "ray_mesh")
+_SCALE = Cell(ColliderRow, "scale")
 
 
 class _Shapes(ShapeRule):
@@ -115,9 +123,13 @@ class Collider(Component):
 
     __slots__ = ()
     _required = ("shape",)
+    _spawns_plainly = True
 
     shape = ShapeField(_Shapes(), None, "The shape, in the entity's own space.", vetted=True)
-    ray_mesh = ShapeField(checks.Maybe(_SurfaceRule()), None, "A detailed mesh that rays hit in place of the shape.")
+    ray_mesh = ShapeField(
+        checks.Maybe(_SurfaceRule()), None, "A detailed mesh that rays hit in place of the shape.", vetted=True
+    )
+    scale = ScaleField("Stretches the shape along the entity's own axes: one factor, or three.")
     friction = Field[float](AMOUNT, 0.6, "Coulomb's coefficient, for sticking and sliding alike.")
     restitution = Field[float](RESTITUTION, 0.0, "The share of its approach speed that a bounce returns.")
     density = Field[float](DENSITY, 1000.0, "In kg/m³. It gives the mass, unless the rigid body sets one.")
@@ -161,6 +173,7 @@ class Collider(Component):
         material: Material | str | Mapping[str, Any] | None = None,
         impact_speed: float | VectorLike | None = None,
         one_way: VectorLike | None = None,
+        scale: float | VectorLike = UNSCALED,
     ) -> None:
         super().__init__(
             shape=shape,
@@ -179,6 +192,7 @@ class Collider(Component):
             material=material,
             impact_speed=impact_speed,
             one_way=one_way,
+            scale=scale,
         )
 
     def set_heights(self, x: int, z: int, block: ArrayLike) -> None:
@@ -207,6 +221,32 @@ class Collider(Component):
         host = self._live_host()
         removed: list[Child] = host.reshaping.remove_children(host, self._slot, parts)
         return removed
+
+    @classmethod
+    def _check_entity(cls, host: Host, slot: int, proposed: Encoded) -> None:
+        scale = proposed.get(cls, {}).get("scale")
+        check_scale(host, slot, proposed, _SCALE.get(host.state.colliders, slot) if scale is None else scale)
+
+    @classmethod
+    def _finish_row(cls, host: Host, row: bytearray) -> None:
+        if (scale := _SCALE._unpack(row, _SCALE._offset)) != UNSCALED:
+            shape, ray_mesh = _SHAPES._unpack(row, _SHAPES._offset)
+            ray_mesh = ray_mesh and host.library.rescaled(ray_mesh - 1, scale) + 1
+            _SHAPES._pack(row, _SHAPES._offset, host.library.rescaled(shape, scale), ray_mesh)
+
+    @classmethod
+    def _changed(cls, host: Host, slots: Slots) -> None:
+        unscaled = type(slots) is int and _SCALE.get(host.state.colliders, slots) == UNSCALED
+        if host.state.geometry.scalings.count or not unscaled:
+            apply_scale(host, slots)
+
+    @classmethod
+    def _restored(cls, host: Host) -> None:
+        if host.state.geometry.scalings.count:
+            apply_scale(host, cls._holders(host))
+
+
+Collider._inert = tuple(Collider._fields.keys() - {"shape", "ray_mesh", "scale"})
 
 
 def proposed_kinds(host: Host, slot: int, proposed: Encoded) -> Any:

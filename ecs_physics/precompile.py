@@ -1,6 +1,6 @@
 """Every kernel of the engine, for compiling ahead."""
 
-from ecs_physics.components import loads
+from ecs_physics.components import loads, scale
 from ecs_physics.components.area import read_occupants
 from ecs_physics.components.joint_frames import make_frames, read_joint, read_joint_vector
 from ecs_physics.components.mover import aim_mover, command_team, read_pose
@@ -37,6 +37,7 @@ def all_kernels() -> list[Kernel[...]]:
                 *workers.KERNELS,
                 *HANDLE_KERNELS,
                 *loads.KERNELS,
+                *scale.KERNELS,
                 *passes.KERNELS,
                 *editing.KERNELS,
             ]

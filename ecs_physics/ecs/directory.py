@@ -18,8 +18,8 @@ from ecs_physics.ecs.packing import Packing
 from ecs_physics.ecs.registry import COMPONENTS, fields_of_kind, with_hook, with_implied
 from ecs_physics.ecs.state import ENTITY_ID, REBUILD, State
 from ecs_physics.ecs.user_tables import UserTables
+from ecs_physics.geometry.shapes.copies import ScalingLibrary
 from ecs_physics.geometry.shapes.descriptions import Shape
-from ecs_physics.geometry.shapes.library import ShapeLibrary
 from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.library import Rows
@@ -31,7 +31,7 @@ from ecs_physics.validation.checks import BadTypeError, BadValueError, UnknownNa
 class Directory(Changes):
     def __init__(self, derive: Kernel[[State]]) -> None:
         super().__init__()
-        self.library = ShapeLibrary(self.state.geometry)
+        self.library = ScalingLibrary(self.state.geometry)
         self.materials = self.library.materials
         self.motions = MotionLibrary(self.state.motions)
         self.time_groups: dict[str, int] = {}  # their rows in `time_scales`

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from ecs_physics.dynamics.motions import MotionLibrary
 from ecs_physics.ecs.state import State
-from ecs_physics.geometry.shapes.library import ShapeLibrary
+from ecs_physics.geometry.shapes.copies import ScalingLibrary
 from ecs_physics.kernel.sparse import Sparse
 from ecs_physics.kernel.tables import Slots
 
@@ -29,7 +29,7 @@ class Host(Protocol):
     """What a live handle needs of its world."""
 
     state: State
-    library: ShapeLibrary
+    library: ScalingLibrary
     motions: MotionLibrary
     layers: dict[str, int]
     time_groups: dict[str, int]

@@ -108,6 +108,9 @@ class Library(Generic[T]):
         """Each row now lies at `moved[row]`, so mend what refers to it."""
 
     def __getitem__(self, row: int) -> T:
+        return self._value(row)
+
+    def _value(self, row: int) -> T:
         if row in self._edited:
             self._values[row] = self._edited[row](self._values[row])
             del self._edited[row]
@@ -137,14 +140,14 @@ class Library(Generic[T]):
     def make_private(self, row: int, shared: bool) -> int:
         """A row with this value that `add` hands out to nobody, so that its one user may edit it in place."""
         if shared:
-            value, baking = self[row], Baking()
+            value, baking = self._value(row), Baking()
             listed = self._rows.get(value)
             (row,) = self._enter([value], self._bake(value, baking), baking)
             del self._rows[value]
             if listed is not None:
                 self._rows[value] = listed
         elif row not in self._withdrawn:
-            del self._rows[self[row]]
+            del self._rows[self._value(row)]
         self._withdrawn.add(row)
         self._private.add(row)
         return self._own(row)
@@ -157,7 +160,7 @@ class Library(Generic[T]):
     def stored(self) -> list[T | None]:
         """For each row its value, or `None`."""
         for row in list(self._edited):
-            self[row]
+            self._value(row)
         values = list(self._values)
         for row in self._borrowed:
             values[row] = None
@@ -244,7 +247,7 @@ class Library(Generic[T]):
     def _release(self, row: int) -> None:
         self.generation += 1
         if row not in self._withdrawn:
-            del self._rows[self[row]]
+            del self._rows[self._value(row)]
         self._withdrawn.discard(row)
         self._private.discard(row)
         self._edited.pop(row, None)
@@ -261,7 +264,7 @@ class Library(Generic[T]):
         moved = np.arange(len(self._values))
         old = [row for row, target in targets.items() if row != target]
         new = moved[old] = [targets[row] for row in old]
-        values, baked, needed = [self[row] for row in old], self._table.data[old], self._needed[old]
+        values, baked, needed = [self._value(row) for row in old], self._table.data[old], self._needed[old]
         self._needed[old] = 0
         for row in old:
             self._values[row] = None

@@ -26,13 +26,18 @@ function search(values, value, low = 0, end = values.length) {
   return low;
 }
 
-// Writes the seven floats of a pose, and returns the track's role. `keys` has columns: frame, pose and role.
+// Writes the ten floats of a pose and a scale, and returns the track's role. `keys` has columns: frame, pose and role.
+// `keys.scales` has three more, if any collider has a scale.
 function poseAt(keys, track, frame, floats, at) {
   const rows = keys.length / 9, key = search(keys, frame, ...track.keys), next = Math.min(key + 1, track.keys[1] - 1);
   const share = next > key ? (frame - keys[key]) / (keys[next] - keys[key]) : 0;
   for (let k = 0; k < 7; k++) floats[at + k] = keys[(k + 1) * rows + key] * (1 - share) + keys[(k + 1) * rows + next] * share;
   const size = Math.hypot(floats[at + 3], floats[at + 4], floats[at + 5], floats[at + 6]);
   for (let k = 3; k < 7; k++) floats[at + k] /= size;
+  for (let k = 0; k < 3; k++) {
+    const scale = keys.scales ? keys.scales[k * rows + key] * (1 - share) + keys.scales[k * rows + next] * share : 1;
+    floats[at + 7 + k] = track.scale[k] * scale;
+  }
   return keys[8 * rows + key];
 }
 
@@ -43,7 +48,7 @@ function fillBatch(batch, keys, frame, glass) {
     const opacity = glass && track.static ? Math.min(data.glass, track.colour[3]) : track.colour[3];
     const at = opacity < 255 ? (clear -= INSTANCE_SIZE) : (solid += INSTANCE_SIZE) - INSTANCE_SIZE;
     const colour = data.lit[poseAt(keys, track, frame, batch.floats, at)] ?? track.colour;
-    batch.floats.set([...track.scale, colour[0] / 255, colour[1] / 255, colour[2] / 255, opacity / 255, +track.static], at + 7);
+    batch.floats.set([colour[0] / 255, colour[1] / 255, colour[2] / 255, opacity / 255, +track.static], at + 10);
   }
   batch.solid = batch.floats.subarray(0, solid);
   batch.clear = batch.floats.subarray(clear);
@@ -95,6 +100,7 @@ function listen() {
 
 async function start() {
   const renderer = new Renderer(canvas), keys = await unpack(data.keys), ropes = await unpack(data.ropes);
+  keys.scales = data.scales && (await unpack(data.scales));
   const batches = await Promise.all(data.meshes.map(async (mesh) => {
     const arrays = [await unpack(mesh.vertices), await unpack(mesh.triangles, Uint32Array)];
     return { ball: mesh.ball, plane: mesh.plane, mesh: renderer.mesh(...arrays), tracks: [] };

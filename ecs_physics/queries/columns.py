@@ -9,7 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.components.collider import Collider
 from ecs_physics.components.rigid_body import RigidBody
+from ecs_physics.components.scale import check_column
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import Field
@@ -155,6 +157,9 @@ def _empty_column(member: Any) -> NDArray[Any]:
 
 def write_column(store: Store, cls: type[Component], field: Field[Any], slots: Slots, values: Any) -> None:
     """All are checked before any is written."""
+    if field is Collider.scale:
+        _write_scales(store, slots, values)
+        return
     place = store.places.row(field)
     if place is not None and place.writable == IF_SET and _write_if_set(store, field, place, slots, values):
         return
@@ -180,6 +185,19 @@ def write_column(store: Store, cls: type[Component], field: Field[Any], slots: S
         rows = np.broadcast_to(field.rule.check(values, batch=True), (len(slots), place.count))
         chosen, lasts = np.unique(slots[left][::-1], return_index=True)
         _assign_whole(cls, store, chosen, field, rows[left][::-1][lasts])
+
+
+def _write_scales(store: Store, slots: Slots, values: Any) -> None:
+    plain = np.asarray(Collider.scale.rule.check(values, batch=True))
+    if plain.ndim == 2:
+        check_count(len(plain), len(slots))
+    scales = np.broadcast_to(plain, (len(slots), 3))
+    check_column(store, slots, scales)
+    store.disturbed = store.rebuilt = True
+    left: Any = write_rows(Collider.scale.open_short_way(store), slots, scales)
+    if len(left):  # those that have no private copy yet
+        chosen, lasts = np.unique(slots[left][::-1], return_index=True)
+        _assign_whole(Collider, store, chosen, Collider.scale, scales[left][::-1][lasts])
 
 
 def _write_if_set(store: Store, field: Field[Any], place: Place, slots: Slots, values: Any) -> bool:

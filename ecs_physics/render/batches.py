@@ -27,7 +27,7 @@ class Instances(NamedTuple):
     ids: NDArray[np.int64]
     """(n,) entity ids, ascending."""
     matrices: NDArray[np.float32]
-    """(n, 4, 4) local-to-world matrices for column vectors, in metres. OpenGL wants each transposed."""
+    """(n, 4, 4) local-to-world matrices for column vectors, with the scale. OpenGL wants each transposed."""
 
 
 def instances(world: World, alpha: float | None = None, *, areas: bool = False, static: bool = True) -> list[Instances]:
@@ -40,10 +40,12 @@ def instances(world: World, alpha: float | None = None, *, areas: bool = False, 
         ids, slots = ids[~hidden], slots[~hidden]
     if not FLAG.check(static, "static", subject="instances"):
         ids, slots = (np.compress(is_movable(store, slots), each) for each in (ids, slots))
-    alpha, groups = checked_alpha(store, alpha), grouped(store.state.colliders.data["shape"][slots])
+    alpha, groups = checked_alpha(store, alpha), grouped(shape_rows(store, slots))
     groups.sort(key=lambda group: group[1][0])  # the library's order depends on its past
     order = np.concatenate([members for _, members in groups]) if groups else slots
     ids, matrices = ids[order], drawn(store.state, slots[order], alpha, as_matrices=SINGLE_MATRICES)
+    if store.state.geometry.scalings.count:
+        matrices[:, :3, :3] *= scales_of(store, slots[order])[:, None]
     ends = list(itertools.accumulate(len(members) for _, members in groups))
     return [
         Instances(store.library[shape], ids[end - len(members) : end], matrices[end - len(members) : end])
@@ -73,6 +75,15 @@ def collider_slots(store: Store) -> Rows:
     slots = store.body_slots
     slots = np.compress(store.state.entities.data["components"][slots] & COLLIDER, slots)
     return np.compress(~are_parked(store, slots), slots)
+
+
+def shape_rows(store: Store, slots: Rows) -> Rows:
+    """Of the colliders' shapes as they were given, without their scales."""
+    return store.library.sources(store.state.colliders.data["shape"][slots])
+
+
+def scales_of(store: Store, slots: Rows) -> NDArray[np.float64]:
+    return np.asarray(store.state.colliders.data["scale"][slots])
 
 
 def is_movable(store: Store, slots: Rows) -> NDArray[np.bool_]:

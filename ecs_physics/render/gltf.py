@@ -12,7 +12,7 @@ from ecs_physics.kernel.values import flatten
 from ecs_physics.render.colours import to_linear
 from ecs_physics.render.framing import frame, upright
 from ecs_physics.render.meshes import RenderMesh, render_mesh
-from ecs_physics.render.tracks import FRAME, POSITION, ROTATION, Track, Tracks
+from ecs_physics.render.tracks import FRAME, POSITION, ROTATION, SCALE, Track, Tracks
 from ecs_physics.validation.checks import Array
 
 _FLOAT = 5126
@@ -80,7 +80,13 @@ class _Document:
 
 def _add_track(document: _Document, track: Track, keys: Array, times: Array) -> int:
     pose = {"translation": keys[:, POSITION], "rotation": keys[:, ROTATION]}
-    fields = {"name": track.name, "mesh": document.mesh(track.shape, tuple(track.colour))}
+    fields: dict[str, Any] = {"mesh": document.mesh(track.shape, tuple(track.colour))}
+    if (keys[:, SCALE] != 1.0).any():  # in a child, as the node's own scale hides it
+        child = document.add("nodes", {"name": f"{track.name} (scaled)", "scale": keys[0, SCALE].tolist(), **fields})
+        fields = {"children": [child]}
+        if (keys[:, SCALE] != keys[0, SCALE]).any():
+            document.animate(child, "scale", document.accessor(times[keys[:, FRAME].astype(int)]), keys[:, SCALE])
+    fields = {"name": track.name, **fields}
     fields |= {path: values[0].tolist() for path, values in pose.items()}
     node = document.add("nodes", fields | ({"scale": [0, 0, 0]} if track.first else {}))
     if moving := [path for path, values in pose.items() if (values != values[0]).any()]:

@@ -12,7 +12,16 @@ from ecs_physics.geometry.shapes.descriptions import Box
 from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import X_AXIS, Pose, Vec3, attach, cross, perpendicular, place, rotate
 from ecs_physics.kernel.values import flatten
-from ecs_physics.render.batches import Rows, are_parked, collider_slots, grouped, is_plane, store_of
+from ecs_physics.render.batches import (
+    Rows,
+    are_parked,
+    collider_slots,
+    grouped,
+    is_plane,
+    scales_of,
+    shape_rows,
+    store_of,
+)
 from ecs_physics.render.meshes import outline
 from ecs_physics.tuning import RELEASE_SHARE
 from ecs_physics.validation import checks
@@ -79,9 +88,11 @@ def coloured(groups: list[Group]) -> tuple[Array, NDArray[np.uint8]]:
 
 def outlines(store: Store, slots: Rows) -> Array:
     lines = [np.zeros((0, 2, 3))]
-    for shape, members in grouped(store.state.colliders.data["shape"][slots]):
+    for shape, members in grouped(shape_rows(store, slots)):
         ends = Vec3(*_outline(store.library[shape]).reshape(-1, 1, 3).transpose(2, 0, 1))
-        placed = np.stack(flatten(place(_poses(store, slots[members]), ends)), axis=-1)
+        placed = np.stack(
+            flatten(place(_poses(store, slots[members]), ends * Vec3(*scales_of(store, slots[members]).T))), axis=-1
+        )
         lines.append(placed.swapaxes(0, 1).reshape(-1, 2, 3))
     return np.concatenate(lines)
 
@@ -93,8 +104,8 @@ def grids(store: Store, planes: Rows, centre: Array, radius: float) -> Array:
     ends = ends + np.array([(0, 0), (1, 0)])
     for slot in planes.tolist():
         row = store.state.transforms[slot]
-        plane = store.library[store.state.colliders[slot].shape]
-        normal = rotate(row.rotation, Vec3(*vars(plane)["normal"]))
+        plane = store.state.geometry.shapes[store.state.colliders[slot].shape]
+        normal = rotate(row.rotation, store.state.geometry.faces[plane.first_face].normal)
         along, origin = perpendicular(normal), np.array(flatten(row.position))
         axes = np.array([flatten(along), flatten(cross(normal, along))]) * cell
         places = np.vstack([ends, ends[..., ::-1]]) + np.round(axes @ (centre - origin) / cell**2)

@@ -12,7 +12,7 @@ from ecs_physics.pages import page
 from ecs_physics.render.colours import GLASS, LIT
 from ecs_physics.render.framing import frame, upright_axes
 from ecs_physics.render.meshes import as_unit, render_mesh
-from ecs_physics.render.tracks import FRAME, POSITION, Tracks
+from ecs_physics.render.tracks import FRAME, POSITION, SCALE, Tracks
 
 _LARGEST = 2**29 - 2**24  # characters; browsers refuse longer strings
 
@@ -54,7 +54,8 @@ def to_html(recorded: Tracks, title: str) -> bytes:
         "glass": GLASS,
         "meshes": [_mesh(shape, plane_size) for shape in shapes],
         "tracks": tracks,
-        "keys": _packed(keys[:, FRAME:]),
+        "keys": _packed(keys[:, FRAME : SCALE.start]),
+        "scales": _packed(keys[:, SCALE]) if (keys[:, SCALE] != 1.0).any() else None,
         "ropes": _packed((np.concatenate(recorded.ropes) - centre).ravel()),
         "firstRopes": np.cumsum([0, *map(len, recorded.ropes)]).tolist(),
     }

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.descriptions import Shape
-from ecs_physics.render.batches import Rows, collider_slots, is_movable, label
+from ecs_physics.render.batches import Rows, collider_slots, is_movable, label, scales_of, shape_rows
 from ecs_physics.render.colours import Blockages, colours, own_colours
 from ecs_physics.render.framing import frame
 from ecs_physics.render.lines import ropes
@@ -16,7 +16,7 @@ from ecs_physics.validation.checks import Array
 TRACK = 0
 FRAME = 1
 ROLE = 9
-POSITION, ROTATION = slice(2, 5), slice(5, 9)
+POSITION, ROTATION, SCALE = slice(2, 5), slice(5, 9), slice(10, 13)
 """The columns of a key."""
 
 
@@ -42,7 +42,7 @@ class Tracks:
         self._blockages = Blockages()
         self._shapes: dict[Shape, int] = {}  # the library's rows may be renumbered; these are not
         self._labels = np.zeros(0, np.complex128)  # id and shape of each row of the last frame, as one sortable value
-        self._last = np.zeros((0, 10))
+        self._last = np.zeros((0, SCALE.stop))
         self._keyed = np.zeros(0, bool)  # whether that row has been kept
 
     def capture(self) -> None:
@@ -52,9 +52,10 @@ class Tracks:
         self._blockages.note(store)
         labels = state.entities.data["id"][slots] + 1j * self._shape_numbers(slots)
         _, rows, before = np.intersect1d(labels, self._labels, assume_unique=True, return_indices=True)
-        poses, keys = state.transforms.data[slots], np.full((len(slots), 10), -1.0)
+        poses, keys = state.transforms.data[slots], np.full((len(slots), SCALE.stop), -1.0)
         keys[:, FRAME], keys[:, ROLE] = len(self.times), self._blockages.roles(store, slots)
         keys[:, POSITION], keys[:, ROTATION] = poses["position"], poses["rotation"]
+        keys[:, SCALE] = scales_of(store, slots)
         keys[rows, TRACK], last = self._last[before, TRACK], self._last[before]
         keys[rows[(keys[rows, ROTATION] * last[:, ROTATION]).sum(axis=1) < 0], ROTATION] *= -1  # the short way round
         keyed = keys[:, TRACK] < 0
@@ -76,7 +77,7 @@ class Tracks:
         return keys, np.searchsorted(keys[:, TRACK], np.arange(len(self.tracks) + 1)).tolist()
 
     def _shape_numbers(self, slots: Rows) -> NDArray[np.int64]:
-        rows, places = np.unique(self.store.state.colliders.data["shape"][slots], return_inverse=True)
+        rows, places = np.unique(shape_rows(self.store, slots), return_inverse=True)
         shapes = (self.store.library[row] for row in rows.tolist())
         return np.array([self._shapes.setdefault(shape, len(self._shapes)) for shape in shapes], np.int64)[places]
 

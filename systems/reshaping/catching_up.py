@@ -2,13 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from ecs_physics.components.area import AREA
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
 from ecs_physics.ecs.state import REBUILD
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
-from ecs_physics.kernel.maths import cross
+from ecs_physics.kernel.maths import ONES, cross
 from ecs_physics.kernel.tables import NO_ROOM, grow_wanted
 from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.index import index_bodies
@@ -24,12 +26,25 @@ def make_ready(store: Store, *kernels: Kernel[...]) -> None:
         load((store.derive, *KERNELS, *kernels))
 
 
+def given_row(store: Store, slot: int) -> int:
+    """The row of the collider's shape, before its scale. Edits are made there."""
+    return store.library.source(store.state.colliders[slot].shape)
+
+
 def own_row(store: Store, slot: int) -> int:
-    """The row of the collider's shape, which nothing else uses or will be given."""
-    row = store.state.colliders[slot].shape
-    if not store.library.is_private(row):
-        row = store.state.colliders[slot].shape = store.library.make_private(row, store.count_users(row) > 1)
+    """The same, once nothing else uses it or will be given it."""
+    library, row = store.library, given_row(store, slot)
+    if not library.is_private(row):
+        row = library.make_private(row, store.count_users(row) > 1 or library.has_copies(row))
+        use_row(store, slot, row)
     return row
+
+
+def use_row(store: Store, slot: int, row: int) -> None:
+    """Give the collider this shape, at its scale. It is no edit."""
+    collider, library = store.state.colliders[slot], store.library
+    before, collider.shape = collider.shape, library.rescaled(row, tuple(flatten(collider.scale)))
+    library.discard_if_private(before)
 
 
 def _run(store: Store, kernel: Kernel[...], *arguments: Any) -> None:
@@ -57,8 +72,9 @@ class Edit:
         if state.unindexed.count:
             _run(store, index_bodies)
         state.reshaping.regions.count = 0
-        state.reshaping.regions.extend(regions)
-        _run(store, disturb_neighbours, self._slot, rise)
+        scale = state.colliders[self._slot].scale
+        state.reshaping.regions.extend(regions if scale == ONES else np.multiply(regions, flatten(scale) * 2))
+        _run(store, disturb_neighbours, self._slot, rise * scale.y)
 
     def finish(self) -> None:
         store, state, slot = self._store, self._store.state, self._slot

@@ -7,12 +7,14 @@ import numpy as np
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.baked import COMPOUND
 from ecs_physics.geometry.shapes.compound_baking import CompoundDraft
+from ecs_physics.geometry.shapes.copies import UNSCALED, check_scales
 from ecs_physics.geometry.shapes.descriptions import MOST_PARTS, Child, Compound, Shape, with_layer_bits
 from ecs_physics.geometry.shapes.library import flattened
 from ecs_physics.geometry.shapes.part_trees import index_parts, reindex_parts
 from ecs_physics.kernel.interrupts import uninterrupted
+from ecs_physics.kernel.values import flatten
 from ecs_physics.schedule.features import add_features
-from ecs_physics.systems.reshaping.catching_up import Edit, make_ready, own_row
+from ecs_physics.systems.reshaping.catching_up import Edit, given_row, make_ready, own_row, use_row
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError, InputError
 
@@ -21,7 +23,7 @@ _NUMBER = checks.Integer(0, MOST_PARTS)
 
 def _present_children(store: Store, slot: int, subject: str) -> tuple[list[Child | None], int]:
     """One for each part, and how many of those are not `None`."""
-    row = store.state.colliders[slot].shape
+    row = given_row(store, slot)
     if store.state.geometry.shapes[row].kind != COMPOUND:
         cause = f"the collider's shape must be a compound, not a {type(store.library[row]).__name__.lower()}"
         raise BadTypeError(cause).inside(subject=subject)
@@ -37,6 +39,8 @@ def add_children(store: Store, slot: int, children: Any) -> list[int]:
         new = [child for child in flattened(with_layer_bits(Compound(given), store.layers).children) if child]
         if count + len(new) > MOST_PARTS:
             raise BadValueError(f"a compound may have at most {MOST_PARTS} parts, and this one has {count}", "children")
+        if (scale := tuple(flatten(store.state.colliders[slot].scale))) != UNSCALED:
+            check_scales(store.state.geometry, store.library.borrow(Compound(new)), scale)
     except InputError as error:
         raise error.inside(subject="add_children") from None
     make_ready(store, index_parts, reindex_parts)
@@ -72,6 +76,7 @@ def _note_features(store: Store, slot: int, kinds: int, children: list[Child]) -
     features, materials = store.state.features, [vars(child)["material"] for child in children if child.material]
     if (
         kinds & ~features.kinds
+        or store.state.colliders[slot].shape != given_row(store, slot)  # a scale may shear a box into a hull
         or store.state.geometry.has_child_filters > features.filters
         or any(not features.materials or (each.restitution and not features.bounces) for each in materials)
     ):
@@ -84,8 +89,7 @@ def _add(store: Store, slot: int, children: list[Child]) -> list[int]:
     (edit, row, draft), library = _begin(store, slot), store.library
     numbers, kinds = library.add_parts(row, children)
     edit.disturb(draft.boxes(numbers))
-    if draft.is_plain:
-        store.state.colliders[slot].shape = library.add(library[row])
+    use_row(store, slot, library.add(library[row]) if draft.is_plain else row)
     _note_features(store, slot, kinds if draft.is_plain else kinds | 1 << COMPOUND, children)
     edit.finish()
     return numbers
@@ -96,5 +100,6 @@ def _remove(store: Store, slot: int, numbers: list[int]) -> None:
     edit, row, draft = _begin(store, slot)
     edit.disturb(draft.boxes(numbers))
     store.library.remove_parts(row, numbers)
+    use_row(store, slot, row)
     _note_features(store, slot, 1 << COMPOUND, [])
     edit.finish()

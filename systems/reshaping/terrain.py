@@ -11,7 +11,7 @@ from ecs_physics.geometry.shapes.grid_baking import GridDraft, Patch
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.maths import Y_AXIS, stretched
 from ecs_physics.kernel.values import flatten
-from ecs_physics.systems.reshaping.catching_up import Edit, make_ready, own_row
+from ecs_physics.systems.reshaping.catching_up import Edit, given_row, make_ready, own_row
 from ecs_physics.systems.reshaping.lifting import lift_bodies
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError
@@ -21,7 +21,7 @@ _HEIGHTS, _HOLES, _INDICES = Heights(), Holes(), MaterialIndices()
 
 
 def _field_of(store: Store, slot: int, subject: str) -> GridDraft:
-    geometry, row = store.state.geometry, store.state.colliders[slot].shape
+    geometry, row = store.state.geometry, given_row(store, slot)
     if not geometry.shapes[row].grid:
         cause = f"the collider's shape must be a height field, not a {type(store.library[row]).__name__.lower()}"
         raise BadTypeError(cause).inside(subject=subject)
@@ -59,7 +59,7 @@ def set_holes(store: Store, slot: int, x: Any, z: Any, block: Any) -> None:
 def set_material_indices(store: Store, slot: int, x: Any, z: Any, block: Any) -> None:
     subject = "set_material_indices"
     present = _field_of(store, slot, subject).cells["material_index"]
-    if not (materials := store.library.materials_at(store.state.colliders[slot].shape)):
+    if not (materials := store.library.materials_at(given_row(store, slot))):
         raise BadValueError("the height field was made without materials").inside(subject=subject)
     block = _INDICES.check(block, "block", subject=subject)
     if (outside := np.argwhere(block >= len(materials))).size:
@@ -70,6 +70,13 @@ def set_material_indices(store: Store, slot: int, x: Any, z: Any, block: Any) ->
         _write_materials(store, slot, *changes)
 
 
+def _refit(store: Store, slot: int, field: GridDraft, cells: Patch) -> None:
+    field.refit(cells)
+    collider = store.state.colliders[slot]
+    if collider.shape != given_row(store, slot):
+        GridDraft(store.state.geometry, collider.shape).follow(field, cells, collider.scale.y)
+
+
 @uninterrupted
 def _write_heights(store: Store, slot: int, vertices: Patch, block: NDArray[np.float64]) -> None:
     edit, field = Edit(store, slot), store.library.grid_draft(own_row(store, slot))
@@ -78,7 +85,7 @@ def _write_heights(store: Store, slot: int, vertices: Patch, block: NDArray[np.f
     region[1], region[4] = min(region[1], block.min()), max(region[4], block.max())
     edit.disturb([region], (block - heights[vertices]).max())
     heights[vertices] = block
-    field.refit(cells)
+    _refit(store, slot, field, cells)
     edit.finish()
 
 
@@ -87,7 +94,7 @@ def _write_holes(store: Store, slot: int, cells: Patch, block: NDArray[np.bool_]
     edit, field = Edit(store, slot), store.library.grid_draft(own_row(store, slot))
     edit.disturb([flatten(stretched(field.box_of(cells), Y_AXIS * -field.thickness))])
     field.cells["is_hole"][cells] = block
-    field.refit(cells)
+    _refit(store, slot, field, cells)
     edit.finish()
 
 

@@ -123,6 +123,20 @@ def test_the_replay_plays_seeks_and_follows(page):
     page.get_by_text("0.050 s").wait_for(state="detached")
 
 
+def test_the_replay_follows_a_changing_scale(page):
+    world = ep.World()
+    cube = world.spawn(ep.Collider(ep.Box((1, 1, 1))), data={"color": "#00ff00"})
+    recording = ep.Recording(world)
+    cube.collider.scale = 0.5
+    world.step()
+    recording.capture()
+    recording.save("shrink.html")
+    page.goto(Path("shrink.html").resolve().as_uri())
+    page.get_by_text("Drag to orbit").wait_for()
+    small, large = (len(places(picture_at(page, frame), "g")) for frame in (1, 0))
+    assert large / small == pytest.approx(4, rel=0.25)
+
+
 def test_the_replay_lights_up_a_blocked_team(page):
     replay(page, "lift", 260)
     assert len(places(picture_at(page, 100), "r")) < 300 < 3000 < len(places(picture_at(page, 255), "r"))

@@ -111,7 +111,7 @@ def _set_edge(polygon: Polygon, start: Vec3, end: Vec3) -> None:
 
 
 @helper
-def _box_face(half: Vec3, direction: Vec3, polygon: Polygon) -> None:
+def box_face(half: Vec3, direction: Vec3, polygon: Polygon) -> None:
     normal = main_axis(direction)
     first = Vec3(normal.z, normal.x, normal.y)
     centre = normal * half
@@ -170,7 +170,7 @@ def find_feature(geometry: Geometry, convex: Convex, direction: Vec3, polygon: P
     if convex.kind <= CAPSULE:
         _set_edge(polygon, convex.half, -convex.half)
     elif convex.kind == BOX:
-        _box_face(convex.half, local, polygon)
+        box_face(convex.half, local, polygon)
     elif convex.kind == HULL:
         _hull_face(geometry, geometry.shapes[convex.shape], local, polygon)
     else:

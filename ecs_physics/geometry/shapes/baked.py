@@ -57,6 +57,7 @@ class ShapeRow(Row):
     layers: Long  # all that its parts have of their own
     masks: Long
     grid: int  # of a height field, which is a `MESH` without triangles: its row in `grids` plus one; else 0
+    scaling: int  # of a scaled copy: its row in `scalings` plus one; else 0
     volume: float  # m³
     centroid: Vec3  # m
     inertia: Symmetric  # m²; about the centroid, for a mass of 1
@@ -134,6 +135,16 @@ class Grid(Row):
     tile_columns: int
 
 
+class Scaling(Row):
+    """What a shape is a scaled copy of."""
+
+    scale: Vec3
+    source: int  # in `shapes`; it keeps its row for as long as it has a copy
+    is_private: bool
+    node_count: int
+    triangle_count: int
+
+
 class Geometry(Row):
     triangles: Annotated[Table[Triangle], Role.BAKED]
     rings: Annotated[Table[int], Role.BAKED]  # for each mesh, where each vertex's neighbours start, and then those
@@ -149,6 +160,7 @@ class Geometry(Row):
     grids: Annotated[Table[Grid], Role.BAKED]
     heights: Annotated[Table[float], Role.BAKED]
     cells: Annotated[Table[Cell], Role.BAKED]
+    scalings: Annotated[Table[Scaling], Role.BAKED]
     has_grids: bool  # whether there has been any height field
     has_many_parts: bool  # whether any compound has had more than `FEW_PARTS`
 

@@ -75,10 +75,9 @@ def _has_rim(geometry: Geometry, grid: Grid, x: int, z: int, half: int) -> bool:
     return False
 
 
-@kernel
-def refit_grid(geometry: Geometry, index: int, start_x: int, stop_x: int, start_z: int, stop_z: int) -> None:
+@helper
+def refit_cells(geometry: Geometry, grid: Grid, start_x: int, stop_x: int, start_z: int, stop_z: int) -> None:
     """Work out again all that is derived for a rectangle of cells."""
-    grid = geometry.grids[index]
     twig_columns = (grid.tile_columns + _TWIG_Z - 1) // _TWIG_Z
     for tile_x in range(start_x // TILE, (stop_x + TILE - 1) // TILE):
         for tile_z in range(start_z // TILE, (stop_z + TILE - 1) // TILE):
@@ -95,7 +94,13 @@ def refit_grid(geometry: Geometry, index: int, start_x: int, stop_x: int, start_
     grid.bottom, grid.top = whole.low.y - grid.thickness, whole.high.y
 
 
-def _enclose(row: ShapeRow, grid: Grid) -> None:
+@kernel
+def refit_grid(geometry: Geometry, index: int, start_x: int, stop_x: int, start_z: int, stop_z: int) -> None:
+    refit_cells(geometry, geometry.grids[index], start_x, stop_x, start_z, stop_z)
+
+
+@helper
+def enclose_grid(row: ShapeRow, grid: Grid) -> None:
     row.middle = Vec3(0.0, (grid.bottom + grid.top) / 2, 0.0)
     size = Vec3((grid.rows - 1) * grid.spacing_x, grid.top - grid.bottom, (grid.columns - 1) * grid.spacing_z)
     row.half = half = size / 2
@@ -122,7 +127,7 @@ def bake_grid(geometry: Geometry, arenas: dict[str, Arena], row: ShapeRow, field
     grid.first_cell = baking.store(arenas["cells"], cells.ravel())
     refit_grid(geometry, index, 0, rows - 1, 0, columns - 1)
     row.kind, row.grid = MESH, index + 1
-    _enclose(row, grid)
+    enclose_grid(row, grid)
     geometry.has_grids = True
 
 
@@ -169,7 +174,13 @@ class GridDraft:
         """After these cells or their corners have been written. Their neighbours' edges change with them."""
         x, z = self.cells_around(Patch(*(slice(each.start, each.stop + 1) for each in cells)))
         refit_grid(self._geometry, self._index, x.start, x.stop, z.start, z.stop)
-        _enclose(self._shape, self._grid)
+        enclose_grid(self._shape, self._grid)
+
+    def follow(self, source: "GridDraft", cells: Patch, stretch: float) -> None:
+        """For a scaled copy, after these cells of its source have been edited. `stretch` is its scale along y."""
+        vertices = Patch(*(slice(each.start, each.stop + 1) for each in cells))
+        self.heights[vertices], self.cells[cells] = source.heights[vertices] * stretch, source.cells[cells]
+        self.refit(cells)
 
     def value(self, before: Heightfield) -> Heightfield:
         holes = self.cells["is_hole"]

@@ -48,7 +48,7 @@ def _check_limits(store: Store) -> None:
             rule.check(clock[name], name)
         check_size(len(store.slots), (array._default for array in store.arrays.values()))
         check_amounts({cls: len(cls._holders(store)) for cls in store.user_tables.in_use()})
-        for row in set(store.state.colliders.get("shape", Collider._holders(store)).tolist()):
+        for row in set(store.library.sources(store.state.colliders.get("shape", Collider._holders(store))).tolist()):
             budget.count_shape(store.library[row])
     except InputError as error:
         raise BadValueError(f"this world cannot be saved: {error}; take a snapshot instead") from None
@@ -56,9 +56,8 @@ def _check_limits(store: Store) -> None:
 
 def _scene_text(store: Store, settings: Settings) -> str:
     slots, disturbed = _in_file_order(store), disturbed_islands(store)
-    rows = [
-        store.state.colliders[slot].shape for slot in slots if store.state.entities[slot].components & Collider._bit
-    ]
+    solid = [slot for slot in slots if store.state.entities[slot].components & Collider._bit]
+    rows = store.library.sources(store.state.colliders.get("shape", solid)).tolist()
     shared = [store.library[row] for row, users in Counter(rows).items() if users > 1]
     names = {shape: f"{type(shape).__name__.lower()}{number}" for number, shape in enumerate(shared)}
     heading = {

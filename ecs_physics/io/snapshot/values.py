@@ -11,6 +11,7 @@ import numpy as np
 
 from ecs_physics.dynamics.motions import MOTION
 from ecs_physics.ecs.references import Identity
+from ecs_physics.geometry.shapes.copies import Scaled
 from ecs_physics.geometry.shapes.descriptions import SHAPE_TYPES, Child, Model
 from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.io.records import Record, RecordWriter, records_in
@@ -19,7 +20,7 @@ from ecs_physics.validation.values import ValidatedValue, rules_of
 
 _PLAIN = frozenset((type(None), bool, int, float, str))
 _COLLECTIONS: dict[str, Any] = {cls.__name__: cls for cls in (list, tuple, set, frozenset)}
-_CLASSES: dict[str, Any] = {**SHAPE_TYPES, **MOTION.types, "child": Child, "material": Material}
+_CLASSES: dict[str, Any] = {**SHAPE_TYPES, **MOTION.types, "child": Child, "material": Material, "scaled": Scaled}
 _DEEPEST = 128
 FindEntity = Callable[[int, str | None], Identity]
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.ecs.store import Store
+from ecs_physics.geometry.shapes.copies import Scaled
 from ecs_physics.geometry.shapes.descriptions import Shape, Sphere
 from ecs_physics.queries.drawing import drawn
-from ecs_physics.render.batches import Rows, collider_slots, grouped, is_movable, is_plane
+from ecs_physics.render.batches import Rows, collider_slots, grouped, is_movable, is_plane, scales_of, shape_rows
 from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
 from ecs_physics.render.framing import frame_ahead, upright_axes
 from ecs_physics.render.lines import LINK_COLOUR, coloured, grids, outlines, overlay, ropes
@@ -65,18 +66,19 @@ class Drawing:
         if playback.jumps != self._jumps:
             self._jumps, self._ids, self._own = playback.jumps, np.zeros(0, np.int64), np.zeros((0, 4), np.int16)
         slots = collider_slots(store)
-        moving, shapes = is_movable(store, slots), store.state.colliders.data["shape"][slots]
+        moving, shapes = is_movable(store, slots), shape_rows(store, slots)
         positions, rotations = np.hsplit(drawn(store.state, slots, playback.alpha, as_matrices=False), [3])
         shades = self._shades(store, slots, look, moving, playback.blockages.roles(store, slots))
         self._learn_shapes(store)
-        columns = self._drawn(positions), rotations[:, _WXYZ], self._scales[shapes] * self._zoom, _LINEAR[shades[:, :3]]
+        scales = self._scales[shapes] * scales_of(store, slots) * self._zoom
+        columns = self._drawn(positions), rotations[:, _WXYZ], scales, _LINEAR[shades[:, :3]]
         instances = np.column_stack([*columns, shades[:, 3] / 255]).astype(np.float32)
         clear, flat = shades[:, 3] < 255, is_plane(store, slots)
         self._clear = self._ids[clear]
         with self._server.atomic():
             self._draw_batches(self._mesh_of[shapes] * _KINDS + moving * _MOVING + clear * _CLEAR, instances)
             self._draw_overlays(store, look, slots[self._ids == look.selected])
-            if self._planes != (planes := (shapes[flat].tolist(), instances[flat, : _ROTATION.stop].tolist())):
+            if self._planes != (planes := (shapes[flat].tolist(), instances[flat, : _SCALE.stop].tolist())):
                 self._planes, rulings = planes, grids(store, slots[flat], self._origin, self._radius)
                 self._draw_lines("grids", *coloured([(rulings, _GRID_COLOUR)]), thickness=1)
             if look.follow and (self._ids == look.selected).any():
@@ -135,7 +137,8 @@ class Drawing:
     def _learn_shapes(self, store: Store) -> None:
         if self._shapes != (shapes := store.library.stored()):
             self._shapes = shapes
-            units = [as_unit(shape or Sphere(1)) for shape in shapes]  # nothing has a free row, so any shape will do
+            # Nothing is drawn from a free row or from a scaled copy, so any shape will do for those.
+            units = [as_unit(Sphere(1) if shape is None or type(shape) is Scaled else shape) for shape in shapes]
             self._mesh_of = np.array([self._meshes.setdefault(unit, len(self._meshes)) for unit, _ in units], np.int64)
             self._scales = np.reshape([scale for _, scale in units], (-1, 3))
             kept = set(self._mesh_of.tolist())  # or each edit of a terrain would leave a copy of it

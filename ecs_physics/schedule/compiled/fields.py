@@ -21,6 +21,7 @@ from ecs_physics.ecs.places import FLAG, INT32, INT64, REALS, FlagRow, Int32Row,
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.vectors import Vector, from_quat, from_vec3, to_quat, to_vec3
+from ecs_physics.geometry.shapes.scaling import source_of
 from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import absolute, is_set
@@ -259,7 +260,8 @@ def _apply_impulse(self: View, impulse: Any, point: Any = None) -> None:
 
 
 def _shape(self: View) -> ShapeView:
-    return view(ShapeView, self._call, 0, at(self._row, Int32Row).value)  # a collider's row begins with it
+    row = at(self._row, Int32Row).value  # a collider's row begins with it
+    return view(ShapeView, self._call, 0, source_of(state_of(self).geometry, row))
 
 
 def _material(self: View) -> MaterialView | None:
