@@ -70,7 +70,7 @@ class Explosions:
             searcher.place(POINT, Pose(centre, IDENTITY))
             searcher.prepare(chosen, detonate, find_closest, cast_ray)
             self._detonate()
-            return self._hits()
+            return self._hits() if searcher.search.found.count else []
 
     def _hits(self) -> list[BlastHit]:
         searcher, store = self._searcher, self._searcher.store

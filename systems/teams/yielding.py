@@ -3,6 +3,7 @@
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, masks_of
+from ecs_physics.geometry.shapes.baked import COMPOUND
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
@@ -97,6 +98,15 @@ def add_shove(state: State, search: PushSearch, slot: int, part: int, source: in
 
 
 @helper
+def _leaves_behind(state: State, shove: Shove, other: int) -> bool:
+    """A convex body that slides away from a convex pusher cannot run into it: the plane between them stays."""
+    source, shapes = state.shoves[maximum(shove.source, 0)], state.geometry.shapes
+    if not shove.depth or other != source.slot or shove.turned or squared(source.travel.angular) > 0.0:
+        return False
+    return maximum(shapes[state.colliders[other].shape].kind, shapes[state.colliders[shove.slot].shape].kind) < COMPOUND
+
+
+@helper
 def _meet(state: State, search: PushSearch, index: int, other: int) -> None:
     shove, clash = state.shoves[index], scratch(Clash)
     slot, yields = shove.slot, False
@@ -145,7 +155,7 @@ def _look_around(state: State, search: PushSearch, index: int) -> None:
         begin_traversal(traversal, middle_of(box), box.high - middle_of(box), shove.travel.linear)
         other = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, 1.0)
         while other:
-            if other != shove.slot and not is_area(state, other):
+            if other != shove.slot and not (is_area(state, other) or _leaves_behind(state, shove, other)):
                 _meet(state, search, index, other)
             other = next_leaf(bvh.nodes, 0, traversal, 1.0)
     _sort_shoves(state, first)
