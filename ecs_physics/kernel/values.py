@@ -82,15 +82,12 @@ def assemble(cls: type[V], floats: Iterator[Any]) -> V:
     return cls(*[next(floats) if kind is float else assemble(kind, floats) for _, kind in _members(cls)])
 
 
-def _construction(cls: Any, floats: Iterator[str]) -> str:
-    """`assemble`, as source."""
-    members = [next(floats) if kind is float else _construction(kind, floats) for _, kind in _members(cls)]
-    return f"{cls.__name__}({', '.join(members)})"
-
-
-def _classes_in(cls: Any) -> dict[str, Any]:
-    inner = [_classes_in(kind) for _, kind in _members(cls) if kind is not float]
-    return functools.reduce(operator.or_, inner, {cls.__name__: cls})
+def _construction(cls: Any, floats: Iterator[str], scope: dict[str, Any]) -> str:
+    """`assemble`, as source. It adds the classes to `scope`."""
+    members = [next(floats) if kind is float else _construction(kind, floats, scope) for _, kind in _members(cls)]
+    name = f"class_{len(scope)}"
+    scope[name] = cls
+    return f"{name}({', '.join(members)})"
 
 
 @per_class
@@ -102,8 +99,9 @@ def _unrolled(*classes: Any) -> Callable[..., Any]:
         for name, cls in zip(names, classes, strict=True)
     ]
     calls = (f"function({', '.join(floats)})" for floats in zip(*columns, strict=False))
-    source = f"lambda function, {', '.join(names)}: {_construction(classes[0], calls)}"
-    return eval(source, _classes_in(classes[0]))  # type: ignore[no-any-return]
+    scope: dict[str, Any] = {}
+    source = f"lambda function, {', '.join(names)}: {_construction(classes[0], calls, scope)}"
+    return eval(source, scope)  # type: ignore[no-any-return]
 
 
 def _pairwise(function: Callable[[Any, Any], Any], first: V, second: Any) -> V:

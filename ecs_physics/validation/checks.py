@@ -147,7 +147,7 @@ def check_list(value: Any) -> Sequence[Any]:
 def frozen(values: Any, dtype: Any = np.float64) -> NDArray[Any]:
     """A read-only copy."""
     array = np.array(values, dtype)
-    array.setflags(False)  # write; a keyword would take as long as the rest
+    array.setflags(False)  # type: ignore[call-arg]  # `write`, which as a keyword takes a fifth of this call
     return array
 
 
