@@ -34,8 +34,9 @@ class _Scale(checks.Vector):
     def parse(self, value: Any) -> Any:
         if not isinstance(value, list | tuple | np.ndarray) or getattr(value, "ndim", 1) == 0:
             return (LENGTH.parse(value),) * 3
-        if isinstance(value, np.ndarray) and value.shape[1:] == (1,):
-            value = value.repeat(3, axis=1)
+        if isinstance(value, np.ndarray):
+            return super().parse(value.repeat(3, axis=1) if value.shape[1:] == (1,) else value)
+        value = [row * 3 if isinstance(row, list | tuple) and len(row) == 1 else row for row in value]
         return super().parse(value)
 
 

@@ -1,6 +1,7 @@
 """Fields that hold a shape, a material or a motion. Each is stored as its row among those that the world has baked."""
 
 import hashlib
+import weakref
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,11 +11,12 @@ from ecs_physics.dynamics.motions import Motion
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
-from ecs_physics.geometry.shapes.descriptions import to_json, with_layer_bits
+from ecs_physics.geometry.shapes.descriptions import Shape, to_json, with_layer_bits
 from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.validation.checks import Maybe
 
 T = TypeVar("T")
+_digests: dict[int, bytes] = {}  # by identity, as hashing a compound visits all of its parts
 
 
 class BakedField(Field[T]):
@@ -32,13 +34,19 @@ class BakedField(Field[T]):
                 handle._host.drop_unused_shapes()
 
 
+def _digest_of(shape: Shape) -> bytes:
+    """A level takes a good part of a second, so it is kept for as long as the shape lives."""
+    if (digest := _digests.get(id(shape))) is None:
+        digest = _digests[id(shape)] = hashlib.sha256(repr(to_json(shape, embed=True)).encode()).digest()
+        weakref.finalize(shape, _digests.pop, id(shape)).atexit = False  # type: ignore[misc]
+    return digest
+
+
 class ShapeField(BakedField[Any]):
     def encode(self, host: Host, plain: Any) -> Any:
         if isinstance(plain, np.ndarray):
-            return (
-                np.array(host.library.add_many([with_layer_bits(each, host.layers) for each in plain]), np.int32)
-                + self.offset
-            )
+            shapes = [with_layer_bits(each, host.layers) for each in plain]
+            return np.array(host.library.add_many(shapes), np.int32) + self.offset
         return 0 if plain is None else host.library.add(with_layer_bits(plain, host.layers)) + self.offset
 
     def decode(self, host: Host, stored: Any) -> Any:
@@ -47,8 +55,7 @@ class ShapeField(BakedField[Any]):
     def digests(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
         """Of each shape that is given."""
         rows, places = np.unique(column[column >= self.offset] - self.offset, return_inverse=True)
-        texts = (repr(to_json(host.library[row], embed=True)).encode() for row in rows)
-        return np.array([hashlib.sha256(text).digest() for text in texts], "S32")[places]
+        return np.array([_digest_of(host.library[row]) for row in rows], "S32")[places]
 
     def for_hash(self, host: Host, column: NDArray[Any]) -> NDArray[Any]:
         digests = self.digests(host, column)

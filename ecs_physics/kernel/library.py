@@ -275,6 +275,7 @@ class Library(Generic[T]):
         self._free = [row for row, value in enumerate(self._values) if value is None]
         if old:
             self.generation += 1
+            self._borrowed = {targets[row] for row in self._borrowed}
             self._bakings = {targets[row]: baking for row, baking in self._bakings.items()}
             for baking in self._bakings.values():
                 baking.needs = moved[baking.needs]

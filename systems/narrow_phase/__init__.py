@@ -40,18 +40,21 @@ def _jobs_of(method: int, kernel: Kernel[...], grain: int) -> Pass:
 
 
 _REFRESHED = 0, _WORK.refreshed.count
-_FILTER = Pass(filter_manifolds, _REFRESHED, PAIR_BLOCK, when=STATE.features.filters)
+_FIRST_FILTER, _FINAL_FILTER = (
+    Pass(filter_manifolds, _REFRESHED, PAIR_BLOCK, argument=is_final, when=STATE.features.filters)
+    for is_final in (0, 1)
+)
 _ROUND: list[Operation] = [
     *(Assign(each, 0) for each in (_WORK.jobs.count, _WORK.refreshed.count, _WORK.methods, _WORK.stale, _WORK.at_rim)),
     Pass(queue_jobs, (0, STATE.active_pairs.count), check_growth=_check_manifolds),
     *(_jobs_of(method, kernel, 4 * JOB_BLOCK) for method, kernel in enumerate(METHODS)),
     _jobs_of(WITH_MESH, mesh_manifolds, JOB_BLOCK),
-    _FILTER,  # before the seams too, as what is passed through is no floor
+    _FIRST_FILTER,  # before the seams too, as what is passed through is no floor
     Pass(link_floors, when=STATE.geometry.has_many_parts, needs=STATE.features.dynamic_kinds & 1 << COMPOUND),
     Pass(smooth_mesh_seams, when=_WORK.at_rim, needs=STATE.features.methods & 1 << WITH_MESH),
     Pass(find_seams),
     Pass(smooth_seams, when=_WORK.seams.count),
-    _FILTER,
+    _FINAL_FILTER,
     Pass(apply_materials, _REFRESHED, PAIR_BLOCK, when=STATE.features.materials),
     Pass(sum_up_pairs, _REFRESHED, PAIR_BLOCK),
 ]

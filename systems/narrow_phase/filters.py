@@ -6,8 +6,8 @@ from ecs_physics.ecs.surfaces import layer_at, mask_at, solid_side
 from ecs_physics.geometry.collision.casts import faces_solid_side
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import minimum, select
-from ecs_physics.kernel.maths import HUGE, squared
+from ecs_physics.kernel.lanes import maximum, minimum, select
+from ecs_physics.kernel.maths import HUGE, dot, squared
 
 
 @helper
@@ -22,24 +22,32 @@ def _filter_children(state: State, pair: Pair, manifold: Manifold) -> None:
 
 
 @helper
-def _filter_one_way(state: State, pair: Pair, manifold: Manifold) -> None:
+def _has_just_arrived(state: State, pair: Pair, manifold: Manifold) -> bool:
+    """Whether it is sunk in no deeper than the last step can have taken it. A spin is not swept, and may dig in."""
+    a, b, separation = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], HUGE
+    for k in range(manifold.count):
+        separation = minimum(separation, manifold.points[k].load.separation)
+    closing = a.spin + b.spin + dot(a.travel - b.travel, manifold.normal)
+    return separation > -pair.tolerance - maximum(closing, 0.0)
+
+
+@helper
+def _filter_one_way(state: State, pair: Pair, manifold: Manifold, is_final: bool) -> None:
     """What is sunk in is on its way through, unless it came from the solid side and has been held since."""
     side_a, side_b = solid_side(state, pair.ends[0].body), solid_side(state, pair.ends[1].body)
     if squared(side_a) + squared(side_b) == 0.0:
         return
-    separation = HUGE
-    for k in range(manifold.count):
-        separation = minimum(separation, manifold.points[k].load.separation)
     held = manifold.marks & HELD != 0 and (pair.pushes_a or pair.pushes_b)
-    facing = faces_solid_side(side_a, manifold.normal) and faces_solid_side(side_b, -manifold.normal)
-    if facing and (held or separation > -pair.tolerance):
+    if not (held or _has_just_arrived(state, pair, manifold)):
+        manifold.count = 0
+    elif faces_solid_side(side_a, manifold.normal) and faces_solid_side(side_b, -manifold.normal):
         manifold.marks |= HELD
-    else:
+    elif is_final:  # until then, a seam may yet give it another normal
         manifold.count = 0
 
 
 @kernel
-def filter_manifolds(state: State, start: int, stop: int) -> None:
+def filter_manifolds(state: State, start: int, stop: int, is_final: int) -> None:
     for position in range(start, stop):
         pair = state.pairs[state.narrow_phase.refreshed[position]]
         index = pair.manifold
@@ -48,5 +56,5 @@ def filter_manifolds(state: State, start: int, stop: int) -> None:
             if manifold.count and state.geometry.has_child_filters:
                 _filter_children(state, pair, manifold)
             if manifold.count:
-                _filter_one_way(state, pair, manifold)
+                _filter_one_way(state, pair, manifold, is_final != 0)
             index = manifold.next

@@ -352,3 +352,24 @@ def test_it_is_drawn_as_one_shape_with_the_scale_in_its_matrix(tmp_path):
     (animation,) = document["animations"]
     assert [node["scale"] for node in document["nodes"] if "mesh" in node] == [[*UNEVEN], [1, 1, 1]]
     assert document["accessors"][animation["samplers"][0]["output"]]["max"] == [4, 4, 4]
+
+
+@pytest.mark.parametrize("scale", [2, (1, 2, 3)])
+def test_a_copied_world_with_a_scaled_compound_can_be_saved_and_restored_again(scale):
+    world = ep.World()
+    pair = ep.Compound([ep.Child(ep.Box((1, 1, 1))), ep.Child(ep.Box((1, 2, 1)), (2, 0, 0))])
+    world.spawn(ep.Collider(pair, scale=scale))
+    saved, twin = world.snapshot(), world
+    for _ in range(3):
+        twin = ep.World.from_snapshot(twin.snapshot())
+        twin.spawn(ep.Collider(ep.Sphere(1)))
+        twin = ep.World.from_snapshot(twin.snapshot())
+        twin.restore(saved)
+        assert twin.state_hash() == world.state_hash()
+        assert twin.raycast((4, 9, 0) if scale == 2 else (2, 9, 0), (0, -1, 0)).distance == pytest.approx(7)
+
+
+def test_a_list_may_have_a_row_of_one_number_for_each():
+    world = ep.World()
+    ids = world.spawn_many(ep.Transform([(0, 0, 0), (9, 0, 0)]), ep.Collider(ep.Sphere(1), scale=[[1], [2]]))
+    assert world.select(ids)[ep.Collider].scale.tolist() == [[1, 1, 1], [2, 2, 2]]

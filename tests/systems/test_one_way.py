@@ -181,3 +181,19 @@ def test_a_one_way_lift_passes_down_through_riders_and_then_picks_them_up():
     lift.mover.close()
     world.step(200)
     assert [height(each) for each in (lift, *riders)] == pytest.approx([3, 3.55, 3.95], abs=0.005)
+
+
+@pytest.mark.parametrize("thickness", [0.2, 1])
+@pytest.mark.parametrize("in_one", [False, True])
+def test_tumbling_bodies_do_not_fall_through_seams(thickness, in_one):
+    world, rng = ep.World(), np.random.default_rng(0)
+    tiles = [ep.Child(ep.Box((1, thickness, 900)), (x, -thickness / 2, 0)) for x in range(-15, 15)]
+    for tile in [ep.Child(ep.Compound(tiles))] if in_one else tiles:
+        fixed(world, tile.shape, tile.position, one_way=UP)
+    shapes = ep.Box((0.5, 0.5, 0.5)), ep.Box((0.2, 0.6, 0.3)), ep.Cylinder(0.2, 0.5), ep.Capsule(0.1, 0.6)
+    dropped = [
+        body(world, shapes[k % 4], (rng.random(), rng.uniform(1, 4), 2 * k - 400), angular=rng.normal(0, 8, 3))
+        for k in range(400)
+    ]
+    world.step(120)
+    assert sum(height(each) < 0 for each in dropped) == 0

@@ -47,7 +47,8 @@ def _empty_bvh(tile_rows: int, tile_columns: int) -> tuple[NDArray[Any], int]:
         levels.append(np.empty((math.ceil(rows / splits[-1][0]), math.ceil(columns / splits[-1][1])), np.int64))
     count = ROOT
     for level in reversed(levels[1:]):
-        level.flat, count = np.arange(count, count + level.size), count + level.size
+        level[:] = np.arange(count, count + level.size).reshape(level.shape)
+        count += level.size
     nodes = np.zeros(count, layout_of(Node).dtype)
     nodes["boxes"] = np.reshape(flatten(EMPTY_AABB), (-1, 1))
     for below, level, (split_x, split_z) in zip(levels, levels[1:], splits, strict=False):

@@ -98,7 +98,7 @@ def _distances(middles: Array, ways: Array, halves: Array) -> Array:
         other = point.swapaxes(0, 1)
         along = np.clip(((other - middles) * ways).sum(axis=2), -halves, halves)
         point = middles + ways * along[..., None]
-    return np.sqrt(((point - other) ** 2).sum(axis=2))
+    return np.asarray(np.sqrt(((point - other) ** 2).sum(axis=2)))
 
 
 def _body(bone: Bone, radius: float, half: float, mass: float) -> dict[str, Any]:
