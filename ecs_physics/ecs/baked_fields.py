@@ -38,7 +38,7 @@ def _digest_of(shape: Shape) -> bytes:
     """A level takes a good part of a second, so it is kept for as long as the shape lives."""
     if (digest := _digests.get(id(shape))) is None:
         digest = _digests[id(shape)] = hashlib.sha256(repr(to_json(shape, embed=True)).encode()).digest()
-        weakref.finalize(shape, _digests.pop, id(shape)).atexit = False  # type: ignore[misc]
+        weakref.finalize(shape, _digests.pop, id(shape))
     return digest
 
 

@@ -117,3 +117,19 @@ def test_users_components_open_whole(name):
 def test_pickles_of_users_components_and_stand_ins_open_whole():
     health, brain = opened(SAMPLES / "horde" / "values.pickle")
     assert (health.dead, brain.leader, brain.grid.tolist()) == (True, None, [[1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize("name", ["version_1.scene.json", "version_2.snapshot", "version_2.pickle"])
+def test_the_arena_opens_whole(name):
+    """It has materials, edited and scaled shapes, a one-way shelf and a flying character."""
+    path = SAMPLES / "arena" / name
+    world = ep.load_scene(path) if path.suffix == ".json" else opened(path)
+    assert path.suffix == ".json" or world.state_hash() == "a8ca2c2b6de065d33a6b5d083d5f70e0"
+    assert world["hammer"].rigid_body.mass == pytest.approx(500 + 3000 * np.pi / 6)
+    below = [world.raycast((x, 2.5, z), (0, -1, 0)) for x, z in ((-2, -2), (-6, 2), (4, 6), (2, 6))]
+    assert [hit.material for hit in below] == [ep.Material("ice", friction=0.05), "grass", "brick", "grass"]
+    assert world.raycast((6, 9, -6), (0, -1, 0)) is None
+    assert world.raycast((0, 9, 6), (0, -1, 0), mask=["glass"]).part == 3
+    world.step(120)
+    assert world["hammer"].contacts[0].material == "wood"
+    assert world["swimmer"].velocity.linear == pytest.approx((0, 1, 0))
