@@ -48,7 +48,11 @@ def add_load(state: State, log: LoadLog, when: int, slot: int, kind: int, vector
         return
     if kind == IMPULSE:
         mass, velocity = state.masses[slot], state.velocities[slot]
-        velocity.linear += vector * mass.free_axes.linear / mass.mass
+        gain, character = vector * mass.free_axes.linear / mass.mass, state.characters[slot]
+        scale = state.time_scales[character.time_group]  # a character takes it in its own time; 1 for any other
+        velocity.linear += gain * scale
+        if scale == 0.0:
+            character.drift += gain
         if is_set(point.x):
             velocity.angular += world_inverse_inertia(mass, body.rotation) @ moment
     else:

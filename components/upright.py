@@ -56,7 +56,7 @@ def stood(state: State, slot: int, rotation: Quat, up: Vec3) -> Quat:
     """`rotation` with its Y axis turned to `up`, unless it lies otherwise on purpose.
 
     An up that is not the world's always turns it. The world's turns a pillar that has only a heading, or that stood
-    along the up before.
+    along the up before. Any shape that stood along an up other than Y goes on to the next, as when `up` is unset.
     """
     character, axis = state.characters[slot], rotate(rotation, Y_AXIS)
     if squared(up) == 0.0 or squared(axis - up) < SAME_AXIS:
@@ -65,7 +65,8 @@ def stood(state: State, slot: int, rotation: Quat, up: Vec3) -> Quat:
     was_upright = squared(axis - character.upward) < _ALIKE and squared(up - character.upward) > 0.0
     is_heading = squared(rotate(rotation, up) - up) < _ALIKE
     parallel = squared(cross(axis, up)) < _ALIKE
-    asked = own or (was_upright and (character.follow_gravity or is_set(character.up.x)))
+    tilted = squared(axis - Y_AXIS) > _ALIKE
+    asked = own or (was_upright and (tilted or character.follow_gravity or is_set(character.up.x)))
     if not (asked or (_is_pillar(state, slot) and (was_upright or is_heading) and not parallel)):
         return rotation
     if dot(axis, up) < -0.5:  # it rolls over first, as the shortest arc is ill-defined

@@ -57,7 +57,7 @@ def _comes_before(state: State, a: int, b: int) -> bool:
 
 
 @helper
-def _next_area(state: State, slot: int, last: int) -> int:
+def next_area(state: State, slot: int, last: int) -> int:
     """Of the areas that a body is in, the one after `last`; the first after 0, and 0 after the last."""
     best, edge = 0, state.graph[slot].first_edge
     while edge:
@@ -115,7 +115,7 @@ def displacement(state: State, slot: int, pose: Pose, up: Vec3, level: float) ->
 
 
 @helper
-def _float(state: State, slot: int, area: int, gravity: Vec3) -> Scales:
+def _float(state: State, slot: int, area: int, gravity: Vec3, scale: float) -> Scales:
     """Add buoyancy and the pull of the current, and return the rates of drag."""
     body = state.bodies[slot]
     fluid = state.areas[area]
@@ -127,7 +127,7 @@ def _float(state: State, slot: int, area: int, gravity: Vec3) -> Scales:
     # The force is held for the whole step, so it is taken half way: taken at the start, it would pump the bobbing.
     halfway = displaced(state, slot, velocity.linear * (0.5 * dt), from_rotation_vector(velocity.angular * (0.5 * dt)))
     volume, moment = displacement(state, slot, halfway, up, fluid_level(state, area, up))
-    lift = gravity * -fluid.fluid_density
+    lift = gravity * (-fluid.fluid_density * scale * scale)
     whole = state.geometry.shapes[state.colliders[slot].shape].volume
     linear = heavy.acceleration.linear + heavy.inverse_mass.linear * lift * volume
     angular = heavy.acceleration.angular + heavy.inverse_mass.angular @ cross(moment, lift)
@@ -146,14 +146,14 @@ def _float(state: State, slot: int, area: int, gravity: Vec3) -> Scales:
 def surroundings(state: State, slot: int, point: Vec3) -> tuple[Vec3, Scales, int]:
     """What a body's areas come to: the gravity at a point, the rates of damping, and the area whose fluid counts."""
     gravity = linear = angular = _Setting(ZERO, 1.0)
-    fluid, area = 0, _next_area(state, slot, 0)
+    fluid, area = 0, next_area(state, slot, 0)
     while area:
         row = state.areas[area]
         gravity = _overridden(gravity, _gravity_in(state, area, point), row.mode)
         linear = _overridden(linear, Vec3(row.linear_damping, 0.0, 0.0), row.mode)
         angular = _overridden(angular, Vec3(row.angular_damping, 0.0, 0.0), row.mode)
         fluid = select((fluid == 0) & (row.fluid_density > 0.0), area, fluid)
-        area = _next_area(state, slot, area)
+        area = next_area(state, slot, area)
     return gravity.value + state.settings.gravity * gravity.open, Scales(linear.value.x, angular.value.x), fluid
 
 
@@ -168,10 +168,11 @@ def _apply(state: State, slot: int) -> None:
     )
     local, rates, fluid = surroundings(state, slot, ahead)
     pull = pull_on(state.characters[slot], local) / burden_of(state, slot)
-    heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, pull)
-    rates += Scales(rigid.linear_damping, rigid.angular_damping)
+    scale = state.time_scales[state.characters[slot].time_group]  # a character feels it all in its own time
+    heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass * (scale * scale), pull)
+    rates = (rates + Scales(rigid.linear_damping, rigid.angular_damping)) * scale
     if fluid:
-        rates += _float(state, slot, fluid, local)
+        rates += _float(state, slot, fluid, local, scale)
     heavy.damping = damping_for(state.settings, rates)
 
 

@@ -1,10 +1,10 @@
 """Characters.
 
 To the solver a character is a frictionless body that cannot turn. It falls, is carried and is pushed there, with
-real momentum: `footing` sets that up, with `pacing` for its velocity and `passing` for one-sided meshes, and `bearing`
-puts its weight on its ground. Afterwards `walking` moves it by the casts of `sliding`, `sensing` and `sweeping`, which
-gives exact control of slopes and steps, and finds its ground. `towing` lets its joints feel that, and
-`touching` its contacts.
+real momentum: `footing` sets that up, with `pacing` and `carrying` for its velocity and `passing` for one-sided meshes,
+and `bearing` puts its weight on its ground. Afterwards `ejection` takes off the speed that an overlap has left, and
+`walking` moves it by the casts of `sliding`, `sensing` and `sweeping`, which gives exact control of slopes and steps,
+and finds its ground. `towing` lets its joints feel that, and `touching` its contacts.
 """
 
 from ecs_physics.schedule.probes import STATE, all_of

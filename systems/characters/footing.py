@@ -3,58 +3,32 @@
 from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.character_rows import gravity_scale_of, pull_on
 from ecs_physics.components.upright import stood
-from ecs_physics.components.velocity import spatial_of
-from ecs_physics.dynamics.body import DYNAMIC, STATIC
 from ecs_physics.dynamics.contacts import Material
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import HUGE, STILL, ZERO, Pose, Spatial, Vec3, dot, from_rotation_vector, rotate, squared
+from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, dot, squared
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import is_present
+from ecs_physics.systems.characters.carrying import carrying_velocity
+from ecs_physics.systems.characters.ejection import ease_overlaps
 from ecs_physics.systems.characters.pacing import set_off
 from ecs_physics.systems.characters.passing import pass_meshes, sole_for
 from ecs_physics.systems.characters.rows import Walker
-from ecs_physics.systems.characters.sensing import begin_walker, drop_manifold, find_ground, is_gentle, up_now
+from ecs_physics.systems.characters.sensing import (
+    begin_walker,
+    drop_manifold,
+    find_ground,
+    is_gentle,
+    least_separation,
+    up_now,
+)
 from ecs_physics.systems.characters.towing import take_along
 from ecs_physics.systems.poses import move_body
 from ecs_physics.systems.setup import acceleration_of, reload_velocity
 
 _WIDE_TURN = 0.02  # the squared change of a quaternion; about 16 degrees
-
-
-@helper
-def ground_motion(state: State, ground: int) -> Spatial:
-    moving = (state.bodies[ground].row > 0) & (state.bodies[ground].motion != STATIC)
-    halted = (
-        state.plans[state.teams[ground].master].blocked_part != 0
-        and not state.bodies[ground].led
-        and not state.graph[ground].leader
-    )
-    return select(moving and not halted, spatial_of(state.velocities[ground]), STILL)
-
-
-@helper
-def carrying_motion(state: State, walker: Walker, ground: int) -> Spatial:
-    """A prop that is narrower than its foot rolls under it, and is no turntable."""
-    body, motion = state.bodies[ground], ground_motion(state, ground)
-    is_prop = body.motion == DYNAMIC and body.size < state.bodies[walker.slot].inner
-    return Spatial(motion.linear, select(is_prop, ZERO, motion.angular))
-
-
-@helper
-def carrying_velocity(state: State, walker: Walker, ground: int, point: Vec3) -> Vec3:
-    """Along the chord, not the tangent, so that it rides a turntable without creeping outward."""
-    body = state.bodies[ground]
-    belt = rotate(body.rotation, state.colliders[ground].surface_velocity)
-    if not body.row:
-        return belt * walker.free
-    motion = carrying_motion(state, walker, ground)
-    dt = state.settings.dt
-    position = state.transforms[walker.slot].position
-    arm = position + walker.up * dot(point - position, walker.up) - body.centre
-    return (motion.linear + (rotate(from_rotation_vector(motion.angular * dt), arm) - arm) / dt + belt) * walker.free
 
 
 @helper
@@ -85,7 +59,7 @@ def slope_underfoot(state: State, walker: Walker) -> Vec3:
 @helper
 def _ready_contacts(state: State, slot: int, outdated: bool) -> None:
     """They have no friction and no bounce."""
-    edge = state.graph[slot].first_edge
+    edge, is_deep = state.graph[slot].first_edge, False
     while edge:
         pair = state.pairs[edge >> 1]
         index, edge = pair.manifold, pair.ends[edge & 1].next
@@ -93,7 +67,10 @@ def _ready_contacts(state: State, slot: int, outdated: bool) -> None:
             state.manifolds[index].material = Material(0.0, 0.0, 0.0)
             if outdated:
                 drop_manifold(pair, state.manifolds[index])
+            is_deep |= least_separation(state.manifolds[index]) < -pair.tolerance
             index = state.manifolds[index].next
+    if is_deep:
+        ease_overlaps(state, slot)
 
 
 @helper
@@ -146,7 +123,7 @@ def _find_footing(state: State, walker: Walker) -> None:
     if row < state.solver.loaded:
         heavy = state.solver.masses[row]
         heavy.acceleration = acceleration_of(
-            state, slot, heavy.inverse_mass, pull_on(character, state.settings.gravity)
+            state, slot, heavy.inverse_mass * (scale * scale), pull_on(character, state.settings.gravity)
         )
 
 

@@ -11,6 +11,8 @@ from ecs_physics.kernel.lanes import is_set, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, across, capped, dot, length, squared, unit
 from ecs_physics.systems.characters.rows import Walker
 
+_LEAST_LIFT = 1e-3  # m/s; less is the rounding of a level velocity
+
 
 @helper
 def _acceleration(state: State, walker: Walker, grounded: bool) -> float:
@@ -53,10 +55,11 @@ def _walk_within(state: State, slot: int) -> Vec3:
 
 
 @helper
-def _leaves_ground(state: State, walker: Walker) -> bool:
+def _leaves_ground(state: State, walker: Walker, is_given: bool) -> bool:
     character = state.characters[walker.slot]
     if walker.flies:
-        return dot(wish_of(state, walker), walker.up) > 1e-6 * length(character.walk_velocity)
+        lifted = is_given and not character.shoved and dot(character.drift, walker.up) > _LEAST_LIFT
+        return lifted or dot(wish_of(state, walker), walker.up) > 1e-6 * length(character.walk_velocity)
     launched = dot(character.drift, walker.up) > state.settings.bounce_threshold
     return launched or character.jump_speed > 0.0 or gravity_scale_of(state, walker.slot) < 0.0
 
@@ -88,7 +91,7 @@ def set_off(state: State, walker: Walker) -> None:
     given = (velocity - select(character.unsettled, ZERO, character.carried)) / walker.scale
     if is_given:
         character.drift = given - _walk_within(state, slot) / walker.scale
-    leaves = character.ground != 0 and _leaves_ground(state, walker)
+    leaves = character.ground != 0 and _leaves_ground(state, walker, is_given)
     if is_given and not character.shoved and is_set(_acceleration(state, walker, character.ground != 0 and not leaves)):
         character.pace = across(given, walker.level)  # so that it is steered like any other speed
         character.drift = given - character.pace

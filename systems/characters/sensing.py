@@ -7,6 +7,7 @@ from ecs_physics.components.upright import follows_gravity
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Manifold, Pair
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import surface_at
 from ecs_physics.geometry.collision.casts import Cast, cast_against, set_straight
 from ecs_physics.geometry.collision.convex import Convex, extent, set_convex
 from ecs_physics.geometry.collision.parts import part_count, shape_part
@@ -36,6 +37,12 @@ from ecs_physics.tuning import PROBE_SHARE
 @helper
 def is_gentle(walker: Walker, normal: Vec3) -> bool:
     return dot(normal, walker.up) >= walker.steepest
+
+
+@helper
+def grip_of(state: State, walker: Walker) -> float:
+    """The most that its feet can brake or pull with, in m/s²."""
+    return surface_at(state, walker.slot, -1).x * walker.gravity
 
 
 @helper

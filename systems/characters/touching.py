@@ -14,7 +14,7 @@ from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Spatial, Vec3, across, cross, dot, point_velocity, squared, unit
 from ecs_physics.systems.activity import wake
 from ecs_physics.systems.characters.bearing import give_along, weight_of
-from ecs_physics.systems.characters.footing import ground_motion
+from ecs_physics.systems.characters.carrying import ground_motion
 from ecs_physics.systems.characters.pacing import wish_of
 from ecs_physics.systems.characters.rows import Bump, Walker
 from ecs_physics.systems.characters.sensing import is_gentle, least_separation

@@ -12,6 +12,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import clamp, maximum, minimum
 from ecs_physics.kernel.maths import ZERO, Pose, Vec3, across, attach, dot, length, normalised, relative, unit
 from ecs_physics.systems.characters.rows import Walker
+from ecs_physics.systems.characters.sensing import grip_of
 from ecs_physics.systems.linkages import gather_linkage
 from ecs_physics.systems.poses import move_body, pose_before
 
@@ -20,13 +21,12 @@ from ecs_physics.systems.poses import move_body, pose_before
 def make_up_lag(state: State, walker: Walker, wish: Vec3) -> None:
     """With its `push_force`, or the grip of its feet if that is more. `wish` is in m/s."""
     character, way = state.characters[walker.slot], unit(wish, ZERO)
-    grip = state.colliders[walker.slot].friction * walker.gravity
-    gain = maximum(character.push_force / character.mass, grip) * state.settings.dt
+    gain = maximum(character.push_force / character.mass, grip_of(state, walker)) * state.settings.dt
     character.lag = way * clamp(dot(character.lag, way) - gain, 0.0, length(wish))
 
 
 @helper
-def _pull(state: State, slot: int) -> float:
+def pull_of_joints(state: State, slot: int) -> float:
     """The most that its joints can have changed its speed by in this step."""
     edge, force = state.graph[slot].first_edge, 0.0
     while edge:
@@ -45,7 +45,7 @@ def end_stride(state: State, slot: int, up: Vec3) -> tuple[Vec3, Vec3]:
     character = state.characters[slot]
     stride, way = character.stride, unit(character.stride, ZERO)
     lost = clamp(dot(character.reported + stride - state.velocities[slot].linear, way), 0.0, length(stride))
-    character.lag += across(way, up) * minimum(lost, _pull(state, slot))
+    character.lag += across(way, up) * minimum(lost, pull_of_joints(state, slot))
     character.stride = ZERO
     moved = (state.transforms[slot].position - pose_before(state, slot).position) / state.settings.dt
     made = clamp(dot(moved - character.reported, way), length(stride) - lost, length(stride))

@@ -24,11 +24,13 @@ from ecs_physics.kernel.maths import (
 )
 from ecs_physics.kernel.tables import NO_ROOM, has_room, scratch
 from ecs_physics.systems.activity import look_again, wake
-from ecs_physics.systems.characters.footing import carrying_motion, carrying_velocity, set_ground, slope_underfoot
+from ecs_physics.systems.characters.carrying import carrying_motion, carrying_velocity
+from ecs_physics.systems.characters.ejection import without_ejection
+from ecs_physics.systems.characters.footing import set_ground, slope_underfoot
 from ecs_physics.systems.characters.pacing import next_pace
 from ecs_physics.systems.characters.passing import sole_for
 from ecs_physics.systems.characters.rows import SLIDES, Walker
-from ecs_physics.systems.characters.sensing import begin_walker, find_ground, sole_height
+from ecs_physics.systems.characters.sensing import begin_walker, find_ground, grip_of, sole_height
 from ecs_physics.systems.characters.sliding import glides, slide, walk
 from ecs_physics.systems.characters.sweeping import sweep
 from ecs_physics.systems.characters.touching import add_touch, feel_around, press
@@ -104,9 +106,9 @@ def _advance(state: State, walker: Walker, start: Vec3, striding: Vec3, covered:
     """All that takes its own time. The solver has made `striding` of its walk, and `covered` is dealt with."""
     slot, dt, scale = walker.slot, state.settings.dt, walker.scale
     character, pace = state.characters[slot], next_pace(state, walker)
-    character.drift = (state.velocities[slot].linear - striding - character.carried) / scale
+    character.drift = without_ejection(state, slot, striding) / scale
     if character.ground and not walker.flies:
-        grip = state.colliders[slot].friction * walker.gravity * dt * scale
+        grip = grip_of(state, walker) * dt * scale
         character.drift = across(character.drift, walker.up) - capped(across(character.drift, walker.up), grip)
     level = select(glides(state, walker), walker.level, walker.up)
     walker.sole = sole_for(state, walker)
