@@ -38,7 +38,7 @@ from ecs_physics.queries.closest import EVERY, FROM_POINT
 from ecs_physics.queries.filter import is_sought
 from ecs_physics.queries.quick import Entries, send_ray
 from ecs_physics.queries.rays import hit_body
-from ecs_physics.queries.search import Search
+from ecs_physics.queries.search import Found, Search
 from ecs_physics.queries.shapes import sort_found
 from ecs_physics.tuning import tolerance_for
 
@@ -88,21 +88,42 @@ def _falloff(blast: Blast, distance: float) -> float:
 
 
 @helper
-def _lift_eye(state: State, entries: Entries, search: Search, blast: Blast) -> None:
+def _faces(state: State, blast: Blast, found: Found, normal: Vec3, skin: float) -> bool:
+    """Whether a mesh has a front on this side of the point."""
+    ray = scratch(Ray)
+    ray.origin, ray.direction, ray.distance, ray.part = found.point + normal * (0.5 * skin), -normal, skin, 0
+    return hit_body(state, found.slot, ray, blast.cover)
+
+
+@helper
+def _step_out(state: State, blast: Blast, found: Found, skin: float) -> bool:
+    """Move the eye clear of a surface that it is on or just behind. Returns whether it was."""
+    normal, height = found.normal, found.distance
+    is_mesh = state.geometry.shapes[state.colliders[found.slot].shape].kind == MESH
+    if is_mesh and not _faces(state, blast, found, normal, skin) and _faces(state, blast, found, -normal, skin):
+        normal, height = -normal, -height  # a mesh has no inside, so distances behind it are positive too
+    if not -skin <= height <= 0.25 * skin:
+        return False
+    blast.eye = found.point + normal * (0.5 * skin)
+    return True
+
+
+@helper
+def _lift_eye(state: State, entries: Entries, search: Search, blast: Blast) -> int:
     """A blast on a wall may lie a hair inside it, from where rays would go right through."""
     skin = tolerance_for(blast.radius)
-    blast.eye, search.margin = blast.position, 0.25 * skin
+    blast.eye, search.margin = blast.position, skin
     for _ in range(_CORNER):
         search.pose, search.found.count = Pose(blast.eye, IDENTITY), 0
-        call(entries.find_closest, state, search, FROM_POINT)
-        found = search.found[0]
-        if not search.found.count or found.distance < -skin:
-            return
-        normal = found.normal
-        if state.geometry.shapes[state.colliders[found.slot].shape].kind == MESH:  # the normal may be the back's
-            send_ray(entries, search, found.point + normal * (0.5 * skin), -normal, skin, 0)
-            normal = select(search.ray.slot != 0, normal, -normal)
-        blast.eye = found.point + normal * (0.5 * skin)
+        if call(entries.find_closest, state, search, EVERY | FROM_POINT):
+            return NO_ROOM
+        sort_found(state, search.found)
+        index = 0
+        while index < search.found.count and not _step_out(state, blast, search.found[index], skin):
+            index += 1
+        if index == search.found.count:
+            break
+    return 0
 
 
 @helper
@@ -239,8 +260,10 @@ def detonate(state: State, entries: Entries, search: Search, blast: Blast) -> in
     if not (can_hold(search.found, 1) & can_hold(blast.places, state.entities.count)):
         return NO_ROOM
     search.mask, search.static = blast.cover, True
-    _lift_eye(state, entries, search, blast)
+    status = _lift_eye(state, entries, search, blast)
     search.mask, search.static = blast.mask, static
+    if status:
+        return NO_ROOM
     search.pose, search.margin, search.found.count = Pose(blast.position, IDENTITY), blast.radius, 0
     if call(entries.find_closest, state, search, EVERY | FROM_POINT):
         return NO_ROOM

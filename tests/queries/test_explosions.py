@@ -56,7 +56,7 @@ def test_a_plank_spins_away_from_a_blast_at_its_end():
 
 
 @pytest.mark.parametrize("wall", WALLS)
-@pytest.mark.parametrize("depth", [-1, -1e-3, 0, 1e-12, 5e-3])
+@pytest.mark.parametrize("depth", [-1, -0.019, -6e-3, -1e-3, 0, 1e-12, 5e-3, 6e-3, 0.019])
 def test_a_wall_is_cover_even_from_a_blast_on_its_very_surface(wall, depth):
     world = weightless(layers=["stone", "glass"])
     cover = fixed(world, WALLS[wall], (0.1 * (wall in ("box", "compound")), 0, 0))
@@ -66,6 +66,17 @@ def test_a_wall_is_cover_even_from_a_blast_on_its_very_surface(wall, depth):
     assert [hit.entity for hit in world.explode((depth, 0, 0), 6, 0, static=True)] == [cover, exposed]
     cover.collider.layer = ["glass"]
     assert len(world.explode((depth, 0, 0), 6, 100, cover=["stone"])) == 2
+
+
+@pytest.mark.parametrize("depth", [0.004, 0.006, 0.012, 0.019, 0.021])
+def test_a_blast_within_2_cm_under_a_height_field_is_above_it_even_beside_a_wall(depth):
+    world = weightless()
+    fixed(world, ep.Heightfield(np.zeros((19, 19))))
+    fixed(world, WALLS["box"], (0.107, 0, 0))
+    above, below = (body(world, CUBE, (-2, y, 0)) for y in (3, -3))
+    hit = [hit.entity for hit in world.explode((0, -depth, 0), 6, 1)]
+    assert (below in hit) == (depth > 0.02)
+    assert above in hit
 
 
 def test_exposure_follows_the_share_that_shows_over_a_wall():
