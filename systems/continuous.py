@@ -48,7 +48,7 @@ def _shorten(state: State, slot: int, cast: Cast, start: Vec3, travel: Vec3, hit
             if stops(state, other, slot):
                 moved = _moved(state, other)
                 cast.start, cast.travel = Pose(start + moved, IDENTITY), travel - moved
-                if hits_sooner(state, cast, other, hit):
+                if hits_sooner(state, cast, other, hit, slot):
                     hit = other
             other = next_leaf(bvh.nodes, 0, traversal, 1.0)
     return hit

@@ -2,7 +2,7 @@
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
-from ecs_physics.ecs.surfaces import solid_side
+from ecs_physics.ecs.surfaces import layers_of, solid_side
 from ecs_physics.geometry.collision.casts import SKIN, Cast, cast_aabb, cast_against, faces_solid_side, pose_along
 from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure
 from ecs_physics.geometry.collision.convex import Convex, set_convex
@@ -116,12 +116,14 @@ def _lift_clear(state: State, search: Search, size: float) -> Vec3:
 
 
 @helper
-def hits_sooner(state: State, cast: Cast, slot: int, best: int) -> bool:
+def hits_sooner(state: State, cast: Cast, slot: int, best: int, caster: int) -> bool:
     """Shorten the cast if it hits this body before `best`, or at once with it and this is the older.
 
     Where a cast stops depends a little on how far it may go. So each body gets the whole way, and the order in which a
-    BVH offers them decides nothing.
+    BVH offers them decides nothing. `caster` is the body that is cast, which may itself be one-way, or 0.
     """
+    if not layers_of(state, slot) & cast.mask:  # a cast filters only convex parts, and a mesh has none
+        return False
     fraction = cast.fraction
     point = cast.point
     normal = cast.normal
@@ -129,6 +131,7 @@ def hits_sooner(state: State, cast: Cast, slot: int, best: int) -> bool:
     cast.fraction = 1.0
     cast.layer, cast.solid_side = state.colliders[slot].layer, solid_side(state, slot)
     hit = cast_against(state.geometry, cast, state.colliders[slot].shape, pose_of(state.transforms[slot]))
+    hit = hit and faces_solid_side(solid_side(state, caster), -cast.normal)
     if hit and (cast.fraction < fraction or (cast.fraction == fraction and is_older(state, slot, best))):
         return True
     cast.fraction = fraction
@@ -162,7 +165,7 @@ def cast_shape(state: State, search: Search) -> None:
             begin_traversal(traversal, middle_of(box), box.high - middle_of(box), cast.travel)
             slot = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, cast.fraction)
             while slot:
-                if is_sought(state, search, slot) and hits_sooner(state, cast, slot, search.slot):
+                if is_sought(state, search, slot) and hits_sooner(state, cast, slot, search.slot, 0):
                     search.slot = slot
                 slot = next_leaf(bvh.nodes, 0, traversal, cast.fraction)
     cast.pivot = pivot

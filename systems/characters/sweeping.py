@@ -47,7 +47,7 @@ def _cast_at_pairs(state: State, walker: Walker, swept: AABB) -> None:
             continue
         if _stays_clear(state, walker, pair, side) or not stops(state, other, walker.slot):
             continue
-        if hits_sooner(state, walker.cast, other, walker.hit):
+        if hits_sooner(state, walker.cast, other, walker.hit, walker.slot):
             walker.hit = other
 
 
@@ -64,7 +64,7 @@ def _cast_beyond(state: State, walker: Walker, box: AABB) -> None:
         while other:
             theirs = state.clip_bounds[other]
             is_paired = overlap(own.box, theirs.box) and not (own.listed or theirs.listed)
-            if not is_paired and stops(state, other, slot) and hits_sooner(state, walker.cast, other, walker.hit):
+            if not is_paired and stops(state, other, slot) and hits_sooner(state, walker.cast, other, walker.hit, slot):
                 walker.hit = other
             other = next_leaf(bvh.nodes, 0, traversal, 1.0)
 
