@@ -2,6 +2,7 @@
 
 from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.body import STATIC
 from ecs_physics.dynamics.contacts import Anchors
 from ecs_physics.ecs.state import WAKE, State
 from ecs_physics.ecs.touching import touch
@@ -10,7 +11,7 @@ from ecs_physics.geometry.shapes.grids import depth_in
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import absolute, select
-from ecs_physics.kernel.maths import AABB, ZERO, Pose, Vec3, around, axes_of, grown, middle_of, overlap, place
+from ecs_physics.kernel.maths import AABB, ZERO, Pose, Vec3, around, axes_of, grown, middle_of, overlap, place, squared
 from ecs_physics.kernel.sorting import sort
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room
 from ecs_physics.queries.filter import is_area, may_meet
@@ -76,6 +77,9 @@ def disturb_neighbours(state: State, slot: int, rise: float) -> int:
                 add_lift(state, other, slot, rise)
         if pair:
             renew_pair(state, pair)
+        else:  # the shape may grow to meet it
+            state.clip_bounds[other].changed = True
+            list_if_moved(state, other)
         if state.entities[other].components & CHARACTER:
             state.characters[other].unsettled = True
         touch(state, other, WAKE)
@@ -84,11 +88,17 @@ def disturb_neighbours(state: State, slot: int, rise: float) -> int:
 
 @kernel
 def follow_new_bounds(state: State, slot: int, x: float, y: float, z: float) -> None:
-    """For a body that is not dynamic, and has been derived again. Its centre of mass was at (x, y, z)."""
+    """For a body that is not dynamic, and has been derived again. Its centre of mass was at (x, y, z).
+
+    A static one does not search for pairs, which would find all that lies on it. Only its neighbours can touch what is
+    new, and they search; any other body does so before it comes nearer.
+    """
     body = state.bodies[slot]
-    back, edge = Vec3(x, y, z) - body.centre, state.graph[slot].first_edge
-    body.unpredicted = state.clip_bounds[slot].changed = True
-    list_if_moved(state, slot)
+    back, is_static = Vec3(x, y, z) - body.centre, body.motion == STATIC
+    if not is_static:
+        body.unpredicted = state.clip_bounds[slot].changed = True
+        list_if_moved(state, slot)
+    edge = select(is_static and squared(back) == 0.0, 0, state.graph[slot].first_edge)
     while edge:
         pair, side = state.pairs[edge >> 1], edge & 1
         on_a, on_b = select(side == 0, back, ZERO), select(side == 1, back, ZERO)
