@@ -179,7 +179,7 @@ def apply_edits(state: State) -> int:
         slot = state.edited[index]
         entity = state.entities[slot]
         if entity.despawned:
-            entity.id, entity.despawned, entity.parked = 0, False, False
+            entity.id, entity.despawned, entity.parked, entity.under = 0, False, False, 0
             push(state.free_slots, slot)
         entity.edits = 0
         entity.stepped = entity.id != 0

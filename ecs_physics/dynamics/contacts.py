@@ -6,6 +6,7 @@ Row 0 of each table stands for "none". Free rows are chained through their own l
 from typing import Annotated
 
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
+from ecs_physics.kernel.decorators import formula
 from ecs_physics.kernel.layouts import Long, Single
 from ecs_physics.kernel.maths import Quat, Vec3
 from ecs_physics.kernel.tables import Row, Span
@@ -53,6 +54,15 @@ class Pair(Row):
     rotation_b: Single[Quat]
     last_anchor: Single[Vec3]  # m; on B, for the end event
     last_normal: Single[Vec3]  # while they are apart, where the next search starts
+
+
+_ROUNDING = 1.5 * 2.0**60  # a sum with it is a multiple of 256
+
+
+@formula
+def wrapped(offset: Vec3) -> Vec3:
+    """Less a multiple of 256 m, so that float32 holds it well however far a body is from its floor's centre."""
+    return offset - ((offset + _ROUNDING) - _ROUNDING)
 
 
 @value_type

@@ -62,6 +62,7 @@ class EntityRow(Row):
     stepped: bool  # whether a step has seen it
     despawned: bool  # since the last step, which will free the slot
     parked: bool  # it is not `enabled`
+    under: int  # the height field in whose ground it was last seen and left alone, or 0
 
 
 ENTITY_ID, COMPONENT_BITS, EDITS = (Cell(EntityRow, name) for name in ("id", "components", "edits"))

@@ -6,7 +6,7 @@ solver keeps the separations current. The idea is the contact recycling of Erin 
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC, STATIC, BodyRow
-from ecs_physics.dynamics.contacts import Pair
+from ecs_physics.dynamics.contacts import Pair, wrapped
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.collide import WITH_MESH, method_for
 from ecs_physics.geometry.collision.parts import list_children, part_count
@@ -14,7 +14,7 @@ from ecs_physics.geometry.shapes.baked import MESH, shape_aabb
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
-from ecs_physics.kernel.maths import AABB, HUGE, ZERO, Quat, Vec3, grown, length, overlap, squared, stretched
+from ecs_physics.kernel.maths import AABB, HUGE, ZERO, Quat, grown, length, overlap, squared, stretched
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_row, span_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room, push
 from ecs_physics.systems.activity import ask_for_bodies
@@ -22,13 +22,6 @@ from ecs_physics.systems.narrow_phase.parts import contact_margin, longest_fall,
 from ecs_physics.systems.pairs import free_manifold, free_manifolds
 
 _TO_RECYCLE, _BODY = span_of(Pair, "last_anchor"), span_of(BodyRow)
-_ROUNDING = 1.5 * 2.0**60  # a sum with it is a multiple of 256
-
-
-@formula
-def _wrapped(offset: Vec3) -> Vec3:
-    """Less a multiple of 256 m, so that float32 holds it well however far a body is from its floor's centre."""
-    return offset - ((offset + _ROUNDING) - _ROUNDING)
 
 
 @formula
@@ -41,7 +34,7 @@ def _angle_between(p: Quat, q: Quat) -> float:
 @helper
 def _movement(pair: Pair, a: BodyRow, b: BodyRow) -> float:
     """A bound on how far the surfaces will have moved against each other by the end of this step."""
-    shifted = length(_wrapped(b.centre - a.centre - pair.offset)) + length(b.travel - a.travel)
+    shifted = length(wrapped(b.centre - a.centre - pair.offset)) + length(b.travel - a.travel)
     turned = (
         _angle_between(a.rotation, pair.rotation_a) * a.swing + _angle_between(b.rotation, pair.rotation_b) * b.swing
     )
@@ -50,7 +43,7 @@ def _movement(pair: Pair, a: BodyRow, b: BodyRow) -> float:
 
 @helper
 def _note_poses(pair: Pair, a: BodyRow, b: BodyRow) -> None:
-    pair.offset = _wrapped(b.centre - a.centre)
+    pair.offset = wrapped(b.centre - a.centre)
     pair.rotation_a = a.rotation
     pair.rotation_b = b.rotation
     pair.points, pair.stale, pair.waived = 0, False, False

@@ -12,7 +12,9 @@ class Lift(Row):
     slot: int
     ground: int  # the height field that it may be in
     rise: float  # m; the most by which that can have come up
-    by: Vec3  # m
+    own: Vec3  # m; its way out of the ground
+    by: Vec3  # m; that, or the longer way of what carries it
+    is_held: bool  # a joint keeps it where it is
 
 
 class Reshaping(Row):

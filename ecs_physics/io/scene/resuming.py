@@ -10,6 +10,7 @@ from ecs_physics.ecs.registry import COMPONENTS, components_at, from_registry
 from ecs_physics.ecs.state import REBUILD, SLEEP, WAKE
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.maths import Vec3
+from ecs_physics.systems.reshaping.burial import field_over, leave_under
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import FLAG, BadValueError, InputError, Rule
 
@@ -18,6 +19,7 @@ _LOADS = {"force": "asked", "impulse": "carried"}
 _FINDING_CONTACTS = ("edits", "setup", "broad_phase", "area_arrivals", "narrow_phase", "islands", "events")
 _LOAD = checks.Vector(-1e24, 1e24, 6, checks.RATE_REACH)
 _OF_BODIES: dict[str, Rule] = {**dict.fromkeys(("asleep", "dozing", "edited"), FLAG), **dict.fromkeys(_LOADS, _LOAD)}
+_OF_BODIES["under"] = ID
 
 
 @from_registry
@@ -54,6 +56,9 @@ def resume_of(store: Store, slot: int, disturbed: set[int]) -> dict[str, Any]:
     if any(cls._moves for cls in classes) or state.bodies[slot].led:
         values["asleep"] = not (edited or state.bodies[slot].row or state.graph[slot].leader in disturbed)
         values["dozing"] = edited & SLEEP != 0
+        if state.geometry.has_grids:
+            store.settle()
+            values["under"] = state.entities[field_over(state, slot)].id
         for key, column in _LOADS.items():
             values[key] = state.forces.data[column][slot].tolist()
     for cls in classes:
@@ -88,6 +93,9 @@ def find_contacts(store: Store, resumes: Mapping[int, Mapping[str, Any]], run: R
     def marked(key: str) -> list[int]:
         return [store.slots[identity] for identity, values in resumes.items() if values.get(key)]
 
+    for identity, values in resumes.items():
+        if "under" in values:
+            leave_under(state, store.slots[identity], store.slots[values["under"]])
     hidden = [slot for slot in marked("edited") if state.colliders[slot].enabled]
     state.colliders.data["enabled"][hidden] = False
     run(_FINDING_CONTACTS)
