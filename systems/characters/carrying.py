@@ -45,18 +45,23 @@ def carrying_motion(state: State, walker: Walker, ground: int) -> Spatial:
 
 
 @helper
+def _own_belt(state: State, slot: int) -> Vec3:
+    local = state.colliders[slot].surface_velocity
+    return rotate(state.bodies[slot].rotation, local) if squared(local) > 0.0 else ZERO
+
+
+@helper
 def _belt_of(state: State, walker: Walker, ground: int) -> Vec3:
     """The ground's surface velocity, or what a contact rule has put in its place for this step."""
     slot, edge = walker.slot, state.graph[walker.slot].first_edge
-    belt = rotate(state.bodies[ground].rotation, state.colliders[ground].surface_velocity)
+    belt = _own_belt(state, ground)
     while edge and (state.pairs[edge >> 1].ends[1 - (edge & 1)].body != ground or state.pairs[edge >> 1].joint):
         edge = state.pairs[edge >> 1].ends[edge & 1].next
     pair = state.pairs[edge >> 1]
     index = select(pair.recycle_distance == 0.0, pair.manifold, 0)  # what a rule has changed is never recycled
     while index:
         manifold, sign = state.manifolds[index], select(edge & 1 == 1, 1.0, -1.0)
-        own = rotate(state.bodies[slot].rotation, state.colliders[slot].surface_velocity)
-        index, given = manifold.next, manifold.conveyor * sign
+        index, given, own = manifold.next, manifold.conveyor * sign, _own_belt(state, slot)
         is_ruled = squared(given - (belt - own)) > 1e-12 * (squared(belt) + squared(own))  # beyond float32's rounding
         if manifold.count and is_ruled and dot(manifold.normal, walker.up) * sign >= walker.steepest:
             return across(given, manifold.normal)

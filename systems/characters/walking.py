@@ -107,7 +107,7 @@ def _advance(state: State, walker: Walker, start: Vec3, striding: Vec3, covered:
     slot, dt, scale = walker.slot, state.settings.dt, walker.scale
     character, pace = state.characters[slot], next_pace(state, walker)
     character.drift = without_ejection(state, slot, striding) / scale
-    if character.ground and not walker.flies:
+    if character.ground and not walker.flies and squared(character.drift) > 0.0:
         grip = grip_of(state, walker) * dt * scale
         character.drift = across(character.drift, walker.up) - capped(across(character.drift, walker.up), grip)
     level = select(glides(state, walker), walker.level, walker.up)
