@@ -115,7 +115,7 @@ class Features(Row):
     materials: bool
     filters: bool  # one-way colliders, or children with a layer or a mask
     impacts: bool
-    waivers: bool  # a contact rule has dropped a contact
+    waivers: bool  # a contact rule has run
     dozing: bool  # a body has been told to sleep
     burial: bool  # a body has been found in the ground under a height field
 

@@ -78,6 +78,7 @@ def _come_down(state: State, walker: Walker, position: Vec3, pace: Vec3) -> Vec3
     character, seconds = state.characters[slot], state.settings.dt * walker.scale
     was_grounded, hovers = character.ground != 0, walker.flies or walker.pinned
     fall = maximum(walker.gravity * seconds - dot(character.drift, up), 0.0) * seconds
+    fall = select(state.features.waivers, 0.0, fall)  # a contact rule has yet to see what it would land on
     reach = select(was_grounded, character.step_height + length(pace) * seconds, fall)
     feet = sole_height(state, walker, state.colliders[slot].shape, position)
     highest = feet + maximum(character.step_height, state.bodies[slot].inner * 0.9)

@@ -145,3 +145,15 @@ def test_a_list_of_events_that_a_system_keeps_does_not_grow():
     assert all(len(events) == count for events, count in kept)
     world.events.clear()
     assert len(world.events) == kept[-1][1] > 0
+
+
+@pytest.mark.parametrize("walks", [False, True])
+@pytest.mark.parametrize("depth", [0, 1e-5, 1e-3])
+def test_a_touch_whose_load_dies_away_stays_one_touch(walks, depth):
+    world = ep.World(sleep=False)
+    world.spawn(ep.Transform((0, -0.5, 0)), ep.Collider(ep.Box((9, 1, 9))))
+    kind = ep.Character() if walks else ep.RigidBody(gravity_scale=0)
+    thing = world.spawn(ep.Transform((0, 0.9 - depth, 0)), ep.Collider(ep.Capsule(0.3, 1.8)), kind)
+    world.step(600)
+    assert [event.kind for event in world.events] in (["contact_begin"], [] if depth == 0 and not walks else None)
+    assert thing.transform.position[1] == pytest.approx(0.9, abs=1e-4)

@@ -215,7 +215,7 @@ def test_a_system_may_fire_from_a_pool(stage, enable_first):
     assert shot.transform.position == pytest.approx((11.1 if stage == "narrow_phase" else 11, 0, 0))
 
 
-@pytest.mark.parametrize("steps", [pytest.param(0, marks=pytest.mark.xfail(reason="despawn keeps the flag")), 1])
+@pytest.mark.parametrize("steps", [0, 1])
 def test_the_heir_of_its_slot_is_enabled(steps):
     world = ep.World()
     ball = body(world, BALL)

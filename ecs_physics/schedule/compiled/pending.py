@@ -176,4 +176,3 @@ def make_change(state: State, change: Change) -> None:
     if change.drops:
         pair.points, manifold.count = pair.points - manifold.count, 0
         pair.waived = pair.points == 0
-        state.features.waivers = True

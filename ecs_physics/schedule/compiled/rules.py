@@ -62,7 +62,7 @@ def _rule_loop() -> Any:
         call = scratch(Call)
         call.run, call.block = address_of(run), 0
         run.failed = run.cramped = run.repeat = False
-        run.changes.count = 0
+        run.changes.count, state.features.waivers = 0, True
         for end in range(2 * state.active_pairs.count):
             pair, side = state.pairs[state.active_pairs[end >> 1]], end & 1
             slot = pair.ends[side].body

@@ -33,6 +33,7 @@ from ecs_physics.systems.solver.contacts.rows import (
 )
 from ecs_physics.systems.solver.impulses import shifts_of
 from ecs_physics.systems.solver.rows import Solver
+from ecs_physics.validation.checks import NOTHING
 
 _MANIFOLD = span_of(Manifold)
 _POINT = span_of(WidePoint)
@@ -203,7 +204,7 @@ def store_contacts(state: State, index: int) -> None:
         pressing += point.impulse
         depths -= separation * point.impulse
         speeds += point.inverse_effective_mass * point.impulse * point.impulse
-    share = reciprocal(pressing)
+    share = select(pressing > NOTHING, reciprocal(pressing), 0.0)  # a load that dies away would overflow float32
     manifolds.lift, manifolds.sag = next_lift(
         state.settings, lift, depths * share, speeds * share, is_firm(wide), wide.members
     )

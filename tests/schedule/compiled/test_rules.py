@@ -190,3 +190,16 @@ def test_a_door_closes_through_what_a_rule_lets_in():
     door.mover.open()
     world.step(70)
     assert (door.transform.position[0], crate.transform.position[0]) == pytest.approx((2, 2), abs=1e-3)
+
+
+@pytest.mark.parametrize("drop", [0.3, 2, 5.05, 20, 29])
+@pytest.mark.parametrize("solid", [False, True])
+def test_a_falling_character_lands_or_passes_without_a_check(drop, solid):
+    world = ruled()
+    floor(world).add(Tweak(solid=solid))
+    hero = world.spawn(ep.Transform((0, 0.9 + drop, 0)), ep.Collider(ep.Capsule(0.3, 1.8)), ep.Character())
+    world.step(180)
+    assert hero.character.grounded == solid
+    assert hero.velocity.linear[1] == pytest.approx(0 if solid else -3 * G, abs=0.01)
+    landings = [70 * (2 * G * drop) ** 0.5] * solid
+    assert [event.impulse for event in world.events] == pytest.approx(landings, rel=0.05, abs=12)
