@@ -190,7 +190,9 @@ class Transform(Component):
         """The pose to draw: between the last two steps, as far as `advance` has got. A copy, not a handle."""
         host: Any = self._host if self._slot else self._live_host()
         position, rotation = interpolate_pose.call(host.address, self._slot, host.alpha)
-        return Transform._holding({"position": position, "rotation": rotation})
+        pose = object.__new__(Transform)  # as `_holding`, but a game calls this for all that it draws
+        pose._given, pose._host, pose._slot = {"position": position, "rotation": rotation}, None, 0
+        return pose
 
     @classmethod
     def _assign(cls, host: Host, slots: Slots, field: Field[Any], stored: Any) -> None:
