@@ -104,12 +104,12 @@ class Manifold(Row):
     pair: int
     part_a: int  # counted within its compound; for a mesh, the number of the cluster
     part_b: int
-    number_a: int  # A's part as users count it; for a mesh, the triangle that gave the normal
     marks: int
     clusters: int  # how many the part needed, in the first of its manifolds with a mesh
-    recycle_distance: Single[float]  # m; how far the bodies may move before it is stale
     normal: Single[Vec3]  # from A to B
-    material: Single[Material]
+    material: Single[Material]  # the first cache line ends here, and is all that colouring reads
+    recycle_distance: Single[float]  # m; how far the bodies may move before it is stale
+    number_a: int  # A's part as users count it; for a mesh, the triangle that gave the normal
     conveyor: Single[Vec3]  # m/s; of A's surface, less that of B's
     centres: Single[Anchors]  # where friction acts
     sliding: Single[Vec3]  # N s; in the last substep
