@@ -6,9 +6,10 @@ Row 0 of each table stands for "none". Free rows are chained through their own l
 from typing import Annotated
 
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
-from ecs_physics.kernel.decorators import formula
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.lanes import minimum
 from ecs_physics.kernel.layouts import Long, Single
-from ecs_physics.kernel.maths import Quat, Vec3
+from ecs_physics.kernel.maths import HUGE, Quat, Vec3
 from ecs_physics.kernel.tables import Row, Span
 from ecs_physics.kernel.values import Value, value_type
 
@@ -118,6 +119,14 @@ class Manifold(Row):
     lift: Single[float]  # m; how much thicker the solver takes the bodies to be, against the sag of a standing load
     sag: Single[float]  # m; how much more of that is to come
     points: Annotated[Span[Point], MOST_CONTACT_POINTS]
+
+
+@helper
+def least_separation(manifold: Manifold) -> float:
+    least = HUGE
+    for k in range(manifold.count):
+        least = minimum(least, manifold.points[k].load.separation)
+    return least
 
 
 class GraphRow(Row):

@@ -3,7 +3,15 @@
 from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, solid_side
-from ecs_physics.geometry.collision.casts import SKIN, Cast, cast_aabb, cast_against, faces_solid_side, pose_along
+from ecs_physics.geometry.collision.casts import (
+    SKIN,
+    Cast,
+    cast_aabb,
+    cast_against,
+    faces_solid_side,
+    passes_through,
+    pose_along,
+)
 from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.collision.parts import (
@@ -23,7 +31,7 @@ from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum
-from ecs_physics.kernel.maths import AABB, X_AXIS, ZERO, Pose, Vec3, dot, grown, middle_of, squared, unit
+from ecs_physics.kernel.maths import AABB, X_AXIS, ZERO, Pose, Vec3, dot, grown, middle_of, unit
 from ecs_physics.kernel.tables import NO_ROOM, Table, has_room, scratch
 from ecs_physics.queries.filter import is_older, is_sought
 from ecs_physics.queries.search import Found, Search, add_found
@@ -100,8 +108,7 @@ def _lift_clear(state: State, search: Search, size: float) -> Vec3:
     cast = search.cast
     for index in range(search.found.count):
         found = search.found[index]
-        side = solid_side(state, found.slot)
-        if squared(side) > 0.0 and (found.distance < -tolerance_for(size) or not faces_solid_side(side, found.normal)):
+        if passes_through(solid_side(state, found.slot), found.normal, found.distance, size):
             continue
         lift += found.normal * maximum(4.0 * SKIN * size - found.distance - dot(lift, found.normal), 0.0)
         if found.distance < deepest:

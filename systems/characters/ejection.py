@@ -9,13 +9,12 @@ character ends no faster than it began, or than the fastest thing that pushes it
 """
 
 from ecs_physics.dynamics.body import DYNAMIC
-from ecs_physics.dynamics.contacts import Load, Pair
+from ecs_physics.dynamics.contacts import Load, Pair, least_separation
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, dot, point_velocity, squared, unit
 from ecs_physics.systems.characters.carrying import ground_motion
-from ecs_physics.systems.characters.sensing import least_separation
 from ecs_physics.systems.characters.towing import pull_of_joints
 from ecs_physics.systems.poses import pose_before
 

@@ -3,7 +3,7 @@
 from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.character_rows import gravity_scale_of, pull_on
 from ecs_physics.components.upright import stood
-from ecs_physics.dynamics.contacts import Material
+from ecs_physics.dynamics.contacts import Material, least_separation
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -21,7 +21,6 @@ from ecs_physics.systems.characters.sensing import (
     drop_manifold,
     find_ground,
     is_gentle,
-    least_separation,
     up_now,
 )
 from ecs_physics.systems.characters.towing import take_along

@@ -6,7 +6,7 @@ side. If it was put there, or the ground has risen, it is lifted.
 """
 
 from ecs_physics.components.transform import pose_of
-from ecs_physics.dynamics.contacts import Manifold, Pair
+from ecs_physics.dynamics.contacts import Manifold, Pair, least_separation
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import Cast, cast_against, set_straight
 from ecs_physics.geometry.shapes.baked import MESH
@@ -15,7 +15,7 @@ from ecs_physics.kernel.lanes import maximum, select
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Vec3, dot
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.systems.characters.rows import Walker
-from ecs_physics.systems.characters.sensing import drop_manifold, least_separation, sole_height
+from ecs_physics.systems.characters.sensing import drop_manifold, sole_height
 from ecs_physics.systems.poses import pose_before
 from ecs_physics.tuning import tolerance_for
 

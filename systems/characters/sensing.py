@@ -105,14 +105,6 @@ def sole_height(state: State, walker: Walker, shape: int, position: Vec3) -> flo
 
 
 @helper
-def least_separation(manifold: Manifold) -> float:
-    least = HUGE
-    for k in range(manifold.count):
-        least = minimum(least, manifold.points[k].load.separation)
-    return least
-
-
-@helper
 def drop_manifold(pair: Pair, manifold: Manifold) -> None:
     """For this step."""
     pair.points, pair.stale, manifold.count = maximum(pair.points - manifold.count, 0), True, 0

@@ -6,7 +6,7 @@ step finds a manifold for it as for any contact, and once that step is solved, t
 
 from ecs_physics.components.character import CHARACTER
 from ecs_physics.dynamics.body import DYNAMIC, InverseMass, world_inverse_inertia
-from ecs_physics.dynamics.contacts import Load, Manifold, Pair
+from ecs_physics.dynamics.contacts import Load, Manifold, Pair, least_separation
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -17,7 +17,7 @@ from ecs_physics.systems.characters.bearing import give_along, weight_of
 from ecs_physics.systems.characters.carrying import ground_motion
 from ecs_physics.systems.characters.pacing import wish_of
 from ecs_physics.systems.characters.rows import Bump, Walker
-from ecs_physics.systems.characters.sensing import is_gentle, least_separation
+from ecs_physics.systems.characters.sensing import is_gentle
 from ecs_physics.systems.characters.sliding import along_crease, glides
 from ecs_physics.tuning import FLAT_SHARE, RELEASE_SHARE
 

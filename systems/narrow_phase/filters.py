@@ -1,13 +1,13 @@
 """Takes the points out of fresh manifolds that must not be solved: by children's layers, and at one-way colliders."""
 
-from ecs_physics.dynamics.contacts import HELD, SPARES_A, SPARES_B, Manifold, Pair
+from ecs_physics.dynamics.contacts import HELD, SPARES_A, SPARES_B, Manifold, Pair, least_separation
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layer_at, mask_at, solid_side
 from ecs_physics.geometry.collision.casts import faces_solid_side
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import maximum, minimum, select
-from ecs_physics.kernel.maths import HUGE, dot, squared
+from ecs_physics.kernel.lanes import maximum, select
+from ecs_physics.kernel.maths import dot, squared
 
 
 @helper
@@ -24,11 +24,9 @@ def _filter_children(state: State, pair: Pair, manifold: Manifold) -> None:
 @helper
 def _has_just_arrived(state: State, pair: Pair, manifold: Manifold) -> bool:
     """Whether it is sunk in no deeper than the last step can have taken it. A spin is not swept, and may dig in."""
-    a, b, separation = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body], HUGE
-    for k in range(manifold.count):
-        separation = minimum(separation, manifold.points[k].load.separation)
+    a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
     closing = a.spin + b.spin + dot(a.travel - b.travel, manifold.normal)
-    return separation > -pair.tolerance - maximum(closing, 0.0)
+    return least_separation(manifold) > -pair.tolerance - maximum(closing, 0.0)
 
 
 @helper

@@ -96,11 +96,11 @@ def faces_solid_side(side: Vec3, normal: Vec3) -> bool:
 
 
 @helper
-def _passes_through(cast: Cast, normal: Vec3, separation: float, size: float) -> bool:
+def passes_through(side: Vec3, normal: Vec3, separation: float, size: float) -> bool:
     """A one-way obstacle lets through what comes from elsewhere, and what is sunk in it already."""
-    if squared(cast.solid_side) == 0.0:
+    if squared(side) == 0.0:
         return False
-    return separation < -tolerance_for(size) or not faces_solid_side(cast.solid_side, normal)
+    return separation < -tolerance_for(size) or not faces_solid_side(side, normal)
 
 
 @helper
@@ -258,7 +258,7 @@ def cast_against(geometry: Geometry, cast: Cast, shape: int, pose: Pose) -> bool
             ):
                 continue
             normal = _hit_normal(geometry, parts, obstacle, cast, fraction, patch)
-            if _passes_through(cast, normal, patch.separation, moving.size):
+            if passes_through(cast.solid_side, normal, patch.separation, moving.size):
                 continue
             if dot(cast.travel, normal) < 0.0 or squared(cast.turn) > 0.0:  # else it skims a flush face, over its edge
                 best, cast.fraction = fraction, select(many, cast.fraction, fraction)
