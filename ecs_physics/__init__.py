@@ -16,9 +16,12 @@ from ecs_physics.components.mover import Mover
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.team import Team
 from ecs_physics.components.transform import Transform
+from ecs_physics.components.vehicle import Vehicle
 from ecs_physics.components.velocity import Velocity
+from ecs_physics.components.wheels import MountedWheel
 from ecs_physics.dynamics.joint_parts import Axis, Frame, Motor, Spring
 from ecs_physics.dynamics.motions import Binary, Constant, Driven, Motion, Oscillate, Path
+from ecs_physics.dynamics.wheels import Wheel
 from ecs_physics.ecs.arrays import EntityArray
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.declaring import component
@@ -124,6 +127,7 @@ __all__ = [
     "Model",
     "Motion",
     "Motor",
+    "MountedWheel",
     "Mover",
     "Oscillate",
     "Path",
@@ -151,8 +155,10 @@ __all__ = [
     "Trace",
     "Transform",
     "Vector",
+    "Vehicle",
     "Velocity",
     "Viewer",
+    "Wheel",
     "World",
     "bundled_scenes",
     "component",

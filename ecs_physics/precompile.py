@@ -1,11 +1,12 @@
 """Every kernel of the engine, for compiling ahead."""
 
-from ecs_physics.components import loads, scale
+from ecs_physics.components import loads, scale, wheels
 from ecs_physics.components.area import read_occupants
 from ecs_physics.components.joint_frames import make_frames, read_joint, read_joint_vector
 from ecs_physics.components.mover import aim_mover, command_team, read_pose
 from ecs_physics.components.team import follow_teleport
 from ecs_physics.components.transform import interpolate_pose
+from ecs_physics.components.vehicle import read_vehicle
 from ecs_physics.ecs.many_rows import assign_rows, read_rows
 from ecs_physics.ecs.places import HANDLE_KERNELS
 from ecs_physics.kernel import workers
@@ -38,6 +39,8 @@ def all_kernels() -> list[Kernel[...]]:
                 *HANDLE_KERNELS,
                 *loads.KERNELS,
                 *scale.KERNELS,
+                read_vehicle,
+                *wheels.KERNELS,
                 *passes.KERNELS,
                 *editing.KERNELS,
             ]

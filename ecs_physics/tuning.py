@@ -133,6 +133,8 @@ PROBE_SHARE = 0.005
 """Of a character's size: how far it feels beyond an edge, and under its feet."""
 RIDER_SHARE = 0.5
 """Where a character stands on a body, that is solved with at least this share of the character's mass."""
+SAG_SHARE = 1.0 / 3.0
+"""The share of its travel by which a wheel's usual spring gives under the vehicle's weight."""
 
 SLEEP_RADIUS = 0.25
 """Bodies with a smaller radius than this, in metres, must be slower in proportion to sleep."""

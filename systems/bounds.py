@@ -1,12 +1,24 @@
 """What a body is about to do in a step, and clip bounds that hold it throughout."""
 
+from ecs_physics.components import vehicle  # noqa: F401 (it declares `state.vehicles`)
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.shapes.baked import shape_aabb
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import minimum, select
-from ecs_physics.kernel.maths import AABB, Vec3, at_most, contains, grown, kept_within, length, stretched, union
+from ecs_physics.kernel.maths import (
+    AABB,
+    Vec3,
+    at_most,
+    contains,
+    grown,
+    kept_within,
+    length,
+    placed_aabb,
+    stretched,
+    union,
+)
 from ecs_physics.kernel.tables import push
 from ecs_physics.queries.index import note_bounds
 from ecs_physics.tuning import BOUNDS_LOOKAHEAD, BOUNDS_PADDING, BOUNDS_PADDING_SHARE, tolerance_for
@@ -21,6 +33,8 @@ def _near_bounds(state: State, slot: int) -> AABB:
     box = shape_aabb(state.geometry, state.geometry.shapes[collider.shape], pose)
     if collider.ray_mesh:
         box = union(box, shape_aabb(state.geometry, state.geometry.shapes[collider.ray_mesh - 1], pose))
+    if state.bodies[slot].wheeled:
+        box = union(box, placed_aabb(state.vehicles[slot].fitted.reach, pose))
     return grown(box, 0.5 * tolerance_for(state.bodies[slot].size))
 
 

@@ -13,6 +13,7 @@ from ecs_physics.components.collider import COLLIDER
 from ecs_physics.components.mover import MOVER
 from ecs_physics.components.rigid_body import RIGID_BODY
 from ecs_physics.components.transform import pose_of
+from ecs_physics.components.vehicle_rows import VEHICLE
 from ecs_physics.components.velocity import FREE
 from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC, STATIC, MassRow, free_axes_of
 from ecs_physics.ecs.state import REBUILD, SLEEP, UNDERIVED, State
@@ -94,6 +95,7 @@ def _derive_body(state: State, slot: int) -> None:
     led = (state.teams[slot].parent != 0) | (state.entities[slot].components & MOVER != 0)
     body.led = led & (not body.parked)
     body.motion = select(body.parked, STATIC, _motion_of(state, slot))
+    body.wheeled = state.entities[slot].components & VEHICLE != 0
     body.size = 0.0
     body.swing = 0.0
     _derive_mass(state, slot, mass)

@@ -77,7 +77,8 @@ def link_islands(state: State) -> int:
 
 
 def stage(kinds: Sequence[ConstraintKind]) -> Stage:
-    linking = [If(all_of(kind.used, ANYTHING_AWAKE), kind.link) for kind in kinds if kind.link]
+    stirring = any_of(ANYTHING_AWAKE, STATE.active_pairs.count)
+    linking = [If(all_of(kind.used, stirring), kind.link) for kind in kinds if kind.link]
     needs = any_of(STATE.features.dynamic_kinds, STATE.joints.ever_used)
     return Stage(
         "islands",

@@ -90,7 +90,8 @@ def note_rest(state: State, slot: int, velocity: Spatial, shift: Spatial) -> Non
         return
     size = select(state.bodies[slot].size > 0.0, state.bodies[slot].size, SLEEP_RADIUS)
     slow = settings.sleep_speed * minimum(size / SLEEP_RADIUS, 1.0)
-    limit = slow * select(node.contacts > 0, 1.0, ADRIFT_SHARE)
+    touches = node.contacts > 0 or (state.bodies[slot].wheeled and state.vehicles[slot].grounded)
+    limit = slow * select(touches, 1.0, ADRIFT_SHARE)
     turning = length(velocity.angular) * size
     rests = turning <= limit and length(across(velocity.linear, down_for(state, slot))) + turning <= limit
     node.steady_time = select(rests, node.steady_time + settings.dt, 0.0)

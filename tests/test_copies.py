@@ -17,6 +17,7 @@ WAYS = pytest.mark.parametrize(
 )
 BASES = {ep.Component, ep.Motion, ep.Shape}
 NOT_VALUES = {ep.PhysicsProcessor, ep.Recording, ep.Viewer, ep.PendingContact}  # tied to esper, a server or a step
+NOT_VALUES |= {ep.MountedWheel}  # its copy is a Wheel
 TURN = (0, 0.6, 0, 0.8)
 MOTIONS = [
     ep.Constant(),
@@ -29,6 +30,7 @@ MOTIONS = [
     ep.Oscillate(offset=(1, 0, 0), turn=(0, 1, 0), period=2, phase=0.5),
     ep.Driven(),
 ]
+WHEELS = [ep.Wheel((1, 0, 0), 0.3), ep.Wheel((-1, 0, 0), 0.4, drive=True, travel=0.2)]
 
 
 class Heavy(ep.RigidBody):
@@ -54,6 +56,7 @@ def descriptions():
         *MOTIONS,
         *(ep.Motor(1), motor, ep.Spring(1), spring, ep.Frame(), ep.Frame((1, 2, 3), TURN)),
         *(ep.Axis(), ep.Axis((-1, 1), motor, spring, 2)),
+        *WHEELS,
         ep.Bone("shin", (0, 1, 0), (0, 0, 0), "thigh", axis=(1, 0, 0), limits=(0, 2)),
     ]
 
@@ -67,6 +70,7 @@ def detached():
         *(ep.Team(), ep.Team("ship", oriented=False), ep.Team(master=3)),
         *(ep.Area(), ep.Area(gravity=2, mode="replace", opens="door")),
         *(ep.Character(), ep.Character(crouch=True, walk_velocity=(1, 0, 0), time_group="slow")),
+        *(ep.Vehicle(WHEELS), ep.Vehicle(WHEELS, throttle=1, gears=(3, 1), limited_slip=None, balance=False)),
         *(ep.Mover(motion) for motion in MOTIONS),
         ep.Mover(MOTIONS[3], on_blocked="crush", origin=ep.Frame((1, 2, 3)), clock=1, direction=-1),
         *(ep.Joint("ball", 1), ep.Joint("hinge", [1, 2], [3, 4], limits=(-1, 1), motor=ep.Motor(1))),
@@ -78,8 +82,10 @@ def live():
     world = museum.museum()
     for motion in MOTIONS:
         world.spawn(ep.Mover(motion))
+    body(world, CUBE, (0, 50, 0)).add(ep.Vehicle(WHEELS, steering=0.5))
     world.step(5)
-    return [handle for entity in world for key in (*museum.KEYS, "clip_bounds") if (handle := getattr(entity, key))]
+    keys = (*museum.KEYS, "clip_bounds", "vehicle")
+    return [handle for entity in world for key in keys if (handle := getattr(entity, key))]
 
 
 def results():

@@ -53,6 +53,7 @@ class BodyRow(Row):
     parked: bool  # it, or one that it is bound to, is not `enabled`
     invalid: bool  # the solver's result was not finite or beyond the world's end, so it was not moved
     unpredicted: bool  # `travel`, `spin` and `fall` are out of date
+    wheeled: bool  # it is a vehicle
 
 
 class MassRow(Row):

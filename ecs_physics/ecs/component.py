@@ -47,6 +47,7 @@ class Component:
     _moves: ClassVar[bool] = False  # whether it makes its body one that can move
     _is_derived: ClassVar[bool] = False  # the engine works it out, so scenes leave it out
     _required: ClassVar[tuple[str, ...]] = ()
+    _needs: ClassVar[tuple[type["Component"], ...]] = ()  # others, which cannot be removed before it
     _inert: ClassVar[tuple[str, ...]] = ()  # fields whose change is nothing to `_changed`
     _spawns_plainly: ClassVar[bool] = False  # whether `_finish_row` does all that `_attached` does for a new entity
     _clears: ClassVar[tuple[str, ...]] = ()  # tables; if set, all that `_removed` does on a despawn is to zero these

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ecs_physics.components.rigid_body import RigidBody
     from ecs_physics.components.team import Team
     from ecs_physics.components.transform import Transform
+    from ecs_physics.components.vehicle import Vehicle
     from ecs_physics.components.velocity import Velocity
 
 C = TypeVar("C", bound=Component)
@@ -77,6 +78,7 @@ class Entity(Identity):
         mover: Mover | None
         character: Character | None
         joint: Joint | None
+        vehicle: Vehicle | None
 
     def __init__(self, owner: _Owner, slot: int, identity: int, name: str | None) -> None:
         self._id, self._name = identity, name

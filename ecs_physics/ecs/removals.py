@@ -149,6 +149,9 @@ class Removals(Ties):
         handle = entity._component(cls)
         if handle is None:
             raise BadValueError(f"{entity!r} has no {cls.__name__}")
+        for other in components_at(self, slot):
+            if cls in other._needs:
+                raise BadValueError(f"the {other.__name__} of {entity!r} needs its {cls.__name__}; remove that first")
         going: list[type[Component]] = [cls]
         if cls._bit & BODY:
             going = [each for each in components_at(self, slot) if each._is_body]

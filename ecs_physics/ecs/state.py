@@ -30,8 +30,10 @@ if TYPE_CHECKING:
     from ecs_physics.components.rigid_body import RigidBodyRow, TargetRow
     from ecs_physics.components.team import TeamRow
     from ecs_physics.components.transform import TransformRow
+    from ecs_physics.components.vehicle_rows import VehicleRow
     from ecs_physics.components.velocity import VelocityRow
     from ecs_physics.dynamics.joints import JointAxes, JointConstraint
+    from ecs_physics.dynamics.wheels import WheelRow
     from ecs_physics.kernel.sparse import Sparse
     from ecs_physics.systems.characters.rows import Bearer, Touch
     from ecs_physics.systems.narrow_phase.rows import NarrowPhase
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
     from ecs_physics.systems.solver.joints.edits import Steering
     from ecs_physics.systems.solver.joints.rows import JointSolver
     from ecs_physics.systems.solver.rows import Solver
+    from ecs_physics.systems.solver.vehicles.rows import VehicleSolver
     from ecs_physics.systems.teams.rows import Crushing, Plan, Shove
 
 BODY = 0b111
@@ -170,6 +173,9 @@ class State(Row):
         areas: Sparse[AreaRow]
         movers: Sparse[MoverRow]
         characters: Sparse[CharacterRow]
+        vehicles: Sparse[VehicleRow]
+        wheels: Table[WheelRow]
+        vehicle_solver: VehicleSolver
         joints: Sparse[JointRow]
         joint_constraints: Sparse[JointConstraint]
         joint_axes: Sparse[JointAxes]

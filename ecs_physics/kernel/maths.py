@@ -288,6 +288,13 @@ def middle_of(box: AABB) -> Vec3:
 
 
 @formula
+def placed_aabb(box: AABB, pose: Pose) -> AABB:
+    """The AABB in world space that holds a local one."""
+    middle = middle_of(box)
+    return around(place(pose, middle), absolute(axes_of(pose.rotation)) @ (box.high - middle))
+
+
+@formula
 def grown(box: AABB, margin: float) -> AABB:
     return AABB(box.low - margin, box.high + margin)
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.scale import check_column
+from ecs_physics.components.vehicle import Vehicle
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import Field
@@ -25,6 +26,7 @@ from ecs_physics.kernel.tables import address_of
 from ecs_physics.kernel.values import per_class
 from ecs_physics.queries.bulk import METHODS, check_count
 from ecs_physics.queries.readouts import READOUTS, readout_column
+from ecs_physics.queries.wheels import WheelColumns
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import InputError, suggestion
 
@@ -57,6 +59,8 @@ class Columns:
         if type(member) is FunctionType:
             return functools.partial(self._call, name)
         store, slots = self._query._store, self._query._slots_with(cls)
+        if member is Vehicle.wheels:
+            return WheelColumns(store, functools.partial(self._query._slots_with, cls))
         if _is_plain(cls, name) and (place := store.places[member]):
             return read_rows.call(place, slots, len(slots))
         column = read_column(store, cls, name, slots)

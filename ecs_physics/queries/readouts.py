@@ -13,6 +13,8 @@ from ecs_physics.components.joint_frames import joint_reading
 from ecs_physics.components.mover import Mover, progress_of
 from ecs_physics.components.rigid_body import RigidBody
 from ecs_physics.components.team import Team
+from ecs_physics.components.vehicle import Vehicle
+from ecs_physics.components.vehicle_rows import is_grounded, rpm_of, speed_of
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.state import SLEEP, State
 from ecs_physics.ecs.store import Store
@@ -28,6 +30,7 @@ from ecs_physics.kernel.tables import Row, at
 ANGLE, SWING, TRAVEL, MASS, PROGRESS, SLEEPING, GROUND, CROUCHING, BLOCKED, PARENT, MASTER = range(11)
 LOW, HIGH, CENTRE, FORCE, TORQUE = range(11, 16)
 GROUND_NORMAL, WALL_NORMAL, ON_WALL, ON_CEILING, SUBMERSION = range(16, 21)
+SPEED, RPM, ON_WHEELS = range(21, 24)
 
 
 class Readout(NamedTuple):
@@ -53,6 +56,9 @@ READOUTS: dict[tuple[type, str], Readout] = {
     (Character, "on_wall"): Readout(ON_WALL, bool),
     (Character, "on_ceiling"): Readout(ON_CEILING, bool),
     (Character, "submersion"): Readout(SUBMERSION, float),
+    (Vehicle, "speed"): Readout(SPEED, float),
+    (Vehicle, "rpm"): Readout(RPM, float),
+    (Vehicle, "grounded"): Readout(ON_WHEELS, bool),
     (Joint, "angle"): Readout(ANGLE, float),
     (Joint, "swing"): Readout(SWING, float),
     (Joint, "travel"): Readout(TRAVEL, float),
@@ -94,6 +100,10 @@ def _sensed(state: State, slot: int, code: int) -> Vec3:
 
 @helper
 def _value(state: State, slot: int, code: int) -> Vec3:
+    if code == ON_WHEELS:
+        return Vec3(select(is_grounded(state, slot), 1.0, 0.0), 0.0, 0.0)
+    if code >= SPEED:
+        return Vec3(speed_of(state, slot) if code == SPEED else rpm_of(state.vehicles[slot]), 0.0, 0.0)
     if code >= GROUND_NORMAL:
         return _sensed(state, slot, code)
     if code <= TRAVEL:

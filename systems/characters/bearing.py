@@ -15,6 +15,7 @@ from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, Spatial, Vec3, cross, dot, unit
 from ecs_physics.kernel.tables import NO_ROOM, can_hold
 from ecs_physics.systems.setup import burden_of
+from ecs_physics.systems.solver.rows import SolverMass
 from ecs_physics.tuning import RIDER_SHARE
 
 
@@ -35,6 +36,13 @@ def weight_of(state: State, slot: int) -> Vec3:
 
 
 @helper
+def add_mass(body: SolverMass, times: float) -> None:
+    share = 1.0 / times
+    body.inverse_mass, body.acceleration = body.inverse_mass * share, body.acceleration * share
+    body.mass, body.inertia = body.mass * times, body.inertia * times
+
+
+@helper
 def _bear(state: State, slot: int, ground: int) -> None:
     character, body = state.characters[slot], state.solver.masses[state.bodies[ground].row]
     weight, arm = weight_of(state, slot), character.ground_point - state.bodies[ground].centre
@@ -42,13 +50,11 @@ def _bear(state: State, slot: int, ground: int) -> None:
     body.acceleration += Spatial(body.inverse_mass.linear * weight, body.inverse_mass.angular @ cross(arm, weight))
     lightness = give_along(body.inverse_mass, arm, unit(weight, ZERO)) * (RIDER_SHARE * character.mass)
     if lightness > 1.0:
-        share = 1.0 / lightness
-        body.inverse_mass, body.acceleration = body.inverse_mass * share, body.acceleration * share
-        body.mass, body.inertia = body.mass * lightness, body.inertia * lightness
+        add_mass(body, lightness)
 
 
 @helper
-def _relieve(state: State, slot: int, share: float) -> None:
+def relieve(state: State, slot: int, share: float) -> None:
     """A warm start with the impulses that bore the character would throw the body, now that it is light again."""
     edge = state.graph[slot].first_edge
     while edge:
@@ -75,7 +81,7 @@ def bear_characters(state: State, start: int, stop: int) -> int:
             _bear(state, slot, ground)
     for index in range(bearers.count):
         if burden_of(state, bearers[index].slot) == 1.0:
-            _relieve(state, bearers[index].slot, 1.0 / bearers[index].burden)
+            relieve(state, bearers[index].slot, 1.0 / bearers[index].burden)
     bearers.count = 0
     for position in range(start, stop):
         ground = state.characters[state.characters.slots[position]].ground

@@ -51,6 +51,12 @@ def friction_between(state: State, a: int, part_a: int, b: int, part_b: int) -> 
     return _mix(surface_at(state, a, part_a).x, surface_at(state, b, part_b).x, mode, GEOMETRIC_MEAN)
 
 
+@helper
+def friction_on(state: State, own: float, slot: int, part: int) -> float:
+    """Of something that is no collider, and so asks for no mix."""
+    return _mix(own, surface_at(state, slot, part).x, state.colliders[slot].friction_mix, GEOMETRIC_MEAN)
+
+
 @kernel
 def apply_materials(state: State, start: int, stop: int) -> None:
     """To the manifolds of a range of the refreshed pairs."""

@@ -8,10 +8,17 @@ from ecs_physics.ecs.state import WAKE, State
 from ecs_physics.ecs.touching import touch
 from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.geometry.shapes.grids import depth_in
-from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import absolute, select
-from ecs_physics.kernel.maths import AABB, ZERO, Pose, Vec3, around, axes_of, grown, middle_of, overlap, place, squared
+from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.maths import (
+    ZERO,
+    Vec3,
+    grown,
+    overlap,
+    placed_aabb,
+    squared,
+)
 from ecs_physics.kernel.sorting import sort
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room
 from ecs_physics.queries.filter import is_area, may_meet
@@ -21,19 +28,13 @@ from ecs_physics.systems.reshaping.burial import add_lift, centre_over, grid_of
 from ecs_physics.tuning import CONTACT_TOLERANCE
 
 
-@formula
-def _in_world(box: AABB, pose: Pose) -> AABB:
-    middle = middle_of(box)
-    return around(place(pose, middle), absolute(axes_of(pose.rotation)) @ (box.high - middle))
-
-
 @helper
 def _find_neighbours(state: State, slot: int) -> bool:
     """Each once, in the order of their slots. Returns False if there is no room."""
     work, count = state.reshaping, 0
     found = work.neighbours
     for region in range(select(state.moving_bvh.leaves > 0, work.regions.count, 0)):
-        box = grown(_in_world(work.regions[region], pose_of(state.transforms[slot])), 0.5 * CONTACT_TOLERANCE)
+        box = grown(placed_aabb(work.regions[region], pose_of(state.transforms[slot])), 0.5 * CONTACT_TOLERANCE)
         stop = find_overlaps(state.moving_bvh.nodes, 0, box, found, count, found.capacity)
         if not can_hold(found, stop + 1):
             return False

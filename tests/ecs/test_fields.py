@@ -23,7 +23,9 @@ VALUES = [
 @pytest.fixture(scope="module")
 def snapshot():
     ep.World().step()  # which loads the short way
-    return museum().snapshot()
+    world = museum()
+    world.spawn(ep.RigidBody(), ep.Collider(ep.Sphere(1)), ep.Vehicle([ep.Wheel((0, -1, 0), 0.3)]))
+    return world.snapshot()
 
 
 def outcomes(snapshot, cls, field):

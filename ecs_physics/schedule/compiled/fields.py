@@ -14,6 +14,7 @@ from ecs_physics.components import loads
 from ecs_physics.components.area import Area
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.rigid_body import RigidBody
+from ecs_physics.components.vehicle import Vehicle
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import ChoiceField, Field
@@ -47,6 +48,7 @@ from ecs_physics.schedule.compiled.primitives import (
 )
 from ecs_physics.schedule.compiled.rows import queue
 from ecs_physics.schedule.compiled.views import MaterialView, OccupantsView, ShapeView, entity_with, material_view
+from ecs_physics.schedule.compiled.wheels import WheelsView
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import FARTHEST
 
@@ -271,6 +273,7 @@ def _material(self: View) -> MaterialView | None:
 _SPECIAL: dict[type, dict[str, Any]] = {
     RigidBody: {"apply_force": _apply_force, "apply_torque": _apply_torque, "apply_impulse": _apply_impulse},
     Area: {"occupants": property(lambda self: view(OccupantsView, self._call, self._slot, 0))},
+    Vehicle: {"wheels": property(lambda self: view(WheelsView, self._call, self._slot, 0))},
     Collider: {"shape": property(_shape), "material": property(_material)},
 }
 

@@ -1,0 +1,201 @@
+"""Casts each wheel's shape down its suspension: a cylinder with round shoulders.
+
+Against the plane of a face that has a closed form, which is the answer if the wheel lands within the face. Otherwise it
+is a lower bound. So faces come first, and then GJK is run only on the parts that might be hit clearly sooner. That is
+quick, and the edge of a flush neighbour is never hit.
+"""
+
+from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.transform import pose_of
+from ecs_physics.dynamics.wheels import WheelRow, travel_of, width_of
+from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import layers_of, solid_side
+from ecs_physics.geometry.collision.casts import faces_solid_side
+from ecs_physics.geometry.collision.convex import Convex, Polygon, find_feature
+from ecs_physics.geometry.collision.gjk import Simplex, find_distance
+from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number
+from ecs_physics.geometry.collision.patch import Patch
+from ecs_physics.geometry.shapes.baked import CYLINDER, PLANE, TRIANGLE, Geometry
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import clamp, maximum, minimum, select, sqrt
+from ecs_physics.kernel.maths import (
+    HUGE,
+    ONES,
+    ZERO,
+    Mat3,
+    Vec3,
+    across,
+    around,
+    axes_of,
+    cross,
+    dot,
+    overlap,
+    place,
+    squared,
+    stretched,
+    unit,
+)
+from ecs_physics.kernel.tables import Row, scratch
+from ecs_physics.queries.filter import is_older, stops
+from ecs_physics.systems.solver.vehicles.rows import Probe
+
+_STEEPEST = 0.3  # cosine; a steeper surface is a wall, which is for the chassis to meet
+_FLUSH, _SKIN = 2e-3, 1e-4  # of the radius
+_ON_FACE = 0.9999  # cosine
+_CAMBER = 0.1  # sine; at this tilt the load has moved to the shoulder
+_ROUNDS = 12
+
+
+class _Hit(Row):
+    length: float
+    point: Vec3
+    normal: Vec3
+    on_face: bool
+
+
+@formula
+def _lowest(axle: Vec3, half: Vec3, rounding: float, normal: Vec3) -> Vec3:
+    """From the hub to where the tyre touches a plane."""
+    sideways = clamp(dot(axle, normal) * (1.0 / _CAMBER), -1.0, 1.0)
+    return -(unit(across(normal, axle), ZERO) * half.x + axle * (half.y * sideways) + normal * rounding)
+
+
+@helper
+def _is_within(face: Polygon, point: Vec3, slack: float) -> bool:
+    last = face.points[face.count - 1]
+    for corner in range(face.count):
+        edge = face.points[corner] - last
+        inside = dot(cross(edge, point - last), face.normal)
+        if inside < 0.0 and inside * inside > slack * slack * squared(edge):
+            return False
+        last = face.points[corner]
+    return True
+
+
+@helper
+def _land(geometry: Geometry, obstacle: Convex, tyre: Convex, probe: Probe, up: Vec3, hit: _Hit) -> None:
+    """On the part's top face. Unless that is `on_face`, the length is only a lower bound."""
+    face = scratch(Polygon)
+    hit.length, hit.on_face = -HUGE, False
+    if obstacle.kind == PLANE:
+        face.normal = obstacle.axes @ geometry.faces[geometry.shapes[obstacle.shape].first_face].normal
+        face.count, face.points[0] = 1, obstacle.position
+    else:
+        find_feature(geometry, obstacle, up, face)
+        if face.count < 3:
+            return
+    cosine = dot(face.normal, up)
+    if cosine < 1e-3:
+        hit.length = select(obstacle.kind == PLANE or obstacle.kind == TRIANGLE, HUGE, -HUGE)
+        return
+    lowest = probe.top + _lowest(probe.axle, tyre.half, tyre.radius, face.normal)
+    hit.length, hit.normal = dot(lowest - face.points[0], face.normal) / cosine, face.normal
+    hit.point = lowest - up * hit.length
+    hit.on_face = obstacle.kind == PLANE or _is_within(face, hit.point, _SKIN * tyre.size)
+
+
+@helper
+def _advance(geometry: Geometry, obstacle: Convex, tyre: Convex, probe: Probe, up: Vec3, hit: _Hit) -> bool:
+    """Conservative advancement from the lower bound. What overlaps the wheel even above its top is a wall."""
+    simplex, patch, face = scratch(Simplex), scratch(Patch), scratch(Polygon)
+    rounding, skin = tyre.radius + obstacle.radius, _SKIN * tyre.size
+    hit.length, patch.normal = maximum(hit.length, -tyre.size), up
+    for _ in range(_ROUNDS):
+        tyre.position = probe.top - up * hit.length
+        if not find_distance(geometry, obstacle, tyre, HUGE, simplex, patch):
+            return False
+        separation, cosine = patch.separation - rounding, dot(patch.normal, up)
+        if separation < -_FLUSH * tyre.size or cosine * (probe.bar - hit.length) <= maximum(separation, 0.0):
+            return False
+        hit.length += separation / cosine
+        if separation < skin:
+            break
+    find_feature(geometry, obstacle, patch.normal, face)
+    hit.on_face = face.count > 2 and dot(face.normal, patch.normal) > _ON_FACE
+    hit.normal = face.normal if hit.on_face else patch.normal
+    hit.point = patch.witness - patch.normal * tyre.radius
+    return True
+
+
+@helper
+def _is_ground(state: State, wheel: WheelRow, probe: Probe, other: int, up: Vec3, hit: _Hit, reach: float) -> bool:
+    """A wheel that comes up through a one-way collider is not lifted onto it."""
+    if dot(hit.normal, up) < _STEEPEST or dot(hit.point - probe.top, up) > 0.0:
+        return False
+    side = solid_side(state, other)
+    is_sunk = wheel.ground != other and hit.length < wheel.length - 0.5 * wheel.given.radius - reach
+    return squared(side) == 0.0 or (faces_solid_side(side, hit.normal) and not is_sunk)
+
+
+@helper
+def _cast_at(state: State, slot: int, index: int, other: int, up: Vec3, reach: float, exactly: bool) -> None:
+    geometry, wheel, probe = state.geometry, state.wheels[index], state.vehicle_solver.probes[index]
+    radius, half_width = wheel.given.radius, 0.5 * width_of(wheel)
+    box = around(probe.top, ONES * sqrt(radius * radius + half_width * half_width))
+    travel = up * -(travel_of(wheel) + reach)
+    if (exactly and probe.least >= probe.bar) or not overlap(stretched(box, travel), state.clip_bounds[other].box):
+        return
+    parts, obstacle, tyre, hit = scratch(Parts), scratch(Convex), scratch(Convex), scratch(_Hit)
+    tyre.kind, tyre.shape, tyre.size, tyre.radius = CYLINDER, 0, radius, minimum(half_width, 0.5 * radius)
+    tyre.half = Vec3(radius, half_width, radius) - tyre.radius
+    tyre.axes = Mat3(cross(probe.axle, up), probe.axle, up)
+    begin_parts(geometry, parts, state.colliders[other].shape, pose_of(state.transforms[other]), box, travel)
+    parts.mask, parts.layer = state.colliders[slot].mask, state.colliders[other].layer
+    while next_part(geometry, parts, 1.0, obstacle):
+        _land(geometry, obstacle, tyre, probe, up, hit)
+        if hit.on_face:
+            found = not exactly
+        elif exactly:
+            found = hit.length < probe.bar and _advance(geometry, obstacle, tyre, probe, up, hit)
+        else:
+            found, probe.least = False, minimum(probe.least, hit.length)
+        if found and hit.length <= probe.length and _is_ground(state, wheel, probe, other, up, hit, reach):
+            part = part_number(geometry, parts)
+            wins_tie = part < probe.part if other == probe.ground else is_older(state, other, probe.ground)
+            if hit.length < probe.length or wins_tie:
+                probe.ground, probe.part, probe.length = other, part, hit.length
+                probe.point, probe.normal, probe.on_face = hit.point, hit.normal, hit.on_face
+
+
+@helper
+def _cast_at_pairs(state: State, slot: int, up: Vec3, reach: float, exactly: bool) -> None:
+    run, edge = state.vehicles[slot].wheels, state.graph[slot].first_edge
+    while edge:
+        pair, side = state.pairs[edge >> 1], edge & 1
+        other, edge = pair.ends[1 - side].body, pair.ends[side].next
+        if pair.joint or state.entities[other].components & CHARACTER or not stops(state, other, slot):
+            continue
+        for index in range(
+            run.first, run.first + run.count * (layers_of(state, other) & state.colliders[slot].mask != 0)
+        ):
+            _cast_at(state, slot, index, other, up, reach, exactly)
+
+
+@helper
+def _cast(state: State, slot: int) -> None:
+    vehicle, body, pose = state.vehicles[slot], state.bodies[slot], pose_of(state.transforms[slot])
+    turn, axes, run = axes_of(pose.rotation), vehicle.fitted.axes, vehicle.wheels
+    forward, up, right = turn @ axes.x, turn @ axes.y, turn @ axes.z
+    reach = maximum(-dot(body.travel + body.fall, up), 0.0)  # for the ground that it will meet within the step
+    for index in range(run.first, run.first + run.count):
+        wheel, probe = state.wheels[index], state.vehicle_solver.probes[index]
+        probe.top, probe.axle = place(pose, wheel.given.position), unit(right - forward * wheel.steer, right)
+        probe.ground = probe.part = 0
+        probe.length, probe.least = travel_of(wheel) + reach, HUGE
+        probe.point, probe.normal, probe.on_face = probe.top, up, True
+    for exactly in range(2):
+        _cast_at_pairs(state, slot, up, reach, exactly == 1)
+        undecided = False
+        for index in range(run.first, run.first + run.count):
+            probe = state.vehicle_solver.probes[index]
+            probe.bar = probe.length - _FLUSH * state.wheels[index].given.radius
+            undecided |= probe.least < probe.bar
+        if not undecided:
+            break
+
+
+@kernel
+def cast_wheels(state: State, start: int, stop: int) -> None:
+    for position in range(start, stop):
+        _cast(state, state.vehicle_solver.listed[position])

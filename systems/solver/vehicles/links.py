@@ -1,0 +1,96 @@
+"""Ties a vehicle's sleep to that of its ground.
+
+A chassis's clip bounds hold its wheels, so its pairs name all that they may touch. A sleeper with an active pair casts
+its wheels again, and wakes if they would no longer be where they are.
+"""
+
+from ecs_physics.components.vehicle_rows import ground_under
+from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC
+from ecs_physics.dynamics.wheels import WheelRow, travel_of
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import minimum
+from ecs_physics.kernel.tables import NO_ROOM, can_hold, push
+from ecs_physics.systems.activity import dozes, hold_together, rouse, wake
+from ecs_physics.systems.solver.vehicles.rows import Probe
+
+AWAKE, WATCHED = range(2)
+_STIR = 0.02  # of a wheel's radius
+
+
+@helper
+def wake_riders(state: State, ground: int) -> None:
+    """Those whose wheels are on a body that has been edited, or has gone."""
+    edge = state.graph[ground].first_edge
+    while edge:
+        pair, side = state.pairs[edge >> 1], edge & 1
+        slot, edge = pair.ends[1 - side].body, pair.ends[side].next
+        run = state.vehicles[slot].wheels
+        for index in range(run.first, run.first + run.count):
+            if state.wheels[index].ground == ground:
+                wake(state, slot)
+
+
+@helper
+def _has_active_pair(state: State, slot: int) -> bool:
+    edge = state.graph[slot].first_edge
+    while edge:
+        pair = state.pairs[edge >> 1]
+        if pair.listed and not pair.sensor:
+            return True
+        edge = pair.ends[edge & 1].next
+    return False
+
+
+@kernel
+def list_vehicles(state: State, start: int, stop: int, which: int) -> int:
+    work, vehicles = state.vehicle_solver, state.vehicles
+    rows = can_hold(work.probes, state.wheels.count) & can_hold(work.constraints, state.wheels.count)
+    if not (rows & can_hold(work.listed, vehicles.rows.count)):
+        return NO_ROOM
+    work.listed.count = 0
+    for row in range(1, vehicles.rows.count):
+        slot = vehicles.slots[row]
+        wanted = state.bodies[slot].row != 0
+        if which == WATCHED:
+            wanted = not vehicles.rows[row].placed or (not wanted and _has_active_pair(state, slot))
+        if wanted and state.bodies[slot].motion == DYNAMIC:
+            push(work.listed, slot)
+    return 0
+
+
+@helper
+def take_ground(state: State, wheel: WheelRow, probe: Probe) -> None:
+    wheel.ground, wheel.ground_id, wheel.part = probe.ground, state.entities[probe.ground].id, probe.part
+    wheel.point, wheel.normal = probe.point, probe.normal
+
+
+@helper
+def _watch(state: State, slot: int) -> None:
+    vehicle = state.vehicles[slot]
+    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        wheel, probe = state.wheels[index], state.vehicle_solver.probes[index]
+        length = minimum(probe.length, travel_of(wheel))
+        if not vehicle.placed or dozes(state, slot):
+            take_ground(state, wheel, probe)
+            wheel.length = wheel.last_length = length
+        elif abs(length - wheel.length) > _STIR * wheel.given.radius:
+            wake(state, slot)
+    vehicle.placed = True
+
+
+@kernel
+def link_vehicles(state: State) -> None:
+    for place in range(state.vehicle_solver.listed.count):
+        _watch(state, state.vehicle_solver.listed[place])
+    for row in range(1, state.vehicles.rows.count):
+        slot, run = state.vehicles.slots[row], state.vehicles.rows[row].wheels
+        for index in range(run.first, run.first + run.count * (state.bodies[slot].motion == DYNAMIC)):
+            ground = state.wheels[index].ground
+            motion, rested = state.bodies[ground].motion, state.graph[ground].rest_time
+            if motion == DYNAMIC and ground_under(state, state.wheels[index]):
+                hold_together(state, slot, ground)
+            elif motion == KINEMATIC and state.bodies[ground].row and rested < state.settings.sleep_time:
+                rouse(state, slot)
+                state.graph[slot].rest_time = minimum(state.graph[slot].rest_time, rested)

@@ -1,0 +1,260 @@
+"""Makes each wheel's rows from its cast, colours them, and afterwards keeps their results."""
+
+import math
+
+from ecs_physics.components.vehicle_rows import VehicleRow
+from ecs_physics.dynamics.body import DYNAMIC
+from ecs_physics.dynamics.contacts import Anchors
+from ecs_physics.dynamics.wheels import WheelRow, travel_of
+from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import layers_of, mask_at
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select, signed, sqrt
+from ecs_physics.kernel.maths import (
+    ZERO,
+    Vec3,
+    across,
+    cross,
+    dot,
+    length,
+    perpendicular,
+    point_velocity,
+    rotate,
+    squared,
+    unit,
+)
+from ecs_physics.kernel.prefetch import span_of
+from ecs_physics.kernel.tables import NO_ROOM, can_hold
+from ecs_physics.systems.characters.bearing import add_mass, give_along, relieve
+from ecs_physics.systems.narrow_phase.surfaces import friction_on
+from ecs_physics.systems.setup import burden_of
+from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
+from ecs_physics.systems.solver.vehicles.drivetrain import drive_tracks, drive_wheels
+from ecs_physics.systems.solver.vehicles.links import take_ground
+from ecs_physics.systems.solver.vehicles.rows import Probe, Suspension, Tyre, WideWheel
+
+_SLIDING = 4.0  # times the slip at the peak of the curve; from here on the grip is the sliding one
+_STANDING = 0.1  # of the crawling speed; under this a tyre does not creep at all
+_TIPPING = 0.7  # the share of the moment that would tip it over which the tyres may have
+_TRACK_TURN = 0.35  # the most that tracks steer for sideways, over gravity
+_GROUND_SHARE = 0.125  # under a wheel, a body is solved with at least this share of the mass that the wheel carries
+_WIDE = span_of(WideWheel)
+
+
+@formula
+def _over_edge(normal: Vec3, up: Vec3, travel: Vec3, radius: float) -> Vec3:
+    """The normal of the chord of the hub's arc over an edge. At speed, the tangent would overshoot by far."""
+    outward, height = across(normal, up), radius * dot(normal, up)
+    sine = length(outward)
+    outward = outward * reciprocal(sine)
+    run = -dot(travel, outward)
+    left = maximum(radius * sine - run, 0.0)
+    rise = sqrt(maximum(radius * radius - left * left, 0.0)) - height
+    return select(run > 1e-3 * radius, unit(up * run + outward * rise, normal), normal)
+
+
+@helper
+def _centripetal(state: State, slot: int, ground: int) -> Vec3:
+    """What keeps a vehicle on the arc of a turntable. With its anchors frozen, it would follow the tangent."""
+    body = state.bodies[ground]
+    spin, arm = state.solver.masses[body.row].initial.angular, state.bodies[slot].centre - body.centre
+    carries = body.motion != DYNAMIC or squared(arm) < body.size * body.size
+    return select(carries, cross(spin, cross(spin, arm)), ZERO)
+
+
+@helper
+def _suspension(state: State, vehicle: VehicleRow, index: int, secant: float) -> Suspension:
+    """An anti-roll bar is a spring on the difference of two compressions. The other wheel's is frozen for the step."""
+    wheel, probes = state.wheels[index], state.vehicle_solver.probes
+    fitted, other = wheel.fitted, vehicle.wheels.first + wheel.fitted.opposite
+    opposite = state.wheels[other]
+    bar = select(other != index, vehicle.anti_roll * minimum(fitted.stiffness, opposite.fitted.stiffness), 0.0)
+    relief = bar * clamp(travel_of(opposite) - probes[other].length, 0.0, travel_of(opposite))
+    weight = fitted.mass * vehicle.fitted.gravity
+    return Suspension(
+        probes[index].length, travel_of(wheel), secant, fitted.stiffness + bar, fitted.damping, relief, weight
+    )
+
+
+@helper
+def _change_ground(state: State, slot: int, wheel: WheelRow, probe: Probe) -> None:
+    vehicle = state.vehicles[slot]
+    if wheel.ground != probe.ground and state.graph[wheel.ground].leader:
+        vehicle.has_left = True
+    take_ground(state, wheel, probe)
+    if probe.ground:
+        wheel.friction = friction_on(state, wheel.given.grip, probe.ground, probe.part)
+    else:
+        wheel.force = ZERO
+
+
+@helper
+def _prepare_wheel(state: State, slot: int, index: int, up: Vec3, turning: float) -> None:
+    vehicle, wheel, work = state.vehicles[slot], state.wheels[index], state.vehicle_solver
+    probe, constraint, fitted, dt = work.probes[index], work.constraints[index], wheel.fitted, state.settings.dt
+    chassis, ground = state.bodies[slot], state.bodies[probe.ground]
+    _change_ground(state, slot, wheel, probe)
+    arms = Anchors(select(ground.row != 0, probe.point - ground.centre, ZERO), probe.point - chassis.centre)
+    belt = rotate(ground.rotation, state.colliders[probe.ground].surface_velocity)
+    velocity = point_velocity(state.solver.bodies[chassis.row].velocity, arms.b)
+    velocity -= point_velocity(state.solver.bodies[ground.row].velocity, arms.a)
+    normal = probe.normal if probe.on_face else _over_edge(probe.normal, up, velocity * dt, wheel.given.radius)
+    forward = unit(cross(normal, probe.axle), perpendicular(normal))
+    pushes = ground.motion == DYNAMIC and mask_at(state, probe.ground, probe.part) & layers_of(state, slot) != 0
+    constraint.row_a, constraint.row_b = select(pushes, ground.row, -ground.row), chassis.row
+    constraint.normal, constraint.forward, constraint.arms = normal, forward, arms
+    constraint.suspension = _suspension(state, vehicle, index, select(probe.ground != 0, 1.0 / dot(normal, up), 0.0))
+    constraint.impulse = wheel.force * (dt / state.settings.substeps)
+    constraint.road_speed = dot(velocity - belt, forward)
+    constraint.offset = -turning * fitted.aside
+
+    sliding = clamp((wheel.excess - 1.0) * (1.0 / (_SLIDING - 1.0)), 0.0, 1.0)
+    friction = wheel.friction * (1.0 + (fitted.sliding_grip - 1.0) * sliding)
+    speed = maximum(abs(constraint.road_speed) - _STANDING * vehicle.fitted.crawl, 0.0)
+    side, inward = cross(forward, normal), _centripetal(state, slot, probe.ground)
+    constraint.tyre = Tyre(
+        friction,
+        fitted.side_grip,
+        wheel.given.peak_slip * speed,
+        fitted.slip_angle * speed,
+        dot(belt, forward) + constraint.offset,
+        dot(belt, side),
+        dot(inward, forward),
+        dot(inward, side),
+    )
+    height, lever = -dot(arms.b, normal), _TIPPING * reciprocal(wheel.friction)
+    constraint.lift = constraint.side_lift = 0.0
+    if vehicle.anti_tip and lever > 0.0:
+        constraint.lift = maximum(height - lever * vehicle.fitted.half_base, 0.0)
+        if vehicle.fitted.half_track > 0.0:
+            constraint.side_lift = maximum(height - lever * vehicle.fitted.half_track / fitted.side_grip, 0.0)
+
+
+@helper
+def _track_turning(vehicle: VehicleRow) -> float:
+    """In rad/s, to the right."""
+    most = _TRACK_TURN * vehicle.fitted.gravity / maximum(abs(vehicle.road_speed), vehicle.fitted.crawl)
+    released = 1.0 - maximum(vehicle.brake, vehicle.handbrake)
+    return select(vehicle.tracks, vehicle.eased * minimum(vehicle.turn_rate, most) * released, 0.0)
+
+
+@helper
+def _prepare_vehicle(state: State, slot: int) -> None:
+    vehicle, constraints = state.vehicles[slot], state.vehicle_solver.constraints
+    first, stop = vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count
+    up, turning = rotate(state.bodies[slot].rotation, vehicle.fitted.axes.y), _track_turning(vehicle)
+    total = touching = fastest = 0.0
+    for index in range(first, stop):
+        wheel = state.wheels[index]
+        _prepare_wheel(state, slot, index, up, turning)
+        if not vehicle.running:
+            wheel.speed = constraints[index].road_speed
+        if wheel.ground or not vehicle.running:
+            total, touching = total + constraints[index].road_speed, touching + 1.0
+        fastest = maximum(fastest, abs(wheel.speed))
+    vehicle.road_speed = total / touching if touching else vehicle.road_speed
+    if not vehicle.running:
+        vehicle.track_speed = vehicle.road_speed
+    if vehicle.tracks:
+        drive_tracks(state, vehicle)
+    else:
+        drive_wheels(state, vehicle)
+    vehicle.running = True
+    is_busy = vehicle.throttle != 0.0 or turning != 0.0 or vehicle.eased != vehicle.steering
+    if is_busy or fastest > state.settings.sleep_speed:
+        state.graph[slot].rest_time = state.graph[slot].steady_time = 0.0
+
+
+@kernel
+def prepare_vehicles(state: State, start: int, stop: int) -> None:
+    for position in range(start, stop):
+        _prepare_vehicle(state, state.vehicle_solver.listed[position])
+
+
+@helper
+def _bear(state: State, index: int) -> None:
+    """Sweeps pass a load through a body only as fast as its mass lets them, so a pebble under a lorry is lent some."""
+    wheel, constraint = state.wheels[index], state.vehicle_solver.constraints[index]
+    body = state.solver.masses[constraint.row_a]
+    lightness = give_along(body.inverse_mass, constraint.arms.a, constraint.normal) * _GROUND_SHARE * wheel.fitted.mass
+    if lightness > 1.0 and constraint.suspension.length < constraint.suspension.travel:
+        add_mass(body, lightness)
+
+
+@helper
+def _note_bearers(state: State) -> None:
+    work = state.vehicle_solver
+    for index in range(work.bearers.count):
+        if burden_of(state, work.bearers[index].slot) == 1.0:
+            relieve(state, work.bearers[index].slot, 1.0 / work.bearers[index].burden)
+    work.bearers.count = 0
+    for place in range(state.solver.entries.count):
+        entry = state.solver.entries[place]
+        ground = state.wheels[entry.constraint].ground
+        if entry.a and burden_of(state, ground) > 1.0:
+            work.bearers[work.bearers.count].slot, work.bearers[work.bearers.count].burden = (
+                ground,
+                burden_of(state, ground),
+            )
+            work.bearers.count += 1
+
+
+@helper
+def _length(size: int) -> int:
+    return _WIDE
+
+
+@kernel
+def colour_wheels(state: State) -> int:
+    solver, work = state.solver, state.vehicle_solver
+    if not (begin_colouring(state, state.wheels.count) & can_hold(work.bearers, state.wheels.count)):
+        return NO_ROOM
+    work.constraints[0].row_a = work.constraints[0].row_b = work.constraints[0].rotor_row = 0  # for empty lanes
+    for position in range(work.listed.count):
+        slot = work.listed[position]
+        vehicle = state.vehicles[slot]
+        if vehicle.has_left:
+            state.graph[state.graph[slot].leader].loose, vehicle.has_left = True, False
+        for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+            ground = state.bodies[state.wheels[index].ground]
+            row = select(ground.motion == DYNAMIC, ground.row, 0)
+            add_entry(solver, index, row, state.bodies[slot].row, 1, state.wheels[index].colour)
+    if lay_out(solver, colour_newcomers(solver, state.wheels), work.buffer, _length):
+        return NO_ROOM
+    for place in range(solver.entries.count):
+        if solver.entries[place].a and work.constraints[solver.entries[place].constraint].row_a > 0:
+            _bear(state, solver.entries[place].constraint)
+    _note_bearers(state)
+    return 0
+
+
+@helper
+def _store_wheel(state: State, vehicle: VehicleRow, index: int) -> None:
+    wheel, constraints, dt = state.wheels[index], state.vehicle_solver.constraints, state.settings.dt
+    constraint, rate = constraints[index], state.settings.substeps / dt
+    outcome, rotor = constraint.outcome, constraints[constraint.rotor_row].rotor
+    wheel.speed, wheel.motor, wheel.force = (
+        rotor.speed + constraint.offset,
+        rotor.impulse * rate,
+        constraint.impulse * rate,
+    )
+    angle = wheel.angle + wheel.speed * dt / wheel.given.radius
+    wheel.angle = angle - 2.0 * math.pi * int(angle * (0.5 / math.pi) + signed(0.5, angle))
+    wheel.last_length, wheel.length = wheel.length, minimum(outcome.length, travel_of(wheel))
+    wheel.load = outcome.total / dt
+    scale = select(wheel.load > 0.0, 1.0 / maximum(abs(constraint.road_speed), vehicle.fitted.crawl), 0.0)
+    slip = Vec3(outcome.slip, outcome.side_slip, 0.0) * scale
+    wheel.slip = length(slip)
+    wheel.excess = length(slip / Vec3(wheel.given.peak_slip, wheel.fitted.slip_angle, 1.0))
+    vehicle.grounded |= wheel.load > 0.0
+    vehicle.track_speed = rotor.speed
+
+
+@kernel
+def store_vehicles(state: State, start: int, stop: int) -> None:
+    for position in range(start, stop):
+        vehicle = state.vehicles[state.vehicle_solver.listed[position]]
+        vehicle.grounded, vehicle.stepped_in = False, state.clock.step_count + 1
+        for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+            _store_wheel(state, vehicle, index)

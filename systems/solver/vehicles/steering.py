@@ -1,0 +1,122 @@
+"""Turns the wheels, leans a vehicle that has a rider, and levels one that is in the air."""
+
+from ecs_physics.components.vehicle_rows import VehicleRow
+from ecs_physics.dynamics.body import InverseMass
+from ecs_physics.ecs.state import State
+from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select, sqrt
+from ecs_physics.kernel.maths import (
+    HUGE,
+    X_AXIS,
+    ZERO,
+    Spatial,
+    Vec3,
+    across,
+    cross,
+    dot,
+    from_rotation_vector,
+    length,
+    outer,
+    rotate,
+    unit,
+)
+from ecs_physics.systems.solver.vehicles import rows  # noqa: F401 (it declares `state.vehicle_solver`)
+
+_EASING = 4.0  # 1/s; at which tracks and riders follow the steering
+_LEAN_RATE = 10.0  # 1/s; at which a rider closes the error of the lean
+_RIDER_GRIP = 0.75  # the share of the tyres' grip that a rider corners with
+_FALLEN = 0.3  # the cosine of a lean from which there is no way back
+_TIGHTEST = 0.2  # the inner wheel's distance from the centre of the turn, over that of the middle
+
+
+@formula
+def _tangent(angle: float) -> float:
+    half = from_rotation_vector(X_AXIS * angle)
+    return 2.0 * half.vector.x * half.w / (half.w * half.w - half.vector.x * half.vector.x)
+
+
+@helper
+def _steer_wheels(state: State, vehicle: VehicleRow, steering: float) -> None:
+    """By Ackermann's geometry: `max_steer` is for a wheel on the centre line, and all axles point at one spot."""
+    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        wheel = state.wheels[index]
+        wheel.steer, base = 0.0, wheel.fitted.ahead - vehicle.fitted.pivot
+        if steering * wheel.fitted.max_steer != 0.0:
+            tangent = _tangent(steering * wheel.fitted.max_steer)
+            curvature = tangent / base if abs(base) > wheel.given.radius else 0.0
+            wheel.steer = tangent / maximum(1.0 - wheel.fitted.aside * curvature, _TIGHTEST)
+
+
+@helper
+def _hold_lean(state: State, row: int, axis: Vec3, rate: float) -> None:
+    """Set its spin about the axis, and lock that for the step. So every row is solved together with the rider."""
+    body, mass = state.solver.bodies[row], state.solver.masses[row]
+    turn = mass.inverse_mass.angular @ axis
+    inertia = reciprocal(dot(axis, turn))
+    spin = body.velocity.angular + turn * ((rate - dot(body.velocity.angular, axis)) * inertia)
+    body.velocity = Spatial(body.velocity.linear, spin)
+    mass.inverse_mass = InverseMass(mass.inverse_mass.linear, mass.inverse_mass.angular - outer(turn) * inertia)
+    mass.acceleration -= Spatial(ZERO, turn * (dot(mass.acceleration.angular, axis) * inertia))
+    mass.gyroscopic = 0.0
+
+
+@helper
+def _gravity_at(state: State, slot: int) -> Vec3:
+    pull = state.settings.gravity * state.masses[slot].gravity_scale
+    return select(state.graph[slot].areas > 0, state.solver.masses[state.bodies[slot].row].acceleration.linear, pull)
+
+
+@helper
+def _level(state: State, slot: int, vehicle: VehicleRow) -> None:
+    """A critically damped spring on its tilt, integrated implicitly. Off any ramp, it would else go over its nose."""
+    body, rate, dt = state.solver.bodies[state.bodies[slot].row], vehicle.levelling, state.settings.dt
+    up, vertical = rotate(state.bodies[slot].rotation, vehicle.fitted.axes.y), unit(-_gravity_at(state, slot), ZERO)
+    if dot(up, vertical) > 0.0:
+        tipping, damping = across(body.velocity.angular, vertical), rate * dt * (2.0 + rate * dt)
+        change = (cross(up, vertical) * (rate * rate * dt) - tipping * damping) * (1.0 / (1.0 + damping))
+        body.velocity += Spatial(ZERO, change * state.masses[slot].free_axes.angular)
+
+
+@helper
+def _ride(state: State, slot: int, vehicle: VehicleRow) -> None:
+    """A turn of curvature k at the speed v needs a lean whose tangent is v² k / g, so the rider steers no tighter."""
+    body, dt = state.bodies[slot], state.settings.dt
+    pull = _gravity_at(state, slot)
+    up, right = rotate(body.rotation, vehicle.fitted.axes.y), rotate(body.rotation, vehicle.fitted.axes.z)
+    vertical = unit(-pull, up)
+    tightest, grip = 0.0, HUGE
+    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        wheel = state.wheels[index]
+        base = maximum(abs(wheel.fitted.ahead - vehicle.fitted.pivot), wheel.given.radius)
+        tightest = maximum(tightest, abs(_tangent(wheel.fitted.max_steer)) / base)
+        grip = minimum(grip, wheel.friction * wheel.fitted.side_grip)
+    needed = vehicle.road_speed * vehicle.road_speed * tightest * reciprocal(length(pull))
+    most = minimum(_tangent(vehicle.max_lean), _RIDER_GRIP * grip)
+    level = cross(vertical, right)
+    cosine, tangent = length(level), vehicle.eased * minimum(needed, most)
+    _steer_wheels(state, vehicle, vehicle.eased)
+    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        wheel = state.wheels[index]
+        if needed > most:
+            wheel.steer = vehicle.eased * _tangent(wheel.fitted.max_steer) * most / needed
+        wheel.steer *= cosine
+    is_down = not vehicle.grounded and state.graph[slot].contacts > state.graph[slot].joints
+    if cosine > _FALLEN and not is_down and (vehicle.grounded or dot(up, vertical) > 0.0):
+        error = tangent / sqrt(1.0 + tangent * tangent) + dot(right, vertical)  # of the lean's sine
+        _hold_lean(state, body.row, level * (1.0 / cosine), error * _LEAN_RATE / (1.0 + _LEAN_RATE * dt))
+
+
+@kernel
+def steer_vehicles(state: State, start: int, stop: int) -> None:
+    most = _EASING * state.settings.dt
+    for position in range(start, stop):
+        slot = state.vehicle_solver.listed[position]
+        vehicle = state.vehicles[slot]
+        vehicle.eased += clamp(vehicle.steering - vehicle.eased, -most, most)
+        if vehicle.running and not (vehicle.grounded or state.graph[slot].contacts):
+            _level(state, slot, vehicle)
+        if vehicle.fitted.balances:
+            _ride(state, slot, vehicle)
+        else:
+            _steer_wheels(state, vehicle, vehicle.steering)
