@@ -20,7 +20,7 @@ _NUMBERS = tuple(rules_of(Wheel))[1:]  # after the position
 def rows_in(runs: NDArray[Any]) -> NDArray[np.intp]:
     """Those of some runs, end to end."""
     counts = runs["count"].astype(np.intp)
-    return np.repeat(runs["first"] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+    return np.asarray(np.repeat(runs["first"] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum()))
 
 
 def as_given(wheel: Wheel) -> NDArray[Any]:
