@@ -19,6 +19,10 @@ Document = dict[str, Any]
 _MESH_ARRAYS = ("vertices", "corners", "wings", "numbers", "at_rim", "rings")
 
 
+def _rest_of(child: Child) -> tuple[Any, ...]:
+    return child.position, child.rotation, child.material, child.density, child.layer, child.mask
+
+
 class _Packer:
     def __init__(self) -> None:
         self.entries: list[list[Any]] = []  # a compound's comes after those of its children
@@ -43,7 +47,7 @@ class _Packer:
             self.arrays += [getattr(cleaned, name) for name in _MESH_ARRAYS]
             return ["mesh", vars(shape)["_digest"].hex()]
         if isinstance(shape, Compound):
-            return ["compound", *([self.number(each.shape), each.position, each.rotation] for each in shape.children)]
+            return ["compound", *([self.number(each.shape), *map(to_json, _rest_of(each))] for each in shape.children)]
         return ["plain", to_json(shape)]
 
     def hull_arrays(self) -> list[NDArray[Any]]:
@@ -97,7 +101,7 @@ def unpack(content: bytes) -> Document:
         elif kind == "mesh":
             shapes.append(_mesh(rest[0], arrays))
         elif kind == "compound":
-            shapes.append(Compound([Child(shapes[number], *pose) for number, *pose in rest]))
+            shapes.append(Compound([Child(shapes[number], *fields) for number, *fields in rest]))
         else:
             shapes.append(parse_shape(rest[0]))
     return dict(document, shapes={name: shapes[number] for name, number in document["shapes"].items()})

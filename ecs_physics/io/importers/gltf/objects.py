@@ -9,6 +9,8 @@ from ecs_physics.validation.checks import BadValueError, InputError, Rule, show
 COUNT = checks.Integer(0, 2**31)
 NUMBER = checks.Number(-1e18, 1e18)
 SIZE = checks.Number(0, 1e18)
+BOUND = checks.Number(-1e308, 1e308)
+"""A limit or a cap, for which exporters write the largest float to mean none."""
 _REQUIRED: Any = object()
 
 
@@ -33,6 +35,11 @@ class Item:
         if key not in self._members:
             self._members[key] = Item(self.fields.get(key), (*self.path, key))
         return self._members[key]
+
+    def label(self) -> str:
+        """Of one in a list: its name, or else such as `node3`."""
+        kind = str(self.path[-2]).removeprefix("physics").lower().removesuffix("s").replace("meshe", "mesh")
+        return self.get("name", checks.TEXT, "") or f"{kind}{self.path[-1]}"
 
     def error(self, cause: str, *path: str | int) -> BadValueError:
         return BadValueError(cause, *self.path, *path).rooted()

@@ -1,13 +1,21 @@
 """The shapes of glTF colliders, with a node's scale baked in. What no primitive can be becomes a hull."""
 
+import functools
+import math
+from collections.abc import Callable
+
 import numpy as np
 
-from ecs_physics.geometry.shapes.descriptions import Box, Capsule, Cone, Cylinder, Plane, Shape, Sphere
-from ecs_physics.io.importers.gltf.file import Gltf
+from ecs_physics.geometry.shapes.descriptions import Box, Capsule, Cone, Cylinder, Mesh, Plane, Shape, Sphere
+from ecs_physics.io.importers.decomposition import Decomposition, decompose
+from ecs_physics.io.importers.gltf.buffers import MOST_ELEMENTS
+from ecs_physics.io.importers.gltf.extensions import KHR, OMI, SHAPE_TABLES
+from ecs_physics.io.importers.gltf.file import Gltf, PosedMesh
 from ecs_physics.io.importers.gltf.objects import SIZE, Item
 from ecs_physics.io.importers.solids import (
     Matrix,
     Points,
+    Surface,
     all_triangles,
     box_corners,
     hull_of,
@@ -16,9 +24,8 @@ from ecs_physics.io.importers.solids import (
     transformed,
 )
 from ecs_physics.validation import checks
+from ecs_physics.validation.checks import BadValueError
 
-KHR, OMI = "KHR_physics_rigid_bodies", "OMI_physics_body"
-_SHAPE_TABLES = {KHR: "KHR_implicit_shapes", OMI: "OMI_physics_shape"}
 # The default radius and height.
 _DEFAULTS = {
     (KHR, "capsule"): (0.25, 0.5),
@@ -46,42 +53,54 @@ def _ball(radius: float, height: float) -> Points:
     return np.concatenate([_circle(radius * across, height + radius * up) for across, up in meridian])
 
 
+def _parts_of(mesh: Mesh) -> Decomposition:
+    return decompose(np.asarray(mesh.vertices)[np.asarray(mesh.triangles)])
+
+
 class Shapes:
     def __init__(self, gltf: Gltf) -> None:
-        self._gltf = gltf
-        self._made: dict[tuple[Item, bytes, bool], Shape] = {}
+        self._gltf, self._triangles = gltf, 0
+        self._made: dict[tuple[object, bytes, bool], Shape] = {}
+        self.parts_of = functools.cache(_parts_of)
 
-    def of_collider(self, collider: Item, dialect: str, stretch: Matrix) -> Shape | None:
-        """`None` if it names no shape."""
+    def source_of(self, collider: Item, dialect: str) -> Item | None:
+        """The shape, the mesh or the node that it names."""
         root, geometry = self._gltf.root, collider["geometry"] or collider
-        convex = geometry.get("convexHull", checks.FLAG, False)
         if "shape" in geometry:
-            source = geometry.maybe_choose("shape", root["extensions"][_SHAPE_TABLES[dialect]].items("shapes"))
-        else:
-            source = geometry.maybe_choose(*self._mesh_reference(geometry))
-        return None if source is None else self.of(source, stretch, convex, dialect)
+            return geometry.maybe_choose("shape", root["extensions"][SHAPE_TABLES[dialect]].items("shapes"))
+        if "mesh" in geometry:
+            return geometry.maybe_choose("mesh", root.items("meshes"))
+        return geometry.maybe_choose("node", root.items("nodes"))
 
-    def _mesh_reference(self, geometry: Item) -> tuple[str, list[Item]]:
-        root = self._gltf.root
-        return ("mesh", root.items("meshes")) if "mesh" in geometry else ("node", root.items("nodes"))
+    def of_collider(self, source: Item, collider: Item, dialect: str, stretch: Matrix) -> Shape:
+        gltf, table = self._gltf, source.path[-2]
+        convex = (collider["geometry"] or collider).get("convexHull", checks.FLAG, False)
+        if table == "shapes":
+            if (kind := source.get("type", _TYPE)) not in ("convex", "trimesh"):
+                return self._once(source, stretch, False, lambda: _implicit(kind, source[kind], dialect, stretch))
+            source, convex = source[kind].choose("mesh", gltf.root.items("meshes")), kind == "convex"
+        if table == "nodes":
+            return self._baked(source, lambda: gltf.surfaces(gltf.descend([(source, np.eye(4))])), stretch, convex)
+        return self.of_mesh(gltf.unposed(source), stretch, convex)
 
-    def of(self, source: Item, stretch: Matrix, convex: bool = False, dialect: str = KHR) -> Shape:
-        """`source` is a shape, a mesh or a node."""
-        if (key := (source, stretch.round(7).tobytes(), convex)) not in self._made:
-            self._made[key] = self._make(source, stretch, convex, dialect)
+    def of_mesh(self, mesh: PosedMesh, stretch: Matrix, convex: bool = False) -> Shape:
+        return self._baked(mesh, lambda: self._gltf.surfaces_of(mesh), stretch, convex)
+
+    def _baked(self, source: object, read: Callable[[], list[Surface]], stretch: Matrix, convex: bool) -> Shape:
+        def bake() -> Shape:
+            triangles = transformed(all_triangles(read()), stretch)
+            self._triangles += len(triangles)
+            if self._triangles > MOST_ELEMENTS:
+                raise BadValueError(f"at all their scales, a file's meshes may have {MOST_ELEMENTS:,} triangles")
+            return hull_of(triangles) if convex else mesh_of(triangles)
+
+        return self._once(source, stretch, convex, bake)
+
+    def _once(self, source: object, stretch: Matrix, convex: bool, make: Callable[[], Shape]) -> Shape:
+        digits = 6 - math.floor(math.log10(abs(stretch).max()))
+        if (key := (source, (stretch.round(digits) + 0.0).tobytes(), convex)) not in self._made:
+            self._made[key] = make()
         return self._made[key]
-
-    def _make(self, source: Item, stretch: Matrix, convex: bool, dialect: str) -> Shape:
-        gltf, kind = self._gltf, source.path[-2]
-        if kind == "shapes":
-            kind = source.get("type", _TYPE)
-            if kind not in ("convex", "trimesh"):
-                return _implicit(kind, source[kind], dialect, stretch)
-            source = source[kind].choose("mesh", gltf.root.items("meshes"))
-            convex = kind == "convex"
-        is_node = kind == "nodes"
-        surfaces = gltf.surfaces(list(gltf.descend([(source, np.eye(4))]))) if is_node else gltf.surfaces_of(source)
-        return (hull_of if convex else mesh_of)(transformed(all_triangles(surfaces), stretch))
 
 
 def _implicit(kind: str, fields: Item, dialect: str, stretch: Matrix) -> Shape:
@@ -105,7 +124,7 @@ def _implicit(kind: str, fields: Item, dialect: str, stretch: Matrix) -> Shape:
     else:
         height = fields.get("height", SIZE, height)
     bottom, top = fields.get("radiusBottom", SIZE, radius), fields.get("radiusTop", SIZE, radius)
-    if is_square and _are_equal(x, z):
+    if is_square and x > 0 and _are_equal(x, z):
         if kind == "capsule" and top == bottom and _are_equal(x, y):
             return Capsule(top * x, height * x + 2 * (top * x))
         if kind == "cylinder" and (top == bottom or (top == 0 and stretch[1, 1] > 0)):
