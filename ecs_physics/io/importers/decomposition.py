@@ -11,22 +11,30 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ecs_physics.geometry.shapes.descriptions import MOST_PARTS, Hull
 from ecs_physics.geometry.shapes.hulls import cross_rows
-from ecs_physics.io.importers.solids import SAME, NoAreaError, Points, hull_of, in_range
+from ecs_physics.io.importers.pieces import (
+    Indices,
+    areas_of,
+    edges_of,
+    encloses,
+    patched,
+    pieces_of,
+    rim_of,
+    thickened,
+    units,
+)
+from ecs_physics.io.importers.solids import SAME, Points, hull_of, in_range
 from ecs_physics.validation.checks import BadValueError
 
 TOLERANCE = 0.01
 """Of the mesh's longest side. Shallower hollows are filled, and an open sheet is made this thick."""
 MOST_CUTS = 255
-_WELD = 1e-4  # of the tolerance
+_SLACK = 1e-4  # of the tolerance
 _MOST_WEIGHED, _MOST_PROBED = 2000, 300  # triangles of one part
 _RAYS_MEASURED = 30
-_SMALL_HOLE = 0.4  # of its piece's shortest side
 _SAMPLES = np.array([[1, 1, 1], [28, 1, 1], [1, 28, 1], [1, 1, 28]]) / [[3], [30], [30], [30]]  # barycentric
-Indices = NDArray[np.intp]
 
 
 class Decomposition(NamedTuple):
@@ -62,115 +70,38 @@ def decompose(triangles: Points) -> Decomposition:
             heapq.heappush(waiting, (0.0, next(order), part, planes))
             continue
         for side in (plane, -plane):
-            enqueue(_Part(_behind(part.triangles, side, _WELD * tolerance), np.vstack([part.cuts, side]), part.solid))
+            enqueue(_Part(_behind(part.triangles, side, _SLACK * tolerance), np.vstack([part.cuts, side]), part.solid))
     parts = [entry[2] for entry in sorted(waiting, key=lambda entry: entry[1])]
     hulls = [hull_of(np.vstack([part.triangles.reshape(-1, 3), *_inner_corners(part)])) for part in parts]
     return Decomposition(hulls, abs(waiting[0][0]), is_closed, is_patched)
 
 
-def _areas(triangles: Points) -> Points:
-    """Along each normal, and twice as long as the area."""
-    return cross_rows(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
-
-
-def _units(vectors: Points) -> Points:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300))
-
-
 def _solids(triangles: Points, tolerance: float) -> tuple[list[Points], bool, bool]:
     """A closed surface for each connected piece, whether none was a sheet, and whether any was patched."""
     solids, cavities, is_closed, is_patched = [], [], True, False
-    vertices, pieces = _connected(triangles, _WELD * tolerance)
+    vertices, pieces = pieces_of(triangles)
+    if len(pieces) > MOST_PARTS - MOST_CUTS:
+        raise BadValueError(f"its mesh has {len(pieces):,} separate pieces, and a body at most {MOST_PARTS:,} parts")
     for faces in pieces:
-        corners, has_holes = _patched(vertices, faces), len(_rim(faces)) > 0
-        volume = (_areas(corners) * (corners[:, 0] - corners[:1, 0])).sum() / 6
-        if volume > _WELD * tolerance**3:
+        corners, has_holes = patched(vertices, faces), len(rim_of(faces)) > 0
+        volume = (areas_of(corners) * (corners[:, 0] - corners[:1, 0])).sum() / 6
+        if volume > _SLACK * tolerance**3:
             solids.append(corners)
             is_patched |= has_holes
-        elif volume < -_WELD * tolerance**3 and not has_holes:
+        elif volume < -_SLACK * tolerance**3 and not has_holes:
             cavities.append(faces)
         else:
-            solids.append(_thickened(vertices, faces, tolerance))
+            solids.append(thickened(vertices, faces, tolerance))
             is_closed = False
     for faces in cavities:
         corners = vertices[faces]
-        around = (index for index, solid in enumerate(solids) if _encloses(solid, corners[0, 0]))
+        around = (index for index, solid in enumerate(solids) if encloses(solid, corners[0, 0]))
         if (index := next(around, None)) is None:  # a room, whose walls face inwards
-            solids.append(_thickened(vertices, faces, tolerance))
+            solids.append(thickened(vertices, faces, tolerance))
             is_closed = False
         else:
             solids[index] = np.concatenate([solids[index], corners])
     return solids, is_closed, is_patched
-
-
-def _connected(triangles: Points, weld: float) -> tuple[Points, list[Indices]]:
-    """The vertices, and the faces of each piece. Exporters split vertices along seams, so they are welded first."""
-    points = triangles.reshape(-1, 3)
-    cells = ((points - points.min(axis=0)) / (weld or 1.0) + 0.123).round()  # no round number is at a cell's edge
-    _, firsts, numbers = np.unique(cells, axis=0, return_index=True, return_inverse=True)
-    vertices, faces = points[firsts], numbers.reshape(-1, 3)
-    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
-    if not _areas(vertices[faces]).any():
-        raise NoAreaError("none of its triangles has any area")
-    pieces = _linked(faces)
-    if len(pieces) > MOST_PARTS - MOST_CUTS:
-        raise BadValueError(f"its mesh has {len(pieces):,} separate pieces, and a body at most {MOST_PARTS:,} parts")
-    return vertices, [piece for piece in pieces if _areas(vertices[piece]).any()]
-
-
-def _linked(rows: Indices) -> list[Indices]:
-    """Faces or edges, in groups that share vertices."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    used, numbers = np.unique(rows, return_inverse=True)
-    numbers = numbers.reshape(rows.shape)
-    graph = coo_array((np.ones(rows.size), tuple(_edges(numbers).T)), shape=(len(used),) * 2)
-    labels = connected_components(graph, directed=False)[1][numbers[:, 0]]
-    order = np.argsort(labels, kind="stable")
-    return np.split(rows[order], np.flatnonzero(np.diff(labels[order])) + 1)
-
-
-def _edges(faces: Indices) -> Indices:
-    return np.stack([faces, np.roll(faces, -1, axis=1)], axis=2).reshape(-1, 2)
-
-
-def _rim(faces: Indices) -> Indices:
-    """The edges that no other runs against."""
-    start, end = (edges := _edges(faces)).T.astype(np.int64)
-    return np.asarray(edges[~np.isin(start << 32 | end, end << 32 | start)])
-
-
-def _patched(vertices: Points, faces: Indices) -> Points:
-    """The triangles, and a fan over each hole. There are none if a hole is wide, like the mouth of a cup or a pipe."""
-    surface, rim = [vertices[faces]], _rim(faces)
-    widest = _SMALL_HOLE * np.ptp(surface[0].reshape(-1, 3), axis=0).min()
-    for hole in _linked(rim) if len(rim) else ():
-        start, end = vertices[hole.T]
-        if np.ptp(start, axis=0).max() > widest:
-            return np.empty((0, 3, 3))
-        surface.append(np.stack([end, start, np.broadcast_to(start.mean(axis=0), start.shape)], axis=1))
-    return np.concatenate(surface)
-
-
-def _thickened(vertices: Points, faces: Indices, thickness: float) -> Points:
-    """A sheet as a solid that lies behind it. Of a face that is given from both sides, the first counts."""
-    faces = faces[np.sort(np.unique(np.sort(faces, axis=1), axis=0, return_index=True)[1])]
-    used, numbers = np.unique(faces, return_inverse=True)
-    front, faces = vertices[used], numbers.reshape(-1, 3)
-    normals = np.zeros_like(front)
-    np.add.at(normals, faces, _units(_areas(front[faces]))[:, None])
-    back = front - thickness * _units(normals)
-    start, end = _rim(faces).T
-    walls = np.stack([front[end], front[start], back[start], front[end], back[start], back[end]], axis=1)
-    return np.concatenate([front[faces], back[faces[:, ::-1]], walls.reshape(-1, 3, 3)])
-
-
-def _encloses(solid: Points, point: Points) -> bool:
-    """By the solid angle that its triangles fill (Van Oosterom and Strackee)."""
-    a, b, c = (_units(corner - point) for corner in solid.swapaxes(0, 1))
-    halves = np.arctan2((a * cross_rows(b, c)).sum(axis=1), 1 + (a * b + b * c + c * a).sum(axis=1))
-    return bool(halves.sum() > np.pi)
 
 
 def _qhull(points: Points) -> Any:
@@ -185,7 +116,7 @@ def _qhull(points: Points) -> Any:
 
 def _sample(triangles: Points, most: int) -> Indices:
     """Those that are no slivers or, of very many, some that are spread by area."""
-    sizes = np.linalg.norm(_areas(triangles), axis=1)
+    sizes = np.linalg.norm(areas_of(triangles), axis=1)
     if len(chosen := np.flatnonzero(sizes > 1e-6 * sizes.max())) <= most:
         return chosen
     shares = np.random.default_rng(0).random(most)
@@ -198,7 +129,7 @@ def _hollow(triangles: Points) -> tuple[float, Points]:
     surface, chosen = triangles[_sample(triangles, _MOST_WEIGHED)], _sample(triangles, _MOST_PROBED)
     if (hull := _qhull(surface.reshape(-1, 3))) is None:
         return 0.0, np.empty((0, 4))
-    normals, starts = _units(_areas(triangles[chosen])), _SAMPLES @ triangles[chosen]
+    normals, starts = units(areas_of(triangles[chosen])), _SAMPLES @ triangles[chosen]
     exits = np.full(starts.shape[:2], np.ptp(points, axis=0).sum())
     for faces in np.array_split(hull.equations, len(hull.equations) // 200 + 1):
         rates = (normals @ faces[:, :3].T)[:, None]
@@ -215,7 +146,7 @@ def _hollow(triangles: Points) -> tuple[float, Points]:
     edges = np.roll(triangles[chosen[worst]], 1, axis=0) - triangles[chosen[worst]]
     planes = [
         _planes(normals[tried], starts[tried, 0]),
-        _planes(_units(cross_rows(edges, normals[worst])), triangles[chosen[worst]]),
+        _planes(units(cross_rows(edges, normals[worst])), triangles[chosen[worst]]),
         _planes(SAME, middle),
         _planes(SAME, bottom),
     ]
@@ -224,7 +155,7 @@ def _hollow(triangles: Points) -> tuple[float, Points]:
 
 def _distances(points: Points, triangles: Points) -> Points:
     """From each point to the nearest triangle."""
-    edges, normals = np.roll(triangles, -1, axis=1) - triangles, _units(_areas(triangles))
+    edges, normals = np.roll(triangles, -1, axis=1) - triangles, units(areas_of(triangles))
     arms = points[:, None, None] - triangles
     shares = np.clip(np.einsum("ptcx,tcx->ptc", arms, edges) / np.square(edges).sum(axis=2), 0.0, 1.0)
     to_edges = np.linalg.norm(arms - shares[..., None] * edges, axis=3).min(axis=2)
@@ -241,8 +172,8 @@ def _best_cut(triangles: Points, planes: Points, tolerance: float) -> Points | N
     points, numbers = np.unique(
         triangles[_sample(triangles, _MOST_WEIGHED)].reshape(-1, 3), axis=0, return_inverse=True
     )
-    start, end = _edges(numbers.reshape(-1, 3)).T
-    best, least, slack = None, np.inf, _WELD * tolerance
+    start, end = edges_of(numbers.reshape(-1, 3)).T
+    best, least, slack = None, np.inf, _SLACK * tolerance
     for plane in planes:
         heights = points @ plane[:3] - plane[3]
         if min(heights.max(), -heights.min()) < tolerance / 4:
@@ -268,7 +199,7 @@ def _behind(triangles: Points, plane: Points, slack: float) -> Points:
     heights = triangles @ plane[:3] - plane[3]
     heights[abs(heights) <= slack] = 0.0
     is_below, is_above = heights.min(axis=1) < 0, heights.max(axis=1) > 0
-    kept = [triangles[~is_above & (is_below | (_areas(triangles) @ plane[:3] > 0))]]
+    kept = [triangles[~is_above & (is_below | (areas_of(triangles) @ plane[:3] > 0))]]
     triangles, heights = triangles[is_below & is_above], heights[is_below & is_above]
     for first in range(3):  # the corner that is alone on its side
         turned, levels = np.roll(triangles, -first, axis=1), np.roll(heights, -first, axis=1)
@@ -291,5 +222,5 @@ def _inner_corners(part: _Part) -> Iterator[Points]:
     points = part.triangles.reshape(-1, 3)
     slack, middle = 1e-6 * np.ptp(points, axis=0).max(), points.mean(axis=0)
     for corner in corners[(corners @ part.cuts[:, :3].T - part.cuts[:, 3] <= slack).all(axis=1)]:
-        if _encloses(part.solid, corner + 1e-3 * (middle - corner)):  # cuts often run along its faces
+        if encloses(part.solid, corner + 1e-3 * (middle - corner)):  # cuts often run along its faces
             yield corner

@@ -143,6 +143,8 @@ class _Builder:
             shapes = [self._shapes.of_collider(source, collider, dialect, stretch)] if stretch.any() else []
             if shapes and (holder.is_dynamic or "area" in holder.entry):
                 shapes = self._convex(shapes[0], "area" in holder.entry, label)
+            elif shapes and isinstance(shapes[0], Mesh) and dialect == KHR and source.path[-2] != "shapes":
+                shapes = [self._shapes.two_sided(shapes[0])]  # KHR gives only a plane a front
         except NoAreaError:
             self._level.ignore("shapes without area", label)
             return True

@@ -7,11 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from ecs_physics.geometry.shapes.descriptions import Box, Capsule, Cone, Cylinder, Mesh, Plane, Shape, Sphere
-from ecs_physics.io.importers.decomposition import Decomposition, decompose
+from ecs_physics.io.importers.decomposition import decompose
 from ecs_physics.io.importers.gltf.buffers import MOST_ELEMENTS
 from ecs_physics.io.importers.gltf.extensions import KHR, OMI, SHAPE_TABLES
 from ecs_physics.io.importers.gltf.file import Gltf, PosedMesh
 from ecs_physics.io.importers.gltf.objects import SIZE, Item
+from ecs_physics.io.importers.pieces import open_triangles
 from ecs_physics.io.importers.solids import (
     Matrix,
     Points,
@@ -53,15 +54,21 @@ def _ball(radius: float, height: float) -> Points:
     return np.concatenate([_circle(radius * across, height + radius * up) for across, up in meridian])
 
 
-def _parts_of(mesh: Mesh) -> Decomposition:
-    return decompose(np.asarray(mesh.vertices)[np.asarray(mesh.triangles)])
+def _triangles_of(mesh: Mesh) -> Points:
+    return np.asarray(mesh.vertices)[np.asarray(mesh.triangles)]
+
+
+def _two_sided(mesh: Mesh) -> Mesh:
+    backs = open_triangles(fronts := _triangles_of(mesh))[:, ::-1]
+    return mesh_of(np.concatenate([fronts, backs])) if len(backs) else mesh
 
 
 class Shapes:
     def __init__(self, gltf: Gltf) -> None:
         self._gltf, self._triangles = gltf, 0
         self._made: dict[tuple[object, bytes, bool], Shape] = {}
-        self.parts_of = functools.cache(_parts_of)
+        self.parts_of = functools.cache(lambda mesh: decompose(_triangles_of(mesh)))
+        self.two_sided = functools.cache(_two_sided)
 
     def source_of(self, collider: Item, dialect: str) -> Item | None:
         """The shape, the mesh or the node that it names."""
