@@ -15,6 +15,8 @@ from ecs_physics.io.documents.limits import MOST_BYTES
 from ecs_physics.io.documents.text import decode, parse
 from ecs_physics.io.importers import MATERIALS, import_level
 from ecs_physics.io.importers.contents import Materials
+from ecs_physics.io.importers.idtech.games import GAMES
+from ecs_physics.io.importers.idtech.map_modes import MODES
 from ecs_physics.io.importers.levels import is_level
 from ecs_physics.io.importers.sources import read_file
 from ecs_physics.io.scene.source import located
@@ -31,6 +33,8 @@ def register(command: AddCommand) -> None:
     parser.add_argument(
         "--materials", metavar="FILE", help="a JSON object of patterns and contents, added to the usual"
     )
+    parser.add_argument("--game", choices=tuple(GAMES), help="whose rules a .map follows (default: as the file tells)")
+    parser.add_argument("--mode", choices=MODES, help="keep only the entities of a .map for this game mode")
     parser.add_argument("--base", choices=("fixed", "free"), help="of a URDF (default: fixed if it has no mass)")
     parser.add_argument("--motors", action="store_true", help="hold each joint of a URDF where it starts")
     parser.add_argument("--self-collision", action="store_true", help="let the links of a URDF collide")
@@ -41,7 +45,7 @@ def convert(options: Namespace) -> None:
     if is_level(Path(options.output)) or (options.materials and _is_same(options.materials, options.output)):
         raise ValueError(f"{options.output} would be overwritten with a scene; give the output a new name in .json")
     materials = _materials(options.materials) if options.materials else MATERIALS
-    given = {key: getattr(options, key) for key in ("scale", "up", "base", "motors", "self_collision")}
+    given = {key: getattr(options, key) for key in ("scale", "up", "game", "mode", "base", "motors", "self_collision")}
     document = import_level(located(options.file), materials=materials, **given)
     entities = len(load_scene(document))
     if len(content := _text(document).encode()) > MOST_BYTES:

@@ -18,7 +18,7 @@ from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row, Table
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import AMOUNT, FLAG, OFFSET, RATE, BadValueError, Rule, VectorLike
-from ecs_physics.validation.values import ValidatedValue, ValueRule, pickled_by_position
+from ecs_physics.validation.values import ValidatedValue, ValueRule, pickled_by_position, rules_of
 
 CONSTANT, BINARY, PATH, OSCILLATE, DRIVEN = range(5)
 _DURATION = checks.Number(1e-6, 1e9)
@@ -82,13 +82,14 @@ class _Timing(Rule):
         return tuple(_DURATION.check(share, index) for index, share in enumerate(listed))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Path(Motion):
     """Follows a smooth curve through `points` (metres) at even speed in `duration` seconds.
 
     The first point stands for where the mover starts. With `loop` the curve is closed and it goes round for ever;
     with `steer` it turns with the curve, like a train. With `timing`, a number for each stretch, it goes in straight
-    lines and shares the duration out in those proportions; a point given twice is then a pause.
+    lines and shares the duration out in those proportions; a point given twice is then a pause. With `wait` it goes
+    back by itself after that many seconds at its end, like a door.
     """
 
     points: Annotated[Sequence[VectorLike] | NDArray[Any], _Waypoints()]
@@ -97,6 +98,7 @@ class Path(Motion):
     steer: Annotated[bool, FLAG] = False
     autostart: Annotated[bool, FLAG] = True
     timing: Annotated[VectorLike | None, checks.Maybe(_Timing())] = None
+    wait: Annotated[float | None, checks.Maybe(AMOUNT)] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -104,6 +106,13 @@ class Path(Motion):
         if self.timing is not None and len(self.timing) != stretches:
             cause = f"needs a number for each of the path's {stretches} stretches, but has {len(self.timing)}"
             raise BadValueError(cause).inside("timing", subject="Path")
+        if self.loop and self.wait is not None:
+            raise BadValueError("a loop has no end to wait at").inside("wait", subject="Path")
+
+    def __repr__(self) -> str:
+        """The state hash is made of this, and stored hashes know nothing of `wait`."""
+        names = [name for name in rules_of(Path) if name != "wait" or self.wait is not None]
+        return f"Path({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
 
 @pickled_by_position("offset", "turn", "period", "phase")

@@ -1,7 +1,7 @@
 """Runs a mover's clock for one step, and finds the change of pose that this makes."""
 
 from ecs_physics.components.mover import MoverRow, direction_of, has_ends
-from ecs_physics.dynamics.motions import BINARY, DRIVEN, MotionRow
+from ecs_physics.dynamics.motions import DRIVEN, MotionRow
 from ecs_physics.dynamics.trajectories import after_change, change_between
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
@@ -36,7 +36,7 @@ def _run_clock(mover: MoverRow, motion: MotionRow, seconds: float, plan: Plan) -
 @helper
 def will_start(mover: MoverRow, motion: MotionRow) -> bool:
     """Whether a door that stands at an end will leave it by itself."""
-    if motion.kind != BINARY:
+    if not has_ends(motion):
         return False
     if mover.clock >= motion.duration:
         return motion.loop | is_set(motion.wait)

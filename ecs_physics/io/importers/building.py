@@ -25,14 +25,28 @@ class RobotOptions(NamedTuple):
     self_collision: bool = False
 
 
+class MapOptions(NamedTuple):
+    """Those that only a .map has."""
+
+    game: str | None = None
+    mode: str | None = None
+
+
 class Level:
     def __init__(
-        self, sources: Sources, scale: float, file_up: str, up: str, materials: Materials, robot: RobotOptions
+        self,
+        sources: Sources,
+        scale: float,
+        file_up: str,
+        up: str,
+        materials: Materials,
+        robot: RobotOptions,
+        map_options: MapOptions,
     ) -> None:
         self.sources = sources
         self.scale = scale
         self.materials = materials
-        self.robot = robot
+        self.robot, self.map = robot, map_options
         self._up = up
         self.turn: Matrix = SAME if file_up == up else Z_TO_Y if up == "y" else Z_TO_Y.T
         self.matrix: Matrix = self.turn * scale

@@ -8,31 +8,43 @@ import functools
 import hashlib
 import os
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
+import ecs_physics
 from ecs_physics.io.importers.packing import Document, pack, unpack
 from ecs_physics.io.importers.sources import Digests, Sources, are_unchanged, digest_of
 from ecs_physics.kernel import cache as disk
 
 MOST_BYTES = 2**30
 """Beyond this, the entries that were used longest ago are deleted."""
-_CONVERTING = ("io/records.py", "io/importers/**/*.py", "geometry/**/*.py", "validation/**/*.py", "kernel/**/*.py")
+_CONVERTING = (
+    *("io/records.py", "io/importers/**/*.py", "io/documents/*.py", "geometry/**/*.py", "validation/**/*.py"),
+    *("kernel/**/*.py", "components/*.py", "dynamics/*.py", "ecs/settings.py", "tuning.py"),
+)
+_IMPORTED = time.time_ns()
 
 
 def folder() -> Path:
     return disk.folder() / "models"
 
 
+def _converting_files() -> list[Path]:
+    folders = [Path(folder) for folder in ecs_physics.__path__]
+    return [file for pattern in _CONVERTING for folder in folders for file in sorted(folder.glob(pattern))]
+
+
 @functools.cache
 def _converting_code() -> bytes:
     """A digest of the code that an entry depends on. A frozen program has no sources, and stands in for them."""
-    package = Path(__file__).parents[2]
-    files = [file for pattern in _CONVERTING for file in sorted(package.glob(pattern))]
+    files = _converting_files()
     if not files:
         return repr((sys.executable, Path(sys.executable).stat().st_mtime_ns)).encode()
+    if any(_IMPORTED < file.stat().st_mtime_ns <= time.time_ns() for file in files):
+        return os.urandom(32)  # the code that runs is no longer the code on the disk
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 

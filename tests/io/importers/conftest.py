@@ -28,3 +28,8 @@ def write(tmp_path):
 @pytest.fixture
 def load(write):
     return lambda content, name="level.map": ep.load_scene(write(content, name))
+
+
+@pytest.fixture
+def scene(load):
+    return lambda text: load(text, "scene.gltf")

@@ -1,8 +1,10 @@
-"""Writes .map and .cm text. Arguments are in the map's units, with Z up."""
+"""Writes .map and .cm text, and walks in it. Arguments are in the map's units, with Z up."""
 
 import itertools
 
 import numpy as np
+
+import ecs_physics as ep
 
 INCH = 0.0254
 FORMS = ("quake", "quake2", "valve", "brushDef", "brushDef3")
@@ -55,6 +57,22 @@ def entity(classname, *primitives, **keys):
 
 
 FLOOR = box((-1024, -1024, -16), (1024, 1024, 0))
+
+
+SLAB = box((0, -40, 0), (8, 40, 96))
+
+
+def walker(world, x, y=0, speed=0.0):
+    place = ep.Transform(metres(x, y, 0) + np.array([0, 0.9, 0]))
+    return world.spawn(place, ep.Collider(ep.Capsule(0.3, 1.8)), ep.Character(walk_velocity=(speed, 0, 0)), name="me")
+
+
+def travel(world, name, steps):
+    """In the map's units and axes."""
+    start = world[name].transform.position
+    world.step(steps)
+    x, y, z = (world[name].transform.position - start) / INCH
+    return np.array([x, -z, y])
 
 
 def level(*entities, world=(FLOOR,), doom=False):

@@ -9,27 +9,9 @@ from numpy.testing import assert_allclose
 
 import ecs_physics as ep
 from tests.io.importers import models
-from tests.io.importers.models import box_triangles, gltf
-from tests.support.building import rotation_of, turn
-
-KHR, OMI = "KHR_physics_rigid_bodies", "OMI_physics_body"
-CUBE = box_triangles((-0.5,) * 3, (0.5,) * 3)
-BOX, SOLID = {"type": "box"}, {"geometry": {"shape": 0}}
-QUARTER = turn((0, 1, 0), 90).tolist()
-DOWN = (0, -1, 0)
-
-
-def node(name, physics, dialect=KHR, **fields):
-    return {"name": name, "extensions": {dialect: physics}, **fields}
-
-
-def khr(nodes, shapes=(BOX,), **tables):
-    return gltf(nodes, [CUBE], extensions={"KHR_implicit_shapes": {"shapes": shapes}, KHR: tables})
-
-
-@pytest.fixture
-def scene(load):
-    return lambda text: load(text, "scene.gltf")
+from tests.io.importers.gltf_physics import CUBE, DOWN, OMI, QUARTER, SOLID, khr, node
+from tests.io.importers.models import gltf
+from tests.support.building import turn
 
 
 def test_a_plain_file_is_static_scenery(load):
@@ -98,7 +80,7 @@ def test_other_round_shapes_become_hulls(kind, fields, volume, top, scene):
 
 
 @pytest.mark.parametrize("geometry", [{"node": 2}, {"mesh": 0}, {"mesh": 0, "convexHull": True}])
-def test_meshes_collide_and_a_dynamic_one_is_its_hull(geometry, scene):
+def test_meshes_collide_and_a_dynamic_convex_one_is_its_hull(geometry, scene):
     ground = node("ground", {"collider": {"geometry": geometry}}, scale=[9, 1, 9])
     falling = node("a", {"collider": {"geometry": geometry}, "motion": {}}, translation=[0, 2, 0])
     world = scene(khr([ground, falling, {"mesh": 0, "hidden": True}]))
@@ -173,53 +155,6 @@ def test_both_filters_must_allow_a_touch(own, rests, scene):
     assert (world["a"].transform.position[1] > 0.9) == rests
 
 
-def jointed(limits, drives=(), **motion):
-    nodes = [
-        node("frame", {"joint": {"connectedNode": 1, "joint": 0}}),
-        node("a", {"collider": SOLID, "motion": {"mass": 6, "gravityFactor": 0} | motion}),
-    ]
-    return khr(nodes, physicsJoints=[{"limits": limits, "drives": list(drives)}])
-
-
-def locked(kind, *axes):
-    return {f"{kind}Axes": list(axes), "min": 0, "max": 0}
-
-
-PINNED, RIGID = locked("linear", 0, 1, 2), locked("angular", 0, 1, 2)
-
-
-@pytest.mark.parametrize("axis", range(3))
-def test_a_driven_hinge_turns_without_end_about_any_axis(axis, scene):
-    drive = {"type": "angular", "mode": "force", "axis": axis, "velocityTarget": 4, "damping": 1000}
-    world = scene(jointed([PINNED, locked("angular", *{0, 1, 2} - {axis})], [drive]))
-    world.step(150)
-    assert world["frame.joint"].joint.type == "hinge"
-    assert_allclose(world["a"].velocity.angular, 4 * np.eye(3)[axis], atol=1e-3)
-
-
-@pytest.mark.parametrize(("mode", "stiffness"), [("acceleration", 1), ("force", 6)])
-@pytest.mark.parametrize("kind", ["linear", "angular"])
-def test_a_position_drive_is_a_spring(kind, mode, stiffness, scene):
-    stiffness = math.pi**2 * (stiffness if kind == "linear" else 1)  # a cube of 6 kg has a moment of 1
-    drive = {"type": kind, "mode": mode, "axis": 1, "positionTarget": 0.5, "stiffness": stiffness}
-    world = scene(jointed([locked(kind, 0, 2), RIGID if kind == "linear" else PINNED], [drive]))
-    world.step(60)  # half a swing
-    reached = world["a"].transform.position if kind == "linear" else rotation_of(world["a"]).as_rotvec()
-    assert_allclose(reached, (0, 1, 0), atol=0.02)
-
-
-def test_limits_of_travel_distance_and_swing(scene):
-    world = scene(jointed([RIGID, locked("linear", 0), {"linearAxes": [2], "max": 0.5}], linearVelocity=[1, 1, 1]))
-    world.step(60)
-    assert_allclose(world["a"].transform.position, (0, 1, 0.5), atol=0.01)
-    world = scene(jointed([{"linearAxes": [0, 1, 2], "min": 0, "max": 1}], linearVelocity=[3, 4, 0]))
-    world.step(60)
-    assert_allclose(world["a"].transform.position, (0.6, 0.8, 0), atol=0.02)
-    world = scene(jointed([PINNED, {"angularAxes": [0, 2], "min": 0, "max": 0.5}], angularVelocity=[1, 0, 1]))
-    world.step(60)
-    assert rotation_of(world["a"]).apply((0, 1, 0))[1] == pytest.approx(math.cos(0.5), abs=0.01)
-
-
 def test_omi_bodies_shapes_and_compound_triggers(scene):
     shapes = [
         {"type": "capsule"},
@@ -254,6 +189,9 @@ def test_omi_bodies_shapes_and_compound_triggers(scene):
         ({"buffers": [{"uri": "data:;base64,AAAA"}]}, r"accessors\[0\]: it needs 96 bytes"),
         ({"extensionsRequired": ["KHR_draco_mesh_compression"]}, "export the file without compression"),
         ({"asset": {"version": "1.0"}}, "only glTF 2.0"),
+        ({"asset": {"version": "2.1", "minVersion": "2.1"}}, r"asset\.minVersion: only glTF 2.0"),
+        ({"extensionsRequired": ["KHR_materials_ior", "ACME_warp"]}, r"extensionsRequired\[1\]: .* 'ACME_warp'"),
+        ({"extensionsRequired": ["ACME_physics_materials"]}, "which is not read"),
     ],
 )
 def test_a_fault_has_its_place(change, message, scene):

@@ -8,27 +8,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import ecs_physics as ep
-from tests.io.importers.maps import FLOOR, INCH, box, box_planes, brush, entity, level, metres
+from tests.io.importers.maps import FLOOR, INCH, SLAB, box, box_planes, brush, entity, level, metres, travel, walker
 from tests.support.building import rotation_of
-
-SLAB = box((0, -40, 0), (8, 40, 96))
-
-
-def walker(world, x, y=0, speed=0.0):
-    place = ep.Transform(metres(x, y, 0) + np.array([0, 0.9, 0]))
-    return world.spawn(place, ep.Collider(ep.Capsule(0.3, 1.8)), ep.Character(walk_velocity=(speed, 0, 0)), name="me")
 
 
 def crate(world, x, y, z=12):
     return world.spawn(ep.Transform(metres(x, y, z)), ep.Collider(ep.Box([24 * INCH] * 3)), ep.RigidBody(mass=20))
-
-
-def travel(world, name, steps):
-    """In the map's units and axes."""
-    start = world[name].transform.position
-    world.step(steps)
-    x, y, z = (world[name].transform.position - start) / INCH
-    return np.array([x, -z, y])
 
 
 @pytest.mark.parametrize(
@@ -164,6 +149,11 @@ def test_a_train_goes_straight_waits_and_loops(load):
 def test_a_path_needs_a_time_for_each_stretch():
     with pytest.raises(ValueError, match="each of the path's 2 stretches"):
         ep.Path([(0, 0, 0), (1, 0, 0)], 1, loop=True, timing=[1])
+
+
+def test_only_a_path_with_an_end_can_wait_there():
+    with pytest.raises(ValueError, match="a loop has no end"):
+        ep.Path([(0, 0, 0), (1, 0, 0)], 1, loop=True, wait=1)
 
 
 def test_what_is_bound_is_carried_and_moves_in_the_maps_axes(load):

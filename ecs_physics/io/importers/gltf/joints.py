@@ -50,10 +50,10 @@ def limits_of(items: Sequence[Item], scale: float, keys: Sequence[tuple[str, flo
             low, high = (item.get(end, BOUND, usual) for end, usual in keys or (("min", -math.inf), ("max", math.inf)))
             if low > high:
                 raise item.error(f"its min {low:g} is above its max {high:g}")
-            ends = np.clip([low * unit, high * unit], -_FAR, _FAR).tolist()
+            low, high = np.clip([low * unit, high * unit], -_FAR, _FAR).tolist()
             softness = abs(item.get("stiffness", BOUND, math.inf)) * weight, item.get("damping", SIZE, 0.0) * weight
             if axes := frozenset(first + axis for axis in item.values(key, _AXIS)):
-                limits.append(Limit(axes, *ends, *softness))
+                limits.append(Limit(axes, low, high, *softness))
     return limits
 
 

@@ -55,7 +55,7 @@ def _ball(radius: float, height: float) -> Points:
 
 
 def _triangles_of(mesh: Mesh) -> Points:
-    return np.asarray(mesh.vertices)[np.asarray(mesh.triangles)]
+    return np.take(np.asarray(mesh.vertices), np.asarray(mesh.triangles), axis=0)
 
 
 def _two_sided(mesh: Mesh) -> Mesh:

@@ -20,13 +20,14 @@ _WELD = 0.01  # units
 class Side(NamedTuple):
     plane: tuple[float, ...]  # the outward unit normal, and the offset along it
     material: str
-    flags: int  # Quake 2's contents
+    flags: int | None  # Quake 2's contents, if they are written
 
 
 class Brush(NamedTuple):
     line: int
     sides: list[Side]
     is_local: bool  # its planes are measured from its entity's origin
+    form: str = ""  # such as `brushDef3`, or empty for plain sides
 
 
 def corners_of(brushes: Sequence[Brush]) -> list[Points]:

@@ -14,6 +14,7 @@ from ecs_physics.io.importers.building import Entry, Level
 from ecs_physics.io.importers.contents import CLIPS, LAYERS, ORIGIN, SOLID, TRIGGER, WATER, Contents, combined
 from ecs_physics.io.importers.faults import at_line
 from ecs_physics.io.importers.idtech.brushes import Brush, Side, corners_of
+from ecs_physics.io.importers.idtech.games import QUAKE_2
 from ecs_physics.io.importers.idtech.patches import triangles_of
 from ecs_physics.io.importers.idtech.spawn_arguments import Arguments
 from ecs_physics.io.importers.models.libraries import MissingExtraError
@@ -38,6 +39,7 @@ _QUAKE_2_CONTENTS = {
     0x20000: frozenset(["monster_clip"]),
     0x1000000: ORIGIN,
 }
+_CURRENTS_AND_LADDERS = 0xFC0000 | 0x20000000
 _DOOM_FLATNESS, _QUAKE_FLATNESS = 24.0, 4.0  # units; DOOM's makes a map collide as its .cm does
 _MOST_TRIANGLES = 2**22
 _THINNEST = 1 / 32  # units; what equal bounds are widened to
@@ -131,6 +133,9 @@ class ClipModels:
             return arguments.vector("origin")
         return middle_of(np.concatenate([self._corners[id(each)] for each in chosen or brushes]))
 
+    def has_origin(self, arguments: Arguments) -> bool:
+        return "origin" in arguments or any(self._contents(each) == ORIGIN for each in arguments.entity.brushes)
+
     def of_primitives(
         self, arguments: Arguments, pivot: Points, matrix: Matrix, forced: Contents | None = None
     ) -> list[Piece]:
@@ -138,6 +143,8 @@ class ClipModels:
         pieces: list[Piece] = []
         for brush in arguments.entity.brushes:
             contents = self._contents(brush)
+            if arguments.game == QUAKE_2 and any((side.flags or 0) & _CURRENTS_AND_LADDERS for side in brush.sides):
+                self._level.ignore("currents and ladders", f"line {brush.line}")
             if contents != ORIGIN and (forced or contents or not brush.sides):
                 corners = self._corners[id(brush)] - (0.0 if brush.is_local else pivot)
                 pieces += self._hulls.pieces(brush, corners, forced or contents, matrix)

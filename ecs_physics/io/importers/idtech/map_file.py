@@ -1,6 +1,7 @@
 """Parses a .map file of Quake 1 to 3, Valve 220 or DOOM 3 into entities with keys, brushes and patches."""
 
 import math
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,6 +25,8 @@ class MapEntity:
 class MapFile:
     is_doom: bool
     entities: list[MapEntity]
+    game: str  # as TrenchBroom notes it, or empty
+    forms: set[str]  # of brushes: `brushDef` and the like, and `flags` if plain sides have Quake 2's
 
 
 def parse_map(content: bytes) -> MapFile:
@@ -32,7 +35,11 @@ def parse_map(content: bytes) -> MapFile:
     entities = [_entity(scanner)]
     while scanner.peek():
         entities.append(_entity(scanner))
-    return MapFile(version >= 2 or any(brush.is_local for each in entities for brush in each.brushes), entities)
+    brushes = [brush for each in entities for brush in each.brushes]
+    forms = {brush.form for brush in brushes}
+    forms |= {"flags" for brush in brushes for side in brush.sides if side.flags is not None}
+    game = re.match(r"[\s\ufeff]*// *Game: *(.*)", scanner.text)
+    return MapFile(version >= 2 or any(brush.is_local for brush in brushes), entities, game[1] if game else "", forms)
 
 
 def _entity(scanner: Scanner) -> MapEntity:
@@ -74,7 +81,7 @@ def _primitive(scanner: Scanner, entity: MapEntity) -> None:
 
 
 def _brush(scanner: Scanner, form: str, line: int) -> Brush:
-    brush = Brush(line, [], is_local=form in ("brushDef2", "brushDef3"))
+    brush = Brush(line, [], is_local=form in ("brushDef2", "brushDef3"), form=form)
     while (token := scanner.peek()) != "}":
         if form and token.startswith('"'):
             _pair(scanner)
@@ -114,7 +121,7 @@ def _side(scanner: Scanner, form: str, has_equation: bool) -> Side | None:
     material, rest = scanner.name("a material"), scanner.rest_of_line()
     if not form:
         rest = _after_texture(scanner, rest)
-    flags = int(rest[0]) if rest and rest[0].isdecimal() and len(rest[0]) <= 10 else 0
+    flags = int(rest[0]) if rest and rest[0].isdecimal() and len(rest[0]) <= 10 else None
     size = math.hypot(x, y, z)
     return Side((x / size, y / size, z / size, offset / size), material, flags) if size > 1e-9 else None
 

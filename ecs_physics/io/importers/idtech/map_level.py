@@ -14,73 +14,76 @@ from ecs_physics.io.importers.faults import at_line, blaming
 from ecs_physics.io.importers.idtech.brushes import corners_of
 from ecs_physics.io.importers.idtech.clip_models import ClipModels, Hulls, Piece, components_of
 from ecs_physics.io.importers.idtech.cm_file import loose_polygons, parse_cm
+from ecs_physics.io.importers.idtech.games import GAMES, QUAKE_2, game_of
 from ecs_physics.io.importers.idtech.map_file import parse_map
 from ecs_physics.io.importers.idtech.map_links import Placed, link
-from ecs_physics.io.importers.idtech.map_movers import MOVERS, Body
+from ecs_physics.io.importers.idtech.map_modes import exported, is_present, starts_parked
+from ecs_physics.io.importers.idtech.map_movers import MOVERS, Body, needs_key
+from ecs_physics.io.importers.idtech.map_triggers import RELAYS, TOUCHED, Triggers
 from ecs_physics.io.importers.idtech.spawn_arguments import Arguments
 from ecs_physics.io.importers.solids import hull_of, joined, mesh_of, pose_fields, split_matrix
 from ecs_physics.io.importers.sources import read_file
 from ecs_physics.validation.checks import InputError
 
-_OF_THE_WORLD = ("worldspawn", "func_group", "func_detail")
 _NOT_SOLID = ("illusionary", "portal", "func_aas_obstacle", "func_viscluster")
-_PLAIN = ("func_static", "func_wall", "func_clipmodel", "func_water", "path_corner", "info_null", "trigger_relay")
-_PLAIN_TRIGGERS = ("trigger_once", "trigger_multiple")
+_PLAIN = ("func_static", "func_wall", "func_clipmodel", "func_water", "path_corner", "info_null", "trigger_always")
+_LEFT_TO_THE_GAME = (
+    *("killtarget", "pathtarget", "call", "requires", "synclock", "buddy", "gravity", "overridematerial"),
+    *("bindtojoint", "bindtobody"),
+)
 _MOST_IN_A_STATIC_COMPOUND = 32  # it has no tree of its own, and the world's finds single brushes sooner
 
 
 def build_map(level: Level) -> None:
     parsed = parse_map(read_file(level.sources.path))
-    everyone = _exported(level, [Arguments(entity, parsed.is_doom) for entity in parsed.entities])
+    game = GAMES[level.map.game] if level.map.game else game_of(parsed)
+    everyone = exported(level, [Arguments(entity, game) for entity in parsed.entities])
     models, named = ClipModels(level, everyone), defaultdict(list)
-    for each in everyone:
+    present = {each: index for index, each in enumerate(everyone) if is_present(level, each)}
+    for each in present:
         named[each.given_name.lower()].append(each)
-    given = {each: level.unique(each.given_name) for each in everyone if each.given_name}
+    given = {each: level.unique(each.given_name) for each in present if each.given_name}
     level.heading["layers"] = list(LAYERS)
     placed = []
-    for index, arguments in enumerate(everyone):
+    for arguments, index in present.items():
         usual = "worldspawn" if arguments.classname == "worldspawn" else f"{arguments.classname or 'entity'}_{index}"
         entry = level.add({"name": given.get(arguments) or level.unique(usual), "data": arguments.data()})
         with blaming(arguments.error):
             placed.append(_place(level, models, arguments, entry, named))
+        _list_keys(level, arguments)
         if arguments.classname == "worldspawn" and "message" in arguments:
             level.heading["description"] = arguments.text("message")
-    link(level, placed)
+    Triggers(level, placed, link(level, placed)).add_all()
 
 
-def _exported(level: Level, everyone: list[Arguments]) -> list[Arguments]:
-    """Without the classes that DOOM's `removeEntities` names, or TrenchBroom's layers that are not for export."""
-    world = everyone[0]
-    removed = {world.text(key).lower() for key in world.entity.keys if key.startswith("removeentities")}
-    members = defaultdict(list)
-    omitted = [each for each in everyone[1:] if each.flag("_tb_layer_omit_from_export")]
-    for each in everyone[1:]:
-        members[each.text("_tb_group") or each.text("_tb_layer")].append(each)
-    members.pop("", None)
-    for each in omitted:
-        omitted += members.pop(each.text("_tb_id"), ())
-    gone = {*omitted, *(each for each in everyone[1:] if each.classname in removed)}
-    for each in everyone:
-        if each in gone:
-            level.ignore("entities that the map leaves out", each.classname)
-    if "overridematerial" in world:
-        level.ignore("keys of the world", "overrideMaterial")
-    return [each for each in everyone if each not in gone]
+def _list_keys(level: Level, arguments: Arguments) -> None:
+    """Those that would change what moves or collides."""
+    kind = arguments.classname
+    for key, (spelled, value, _) in arguments.entity.keys.items():
+        is_ramp = key in ("accel", "decel") and kind in MOVERS and (kind, arguments.game) != ("func_plat", QUAKE_2)
+        is_curve = key.startswith("curve_") and kind != "func_splinemover"
+        is_shot = key == "health" and (kind in MOVERS or kind in TOUCHED)
+        if (key in _LEFT_TO_THE_GAME or is_ramp or is_curve or is_shot) and value.strip() not in ("", "0"):
+            level.ignore("the entity keys", spelled)
+    if needs_key(arguments) or (kind == "func_door_secret" and "targetname" not in arguments):
+        level.ignore("what opens key doors and secret doors", f"line {arguments.entity.line}")
 
 
 def _place(
     level: Level, models: ClipModels, arguments: Arguments, entry: Entry, named: Mapping[str, list[Arguments]]
 ) -> Placed:
+    from scipy.spatial.transform import Rotation
+
     kind = arguments.classname
     is_built = bool(arguments.entity.brushes or arguments.entity.patches)
     is_solid = not kind.endswith(_NOT_SOLID) and ("solid" not in arguments or arguments.flag("solid"))
-    if kind.startswith(_OF_THE_WORLD):
+    if arguments.is_world:
         origin = np.zeros(3) if kind == "worldspawn" else arguments.vector("origin")
         entry["transform"] = pose_fields(position := level.matrix @ origin)
         _scatter(level, models.of_primitives(arguments, origin, level.matrix) if is_solid else (), position.tolist())
         return Placed(arguments, entry, [], np.eye(3), origin, origin, None)
 
-    is_trigger = kind.startswith("trigger_")
+    is_trigger = kind.startswith("trigger_") or kind == "func_killbox"
     is_loose = kind.startswith(("moveable_", "func_physbox"))
     slides = kind in ("func_door", "func_button") and "movedir" not in arguments
     rotation, stretch = split_matrix(arguments.orientation(not slides and (arguments.is_doom or not is_built)))
@@ -89,13 +92,20 @@ def _place(
     pivot = models.pivot_of(arguments)
     points = np.concatenate([piece.points() for piece in pieces] or [np.zeros((1, 3))])
     points = (points @ level.turn @ rotation.T / level.scale + pivot).round(6)
-    body = Body(arguments, pivot, points.min(axis=0), points.max(axis=0), named, level)
+    body = Body(arguments, pivot, models.has_origin(arguments), points.min(axis=0), points.max(axis=0), named, level)
     moves = MOVERS[kind](body) if kind in MOVERS else None
     shift = moves.shift if moves else np.zeros(3)
+    if moves and moves.swing.any():  # its trigger must cover the doorway too
+        swing = Rotation.from_rotvec(moves.swing, degrees=True).as_matrix().round(15)
+        rotation, points = swing @ rotation, np.concatenate([points, (points - pivot) @ swing.T + pivot])
+    if starts_parked(arguments):
+        entry["enabled"] = False
+        level.ignore("what makes these appear, which start parked", entry["name"])
     entry["transform"] = pose_fields(level.matrix @ (pivot + shift), level.turn @ rotation @ level.turn.T)
 
     extras = []
     is_scenery = not (moves or is_loose or forced or "bind" in arguments or "rotation" in entry["transform"])
+    is_scenery &= "enabled" not in entry
     if is_scenery and len(pieces) > _MOST_IN_A_STATIC_COMPOUND:
         _scatter(level, pieces, entry["transform"]["position"])
     elif shapes := _grouped(pieces, is_loose):
@@ -105,9 +115,9 @@ def _place(
             extras.append(level.add(extra | components_of(level, *each)))
         if is_loose:
             _make_loose(level, arguments, entry)
-    if not (moves or is_loose or kind in _PLAIN + _PLAIN_TRIGGERS or kind.endswith(_NOT_SOLID)):
+    if not (moves or is_loose or kind in _PLAIN + TOUCHED + RELAYS or kind.endswith(_NOT_SOLID)):
         level.ignore("the behaviour of the classes", kind or "(none)")
-    return Placed(arguments, entry, extras, rotation, body.low + shift, body.high + shift, moves)
+    return Placed(arguments, entry, extras, rotation, points.min(axis=0) + shift, points.max(axis=0) + shift, moves)
 
 
 def _scatter(level: Level, pieces: Iterable[Piece], origin: Sequence[float]) -> None:

@@ -1,24 +1,20 @@
-"""What ties a map's entities together: binds, teams, and the areas that open movers."""
+"""What ties a map's entities together: binds and teams."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ecs_physics.geometry.shapes.descriptions import Box
 from ecs_physics.io.importers.building import Entry, Level
-from ecs_physics.io.importers.contents import TRIGGER
 from ecs_physics.io.importers.faults import blaming
-from ecs_physics.io.importers.idtech.clip_models import components_of
-from ecs_physics.io.importers.idtech.map_movers import Moves
+from ecs_physics.io.importers.idtech.games import QUAKE, QUAKE_2
+from ecs_physics.io.importers.idtech.map_movers import SHORTEST, Moves
 from ecs_physics.io.importers.idtech.spawn_arguments import Arguments
 from ecs_physics.io.importers.solids import Matrix, Points, pose_fields
 
-_DOORS = ("func_door", "func_door_rotating")
-_RELAYS = ("trigger_relay", "target_relay", "target_delay")
-_DOOM_REACH, _QUAKE_REACH, _BUTTON_REACH = 120.0, 60.0, 2.0  # units
-_PLAT_RIM, _PLAT_REACH = 25.0, 8.0  # units
+DOORS = ("func_door", "func_door_rotating")
 
 
 @dataclass(eq=False)
@@ -39,22 +35,40 @@ class Placed:
         return str(self.entry["name"])
 
 
-def link(level: Level, everyone: Sequence[Placed]) -> None:
-    named: dict[str, list[Placed]] = defaultdict(list)
+def by_name(everyone: Sequence[Placed]) -> dict[str, list[Placed]]:
+    named = defaultdict(list)
     for each in everyone:
         for name in {each.arguments.text(key).lower() for key in ("name", "targetname")} - {""}:
             named[name].append(each)
+    return named
+
+
+def link(level: Level, everyone: Sequence[Placed]) -> list[list[Placed]]:
+    """Returns the teams."""
+    named = by_name(everyone)
     for each in everyone:
         if "bind" in each.arguments:
             _bind(level, each, named.get(each.arguments.text("bind").lower(), ()))
-    for team in _teams(everyone):
+    for team in (teams := _teams(everyone)):
         _join(level, team)
-        if doors := [each for each in team if each.arguments.classname in _DOORS]:
-            with blaming(doors[0].arguments.error):
-                _add_door_trigger(level, doors)
+        _keep_pace(team)
     for each in everyone:
         with blaming(each.arguments.error):
-            _finish(level, each, named)
+            _follow_open_doors(level, each)
+            _finish(level, each)
+    return teams
+
+
+def _follow_open_doors(level: Level, child: Placed) -> None:
+    """What is bound to a door that starts open was built on the closed one."""
+    shift, ancestor = np.zeros(3), child.parent
+    while ancestor:
+        if ancestor.moves and ancestor.arguments.classname == "func_door":
+            shift += ancestor.moves.shift
+        ancestor = ancestor.parent
+    if shift.any():
+        child.low, child.high = child.low + shift, child.high + shift
+        child.entry["transform"] |= pose_fields(child.entry["transform"]["position"] + level.matrix @ shift)
 
 
 def _bind(level: Level, child: Placed, parents: Sequence[Placed]) -> None:
@@ -81,7 +95,7 @@ def _teams(everyone: Sequence[Placed]) -> list[list[Placed]]:
         arguments = each.arguments
         if "team" in arguments and (each.moves or "collider" in each.entry):
             teams.merge(firsts.setdefault(arguments.text("team").lower(), index), index)
-        elif arguments.classname == "func_door" and not arguments.is_doom and not arguments.flag("dont_link", 4):
+        elif arguments.classname == "func_door" and arguments.game == QUAKE and not arguments.flag("dont_link", 4):
             doors.append(index)
     lows = np.array([everyone[k].low for k in doors])
     highs = np.array([everyone[k].high for k in doors])
@@ -99,74 +113,25 @@ def _join(level: Level, team: list[Placed]) -> None:
     if len({each.parent for each in team}) > 1:
         level.ignore("teams of entities with different binds", team[0].arguments.text("team") or team[0].name)
     for each in team if len(team) > 1 else ():
-        if each.arguments.classname in _DOORS:
+        if each.arguments.classname in DOORS:
             each.entry.setdefault("team", {})["solid_for_team"] = True
 
 
-def _add_box(level: Level, owner: Placed, low: Points, high: Points, carrier: Placed | None) -> Entry:
-    entry = {"name": level.unique(f"{owner.name}.trigger"), "transform": pose_fields(level.matrix @ (low + high) / 2)}
-    entry |= components_of(level, TRIGGER, Box(abs(level.matrix @ np.maximum(high - low, 1.0))))
-    return level.add(entry | ({"team": {"parent": carrier.name}} if carrier else {}))
+def _keep_pace(team: list[Placed]) -> None:
+    """In Quake 2 a team's doors arrive together, when the first would have gone the shortest of their ways."""
+    doors = [each.moves.motion for each in team if each.moves and each.arguments.classname in DOORS]
+    ways = [math.hypot(*motion["offset" if "offset" in motion else "turn"]) for motion in doors]
+    if len(doors) > 1 and team[0].arguments.game == QUAKE_2 and min(ways):
+        duration = max(doors[0]["duration"] * min(ways) / ways[0], SHORTEST)
+        for motion in doors:
+            motion |= {key: motion[key] * duration / motion["duration"] for key in ("accel_time", "decel_time")}
+            motion["duration"] = duration
 
 
-def _opens_by_touch(arguments: Arguments) -> bool:
-    return not (arguments.flag("no_touch") or arguments.flag("locked") or arguments.flag("health"))
-
-
-def _add_door_trigger(level: Level, doors: list[Placed]) -> None:
-    if all(_opens_by_touch(each.arguments) and "targetname" not in each.arguments for each in doors):
-        first = doors[0]
-        low = np.min([each.low for each in doors], axis=0)
-        high = np.max([each.high for each in doors], axis=0)
-        if first.arguments.is_doom:
-            reach = np.eye(3)[np.argmin(high - low)] * first.arguments.number("triggersize", _DOOM_REACH)
-        else:
-            reach = np.array([_QUAKE_REACH, _QUAKE_REACH, _PLAT_REACH])
-        _add_box(level, first, low - reach, high + reach, first.parent)["area"]["opens"] = first.name
-
-
-def _movers_fired(arguments: Arguments, named: Mapping[str, list[Placed]]) -> Iterator[Placed]:
-    """Those that it targets, also by way of relays."""
-    names = arguments.targets()
-    for name in names:
-        for each in named.get(name, ()):
-            if each.moves:
-                yield each
-            elif each.arguments.classname in _RELAYS:
-                names += [target for target in each.arguments.targets() if target not in names]
-
-
-def _open_from(level: Level, area: Entry, movers: list[Placed]) -> None:
-    """An area opens one mover, so each further one gets a twin of it."""
-    for index, mover in enumerate(dict.fromkeys(movers)):
-        if index:
-            twin: Entry = {key: area[key] for key in ("transform", "collider", "team") if key in area}
-            level.add({"name": level.unique(area["name"]), **twin, "area": area["area"] | {"opens": mover.name}})
-        else:
-            area["area"]["opens"] = mover.name
-
-
-def _finish(level: Level, placed: Placed, named: Mapping[str, list[Placed]]) -> None:
-    arguments = placed.arguments
-    entry = placed.entry
-    low = placed.low
-    high = placed.high
+def _finish(level: Level, placed: Placed) -> None:
     if placed.moves:
         turn = level.turn @ placed.parent.rotation.T if placed.parent else level.turn
-        entry["mover"] = placed.moves.component(turn, level.scale)
-    if placed.moves or placed.parent or "rigid_body" in entry:
+        placed.entry["mover"] = placed.moves.component(turn, level.scale)
+    if placed.moves or placed.parent or placed.entry.keys() & {"rigid_body", "enabled"}:
         for extra in placed.extras:
             extra["team"] = {"parent": placed.name}
-    if arguments.classname == "func_plat" and _opens_by_touch(arguments):
-        rim = np.minimum((high - low) / 4, _PLAT_RIM)  # so that it does not leave under a foot on its edge
-        top = np.r_[(low + rim)[:2], high[2]], np.r_[(high - rim)[:2], high[2] + _PLAT_REACH]
-        _open_from(level, _add_box(level, placed, *top, placed), [placed])
-    elif arguments.classname == "func_button" and _opens_by_touch(arguments):
-        area = _add_box(level, placed, low - _BUTTON_REACH, high + _BUTTON_REACH, placed)
-        _open_from(level, area, [placed, *_movers_fired(arguments, named)])
-    elif arguments.classname.startswith("trigger_") and "area" in entry and _opens_by_touch(arguments):
-        if arguments.classname == "trigger_once" or arguments.number("wait") < 0:
-            entry["area"]["opens_once"] = True
-        if arguments.flag("anytouch"):
-            entry["area"]["opens_for"] = "bodies"
-        _open_from(level, entry, list(_movers_fired(arguments, named)))

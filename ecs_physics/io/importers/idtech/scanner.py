@@ -35,13 +35,13 @@ def _decoded(content: bytes) -> str:
 
 class Scanner:
     def __init__(self, content: bytes) -> None:
-        self._text, self._end = _decoded(content), 0
+        self.text, self._end = _decoded(content), 0
         self._counted, self._line = 0, 1
 
     @property
     def line(self) -> int:
         """Of the last token taken."""
-        self._line += self._text.count("\n", self._counted, self._end)
+        self._line += self.text.count("\n", self._counted, self._end)
         self._counted = self._end
         return self._line
 
@@ -51,7 +51,7 @@ class Scanner:
         raise at_line(self.line, f"expected {wanted}, but {unclosed.get(found) or f'found {show(found)}'}{hint}")
 
     def _next(self) -> re.Match[str]:
-        match = _TOKEN.match(self._text, self._end)
+        match = _TOKEN.match(self.text, self._end)
         assert match
         return match
 
@@ -81,7 +81,7 @@ class Scanner:
 
     def name(self, wanted: str) -> str:
         """In quotes, or all up to the next space: Quake's materials may have brackets in their names."""
-        if not (match := _RAW.match(self._text, self._end)):
+        if not (match := _RAW.match(self.text, self._end)):
             self.fail(wanted, self.take())
         self._end = match.end()
         return match[1].strip('"')
@@ -99,7 +99,7 @@ class Scanner:
         return int(found)
 
     def numbers(self, count: int, brackets: str = "()") -> list[float]:
-        if match := _group(count, brackets).match(self._text, self._end):  # the usual case, kept quick
+        if match := _group(count, brackets).match(self.text, self._end):  # the usual case, kept quick
             numbers = list(map(float, match.groups()))
             if min(numbers) >= -LARGEST and max(numbers) <= LARGEST:
                 self._end = match.end()
@@ -111,7 +111,7 @@ class Scanner:
 
     def rest_of_line(self) -> list[str]:
         """The words up to the line's end, a comment, or the next round or curly bracket."""
-        match = _REST.match(self._text, self._end)
+        match = _REST.match(self.text, self._end)
         assert match
         self._end = match.end()
         return match[0].split()

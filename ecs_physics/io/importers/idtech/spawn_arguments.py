@@ -3,6 +3,7 @@
 import numpy as np
 
 from ecs_physics.io.importers.faults import at_line
+from ecs_physics.io.importers.idtech.games import DOOM_3, Game
 from ecs_physics.io.importers.idtech.map_file import MapEntity
 from ecs_physics.io.importers.idtech.scanner import LARGEST, NUMBER
 from ecs_physics.io.importers.solids import SAME, Matrix, Points
@@ -17,9 +18,10 @@ def turned(pitch: float, yaw: float, roll: float) -> Matrix:
 
 
 class Arguments:
-    def __init__(self, entity: MapEntity, is_doom: bool) -> None:
-        self.entity, self.is_doom = entity, is_doom
+    def __init__(self, entity: MapEntity, game: Game) -> None:
+        self.entity, self.game, self.is_doom = entity, game, game == DOOM_3
         self.classname = self.text("classname").lower()
+        self.is_world = self.classname.startswith(("worldspawn", "func_group", "func_detail"))
         self.given_name = self.text("name") or self.text("targetname")
 
     def __contains__(self, key: str) -> bool:
@@ -52,7 +54,11 @@ class Arguments:
         """DOOM has a key for what Quake keeps in `spawnflags`."""
         if self.text(key).lower() in ("true", "false"):
             return self.text(key).lower() == "true"
-        return bool(self.number(key) or (quake_bit and not self.is_doom and int(self.number("spawnflags")) & quake_bit))
+        return bool(self.number(key)) or self.has_bits(quake_bit)
+
+    def has_bits(self, bits: int) -> bool:
+        """Whether any of them is in Quake's `spawnflags`."""
+        return bool(bits and not self.is_doom and int(self.number("spawnflags")) & bits)
 
     def targets(self) -> list[str]:
         keys = (key for key in self.entity.keys if key.rstrip("0123456789") == "target")
@@ -65,9 +71,13 @@ class Arguments:
             if abs(np.linalg.det(axes)) < 1e-9:
                 raise self.error("the three axes of 'rotation' lie in one plane", "rotation")
             return axes
-        if by_angles and "angles" in self:
+        return self.angles() if by_angles else SAME
+
+    def angles(self) -> Matrix:
+        """Its columns are forward, left and up."""
+        if "angles" in self:
             return turned(*self.vector("angles"))
-        return turned(0, self.number("angle"), 0) if by_angles and "angle" in self else SAME
+        return turned(0, self.number("angle"), 0) if "angle" in self else SAME
 
     def direction(self) -> Points:
         """Of a door or a button."""
