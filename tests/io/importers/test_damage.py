@@ -8,8 +8,8 @@ import pytest
 
 import ecs_physics as ep
 from tests.io.importers import maps, models
+from tests.io.importers.gltf_physics import BOX, CUBE, KHR, OMI, SOLID, node
 from tests.io.importers.maps import FORMS, box, entity, level, patch
-from tests.io.importers.test_gltf import BOX, CUBE, KHR, OMI, SOLID, node
 
 ROUNDS = 150
 SLAB = (0, 0, 0), (8, 64, 96)

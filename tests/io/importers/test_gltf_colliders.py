@@ -103,7 +103,7 @@ def test_convex_parts_fill_a_solid_and_no_more(name, scene):
         is_inside = np.sign(signs[crossed]).sum() > 0  # by the crossings of a ray along Y
         nearest = trimesh.triangles.closest_point(triangles, np.tile(point, (len(triangles), 1)))
         if is_inside or np.linalg.norm(nearest - point, axis=1).min() > 0.02 * size:
-            assert bool(world.overlap(ep.Sphere(1e-4), point)) == is_inside
+            assert bool(world.clip.overlaps(ep.Sphere(1e-4), point)) == is_inside
 
 
 def test_a_concave_trigger_does_not_notice_what_is_in_its_hollow(scene):
