@@ -62,8 +62,7 @@ def run(options: Namespace) -> None:
         print(json.dumps(result | {"events": events}))
         return
     rigid = [body for body, mass in zip(bodies, world.bodies.masses, strict=True) if mass]
-    timings = world.profile.systems
-    spent = world.profile.total - (timings["compile"].total if "compile" in timings else 0.0)
+    spent = world.profile._recurring_total()
     print(
         f"{printable(options.scene)}: {steps} steps to {world.time:.3f} s, {spent / max(steps, 1) * 1e3:.3f} ms a step"
     )

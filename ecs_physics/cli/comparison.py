@@ -5,8 +5,7 @@ from typing import Any
 
 from ecs_physics.cli.progress import printable
 from ecs_physics.io.scene.source import opened
-from ecs_physics.schedule.profiler import OWN_LINES
-from ecs_physics.schedule.timeline import COMPILE
+from ecs_physics.schedule.profiler import ONE_TIME_LINES
 from ecs_physics.validation import checks
 
 _STEPS, _SECONDS = checks.Integer(1, 2**53), checks.Number(0, 1e18)
@@ -25,9 +24,9 @@ def read_profile(path: str) -> dict[str, Any]:
 
 
 def _per_step(profile: dict[str, Any]) -> dict[str, float]:
-    """Compiling is left out: it depends on the cache, not on the scene."""
+    """One-time costs are left out: they depend on the cache and on the length of the run."""
     steps = max(profile["steps"], 1)
-    return {name: timing["total"] / steps for name, timing in profile["systems"].items() if name != OWN_LINES[COMPILE]}
+    return {name: timing["total"] / steps for name, timing in profile["systems"].items() if name not in ONE_TIME_LINES}
 
 
 def compare(earlier: dict[str, Any], present: dict[str, Any]) -> dict[str, Any]:
@@ -37,12 +36,11 @@ def compare(earlier: dict[str, Any], present: dict[str, Any]) -> dict[str, Any]:
         return {"name": name, "before": before, "now": now, "change": now / before - 1 if before > 1e-15 else None}
 
     before, now = _per_step(earlier), _per_step(present)
+    names = sorted(now | before, key=lambda name: -max(before.get(name, 0.0), now.get(name, 0.0)))
     return {
         "steps": {"before": earlier["steps"], "now": present["steps"]},
         "systems": [
-            line(name, before.get(name, 0.0), now.get(name, 0.0))
-            for name in now | before
-            if before.get(name) or now.get(name)
+            line(name, before.get(name, 0.0), now.get(name, 0.0)) for name in names if before.get(name) or now.get(name)
         ],
         "total": line("total", sum(before.values()), sum(now.values())),
     }

@@ -65,7 +65,7 @@ function chart(parent, layers, width, height, ceiling = Infinity) {
 function describe(at) {
   const counts = () => Object.entries(counters).map(([name, values]) => `${values[at]} ${words(name)}`).join(", ");
   byId("readout").textContent = at === undefined
-    ? "Means, without compiling. Point at a chart to see one step."
+    ? "Means. Point at a chart to see one step."
     : `Step ${steps[at]}: ${totals[at].toFixed(3)} ms, ${counts()}`;
   byId("legend").replaceChildren();
   for (const { name, values, total, colour } of systems) {
@@ -99,13 +99,15 @@ function showComparison({ systems, total, steps }) {
   byId("compared").hidden = false;
 }
 
-const spent = data.total - (new Map(data.systems).get("compile")?.total ?? 0);
+const once = Object.entries(data.once).map(([name, seconds]) => `${name} ${ms(seconds)} ms`).join(", ");
 byId("title").textContent = document.title;
-byId("summary").textContent = `${data.steps} steps, ${ms(spent / Math.max(data.steps, 1))} ms a step without compiling.`
+byId("summary").textContent = `${data.steps} steps, ${ms(data.total / Math.max(data.steps, 1))} ms a step.`
+  + (once && ` Once, and left out of all else: ${once}.`)
   + (steps.length < data.steps ? ` The charts cover the last ${steps.length}.` : "");
 const TIMES = ["total", "mean", "p50", "p99", "max"];
 fillTable("systems", ["system", "calls", ...TIMES.map((time) => `${time} ms`), "share"], data.systems.map(([name, timing]) =>
   [name, timing.calls, ...TIMES.map((time) => ms(timing[time])), `${((100 * timing.total) / (data.total || 1)).toFixed(1)}%`]));
+byId("idle").textContent = data.idle.length ? `Idle: ${data.idle.join(", ")}` : "";
 if (data.comparison) showComparison(data.comparison);
 if (steps.length) showHistory();
 else byId("history").hidden = true;

@@ -13,10 +13,12 @@ from ecs_physics.ecs.state import State
 from ecs_physics.ecs.views import WorldView
 from ecs_physics.kernel.tables import Table, address_of
 from ecs_physics.pages import page
-from ecs_physics.schedule.timeline import CLOCK, COMPILE, COUNTERS, Sample, Timeline, count_into, note, note_now
+from ecs_physics.schedule.timeline import CLOCK, COUNTERS, Sample, Timeline, count_into, note, note_now
 from ecs_physics.validation.checks import NAME, UnknownNameError, suggestion
 
-OWN_LINES = ("", "scheduler", "compile", "esper_sync", "esper_dispatch")
+OWN_LINES = ("", "scheduler", "compile", "start-up", "esper_sync", "esper_dispatch")
+ONE_TIME_LINES = ("compile", "start-up")
+"""Their cost does not grow with the number of steps, so it is no part of a step's."""
 _SPANS_KEPT = 2**17
 _STEPS_KEPT = 2**14
 
@@ -59,7 +61,7 @@ class Profile(WorldView):
 
     @property
     def systems(self) -> dict[str, Timing]:
-        """Each stage in order; then the scheduler itself and, if they took any time, compiling and esper."""
+        """Each stage in order; then the scheduler itself and, if they took any time, one-time costs and esper."""
         spans, timings = self._recent(), {}
         for name in dict.fromkeys([*self._order, *OWN_LINES[1:], *self._names[1:]]):
             line = self._names.index(name)
@@ -118,14 +120,18 @@ class Profile(WorldView):
         return self._report(NAME.check(title, "title", subject="to_html"), None)
 
     def __str__(self) -> str:
-        systems, total = self.systems, self.total
-        width = max(map(len, ["system", *systems]))
+        (busy, once, idle), total = _ranked(self.systems), self._recurring_total()
+        width = max(map(len, ["system", *busy]))
         headings = "".join(f"{heading + ' ms':>11}" for heading in ("total", "mean", "p50", "p99", "max"))
         lines = [f"{'system':{width}}{'calls':>9}{headings}{'share':>8}"]
-        for name, timing in systems.items():
+        for name, timing in busy.items():
             times = "".join(f"{time * 1e3:11.3f}" for time in dataclasses.astuple(timing)[1:])
             lines.append(f"{name:{width}}{timing.calls:9}{times}{timing.total / (total or 1):8.1%}")
         lines.append(f"{'total':{width}}{self.steps:9}{total * 1e3:11.3f}{total * 1e3 / max(self.steps, 1):11.3f}")
+        if once:
+            lines.append("once, not in the total: " + ", ".join(f"{name} {once[name] * 1e3:.3f} ms" for name in once))
+        if idle:
+            lines.append(f"idle: {' '.join(idle)}")
         lines.append(", ".join(f"{count} {name.replace('_', ' ')}" for name, count in self.counters.items()))
         return "\n".join(lines)
 
@@ -137,14 +143,20 @@ class Profile(WorldView):
         if len(samples):
             np.add.at(times, (lines, np.searchsorted(samples[:-1, 0], starts + lengths)), lengths)
         whole = slice(int(len(samples) < self.steps), None)  # the oldest is cut short once some are forgotten
-        summary = self.to_dict()
-        names = [name for name in summary["systems"] if name != OWN_LINES[COMPILE]]
+        busy, once, idle = _ranked(self.systems)
         history = {
             "steps": samples[whole, 1].tolist(),
-            "nanoseconds": [(name, times[self._names.index(name), whole].tolist()) for name in names],
+            "nanoseconds": [(name, times[self._names.index(name), whole].tolist()) for name in busy],
             "counters": dict(zip(COUNTERS, samples[whole, 2:].T.tolist(), strict=True)),
         }
-        summary["systems"] = list(summary["systems"].items())  # JavaScript would reorder names that are numbers
+        systems = [(name, dataclasses.asdict(busy[name])) for name in busy]  # JavaScript would reorder an object
+        summary = {
+            "steps": self.steps,
+            "total": self._recurring_total(),
+            "systems": systems,
+            "once": once,
+            "idle": idle,
+        }
         return page("report", title, summary | {"history": history, "comparison": comparison}, scripts=("report",))
 
     def _recent(self) -> NDArray[np.int64]:
@@ -155,6 +167,9 @@ class Profile(WorldView):
         """Seconds for each line, without the cost of percentiles."""
         rows = zip(self._names, self._timeline.totals.data.tolist(), strict=False)
         return {name: total / 1e9 for name, (calls, total, _) in rows if calls}
+
+    def _recurring_total(self) -> float:
+        return math.fsum(total for name, total in self._totals().items() if name not in ONE_TIME_LINES)
 
     def _line(self, name: str) -> int:
         if name not in self._names:
@@ -168,6 +183,14 @@ class Profile(WorldView):
             note_now.call(address_of(self._timeline), line)
         else:
             note(self._timeline, line, perf_counter_ns())
+
+
+def _ranked(systems: dict[str, Timing]) -> tuple[dict[str, Timing], dict[str, float], list[str]]:
+    """The lines of a step with the costliest first, the seconds of one-time costs, and the stages that never ran."""
+    once = {name: systems[name].total for name in ONE_TIME_LINES if name in systems}
+    busy = [(name, timing) for name, timing in systems.items() if timing.calls and name not in once]
+    idle = [name for name, timing in systems.items() if not timing.calls]
+    return dict(sorted(busy, key=lambda line: -line[1].total)), once, idle
 
 
 def _in_order(ring: Table[Any]) -> NDArray[np.int64]:

@@ -37,7 +37,7 @@ from ecs_physics.schedule.probes import STATE, Condition, may_hold, numbers_in
 from ecs_physics.schedule.profiler import Profile
 from ecs_physics.schedule.quarantine import quarantine_invalid
 from ecs_physics.schedule.stage import Pass, Stage, passes_of
-from ecs_physics.schedule.timeline import COMPILE, OUTSIDE, SCHEDULER
+from ecs_physics.schedule.timeline import COMPILE, OUTSIDE, SCHEDULER, START_UP
 from ecs_physics.schedule.user_systems import UserSystem
 
 System = UserSystem | CompiledSystem
@@ -78,6 +78,7 @@ class Runner:
         self._move = 0  # where in the program the move begins
         self._loaded_for: tuple[int, ...] = ()
         self._compiled: list[CompiledSystem] = []  # those in the program
+        self._first_step: int | None = None  # in which the tables grow to the scene's size
 
     def take_steps(self, world: Any, steps: int) -> None:
         store, driver, timeline = self._store, self._driver, self._profile._timeline
@@ -131,6 +132,13 @@ class Runner:
             self.prepare_kernels()
         if self.reordered and not self._driver.position:
             self._assemble()
+            self._note_start_up()
+        if self._first_step is None:
+            self._first_step = self._store.step_count
+
+    def _note_start_up(self) -> None:
+        if self._store.stepping:
+            self._profile._note(START_UP)
 
     def prepare_kernels(self) -> None:
         """Compile, all at once, whatever the edits call for. A kernel that is missed here compiles when called."""
@@ -148,11 +156,12 @@ class Runner:
             wanted = [each.kernel for each, guard in passes if not each.kernel.loaded and may_hold(guard, state)]
             self._load([kernel for kernel in (*wanted, drive, *HANDLE_KERNELS) if not kernel.loaded])
             self._loaded_for = standing
+            self._note_start_up()
         store.rebuilt = False
 
     def _load(self, kernels: list[Kernel[...]]) -> None:
         if kernels:
-            self._profile._note(SCHEDULER)
+            self._note_start_up()
             self.interrupts.allowing(load, kernels)
             self._profile._note(COMPILE)
 
@@ -207,13 +216,17 @@ class Runner:
                 source.check_growth(state)
             for table in self._store.tables.values():
                 table.reserve(table.wanted)
+            if self._store.step_count == self._first_step:
+                self._note_start_up()
         elif status == NOT_LOADED:
             if not source.kernel.loaded:
                 load([source.kernel])
                 self._profile._note(COMPILE)
             self._program.link(self._driver)
+            self._note_start_up()
         elif status == NEEDS_THREADS:
             state.workers.start_needed()
+            self._note_start_up()
         else:
             raise IndexError(f"{source.kernel.name} went out of bounds, or returned neither 0 nor NO_ROOM")
 

@@ -18,7 +18,7 @@ from ecs_physics.kernel.objects import Object, Python
 from ecs_physics.kernel.tables import Row, Table, scratch
 from ecs_physics.kernel.workers import function_address
 
-OUTSIDE, SCHEDULER, COMPILE, ESPER_SYNC, ESPER_DISPATCH = range(5)
+OUTSIDE, SCHEDULER, COMPILE, START_UP, ESPER_SYNC, ESPER_DISPATCH = range(6)
 COUNTERS = ("awake_bodies", "pairs", "contacts", "islands")
 _CLOCK = "PyTime_PerfCounterRaw" if sys.version_info >= (3, 13) else "_PyTime_GetPerfCounterWithInfo"
 CLOCK = function_address(getattr(ctypes.pythonapi, _CLOCK))

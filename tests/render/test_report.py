@@ -58,11 +58,15 @@ def test_the_command_writes_a_report_with_a_comparison(page, capsys):
     show(page)
     total = result["comparison"]["total"]
     assert table(page, "comparison")[-1][:3] == ["total", f"{total['before'] * 1e3:.3f}", f"{total['now'] * 1e3:.3f}"]
-    assert [row[0] for row in table(page, "systems")[1:]] == list(result["systems"])
+    systems = result["systems"]
+    busy = [name for name in systems if systems[name]["calls"] and name not in ("compile", "start-up")]
+    assert [row[0] for row in table(page, "systems")[1:]] == sorted(busy, key=lambda name: -systems[name]["total"])
+    assert page.locator("#idle").text_content() == f"Idle: {', '.join(n for n in systems if not systems[n]['calls'])}"
+    assert f"{total['now'] * 1e3:.3f} ms a step. Once, " in page.locator("#summary").text_content()
 
 
-def test_comparing_goes_by_time_a_step_without_compiling(capsys):
-    systems = {"solver": {"total": 4}, "gone\x1b": {"total": 2}, "compile": {"total": 99}}
+def test_comparing_goes_by_time_a_step_without_one_time_costs(capsys):
+    systems = {"solver": {"total": 4}, "gone\x1b": {"total": 2}, "compile": {"total": 99}, "start-up": {"total": 9}}
     Path("before.json").write_text(json.dumps({"steps": 2, "systems": systems}))
     result = json.loads(printed(capsys, "profile bounce --steps 5 --json --compare before.json"))
     lines, now = (

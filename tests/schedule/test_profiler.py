@@ -7,8 +7,12 @@ import numba
 import pytest
 
 import ecs_physics as ep
-from ecs_physics.schedule import profiler
+from ecs_physics.kernel.tables import Table
+from ecs_physics.schedule import profiler, runner
+from ecs_physics.schedule.assembly import Program
 from tests.support.building import CUBE, body, floor
+
+RESERVE = Table.reserve
 
 
 def test_the_driver_reads_the_clock_of_perf_counter():
@@ -73,6 +77,42 @@ def test_compiling_a_users_system_has_its_own_line(clock):
     assert (world.profile["compile"].total, world.profile["mine"].total) == (3, 0)
 
 
+@pytest.mark.parametrize("threads", [1, 2])
+def test_one_time_costs_have_their_own_line_and_are_no_part_of_a_step(threads, clock, monkeypatch):
+    def slowed(owner, name):
+        original = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *arguments: (clock.wait(1), original(*arguments))[1])
+
+    world = ep.load_scene("pyramid", threads=threads)
+    world.scheduler.add(lambda: clock.wait(0.002), name="mine", after="sleep")
+    for owner, name in ((runner, "update_features"), (Program, "load_into"), (runner.Runner, "_assemble")):
+        slowed(owner, name)
+    slowed(Table, "reserve")
+    world.step()
+    monkeypatch.setattr(Table, "reserve", RESERVE)
+    world.step(9)
+    assert {name for name, timing in world.profile.systems.items() if timing.total} == {"start-up", "mine"}
+    *_, total, once, _, _ = str(world.profile).splitlines()
+    assert total.split() == ["total", "10", "20.000", "2.000"]
+    assert once.endswith(f"start-up {world.profile['start-up'].total * 1e3:.3f} ms")
+    calls = world.profile["start-up"].calls
+    for _ in range(3):  # a game's usual edits are no start-up
+        body(world, CUBE, (50, 5, 0)).rigid_body.apply_force((1, 0, 0))
+        world.step()
+    assert world.profile["start-up"].calls == calls
+
+
+def test_the_table_has_the_costliest_first_and_the_idle_on_one_line(clock):
+    world = two_piles()
+    for name, seconds in (("light", 1), ("heavy", 3)):
+        world.scheduler.add(lambda seconds=seconds: clock.wait(seconds), name=name)
+    world.step(2)
+    _, first, second, *rest, idle, _ = str(world.profile).splitlines()
+    assert [line.split()[::7] for line in (first, second)] == [["heavy", "75.0%"], ["light", "25.0%"]]
+    assert idle.startswith("idle: ") and "movers" in idle and "solver" not in idle
+    assert not any("movers" in line for line in rest)
+
+
 def test_counters():
     world = two_piles()
     world.step(5)
@@ -106,7 +146,8 @@ def test_the_table_the_dict_and_the_trace_agree():
     rows = {line.split()[0]: line.split()[1:] for line in str(world.profile).splitlines()}
     spans = [event for event in trace["traceEvents"] if event["ph"] == "X"]
     for name, timing in report["systems"].items():
-        assert int(rows[name][0]) == timing["calls"] == sum(span["name"] == name for span in spans)
+        assert timing["calls"] == sum(span["name"] == name for span in spans)
+        assert name in profiler.ONE_TIME_LINES or timing["calls"] == int(rows.get(name, [0])[0])
     assert sum(span["dur"] for span in spans) == pytest.approx(report["total"] * 1e6)
     assert [event["args"] for event in trace["traceEvents"] if event["ph"] == "C"][6:] == [report["counters"]]
 
