@@ -14,6 +14,8 @@ from ecs_physics.components.collider import ALL, Collider
 from ecs_physics.components.joint import Joint
 from ecs_physics.components.mover import Mover
 from ecs_physics.components.rigid_body import RigidBody
+from ecs_physics.components.soft_body import SoftBody
+from ecs_physics.components.soft_fields import Attachment
 from ecs_physics.components.team import Team
 from ecs_physics.components.transform import Transform
 from ecs_physics.components.vehicle import Vehicle
@@ -72,6 +74,7 @@ from ecs_physics.render import (
     debug_lines,
     instances,
     render_mesh,
+    soft_meshes,
     view,
 )
 from ecs_physics.schedule.compiled.declaring import system
@@ -88,6 +91,7 @@ __all__ = [
     "ALL",
     "MATERIALS",
     "Area",
+    "Attachment",
     "Axis",
     "Binary",
     "BlastHit",
@@ -146,6 +150,7 @@ __all__ = [
     "Scheduler",
     "Settings",
     "Shape",
+    "SoftBody",
     "Sphere",
     "Spring",
     "Team",
@@ -170,6 +175,7 @@ __all__ = [
     "render_mesh",
     "run_batch",
     "scene_schema",
+    "soft_meshes",
     "system",
     "view",
     "warmup",

@@ -1,6 +1,6 @@
 """Every kernel of the engine, for compiling ahead."""
 
-from ecs_physics.components import loads, scale, wheels
+from ecs_physics.components import loads, scale, soft_storage, wheels
 from ecs_physics.components.area import read_occupants
 from ecs_physics.components.joint_frames import make_frames, read_joint, read_joint_vector
 from ecs_physics.components.mover import aim_mover, command_team, read_pose
@@ -41,6 +41,8 @@ def all_kernels() -> list[Kernel[...]]:
                 *scale.KERNELS,
                 read_vehicle,
                 *wheels.KERNELS,
+                *soft_storage.KERNELS,
+                *soft_storage.RAY_KERNELS,
                 *passes.KERNELS,
                 *editing.KERNELS,
             ]

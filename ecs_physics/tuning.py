@@ -163,6 +163,23 @@ LONGEST_RISE = 8.0
 SPLIT_PERIOD = 8
 """Steps between attempts to split an island that is partly at rest."""
 
+SOFT_STRAIN, SOFT_SKIN_STRAIN = 0.01, 0.03
+"""A soft body takes enough substeps of its own to stretch by no more than this under its load, and under its gas."""
+SOFT_BUDGET, MOST_SOFT_SUBSTEPS = 5e6, 64
+"""But no more than so many for all its edges in a second, and so many in one of the world's."""
+SOFT_MARGIN, SOFT_MARGIN_SHARE = 0.05, 0.5
+"""Metres, and the same as a share of an edge: how near a particle's path must come to a shape to have a contact."""
+SOFT_YANK_SHARE = 0.75
+"""It may be pulled off that path by this share of the fastest travel nearby."""
+SOFT_PUSH_SHARE = 0.25
+"""Of the setting `max_push_speed`, for particles. They keep the speed at which their overlap is undone."""
+SOFT_REST_SHARE = 0.2
+"""A soft body rests while no particle strays farther than this share of the sleep speed takes it in the sleep time."""
+SOFT_HYSTERESIS = 0.8
+"""Held cloth throws a body back with this share less force, for each m/s and each 1/s of its damping."""
+SKIN_DRAG_SHARE = 0.03
+"""Cloth's drag along itself, over that across."""
+
 BODIES_FOR_A_THREAD = 150
 """Awake bodies. With fewer, handing work over costs more than it saves."""
 BODY_BLOCK = 128

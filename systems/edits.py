@@ -16,7 +16,7 @@ from ecs_physics.components.transform import pose_of
 from ecs_physics.components.vehicle_rows import VEHICLE
 from ecs_physics.components.velocity import FREE
 from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC, STATIC, MassRow, free_axes_of
-from ecs_physics.ecs.state import REBUILD, SLEEP, UNDERIVED, State
+from ecs_physics.ecs.state import REBUILD, SLEEP, SOFT_BODY, UNDERIVED, State
 from ecs_physics.ecs.surfaces import layers_of, masks_of, surface_at
 from ecs_physics.geometry.shapes.part_surfaces import weigh_parts
 from ecs_physics.kernel.decorators import formula, helper
@@ -52,6 +52,8 @@ def _motion_of(state: State, slot: int) -> int:
         return DYNAMIC
     if state.entities[slot].components & RIGID_BODY:
         return select(state.rigid_bodies[slot].kinematic, KINEMATIC, DYNAMIC)
+    if state.entities[slot].components & SOFT_BODY:
+        return select(state.soft_bodies[slot].frozen, STATIC, DYNAMIC)
     return STATIC
 
 
@@ -83,6 +85,8 @@ def _derive_mass(state: State, slot: int, mass: MassRow) -> None:
         mass.mass = state.characters[slot].mass
         lock = locks_of(state, slot) | _NO_TURNING
         mass.gravity_scale = gravity_scale_of(state, slot)
+    if components & SOFT_BODY:  # it stands in for its particles in the islands
+        mass.mass, lock = state.soft_bodies[slot].mass, _NO_TURNING
     lock = select(state.bodies[slot].motion == DYNAMIC, lock, -1)
     mass.free_axes = free_axes_of(lock)
 

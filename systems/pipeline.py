@@ -17,7 +17,7 @@ from ecs_physics.systems import (
     sleep,
     teams,
 )
-from ecs_physics.systems.solver import articulations, contacts, joints, vehicles  # noqa: F401 (each registers its kind)
+from ecs_physics.systems.solver import articulations, contacts, joints, soft, vehicles  # noqa: F401 (they register)
 from ecs_physics.systems.solver import stage as solver
 from ecs_physics.systems.solver.kinds import KINDS, ConstraintKind
 

@@ -2,7 +2,7 @@
 
 from ecs_physics.dynamics.contacts import GraphRow
 from ecs_physics.ecs.settings import SettingsRow
-from ecs_physics.ecs.state import State
+from ecs_physics.ecs.state import SOFT_BODY, State
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.lanes import maximum, minimum, reciprocal, select
 from ecs_physics.kernel.maths import ZERO, Spatial, Vec3, across, dot, length, unit
@@ -86,12 +86,13 @@ def note_rest(state: State, slot: int, velocity: Spatial, shift: Spatial) -> Non
     """Bring a body's times at rest up to date, given its velocity after this step and its move in it."""
     settings, node = state.settings, state.graph[slot]
     if not (settings.sleep and state.rigid_bodies[slot].can_sleep):
-        node.rest_time = node.steady_time = 0.0
+        if not (state.soft_bodies.ever_used and state.entities[slot].components & SOFT_BODY):  # it keeps its own time
+            node.rest_time = node.steady_time = 0.0
         return
     size = select(state.bodies[slot].size > 0.0, state.bodies[slot].size, SLEEP_RADIUS)
     slow = settings.sleep_speed * minimum(size / SLEEP_RADIUS, 1.0)
-    touches = node.contacts > 0 or (state.bodies[slot].wheeled and state.vehicles[slot].grounded)
-    limit = slow * select(touches, 1.0, ADRIFT_SHARE)
+    touches = node.contacts > 0 or node.cushioned or (state.bodies[slot].wheeled and state.vehicles[slot].grounded)
+    limit, node.cushioned = slow * select(touches, 1.0, ADRIFT_SHARE), False
     turning = length(velocity.angular) * size
     rests = turning <= limit and length(across(velocity.linear, down_for(state, slot))) + turning <= limit
     node.steady_time = select(rests, node.steady_time + settings.dt, 0.0)

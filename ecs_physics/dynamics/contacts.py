@@ -145,6 +145,7 @@ class GraphRow(Row):
     loose: bool  # kept by the leader: a link was lost, so it may have come apart
     parked: bool  # as the last `edits` stage left it
     has_idle_joints: bool  # it is parked, and some joint waits for it
+    cushioned: bool  # a soft body touches or holds it in this step
     edits_before: int  # how many entities were in `edited` when it was told to sleep
     dozes_until: Long  # the step that finds its contacts after that
     rest_time: float  # s

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ecs_physics.components.joint import Joint
     from ecs_physics.components.mover import Mover
     from ecs_physics.components.rigid_body import RigidBody
+    from ecs_physics.components.soft_body import SoftBody
     from ecs_physics.components.team import Team
     from ecs_physics.components.transform import Transform
     from ecs_physics.components.vehicle import Vehicle
@@ -79,6 +80,7 @@ class Entity(Identity):
         character: Character | None
         joint: Joint | None
         vehicle: Vehicle | None
+        soft_body: SoftBody | None
 
     def __init__(self, owner: _Owner, slot: int, identity: int, name: str | None) -> None:
         self._id, self._name = identity, name

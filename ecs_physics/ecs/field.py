@@ -1,6 +1,7 @@
 """A field of a component: the descriptor that checks, stores and presents one value."""
 
 import weakref
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 import numpy as np
@@ -145,6 +146,10 @@ class Field(Generic[T]):
 
     def to_json(self, plain: Any) -> Any:
         return to_json(plain)
+
+    def with_referents(self, plain: Any, referent: Callable[[Any], Any]) -> Any:
+        """For a scene: the value with each name or id within it replaced by what `referent` makes of that."""
+        return plain
 
     def detached(self, plain: Any) -> Any:
         """The value without any tie to a world."""

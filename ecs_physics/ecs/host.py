@@ -22,6 +22,7 @@ class Spawning:
 
     ids: set[int] = dataclasses.field(default_factory=set)
     bodies: set[int] = dataclasses.field(default_factory=set)
+    soft: set[int] = dataclasses.field(default_factory=set)  # those of the bodies that are soft
     notes: dict[type, Any] = dataclasses.field(default_factory=dict)  # for each component's checks
 
 
@@ -34,6 +35,7 @@ class Host(Protocol):
     layers: dict[str, int]
     time_groups: dict[str, int]
     spawning: Spawning
+    dependants: dict[int, set[tuple[int, Any]]]
     stepping: bool
     disturbed: bool
     alpha: float

@@ -1,6 +1,6 @@
 """Fields that name another entity."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
-from ecs_physics.ecs.state import BODY, REBUILD
+from ecs_physics.ecs.state import BODY, REBUILD, SOFT_BODY
 from ecs_physics.validation.checks import NAME, BadValueError, Integer, Rule, frozen
 
 ID = Integer(1, 2**53)
@@ -76,6 +76,9 @@ class Reference(Field[Any]):
     def to_json(self, plain: Identity) -> Any:
         return plain.name or plain.id
 
+    def with_referents(self, plain: Any, referent: Callable[[Any], Any]) -> Any:
+        return plain if plain is None else referent(plain)
+
     def detached(self, plain: Any) -> Any:
         if isinstance(plain, np.ndarray):
             return [self.detached(item) for item in plain]
@@ -92,6 +95,14 @@ class BodyReference(Reference):
         for row, body in np.ndenumerate(stored):
             if body and body not in host.spawning.bodies and not is_body(host, host.slot_of(int(body))):
                 raise BadValueError("must be a body, but that entity has no transform", self.name, *row)
+            check_not_soft(host, int(body), self.name, *row)
+
+
+def check_not_soft(host: Host, identity: int, *path: str | int) -> None:
+    if not (host.spawning.soft or host.state.soft_bodies.ever_used):
+        return
+    if identity in host.spawning.soft or host.state.entities[host.slot_of(identity)].components & SOFT_BODY:
+        raise BadValueError("must not be a soft body; only its own pins and attachments can hold one", *path)
 
 
 def is_body(host: Host, slot: int) -> bool:

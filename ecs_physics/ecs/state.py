@@ -11,6 +11,7 @@ from ecs_physics.dynamics.body import BodyRow, MassRow
 from ecs_physics.dynamics.contacts import EventRow, GraphRow, Manifold, Pair
 from ecs_physics.dynamics.forces import ForceRow
 from ecs_physics.dynamics.motions import Motions
+from ecs_physics.dynamics.soft.rows import SoftTables
 from ecs_physics.ecs.settings import SettingsRow
 from ecs_physics.geometry.bvh import BVH
 from ecs_physics.geometry.shapes.baked import Geometry
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from ecs_physics.components.vehicle_rows import VehicleRow
     from ecs_physics.components.velocity import VelocityRow
     from ecs_physics.dynamics.joints import JointAxes, JointConstraint
+    from ecs_physics.dynamics.soft.rows import SoftBodyRow
     from ecs_physics.dynamics.wheels import WheelRow
     from ecs_physics.kernel.sparse import Sparse
     from ecs_physics.systems.characters.rows import Bearer, Touch
@@ -42,11 +44,13 @@ if TYPE_CHECKING:
     from ecs_physics.systems.solver.joints.edits import Steering
     from ecs_physics.systems.solver.joints.rows import JointSolver
     from ecs_physics.systems.solver.rows import Solver
+    from ecs_physics.systems.solver.soft.rows import SoftSolver
     from ecs_physics.systems.solver.vehicles.rows import VehicleSolver
     from ecs_physics.systems.teams.rows import Crushing, Plan, Shove
 
 BODY = 0b111
 """The bits of `Transform`, `Velocity` and `ClipBounds`, which come and go together."""
+SOFT_BODY = 1 << 11
 
 WAKE = 1
 """An edit that only wakes the body."""
@@ -97,6 +101,7 @@ class Counts(Row):
     free_manifold: int
     moving_layers: Long  # of all the bodies that have ever been in the moving BVH
     moving_masks: Long
+    soft_work: int  # how many awake bodies would take as long to solve as the awake soft bodies
     new_bounds: bool  # whether a body has clip bounds that are not in `moved` yet
     invalid: bool  # whether any body is
     fast: bool  # whether a body has moved far enough in this step to need the CCD pass
@@ -133,6 +138,7 @@ class State(Row):
     resume_at: Long  # where in its range a kernel that returns `NO_ROOM` is to go on
     geometry: Geometry
     motions: Motions
+    soft: SoftTables
     time_scales: Annotated[Table[float], Role.LASTING]
 
     # Slot 0 stands for "none".
@@ -179,6 +185,8 @@ class State(Row):
         joints: Sparse[JointRow]
         joint_constraints: Sparse[JointConstraint]
         joint_axes: Sparse[JointAxes]
+        soft_bodies: Sparse[SoftBodyRow]
+        soft_solver: SoftSolver
         by_id: Table[int]
         candidates: Table[int]
         narrow_phase: NarrowPhase

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,10 +15,11 @@ from ecs_physics.ecs.registry import (
     COMPONENTS,
     component_class,
     from_registry,
+    with_bits,
     with_implied,
 )
 from ecs_physics.ecs.removals import Removals
-from ecs_physics.ecs.state import REBUILD, State
+from ecs_physics.ecs.state import REBUILD, SOFT_BODY, State
 from ecs_physics.ecs.ties import tying
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.jit import Kernel
@@ -139,6 +140,8 @@ class Store(Removals):
                 encoded.append(self._encode(blueprint, 0))
                 if any(cls._is_body for cls in encoded[-1]):
                     self.spawning.bodies.update(blueprint.ids)
+                    if any(cls._bit == SOFT_BODY for cls in encoded[-1]):
+                        self.spawning.soft.update(blueprint.ids)
                 index += 1
             for index, blueprint in enumerate(blueprints):
                 for cls, values in encoded[index].items():
@@ -176,6 +179,7 @@ class Store(Removals):
             except InputError as error:
                 raise error.inside(cls._key) from None
             encoded[cls] = {name: self._encode_field(cls, name, plain, blueprint) for name, plain in given.items()}
+        _check_company([*encoded, *with_bits(self.state.entities[slot].components)] if slot else encoded)
         vetted = {
             cls: {name: values.get(name, self.default_row(cls)[name]) for name in names}
             for cls, values in encoded.items()
@@ -237,6 +241,13 @@ class Store(Removals):
             cls._storage(self).set(name, where, column)
         self.touch(every, REBUILD)
         return arrivals
+
+
+def _check_company(classes: Collection[type[Component]]) -> None:
+    for cls in classes:
+        for other in classes if cls._excludes else ():
+            if other._bit & cls._excludes:
+                raise BadValueError(f"an entity cannot have both a {cls.__name__} and a {other.__name__}")
 
 
 @from_registry

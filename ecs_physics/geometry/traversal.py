@@ -44,7 +44,7 @@ def begin_traversal(traversal: Traversal, centre: Vec3, half: Vec3, travel: Vec3
 
 
 @formula
-def _slab_test(box: AABB, start: AABB, inverse_travel: Vec3, limit: float) -> tuple[float, float]:
+def slab_test(box: AABB, start: AABB, inverse_travel: Vec3, limit: float) -> tuple[float, float]:
     """When an AABB that travels from `start` enters a box and leaves it, within the limit. A miss leaves first."""
     low, high = (box.low - start.high) * inverse_travel, (box.high - start.low) * inverse_travel
     entry, leaving = maximum(largest(minimum(low, high)), 0.0), -largest(-maximum(low, high))
@@ -55,7 +55,7 @@ def _slab_test(box: AABB, start: AABB, inverse_travel: Vec3, limit: float) -> tu
 def time_within(traversal: Traversal, box: AABB, limit: float) -> tuple[float, float]:
     """The slab test, as the traversal would make it for a leaf."""
     start = AABB(traversal.low, traversal.high)
-    return _slab_test(box, start, traversal.inverse_travel, minimum(limit, HUGE) * (1.0 + _ROUNDING))
+    return slab_test(box, start, traversal.inverse_travel, minimum(limit, HUGE) * (1.0 + _ROUNDING))
 
 
 @inlined
@@ -86,7 +86,7 @@ def next_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: 
         while child > 0:
             node = nodes[first_node + child]
             boxes = node.boxes
-            entry, leaving = _slab_test(boxes, AABB(traversal.low, traversal.high), traversal.inverse_travel, limit)
+            entry, leaving = slab_test(boxes, AABB(traversal.low, traversal.high), traversal.inverse_travel, limit)
             hits = lane_bits((entry <= leaving) & (boxes.low.x <= boxes.high.x))
             if not hits:
                 child = 0

@@ -38,7 +38,7 @@ uniform highp sampler2DShadow shadows; uniform mat4 sunCamera; uniform vec3 sun,
 uniform float texel, tile, horizon, ball;
 out vec4 pixel;
 void main() {
-  vec3 n = normalize(facing), seen = (sunCamera * vec4(world + n * texel * 2., 1)).xyz * .5 + .5;
+  vec3 n = normalize(gl_FrontFacing ? facing : -facing), seen = (sunCamera * vec4(world + n * texel * 2., 1)).xyz * .5 + .5;
   float lit = 0.;
   for (int k = 0; k < 9; k++) lit += texture(shadows, seen + vec3(k % 3 - 1, k / 3 - 1, -.5) / ${SHADOW_SIZE}.) / 9.;
   if (any(greaterThan(abs(seen - .5), vec3(.498)))) lit = 1.;
@@ -79,7 +79,6 @@ class Renderer {
     gl.bindFramebuffer(gl.FRAMEBUFFER, this.shadowTarget);
     gl.framebufferTexture2D(gl.FRAMEBUFFER, gl.DEPTH_ATTACHMENT, gl.TEXTURE_2D, this.shadows, 0);
     gl.enable(gl.DEPTH_TEST);
-    gl.enable(gl.CULL_FACE);
     gl.enable(gl.BLEND);
     gl.blendFunc(gl.SRC_ALPHA, gl.ONE_MINUS_SRC_ALPHA);
     this.lines = this.mesh(new Float32Array(), new Uint32Array());
@@ -138,6 +137,7 @@ class Renderer {
 
   instances(mesh, floats) {
     if (!floats.length) return;
+    this.gl[mesh.twoSided ? "disable" : "enable"](this.gl.CULL_FACE);
     this.gl.bindVertexArray(mesh.layout);
     this.fill(mesh.instances, floats);
     this.gl.drawElementsInstanced(this.gl.TRIANGLES, mesh.indices, this.gl.UNSIGNED_INT, 0, floats.length / INSTANCE_SIZE);

@@ -54,6 +54,35 @@ function fillBatch(batch, keys, frame, glass) {
   batch.clear = batch.floats.subarray(clear);
 }
 
+// A soft body is a batch of one instance, whose mesh is filled anew for each picture.
+async function softBatch(renderer, track) {
+  const keys = await unpack(track.vertices), triangles = await unpack(track.triangles, Uint32Array);
+  const floats = new Float32Array((2 * keys.length) / track.frames.length);
+  const instance = new Float32Array([...track.origin, 0, 0, 0, 1, 1, 1, 1, ...track.colour.map((x) => x / 255), 0]);
+  return { track, keys, triangles, floats, instance, ball: false, mesh: { ...renderer.mesh(floats, triangles), twoSided: true } };
+}
+
+function fillSoftBatch(renderer, batch, frame) {
+  const { track, keys, triangles, floats } = batch, { frames } = track, size = floats.length / 2;
+  const key = search(frames, frame), next = Math.min(key + 1, frames.length - 1);
+  const share = next > key ? Math.max(frame - frames[key], 0) / (frames[next] - frames[key]) : 0;
+  floats.fill(0);
+  batch.middle = [...track.origin];
+  for (let k = 0; k < size; k++) {
+    const x = (floats[2 * k - (k % 3)] = keys[key * size + k] * (1 - share) + keys[next * size + k] * share);
+    batch.middle[k % 3] += (3 * x) / size;
+  }
+  for (let k = 0; k < triangles.length; k += 3) {
+    const starts = [6 * triangles[k], 6 * triangles[k + 1], 6 * triangles[k + 2]];
+    const [a, b, c] = starts.map((at) => [floats[at], floats[at + 1], floats[at + 2]]);
+    const normal = cross(along(b, a, -1), along(c, a, -1));
+    for (const at of starts) for (let axis = 0; axis < 3; axis++) floats[at + 3 + axis] += normal[axis];
+  }
+  renderer.fill(batch.mesh.vertices, floats);
+  batch.solid = batch.clear = [];
+  if (frame >= track.first && frame < (track.end ?? Infinity)) batch[track.colour[3] < 255 ? "clear" : "solid"] = batch.instance;
+}
+
 function play(on) {
   playing = on;
   byId("play").textContent = on ? "Pause" : "Play";
@@ -70,7 +99,7 @@ function listen() {
   byId("frame").oninput = (event) => seek(+event.target.value);
   byId("play").onclick = () => play(!playing);
   byId("follow").onchange = byId("glass").onchange = window.onresize = () => (stale = true);
-  const moving = [...data.tracks.entries()].filter(([, track]) => !track.static);
+  const moving = [...data.tracks.concat(data.soft).entries()].filter(([, track]) => !track.static);
   for (const [index, track] of moving.slice(0, MOST_FOLLOWED)) byId("follow").add(new Option(track.name, index));
   document.onkeydown = (event) => {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
@@ -107,6 +136,7 @@ async function start() {
   }));
   for (const track of data.tracks) batches[track.mesh].tracks.push(track);
   for (const batch of batches) batch.floats = new Float32Array(INSTANCE_SIZE * batch.tracks.length);
+  const soft = await Promise.all(data.soft.map((track) => softBatch(renderer, track)));
 
   function draw() {
     const whole = search(data.times, time), followed = data.tracks[byId("follow").value];
@@ -119,7 +149,9 @@ async function start() {
       camera.target = pose.slice(0, 3);
     }
     for (const batch of batches) fillBatch(batch, keys, frame, byId("glass").checked);
-    renderer.draw(camera, batches, ropes.subarray(6 * data.firstRopes[whole], 6 * data.firstRopes[whole + 1]));
+    for (const batch of soft) fillSoftBatch(renderer, batch, frame);
+    if (byId("follow").value) camera.target = soft[byId("follow").value - data.tracks.length]?.middle ?? camera.target;
+    renderer.draw(camera, batches.concat(soft), ropes.subarray(6 * data.firstRopes[whole], 6 * data.firstRopes[whole + 1]));
     byId("frame").value = whole;
     byId("time").textContent = `${time.toFixed(3)} s`;
   }

@@ -11,6 +11,7 @@ from ecs_physics.geometry.collision.rays import Ray, hit_shape
 from ecs_physics.geometry.shapes.baked import Geometry
 from ecs_physics.geometry.shapes.part_surfaces import part_layer
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
+from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
@@ -120,7 +121,7 @@ def cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
                     )
                     ray.distance, ray.slot = reach, 0
             slot = next_leaf(bvh.nodes, 0, traversal, ray.distance)
-    return True
+    return state.soft_bodies.rows.count == 1 or call(state.soft.cast_ray, state, search, ray, int(every)) == 0
 
 
 @kernel

@@ -11,6 +11,7 @@ from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.mover import MOVER
 from ecs_physics.components.rigid_body import RIGID_BODY
 from ecs_physics.dynamics.contacts import TEAM_BLOCKED
+from ecs_physics.ecs.state import SOFT_BODY
 from ecs_physics.ecs.store import Store
 from ecs_physics.render.batches import Rows, collider_slots, is_movable
 
@@ -55,6 +56,7 @@ def colours(store: Store, slots: Rows, own: NDArray[np.int16], scheme: str = "pl
     if scheme == "plain":
         shades[moving, :3] = _LED
         free = (has & RIGID_BODY != 0) & (has & MOVER == 0) & ~state.rigid_bodies.data["kinematic"][slots]
+        free |= has & SOFT_BODY != 0
         shades[free, :3] = _PALETTE[ids[slots[free]] % len(_PALETTE)]
         shades[has & CHARACTER != 0, :3] = _WALKING
     elif scheme == "sleep":
@@ -66,7 +68,7 @@ def colours(store: Store, slots: Rows, own: NDArray[np.int16], scheme: str = "pl
     shades[has & AREA != 0] = (*_AREA, GLASS)
     given = (own >= 0) & ((np.arange(4) == 3) | (scheme == "plain"))
     shades[given] = own[given]
-    shades[~state.colliders.data["enabled"][slots], 3] = GLASS
+    shades[~state.colliders.data["enabled"][slots] & (has & SOFT_BODY == 0), 3] = GLASS
     return shades
 
 

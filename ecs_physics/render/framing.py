@@ -11,6 +11,7 @@ from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.maths import IDENTITY, X_AXIS, Y_AXIS, Quat, arc, axes_of
 from ecs_physics.kernel.values import flatten
 from ecs_physics.render.batches import collider_slots, is_movable, is_plane
+from ecs_physics.render.soft_surfaces import boxes_of, soft_slots
 from ecs_physics.validation.checks import Array
 from ecs_physics.world import World
 
@@ -43,7 +44,8 @@ def frame(store: Store, visited: Array | None = None) -> Framing:
     state, slots = store.state, collider_slots(store)
     slots = slots[(state.entities.data["components"][slots] & AREA == 0) & ~is_plane(store, slots)]
     corners = state.clip_bounds.data["box"][slots].reshape(-1, 2, 3).astype(float)
-    chosen = is_movable(store, slots)
+    soft = soft_slots(store)
+    corners, chosen = np.concatenate([corners, boxes_of(store, soft)]), is_movable(store, np.concatenate([slots, soft]))
     centres = corners.mean(axis=1)
     reaches = np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1) / 2
     extra = [np.percentile(visited, (10, 90), axis=0)] if visited is not None and len(visited) else []
@@ -69,6 +71,7 @@ def frame_ahead(world: World) -> Framing:
     ahead, visited = World.from_snapshot(world.snapshot(data=False)), [np.zeros((0, 3))]
     for _ in range(min(_STEPS_AHEAD, _BODY_STEPS_AHEAD // max(len(world), 1)) // 10):
         ahead.step(10)
-        visited.append(ahead.bodies.positions[ahead.bodies.moved])
+        rigid = ahead.bodies.moved & ~np.isin(ahead._store.body_slots, soft := soft_slots(ahead._store))
+        visited += ahead.bodies.positions[rigid], boxes_of(ahead._store, soft).mean(axis=1)
     ahead.close()
     return frame(world._store, np.vstack(visited))

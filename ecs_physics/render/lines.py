@@ -23,6 +23,7 @@ from ecs_physics.render.batches import (
     store_of,
 )
 from ecs_physics.render.meshes import outline
+from ecs_physics.render.soft_surfaces import edges_of, soft_slots
 from ecs_physics.tuning import RELEASE_SHARE
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Array
@@ -72,6 +73,7 @@ def overlay(store: Store, kinds: set[str], size: float) -> list[Group]:
     groups = [(np.zeros((0, 2, 3)), SHAPE_COLOUR)]
     if "shapes" in kinds:
         groups.append((outlines(store, collider_slots(store)), SHAPE_COLOUR))
+        groups.append((edges_of(store, soft_slots(store)), SHAPE_COLOUR))
     if "contacts" in kinds:
         groups.append((_contacts(store, size), CONTACT_COLOUR))
     if "bounds" in kinds:

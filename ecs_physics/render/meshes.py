@@ -32,11 +32,11 @@ SEGMENTS = 24
 _SEGMENTS = checks.Integer(3, 1024)
 _COPLANAR = 1 - 1e-5  # cosine
 _QUAD = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
-_Part = tuple[Array, Array, NDArray[Any]]  # vertices, normals, triangles
+Part = tuple[Array, Array, NDArray[Any]]  # vertices, normals, triangles
 
 
 class RenderMesh(NamedTuple):
-    """A shape's surface in its own space, ready for a vertex buffer. Vertices are repeated along sharp edges."""
+    """A surface, ready for a vertex buffer. A shape's is in its own space, with vertices repeated along sharp edges."""
 
     vertices: NDArray[np.float32]
     """(v, 3), in metres."""
@@ -48,11 +48,16 @@ class RenderMesh(NamedTuple):
 
 def render_mesh(shape: Shape | Mapping[str, Any], *, segments: int = SEGMENTS, plane_size: float = 200.0) -> RenderMesh:
     """Triangles for any shape. A circle gets `segments` edges, and a plane is a square `plane_size` metres wide."""
-    vertices, normals, triangles = _surface(
+    surface = _surface(
         ShapeRule().check(shape, "shape", subject="render_mesh"),
         _SEGMENTS.check(segments, "segments", subject="render_mesh"),
         checks.LENGTH.check(plane_size, "plane_size", subject="render_mesh"),
     )
+    return single_precision(surface)
+
+
+def single_precision(part: Part) -> RenderMesh:
+    vertices, normals, triangles = part
     return RenderMesh(
         vertices.astype(np.float32, "C"), normals.astype(np.float32, "C"), triangles.astype(np.uint32, "C")
     )
@@ -86,7 +91,7 @@ def as_unit(shape: Shape) -> tuple[Shape, Sequence[float]]:
 _UNITS: dict[type, Shape] = {type(each): each for each in (Box((1, 1, 1)), Sphere(1), Cylinder(1, 1), Cone(1, 1))}
 
 
-def _surface(shape: Shape, segments: int, plane_size: float) -> _Part:
+def _surface(shape: Shape, segments: int, plane_size: float) -> Part:
     match shape:
         case Sphere(radius):
             return _rounded(radius, 0.0, segments)
@@ -96,10 +101,10 @@ def _surface(shape: Shape, segments: int, plane_size: float) -> _Part:
             top = radius if isinstance(shape, Cylinder) else 0.0
             corners = np.array([(0, -height / 2), (radius, -height / 2), (top, height / 2), (0, height / 2)])
             sides = [corners[side : side + 2] for side in range(3 if top else 2)]
-            return _joined([_turned(side, _unit(np.diff(side, axis=0)[:, ::-1] * (1, -1)), segments) for side in sides])
+            return joined([_turned(side, _unit(np.diff(side, axis=0)[:, ::-1] * (1, -1)), segments) for side in sides])
         case Box(size):
             faces = [_square(axis * sign, np.roll(axis, 1), 1.0) for axis in np.eye(3) for sign in (1, -1)]
-            return _joined([((corners + normals) * size / 2, normals, pair) for corners, normals, pair in faces])
+            return joined([((corners + normals) * size / 2, normals, pair) for corners, normals, pair in faces])
         case Plane(normal):
             return _square(np.array(normal), np.array(flatten(perpendicular(Vec3(*normal)))), plane_size / 2)
         case Hull(points):
@@ -110,7 +115,7 @@ def _surface(shape: Shape, segments: int, plane_size: float) -> _Part:
             mesh = vars(shape)["_cleaned"]
             return _faceted(mesh.vertices[mesh.corners])
         case Compound(children):
-            return _joined([_placed(child, _surface(child.shape, segments, plane_size)) for child in children if child])
+            return joined([_placed(child, _surface(child.shape, segments, plane_size)) for child in children if child])
     return _surface(resolved(shape), segments, plane_size)
 
 
@@ -122,7 +127,7 @@ def _areas(corners: Array) -> Array:
     return np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
 
 
-def _rounded(radius: float, reach: float, segments: int) -> _Part:
+def _rounded(radius: float, reach: float, segments: int) -> Part:
     """Two half balls, each `reach` from the middle."""
     angles = np.linspace(0, np.pi / 2, max(1, round(segments / 4)) + 1)
     lower = np.column_stack([np.sin(angles), -np.cos(angles)])
@@ -131,7 +136,7 @@ def _rounded(radius: float, reach: float, segments: int) -> _Part:
     return _turned(profile, np.vstack(halves), segments)
 
 
-def _turned(profile: Array, normals: Array, segments: int) -> _Part:
+def _turned(profile: Array, normals: Array, segments: int) -> Part:
     """Sweeps points of radius and height about Y. The outside is to the right of the way that they go."""
     angles = np.arange(segments) * (2 * np.pi / segments)
     spokes = np.column_stack([np.cos(angles), np.ones(segments), -np.sin(angles)])
@@ -147,31 +152,31 @@ def _turned(profile: Array, normals: Array, segments: int) -> _Part:
     return vertices[used], normals[used], triangles
 
 
-def _square(normal: Array, along: Array, half: float) -> _Part:
+def _square(normal: Array, along: Array, half: float) -> Part:
     axes = np.array([along, flatten(cross(Vec3(*normal), Vec3(*along)))])
     return _QUAD @ axes * half, np.tile(normal, (4, 1)), np.array([[0, 1, 2], [0, 2, 3]])
 
 
-def _faceted(corners: Array) -> _Part:
+def _faceted(corners: Array) -> Part:
     corners = corners[_areas(corners).any(axis=1)]
     normals = np.repeat(_unit(_areas(corners)), 3, axis=0)
     return corners.reshape(-1, 3), normals, np.arange(len(normals)).reshape(-1, 3)
 
 
-def _smooth(vertices: Array, triangles: NDArray[Any]) -> _Part:
+def _smooth(vertices: Array, triangles: NDArray[Any]) -> Part:
     sums = np.zeros_like(vertices)
     np.add.at(sums, triangles, _areas(vertices[triangles])[:, None])
     used = sums.any(axis=1)
     return vertices[used], _unit(sums[used]), (used.cumsum() - 1)[triangles]
 
 
-def _placed(child: Any, part: _Part) -> _Part:
+def _placed(child: Any, part: Part) -> Part:
     pose, (vertices, normals, triangles) = to_pose(child.position, child.rotation), part
     moved, turned = place(pose, Vec3(*vertices.T)), rotate(pose.rotation, Vec3(*normals.T))
     return np.column_stack(flatten(moved)), np.column_stack(flatten(turned)), triangles
 
 
-def _joined(parts: list[_Part]) -> _Part:
+def joined(parts: list[Part]) -> Part:
     vertices, normals, triangles = zip(*parts, strict=True)
     firsts = np.cumsum([0, *map(len, vertices[:-1])])
     return np.vstack(vertices), np.vstack(normals), np.vstack([*map(np.add, triangles, firsts)])

@@ -16,7 +16,7 @@ _SHORTEST_FRAME = 1e-6  # of the time so far; glTF's times are float32, and must
 
 
 class Recording:
-    """The motion of every collider, from the moment at which it is made. Entities may come, go and change shape."""
+    """The motion of every collider and soft body, from now on. Entities may come, go and change shape."""
 
     def __init__(self, world: World) -> None:
         self._tracks = Tracks(store_of(world, "a Recording"))

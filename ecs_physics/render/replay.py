@@ -12,7 +12,9 @@ from ecs_physics.pages import page
 from ecs_physics.render.colours import GLASS, LIT
 from ecs_physics.render.framing import frame, upright_axes
 from ecs_physics.render.meshes import as_unit, render_mesh
+from ecs_physics.render.soft_tracks import SoftTrack
 from ecs_physics.render.tracks import FRAME, POSITION, SCALE, Tracks
+from ecs_physics.validation.checks import Array
 
 _LARGEST = 2**29 - 2**24  # characters; browsers refuse longer strings
 
@@ -33,10 +35,19 @@ def _mesh(shape: Shape, plane_size: float) -> dict[str, Any]:
     }
 
 
+def _soft(track: SoftTrack, centre: Array) -> dict[str, Any]:
+    """The page works out the normals."""
+    return {name: getattr(track, name) for name in ("name", "colour", "first", "end", "frames")} | {
+        "origin": (track.origin - centre).tolist(),
+        "vertices": _packed(np.ravel(track.vertices)),
+        "triangles": _packed(track.triangles.ravel(), "<u4"),
+    }
+
+
 def to_html(recorded: Tracks, title: str) -> bytes:
     keys, firsts = recorded.keys()
     moves = np.repeat(np.diff(firsts) > 1, np.diff(firsts))
-    centre, radius = frame(recorded.store, keys[moves, POSITION])
+    centre, radius = frame(recorded.store, np.vstack([keys[moves, POSITION], recorded.soft.visited()]))
     radius = max(radius, 0.8 * recorded.opening.radius)
     keys[:, POSITION] -= centre  # so that float32 is enough however far out the action is
     shapes: dict[Shape, int] = {}
@@ -54,6 +65,7 @@ def to_html(recorded: Tracks, title: str) -> bytes:
         "glass": GLASS,
         "meshes": [_mesh(shape, plane_size) for shape in shapes],
         "tracks": tracks,
+        "soft": [_soft(track, centre) for track in recorded.soft.tracks],
         "keys": _packed(keys[:, FRAME : SCALE.start]),
         "scales": _packed(keys[:, SCALE]) if (keys[:, SCALE] != 1.0).any() else None,
         "ropes": _packed((np.concatenate(recorded.ropes) - centre).ravel()),

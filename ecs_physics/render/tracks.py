@@ -11,6 +11,7 @@ from ecs_physics.render.batches import Rows, collider_slots, is_movable, label, 
 from ecs_physics.render.colours import Blockages, colours, own_colours
 from ecs_physics.render.framing import frame
 from ecs_physics.render.lines import ropes
+from ecs_physics.render.soft_tracks import SoftTracks
 from ecs_physics.validation.checks import Array
 
 TRACK = 0
@@ -38,6 +39,7 @@ class Tracks:
         self.tracks: list[Track] = []
         self.times: list[float] = []
         self.ropes: list[Array] = []  # for each frame
+        self.soft = SoftTracks(store)
         self._keys: list[Array] = []
         self._blockages = Blockages()
         self._shapes: dict[Shape, int] = {}  # the library's rows may be renumbered; these are not
@@ -67,6 +69,7 @@ class Tracks:
         self._labels = labels
         self._last = keys
         self._keyed = keyed
+        self.soft.capture(len(self.times))
         self.times.append(store.time)
         self.ropes.append(ropes(store))
 

@@ -111,9 +111,8 @@ def drive(state: State, driver: Driver, timeline: Timeline) -> int:
         elif operation == START_OVER:
             driver.muted_until, ahead = driver.position, FIRST_STAGE - driver.position
         elif operation == BEGIN_STEP:
-            if not resize(
-                state.pool, maximum(state.awake.count + state.edited.count, driver.most_calls), BODIES_FOR_A_THREAD
-            ):
+            bodies = state.awake.count + state.edited.count + state.counts.soft_work
+            if not resize(state.pool, maximum(bodies, driver.most_calls), BODIES_FOR_A_THREAD):
                 return NEEDS_THREADS
         elif operation == END_STEP:
             state.clock.step_count += 1

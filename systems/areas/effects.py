@@ -35,7 +35,7 @@ from ecs_physics.systems.setup import acceleration_of, burden_of, damping_for
 
 
 @value_type
-class _Setting(Value):
+class Setting(Value):
     """One of the three things that areas override, as far as the search has got."""
 
     value: Vec3
@@ -43,15 +43,15 @@ class _Setting(Value):
 
 
 @formula
-def _overridden(setting: _Setting, value: Vec3, mode: int) -> _Setting:
+def overridden(setting: Setting, value: Vec3, mode: int) -> Setting:
     adds = (mode == COMBINE) | (mode == COMBINE_REPLACE)
     closes = (mode == REPLACE) | (mode == COMBINE_REPLACE)
-    changed = _Setting(select(adds, setting.value + value, value), select(closes, 0.0, 1.0))
+    changed = Setting(select(adds, setting.value + value, value), select(closes, 0.0, 1.0))
     return select((setting.open > 0.0) & is_set(value.x) & (mode != DISABLED), changed, setting)
 
 
 @helper
-def _comes_before(state: State, a: int, b: int) -> bool:
+def comes_before(state: State, a: int, b: int) -> bool:
     first, second = state.areas[a].priority, state.areas[b].priority
     return (first > second) | ((first == second) & (state.entities[a].id < state.entities[b].id))
 
@@ -63,13 +63,13 @@ def next_area(state: State, slot: int, last: int) -> int:
     while edge:
         pair = state.pairs[edge >> 1]
         area, edge = pair.ends[0].body, pair.ends[edge & 1].next
-        if pair.sensor and pair.touching and (not last or _comes_before(state, last, area)):
-            best = select(best == 0 or _comes_before(state, area, best), area, best)
+        if pair.sensor and pair.touching and (not last or comes_before(state, last, area)):
+            best = select(best == 0 or comes_before(state, area, best), area, best)
     return best
 
 
 @helper
-def _gravity_in(state: State, slot: int, point: Vec3) -> Vec3:
+def gravity_in(state: State, slot: int, point: Vec3) -> Vec3:
     """NaN if the area has none of its own."""
     area, usual = state.areas[slot], state.settings.gravity
     is_vector = is_set(area.gravity.y)
@@ -145,13 +145,13 @@ def _float(state: State, slot: int, area: int, gravity: Vec3, scale: float) -> S
 @helper
 def surroundings(state: State, slot: int, point: Vec3) -> tuple[Vec3, Scales, int]:
     """What a body's areas come to: the gravity at a point, the rates of damping, and the area whose fluid counts."""
-    gravity = linear = angular = _Setting(ZERO, 1.0)
+    gravity = linear = angular = Setting(ZERO, 1.0)
     fluid, area = 0, next_area(state, slot, 0)
     while area:
         row = state.areas[area]
-        gravity = _overridden(gravity, _gravity_in(state, area, point), row.mode)
-        linear = _overridden(linear, Vec3(row.linear_damping, 0.0, 0.0), row.mode)
-        angular = _overridden(angular, Vec3(row.angular_damping, 0.0, 0.0), row.mode)
+        gravity = overridden(gravity, gravity_in(state, area, point), row.mode)
+        linear = overridden(linear, Vec3(row.linear_damping, 0.0, 0.0), row.mode)
+        angular = overridden(angular, Vec3(row.angular_damping, 0.0, 0.0), row.mode)
         fluid = select((fluid == 0) & (row.fluid_density > 0.0), area, fluid)
         area = next_area(state, slot, area)
     return gravity.value + state.settings.gravity * gravity.open, Scales(linear.value.x, angular.value.x), fluid

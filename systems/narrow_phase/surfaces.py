@@ -13,7 +13,7 @@ from ecs_physics.kernel.maths import Vec3
 
 
 @formula
-def _mix(p: float, q: float, mode: int, usual: int) -> float:
+def mix(p: float, q: float, mode: int, usual: int) -> float:
     mode, mixed = select(mode == USUAL, usual, mode), sqrt(p * q)
     for choice, value in ((AVERAGE, 0.5 * (p + q)), (MIN, minimum(p, q)), (MULTIPLY, p * q), (MAX, maximum(p, q))):
         mixed = select(mode == choice, value, mixed)
@@ -32,8 +32,8 @@ def rolling_radius(convex: Convex) -> float:
 def _mixed(a: ColliderRow, b: ColliderRow, of_a: Vec3, of_b: Vec3, rolling: float) -> Material:
     """Each surface is a friction and a restitution."""
     return Material(
-        _mix(of_a.x, of_b.x, maximum(a.friction_mix, b.friction_mix), GEOMETRIC_MEAN),
-        _mix(of_a.y, of_b.y, maximum(a.restitution_mix, b.restitution_mix), MAX),
+        mix(of_a.x, of_b.x, maximum(a.friction_mix, b.friction_mix), GEOMETRIC_MEAN),
+        mix(of_a.y, of_b.y, maximum(a.restitution_mix, b.restitution_mix), MAX),
         rolling,
     )
 
@@ -48,7 +48,7 @@ def mix_materials(a: ColliderRow, b: ColliderRow, radius: float) -> Material:
 @helper
 def friction_between(state: State, a: int, part_a: int, b: int, part_b: int) -> float:
     mode = maximum(state.colliders[a].friction_mix, state.colliders[b].friction_mix)
-    return _mix(surface_at(state, a, part_a).x, surface_at(state, b, part_b).x, mode, GEOMETRIC_MEAN)
+    return mix(surface_at(state, a, part_a).x, surface_at(state, b, part_b).x, mode, GEOMETRIC_MEAN)
 
 
 @helper

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.components.area import AREA
+from ecs_physics.components.soft_storage import overlapping
+from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
-from ecs_physics.ecs.state import REBUILD
+from ecs_physics.ecs.state import REBUILD, WAKE
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
-from ecs_physics.kernel.maths import ONES, cross
+from ecs_physics.kernel.maths import ONES, Vec3, cross, length, place
 from ecs_physics.kernel.tables import NO_ROOM, grow_wanted
 from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.index import index_bodies
@@ -75,6 +77,11 @@ class Edit:
         scale = state.colliders[self._slot].scale
         state.reshaping.regions.extend(regions if scale == ONES else np.multiply(regions, flatten(scale) * 2))
         _run(store, disturb_neighbours, self._slot, rise * scale.y)
+        if state.soft_bodies.rows.count > 1 and state.reshaping.regions.count:
+            boxes = state.reshaping.regions.used
+            low, high = Vec3(*boxes[:, :3].min(axis=0).tolist()), Vec3(*boxes[:, 3:].max(axis=0).tolist())
+            centre = place(pose_of(state.transforms[self._slot]), (low + high) * 0.5)
+            store.touch(overlapping(state, centre, 0.5 * length(high - low)), WAKE)
 
     def finish(self) -> None:
         store, state, slot = self._store, self._store.state, self._slot

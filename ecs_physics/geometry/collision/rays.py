@@ -116,7 +116,7 @@ def _through_convex(geometry: Geometry, shape: ShapeRow, origin: Vec3, direction
 
 
 @inlined
-def _hit_triangle(corners: Mat3, number: int, origin: Vec3, frame: Mat3, ray: Ray) -> None:
+def hit_triangle(corners: Mat3, number: int, origin: Vec3, frame: Mat3, ray: Ray) -> None:
     """Watertight, after Woop, Benthin and Wald: neighbours judge their shared edge by the very same products.
 
     The last axis of `frame` is the ray's direction, and the others lie across it.
@@ -144,14 +144,14 @@ def _hit_mesh(geometry: Geometry, mesh: ShapeRow, origin: Vec3, direction: Vec3,
         halves.left = 0
         while next_half(geometry, grid, traversal, ray.distance, halves):
             x, z, half = halves.x, halves.z, halves.half
-            _hit_triangle(half_corners(geometry, grid, x, z, half), half_number(grid, x, z, half), origin, frame, ray)
+            hit_triangle(half_corners(geometry, grid, x, z, half), half_number(grid, x, z, half), origin, frame, ray)
         return
     while True:
         leaf = next_leaf(geometry.nodes, mesh.first_node, traversal, ray.distance)
         if not leaf:
             return
         triangle = geometry.triangles[mesh.first_triangle + leaf - 1]
-        _hit_triangle(corners_of(geometry, mesh, triangle), triangle.number, origin, frame, ray)
+        hit_triangle(corners_of(geometry, mesh, triangle), triangle.number, origin, frame, ray)
 
 
 @helper

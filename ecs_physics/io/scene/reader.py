@@ -331,7 +331,7 @@ class SceneReader:
             plain = field.rule.check(without_words(value) if is_numbers else value)
             if isinstance(field, LayersField):
                 return layer_bits(plain, self._layers)
-            return self._referent(plain) if isinstance(field, Reference) and plain is not None else plain
+            return field.with_referents(plain, self._referent)
         except InputError as error:
             raise error.inside(name) from None
 

@@ -15,6 +15,7 @@ from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_line
 from ecs_physics.render.framing import frame_ahead, upright_axes
 from ecs_physics.render.lines import LINK_COLOUR, coloured, grids, outlines, overlay, ropes
 from ecs_physics.render.meshes import as_unit, render_mesh
+from ecs_physics.render.soft_surfaces import boxes_of, edges_of, soft_slots, surface_of
 from ecs_physics.render.viewer.playback import Playback
 from ecs_physics.render.viewer.server import Server
 from ecs_physics.validation.checks import Array
@@ -65,24 +66,28 @@ class Drawing:
             self._begin(store)
         if playback.jumps != self._jumps:
             self._jumps, self._ids, self._own = playback.jumps, np.zeros(0, np.int64), np.zeros((0, 4), np.int16)
-        slots = collider_slots(store)
+        slots, soft = collider_slots(store), soft_slots(store)
         moving, shapes = is_movable(store, slots), shape_rows(store, slots)
         positions, rotations = np.hsplit(drawn(store.state, slots, playback.alpha, as_matrices=False), [3])
-        shades = self._shades(store, slots, look, moving, playback.blockages.roles(store, slots))
+        every = np.concatenate([slots, soft])
+        shades = self._shades(store, every, look, playback.blockages.roles(store, every))
+        self._clear, selected = self._ids[shades[:, 3] < 255], self._ids == look.selected
+        (shades, soft_shades), (selected, soft_selected) = (np.split(each, [len(slots)]) for each in (shades, selected))
         self._learn_shapes(store)
         scales = self._scales[shapes] * scales_of(store, slots) * self._zoom
         columns = self._drawn(positions), rotations[:, _WXYZ], scales, _LINEAR[shades[:, :3]]
         instances = np.column_stack([*columns, shades[:, 3] / 255]).astype(np.float32)
         clear, flat = shades[:, 3] < 255, is_plane(store, slots)
-        self._clear = self._ids[clear]
         with self._server.atomic():
             self._draw_batches(self._mesh_of[shapes] * _KINDS + moving * _MOVING + clear * _CLEAR, instances)
-            self._draw_overlays(store, look, slots[self._ids == look.selected])
+            self._draw_soft_bodies(store, soft, soft_shades, playback.alpha)
+            self._draw_overlays(store, look, slots[selected], soft[soft_selected])
             if self._planes != (planes := (shapes[flat].tolist(), instances[flat, : _SCALE.stop].tolist())):
                 self._planes, rulings = planes, grids(store, slots[flat], self._origin, self._radius)
                 self._draw_lines("grids", *coloured([(rulings, _GRID_COLOUR)]), thickness=1)
-            if look.follow and (self._ids == look.selected).any():
-                self._root.position = -self._drawn(positions[self._ids == look.selected][0])
+            if look.follow:
+                for followed in (*positions[selected], *boxes_of(store, soft[soft_selected]).mean(axis=1)):
+                    self._root.position = -self._drawn(followed)
 
     def to_world(self, point: tuple[float, float, float]) -> Array:
         return np.asarray(self._origin + (point - self._root.position) / self._zoom)
@@ -116,16 +121,17 @@ class Drawing:
         self._store, self._nodes = store, {}
         self._shapes: list[Shape | None] | None = None
         self._planes = None
+        self._soft: set[str] = set()  # the keys of their nodes
         self._meshes: dict[Any, int] = {}  # by shape; the number itself holds the place of one that is gone
         self._keys, self._instances = np.zeros(0, np.int64), np.zeros((0, _OPACITY + 1), np.float32)
 
-    def _shades(
-        self, store: Store, slots: Rows, look: Look, moving: NDArray[np.bool_], roles: NDArray[np.uint8]
-    ) -> NDArray[np.uint8]:
-        ids = store.state.entities.data["id"][slots]
+    def _shades(self, store: Store, slots: Rows, look: Look, roles: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        ids, moving = store.state.entities.data["id"][slots], is_movable(store, slots)
         if not np.array_equal(ids, self._ids):  # an entity's `data` is read once, when it appears
             known, own = np.isin(ids, self._ids), np.empty((len(ids), 4), np.int16)
-            own[known], own[~known] = self._own[np.isin(self._ids, ids)], own_colours(store, ids[~known])
+            order = np.argsort(self._ids)
+            own[known] = self._own[order[np.searchsorted(self._ids, ids[known], sorter=order)]]
+            own[~known] = own_colours(store, ids[~known])
             self._ids, self._own = ids, own
         shades = colours(store, slots, self._own, look.scheme)
         for role, colour in LIT.items():
@@ -168,14 +174,30 @@ class Drawing:
                     f"/world/{key}", mesh.vertices, mesh.triangles, lod="off", cast_shadow=not key & _CLEAR, **arrays
                 )
 
+    def _draw_soft_bodies(self, store: Store, slots: Rows, shades: NDArray[np.uint8], alpha: float) -> None:
+        before, self._soft = self._soft, set()
+        for slot, (*colour, opacity) in zip(slots.tolist(), shades.tolist(), strict=True):
+            (vertices, _, triangles), key = surface_of(store, slot, alpha), f"soft{store.state.entities[slot].id}"
+            arrays = {"vertices": self._drawn(vertices).astype(np.float32), "faces": triangles.astype(np.uint32)}
+            style = {"color": tuple(colour), "opacity": opacity / 255 if opacity < 255 else None}
+            if self._assign(key, arrays):
+                for name, value in style.items():
+                    setattr(self._nodes[key], name, value)
+            else:
+                self._nodes[key] = self._scene.add_mesh_simple(f"/world/{key}", side="double", **arrays, **style)
+            self._soft.add(key)
+        for key in before - self._soft:
+            self._nodes.pop(key).remove()
+
     def _assign(self, key: object, arrays: dict[str, Any]) -> bool:
         """To a node, if it exists. viser sends only the arrays that differ."""
         for name, array in arrays.items() if key in self._nodes else ():
             setattr(self._nodes[key], name, np.ascontiguousarray(array))
         return key in self._nodes
 
-    def _draw_overlays(self, store: Store, look: Look, selected: Rows) -> None:
+    def _draw_overlays(self, store: Store, look: Look, selected: Rows, soft_selected: Rows) -> None:
         extra = [(ropes(store), LINK_COLOUR), (outlines(store, selected), _SELECTED_COLOUR)]
+        extra.append((edges_of(store, soft_selected), _SELECTED_COLOUR))
         self._draw_lines("overlays", *coloured(overlay(store, look.overlays, self._radius / 20) + extra), thickness=2)
 
     def _draw_lines(self, name: str, points: Array, shades: NDArray[np.uint8], thickness: float) -> None:

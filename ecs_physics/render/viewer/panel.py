@@ -127,7 +127,7 @@ class Panel:
     def _shove(self, click: Any) -> None:
         if hit := self._pick(click):
             entity, change = hit.entity, np.multiply(click.ray_direction, self._shove_speed.value)
-            if entity.character:
+            if entity.character or entity.soft_body:
                 entity.velocity.linear = entity.velocity.linear + change
             elif entity.rigid_body and not entity.rigid_body.kinematic and not entity.mover:
                 entity.rigid_body.apply_impulse(change * entity.rigid_body.mass, point=hit.point)

@@ -53,6 +53,8 @@ def inspection(world: World, entity: Entity | None) -> str:
         rows += [("friction", collider.friction), ("restitution", collider.restitution)]
     if body := entity.rigid_body:
         rows += [("mass", f"{body.mass:.4g} kg"), ("sleeping", body.sleeping)]
+    if soft := entity.soft_body:
+        rows += [("particles", len(soft.positions)), ("mass", f"{soft.mass:.4g} kg"), ("sleeping", soft.sleeping)]
     if mover := entity.mover:
         rows += [("progress", mover.progress), ("blocked", mover.blocked)]
     if character := entity.character:
