@@ -26,6 +26,7 @@ from ecs_physics.components.soft_fields import Attachment, Listed
 from ecs_physics.components.soft_particles import NORMALS
 from ecs_physics.components.soft_storage import borne_by, load_kernels, read, storage_of
 from ecs_physics.components.team import TEAM
+from ecs_physics.components.vehicle_rows import VEHICLE
 from ecs_physics.dynamics.soft.builders import Ball, Cloth, Rope, SourceRule, mesh_of
 from ecs_physics.dynamics.soft.meshes import SoftMesh
 from ecs_physics.dynamics.soft.rows import SoftBodyRow
@@ -69,7 +70,7 @@ class SoftBody(Component):
 
     __slots__ = ()
     _moves = True
-    _excludes = COLLIDER | RIGID_BODY | TEAM | AREA | MOVER | CHARACTER
+    _excludes = COLLIDER | RIGID_BODY | TEAM | AREA | MOVER | CHARACTER | VEHICLE
 
     vertices = ArrayField(rules.POINTS, NOTHING, "Its particles at rest, in metres in the entity's space.")
     triangles = ArrayField(rules.TRIANGLES, NOTHING, "Vertex numbers, counter-clockwise seen from the front.")

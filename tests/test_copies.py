@@ -57,6 +57,7 @@ def descriptions():
         *(ep.Motor(1), motor, ep.Spring(1), spring, ep.Frame(), ep.Frame((1, 2, 3), TURN)),
         *(ep.Axis(), ep.Axis((-1, 1), motor, spring, 2)),
         *WHEELS,
+        *(ep.Attachment("hook", [0, 2]), ep.Attachment(3, [1], [(0, 1, 0)])),
         ep.Bone("shin", (0, 1, 0), (0, 0, 0), "thigh", axis=(1, 0, 0), limits=(0, 2)),
     ]
 
@@ -71,6 +72,7 @@ def detached():
         *(ep.Area(), ep.Area(gravity=2, mode="replace", opens="door")),
         *(ep.Character(), ep.Character(crouch=True, walk_velocity=(1, 0, 0), time_group="slow")),
         *(ep.Vehicle(WHEELS), ep.Vehicle(WHEELS, throttle=1, gears=(3, 1), limited_slip=None, balance=False)),
+        *(ep.SoftBody.ball(pressure=9), ep.SoftBody(shape={"type": "cloth"}, attachments=[ep.Attachment(3, [1])])),
         *(ep.Mover(motion) for motion in MOTIONS),
         ep.Mover(MOTIONS[3], on_blocked="crush", origin=ep.Frame((1, 2, 3)), clock=1, direction=-1),
         *(ep.Joint("ball", 1), ep.Joint("hinge", [1, 2], [3, 4], limits=(-1, 1), motor=ep.Motor(1))),
@@ -83,8 +85,10 @@ def live():
     for motion in MOTIONS:
         world.spawn(ep.Mover(motion))
     body(world, CUBE, (0, 50, 0)).add(ep.Vehicle(WHEELS, steering=0.5))
+    hook = body(world, CUBE, (0, 60, 0))
+    world.spawn(ep.SoftBody.rope((0, 60, 1), (0, 60, 2), 3, pinned=[3], attachments=[ep.Attachment(hook, [0])]))
     world.step(5)
-    keys = (*museum.KEYS, "clip_bounds", "vehicle")
+    keys = (*museum.KEYS, "clip_bounds", "vehicle", "soft_body")
     return [handle for entity in world for key in keys if (handle := getattr(entity, key))]
 
 

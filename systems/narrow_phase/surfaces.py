@@ -54,7 +54,7 @@ def friction_between(state: State, a: int, part_a: int, b: int, part_b: int) -> 
 @helper
 def friction_on(state: State, own: float, slot: int, part: int) -> float:
     """Of something that is no collider, and so asks for no mix."""
-    return _mix(own, surface_at(state, slot, part).x, state.colliders[slot].friction_mix, GEOMETRIC_MEAN)
+    return mix(own, surface_at(state, slot, part).x, state.colliders[slot].friction_mix, GEOMETRIC_MEAN)
 
 
 @kernel

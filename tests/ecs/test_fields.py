@@ -25,6 +25,7 @@ def snapshot():
     ep.World().step()  # which loads the short way
     world = museum()
     world.spawn(ep.RigidBody(), ep.Collider(ep.Sphere(1)), ep.Vehicle([ep.Wheel((0, -1, 0), 0.3)]))
+    world.spawn(ep.SoftBody.ball(subdivisions=0, pinned=[0]))
     return world.snapshot()
 
 
