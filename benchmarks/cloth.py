@@ -46,7 +46,7 @@ class Jolt:
         self.world.step(1 / 60)
 
     def positions(self):
-        return np.frombuffer(self.world.get_soft_body_vertices(self.cloth), np.float32).reshape(-1, 4)[:, :3]
+        return np.frombuffer(self.world.get_soft_body_vertices(self.cloth)).reshape(-1, 4)[:, :3]
 
 
 def stretch(positions):

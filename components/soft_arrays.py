@@ -104,7 +104,7 @@ def create(host: Host, slot: int, values: Mapping[str, Any]) -> None:
 
 
 def _local(host: Host, slot: int, positions: Listed) -> Array:
-    return np.clip(positions.array - _origin(host, slot), -_FARTHEST, _FARTHEST)
+    return np.asarray(np.clip(positions.array - _origin(host, slot), -_FARTHEST, _FARTHEST))
 
 
 def _anchors(host: Host, slot: int, vertices: Any) -> NDArray[Any]:

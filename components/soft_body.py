@@ -206,8 +206,6 @@ class SoftBody(Component):
     @classmethod
     def _check_references(cls, host: Host, ids: Sequence[int], values: Mapping[str, Any]) -> None:
         check_bodies(host, values.get("attachments", ()), ids)
-        if any(identity in host.dependants for identity in ids):
-            raise BadValueError("that entity has joints, and a soft body cannot; attach some of its vertices instead")
         load_kernels()  # now, while Ctrl-C can still break it off
 
     @classmethod

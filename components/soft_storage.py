@@ -186,7 +186,8 @@ def borne_by(state: State, slot: int) -> NDArray[Any]:
     anchors = rows_in(state.soft.anchors, state.soft_bodies[slot].attachments)
     tied = anchors["slot"][state.entities.data["id"][anchors["slot"]] == anchors["body"]]
     slots = np.union1d(near[: find_bodies_near(state, slot, reading)], tied).astype(np.intp)
-    return slots[(state.bodies.data["motion"][slots] == DYNAMIC) & (state.entities.data["components"][slots] != 0)]
+    alive = state.entities.data["components"][slots] != 0
+    return np.compress(alive & (state.bodies.data["motion"][slots] == DYNAMIC), slots)
 
 
 def overlapping(state: State, centre: Vec3, reach: float) -> NDArray[Any]:
@@ -195,4 +196,4 @@ def overlapping(state: State, centre: Vec3, reach: float) -> NDArray[Any]:
     poses, local = state.transforms.data[slots], state.soft.forms.data["centre"][rows["form"]]
     origins = place(Pose(Vec3(*poses["position"].T), assemble(Quat, iter(poses["rotation"].T))), Vec3(*local.T))
     sizes = lengths(np.maximum(-rows["box"][:, :3], rows["box"][:, 3:])) + rows["radius"] + SOFT_MARGIN
-    return slots[length(origins - centre) <= sizes + reach]
+    return np.compress(length(origins - centre) <= sizes + reach, slots)

@@ -35,7 +35,6 @@ class Host(Protocol):
     layers: dict[str, int]
     time_groups: dict[str, int]
     spawning: Spawning
-    dependants: dict[int, set[tuple[int, Any]]]
     stepping: bool
     disturbed: bool
     alpha: float

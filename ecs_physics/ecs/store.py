@@ -111,6 +111,8 @@ class Store(Removals):
         self.drop_unused_shapes()
         values = self._encode(Blueprint([component], [entity.id]), slot)[cls]
         self._check_references(cls, [entity.id], values)
+        if cls._bit == SOFT_BODY and self.dependants.get(entity.id):
+            raise BadValueError("an entity that has joints cannot be a soft body; attach some of its vertices instead")
         self._untie(cls, slot)
         self.release(entity, cls)
         storage = cls._storage(self)

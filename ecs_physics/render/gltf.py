@@ -92,7 +92,10 @@ class _Document:
         if (colour, two_sided) not in self._materials:
             factor = [*to_linear(np.array(colour[:3])).tolist(), colour[3] / 255]
             surface = {"baseColorFactor": factor, "metallicFactor": 0, "roughnessFactor": 0.7}
-            material = {"pbrMetallicRoughness": surface, "alphaMode": "OPAQUE" if colour[3] == 255 else "BLEND"}
+            material: dict[str, Any] = {
+                "pbrMetallicRoughness": surface,
+                "alphaMode": "OPAQUE" if colour[3] == 255 else "BLEND",
+            }
             material |= {"doubleSided": True} if two_sided else {}
             self._materials[colour, two_sided] = self.add("materials", {"name": f"#{bytes(colour).hex()}", **material})
         return self._materials[colour, two_sided]

@@ -69,7 +69,7 @@ class _Measures:
         self.rope = np.bincount(mesh.edges.ravel(), np.repeat(0.5 * self.edge_lengths, 2), count).astype(float)
         self.cloth = np.bincount(mesh.triangles.ravel(), _corner_areas(mesh).ravel(), count).astype(float)
         own = self.cloth + self.rope * self.spacing
-        own[own == 0.0] = exact_sum(own) / max(np.count_nonzero(own), 1) or 1.0
+        own[own == 0.0] = exact_sum(own) / max(int(np.count_nonzero(own)), 1) or 1.0
         self.area = exact_sum(own)
         self.shares = own / self.area
 
@@ -153,8 +153,9 @@ def _tethers(mesh: SoftMesh, measures: _Measures, anchors: Indices) -> Rows:
     """Kim, Chentanez and Müller's long-range attachments, with the give of the cloth that they stand for.
 
     Hung from its anchors, a body of length L stretches by g (L x - x^2 / 2) / c^2 at the distance x. So does a particle
-    of the share s on a tether whose softness is (L x - x^2 / 2) / s. Slanting tethers take some of that load. Between
-    two anchors, the tethers together are as stiff as the whole body.
+    of the share s on a tether whose softness is (L x - x^2 / 2) / s. Slanting tethers take some of that load, and
+    one that is longer than L gives more. Between two anchors, the tethers together are as stiff as the whole body. A
+    particle of a rope has only its nearest, or each would be one more spring between the ends.
     """
     count = len(mesh.vertices)
     if not len(anchors):
@@ -163,10 +164,13 @@ def _tethers(mesh: SoftMesh, measures: _Measures, anchors: Indices) -> Rows:
     distances, sources = nearest_along(mesh.vertices, mesh.triangles, mesh.edges, groups)
     nearest = np.where((distances < HUGE).any(axis=0), distances.min(axis=0), 0.0)
     exists = (distances > 0.0) & (distances < HUGE)
+    exists &= (measures.cloth > 0.0) | (nearest == 0.0) | (distances == nearest)
     spread = sum(np.square(nearest / np.where(has, own, HUGE)) for has, own in zip(exists, distances, strict=True))
-    hanging = nearest * (nearest.max() - 0.5 * nearest) * spread / measures.shares
+    from_nearest = nearest * (nearest.max() - 0.5 * nearest)
     rows = _rows(Tethers, (count // LANES + 1) * len(groups)).reshape(-1, len(groups))
     for group, (has, own, source) in enumerate(zip(exists, distances, sources, strict=True)):
+        farthest = np.where(has, np.maximum(own, nearest.max()), 0.0)
+        hanging = (0.5 * (farthest * farthest - nearest.max() ** 2) + from_nearest) * spread / measures.shares
         softness = np.where(nearest > 0.0, hanging, own * measures.size * len(anchors))
         rows["anchor"]["lanes"][:, group] = _in_lanes(np.where(has, source, count), count) + 1
         rows["length"]["lanes"][:, group] = _in_lanes(np.where(has, own, 1e15), 1e15)

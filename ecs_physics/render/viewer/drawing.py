@@ -184,7 +184,8 @@ class Drawing:
                 for name, value in style.items():
                     setattr(self._nodes[key], name, value)
             else:
-                self._nodes[key] = self._scene.add_mesh_simple(f"/world/{key}", side="double", **arrays, **style)
+                sheet = {"side": "double", "receive_shadow": False}  # or it would be striped by its own
+                self._nodes[key] = self._scene.add_mesh_simple(f"/world/{key}", **sheet, **arrays, **style)
             self._soft.add(key)
         for key in before - self._soft:
             self._nodes.pop(key).remove()

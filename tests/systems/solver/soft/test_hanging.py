@@ -149,10 +149,10 @@ def test_wind_lifts_a_banner_to_where_drag_and_weight_balance():
 def test_an_areas_gravity_acts_on_the_particles_inside_it():
     world = ep.World()
     world.spawn(ep.Transform((10, 0, 0)), ep.Collider(ep.Box((20, 20, 20))), ep.Area(gravity=(0, G, 0)))
-    rope = ep.SoftBody.rope((-1, 0, 0), (1, 0, 0), 20, pinned=[10], damping=3)
+    rope = ep.SoftBody.rope((-3, 0, 0), (3, 0, 0), 60, pinned=range(10, 51), damping=3)
     rope = world.spawn(rope).soft_body
     world.step(300)
-    assert rope.positions[[0, 20], 1] == pytest.approx((-1, 1), abs=0.02)
+    assert rope.positions[[0, 60], 1] == pytest.approx((-1, 1), abs=0.02)
 
 
 @pytest.mark.parametrize(("density", "floats"), [(500, True), (1300, False)])
