@@ -210,6 +210,7 @@ class ArrayField(Field[Any]):
         return plain
 
     def present(self, plain: Any) -> Any:
+        plain = self.rule.parse(plain) if plain is self.default else plain
         return plain.array if isinstance(plain, Listed) else plain
 
     def to_json(self, plain: Any) -> Any:

@@ -72,11 +72,11 @@ class SoftBody(Component):
     _moves = True
     _excludes = COLLIDER | RIGID_BODY | TEAM | AREA | MOVER | CHARACTER | VEHICLE
 
-    vertices = ArrayField(rules.POINTS, NOTHING, "Its particles at rest, in metres in the entity's space.")
-    triangles = ArrayField(rules.TRIANGLES, NOTHING, "Vertex numbers, counter-clockwise seen from the front.")
-    edges = ArrayField(rules.EDGES, NOTHING, "Pairs of vertex numbers: pieces of rope.")
+    vertices = ArrayField(rules.POINTS, (), "Its particles at rest, in metres in the entity's space.")
+    triangles = ArrayField(rules.TRIANGLES, (), "Vertex numbers, counter-clockwise seen from the front.")
+    edges = ArrayField(rules.EDGES, (), "Pairs of vertex numbers: pieces of rope.")
     shape = SourceField(Maybe(SourceRule()), "A cloth, rope, ball, mesh or model, to take those three from.")
-    pinned = ArrayField(rules.VERTICES, NOTHING, "The vertices that are held where they are.")
+    pinned = ArrayField(rules.VERTICES, (), "The vertices that are held where they are.")
     attachments = AttachmentsField(rules.AttachmentsRule(), (), "Vertices that are tied to bodies.")
     positions = ArrayField(Maybe(rules.PLACES), None, "Of its particles, in metres in world space.")
     velocities = ArrayField(Maybe(rules.SPEEDS), None, "Of its particles, in m/s.")

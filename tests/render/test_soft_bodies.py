@@ -10,12 +10,13 @@ import pytest
 import trimesh
 
 import ecs_physics as ep
-from tests.render.looking import pixels, places
+from tests.render.looking import places
 from tests.render.test_recordings import picture_at
+from tests.render.test_viewer import Tab
 from tests.support.cloth import banner, sheet, volume
 from tests.support.laundry import laundry
 
-GREEN = {"color": "#00ff00"}
+GREEN = {"color": "#00a000"}
 
 
 def test_meshes_are_the_particles_blended_between_steps():
@@ -95,22 +96,16 @@ def test_the_replay_shows_both_sides_for_as_long_as_it_lives(page):
     assert len(gone) == 0
 
 
+@pytest.mark.slow
 def test_the_viewer_shows_it_as_it_changes(page):
     world = ep.World()
     cloth = banner(world, resolution=6)
     cloth.data = GREEN
 
-    def wait_until(wanted):
-        while not wanted(seen := len(places(pixels(page.screenshot()), "g"))):
-            viewer.update()
-            assert next(patience, None), seen
-        return seen
-
-    patience = iter(range(1, 300))
     with ep.Viewer(world, port=0, paused=True) as viewer:
-        page.goto(viewer.url)
-        whole = wait_until(lambda seen: seen > 5000)
+        tab = Tab(page, viewer)
+        whole = len(tab.sees("g", 20_000))
         cloth.soft_body.positions = cloth.soft_body.positions / 2
-        wait_until(lambda seen: 0.15 * whole < seen < 0.35 * whole)
+        tab.sees("g", 0.15 * whole, 0.35 * whole)
         world.despawn(cloth)
-        wait_until(lambda seen: seen < 200)  # the panel has a green icon
+        tab.sees("g", 0, 0)
