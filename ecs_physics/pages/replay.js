@@ -2,7 +2,7 @@
 
 const MOST_FOLLOWED = 2000;
 const canvas = byId("canvas"), lastFrame = data.times.length - 1;
-const camera = { target: [0, 0, 0], distance: 2.7 * data.radius, turn: 0.5, tilt: 0.42 };
+const HOME = { target: [0, 0, 0], distance: 2.7 * data.radius, turn: 0.5, tilt: 0.42 }, camera = { ...HOME };
 let time = data.times[0], playing = lastFrame > 0, stale = true;
 
 // The inverse of `_packed` in render/replay.py.
@@ -94,19 +94,34 @@ function seek(frame) {
   stale = true;
 }
 
+function goHome() {
+  Object.assign(camera, HOME);
+  byId("follow").value = "";
+  stale = true;
+}
+
+const KEYS = {
+  " ": () => play(!playing),
+  ArrowLeft: () => seek(search(data.times, time) - 1),
+  ArrowRight: () => seek(search(data.times, time) + 1),
+};
+
 function listen() {
   byId("frame").max = lastFrame;
   byId("frame").oninput = (event) => seek(+event.target.value);
   byId("play").onclick = () => play(!playing);
-  byId("follow").onchange = byId("glass").onchange = window.onresize = () => (stale = true);
+  byId("follow").onchange = () => ([camera.target, stale] = [HOME.target, true]);
+  byId("glass").onchange = window.onresize = () => (stale = true);
   const moving = [...data.tracks.concat(data.soft).entries()].filter(([, track]) => !track.static);
   for (const [index, track] of moving.slice(0, MOST_FOLLOWED)) byId("follow").add(new Option(track.name, index));
   document.onkeydown = (event) => {
-    const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (event.target !== document.body) return;
-    if (move) seek(search(data.times, time) + move);
-    else if (event.key === " ") play(!playing);
+    if (!KEYS[event.key] || event.ctrlKey || event.altKey || event.metaKey) return;
+    event.preventDefault(); // or the control that has the focus would act on it too
+    KEYS[event.key]();
   };
+  document.onkeyup = (event) => event.key !== " " || event.preventDefault();
+  byId("glass").onkeydown = (event) => void (event.key === "Enter" && event.target.click());
+  byId("home").onclick = goHome;
   canvas.oncontextmenu = (event) => event.preventDefault();
   canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
   canvas.onpointermove = ({ buttons, shiftKey, movementX, movementY }) => {

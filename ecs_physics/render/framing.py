@@ -1,6 +1,7 @@
 """Where a camera should start, to have the action in view."""
 
-from typing import NamedTuple
+import contextlib
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,13 @@ from ecs_physics.kernel.maths import IDENTITY, X_AXIS, Y_AXIS, Quat, arc, axes_o
 from ecs_physics.kernel.values import flatten
 from ecs_physics.render.batches import collider_slots, is_movable, is_plane
 from ecs_physics.render.soft_surfaces import boxes_of, soft_slots
-from ecs_physics.validation.checks import Array
+from ecs_physics.validation.checks import Array, BadValueError
 from ecs_physics.world import World
 
 _STEPS_AHEAD, _BODY_STEPS_AHEAD = 240, 30_000
 _BACKDROP = 1.7  # a static thing that is this many times wider or farther out than the action is not framed
-_STRAY = 3.0  # nor is a body that is this many times farther out than nine in ten
+_STRAY = 3.0  # nor is a body that is this many times farther out than nine in ten, or goes that much farther than half
+_FARTHEST = 80.0  # radii of the opening; in a wider picture nothing could be made out
 
 
 class Framing(NamedTuple):
@@ -25,6 +27,20 @@ class Framing(NamedTuple):
 
     centre: Array
     radius: float
+
+
+class Layout(NamedTuple):
+    """Where things are at one moment."""
+
+    corners: Array  # (n, 2, 3), of their boxes
+    movable: NDArray[np.bool_]
+    up: Array
+    has_planes: bool
+
+
+class Visits(NamedTuple):
+    bodies: NDArray[Any]  # any number that is the same for all places of one body
+    places: Array
 
 
 def upright(store: Store) -> Quat:
@@ -38,40 +54,75 @@ def upright_axes(store: Store) -> Array:
     return np.reshape(flatten(axes_of(upright(store))), (3, 3)).T
 
 
-def frame(store: Store, visited: Array | None = None) -> Framing:
-    """Around what can move and the places that it has `visited`, with the static things of a like size nearby."""
+def layout_of(store: Store) -> Layout:
     store.settle()
     state, slots = store.state, collider_slots(store)
-    slots = slots[(state.entities.data["components"][slots] & AREA == 0) & ~is_plane(store, slots)]
-    corners = state.clip_bounds.data["box"][slots].reshape(-1, 2, 3).astype(float)
-    soft = soft_slots(store)
-    corners, chosen = np.concatenate([corners, boxes_of(store, soft)]), is_movable(store, np.concatenate([slots, soft]))
+    slots = slots[state.entities.data["components"][slots] & AREA == 0]
+    flat, soft = is_plane(store, slots), soft_slots(store)
+    corners = state.clip_bounds.data["box"][slots[~flat]].reshape(-1, 2, 3).astype(float)
+    movable = is_movable(store, np.concatenate([slots[~flat], soft]))
+    return Layout(np.concatenate([corners, boxes_of(store, soft)]), movable, upright_axes(store)[1], bool(flat.any()))
+
+
+def frame(layout: Layout, visits: Visits | None = None) -> Framing:
+    """Around what can move and the places that it visits, with the static things of a like size nearby."""
+    corners, chosen = layout.corners, layout.movable.copy()
     centres = corners.mean(axis=1)
     reaches = np.linalg.norm(corners[:, 1] - corners[:, 0], axis=1) / 2
-    extra = [np.percentile(visited, (10, 90), axis=0)] if visited is not None and len(visited) else []
-
-    def around(members: NDArray[np.bool_]) -> Framing:
-        points = np.vstack([corners[members].reshape(-1, 3), *extra])
-        if not len(points):
-            return Framing(np.zeros(3), 5.0)
-        low, high = points.min(axis=0), points.max(axis=0)
-        return Framing((low + high) / 2, float(max(np.linalg.norm(high - low) / 2, 1e-3)))
-
     if not chosen.any():
-        return around(~chosen)
+        return around(corners)
     distances = np.linalg.norm(centres - np.median(centres[chosen], axis=0), axis=1) + reaches
     chosen &= distances <= _STRAY * np.percentile(distances[chosen], 90)
-    action = around(chosen)
-    sizes = np.maximum(np.linalg.norm(centres - action.centre, axis=1), reaches)
-    return around(chosen | (sizes < _BACKDROP * action.radius))
+
+    def with_scenery(action: Array) -> Framing:
+        centre, radius = around(action)
+        nearby = np.maximum(np.linalg.norm(centres - centre, axis=1), reaches) < _BACKDROP * radius
+        return around(np.concatenate([action, corners[nearby]]))
+
+    opening = with_scenery(corners[chosen])
+    if visits is None or (visited := _visited_box(layout, opening, visits)) is None:
+        return opening
+    margin = np.median(corners[chosen, 1] - corners[chosen, 0], axis=0) / 2
+    return with_scenery(np.concatenate([corners[chosen], [(visited[0] - margin, visited[1] + margin)]]))
+
+
+def around(points: Array) -> Framing:
+    if not len(points):
+        return Framing(np.zeros(3), 5.0)
+    low, high = points.reshape(-1, 3).min(axis=0), points.reshape(-1, 3).max(axis=0)
+    return Framing((low + high) / 2, float(max(np.linalg.norm(high - low) / 2, 1e-3)))
+
+
+def _visited_box(layout: Layout, opening: Framing, visits: Visits) -> tuple[Array, Array] | None:
+    """Without falls off the level, or bodies that go much farther than most. Each body counts once."""
+    bodies, places = np.unique(visits.bodies, return_inverse=True)[1], visits.places
+    distances = np.linalg.norm(places - opening.centre, axis=1)
+    kept = distances <= _FARTHEST * opening.radius
+    if not (layout.has_planes or layout.movable.all()):
+        heights, lowest = places @ layout.up, (layout.corners @ layout.up).min()
+        fallen = bodies[heights < lowest - _STRAY * around(layout.corners).radius]
+        kept &= ~(np.isin(bodies, fallen) & (heights < lowest))
+    ranges = np.full(max(bodies.max(initial=0) + 1, layout.movable.sum()), opening.radius)
+    np.maximum.at(ranges, bodies[kept], distances[kept])
+    kept &= ranges[bodies] <= _STRAY * np.percentile(ranges, 50, method="lower")
+    if not kept.any():
+        return None
+    used, bodies = np.unique(bodies[kept], return_inverse=True)
+    lows, highs = np.full((len(used), 3), np.inf), np.full((len(used), 3), -np.inf)
+    np.minimum.at(lows, bodies, places[kept])
+    np.maximum.at(highs, bodies, places[kept])
+    return np.percentile(lows, 10, axis=0, method="lower"), np.percentile(highs, 90, axis=0, method="higher")
 
 
 def frame_ahead(world: World) -> Framing:
     """With the places that bodies are going to visit, found on a copy of the world."""
-    ahead, visited = World.from_snapshot(world.snapshot(data=False)), [np.zeros((0, 3))]
-    for _ in range(min(_STEPS_AHEAD, _BODY_STEPS_AHEAD // max(len(world), 1)) // 10):
-        ahead.step(10)
-        rigid = ahead.bodies.moved & ~np.isin(ahead._store.body_slots, soft := soft_slots(ahead._store))
-        visited += ahead.bodies.positions[rigid], boxes_of(ahead._store, soft).mean(axis=1)
-    ahead.close()
-    return frame(world._store, np.vstack(visited))
+    ahead = World.from_snapshot(world.snapshot(data=False))
+    ids, places = [np.zeros(0, np.int64)], [np.zeros((0, 3))]
+    with contextlib.closing(ahead), contextlib.suppress(BadValueError):  # the world itself will tell of it
+        for _ in range(min(_STEPS_AHEAD, _BODY_STEPS_AHEAD // max(len(world), 1)) // 10):
+            ahead.step(10)
+            store, bodies, soft = ahead._store, ahead.bodies, soft_slots(ahead._store)
+            rigid = bodies.moved & ~np.isin(store.body_slots, soft)
+            ids += bodies.ids[rigid], store.state.entities.data["id"][soft]
+            places += bodies.positions[rigid], boxes_of(store, soft).mean(axis=1)
+    return frame(layout_of(world._store), Visits(np.concatenate(ids), np.vstack(places)))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.kernel.values import flatten
 from ecs_physics.render.colours import to_linear
-from ecs_physics.render.framing import frame, upright
+from ecs_physics.render.framing import around, upright
 from ecs_physics.render.meshes import RenderMesh, render_mesh
 from ecs_physics.render.soft_tracks import SoftTrack
 from ecs_physics.render.tracks import FRAME, POSITION, ROTATION, SCALE, Track, Tracks
@@ -149,7 +149,7 @@ def _add_node(document: _Document, track: Track | SoftTrack, fields: dict[str, A
 
 def to_glb(recorded: Tracks, title: str) -> bytes:
     (keys, firsts), times = recorded.keys(), np.array(recorded.times) - recorded.times[0]
-    centre, radius = frame(recorded.store, np.vstack([keys[:, POSITION], recorded.soft.visited()]))
+    centre, radius = around(np.vstack([keys[:, POSITION], recorded.soft.visits().places, *recorded.opening.corners]))
     document = _Document(min(1e6, 2 * float(np.linalg.norm(centre)) + 8 * radius))
     nodes = [
         _add_track(document, track, keys[first:end], times)

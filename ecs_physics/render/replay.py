@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from ecs_physics.geometry.shapes.descriptions import Plane, Shape, Sphere
 from ecs_physics.pages import page
 from ecs_physics.render.colours import GLASS, LIT
-from ecs_physics.render.framing import frame, upright_axes
+from ecs_physics.render.framing import Visits, frame, upright_axes
 from ecs_physics.render.meshes import as_unit, render_mesh
 from ecs_physics.render.soft_tracks import SoftTrack
-from ecs_physics.render.tracks import FRAME, POSITION, SCALE, Tracks
+from ecs_physics.render.tracks import FRAME, POSITION, SCALE, TRACK, Tracks
 from ecs_physics.validation.checks import Array
 
 _LARGEST = 2**29 - 2**24  # characters; browsers refuse longer strings
@@ -47,8 +47,9 @@ def _soft(track: SoftTrack, centre: Array) -> dict[str, Any]:
 def to_html(recorded: Tracks, title: str) -> bytes:
     keys, firsts = recorded.keys()
     moves = np.repeat(np.diff(firsts) > 1, np.diff(firsts))
-    centre, radius = frame(recorded.store, np.vstack([keys[moves, POSITION], recorded.soft.visited()]))
-    radius = max(radius, 0.8 * recorded.opening.radius)
+    soft = recorded.soft.visits()
+    bodies = np.concatenate([keys[moves, TRACK], soft.bodies + len(recorded.tracks)])
+    centre, radius = frame(recorded.opening, Visits(bodies, np.vstack([keys[moves, POSITION], soft.places])))
     keys[:, POSITION] -= centre  # so that float32 is enough however far out the action is
     shapes: dict[Shape, int] = {}
     tracks = []
@@ -56,7 +57,7 @@ def to_html(recorded: Tracks, title: str) -> bytes:
         shape, scale = as_unit(track.shape)
         fields = {"mesh": shapes.setdefault(shape, len(shapes)), "scale": scale, "keys": [first, end]}
         tracks.append({name: value for name, value in vars(track).items() if name != "shape"} | fields)
-    plane_size = min(1e6, 2 * float(np.linalg.norm(centre)) + 200 * radius)
+    plane_size = min(1e6, 2 * float(np.linalg.norm(centre)) + 200 * radius + 2 * abs(keys[:, POSITION]).max(initial=0))
     data = {
         "times": recorded.times,
         "axes": upright_axes(recorded.store).tolist(),

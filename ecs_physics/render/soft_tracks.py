@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ecs_physics.ecs.store import Store
 from ecs_physics.render.batches import label
 from ecs_physics.render.colours import colours, own_colours
+from ecs_physics.render.framing import Visits
 from ecs_physics.render.soft_surfaces import soft_slots, surface_of
 from ecs_physics.validation.checks import Array
 
@@ -64,7 +65,8 @@ class SoftTracks:
             track.end = frame
         self._running = running
 
-    def visited(self) -> Array:
+    def visits(self) -> Visits:
         """The middle of each key."""
         middles = [track.origin + each.mean(axis=0) for track in self.tracks for each in track.vertices]
-        return np.reshape(middles, (-1, 3))
+        bodies = [number for number, track in enumerate(self.tracks) for _ in track.vertices]
+        return Visits(np.array(bodies, int), np.reshape(middles, (-1, 3)))

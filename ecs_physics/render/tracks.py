@@ -9,7 +9,7 @@ from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.render.batches import Rows, collider_slots, is_movable, label, scales_of, shape_rows
 from ecs_physics.render.colours import Blockages, colours, own_colours
-from ecs_physics.render.framing import frame
+from ecs_physics.render.framing import layout_of
 from ecs_physics.render.lines import ropes
 from ecs_physics.render.soft_tracks import SoftTracks
 from ecs_physics.validation.checks import Array
@@ -35,7 +35,8 @@ class Track:
 
 class Tracks:
     def __init__(self, store: Store) -> None:
-        self.store, self.opening = store, frame(store)
+        self.store, self.opening = store, layout_of(store)
+        """As it was when there first was something that can move."""
         self.tracks: list[Track] = []
         self.times: list[float] = []
         self.ropes: list[Array] = []  # for each frame
@@ -70,6 +71,9 @@ class Tracks:
         self._last = keys
         self._keyed = keyed
         self.soft.capture(len(self.times))
+        has_begun = bool(self.tracks) and self.tracks[-1].first == len(self.times)
+        if not self.opening.movable.any() and (has_begun or self.soft.tracks):
+            self.opening = layout_of(store)
         self.times.append(store.time)
         self.ropes.append(ropes(store))
 

@@ -1,6 +1,7 @@
 """A .glb as outside readers see it, and a replay as a browser shows it."""
 
 import json
+import re
 import struct
 from pathlib import Path
 
@@ -121,6 +122,66 @@ def test_the_replay_plays_seeks_and_follows(page):
     assert places(picture, "g").mean(axis=0) == pytest.approx(np.array(picture.shape[:0:-1]) / 2, abs=3)
     page.get_by_role("button", name="Play").click()
     page.get_by_text("0.050 s").wait_for(state="detached")
+
+
+def test_the_replays_keys_work_whatever_has_the_focus(page):
+    page.set_viewport_size({"width": 300, "height": 200})
+    replay(page, "bounce", 600)
+    for label in ("Frame", "Speed", "See through static"):
+        page.get_by_label("Frame").fill("10")
+        page.get_by_label(label).focus()
+        for key, frame in (("ArrowRight", 11), ("ArrowLeft", 10)):
+            page.keyboard.press(key)
+            page.get_by_text(f"{frame / 60:.3f} s").wait_for()
+    page.locator("#play").click()
+    for text in ("Play", "Pause"):
+        page.keyboard.press(" ")
+        assert page.locator("#play").text_content() == text
+    assert page.get_by_label("Speed").input_value() == "1"
+
+
+def leaving_ball(ground, speed, crates):
+    """Ten seconds, of which the first frame is an empty level."""
+    world, green = ep.World(), {"color": "#00ff00"}
+    if ground == "floor":
+        world.spawn(ep.Transform((0, -0.5, 0)), ep.Collider(ep.Box((6, 1, 6))))
+    elif ground == "plane":
+        world.spawn(ep.Collider(ep.Plane()))
+    recording = ep.Recording(world)
+    for level in range(crates):
+        world.spawn(ep.Transform((0, level + 0.5, 0)), ep.RigidBody(), ep.Collider(ep.Box((1, 1, 1))), data=green)
+    leaving = ep.Transform((-2, 0.5, 1.2)), ep.Velocity((speed, 0, 0)), ep.RigidBody(), ep.Collider(ep.Sphere(0.5))
+    world.spawn(*leaving, name="ball")
+    for _ in range(600):
+        world.step()
+        recording.capture()
+    recording.save("leaves.html")
+    return Path("leaves.html")
+
+
+@pytest.mark.parametrize(
+    ("ground", "speed", "crates", "least", "most"),
+    [
+        *(("floor", 4, crates, 2, 6) for crates in (0, 1, 3)),
+        *(("plane", 300, crates, 1, 10) for crates in (1, 3)),
+        ("plane", 2, 0, 6, 12),  # the only body, so its whole way is the action
+        ("none", 0, 0, 20, 40),
+    ],
+)
+def test_the_picture_holds_the_action_and_not_what_leaves_it(ground, speed, crates, least, most):
+    radius = re.search(r'"radius": ?([\d.]+)', leaving_ball(ground, speed, crates).read_text(encoding="utf-8"))
+    assert least < float(radius[1]) < most
+
+
+def test_a_replay_opens_on_the_level_that_a_ball_falls_off_and_comes_back_to_it(page):
+    page.goto(leaving_ball("floor", 4, 3).resolve().as_uri())
+    page.get_by_text("Drag to orbit").wait_for()
+    crates = len(places(picture_at(page, 599), "g"))
+    assert crates > 5000
+    page.get_by_label("Follow").select_option(label="ball")
+    assert len(places(picture_at(page, 600), "g")) == 0
+    page.get_by_role("button", name="Reset camera").click()
+    assert len(places(picture_at(page, 599), "g")) == crates
 
 
 def test_the_replay_follows_a_changing_scale(page):

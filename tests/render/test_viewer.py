@@ -7,12 +7,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import ecs_physics as ep
 from ecs_physics.cli import main
+from ecs_physics.render import viewer as viewer_module
 from tests.render.conftest import PATIENCE
 from tests.render.looking import MARKUP, pixels, places, table
 
@@ -180,6 +182,19 @@ def test_colours_and_overlays_of_a_world_that_its_owner_steps(page):
         tab.until(lambda: 0.3 * both < oranges() < 0.7 * both)
         world.despawn(crates[0])
         tab.until(lambda: oranges() == 0)
+
+
+def test_view_lets_no_time_pass_until_a_browser_is_there(monkeypatch):
+    world, naps = ep.load_scene("bounce"), iter(range(5))
+
+    def nap(seconds, sleep=time.sleep):
+        sleep(0.02)
+        if next(naps, None) is None:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(viewer_module, "time", SimpleNamespace(sleep=nap, monotonic=time.monotonic))
+    ep.view(world, port=0)
+    assert world.step_count == 0
 
 
 def test_five_thousand_boxes_of_all_sizes_are_one_batch_and_the_world_is_left_alone():

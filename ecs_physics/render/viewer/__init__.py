@@ -88,7 +88,8 @@ def view(
 ) -> None:
     """Print an address, and play a world or a scene there for a browser until Ctrl-C. It needs the `view` extra.
 
-    Only this machine can connect, unless `host` says otherwise. If `port` is taken it uses the next free one.
+    Time passes only while a browser is connected. Only this machine can connect, unless `host` says otherwise.
+    If `port` is taken it uses the next free one.
     `step` is called in place of `world.step` for each fixed step: `lambda: esper.process(world.settings.dt)`, say.
     """
     with Viewer(source, host=host, port=port, paused=paused, step=step) as viewer, suppress(KeyboardInterrupt):
@@ -97,5 +98,5 @@ def view(
         while True:
             time.sleep(max(before + _FRAME_SECONDS - time.monotonic(), 0.001))  # the server's thread needs a turn
             now = time.monotonic()
-            viewer.update(now - before)
+            viewer.update(now - before if viewer._server.get_clients() else 0.0)
             before = now

@@ -5,12 +5,14 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ecs_physics.components.mover import MOVER
+from ecs_physics.dynamics.motions import BINARY, PATH
 from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.files import encodable
 from ecs_physics.render.batches import label
 from ecs_physics.render.colours import SCHEMES
@@ -25,6 +27,20 @@ _MOST_MOVERS = 16  # any other is worked by selecting it
 _READOUT_SECONDS = 0.25
 
 
+class _MoverButtons(NamedTuple):
+    identity: int
+    label: str
+    words: tuple[str, str]
+
+
+def _buttons_of(store: Store, identity: int) -> _MoverButtons:
+    motion, name = store.state.motions.rows[store.state.movers[store.slot_of(identity)].motion], label(store, identity)
+    if motion.kind == BINARY:
+        return _MoverButtons(identity, f"{name} (loops)" if motion.loop else name, ("Open", "Close"))
+    has_ends = motion.kind == PATH and not motion.loop
+    return _MoverButtons(identity, name, ("Open", "Close") if has_ends else ("Start", "Stop"))
+
+
 class Panel:
     def __init__(self, server: Server, playback: Playback, drawing: Drawing) -> None:
         self._server = server
@@ -33,22 +49,23 @@ class Panel:
         self._requests: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._timings, self._next_readout = readouts.Timings(), 0.0
         self._selected, self._wanted_steps = 0, deque[int](maxlen=1)  # of a whole drag, only the latest is sought
-        self._movers: dict[tuple[int, str], Any] = {}  # buttons, by id and label
+        self._world = playback.world  # in which `_selected` is an id
+        self._movers: list[tuple[_MoverButtons, Any]] = []
         gui = server.gui
         gui.configure_theme(show_logo=False, show_share_button=False)
         gui.main_panel.dock_right()
         gui.set_panel_label(encodable(playback.file.name) if playback.file else "ecs-physics")
         self._add_time(gui)
-        self._status = gui.add_html("")
+        self._status = gui.add_html("")  # of one height; what grows and shrinks comes last, or buttons would shift
+        self._mover_folder = gui.add_folder("Movers", visible=False)
         with gui.add_folder("Show"):
             self._scheme = gui.add_dropdown("Colour by", SCHEMES)
             self._overlays = {kind: gui.add_checkbox(text, False) for kind, text in _OVERLAYS.items()}
             self._glass = gui.add_dropdown("See through", ("nothing", "static", "all"))
         with gui.add_folder("Selected"):
-            self._inspection = gui.add_html("")
             self._follow = gui.add_checkbox("Follow", False)
             self._shove_speed = gui.add_slider("Shove m/s", 0.5, 30.0, 0.5, 5.0)
-        self._mover_folder = gui.add_folder("Movers", visible=False)
+            self._inspection = gui.add_html("")
         with gui.add_folder("Timings"):
             self._timing_table = gui.add_html("")
         server.scene.on_click()(self._queued(self._select))
@@ -58,7 +75,7 @@ class Panel:
         playback = self._playback
         self._play = gui.add_button("Pause")
         self._play.on_click(self._queued(lambda _: setattr(playback, "playing", not playback.playing)))
-        moves = {"Back": self._back, "Step": self._step, "Reset": playback.reset}
+        moves = {"Back": self._back, "Step": playback.step_once, "Reset": playback.reset}
         gui.add_button_group("Time", list(moves)).on_click(self._pressed(lambda button: moves[button]()))
         self._speed = gui.add_dropdown("Speed", list(_SPEEDS), initial_value="1x")
         self._rewind = gui.add_slider("Rewind", 0, 1, 1, 0)
@@ -81,6 +98,9 @@ class Panel:
         return request
 
     def obey(self) -> None:
+        if self._world is not self._playback.world:  # a reload gives out ids anew
+            name, self._world = self._world._store.names.get(self._selected, ""), self._playback.world
+            self._selected, self._next_readout = self._world._store.ids.get(name, 0), 0.0
         self._playback.speed = _SPEEDS.get(self._speed.value, 1.0)
         if self._wanted_steps:
             self._requests.put(partial(self._playback.seek, self._wanted_steps.pop()))
@@ -109,10 +129,6 @@ class Panel:
         store = self._playback.world._store
         return store.entity_at(store.slot_of(identity))
 
-    def _step(self) -> None:
-        self._playback.playing = False
-        self._playback.step()
-
     def _back(self) -> None:
         self._playback.seek(self._playback.world.step_count - 1)
 
@@ -131,26 +147,27 @@ class Panel:
                 entity.velocity.linear = entity.velocity.linear + change
             elif entity.rigid_body and not entity.rigid_body.kinematic and not entity.mover:
                 entity.rigid_body.apply_impulse(change * entity.rigid_body.mass, point=hit.point)
+            else:
+                return
             self._selected = entity.id
             self._playback.history.note(edited=True)
 
-    def _command(self, identity: int, button: str) -> None:
-        if (entity := self._entity(identity)) and entity.mover:
-            entity.mover.open() if button == "Open" else entity.mover.close()
+    def _command(self, mover: _MoverButtons, button: str) -> None:
+        if (entity := self._entity(mover.identity)) and entity.mover:
+            entity.mover.open() if button == mover.words[0] else entity.mover.close()
             self._playback.history.note(edited=True)
 
     def _list_movers(self) -> None:
         store = self._playback.world._store
         entities = store.state.entities.data[store.body_slots]
         ids = entities["id"][entities["components"] & MOVER != 0]
-        wanted = [
-            (each, label(store, each)) for each in [*ids[:_MOST_MOVERS].tolist(), *ids[ids == self._selected].tolist()]
-        ]
-        for key in self._movers.keys() - set(wanted):
-            self._movers.pop(key).remove()
-        for identity, name in wanted:
-            if (identity, name) not in self._movers:
-                with self._mover_folder:
-                    buttons = self._movers[identity, name] = self._server.gui.add_button_group(name, ("Open", "Close"))
-                buttons.on_click(self._pressed(partial(self._command, identity)))
+        listed = dict.fromkeys([*ids[:_MOST_MOVERS].tolist(), *ids[ids == self._selected].tolist()])
+        wanted = [_buttons_of(store, identity) for identity in listed]
+        while [mover for mover, _ in self._movers] != wanted[: len(self._movers)]:
+            self._movers.pop()[1].remove()
+        for mover in wanted[len(self._movers) :]:
+            with self._mover_folder:
+                buttons = self._server.gui.add_button_group(mover.label, mover.words)
+            buttons.on_click(self._pressed(partial(self._command, mover)))
+            self._movers.append((mover, buttons))
         self._mover_folder.visible = bool(wanted)

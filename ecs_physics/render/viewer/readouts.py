@@ -9,10 +9,12 @@ from ecs_physics.ecs.entity import Entity
 from ecs_physics.kernel.files import encodable
 from ecs_physics.render.batches import label
 from ecs_physics.render.viewer.playback import Playback
+from ecs_physics.schedule.profiler import ONE_TIME_LINES
 from ecs_physics.world import World
 
 _MOST_LISTED = 6
 _LONGEST_VALUE = 120
+_CLIPPED = "width: 100%; max-width: 0; white-space: nowrap; overflow: hidden; text-overflow: ellipsis"
 
 
 def _text(value: object) -> str:
@@ -22,10 +24,11 @@ def _text(value: object) -> str:
     return html.escape(encodable(text))
 
 
-def _table(name: str, rows: Iterable[tuple[str, object]]) -> str:
+def _table(name: str, rows: Iterable[tuple[str, object]], wraps: bool = True) -> str:
+    fit = "overflow-wrap: anywhere" if wraps else _CLIPPED
     cells = "".join(
         f'<tr><td style="opacity: .65; white-space: nowrap">{_text(key)}</td>'
-        f'<td style="text-align: right; overflow-wrap: anywhere">{_text(value)}</td></tr>'
+        f'<td style="text-align: right; {fit}">{_text(value)}</td></tr>'
         for key, value in rows
     )
     style = "width: calc(100% - 24px); margin: 0 12px 8px; font-size: 12px; font-variant-numeric: tabular-nums"
@@ -36,10 +39,10 @@ def status(playback: Playback) -> str:
     world = playback.world
     rows: list[tuple[str, object]] = [("step", world.step_count), ("time", f"{world.time:.3f} s")]
     rows.append(("entities", len(world)))
-    for master, blocker in playback.blockages.pairs[:_MOST_LISTED]:
-        rows.append(("blocked", f"{label(world._store, master)} by {label(world._store, blocker)}"))
+    pairs = [[label(world._store, each) for each in pair] for pair in playback.blockages.pairs[:_MOST_LISTED]]
+    rows.append(("blocked", ", ".join(map(" by ".join, pairs)) or "nothing"))
     problem = f'<p style="margin: 0 12px 8px; font-size: 13px; color: #d02020">{_text(playback.problem)}</p>'
-    return (problem if playback.problem else "") + _table("status", rows)
+    return (problem if playback.problem else "") + _table("status", rows, wraps=False)
 
 
 def inspection(world: World, entity: Entity | None) -> str:
@@ -72,20 +75,19 @@ def inspection(world: World, entity: Entity | None) -> str:
 
 
 class Timings:
-    """Milliseconds a step for each system, over the steps since it was last read."""
+    """Milliseconds a step for each system, over the steps since it was last read, and the world's present counters."""
 
     def __init__(self) -> None:
-        self._steps, self._totals, self._html = 0, dict[str, float](), _table("timings", [])
+        self._world: World | None = None
+        self._steps, self._totals, self._times = 0, dict[str, float](), dict[str, float]()
 
     def read(self, world: World) -> str:
-        if world.profile.steps < self._steps:  # it was reset, or this is another world
-            self._steps, self._totals = 0, {}
+        if world is not self._world or world.profile.steps < self._steps:  # reloaded, or its profile was reset
+            self._world, self._steps, self._totals, self._times = world, 0, {}, {}
         if steps := world.profile.steps - self._steps:
-            totals = world.profile._totals()
-            times = {name: (total - self._totals.get(name, 0.0)) / steps * 1e3 for name, total in totals.items()}
-            rows = [("total", sum(times.values())), *((name, time) for name, time in times.items() if time > 0)]
-            self._html = _table("timings", ((name, f"{time:.3f} ms") for name, time in rows))
-            counters = world.profile.counters.items()
-            self._html += _table("counters", ((name.replace("_", " "), count) for name, count in counters))
+            totals = {name: total for name, total in world.profile._totals().items() if name not in ONE_TIME_LINES}
+            self._times = {name: (total - self._totals.get(name, 0.0)) / steps for name, total in totals.items()}
             self._steps, self._totals = world.profile.steps, totals
-        return self._html
+        times = [("total", sum(self._times.values())), *self._times.items()]
+        counters = ((name.replace("_", " "), count) for name, count in world.profile.counters.items())
+        return _table("counters", counters) + _table("timings", ((name, f"{1e3 * t:.3f} ms") for name, t in times))
