@@ -144,6 +144,12 @@ def is_grounded(state: State, slot: int) -> bool:
     return found
 
 
+@helper
+def room_to_stop(state: State, slot: int, wheel: WheelRow) -> float:
+    """How far the ground under a wheel can come, along its normal, before the bump stop is met."""
+    return wheel.length * dot(wheel.normal, rotate(state.transforms[slot].rotation, state.vehicles[slot].fitted.axes.y))
+
+
 @formula
 def steer_angle(tangent: float) -> float:
     return to_rotation_vector(arc(X_AXIS, unit(Vec3(1.0, tangent, 0.0), X_AXIS))).z

@@ -1,8 +1,10 @@
 """How far a body that makes a small move would run into another."""
 
+from ecs_physics.components import vehicle  # noqa: F401 (it declares `state.vehicles`)
 from ecs_physics.components.transform import pose_of
+from ecs_physics.components.vehicle_rows import ground_under, room_to_stop
 from ecs_physics.components.velocity import spatial_of
-from ecs_physics.dynamics.body import KINEMATIC
+from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layer_at, mask_at, solid_side
 from ecs_physics.geometry.collision.casts import advance_to_impact, faces_solid_side
@@ -73,6 +75,23 @@ def _judge(state: State, slot: int, travel: Spatial, theirs: Vec3, moved: Vec3, 
 
 
 @helper
+def _judge_wheels(state: State, slot: int, travel: Spatial, other: int, theirs: Vec3, clash: Clash) -> None:
+    """Where one stands on the other, its wheels are solid from their bump stops on."""
+    for side in range(2):
+        rider, ground = (other, slot) if side else (slot, other)
+        run, deepest = state.vehicles[rider].wheels, tolerance_for(state.bodies[rider].size)
+        for index in range(run.first, run.first + run.count):
+            wheel = state.wheels[index]
+            inward = wheel.normal if side else -wheel.normal
+            own = point_velocity(travel, wheel.point - state.bodies[slot].centre)
+            depth = dot(own - theirs, inward) - maximum(room_to_stop(state, rider, wheel), -deepest)
+            presses = ground_under(state, wheel) == ground and dot(own, inward) > PUSH_ACROSS * length(own)
+            if presses and depth > clash.depth and state.bodies[rider].motion == DYNAMIC:
+                clash.depth, clash.normal = depth, inward
+                clash.own_part, clash.their_part = (wheel.part, 0) if side else (0, wheel.part)
+
+
+@helper
 def find_clash(state: State, slot: int, travel: Spatial, other: int, yields: bool, clash: Clash) -> None:
     """The worst place where `slot`, making `travel`, would be inside `other`. An overlap that is there adds to it.
 
@@ -118,3 +137,5 @@ def find_clash(state: State, slot: int, travel: Spatial, other: int, yields: boo
                 if trial.depth > clash.depth or (trial.depth == clash.depth and order < first):
                     clash.depth, clash.normal, first = trial.depth, trial.normal, order
                     clash.own_part, clash.their_part = own.index, part_number(geometry, parts)
+    if state.bodies[slot].wheeled or state.bodies[other].wheeled:
+        _judge_wheels(state, slot, travel, other, theirs, clash)

@@ -10,6 +10,7 @@ by projected Gauss-Seidel. If a turn frees it, the error dies away. If it is wed
 from typing import Annotated
 
 from ecs_physics.components.transform import pose_of
+from ecs_physics.components.vehicle_rows import ground_under, room_to_stop
 from ecs_physics.dynamics.body import InverseMass, world_inverse_inertia
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure, separation_along
@@ -153,15 +154,29 @@ def _find_points(state: State, pinch: Pinch, other: int, obstacle: Convex, conve
 
 
 @helper
-def _make_room(pinch: Pinch, first: int, order: int) -> _Stop:
-    """For a new stop, so that those from `first` on stay in order."""
+def _new_stop(pinch: Pinch, first: int, order: int) -> _Stop:
+    """So that those from `first` on stay in order."""
     place = minimum(pinch.count, _MOST_POINTS - 1)
     while place > first and pinch.stops[place - 1].order > order:
         stop, before, place = pinch.stops[place], pinch.stops[place - 1], place - 1
         stop.arm, stop.normal, stop.gap, stop.theirs = before.arm, before.normal, before.gap, before.theirs
         stop.friction, stop.push, stop.drag, stop.order = before.friction, before.push, before.drag, before.order
-    pinch.stops[place].order = order
-    return pinch.stops[place]
+    stop, pinch.count = pinch.stops[place], pinch.count + 1
+    stop.order, stop.push, stop.drag = order, 0.0, ZERO
+    return stop
+
+
+@helper
+def _add_bump_stops(state: State, pinch: Pinch, other: int, travel: Spatial) -> None:
+    run = state.vehicles[pinch.slot].wheels
+    for index in range(run.first, run.first + run.count):
+        wheel = state.wheels[index]
+        gap = room_to_stop(state, pinch.slot, wheel)
+        if ground_under(state, wheel) == other and gap <= pinch.margin:
+            stop = _new_stop(pinch, pinch.count, 0)
+            stop.arm, stop.normal = wheel.point - state.bodies[pinch.slot].centre, wheel.normal
+            stop.gap, stop.friction = gap, wheel.friction
+            stop.theirs = point_velocity(travel, wheel.point - state.bodies[other].centre)
 
 
 @helper
@@ -184,12 +199,11 @@ def add_stops(state: State, pinch: Pinch, other: int, travel: Spatial) -> None:
             _find_points(state, pinch, other, obstacle, convex, patch)
             friction = friction_between(state, slot, own.index, other, part_number(geometry, parts))
             for k in range(patch.count):
-                stop = _make_room(pinch, first, search_order(geometry, own, parts))
+                stop = _new_stop(pinch, first, search_order(geometry, own, parts))
                 stop.arm, stop.normal = patch.points[k] - state.bodies[slot].centre, patch.normal
                 stop.gap, stop.friction = patch.separations[k], friction
                 stop.theirs = point_velocity(travel, patch.points[k] - state.bodies[other].centre)
-                stop.push, stop.drag = 0.0, ZERO
-                pinch.count += 1
+    _add_bump_stops(state, pinch, other, travel)
 
 
 @formula

@@ -2,6 +2,7 @@
 
 from ecs_physics.components.vehicle_rows import VehicleRow
 from ecs_physics.dynamics.body import InverseMass
+from ecs_physics.dynamics.wheels import WheelRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
@@ -79,18 +80,28 @@ def _level(state: State, slot: int, vehicle: VehicleRow) -> None:
 
 
 @helper
+def _slip_per_g(wheel: WheelRow) -> float:
+    return wheel.fitted.slip_angle * reciprocal(wheel.friction * wheel.fitted.side_grip)
+
+
+@helper
 def _ride(state: State, slot: int, vehicle: VehicleRow) -> None:
-    """A turn of curvature k at the speed v needs a lean whose tangent is v² k / g, so the rider steers no tighter."""
+    """A turn of curvature k at the speed v needs a lean whose tangent is v² k / g, so the rider steers no tighter.
+
+    Each tyre then runs at a slip angle in proportion to that tangent. The steered ones make up the difference.
+    """
     body, dt = state.bodies[slot], state.settings.dt
     pull = _gravity_at(state, slot)
     up, right = rotate(body.rotation, vehicle.fitted.axes.y), rotate(body.rotation, vehicle.fitted.axes.z)
     vertical = unit(-pull, up)
-    tightest, grip = 0.0, HUGE
+    tightest, grip, fixed_slip = 0.0, HUGE, 0.0
     for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
         wheel = state.wheels[index]
         base = maximum(abs(wheel.fitted.ahead - vehicle.fitted.pivot), wheel.given.radius)
         tightest = maximum(tightest, abs(_tangent(wheel.fitted.max_steer)) / base)
         grip = minimum(grip, wheel.friction * wheel.fitted.side_grip)
+        if wheel.fitted.max_steer == 0.0:
+            fixed_slip = _slip_per_g(wheel)
     needed = vehicle.road_speed * vehicle.road_speed * tightest * reciprocal(length(pull))
     most = minimum(_tangent(vehicle.max_lean), _RIDER_GRIP * grip)
     level = cross(vertical, right)
@@ -100,6 +111,8 @@ def _ride(state: State, slot: int, vehicle: VehicleRow) -> None:
         wheel = state.wheels[index]
         if needed > most:
             wheel.steer = vehicle.eased * _tangent(wheel.fitted.max_steer) * most / needed
+        if wheel.fitted.max_steer != 0.0:
+            wheel.steer += select(vehicle.road_speed > 0.0, tangent, -tangent) * (_slip_per_g(wheel) - fixed_slip)
         wheel.steer *= cosine
     is_down = not vehicle.grounded and state.graph[slot].contacts > state.graph[slot].joints
     if cosine > _FALLEN and not is_down and (vehicle.grounded or dot(up, vertical) > 0.0):
