@@ -167,6 +167,7 @@ class Vehicle(Component):
     anti_roll = Field[float](Number(0, 100), 0.5, "The anti-roll bars' stiffness, over that of the springs.", WAKE)
     anti_lock = Field[bool](FLAG, True, "Whether `brake` stops short of locking a wheel.", WAKE)
     traction_control = Field[bool](FLAG, True, "Whether the engine stops short of spinning one.", WAKE)
+    stability_control = Field[bool](FLAG, True, "Whether a tail that slides out is brought back.", WAKE)
     anti_tip = Field[bool](FLAG, True, "Whether the tyres' forces act high enough not to tip it over.", WAKE)
     levelling = Field[float](Number(0, 1e3), 3.0, "The rate at which it levels itself in a jump, in 1/s.", WAKE)
     tracks = Field[bool](FLAG, False, "Whether the wheels of each side turn as one track, by which it steers.")
@@ -201,6 +202,7 @@ class Vehicle(Component):
         anti_roll: float = 0.5,
         anti_lock: bool = True,
         traction_control: bool = True,
+        stability_control: bool = True,
         anti_tip: bool = True,
         levelling: float = 3.0,
         tracks: bool = False,

@@ -88,6 +88,7 @@ class VehicleRow(Row):
     traction_control: bool
     anti_tip: bool
     tracks: bool
+    stability_control: bool
 
     fitted: FittedVehicle
     revs: float  # the engine's speed over `max_rpm`

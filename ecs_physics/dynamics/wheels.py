@@ -101,6 +101,7 @@ class WheelRow(Row):
     offered: float  # N; the most that its share of the engine could have given then
     slip: float  # its sliding speed over its ground speed
     excess: float  # the same, in units of the peak of its slip curves
+    drift: float  # rad; how far its slip angle is beyond the peak, to the right
     last_length: float  # m; before the last step
 
     ground: int  # the slot of what it touches or is about to, or 0
@@ -112,7 +113,7 @@ class WheelRow(Row):
     colour: int
 
 
-RUNNING = ("speed", "angle", "length", "steer", "load", "motor", "offered", "slip", "excess")
+RUNNING = ("speed", "angle", "length", "steer", "load", "motor", "offered", "slip", "excess", "drift")
 """The numbers that a saved scene keeps, besides `force`."""
 
 

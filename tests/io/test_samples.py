@@ -133,3 +133,15 @@ def test_the_arena_opens_whole(name):
     world.step(120)
     assert world["hammer"].contacts[0].material == "wood"
     assert world["swimmer"].velocity.linear == pytest.approx((0, 1, 0))
+
+
+@pytest.mark.parametrize("name", ["version_1.scene.json", "version_2.snapshot", "version_2.pickle"])
+def test_a_car_a_tank_and_a_bike_open_whole_and_drive_on(name):
+    path = SAMPLES / "traffic" / name
+    world = ep.load_scene(path) if path.suffix == ".json" else opened(path)
+    assert path.suffix == ".json" or world.state_hash() == "0aa330a1ce8eb3db86749aa6e9324850"
+    vehicles = world.query(ep.Vehicle)[ep.Vehicle]
+    assert (vehicles.gear.tolist(), vehicles.wheels.count.tolist()) == ([1, 3, 1], [4, 10, 2])
+    assert vehicles.wheels.spin[:, 0] == pytest.approx([28.78274373, 18.1526351, 32.34047572])
+    world.step(60)
+    assert vehicles.speed == pytest.approx([13.49, 9.32, 13.12], rel=0.02)

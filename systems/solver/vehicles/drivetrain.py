@@ -9,9 +9,9 @@ from ecs_physics.components.vehicle_rows import VehicleRow
 from ecs_physics.dynamics.wheels import WheelRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.lanes import clamp, is_set, maximum, minimum, reciprocal, select, signed
+from ecs_physics.kernel.lanes import clamp, is_set, maximum, minimum, reciprocal, select, signed, sqrt
 from ecs_physics.kernel.maths import HUGE
-from ecs_physics.systems.solver.vehicles.rows import Motor, Rotor
+from ecs_physics.systems.solver.vehicles.rows import Motor, Rotor, WheelConstraint
 
 # Shares of `max_rpm`, without throttle and with all of it. The ranges do not overlap, so the box does not hunt.
 _UP, _UP_FLAT_OUT = 0.7, 0.9
@@ -20,6 +20,7 @@ _LAUNCH = 0.3  # of the range of speeds; the clutch slips to keep the engine the
 _REV_RATE = 12.0  # 1/s
 _DRAG = 0.15  # the engine's at its limit and without throttle, over its torque
 _FRONT_ASSIST, _REAR_ASSIST = 0.95, 0.75  # of the peak slip; the rear keeps grip in hand to hold its line
+_LEAST_ASSIST = 0.3  # of that
 _BEARING = 0.25  # of its load at rest, with which a wheel in the air is slowed
 _ALL_OF_IT = 0.99
 
@@ -102,6 +103,15 @@ def _used(wheel: WheelRow) -> float:
 
 
 @helper
+def _allowed_slip(vehicle: VehicleRow, wheel: WheelRow, constraint: WheelConstraint) -> float:
+    """In m/s. A rear wheel gets only what cornering leaves of its ellipse."""
+    speed = maximum(abs(constraint.road_speed), vehicle.fitted.crawl)
+    cornering = constraint.side_speed / (wheel.fitted.slip_angle * speed)
+    left = sqrt(maximum(1.0 - cornering * cornering, _LEAST_ASSIST * _LEAST_ASSIST))
+    return select(wheel.fitted.ahead > 0.0, _FRONT_ASSIST, _REAR_ASSIST * left) * wheel.given.peak_slip * speed
+
+
+@helper
 def drive_wheels(state: State, vehicle: VehicleRow) -> None:
     """An open differential gives each wheel its share. Limited slip hands on what a spinning one cannot take."""
     first, stop = vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count
@@ -126,8 +136,7 @@ def drive_wheels(state: State, vehicle: VehicleRow) -> None:
         wheel.offered = signed(maximum(abs(own) - resistance, 0.0), own)
         is_free = vehicle.handbrake * wheel.fitted.handbrake == 0.0 and wheel.ground != 0
         assisted = is_free and select(motor.goal != 0.0, vehicle.traction_control, vehicle.anti_lock)
-        assist = select(wheel.fitted.ahead > 0.0, _FRONT_ASSIST, _REAR_ASSIST) * wheel.given.peak_slip
-        margin = select(assisted, assist * maximum(abs(constraint.road_speed), vehicle.fitted.crawl), HUGE)
+        margin = select(assisted, _allowed_slip(vehicle, wheel, constraint), HUGE)
         constraint.motor = Motor(motor.goal, margin, motor.low, motor.high, 1.0 / wheel.fitted.rotor_mass, 1.0)
         constraint.rotor_row, constraint.rotor = index, Rotor(wheel.speed, wheel.motor * substep)
 

@@ -3,6 +3,7 @@
 import math
 
 from ecs_physics.components.vehicle_rows import MOST_GEARS, MOST_SAMPLES, VehicleRow, vehicle_axes
+from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.wheels import WheelRow, given_or, travel_of, width_of
 from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.kernel.decorators import helper
@@ -11,7 +12,7 @@ from ecs_physics.kernel.lanes import is_set, maximum, minimum, reciprocal, selec
 from ecs_physics.kernel.maths import EMPTY_AABB, ONES, around, dot, length, stretched, union
 from ecs_physics.queries.index import note_bounds
 from ecs_physics.systems.bounds import reset_bounds
-from ecs_physics.systems.solver.vehicles.links import wake_riders
+from ecs_physics.systems.solver.vehicles.links import lift_wheels, wake_riders
 from ecs_physics.tuning import SAG_SHARE
 
 _EARTH = 9.81  # m/s²; it stands in for gravity that comes from areas
@@ -158,6 +159,8 @@ def update_vehicles(state: State) -> None:
         vehicle, rebuilt = state.vehicles[slot], state.entities[slot].edits & REBUILD != 0
         if rebuilt:
             wake_riders(state, slot)
+        if state.bodies[slot].wheeled and state.bodies[slot].motion != DYNAMIC:
+            lift_wheels(state, vehicle)
         if state.bodies[slot].wheeled and (rebuilt or vehicle.fitted.gravity != _gravity_on(state, slot)):
             vehicle.fitted.axes = vehicle_axes(vehicle.forward, vehicle.up)
             vehicle.fitted.gravity = _gravity_on(state, slot)

@@ -4,13 +4,14 @@ A chassis's clip bounds hold its wheels, so its pairs name all that they may tou
 its wheels again, and wakes if they would no longer be where they are.
 """
 
-from ecs_physics.components.vehicle_rows import ground_under
+from ecs_physics.components.vehicle_rows import VehicleRow, ground_under
 from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC
 from ecs_physics.dynamics.wheels import WheelRow, travel_of
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum
+from ecs_physics.kernel.maths import ZERO
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, push
 from ecs_physics.systems.activity import dozes, hold_together, rouse, wake
 from ecs_physics.systems.solver.vehicles.rows import Probe
@@ -30,6 +31,15 @@ def wake_riders(state: State, ground: int) -> None:
         for index in range(run.first, run.first + run.count):
             if state.wheels[index].ground == ground:
                 wake(state, slot)
+
+
+@helper
+def lift_wheels(state: State, vehicle: VehicleRow) -> None:
+    """Of one that is parked or led. It starts afresh when it is dynamic again."""
+    vehicle.placed = vehicle.running = vehicle.grounded = False
+    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        wheel = state.wheels[index]
+        wheel.ground, wheel.load, wheel.force = 0, 0.0, ZERO
 
 
 @helper
@@ -80,17 +90,25 @@ def _watch(state: State, slot: int) -> None:
     vehicle.placed = True
 
 
+@helper
+def _link(state: State, slot: int) -> None:
+    run = state.vehicles[slot].wheels
+    for index in range(run.first, run.first + run.count):
+        ground = state.wheels[index].ground
+        motion, rested = state.bodies[ground].motion, state.graph[ground].rest_time
+        if motion == DYNAMIC and ground_under(state, state.wheels[index]):
+            hold_together(state, slot, ground)
+        elif motion == KINEMATIC and state.bodies[ground].row and rested < state.settings.sleep_time:
+            rouse(state, slot)
+            state.graph[slot].rest_time = minimum(state.graph[slot].rest_time, rested)
+
+
 @kernel
 def link_vehicles(state: State) -> None:
     for place in range(state.vehicle_solver.listed.count):
         _watch(state, state.vehicle_solver.listed[place])
+        _link(state, state.vehicle_solver.listed[place])
     for row in range(1, state.vehicles.rows.count):
-        slot, run = state.vehicles.slots[row], state.vehicles.rows[row].wheels
-        for index in range(run.first, run.first + run.count * (state.bodies[slot].motion == DYNAMIC)):
-            ground = state.wheels[index].ground
-            motion, rested = state.bodies[ground].motion, state.graph[ground].rest_time
-            if motion == DYNAMIC and ground_under(state, state.wheels[index]):
-                hold_together(state, slot, ground)
-            elif motion == KINEMATIC and state.bodies[ground].row and rested < state.settings.sleep_time:
-                rouse(state, slot)
-                state.graph[slot].rest_time = minimum(state.graph[slot].rest_time, rested)
+        slot = state.vehicles.slots[row]
+        if state.bodies[slot].row and state.bodies[slot].motion == DYNAMIC:
+            _link(state, slot)

@@ -36,6 +36,7 @@ from ecs_physics.systems.solver.vehicles.rows import Probe, Suspension, Tyre, Wi
 
 _SLIDING = 4.0  # times the slip at the peak of the curve; from here on the grip is the sliding one
 _STANDING = 0.1  # of the crawling speed; under this a tyre does not creep at all
+_STIFFEST = 0.5 * math.pi  # radians of a spring's swing in a step
 _TIPPING = 0.7  # the share of the moment that would tip it over which the tyres may have
 _TRACK_TURN = 0.35  # the most that tracks steer for sideways, over gravity
 _GROUND_SHARE = 0.125  # under a wheel, a body is solved with at least this share of the mass that the wheel carries
@@ -71,10 +72,11 @@ def _suspension(state: State, vehicle: VehicleRow, index: int, secant: float) ->
     opposite = state.wheels[other]
     bar = select(other != index, vehicle.anti_roll * minimum(fitted.stiffness, opposite.fitted.stiffness), 0.0)
     relief = bar * clamp(travel_of(opposite) - probes[other].length, 0.0, travel_of(opposite))
+    stiffness = fitted.stiffness + bar
+    share = minimum(_STIFFEST / state.settings.dt * sqrt(fitted.mass / stiffness), 1.0)  # of its frequency
+    stiffness, relief = stiffness * share * share, relief * share * share
     weight = fitted.mass * vehicle.fitted.gravity
-    return Suspension(
-        probes[index].length, travel_of(wheel), secant, fitted.stiffness + bar, fitted.damping, relief, weight
-    )
+    return Suspension(probes[index].length, travel_of(wheel), secant, stiffness, fitted.damping * share, relief, weight)
 
 
 @helper
@@ -113,6 +115,7 @@ def _prepare_wheel(state: State, slot: int, index: int, up: Vec3, turning: float
     friction = wheel.friction * (1.0 + (fitted.sliding_grip - 1.0) * sliding)
     speed = maximum(abs(constraint.road_speed) - _STANDING * vehicle.fitted.crawl, 0.0)
     side, inward = cross(forward, normal), _centripetal(state, slot, probe.ground)
+    constraint.side_speed = dot(velocity - belt, side)
     constraint.tyre = Tyre(
         friction,
         fitted.side_grip,
@@ -247,6 +250,7 @@ def _store_wheel(state: State, vehicle: VehicleRow, index: int) -> None:
     slip = Vec3(outcome.slip, outcome.side_slip, 0.0) * scale
     wheel.slip = length(slip)
     wheel.excess = length(slip / Vec3(wheel.given.peak_slip, wheel.fitted.slip_angle, 1.0))
+    wheel.drift = slip.y - clamp(slip.y, -wheel.fitted.slip_angle, wheel.fitted.slip_angle)
     vehicle.grounded |= wheel.load > 0.0
     vehicle.track_speed = rotor.speed
 

@@ -97,6 +97,7 @@ class WheelConstraint(Row):
     impulse: Single[Vec3]  # N s; along the normal, forwards and to the right
     outcome: Single[Outcome]
     road_speed: float  # m/s; of its hub over the ground, as the step began
+    side_speed: float
     offset: float  # m/s; its tread's speed less its rotor's
 
 

@@ -1,4 +1,4 @@
-"""Turns the wheels, leans a vehicle that has a rider, and levels one that is in the air."""
+"""Turns the wheels, leans a vehicle that has a rider, levels one that is in the air, and catches one that slides."""
 
 from ecs_physics.components.vehicle_rows import VehicleRow
 from ecs_physics.dynamics.body import InverseMass
@@ -6,7 +6,7 @@ from ecs_physics.dynamics.wheels import WheelRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select, sqrt
+from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select, signed, sqrt
 from ecs_physics.kernel.maths import (
     HUGE,
     X_AXIS,
@@ -28,6 +28,9 @@ _EASING = 4.0  # 1/s; at which tracks and riders follow the steering
 _LEAN_RATE = 10.0  # 1/s; at which a rider closes the error of the lean
 _RIDER_GRIP = 0.75  # the share of the tyres' grip that a rider corners with
 _FALLEN = 0.3  # the cosine of a lean from which there is no way back
+_PATH_SHARE = 0.7  # of the grip, which turns the path in a slide
+_CATCH_RATE = 5.0  # 1/s; at which stability control closes a slide
+_CATCH_SHARE = 0.5  # its greatest moment, over the grip times half the wheelbase
 _TIGHTEST = 0.2  # the inner wheel's distance from the centre of the turn, over that of the middle
 
 
@@ -77,6 +80,27 @@ def _level(state: State, slot: int, vehicle: VehicleRow) -> None:
         tipping, damping = across(body.velocity.angular, vertical), rate * dt * (2.0 + rate * dt)
         change = (cross(up, vertical) * (rate * rate * dt) - tipping * damping) * (1.0 / (1.0 + damping))
         body.velocity += Spatial(ZERO, change * state.masses[slot].free_axes.angular)
+
+
+@helper
+def _catch_slide(state: State, slot: int, vehicle: VehicleRow) -> None:
+    """Its path turns at grip / (mass speed) at most. While the tail slides, it is made to yaw more slowly than that."""
+    grip = rear = drift = 0.0
+    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        wheel = state.wheels[index]
+        grip += wheel.friction * wheel.load
+        if wheel.fitted.ahead < 0.0:
+            rear, drift = rear + wheel.load, drift + wheel.load * wheel.drift
+    if drift != 0.0:
+        row, axes, turn = state.bodies[slot].row, vehicle.fitted.axes, state.bodies[slot].rotation
+        body, inverse_mass = state.solver.bodies[row], state.solver.masses[row].inverse_mass
+        up = state.wheels[vehicle.wheels.first].normal if vehicle.fitted.balances else rotate(turn, axes.y)
+        axis = up * signed(1.0, drift)
+        goal = _PATH_SHARE * grip / (state.masses[slot].mass * vehicle.road_speed) - _CATCH_RATE * abs(drift) / rear
+        response = inverse_mass.angular @ axis
+        impulse = (dot(body.velocity.angular, axis) - goal) * reciprocal(dot(axis, response))
+        most = _CATCH_SHARE * grip * vehicle.fitted.half_base * state.settings.dt
+        body.velocity -= Spatial(ZERO, response * clamp(impulse, 0.0, most))
 
 
 @helper
@@ -133,3 +157,6 @@ def steer_vehicles(state: State, start: int, stop: int) -> None:
             _ride(state, slot, vehicle)
         else:
             _steer_wheels(state, vehicle, vehicle.steering)
+        is_driving = vehicle.road_speed > vehicle.fitted.crawl and vehicle.handbrake == 0.0
+        if vehicle.stability_control and is_driving and not vehicle.tracks:
+            _catch_slide(state, slot, vehicle)

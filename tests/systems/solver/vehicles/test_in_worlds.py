@@ -321,3 +321,81 @@ def test_many_are_spawned_at_once():
     world.spawn_many(ep.Transform(places), *parts)
     world.step(60)
     assert np.sign(world.query(ep.Vehicle)[ep.Vehicle].speed.round(2)).tolist() == [0, 1, -1]
+
+
+def test_it_drives_round_a_planet():
+    world = ep.World(gravity=(0, 0, 0))
+    planet = world.spawn(ep.Collider(ep.Sphere(20)))
+    world.spawn(ep.Collider(ep.Sphere(60)), ep.Area(gravity=G, gravity_point=(0, 0, 0)))
+    vehicle = ep.Vehicle(WHEELS, throttle=1, top_speed=8)
+    car = world.spawn(ep.Transform((0, 20.75, 0)), ep.RigidBody(1200), ep.Collider(CHASSIS), vehicle)
+    world.step(510)
+    assert car.transform.position[1] < -19
+    assert [wheel.ground for wheel in vehicle.wheels] == [planet] * 4
+    assert loads(car).sum() == pytest.approx(1200 * (G - vehicle.speed**2 / 20.75), rel=0.03)
+
+
+def test_a_lorry_carries_a_car_and_both_sleep_and_wake_together():
+    yard = Yard()
+    yard.floor()
+    hubs = [(x, -0.3, z) for x in (3, -3) for z in (-1.2, 1.2)]
+    lorry, car = yard.vehicle((9, 0.5, 3), hubs, 0.5, (0, 1.14, 0)), yard.car((0, 2.18, 0), brake=1)
+    lorry.rigid_body.mass = 8000
+    yard.run(5)
+    assert [lorry.rigid_body.sleeping, car.rigid_body.sleeping] == [True, True]
+    assert loads(lorry).sum() == pytest.approx(9200 * G, rel=0.01)
+    lorry.vehicle.throttle = 0.4
+    yard.run(4)
+    assert yard.position(car)[0] == pytest.approx(yard.position(lorry)[0], abs=0.1)
+    assert lorry.vehicle.speed > 5
+    assert {wheel.ground for wheel in car.vehicle.wheels} == {lorry}
+
+
+def test_it_is_parked_and_comes_back_elsewhere(parked):
+    yard, slab, car = parked
+    car.enabled = False
+    yard.run(0.1)
+    assert len(ep.instances(yard.world)) == 2
+    assert not car.vehicle.grounded
+    car.transform.position, car.enabled = (30, 1, 0), True
+    yard.run(3)
+    assert yard.position(car) == pytest.approx((30, 0.783, 0), abs=0.01)
+    assert slab not in [wheel.ground for wheel in car.vehicle.wheels]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_driving_over_hills_and_litter_gains_no_energy_from_nowhere(seed):
+    rng, yard = np.random.default_rng(seed), Yard()
+    x, z = np.meshgrid(*[np.arange(-60, 61.0)] * 2, indexing="ij")
+    hills = np.sin(x / 3) * np.cos(z / 4) + (x * x + z * z) / 200 + rng.uniform(0, 0.15, x.shape)
+    yard.world.spawn(ep.Collider(ep.Heightfield(hills)))
+    for k in range(12):
+        entity = (yard.car, yard.tank, yard.bike)[k % 3]((k // 3 * 7 - 10, 4, k % 3 * 6 - 6), top_speed=10)
+        entity.rigid_body.mass = 10 ** rng.uniform(1, 4.6)
+    for place in rng.uniform((-15, 6, -15), (15, 9, 15), (40, 3)):
+        yard.box(rng.uniform(0.1, 0.8, 3), place, ep.RigidBody(10 ** rng.uniform(-1, 2)))
+    query = yard.world.query(ep.Vehicle)
+    for _ in range(10):
+        cars = query[ep.Vehicle]
+        cars.throttle, cars.steering = rng.uniform(-1, 1, (2, 12))
+        cars.handbrake = (rng.random(12) < 0.2) * 1.0
+        for _ in yard.steps(1):
+            assert np.linalg.norm(query[ep.Velocity].linear, axis=1).max() < 20
+    assert query[ep.Transform].position[:, 1].min() > -1
+    check_world(yard.world)
+
+
+def test_a_snapshot_whose_working_tables_are_of_another_release_drives_on(monkeypatch):
+    world = traffic()
+    world.step(100)
+    with monkeypatch.context() as patch:
+        patch.setattr("ecs_physics.io.snapshot.tables.WORKING_VERSION", 0)
+        older = traffic()
+        older.step(100)
+        snapshot = older.snapshot()
+    opened = ep.World.from_snapshot(snapshot)
+    ours, theirs = (each.query(ep.Vehicle)[ep.Vehicle] for each in (world, opened))
+    assert (theirs.rpm.tolist(), theirs.wheels.pose.tolist()) == (ours.rpm.tolist(), ours.wheels.pose.tolist())
+    for each in (world, opened):
+        each.step(30)
+    assert opened.bodies.positions == pytest.approx(world.bodies.positions, abs=0.02)

@@ -28,6 +28,13 @@ def test_a_spring_has_its_frequency(yard, frequency):
     assert 0.4 - car.vehicle.wheels[0].length == pytest.approx(G / (2 * math.pi * frequency) ** 2, rel=0.01)
 
 
+@pytest.mark.parametrize("frequency", [8, 15, 30, 1000])
+def test_the_stiffest_springs_and_bars_come_to_rest(yard, frequency):
+    car = yard.car(tilt=(3, 0, 0), anti_roll=frequency / 10, wheel={"frequency": frequency})
+    assert max(np.linalg.norm(yard.velocity(car)) for _ in yard.steps(6)) < 9
+    assert car.rigid_body.sleeping
+
+
 def test_the_bump_stop_takes_a_fall_and_an_overload(yard):
     car = yard.car((0, 8, 0))
     assert min(yard.position(car)[1] for _ in yard.steps(4)) == pytest.approx(0.55, abs=0.02)
@@ -206,3 +213,32 @@ def test_a_lorry_drives_over_loose_planks_and_throws_none(mass):
     assert fastest < 8
     assert yard.position(lorry)[0] > 14
     assert [yard.position(plank)[1] for plank in planks] == pytest.approx([0.04] * 5, abs=0.01)
+
+
+def widest_slide(build, speed, driven, plan, **fields):
+    """The greatest angle between its heading and its path. Each part of the plan takes 1.5 s."""
+    yard, widest = Yard(), 0.0
+    yard.floor()
+    entity = build(yard, speed=speed, wheel=lambda hub: {"drive": bool(np.sign(hub[0]) in driven)}, **fields)
+    for entity.vehicle.throttle, entity.vehicle.steering, entity.vehicle.brake in plan:
+        for _ in yard.steps(1.5):
+            if (pace := np.linalg.norm(entity.velocity.linear)) > 3:
+                widest = max(widest, math.acos(min(entity.vehicle.speed / pace, 1)))
+    return widest
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [[(1, 1, 0), (1, -1, 0), (1, 0, 0)], [(0, 0.4, 0), (0, -0.4, 0), (0, 0, 0)], [(0, 1, 0), (0, 0, 1), (0, 1, 1)]],
+    ids=["slalom flat out", "slalom coasting", "braking out of a turn"],
+)
+@pytest.mark.parametrize("driven", [(1, -1), (-1,)], ids=["all", "rear"])
+@pytest.mark.parametrize("speed", [10, 35])
+@pytest.mark.parametrize("build", [Yard.car, Yard.bike])
+def test_rough_driving_does_not_spin_it(build, speed, driven, plan):
+    assert widest_slide(build, speed, driven, plan) < 0.4
+
+
+def test_without_its_aids_it_does_spin():
+    aids = {"stability_control": False, "traction_control": False}
+    assert widest_slide(Yard.car, 20, (-1,), [(1, 0.4, 0), (1, -0.4, 0), (1, 0, 0)], **aids) > 1
