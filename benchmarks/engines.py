@@ -107,6 +107,7 @@ class Jolt:
                 "temp_allocator_size": 1 << 28,
             }
         )
+        self.vehicles = []
         self.moving, named, self.awake = [], {}, not scene["settings"].get("sleep", True)
         for e in _bodies(scene):
             spec, at = e["collider"], tuple(map(float, e["transform"]["position"]))
@@ -117,6 +118,8 @@ class Jolt:
                 "category": spec.get("layer", 0xFFFF),
                 "mask": spec.get("mask", 0xFFFF),
             }
+            if "mass" in e.get("rigid_body", ()):
+                common["mass"] = e["rigid_body"]["mass"]
             if shape["type"] == "mesh":
                 handle = world.create_mesh_body(
                     at, upright, np.float32(shape["vertices"]).tobytes(), np.uint32(shape["triangles"]).tobytes()
@@ -138,6 +141,10 @@ class Jolt:
             named[e.get("name")] = handle
             if "rigid_body" in e:
                 self.moving.append(handle)
+            if "vehicle" in e:
+                wheels = [{"pos": tuple(w["position"]), "radius": w["radius"]} for w in e["vehicle"]["wheels"]]
+                self.vehicles.append(world.create_vehicle(handle, wheels, "AWD"))
+                self.vehicles[-1].set_input(forward=e["vehicle"]["throttle"])
         world.step(0)
         for joint in _joints(scene):
             world.create_constraint(

@@ -141,4 +141,13 @@ def chains(count=200, links=50):
     return document(entities, sleep=False), 1, 180
 
 
+def cars(side=15):
+    """225 cars of 1,500 kg at full throttle, with four driven wheels each."""
+    wheels = [{"position": [x, -0.18, z], "radius": 0.3, "drive": True} for z in (1.4, -1.4) for x in (0.9, -0.9)]
+    parts = {"rigid_body": {"mass": 1500}, "vehicle": {"forward": [0, 0, 1], "throttle": 1, "wheels": wheels}}
+    fleet = [dynamic(box(1.8, 0.4, 4), (5 * i, 0.9, 8 * j)) | parts for j, i in np.ndindex(side, side)]
+    return document([static(box(1000, 2, 1000), (0, -1, 0)), *fleet]), 10, 240
+
+
 SCENES = {scene.__name__: scene for scene in (pyramid, joint_grid, pile, terrain, game, asleep, towers, rubble, chains)}
+SCENES["cars"] = cars
