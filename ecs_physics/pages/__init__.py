@@ -14,11 +14,15 @@ def _read(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
+def script(name: str) -> str:
+    return _read(f"{name}.js")
+
+
 def page(name: str, title: str, data: Any, scripts: Sequence[str]) -> str:
     """The scripts find `data` as a constant. It may hold any text, and they must only ever show that as text."""
     return Template(_read("page.html")).substitute(
         title=html.escape(encodable(title)),
         body=_read(f"{name}.html"),
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
-        script="\n".join(_read(f"{script}.js") for script in scripts),
+        script="\n".join(map(script, scripts)),
     )

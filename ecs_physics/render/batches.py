@@ -13,6 +13,7 @@ from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.baked import PLANE
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.queries.drawing import SINGLE_MATRICES, checked_alpha, drawn
+from ecs_physics.render.wheels import wheels_to_draw
 from ecs_physics.validation.checks import FLAG, BadTypeError, show
 from ecs_physics.world import World
 
@@ -30,8 +31,13 @@ class Instances(NamedTuple):
     """(n, 4, 4) local-to-world matrices for column vectors, with the scale. OpenGL wants each transposed."""
 
 
-def instances(world: World, alpha: float | None = None, *, areas: bool = False, static: bool = True) -> list[Instances]:
-    """Every collider, by shape. `alpha` is as for `bodies.matrices`, and `areas` and `static` as for queries."""
+def instances(
+    world: World, alpha: float | None = None, *, areas: bool = False, static: bool = True, wheels: bool = True
+) -> list[Instances]:
+    """Every collider, by shape. `alpha` is as for `bodies.matrices`, and `areas` and `static` as for queries.
+
+    Vehicles' `wheels` come last, as cylinders under the ids of their vehicles.
+    """
     store = store_of(world, "instances")
     without = () if FLAG.check(areas, "areas", subject="instances") else (Area,)
     matches = store.matches((Collider,), without).current()
@@ -47,10 +53,14 @@ def instances(world: World, alpha: float | None = None, *, areas: bool = False, 
     if store.state.geometry.scalings.count:
         matrices[:, :3, :3] *= scales_of(store, slots[order])[:, None]
     ends = list(itertools.accumulate(len(members) for _, members in groups))
-    return [
+    batches = [
         Instances(store.library[shape], ids[end - len(members) : end], matrices[end - len(members) : end])
         for (shape, members), end in zip(groups, ends, strict=True)
     ]
+    if FLAG.check(wheels, "wheels", subject="instances") and (found := wheels_to_draw(store, alpha)):
+        matrices = found.matrices()
+        batches += [Instances(shape, found.ids[rows], matrices[rows]) for shape, rows in found.by_shape()]
+    return batches
 
 
 def store_of(world: World, subject: str) -> Store:

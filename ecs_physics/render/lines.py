@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from ecs_physics.dynamics.joints import CONE_TWIST, COUPLER, DISTANCE, GEAR, GRAB, HINGE, PULLEY, RACK, SLIDER
 from ecs_physics.ecs.store import Store
-from ecs_physics.geometry.shapes.descriptions import Box
+from ecs_physics.geometry.shapes.descriptions import Box, Shape
 from ecs_physics.geometry.shapes.library import to_pose
-from ecs_physics.kernel.maths import X_AXIS, Pose, Vec3, attach, cross, perpendicular, place, rotate
+from ecs_physics.kernel.maths import ONES, X_AXIS, Pose, Vec3, attach, cross, perpendicular, place, rotate
 from ecs_physics.kernel.values import flatten
 from ecs_physics.render.batches import (
     Rows,
@@ -24,6 +24,7 @@ from ecs_physics.render.batches import (
 )
 from ecs_physics.render.meshes import outline
 from ecs_physics.render.soft_surfaces import edges_of, soft_slots
+from ecs_physics.render.wheels import wheels_to_draw
 from ecs_physics.tuning import RELEASE_SHARE
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Array
@@ -74,6 +75,7 @@ def overlay(store: Store, kinds: set[str], size: float) -> list[Group]:
     if "shapes" in kinds:
         groups.append((outlines(store, collider_slots(store)), SHAPE_COLOUR))
         groups.append((edges_of(store, soft_slots(store)), SHAPE_COLOUR))
+        groups.append((_wheel_outlines(store), SHAPE_COLOUR))
     if "contacts" in kinds:
         groups.append((_contacts(store, size), CONTACT_COLOUR))
     if "bounds" in kinds:
@@ -91,12 +93,34 @@ def coloured(groups: list[Group]) -> tuple[Array, NDArray[np.uint8]]:
 def outlines(store: Store, slots: Rows) -> Array:
     lines = [np.zeros((0, 2, 3))]
     for shape, members in grouped(shape_rows(store, slots)):
-        ends = Vec3(*_outline(store.library[shape]).reshape(-1, 1, 3).transpose(2, 0, 1))
-        placed = np.stack(
-            flatten(place(_poses(store, slots[members]), ends * Vec3(*scales_of(store, slots[members]).T))), axis=-1
-        )
-        lines.append(placed.swapaxes(0, 1).reshape(-1, 2, 3))
+        scales = Vec3(*scales_of(store, slots[members]).T)
+        lines.append(_placed_outlines(store.library[shape], _poses(store, slots[members]), scales))
     return np.concatenate(lines)
+
+
+def _wheel_outlines(store: Store) -> Array:
+    lines = [np.zeros((0, 2, 3))]
+    if wheels := wheels_to_draw(store, 1.0):
+        for shape, rows in wheels.by_shape():
+            lines.append(_placed_outlines(shape, to_pose(*np.vsplit(wheels.poses[rows].T, [3])), ONES))
+    return np.concatenate(lines)
+
+
+def _placed_outlines(shape: Shape, poses: Pose, scales: Vec3) -> Array:
+    ends = Vec3(*_outline(shape).reshape(-1, 1, 3).transpose(2, 0, 1))
+    return np.stack(flatten(place(poses, ends * scales)), axis=-1).swapaxes(0, 1).reshape(-1, 2, 3)
+
+
+def nearest_on_planes(store: Store, planes: Rows, point: Array) -> Array:
+    normals = np.reshape([flatten(_plane_normal(store, slot)) for slot in planes.tolist()], (-1, 3))
+    heights = ((point - store.state.transforms.data["position"][planes]) * normals).sum(axis=1, keepdims=True)
+    return np.asarray(point - normals * heights)
+
+
+def _plane_normal(store: Store, slot: int) -> Vec3:
+    state = store.state
+    plane = state.geometry.shapes[state.colliders[slot].shape]
+    return rotate(state.transforms[slot].rotation, state.geometry.faces[plane.first_face].normal)
 
 
 def grids(store: Store, planes: Rows, centre: Array, radius: float) -> Array:
@@ -105,10 +129,8 @@ def grids(store: Store, planes: Rows, centre: Array, radius: float) -> Array:
     ends = np.indices((2 * _GRID_CELLS, 2 * _GRID_CELLS + 1)).reshape(2, -1, 1).transpose(1, 2, 0) - _GRID_CELLS
     ends = ends + np.array([(0, 0), (1, 0)])
     for slot in planes.tolist():
-        row = store.state.transforms[slot]
-        plane = store.state.geometry.shapes[store.state.colliders[slot].shape]
-        normal = rotate(row.rotation, store.state.geometry.faces[plane.first_face].normal)
-        along, origin = perpendicular(normal), np.array(flatten(row.position))
+        normal = _plane_normal(store, slot)
+        along, origin = perpendicular(normal), np.array(flatten(store.state.transforms[slot].position))
         axes = np.array([flatten(along), flatten(cross(normal, along))]) * cell
         places = np.vstack([ends, ends[..., ::-1]]) + np.round(axes @ (centre - origin) / cell**2)
         lines.append(origin + places @ axes + flatten(normal * (radius / 1000)))

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ecs_physics.components.wheels import MOST_WHEELS
 from ecs_physics.ecs.store import Store
-from ecs_physics.geometry.shapes.descriptions import Shape
+from ecs_physics.geometry.shapes.descriptions import Cylinder, Shape
 from ecs_physics.render.batches import Rows, collider_slots, is_movable, label, scales_of, shape_rows
 from ecs_physics.render.colours import Blockages, colours, own_colours
 from ecs_physics.render.framing import layout_of
 from ecs_physics.render.lines import ropes
 from ecs_physics.render.soft_tracks import SoftTracks
+from ecs_physics.render.wheels import TYRE_COLOUR, Wheels, wheels_to_draw
 from ecs_physics.validation.checks import Array
 
 TRACK = 0
@@ -23,7 +25,7 @@ POSITION, ROTATION, SCALE = slice(2, 5), slice(5, 9), slice(10, 13)
 
 @dataclass
 class Track:
-    """One entity, for as long as it keeps one shape."""
+    """One entity or wheel, for as long as it keeps one shape."""
 
     name: str
     shape: Shape
@@ -54,15 +56,21 @@ class Tracks:
         slots = collider_slots(self.store)
         self._blockages.note(store)
         labels = state.entities.data["id"][slots] + 1j * self._shape_numbers(slots)
-        _, rows, before = np.intersect1d(labels, self._labels, assume_unique=True, return_indices=True)
         poses, keys = state.transforms.data[slots], np.full((len(slots), SCALE.stop), -1.0)
         keys[:, FRAME], keys[:, ROLE] = len(self.times), self._blockages.roles(store, slots)
         keys[:, POSITION], keys[:, ROTATION] = poses["position"], poses["rotation"]
         keys[:, SCALE] = scales_of(store, slots)
+        if wheels := wheels_to_draw(store, 1.0):
+            labels, keys = np.append(labels, self._wheel_labels(wheels)), np.vstack([keys, self._wheel_keys(wheels)])
+        _, rows, before = np.intersect1d(labels, self._labels, assume_unique=True, return_indices=True)
         keys[rows, TRACK], last = self._last[before, TRACK], self._last[before]
         keys[rows[(keys[rows, ROTATION] * last[:, ROTATION]).sum(axis=1) < 0], ROTATION] *= -1  # the short way round
         keyed = keys[:, TRACK] < 0
-        keys[keyed, TRACK] = self._begin(slots[keyed])
+        first = len(self.tracks)
+        self._begin(slots[keyed[: len(slots)]])
+        if wheels:
+            self._begin_wheels(wheels, np.flatnonzero(keyed[len(slots) :]))
+        keys[keyed, TRACK] = range(first, len(self.tracks))
         for track in np.delete(self._last[:, TRACK], before).astype(int).tolist():
             self.tracks[track].end = len(self.times)
         keyed[rows] = (keys[rows, POSITION.start :] != last[:, POSITION.start :]).any(axis=1)
@@ -88,8 +96,26 @@ class Tracks:
         shapes = (self.store.library[row] for row in rows.tolist())
         return np.array([self._shapes.setdefault(shape, len(self._shapes)) for shape in shapes], np.int64)[places]
 
-    def _begin(self, slots: Rows) -> range:
-        store, first = self.store, len(self.tracks)
+    def _wheel_labels(self, wheels: Wheels) -> NDArray[np.complex128]:
+        """Negative in their second part, and so unlike any collider's."""
+        numbers = wheels.indices + 1
+        for shape, rows in wheels.by_shape():
+            numbers[rows] += MOST_WHEELS * self._shapes.setdefault(shape, len(self._shapes))
+        return np.asarray(wheels.ids - 1j * numbers)
+
+    def _wheel_keys(self, wheels: Wheels) -> Array:
+        keys = np.ones((len(wheels.ids), SCALE.stop))
+        keys[:, TRACK], keys[:, FRAME], keys[:, ROLE] = -1, len(self.times), 0
+        keys[:, POSITION.start : ROTATION.stop] = wheels.poses
+        return keys
+
+    def _begin_wheels(self, wheels: Wheels, rows: Rows) -> None:
+        for row in rows.tolist():
+            name = f"{label(self.store, wheels.ids.item(row))} wheel {wheels.indices[row]}"
+            self.tracks.append(Track(name, Cylinder(*wheels.sizes[row]), list(TYRE_COLOUR), False, len(self.times)))
+
+    def _begin(self, slots: Rows) -> None:
+        store = self.store
         if len(slots):
             ids = store.state.entities.data["id"][slots]
             shapes = store.state.colliders.data["shape"][slots]
@@ -98,4 +124,3 @@ class Tracks:
                 Track(label(store, identity), store.library[shape], colour, static, len(self.times))
                 for identity, shape, colour, static in zip(*(column.tolist() for column in columns), strict=True)
             ]
-        return range(first, len(self.tracks))

@@ -8,16 +8,20 @@ from numpy.typing import NDArray
 
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.copies import Scaled
-from ecs_physics.geometry.shapes.descriptions import Shape, Sphere
+from ecs_physics.geometry.shapes.descriptions import Box, Cylinder, Shape, Sphere
+from ecs_physics.kernel.maths import conjugate
+from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.drawing import drawn
 from ecs_physics.render.batches import Rows, collider_slots, grouped, is_movable, is_plane, scales_of, shape_rows
 from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
-from ecs_physics.render.framing import frame_ahead, upright_axes
-from ecs_physics.render.lines import LINK_COLOUR, coloured, grids, outlines, overlay, ropes
+from ecs_physics.render.framing import Framing, frame_ahead, upright_axes
+from ecs_physics.render.lines import LINK_COLOUR, coloured, grids, nearest_on_planes, outlines, overlay, ropes
 from ecs_physics.render.meshes import as_unit, render_mesh
 from ecs_physics.render.soft_surfaces import boxes_of, edges_of, soft_slots, surface_of
+from ecs_physics.render.viewer.chase import AIM, EYE, Chase, size_of, turned
 from ecs_physics.render.viewer.playback import Playback
 from ecs_physics.render.viewer.server import Server
+from ecs_physics.render.wheels import TYRE_COLOUR, Wheels, wheels_to_draw
 from ecs_physics.validation.checks import Array
 from ecs_physics.world import World
 
@@ -32,6 +36,8 @@ _LINEAR = np.round(255 * to_linear(np.arange(256, dtype=np.uint8)))  # viser tak
 _EYE, _SUN = np.array([1.2, 1.25, 2.3]), np.array([-0.3, 0.8, 0.5])  # right, up and back; in radii of the action
 _RADIUS = 2.0  # of the action, as drawn
 _SELECTED_COLOUR, _GRID_COLOUR = (255, 0, 200), (145, 152, 165)
+_CHASE_GRID = 8.0  # a chase's grid is that of an action so many times the vehicle's size
+_WHEEL_PARTS = (Cylinder(1, 1), (1, 1, 1), TYRE_COLOUR), (Box((1, 1, 1)), (1.4, 1.06, 0.3), (205, 208, 214, 255))
 _CROWD = 1000  # instances from which round shapes get fewer triangles
 
 
@@ -44,6 +50,7 @@ class Look:
     glass: str = "nothing"
     selected: int = 0  # an id
     follow: bool = False
+    chased: int = 0  # the id of a vehicle
 
 
 class Drawing:
@@ -53,11 +60,12 @@ class Drawing:
         self._server = server
         self._scene = server.scene
         self._jumps = -1
-        (self._origin, self._radius), self._axes = frame_ahead(world), upright_axes(world._store)
-        self._zoom = _RADIUS / self._radius
+        self._framing, self._axes = frame_ahead(world), upright_axes(world._store)
+        self._chase = Chase(self._axes)
         self._root, self._nodes = self._scene.add_frame("/world", show_axes=False), dict[object, Any]()
         self._planes: object = None  # those that the grids are for
         self._set_stage()
+        self._look_at(self._framing, _EYE, np.zeros(3))
         self._begin(world._store)
 
     def draw(self, playback: Playback, look: Look) -> None:
@@ -67,6 +75,7 @@ class Drawing:
         if playback.jumps != self._jumps:
             self._jumps, self._ids, self._own = playback.jumps, np.zeros(0, np.int64), np.zeros((0, 4), np.int16)
         slots, soft = collider_slots(store), soft_slots(store)
+        chased = self._follow_vehicle(store, look.chased, playback.alpha)
         moving, shapes = is_movable(store, slots), shape_rows(store, slots)
         positions, rotations = np.hsplit(drawn(store.state, slots, playback.alpha, as_matrices=False), [3])
         every = np.concatenate([slots, soft])
@@ -74,29 +83,81 @@ class Drawing:
         self._clear, selected = self._ids[shades[:, 3] < 255], self._ids == look.selected
         (shades, soft_shades), (selected, soft_selected) = (np.split(each, [len(slots)]) for each in (shades, selected))
         self._learn_shapes(store)
-        scales = self._scales[shapes] * scales_of(store, slots) * self._zoom
-        columns = self._drawn(positions), rotations[:, _WXYZ], scales, _LINEAR[shades[:, :3]]
-        instances = np.column_stack([*columns, shades[:, 3] / 255]).astype(np.float32)
+        scales = self._scales[shapes] * scales_of(store, slots)
         clear, flat = shades[:, 3] < 255, is_plane(store, slots)
+        ruled = Framing(self._origin, self._radius)
+        if chased is not None:  # it would drive off the planes' squares and their grids
+            radius = _CHASE_GRID * self._radius
+            ruled = Framing(np.round(chased / radius) * radius, radius)
+            positions[flat] = nearest_on_planes(store, slots[flat], ruled.centre)
+            scales[flat] *= radius / self._framing.radius
+        keys = self._mesh_of[shapes] * _KINDS + moving * _MOVING + clear * _CLEAR
+        instances = self._as_instances(positions, rotations, scales, shades)
+        planes = shapes[flat].tolist(), instances[flat, : _SCALE.stop].tolist()
+        if wheels := wheels_to_draw(store, playback.alpha):
+            keys, instances = self._with_wheels(keys, instances, wheels)
         with self._server.atomic():
-            self._draw_batches(self._mesh_of[shapes] * _KINDS + moving * _MOVING + clear * _CLEAR, instances)
+            self._draw_batches(keys, instances)
             self._draw_soft_bodies(store, soft, soft_shades, playback.alpha)
             self._draw_overlays(store, look, slots[selected], soft[soft_selected])
-            if self._planes != (planes := (shapes[flat].tolist(), instances[flat, : _SCALE.stop].tolist())):
-                self._planes, rulings = planes, grids(store, slots[flat], self._origin, self._radius)
+            if self._planes != planes:
+                self._planes, rulings = planes, grids(store, slots[flat], *ruled)
                 self._draw_lines("grids", *coloured([(rulings, _GRID_COLOUR)]), thickness=1)
-            if look.follow:
+            if chased is not None:
+                self._turn_world(self._drawn(chased))
+            elif look.follow:
                 for followed in (*positions[selected], *boxes_of(store, soft[soft_selected]).mean(axis=1)):
                     self._root.position = -self._drawn(followed)
 
     def to_world(self, point: tuple[float, float, float]) -> Array:
-        return np.asarray(self._origin + (point - self._root.position) / self._zoom)
+        return self._origin + self.to_world_direction(point - self._root.position) / self._zoom
+
+    def to_world_direction(self, direction: Array) -> Array:
+        return turned(conjugate(self._chase.turn), direction)
 
     def is_clear(self, identity: int) -> bool:
         return identity in self._clear
 
     def _drawn(self, points: Array) -> Array:
         return (points - self._origin) * self._zoom
+
+    def _as_instances(self, positions: Array, rotations: Array, scales: Array, shades: NDArray[Any]) -> NDArray[Any]:
+        columns = self._drawn(positions), rotations[:, _WXYZ], scales * self._zoom, _LINEAR[shades[:, :3]]
+        return np.column_stack([*columns, shades[:, 3] / 255]).astype(np.float32)
+
+    def _with_wheels(self, keys: NDArray[Any], instances: NDArray[Any], wheels: Wheels) -> tuple[Any, Any]:
+        """Each is a tyre, with a bar across it that shows how it turns."""
+        (positions, rotations), count = np.hsplit(wheels.poses, [3]), len(wheels.poses)
+        for mesh, (_, scale, colour) in enumerate(_WHEEL_PARTS):
+            scales, shades = wheels.sizes[:, [0, 1, 0]] * scale, np.tile(colour, (count, 1))
+            instances = np.vstack([instances, self._as_instances(positions, rotations, scales, shades)])
+            keys = np.append(keys, np.full(count, self._wheel_meshes[mesh] * _KINDS + _MOVING))
+        return keys, instances
+
+    def _follow_vehicle(self, store: Store, identity: int, alpha: float) -> Array | None:
+        """Returns where it is drawn. The camera is set only as a chase begins or ends, so the user can orbit."""
+        if not (slot := store.slot_of(identity)):
+            if self._chase.identity:
+                self._chase.stop()
+                self._look_at(self._framing, _EYE, np.zeros(3))
+            return None
+        is_new, position = identity != self._chase.identity, self._chase.follow(store, identity, alpha)
+        if is_new:
+            self._look_at(Framing(position, size_of(store, slot)), EYE, AIM)
+        return position
+
+    def _look_at(self, framing: Framing, eye: Array, aim: Array) -> None:
+        (self._origin, self._radius), self._zoom = framing, _RADIUS / framing.radius
+        self._turn_world(np.zeros(3))
+        for camera in (self._server.initial_camera, *(each.camera for each in self._server.get_clients().values())):
+            camera.position = _RADIUS * eye @ self._axes
+            camera.look_at = _RADIUS * aim @ self._axes
+
+    def _turn_world(self, pivot: Array) -> None:
+        """So that a drawn point comes to the origin, with the chased heading straight ahead."""
+        turn = self._chase.turn
+        self._root.position, self._root.wxyz = -turned(turn, pivot), np.take(flatten(turn), _WXYZ)
+        self._sun.position = turned(turn, _SUN @ self._axes)
 
     def _set_stage(self) -> None:
         """Once only, so that a reloaded scene is seen from where the user left it."""
@@ -109,9 +170,7 @@ class Drawing:
         scene.add_light_hemisphere(
             "/sky", ground_color=(170, 165, 160), sky_color=(225, 235, 255), intensity=1.5, position=tuple(axes[1])
         )
-        scene.add_light_directional("/sun", intensity=2.0, cast_shadow=True, position=tuple(_SUN @ axes))
-        camera.position = _RADIUS * _EYE @ axes
-        camera.look_at = (0, 0, 0)
+        self._sun = scene.add_light_directional("/sun", intensity=2.0, cast_shadow=True)
         camera.fov = 0.8
         camera.near, camera.far = _RADIUS / 200, _RADIUS * 200
 
@@ -147,7 +206,8 @@ class Drawing:
             units = [as_unit(Sphere(1) if shape is None or type(shape) is Scaled else shape) for shape in shapes]
             self._mesh_of = np.array([self._meshes.setdefault(unit, len(self._meshes)) for unit, _ in units], np.int64)
             self._scales = np.reshape([scale for _, scale in units], (-1, 3))
-            kept = set(self._mesh_of.tolist())  # or each edit of a terrain would leave a copy of it
+            self._wheel_meshes = [self._meshes.setdefault(part[0], len(self._meshes)) for part in _WHEEL_PARTS]
+            kept = {*self._mesh_of.tolist(), *self._wheel_meshes}  # or each edit of a terrain would leave a copy of it
             self._meshes = {(shape if number in kept else number): number for shape, number in self._meshes.items()}
 
     def _draw_batches(self, keys: NDArray[np.int64], instances: NDArray[np.float32]) -> None:
@@ -168,7 +228,7 @@ class Drawing:
             } | ({"batched_opacities": batch[:, _OPACITY]} if key & _CLEAR else {})
             if not self._assign(key, arrays):
                 shape = list(self._meshes)[key // _KINDS]
-                plane_size = min(1e6, 100 * self._radius)
+                plane_size = min(1e6, 100 * self._framing.radius)
                 mesh = render_mesh(shape, segments=12 if len(batch) > _CROWD else 24, plane_size=plane_size)
                 self._nodes[key] = self._scene.add_batched_meshes_simple(
                     f"/world/{key}", mesh.vertices, mesh.triangles, lod="off", cast_shadow=not key & _CLEAR, **arrays

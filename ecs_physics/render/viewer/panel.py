@@ -7,8 +7,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ecs_physics.components.mover import MOVER
 from ecs_physics.dynamics.motions import BINARY, PATH
 from ecs_physics.ecs.entity import Entity
@@ -18,6 +16,7 @@ from ecs_physics.render.batches import label
 from ecs_physics.render.colours import SCHEMES
 from ecs_physics.render.viewer import readouts
 from ecs_physics.render.viewer.drawing import Drawing, Look
+from ecs_physics.render.viewer.driving import Driving
 from ecs_physics.render.viewer.playback import Playback
 from ecs_physics.render.viewer.server import Server
 
@@ -57,6 +56,7 @@ class Panel:
         gui.set_panel_label(encodable(playback.file.name) if playback.file else "ecs-physics")
         self._add_time(gui)
         self._status = gui.add_html("")  # of one height; what grows and shrinks comes last, or buttons would shift
+        self._driving = Driving(server, playback)
         self._mover_folder = gui.add_folder("Movers", visible=False)
         with gui.add_folder("Show"):
             self._scheme = gui.add_dropdown("Colour by", SCHEMES)
@@ -107,11 +107,13 @@ class Panel:
         while not self._requests.empty():
             self._requests.get()()
             self._next_readout = 0.0
+        self._driving.obey(self._selected)
 
     def refresh(self) -> None:
         playback, world = self._playback, self._playback.world
         overlays = {kind for kind, box in self._overlays.items() if box.value}
-        look = Look(self._scheme.value, overlays, self._glass.value, self._selected, self._follow.value)
+        selected, chased = self._selected, self._driving.chased
+        look = Look(self._scheme.value, overlays, self._glass.value, selected, self._follow.value, chased)
         self._drawing.draw(playback, look)
         if time.monotonic() >= self._next_readout:
             self._next_readout = time.monotonic() + _READOUT_SECONDS
@@ -124,6 +126,7 @@ class Panel:
             self._inspection.content = readouts.inspection(world, self._entity(self._selected))
             self._timing_table.content = self._timings.read(world)
             self._list_movers()
+            self._driving.refresh()
 
     def _entity(self, identity: int) -> Entity | None:
         store = self._playback.world._store
@@ -134,7 +137,8 @@ class Panel:
 
     def _pick(self, click: Any) -> Any:
         """The nearest hit, with what can be seen through coming last."""
-        hits = self._playback.world.raycast_all(self._drawing.to_world(click.ray_origin), click.ray_direction)
+        direction = self._drawing.to_world_direction(click.ray_direction)
+        hits = self._playback.world.raycast_all(self._drawing.to_world(click.ray_origin), direction)
         return min(hits, key=lambda hit: self._drawing.is_clear(hit.entity.id), default=None)
 
     def _select(self, click: Any) -> None:
@@ -142,7 +146,7 @@ class Panel:
 
     def _shove(self, click: Any) -> None:
         if hit := self._pick(click):
-            entity, change = hit.entity, np.multiply(click.ray_direction, self._shove_speed.value)
+            entity, change = hit.entity, self._drawing.to_world_direction(click.ray_direction) * self._shove_speed.value
             if entity.character or entity.soft_body:
                 entity.velocity.linear = entity.velocity.linear + change
             elif entity.rigid_body and not entity.rigid_body.kinematic and not entity.mover:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ecs_physics.components.vehicle import Vehicle
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.kernel.files import encodable
 from ecs_physics.render.batches import label
@@ -72,6 +73,13 @@ def inspection(world: World, entity: Entity | None) -> str:
     for other in sorted(forces, key=forces.__getitem__, reverse=True)[:_MOST_LISTED]:
         rows.append(("touches", f"{label(world._store, other)}, {forces[other]:.4g} N"))
     return _table("selected", rows)
+
+
+def dashboard(world: World, identity: int, vehicle: Vehicle) -> str:
+    rows = [("vehicle", label(world._store, identity)), ("speed", f"{3.6 * vehicle.speed:z.0f} km/h")]
+    rows += [("gear", {-1: "R", 0: "N"}.get(vehicle.gear, str(vehicle.gear))), ("rpm", f"{vehicle.rpm:.0f}")]
+    rows += [("W A S D, arrows", "drive"), ("space, B, R", "hand brake, brake, recover")]
+    return _table("dashboard", rows)
 
 
 class Timings:
