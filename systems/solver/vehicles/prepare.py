@@ -69,14 +69,13 @@ def _suspension(state: State, vehicle: VehicleRow, index: int, secant: float) ->
     """An anti-roll bar is a spring on the difference of two compressions. The other wheel's is frozen for the step."""
     wheel, probes = state.wheels[index], state.vehicle_solver.probes
     fitted, other = wheel.fitted, vehicle.wheels.first + wheel.fitted.opposite
-    opposite = state.wheels[other]
+    opposite, omega = state.wheels[other], _STIFFEST / state.settings.dt
     bar = select(other != index, vehicle.anti_roll * minimum(fitted.stiffness, opposite.fitted.stiffness), 0.0)
+    bar = minimum(bar, minimum(fitted.mass, opposite.fitted.mass) * omega * omega)
     relief = bar * clamp(travel_of(opposite) - probes[other].length, 0.0, travel_of(opposite))
-    stiffness = fitted.stiffness + bar
-    share = minimum(_STIFFEST / state.settings.dt * sqrt(fitted.mass / stiffness), 1.0)  # of its frequency
-    stiffness, relief = stiffness * share * share, relief * share * share
-    weight = fitted.mass * vehicle.fitted.gravity
-    return Suspension(probes[index].length, travel_of(wheel), secant, stiffness, fitted.damping * share, relief, weight)
+    stiffness = minimum(fitted.stiffness, fitted.mass * omega * omega)
+    damping, weight = fitted.damping * sqrt(stiffness / fitted.stiffness), fitted.mass * vehicle.fitted.gravity
+    return Suspension(probes[index].length, travel_of(wheel), secant, stiffness + bar, damping, relief, weight)
 
 
 @helper
