@@ -11,11 +11,11 @@ from ecs_physics.dynamics.wheels import WheelRow, travel_of, width_of
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, solid_side
 from ecs_physics.geometry.collision.casts import faces_solid_side
-from ecs_physics.geometry.collision.convex import Convex, Polygon, find_feature
+from ecs_physics.geometry.collision.convex import Convex, Polygon, find_feature, set_convex
 from ecs_physics.geometry.collision.gjk import Simplex, find_distance
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number
 from ecs_physics.geometry.collision.patch import Patch
-from ecs_physics.geometry.shapes.baked import CYLINDER, PLANE, TRIANGLE, Geometry
+from ecs_physics.geometry.shapes.baked import CYLINDER, MESH, PLANE, TRIANGLE, Geometry
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, select, sqrt
@@ -74,17 +74,20 @@ def _is_within(face: Polygon, point: Vec3, slack: float) -> bool:
 
 
 @helper
-def _land(geometry: Geometry, obstacle: Convex, tyre: Convex, probe: Probe, up: Vec3, hit: _Hit) -> None:
-    """On the part's top face. Unless that is `on_face`, the length is only a lower bound."""
-    face = scratch(Polygon)
-    hit.length, hit.on_face = -HUGE, False
+def _find_top(geometry: Geometry, obstacle: Convex, up: Vec3, face: Polygon) -> None:
     if obstacle.kind == PLANE:
         face.normal = obstacle.axes @ geometry.faces[geometry.shapes[obstacle.shape].first_face].normal
         face.count, face.points[0] = 1, obstacle.position
     else:
         find_feature(geometry, obstacle, up, face)
-        if face.count < 3:
-            return
+
+
+@helper
+def _land(obstacle: Convex, face: Polygon, tyre: Convex, probe: Probe, up: Vec3, hit: _Hit) -> None:
+    """On the part's top face. Unless that is `on_face`, the length is only a lower bound."""
+    hit.length, hit.on_face = -HUGE, False
+    if face.count < 3 and obstacle.kind != PLANE:
+        return
     cosine = dot(face.normal, up)
     if cosine < 1e-3:
         hit.length = select(obstacle.kind == PLANE or obstacle.kind == TRIANGLE, HUGE, -HUGE)
@@ -100,6 +103,7 @@ def _advance(geometry: Geometry, obstacle: Convex, tyre: Convex, probe: Probe, u
     """Conservative advancement from the lower bound. What overlaps the wheel even above its top is a wall."""
     simplex, patch, face = scratch(Simplex), scratch(Patch), scratch(Polygon)
     rounding, skin = tyre.radius + obstacle.radius, _SKIN * tyre.size
+    tyre.axes = Mat3(cross(probe.axle, up), probe.axle, up)
     hit.length, patch.normal = maximum(hit.length, -tyre.size), up
     for _ in range(_ROUNDS):
         tyre.position = probe.top - up * hit.length
@@ -129,47 +133,62 @@ def _is_ground(state: State, wheel: WheelRow, probe: Probe, other: int, up: Vec3
 
 
 @helper
-def _cast_at(state: State, slot: int, index: int, other: int, up: Vec3, reach: float, exactly: bool) -> None:
-    geometry, wheel, probe = state.geometry, state.wheels[index], state.vehicle_solver.probes[index]
-    radius, half_width = wheel.given.radius, 0.5 * width_of(wheel)
-    box = around(probe.top, ONES * sqrt(radius * radius + half_width * half_width))
-    travel = up * -(travel_of(wheel) + reach)
-    if (exactly and probe.least >= probe.bar) or not overlap(stretched(box, travel), state.clip_bounds[other].box):
-        return
-    parts, obstacle, tyre, hit = scratch(Parts), scratch(Convex), scratch(Convex), scratch(_Hit)
-    tyre.kind, tyre.shape, tyre.size, tyre.radius = CYLINDER, 0, radius, minimum(half_width, 0.5 * radius)
-    tyre.half = Vec3(radius, half_width, radius) - tyre.radius
-    tyre.axes = Mat3(cross(probe.axle, up), probe.axle, up)
-    begin_parts(geometry, parts, state.colliders[other].shape, pose_of(state.transforms[other]), box, travel)
-    parts.mask, parts.layer = state.colliders[slot].mask, state.colliders[other].layer
-    while next_part(geometry, parts, 1.0, obstacle):
-        _land(geometry, obstacle, tyre, probe, up, hit)
-        if hit.on_face:
-            found = not exactly
-        elif exactly:
-            found = hit.length < probe.bar and _advance(geometry, obstacle, tyre, probe, up, hit)
-        else:
-            found, probe.least = False, minimum(probe.least, hit.length)
-        if found and hit.length <= probe.length and _is_ground(state, wheel, probe, other, up, hit, reach):
-            part = part_number(geometry, parts)
-            wins_tie = part < probe.part if other == probe.ground else is_older(state, other, probe.ground)
-            if hit.length < probe.length or wins_tie:
-                probe.ground, probe.part, probe.length = other, part, hit.length
-                probe.point, probe.normal, probe.on_face = hit.point, hit.normal, hit.on_face
+def _keep_if_nearer(state: State, probe: Probe, other: int, part: int, hit: _Hit) -> None:
+    wins_tie = part < probe.part if other == probe.ground else is_older(state, other, probe.ground)
+    if hit.length < probe.length or wins_tie:
+        probe.ground, probe.part, probe.length = other, part, hit.length
+        probe.point, probe.normal, probe.on_face = hit.point, hit.normal, hit.on_face
+
+
+@helper
+def _cast_at(state: State, slot: int, other: int, up: Vec3, reach: float, exactly: bool) -> None:
+    """A convex ground is placed once for all the wheels. Any other is searched for each."""
+    geometry, run, shape = state.geometry, state.vehicles[slot].wheels, state.colliders[other].shape
+    parts, obstacle, face, tyre, hit = scratch(Parts), scratch(Convex), scratch(Polygon), scratch(Convex), scratch(_Hit)
+    pose = pose_of(state.transforms[other])
+    is_convex, is_placed = geometry.shapes[shape].kind != MESH and not geometry.shapes[shape].part_count, False
+    for index in range(run.first, run.first + run.count):
+        wheel, probe = state.wheels[index], state.vehicle_solver.probes[index]
+        radius, half_width = wheel.given.radius, 0.5 * width_of(wheel)
+        box = around(probe.top, ONES * sqrt(radius * radius + half_width * half_width))
+        travel = up * -(travel_of(wheel) + reach)
+        is_near = overlap(stretched(box, travel), state.clip_bounds[other].box)
+        if not is_near or (exactly and probe.least >= probe.bar):
+            continue
+        tyre.kind, tyre.shape, tyre.size, tyre.radius = CYLINDER, 0, radius, minimum(half_width, 0.5 * radius)
+        tyre.half = Vec3(radius, half_width, radius) - tyre.radius
+        if not is_convex:
+            begin_parts(geometry, parts, shape, pose, box, travel)
+            parts.mask, parts.layer = state.colliders[slot].mask, state.colliders[other].layer
+        elif not is_placed:
+            set_convex(obstacle, geometry, shape, pose)
+        while is_convex or next_part(geometry, parts, 1.0, obstacle):
+            if not is_placed:
+                _find_top(geometry, obstacle, up, face)
+                is_placed = is_convex
+            _land(obstacle, face, tyre, probe, up, hit)
+            if hit.on_face:
+                found = not exactly
+            elif exactly:
+                found = hit.length < probe.bar and _advance(geometry, obstacle, tyre, probe, up, hit)
+            else:
+                found, probe.least = False, minimum(probe.least, hit.length)
+            if found and hit.length <= probe.length and _is_ground(state, wheel, probe, other, up, hit, reach):
+                _keep_if_nearer(state, probe, other, 0 if is_convex else part_number(geometry, parts), hit)
+            if is_convex:
+                break
 
 
 @helper
 def _cast_at_pairs(state: State, slot: int, up: Vec3, reach: float, exactly: bool) -> None:
-    run, edge = state.vehicles[slot].wheels, state.graph[slot].first_edge
+    edge = state.graph[slot].first_edge
     while edge:
         pair, side = state.pairs[edge >> 1], edge & 1
         other, edge = pair.ends[1 - side].body, pair.ends[side].next
         if pair.joint or state.entities[other].components & CHARACTER or not stops(state, other, slot):
             continue
-        for index in range(
-            run.first, run.first + run.count * (layers_of(state, other) & state.colliders[slot].mask != 0)
-        ):
-            _cast_at(state, slot, index, other, up, reach, exactly)
+        if layers_of(state, other) & state.colliders[slot].mask:
+            _cast_at(state, slot, other, up, reach, exactly)
 
 
 @helper

@@ -195,10 +195,8 @@ def _note_bearers(state: State) -> None:
         entry = state.solver.entries[place]
         ground = state.wheels[entry.constraint].ground
         if entry.a and burden_of(state, ground) > 1.0:
-            work.bearers[work.bearers.count].slot, work.bearers[work.bearers.count].burden = (
-                ground,
-                burden_of(state, ground),
-            )
+            bearer = work.bearers[work.bearers.count]
+            bearer.slot, bearer.burden = ground, burden_of(state, ground)
             work.bearers.count += 1
 
 
@@ -236,11 +234,8 @@ def _store_wheel(state: State, vehicle: VehicleRow, index: int) -> None:
     wheel, constraints, dt = state.wheels[index], state.vehicle_solver.constraints, state.settings.dt
     constraint, rate = constraints[index], state.settings.substeps / dt
     outcome, rotor = constraint.outcome, constraints[constraint.rotor_row].rotor
-    wheel.speed, wheel.motor, wheel.force = (
-        rotor.speed + constraint.offset,
-        rotor.impulse * rate,
-        constraint.impulse * rate,
-    )
+    wheel.speed = rotor.speed + constraint.offset
+    wheel.motor, wheel.force = rotor.impulse * rate, constraint.impulse * rate
     angle = wheel.angle + wheel.speed * dt / wheel.given.radius
     wheel.angle = angle - 2.0 * math.pi * int(angle * (0.5 / math.pi) + signed(0.5, angle))
     wheel.last_length, wheel.length = wheel.length, minimum(outcome.length, travel_of(wheel))
