@@ -29,6 +29,7 @@ class Yard:
 
     def __post_init__(self):
         self.turn = UPS[self.up]
+        self.axes = self.turn.as_matrix()
         self.world = ep.World(gravity=self.turn.apply((0, -self.gravity, 0)), dt=1 / self.rate, sleep=self.sleep)
 
     def at(self, position, tilt=(0, 0, 0)):
@@ -68,7 +69,7 @@ class Yard:
             yield self.world.time
 
     def local(self, vector):
-        return self.turn.inv().apply(np.array(vector))
+        return vector @ self.axes
 
     def position(self, entity):
         return self.local(entity.transform.position)
@@ -80,7 +81,7 @@ class Yard:
         return self.local(entity.velocity.angular)
 
     def axis(self, entity, axis=(0, 1, 0)):
-        return self.local(Rotation.from_quat(np.array(entity.transform.rotation)).apply(axis))
+        return self.local(np.array(ep.Quaternion(*entity.transform.rotation).rotate(ep.Vector(*axis))))
 
 
 def loads(entity):

@@ -18,7 +18,6 @@ from ecs_physics.kernel.maths import (
     cross,
     dot,
     length,
-    perpendicular,
     point_velocity,
     rotate,
     squared,
@@ -73,8 +72,10 @@ def _suspension(state: State, vehicle: VehicleRow, index: int, secant: float) ->
     bar = select(other != index, vehicle.anti_roll * minimum(fitted.stiffness, opposite.fitted.stiffness), 0.0)
     bar = minimum(bar, minimum(fitted.mass, opposite.fitted.mass) * omega * omega)
     relief = bar * clamp(travel_of(opposite) - probes[other].length, 0.0, travel_of(opposite))
-    stiffness = minimum(fitted.stiffness, fitted.mass * omega * omega)
-    damping, weight = fitted.damping * sqrt(stiffness / fitted.stiffness), fitted.mass * vehicle.fitted.gravity
+    stiffness, damping = minimum(fitted.stiffness, fitted.mass * omega * omega), fitted.damping
+    if stiffness < fitted.stiffness:
+        damping *= sqrt(stiffness / fitted.stiffness)
+    weight = fitted.mass * vehicle.fitted.gravity
     return Suspension(probes[index].length, travel_of(wheel), secant, stiffness + bar, damping, relief, weight)
 
 
@@ -99,9 +100,12 @@ def _prepare_wheel(state: State, slot: int, index: int, up: Vec3, turning: float
     arms = Anchors(select(ground.row != 0, probe.point - ground.centre, ZERO), probe.point - chassis.centre)
     belt = rotate(ground.rotation, state.colliders[probe.ground].surface_velocity)
     velocity = point_velocity(state.solver.bodies[chassis.row].velocity, arms.b)
-    velocity -= point_velocity(state.solver.bodies[ground.row].velocity, arms.a)
+    inward = ZERO
+    if ground.row:
+        velocity -= point_velocity(state.solver.bodies[ground.row].velocity, arms.a)
+        inward = _centripetal(state, slot, probe.ground)
     normal = probe.normal if probe.on_face else _over_edge(probe.normal, up, velocity * dt, wheel.given.radius)
-    forward = unit(cross(normal, probe.axle), perpendicular(normal))
+    forward = unit(cross(normal, probe.axle), cross(up, probe.axle))
     pushes = ground.motion == DYNAMIC and mask_at(state, probe.ground, probe.part) & layers_of(state, slot) != 0
     constraint.row_a, constraint.row_b = select(pushes, ground.row, -ground.row), chassis.row
     constraint.normal, constraint.forward, constraint.arms = normal, forward, arms
@@ -113,7 +117,7 @@ def _prepare_wheel(state: State, slot: int, index: int, up: Vec3, turning: float
     sliding = clamp((wheel.excess - 1.0) * (1.0 / (_SLIDING - 1.0)), 0.0, 1.0)
     friction = wheel.friction * (1.0 + (fitted.sliding_grip - 1.0) * sliding)
     speed = maximum(abs(constraint.road_speed) - _STANDING * vehicle.fitted.crawl, 0.0)
-    side, inward = cross(forward, normal), _centripetal(state, slot, probe.ground)
+    side = cross(forward, normal)
     constraint.side_speed = dot(velocity - belt, side)
     constraint.tyre = Tyre(
         friction,
