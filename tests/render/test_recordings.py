@@ -180,7 +180,7 @@ def test_a_replay_opens_on_the_level_that_a_ball_falls_off_and_comes_back_to_it(
     assert crates > 5000
     page.get_by_label("Follow").select_option(label="ball")
     assert len(places(picture_at(page, 600), "g")) == 0
-    page.get_by_role("button", name="Reset camera").click()
+    page.get_by_role("button", name="Home view").click()
     assert len(places(picture_at(page, 599), "g")) == crates
 
 

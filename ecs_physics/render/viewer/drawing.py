@@ -9,16 +9,13 @@ from numpy.typing import NDArray
 from ecs_physics.ecs.store import Store
 from ecs_physics.geometry.shapes.copies import Scaled
 from ecs_physics.geometry.shapes.descriptions import Box, Cylinder, Shape, Sphere
-from ecs_physics.kernel.maths import conjugate
-from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.drawing import drawn
 from ecs_physics.render.batches import Rows, collider_slots, grouped, is_movable, is_plane, scales_of, shape_rows
 from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
-from ecs_physics.render.framing import Framing, frame_ahead, upright_axes
 from ecs_physics.render.lines import LINK_COLOUR, coloured, grids, nearest_on_planes, outlines, overlay, ropes
 from ecs_physics.render.meshes import as_unit, render_mesh
 from ecs_physics.render.soft_surfaces import boxes_of, edges_of, soft_slots, surface_of
-from ecs_physics.render.viewer.chase import AIM, EYE, Chase, size_of, turned
+from ecs_physics.render.viewer.camera import WXYZ, Camera
 from ecs_physics.render.viewer.playback import Playback
 from ecs_physics.render.viewer.server import Server
 from ecs_physics.render.wheels import TYRE_COLOUR, Wheels, wheels_to_draw
@@ -30,13 +27,9 @@ _ROTATION = slice(3, 7)
 _SCALE = slice(7, 10)
 _COLOUR = slice(10, 13)
 _OPACITY = 13
-_WXYZ = [3, 0, 1, 2]
 _MOVING, _CLEAR, _KINDS = 1, 2, 4  # each mesh has up to four batches, so that what stands still is not sent again
 _LINEAR = np.round(255 * to_linear(np.arange(256, dtype=np.uint8)))  # viser takes arrays of colours as linear
-_EYE, _SUN = np.array([1.2, 1.25, 2.3]), np.array([-0.3, 0.8, 0.5])  # right, up and back; in radii of the action
-_RADIUS = 2.0  # of the action, as drawn
 _SELECTED_COLOUR, _GRID_COLOUR = (255, 0, 200), (145, 152, 165)
-_CHASE_GRID = 8.0  # a chase's grid is that of an action so many times the vehicle's size
 _WHEEL_PARTS = (Cylinder(1, 1), (1, 1, 1), TYRE_COLOUR), (Box((1, 1, 1)), (1.4, 1.06, 0.3), (205, 208, 214, 255))
 _CROWD = 1000  # instances from which round shapes get fewer triangles
 
@@ -54,28 +47,29 @@ class Look:
 
 
 class Drawing:
-    """The action is drawn about the origin and at one size, which suits float32 and the reach of viser's shadows."""
-
     def __init__(self, server: Server, world: World) -> None:
         self._server = server
         self._scene = server.scene
         self._jumps = -1
-        self._framing, self._axes = frame_ahead(world), upright_axes(world._store)
-        self._chase = Chase(self._axes)
-        self._root, self._nodes = self._scene.add_frame("/world", show_axes=False), dict[object, Any]()
+        self.camera, self._nodes = Camera(server, world), dict[object, Any]()
         self._planes: object = None  # those that the grids are for
-        self._set_stage()
-        self._look_at(self._framing, _EYE, np.zeros(3))
         self._begin(world._store)
 
     def draw(self, playback: Playback, look: Look) -> None:
-        store = playback.world._store
-        if store is not self._store:
-            self._begin(store)
+        with self._server.atomic():
+            if playback.world._store is not self._store:
+                self.camera.meet(playback.world)
+                self._begin(playback.world._store)
+            self._draw(playback, look)
+
+    def is_clear(self, identity: int) -> bool:
+        return identity in self._clear
+
+    def _draw(self, playback: Playback, look: Look) -> None:
+        store, camera = self._store, self.camera
         if playback.jumps != self._jumps:
             self._jumps, self._ids, self._own = playback.jumps, np.zeros(0, np.int64), np.zeros((0, 4), np.int16)
         slots, soft = collider_slots(store), soft_slots(store)
-        chased = self._follow_vehicle(store, look.chased, playback.alpha)
         moving, shapes = is_movable(store, slots), shape_rows(store, slots)
         positions, rotations = np.hsplit(drawn(store.state, slots, playback.alpha, as_matrices=False), [3])
         every = np.concatenate([slots, soft])
@@ -85,44 +79,28 @@ class Drawing:
         self._learn_shapes(store)
         scales = self._scales[shapes] * scales_of(store, slots)
         clear, flat = shades[:, 3] < 255, is_plane(store, slots)
-        ruled = Framing(self._origin, self._radius)
-        if chased is not None:  # it would drive off the planes' squares and their grids
-            radius = _CHASE_GRID * self._radius
-            ruled = Framing(np.round(chased / radius) * radius, radius)
+        ruled, followed = camera.home, camera.chase(store, look.chased, playback.alpha)
+        if followed is None and look.follow:
+            followed = next(iter([*positions[selected], *boxes_of(store, soft[soft_selected]).mean(axis=1)]), None)
+        camera.centre_on(followed)
+        if followed is not None:  # it would leave the planes' squares and their grids behind
+            ruled = camera.ground_under(followed)
             positions[flat] = nearest_on_planes(store, slots[flat], ruled.centre)
-            scales[flat] *= radius / self._framing.radius
+        scales[flat] *= ruled.radius / camera.home.radius
         keys = self._mesh_of[shapes] * _KINDS + moving * _MOVING + clear * _CLEAR
         instances = self._as_instances(positions, rotations, scales, shades)
         planes = shapes[flat].tolist(), instances[flat, : _SCALE.stop].tolist()
         if wheels := wheels_to_draw(store, playback.alpha):
             keys, instances = self._with_wheels(keys, instances, wheels)
-        with self._server.atomic():
-            self._draw_batches(keys, instances)
-            self._draw_soft_bodies(store, soft, soft_shades, playback.alpha)
-            self._draw_overlays(store, look, slots[selected], soft[soft_selected])
-            if self._planes != planes:
-                self._planes, rulings = planes, grids(store, slots[flat], *ruled)
-                self._draw_lines("grids", *coloured([(rulings, _GRID_COLOUR)]), thickness=1)
-            if chased is not None:
-                self._turn_world(self._drawn(chased))
-            elif look.follow:
-                for followed in (*positions[selected], *boxes_of(store, soft[soft_selected]).mean(axis=1)):
-                    self._root.position = -self._drawn(followed)
-
-    def to_world(self, point: tuple[float, float, float]) -> Array:
-        return self._origin + self.to_world_direction(point - self._root.position) / self._zoom
-
-    def to_world_direction(self, direction: Array) -> Array:
-        return turned(conjugate(self._chase.turn), direction)
-
-    def is_clear(self, identity: int) -> bool:
-        return identity in self._clear
-
-    def _drawn(self, points: Array) -> Array:
-        return (points - self._origin) * self._zoom
+        self._draw_batches(keys, instances)
+        self._draw_soft_bodies(store, soft, soft_shades, playback.alpha)
+        self._draw_overlays(store, look, slots[selected], soft[soft_selected])
+        if self._planes != planes:
+            self._planes, rulings = planes, grids(store, slots[flat], *ruled)
+            self._draw_lines("grids", *coloured([(rulings, _GRID_COLOUR)]), thickness=1)
 
     def _as_instances(self, positions: Array, rotations: Array, scales: Array, shades: NDArray[Any]) -> NDArray[Any]:
-        columns = self._drawn(positions), rotations[:, _WXYZ], scales * self._zoom, _LINEAR[shades[:, :3]]
+        columns = self.camera.drawn(positions), rotations[:, WXYZ], scales * self.camera.zoom, _LINEAR[shades[:, :3]]
         return np.column_stack([*columns, shades[:, 3] / 255]).astype(np.float32)
 
     def _with_wheels(self, keys: NDArray[Any], instances: NDArray[Any], wheels: Wheels) -> tuple[Any, Any]:
@@ -133,46 +111,6 @@ class Drawing:
             instances = np.vstack([instances, self._as_instances(positions, rotations, scales, shades)])
             keys = np.append(keys, np.full(count, self._wheel_meshes[mesh] * _KINDS + _MOVING))
         return keys, instances
-
-    def _follow_vehicle(self, store: Store, identity: int, alpha: float) -> Array | None:
-        """Returns where it is drawn. The camera is set only as a chase begins or ends, so the user can orbit."""
-        if not (slot := store.slot_of(identity)):
-            if self._chase.identity:
-                self._chase.stop()
-                self._look_at(self._framing, _EYE, np.zeros(3))
-            return None
-        is_new, position = identity != self._chase.identity, self._chase.follow(store, identity, alpha)
-        if is_new:
-            self._look_at(Framing(position, size_of(store, slot)), EYE, AIM)
-        return position
-
-    def _look_at(self, framing: Framing, eye: Array, aim: Array) -> None:
-        (self._origin, self._radius), self._zoom = framing, _RADIUS / framing.radius
-        self._turn_world(np.zeros(3))
-        for camera in (self._server.initial_camera, *(each.camera for each in self._server.get_clients().values())):
-            camera.position = _RADIUS * eye @ self._axes
-            camera.look_at = _RADIUS * aim @ self._axes
-
-    def _turn_world(self, pivot: Array) -> None:
-        """So that a drawn point comes to the origin, with the chased heading straight ahead."""
-        turn = self._chase.turn
-        self._root.position, self._root.wxyz = -turned(turn, pivot), np.take(flatten(turn), _WXYZ)
-        self._sun.position = turned(turn, _SUN @ self._axes)
-
-    def _set_stage(self) -> None:
-        """Once only, so that a reloaded scene is seen from where the user left it."""
-        scene = self._scene
-        camera = self._server.initial_camera
-        axes = self._axes
-        scene.set_up_direction(tuple(axes[1]))
-        scene.configure_default_lights(enabled=False)
-        scene.configure_environment_map(None)
-        scene.add_light_hemisphere(
-            "/sky", ground_color=(170, 165, 160), sky_color=(225, 235, 255), intensity=1.5, position=tuple(axes[1])
-        )
-        self._sun = scene.add_light_directional("/sun", intensity=2.0, cast_shadow=True)
-        camera.fov = 0.8
-        camera.near, camera.far = _RADIUS / 200, _RADIUS * 200
 
     def _begin(self, store: Store) -> None:
         for node in self._nodes.values():
@@ -228,7 +166,7 @@ class Drawing:
             } | ({"batched_opacities": batch[:, _OPACITY]} if key & _CLEAR else {})
             if not self._assign(key, arrays):
                 shape = list(self._meshes)[key // _KINDS]
-                plane_size = min(1e6, 100 * self._framing.radius)
+                plane_size = min(1e6, 100 * self.camera.home.radius)
                 mesh = render_mesh(shape, segments=12 if len(batch) > _CROWD else 24, plane_size=plane_size)
                 self._nodes[key] = self._scene.add_batched_meshes_simple(
                     f"/world/{key}", mesh.vertices, mesh.triangles, lod="off", cast_shadow=not key & _CLEAR, **arrays
@@ -238,7 +176,7 @@ class Drawing:
         before, self._soft = self._soft, set()
         for slot, (*colour, opacity) in zip(slots.tolist(), shades.tolist(), strict=True):
             (vertices, _, triangles), key = surface_of(store, slot, alpha), f"soft{store.state.entities[slot].id}"
-            arrays = {"vertices": self._drawn(vertices).astype(np.float32), "faces": triangles.astype(np.uint32)}
+            arrays = {"vertices": self.camera.drawn(vertices).astype(np.float32), "faces": triangles.astype(np.uint32)}
             style = {"color": tuple(colour), "opacity": opacity / 255 if opacity < 255 else None}
             if self._assign(key, arrays):
                 for name, value in style.items():
@@ -259,11 +197,13 @@ class Drawing:
     def _draw_overlays(self, store: Store, look: Look, selected: Rows, soft_selected: Rows) -> None:
         extra = [(ropes(store), LINK_COLOUR), (outlines(store, selected), _SELECTED_COLOUR)]
         extra.append((edges_of(store, soft_selected), _SELECTED_COLOUR))
-        self._draw_lines("overlays", *coloured(overlay(store, look.overlays, self._radius / 20) + extra), thickness=2)
+        self._draw_lines(
+            "overlays", *coloured(overlay(store, look.overlays, self.camera.radius / 20) + extra), thickness=2
+        )
 
     def _draw_lines(self, name: str, points: Array, shades: NDArray[np.uint8], thickness: float) -> None:
         ends = np.repeat(_LINEAR[shades][:, None], 2, axis=1).astype(np.uint8)
-        arrays = {"points": self._drawn(points).astype(np.float32), "colors": ends}
+        arrays = {"points": self.camera.drawn(points).astype(np.float32), "colors": ends}
         if not len(points):
             if name in self._nodes:
                 self._nodes.pop(name).remove()

@@ -29,7 +29,7 @@ class Driving:
 
     def __init__(self, server: Server, playback: Playback) -> None:
         self._playback, gui = playback, server.gui
-        self._identity, self._time = 0, playback.world.time
+        self.identity, self._time = 0, playback.world.time
         self._steering, self._held = 0.0, set[str]()
         self._given: Inputs | None = None  # until the first key
         self._jumps = playback.jumps
@@ -47,7 +47,7 @@ class Driving:
     @property
     def chased(self) -> int:
         """The id for the camera to chase, or 0."""
-        return self._identity if self._chase.value else 0
+        return self.identity if self._chase.value else 0
 
     async def _pressed(self, event: Any) -> None:
         self._changes.append(event.target.value)
@@ -76,7 +76,7 @@ class Driving:
         self._give(entity.vehicle, (throttle, steering, float("brake" in keys), float("handbrake" in keys)))
 
     def refresh(self) -> None:
-        entity = self._vehicle(self._identity)
+        entity = self._vehicle(self.identity)
         self._folder.visible = entity is not None
         self._keys.visible = entity is not None and self._keyboard.value
         if entity and entity.vehicle:
@@ -98,13 +98,13 @@ class Driving:
         return entity if entity and entity.vehicle else None
 
     def _choose(self, selected: int) -> Entity | None:
-        store, last = self._playback.world._store, self._vehicle(self._identity)
+        store, last = self._playback.world._store, self._vehicle(self.identity)
         entity = self._vehicle(selected) or last
         if entity is None and len(ids := store.matches((Vehicle,)).current().ids):
             entity = self._vehicle(ids.item(0))
         if last and last.vehicle and entity is not last:
             self._give(last.vehicle, _IDLE)
-        self._identity = entity.id if entity else 0
+        self.identity = entity.id if entity else 0
         return entity
 
 

@@ -59,6 +59,7 @@ class Panel:
         self._driving = Driving(server, playback)
         self._mover_folder = gui.add_folder("Movers", visible=False)
         with gui.add_folder("Show"):
+            gui.add_button("Home view").on_click(self._queued(self._go_home))
             self._scheme = gui.add_dropdown("Colour by", SCHEMES)
             self._overlays = {kind: gui.add_checkbox(text, False) for kind, text in _OVERLAYS.items()}
             self._glass = gui.add_dropdown("See through", ("nothing", "static", "all"))
@@ -99,8 +100,10 @@ class Panel:
 
     def obey(self) -> None:
         if self._world is not self._playback.world:  # a reload gives out ids anew
-            name, self._world = self._world._store.names.get(self._selected, ""), self._playback.world
-            self._selected, self._next_readout = self._world._store.ids.get(name, 0), 0.0
+            names, self._world, self._next_readout = self._world._store.names, self._playback.world, 0.0
+            self._selected, self._driving.identity = (
+                self._world._store.ids.get(names.get(each, ""), 0) for each in (self._selected, self._driving.identity)
+            )
         self._playback.speed = _SPEEDS.get(self._speed.value, 1.0)
         if self._wanted_steps:
             self._requests.put(partial(self._playback.seek, self._wanted_steps.pop()))
@@ -132,13 +135,17 @@ class Panel:
         store = self._playback.world._store
         return store.entity_at(store.slot_of(identity))
 
+    def _go_home(self, _: Any) -> None:
+        self._follow.value = False
+        self._drawing.camera.go_home()
+
     def _back(self) -> None:
         self._playback.seek(self._playback.world.step_count - 1)
 
     def _pick(self, click: Any) -> Any:
         """The nearest hit, with what can be seen through coming last."""
-        direction = self._drawing.to_world_direction(click.ray_direction)
-        hits = self._playback.world.raycast_all(self._drawing.to_world(click.ray_origin), direction)
+        direction = self._drawing.camera.to_world_direction(click.ray_direction)
+        hits = self._playback.world.raycast_all(self._drawing.camera.to_world(click.ray_origin), direction)
         return min(hits, key=lambda hit: self._drawing.is_clear(hit.entity.id), default=None)
 
     def _select(self, click: Any) -> None:
@@ -146,7 +153,10 @@ class Panel:
 
     def _shove(self, click: Any) -> None:
         if hit := self._pick(click):
-            entity, change = hit.entity, self._drawing.to_world_direction(click.ray_direction) * self._shove_speed.value
+            entity, change = (
+                hit.entity,
+                self._drawing.camera.to_world_direction(click.ray_direction) * self._shove_speed.value,
+            )
             if entity.character or entity.soft_body:
                 entity.velocity.linear = entity.velocity.linear + change
             elif entity.rigid_body and not entity.rigid_body.kinematic and not entity.mover:

@@ -92,6 +92,34 @@ def test_a_reload_keeps_the_selection_and_outlives_a_world_that_cannot_step(page
         assert page.get_by_text("stopped in step").is_hidden()
 
 
+def test_the_camera_comes_back_from_far_away(page):
+    floor, falling = FLOOR | {"data": {"color": "#0000ff"}}, ball("ball", [0, 1, 0], velocity={"linear": [3, 0, 0]})
+    with ep.Viewer(write(floor, falling), port=0) as viewer:
+        tab = Tab(page, viewer)
+        page.mouse.click(*tab.sees("g").mean(axis=0))
+        tab.until(lambda: tab.reads("selected").get("name") == "ball")
+        tab.control("Follow").check()
+        viewer.world.step(3000)
+        tab.sees("b", 0, 0), tab.sees("g")
+        tab.control("Follow").uncheck()
+        tab.press("Reset")
+        tab.sees("b", 10_000), tab.sees("g")
+
+        tab.control("Follow").check()
+        viewer.world.step(3000)
+        tab.sees("b", 0, 0)
+        elsewhere = floor | {"transform": {"position": [5000, 0, 0]}}
+        write(elsewhere, ball("another", [5000, 0, 3.5], "#ff0000"), gravity=[0, 0, -9.81])
+        first_view = tab.sees("r").mean(axis=0)
+        page.mouse.move(200, 100)
+        page.mouse.wheel(0, -5000)
+        page.keyboard.down("a")
+        tab.sees("r", 0, 0)
+        page.keyboard.up("a")
+        tab.press("Home view")
+        tab.until(lambda: abs(tab.sees("r").mean(axis=0) - first_view).max() < 3)
+
+
 def test_a_scripts_own_world_raises_as_it_always_does():
     world = ep.load_scene(
         write(ball("ball", [0, 0, 0], repeat={"count": [9, 1, 1], "spacing": [0, 0, 0]}), max_pairs=5)
