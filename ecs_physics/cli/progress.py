@@ -26,7 +26,12 @@ def printable(text: str) -> str:
 
 @contextlib.contextmanager
 def showing_compilation() -> Iterator[None]:
+    """A terminal gets the loader's own bar. Elsewhere, one line says why nothing happens."""
+    if sys.stderr.isatty():
+        yield
+        return
     handler, level = logging.StreamHandler(sys.stderr), log.level
+    handler.addFilter(lambda record: record.msg.startswith("compiling"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:

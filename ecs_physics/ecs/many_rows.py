@@ -21,7 +21,7 @@ from ecs_physics.ecs.places import (
 from ecs_physics.kernel.atomics import peek, poke
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
-from ecs_physics.kernel.objects import FLAGS, FLOATS, LONGS, Numbers, Object, Python, array_of, new_rows, new_whole
+from ecs_physics.kernel.objects import Numbers, Object, Python, array_of, new_rows, new_whole
 from ecs_physics.kernel.tables import address_of, at, scratch
 
 _ACCEPTED = "fi", "i", "i", "b"  # NumPy's kinds of number, for each kind of place
@@ -30,7 +30,7 @@ _ACCEPTED = "fi", "i", "i", "b"  # NumPy's kinds of number, for each kind of pla
 @direct
 def read_rows(python: Python, place: Place, slots: int, count: int) -> Object:
     """Whole numbers of either width come as int64."""
-    dtype = FLOATS if place.kind == REALS else FLAGS if place.kind == FLAG else LONGS
+    dtype = python.floats if place.kind == REALS else python.flags if place.kind == FLAG else python.longs
     made = new_rows(python, count, place.count, dtype)
     for row in range(count if made else 0):
         source, data = row_address(place, peek(slots + 8 * row)) + place.offset, array_of(made).data

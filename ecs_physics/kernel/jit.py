@@ -1,21 +1,25 @@
 """Kernels: compiled entry points, each with one signature that is read from its annotations. They release the GIL.
 
-A kernel's object code is kept in the cache, and loading it needs LLVM's linker alone, so a warm start never imports
-Numba. Numba's own cache is not used: it misses edits to helpers in other files.
+A kernel's object code comes precompiled or is kept in the cache. Loading it needs LLVM's linker alone, so a warm start
+never imports Numba. Numba's own cache is not used: it misses edits to helpers in other files.
 """
 
 import ctypes
 import functools
+import importlib
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import ModuleType
 from typing import Any, Generic, ParamSpec
 
 from llvmlite import binding
 
 from ecs_physics.kernel import cache
-from ecs_physics.kernel.host import TRIPLE
+from ecs_physics.kernel.host import PRECOMPILED, TARGET, TRIPLE
 from ecs_physics.kernel.reach import key_of
+from ecs_physics.kernel.targets import Target
 
 P = ParamSpec("P")
 
@@ -41,8 +45,18 @@ def _link_object(code: bytes) -> int:
         return int(engine.get_function_address(SYMBOL))
 
 
+def import_compiler(module: str, why: str) -> ModuleType:
+    try:
+        importlib.import_module("numba")
+    except ImportError as error:
+        raise ImportError(f"{why}, and Numba is not there to compile it: {error}", name="numba") from None
+    return importlib.import_module(module)
+
+
 class Kernel(Generic[P]):
     """A compiled entry point. It takes rows, integers and floats, and returns an integer (0 for `None`)."""
+
+    target = TARGET
 
     def __init__(self, function: Callable[P, int | None]) -> None:
         self.function = function
@@ -61,30 +75,37 @@ class Kernel(Generic[P]):
         return [hint for name, hint in hints.items() if name != "return"]
 
     @functools.cached_property
-    def _key(self) -> str:
+    def key(self) -> str:
         return key_of(self.function, self.parameters)
 
     @property
     def file_name(self) -> str:
-        return f"{self.function.__name__}-{self._key}.kernel"
+        return self.cache_entry(self.key, self.target).name
+
+    def cache_entry(self, key: str, target: Target) -> Path:
+        return cache.folder() / f"{self.function.__name__}-{key}.{target.name}.kernel"
 
     def load_cached(self) -> bool:
-        """Take the machine code from the cache, if it is there."""
-        if not self.loaded and (code := cache.read(cache.folder() / self.file_name)) is not None:
+        """Take the machine code that came with the package or is in the cache, if there is any."""
+        if not self.loaded and (code := PRECOMPILED.get(self.name) or cache.read(cache.folder() / self.file_name)):
             self._link(code)
         return self.loaded
 
     def compile(self) -> None:
         """Compile in this process, and keep the result in the cache."""
-        key, code = self._key, self._object_code()
+        self._link(*self.compile_into_cache([self.target]))
+
+    def compile_into_cache(self, targets: Sequence[Target]) -> list[bytes]:
+        key, codes = self.key, self._object_codes(targets)
         if key == key_of(self.function, self.parameters, afresh=True):  # or a global was rebound, and it may be a mix
-            cache.write(cache.folder() / self.file_name, code)
-        self._link(code)
+            for target, code in zip(targets, codes, strict=True):
+                cache.write(self.cache_entry(key, target), code)
+        return codes
 
-    def _object_code(self) -> bytes:
-        from ecs_physics.kernel.compiler.pipeline import compile_kernel
-
-        return compile_kernel(self.function, self.parameters, SYMBOL)
+    def _object_codes(self, targets: Sequence[Target]) -> list[bytes]:
+        why = f"the kernel {self.function.__name__} did not come precompiled for {self.target.name}"
+        pipeline = import_compiler("ecs_physics.kernel.compiler.pipeline", why)
+        return list(pipeline.compile_kernel(self.function, self.parameters, targets))
 
     def _link(self, code: bytes) -> None:
         simple: dict[type, Any] = {int: ctypes.c_int64, float: ctypes.c_double}

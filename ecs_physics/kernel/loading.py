@@ -1,90 +1,61 @@
-"""Gets kernels ready: from the cache, or else compiled on all cores.
+"""Gets kernels ready: precompiled, from the cache, or else compiled now.
 
-Workers are fresh interpreters that import this package alone, never the user's main script, and hand their
-results over through the cache. Whatever they fail to deliver, and any kernel from outside the package, is compiled in
-this process.
+Whatever the workers fail to deliver, and any kernel from outside the package, is compiled in this process.
 """
 
 import contextlib
-import gc
-import importlib
 import logging
-import os
 import sys
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
-from ecs_physics.kernel import cache, host, processes
+from ecs_physics.kernel import cache, compile_workers, host
+from ecs_physics.kernel.compile_workers import Job
 from ecs_physics.kernel.jit import Kernel
 
 log = logging.getLogger("ecs_physics.compile")
-_MOST_WORKERS = 8  # each spends a second or two importing Numba
-_WORKER = f"from {__name__} import serve; serve()"
-_DONE = "compiled"
 _loading = threading.Lock()
+
+
+@contextlib.contextmanager
+def showing_progress(total: int) -> Iterator[Callable[[str], None]]:
+    """Gives a function to call for each kernel. A terminal gets a bar, unless the logger has a level of its own."""
+    from tqdm import tqdm  # slow to import, and a warm start shows no bar
+
+    log.info("compiling %d kernels; they are kept in %s", total, cache.folder())
+    is_watched = log.level == logging.NOTSET and not log.isEnabledFor(logging.INFO)
+    is_watched = is_watched and sys.stderr is not None and sys.stderr.isatty()
+    style = "ecs-physics is compiling, this once: {n}/{total} |{bar}| {elapsed}"
+    done = iter(range(1, total + 1))
+    with tqdm(total=total, bar_format=style, leave=False) if is_watched else contextlib.nullcontext() as bar:
+
+        def report(name: str) -> None:
+            log.info("compiled %d of %d: %s", next(done), total, name)
+            if bar is not None:
+                bar.update()
+
+        yield report
 
 
 def load(kernels: Iterable[Kernel[...]]) -> None:
     """Make `kernels` callable. Progress goes to the `ecs_physics.compile` logger."""
     with _loading:
-        missing = [kernel for kernel in dict.fromkeys(kernels) if not kernel.load_cached()]
-        if not missing:
-            return
-        log.info("compiling %d kernels; they are kept in %s", len(missing), cache.folder())
-
-        def report(kernel: Kernel[...]) -> None:
-            done = sum(each.loaded for each in missing)
-            log.info("compiled %d of %d: %s", done, len(missing), kernel.function.__name__)
-
-        own = deque(kernel for kernel in missing if kernel.name.startswith("ecs_physics."))
-        if own and _workers_can_help():
-            _compile_in_workers(own, report)
-        for kernel in missing:
-            if not kernel.load_cached():
-                kernel.compile()
-                report(kernel)
+        if missing := [kernel for kernel in dict.fromkeys(kernels) if not kernel.load_cached()]:
+            with showing_progress(len(missing)) as report:
+                _compile(missing, report)
 
 
-def _workers_can_help() -> bool:
-    with contextlib.suppress(OSError):
-        cache.folder().mkdir(parents=True, exist_ok=True)
-    return processes.has_interpreter() and os.access(cache.folder(), os.W_OK)
+def _compile(kernels: list[Kernel[...]], report: Callable[[str], None]) -> None:
+    left = dict.fromkeys(kernels)
 
+    def take(job: Job) -> None:
+        if job.kernel.load_cached():
+            del left[job.kernel]
+            report(job.kernel.function.__name__)
 
-def _compile_in_workers(queue: deque[Kernel[...]], report: Callable[[Kernel[...]], None]) -> None:
-    count = min(host.usable_cores(), len(queue), _MOST_WORKERS)
-    with ThreadPoolExecutor(count) as pool:
-        try:
-            for feeder in [pool.submit(_feed_worker, queue, report) for _ in range(count)]:
-                feeder.result()
-        finally:
-            queue.clear()  # after Ctrl-C, let the feeders run dry
-
-
-def _feed_worker(queue: deque[Kernel[...]], report: Callable[[Kernel[...]], None]) -> None:
-    with (
-        contextlib.suppress(OSError, IndexError),  # the worker died, or the queue is empty
-        processes.start(_WORKER) as worker,
-    ):
-        assert worker.stdin and worker.stdout
-        while True:
-            kernel = queue.popleft()
-            print(kernel.name, file=worker.stdin, flush=True)
-            if not any(line.strip().endswith(_DONE) for line in worker.stdout) or not kernel.load_cached():
-                return
-            report(kernel)
-
-
-def serve() -> None:
-    """A worker's life: compile each kernel that standard input names."""
-    gc.disable()  # a seventh of the compiler's time, for memory that the exit frees
-    for line in sys.stdin:
-        module, _, name = line.strip().rpartition(".")
-        kernel: Any = getattr(importlib.import_module(module), name)
-        if not kernel.load_cached():
-            kernel.compile()
-        print(_DONE, flush=True)
-    os._exit(0)  # the caller waits for this, and nothing needs tearing down
+    if compile_workers.can_help():
+        own = [Job(kernel, [kernel.target]) for kernel in kernels if kernel.name.startswith("ecs_physics.")]
+        compile_workers.compile_all(own, host.WIDTH, take)
+    for kernel in left:
+        kernel.ready()
+        report(kernel.function.__name__)

@@ -22,7 +22,6 @@ Object = Annotated[int, "object"]
 _HEAD = object.__basicsize__  # every object begins with a reference count, and then its class
 _NEW_ARRAY = 93  # the place of `PyArray_New` in NumPy's table of functions
 _WRITEABLE = 0x400  # NPY_ARRAY_WRITEABLE
-FLOATS, LONGS, INTS, FLAGS = (np.dtype(each).num for each in (np.float64, np.int64, np.int32, np.bool_))
 
 
 class Python(Row):
@@ -49,6 +48,10 @@ class Python(Row):
     false: Long
     index_error: Long
     float64: Long  # the dtype
+    floats: Long  # NumPy's numbers for four dtypes, which differ from system to system
+    longs: Long
+    ints: Long
+    flags: Long
     array_class: Long
     float_class: Long
     float64_class: Long
@@ -67,6 +70,7 @@ def describe_interpreter(python: Python) -> None:
     python.none, python.true, python.false = id(None), id(True), id(False)
     python.index_error, python.float64 = id(IndexError), id(np.dtype(np.float64))
     python.array_class, python.float_class, python.float64_class = id(np.ndarray), id(float), id(np.float64)
+    python.floats, python.longs, python.ints, python.flags = (np.dtype(each).num for each in ("f8", "i8", "i4", "?"))
     python.int_class, python.list_class, python.tuple_class = id(int), id(list), id(tuple)
 
 
@@ -222,7 +226,7 @@ def new_rows(python: Python, count: int, width: int, dtype: int) -> Object:
 
 @helper
 def new_array(python: Python, numbers: Numbers, count: int) -> Object:
-    made = new_rows(python, count, 1, FLOATS)
+    made = new_rows(python, count, 1, python.floats)
     for index in range(count if made else 0):
         at(array_of(made).data, Numbers).items[index] = numbers.items[index]
     return made

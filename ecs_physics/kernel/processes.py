@@ -3,6 +3,7 @@
 Unlike `multiprocessing`, it never imports the user's main script. The child's standard error is discarded.
 """
 
+import os
 import subprocess
 import sys
 from subprocess import DEVNULL, PIPE
@@ -17,9 +18,10 @@ def _command(code: str, *arguments: str) -> list[str]:
     return [sys.executable, "-c", f"import sys; sys.path[:] = {list(map(str, sys.path))!a}\n{code}", *arguments]
 
 
-def start(code: str) -> subprocess.Popen[str]:
-    """With pipes to its standard input and output."""
-    return subprocess.Popen(_command(code), stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True)
+def start(code: str, **variables: str) -> subprocess.Popen[str]:
+    """With pipes to its standard input and output, and these variables added to its environment."""
+    environment = os.environ | variables
+    return subprocess.Popen(_command(code), stdin=PIPE, stdout=PIPE, stderr=DEVNULL, text=True, env=environment)
 
 
 def run(code: str, *arguments: str, seconds: float) -> bool:

@@ -10,9 +10,6 @@ from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import absolute, is_set, maximum, select
 from ecs_physics.kernel.maths import ONES, Vec3, largest, squared
 from ecs_physics.kernel.objects import (
-    FLOATS,
-    INTS,
-    LONGS,
     Numbers,
     Object,
     Python,
@@ -72,9 +69,9 @@ def quick_rays(
         origin, way, reach = _ray_at(python, origins, ways, reaches, row)
         if not is_plain_ray(origin, way, reach):
             return 0
-    ids, parts = new_rows(python, count, 1, LONGS), new_rows(python, count, 1, INTS)
-    points, normals = new_rows(python, count, 3, FLOATS), new_rows(python, count, 3, FLOATS)
-    distances, materials = new_rows(python, count, 1, FLOATS), new_rows(python, count, 1, INTS)
+    ids, parts = new_rows(python, count, 1, python.longs), new_rows(python, count, 1, python.ints)
+    points, normals = new_rows(python, count, 3, python.floats), new_rows(python, count, 3, python.floats)
+    distances, materials = new_rows(python, count, 1, python.floats), new_rows(python, count, 1, python.ints)
     made, ray = new_tuple(python, (ids, distances, points, normals, parts, materials)), search.ray
     for row in range(count if made else 0):
         origin, way, reach = _ray_at(python, origins, ways, reaches, row)

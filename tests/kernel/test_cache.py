@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ecs_physics.kernel import cache, host, thread_pool
+from ecs_physics.kernel import cache, host, targets, thread_pool
 from ecs_physics.kernel.jit import Kernel
 
 HEADING = """\
@@ -324,16 +324,18 @@ V4 = f"{V3} avx512bw avx512cd avx512dq avx512f avx512vl"
     ],
 )
 def test_the_best_tier_has_lanes_that_fill_the_processors_registers(triple, features, name, width):
-    best = host.tiers_for(triple, features.split())[-1]
+    best = targets.targets_for(triple, features.split())[-1].tier
     assert (best.name, best.width) == (name, width)
 
 
 def test_a_lower_tier_can_be_chosen_and_has_keys_of_its_own(build, tmp_path):
-    lowest, run = host.tiers_for(host.TRIPLE, [])[0], build().run
-    code = f"import pkgutil, {host.__name__} as h; print(h.TIER.name, pkgutil.resolve_name({run.name!r}).file_name)"
+    lowest, run = host.RUNNABLE[0].tier, build().run
+    code = (
+        f"import pkgutil, {host.__name__} as h; print(h.TARGET.tier.name, pkgutil.resolve_name({run.name!r}).file_name)"
+    )
     name, file_name = python(code, tmp_path, ECS_PHYSICS_TIER=lowest.name).stdout.split()
     assert name == lowest.name
-    assert (file_name == run.file_name) == (lowest == host.TIER)
+    assert (file_name == run.file_name) == (lowest == host.TARGET.tier)
 
 
 def test_a_tier_that_the_processor_lacks_is_refused():

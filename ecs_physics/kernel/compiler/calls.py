@@ -9,6 +9,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin
 
 from ecs_physics.kernel import atomics, prefetch
+from ecs_physics.kernel.compiler.machine import PAUSE
 from ecs_physics.kernel.compiler.symbols import I32, I64
 
 Emit = Callable[..., ir.Value]
@@ -35,11 +36,7 @@ def _exchange(operation: str) -> Emit:
 
 
 def _pause(builder: ir.IRBuilder) -> ir.Value:
-    hints = {"x86": ("llvm.x86.sse2.pause", []), "aarch64": ("llvm.aarch64.isb", [I32(15)])}
-    for family, (name, arguments) in hints.items():
-        if builder.module.triple.replace("arm64", "aarch64").startswith(family):
-            kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-            builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+    builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(ir.VoidType(), []), PAUSE), [])
     return I64(0)
 
 

@@ -2,17 +2,17 @@
 
 Numba optimises every function to the end and makes machine code for it, and does so again in each caller. Here a
 helper stays LLVM IR, and a kernel is optimised once, with all its helpers. The passes for Python features that
-kernels do not use are left out. There is no allocation, no fast-math and no loop vectoriser, which makes loops
-over rows slower.
+kernels do not use are left out, and there is no allocation.
 """
 
 import contextlib
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from llvmlite import binding, ir
-from numba.core import codegen, compiler, config, typed_passes, types, untyped_passes
+from numba.core import codegen, compiler, config, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
@@ -22,27 +22,14 @@ from numba.extending import lower_builtin
 from ecs_physics.kernel import jit
 from ecs_physics.kernel.compiler import calls  # noqa: F401 (it registers its instructions)
 from ecs_physics.kernel.compiler.formulas import register_formula
+from ecs_physics.kernel.compiler.machine import Check, machine_code
 from ecs_physics.kernel.compiler.memory import Reference
+from ecs_physics.kernel.compiler.passes import PASSES, Unchecked
 from ecs_physics.kernel.compiler.symbols import I64, Traced, convert
 from ecs_physics.kernel.decorators import FORMULAS, HELPERS, INLINED
-from ecs_physics.kernel.host import TIER, TRIPLE
 from ecs_physics.kernel.tables import layout_of
+from ecs_physics.kernel.targets import Target
 
-PASSES = (
-    untyped_passes.TranslateByteCode,
-    untyped_passes.FixupArgs,
-    untyped_passes.IRProcessing,
-    untyped_passes.GenericRewrites,
-    untyped_passes.ReconstructSSA,
-    typed_passes.NopythonTypeInference,
-    typed_passes.PreLowerStripPhis,
-    typed_passes.IRLegalization,
-    typed_passes.AnnotateTypes,
-    typed_passes.NativeLowering,
-    typed_passes.NoPythonBackend,
-)
-Check = Callable[[list[str]], None]
-"""Is given the names that a kernel needs from outside, and may refuse."""
 _registered: set[Callable[..., Any]] = set()
 
 
@@ -68,7 +55,7 @@ class _Unlinked(codegen.JITCodeLibrary):
 
 class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[PassManager]:
-        passes = PassManager("kernel")
+        passes = Unchecked("kernel")
         for each in PASSES:
             passes.add_pass(each)
         passes.finalize()
@@ -149,35 +136,29 @@ def _jit_enabled() -> Iterator[None]:
         config.DISABLE_JIT = before
 
 
-def _machine_code(module: Any, check: Check | None) -> bytes:
-    host = cpu_target.target_context.codegen()
-    options: dict[str, Any] = {}
-    host._customize_tm_options(options)  # how Numba has code relocated on this system
-    options |= {"cpu": TIER.llvm_cpu, "features": ""}
-    machine = binding.Target.from_triple(TRIPLE).create_target_machine(opt=3, **options)
-    tuning = binding.create_pipeline_tuning_options(speed_level=3)
-    tuning.loop_vectorization = tuning.slp_vectorization = False
-    builder = binding.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
-    if check:
-        check([each.name for each in (*module.functions, *module.global_variables) if each.is_declaration])
-    return bytes(machine.emit_object(module))
+def _called_once(libraries: Sequence[Any]) -> set[str]:
+    """LLVM inlines these functions unasked, but after optimising each at each level, which takes twice the time."""
+    uses = Counter(callee for each in libraries if isinstance(each, _Unlinked) for callee in each._linking_libraries)
+    once = [each for each in libraries if isinstance(each, _Unlinked) and uses[each] <= 1]
+    return {function.name for each in once for function in each._final_module.functions if not function.is_declaration}
 
 
 def compile_kernel(
-    function: Callable[..., Any], parameters: Sequence[type], symbol: str, check: Check | None = None
-) -> bytes:
-    """Object code that exports `symbol` and needs nothing from Python or Numba."""
+    function: Callable[..., Any], parameters: Sequence[type], targets: Sequence[Target], check: Check | None = None
+) -> list[bytes]:
+    """For each target, object code that exports `jit.SYMBOL` and needs nothing from Python or Numba."""
     simple = {int: types.int64, float: types.float64}
     with global_compiler_lock, _jit_enabled():
         _register_new_functions()
         compiled = compile_function(
             function, tuple(simple.get(kind) or Reference(layout_of(kind)) for kind in parameters)
         )
-        module = _entry_point(compiled, symbol)
-        for library in _libraries(compiled.library):
+        module, libraries = _entry_point(compiled, jit.SYMBOL), _libraries(compiled.library)
+        for library in libraries:
             module.link_in(library._final_module, preserve=True)
         for member in (*module.functions, *module.global_variables):
-            if not member.is_declaration and member.name != symbol:
+            if not member.is_declaration and member.name != jit.SYMBOL:
                 member.linkage = "internal"
-        return _machine_code(module, check)
+        for name in _called_once(libraries):
+            module.get_function(name).add_function_attribute("alwaysinline")
+        return [machine_code(module, target, check) for target in targets]

@@ -1,6 +1,5 @@
 """Makes the kernel of a system: the loop over its entities, with the user's function inside."""
 
-import importlib
 import linecache
 import logging
 from collections.abc import Callable, Sequence
@@ -12,9 +11,11 @@ from ecs_physics.ecs.state import State
 from ecs_physics.ecs.vectors import Quaternion, Vector
 from ecs_physics.kernel.atomics import peek
 from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.jit import Kernel
+from ecs_physics.kernel.host import PORTABLE
+from ecs_physics.kernel.jit import Kernel, import_compiler
 from ecs_physics.kernel.reach import package_digest
 from ecs_physics.kernel.tables import address_of, at, scratch
+from ecs_physics.kernel.targets import Target
 from ecs_physics.schedule.compiled import compiler
 from ecs_physics.schedule.compiled.capturing import Capture
 from ecs_physics.schedule.compiled.declaring import CONTACT, DT, ENTITY, WORLD
@@ -83,16 +84,20 @@ def system_loop() -> Any:
 
 
 class _SystemKernel(Kernel[...]):
+    target = PORTABLE  # so that one compilation serves every player
+
     def __init__(self, loop: Loop, capture: Capture, arguments: Sequence[Argument], classes: Sequence[type]) -> None:
         function, all_else = loop(), (package_digest(compiler), _REACHED_BY_THE_COMPILER)
         function.reaches = capture.functions[0], tuple(arguments), capture.shorthands, all_else  # for the key
         super().__init__(function)
         self._capture, self._arguments, self._classes = capture, arguments, classes
 
-    def _object_code(self) -> bytes:
-        log.info("compiling the system %s", self._capture.functions[0].__name__)
-        build = importlib.import_module(f"{compiler.__name__}.pipeline").compile_system
-        return build(self, self._capture, self._arguments, self._classes)  # type: ignore[no-any-return]
+    def _object_codes(self, targets: Sequence[Target]) -> list[bytes]:
+        name = self._capture.functions[0].__name__
+        why = f"the system {name!r} was not baked with the constants that it has now"
+        pipeline = import_compiler(f"{compiler.__name__}.pipeline", why)
+        log.info("compiling the system %s", name)
+        return list(pipeline.compile_system(self, targets, self._capture, self._arguments, self._classes))
 
 
 def kernel_for(loop: Loop, capture: Capture, parameters: Sequence[Any], classes: Sequence[type]) -> Kernel[...]:

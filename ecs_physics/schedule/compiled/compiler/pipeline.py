@@ -15,9 +15,11 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 
 from ecs_physics.kernel.compiler import pipeline
+from ecs_physics.kernel.compiler.passes import PASSES_FOR_ANY_CODE
 from ecs_physics.kernel.compiler.symbols import I32, I64
-from ecs_physics.kernel.jit import SYMBOL, Kernel
+from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.tables import at
+from ecs_physics.kernel.targets import Target
 from ecs_physics.schedule.compiled import primitives
 from ecs_physics.schedule.compiled.building import source_line
 from ecs_physics.schedule.compiled.capturing import ALLOCATES, LINES, Capture, Unusable, lines_of
@@ -143,7 +145,7 @@ class _Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[PassManager]:
         passes = PassManager("system")
         own = {untyped_passes.TranslateByteCode: _Translate, typed_passes.NativeLowering: _Lowering}
-        for each in pipeline.PASSES:
+        for each in PASSES_FOR_ANY_CODE:
             if each is untyped_passes.GenericRewrites:
                 passes.add_pass(untyped_passes.InlineClosureLikes)
                 passes.add_pass(_UseOwnForms)
@@ -222,7 +224,9 @@ def _check_symbols(needed: Sequence[str]) -> None:
         raise _refusal(_capturing[-1][0].functions[0], None, cause)
 
 
-def compile_system(kernel: Kernel[...], capture: Capture, arguments: Sequence[Any], classes: Sequence[type]) -> bytes:
+def compile_system(
+    kernel: Kernel[...], targets: Sequence[Target], capture: Capture, arguments: Sequence[Any], classes: Sequence[type]
+) -> list[bytes]:
     with global_compiler_lock:
         _capturing.append((capture, arguments))
         COMPILING.classes, COMPILING.shorthands = classes, capture.shorthands
@@ -232,7 +236,7 @@ def compile_system(kernel: Kernel[...], capture: Capture, arguments: Sequence[An
             for function in capture.functions:
                 COMPILERS[function] = _compile_users
                 make_callable(function)
-            return pipeline.compile_kernel(kernel.function, kernel.parameters, SYMBOL, _check_symbols)
+            return pipeline.compile_kernel(kernel.function, kernel.parameters, targets, _check_symbols)
         except BadTypeError as refusal:
             raise refusal.with_traceback(None) from None  # fifty frames of Numba's would bury it
         finally:
