@@ -81,6 +81,7 @@ from ecs_physics.schedule.compiled.declaring import system
 from ecs_physics.schedule.compiled.pending import PendingContact
 from ecs_physics.schedule.profiler import Profile, Timing
 from ecs_physics.schedule.scheduler import Scheduler
+from ecs_physics.shipping.marks import bake
 from ecs_physics.world import World, load_scene
 
 _aliases.install()
@@ -165,6 +166,7 @@ __all__ = [
     "Viewer",
     "Wheel",
     "World",
+    "bake",
     "bundled_scenes",
     "component",
     "debug_lines",

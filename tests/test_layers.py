@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 LAYERS = """kernel pages tuning validation geometry dynamics ecs components queries schedule systems io precompile
-population world integrations render batch jitted aliases""".split()  # noqa: SIM905
+population world integrations render batch shipping jitted aliases""".split()  # noqa: SIM905
 
 
 @pytest.mark.parametrize("layer", LAYERS)

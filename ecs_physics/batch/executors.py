@@ -4,6 +4,7 @@ import contextlib
 import os
 import queue
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -13,6 +14,7 @@ from typing import Any
 
 from ecs_physics.batch.trials import Variation, compile_kernels, failure, simulate
 from ecs_physics.validation.checks import BadValueError
+from ecs_physics.validation.extras import install_hint
 
 Results = Generator[tuple[int, dict[str, Any]], None, None]
 Waiting = deque[tuple[int, Variation]]
@@ -29,7 +31,7 @@ def on_cluster(address: str, recipe: bytes, waiting: Waiting) -> Results:
     try:
         from distributed import Client
     except ImportError:
-        raise BadValueError("a Dask cluster needs the extra: pip install 'ecs-physics[dask]'") from None
+        raise BadValueError(f"a Dask cluster needs the 'dask' extra: {install_hint('dask')}") from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -41,6 +43,12 @@ def on_cluster(address: str, recipe: bytes, waiting: Waiting) -> Results:
             if client.status == "running" and not isinstance(error, BrokenExecutor):
                 raise
             raise ConnectionError(f"the Dask cluster at {address} was lost") from error
+
+
+def in_this_process(recipe: bytes, waiting: Waiting) -> Results:
+    """For a frozen program, which has no interpreter to start but itself."""
+    for index, variation in waiting:
+        yield index, simulate(recipe, variation)
 
 
 def on_processes(workers: int, recipe: bytes, waiting: Waiting) -> Results:
@@ -94,12 +102,22 @@ def _pool(workers: int) -> Iterator[Executor]:
         pool.shutdown(kill_workers=True)
 
 
+def _wait_for_end_of(parent: int) -> None:
+    if sys.platform == "win32":  # where an orphan keeps its parent's id
+        import _winapi
+
+        with contextlib.suppress(OSError):  # it has ended already
+            _winapi.WaitForSingleObject(_winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent), _winapi.INFINITE)
+    else:
+        while os.getppid() == parent:
+            time.sleep(1)
+
+
 def _serve(parent: int) -> None:
     """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
 
     def watch() -> None:
-        while os.name != "posix" or os.getppid() == parent:
-            time.sleep(1)
+        _wait_for_end_of(parent)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

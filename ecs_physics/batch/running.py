@@ -15,6 +15,7 @@ from ecs_physics.io.scene.components import with_descriptions
 from ecs_physics.io.scene.source import Source, opened
 from ecs_physics.kernel.files import FilePath
 from ecs_physics.kernel.host import usable_cores
+from ecs_physics.kernel.processes import has_interpreter
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadTypeError, BadValueError, Maybe, show
 from ecs_physics.world import load_scene
@@ -115,6 +116,8 @@ def _check_options(steps: Any, seconds: Any, prepare: Any, progress: Any, execut
 def _start(
     executor: Executor | str | None, workers: int | None, recipe: bytes, waiting: executors.Waiting
 ) -> executors.Results:
+    if executor is None and not has_interpreter():
+        return executors.in_this_process(recipe, waiting)
     if executor is None:
         return executors.on_processes(int(workers or usable_cores()), recipe, waiting)
     if isinstance(executor, str):

@@ -39,7 +39,7 @@ def _converting_files() -> list[Path]:
 
 @functools.cache
 def _converting_code() -> bytes:
-    """A digest of the code that an entry depends on. A frozen program has no sources, and stands in for them."""
+    """A digest of the code that an entry depends on. A program that was frozen without it stands in for it."""
     files = _converting_files()
     if not files:
         return repr((sys.executable, Path(sys.executable).stat().st_mtime_ns)).encode()
@@ -69,12 +69,24 @@ def fetch(path: Path, options: object, convert: Callable[[Sources], Document]) -
     return document, sources.others
 
 
-def _read(entry: Path) -> Document | None:
-    if (content := disk.read(entry)) is None:
-        return None
+def fetch_bytes(path: Path, task: str, make: Callable[[], bytes]) -> bytes:
+    """For a result that depends on this file's content alone."""
+    key = key_of(path, task)
+    if (content := _read_bytes(entry := folder() / f"{key}.baked")) is None:
+        content = make()
+        if key_of(path, task) == key:
+            _write(entry, content)
+    return content
+
+
+def _read_bytes(entry: Path) -> bytes | None:
     with contextlib.suppress(OSError):
         os.utime(entry)
-    return unpack(content)
+    return disk.read(entry)
+
+
+def _read(entry: Path) -> Document | None:
+    return None if (content := _read_bytes(entry)) is None else unpack(content)
 
 
 def _write(entry: Path, content: bytes) -> None:

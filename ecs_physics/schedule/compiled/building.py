@@ -30,6 +30,7 @@ Argument = Callable[[State, Call, int], Any]
 Loop = Callable[[], Any]
 """Makes a new function, which calls the user's by `attempt`."""
 _loaded: dict[str, Kernel[...]] = {}  # by file name, so that all worlds share a system's code
+_loaded_for: set[CodeType] = set()
 _REACHED_BY_THE_COMPILER = Vector, Quaternion, queue, Draft
 
 
@@ -107,4 +108,9 @@ def kernel_for(loop: Loop, capture: Capture, parameters: Sequence[Any], classes:
     if kernel.file_name not in _loaded:
         kernel.ready()
         _loaded[kernel.file_name] = kernel
+    _loaded_for.add(capture.functions[0].__code__)
     return _loaded[kernel.file_name]
+
+
+def loaded_systems() -> set[CodeType]:
+    return _loaded_for

@@ -1,5 +1,6 @@
 """Assimp and CoACD, each behind a process of its own."""
 
+import codecs
 import importlib.util
 import marshal
 import re
@@ -8,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ecs_physics.io.importers import cache
 from ecs_physics.io.importers.models.worker import Surfaces
 from ecs_physics.io.importers.solids import Points, Surface
 from ecs_physics.io.importers.sources import read_file
 from ecs_physics.kernel import processes
 from ecs_physics.validation.checks import BadValueError, printable
+from ecs_physics.validation.extras import install_hint
 
 _READING_SECONDS, _SECONDS_PER_BYTE = 20.0, 1e-6
 _SPLITTING_SECONDS = 1800.0
@@ -25,20 +28,30 @@ class MissingExtraError(BadValueError):
 
 
 def _require(module: str, extra: str, purpose: str) -> None:
+    if not processes.has_interpreter():
+        raise MissingExtraError(f"it was not baked into this program, and {purpose} is not possible in a frozen one")
     if importlib.util.find_spec(module) is None:
-        raise MissingExtraError(f"{purpose} needs the '{extra}' extra: pip install \"ecs-physics[{extra}]\"")
+        raise MissingExtraError(f"{purpose} needs the '{extra}' extra: {install_hint(extra)}")
 
 
-def _run(task: str, source: Path, seconds: float, failure: str) -> list[Surface]:
+def _run(task: str, name: str, given: bytes, seconds: float, failure: str) -> bytes:
+    """The worker's surfaces for a file of this name and content, still marshalled."""
     with tempfile.TemporaryDirectory() as folder:
-        target = Path(folder, "result")
+        source, target = Path(folder, f"given{Path(name).suffix.lower()}"), Path(folder, "result")
+        source.write_bytes(given)
         try:
             survived = processes.run(_WORKER, task, str(source), str(target), seconds=seconds)
         except TimeoutError:
             raise BadValueError(f"{failure}: the library had not finished after {seconds:.0f} s") from None
-        result: Surfaces | str = marshal.loads(target.read_bytes()) if survived else "the library crashed on it"
-    if isinstance(result, str):
-        raise BadValueError(f"{failure}: {printable(result.replace(str(source), source.name).strip()[:300])}")
+        content = target.read_bytes() if survived else marshal.dumps("the library crashed on it")
+    if isinstance(cause := marshal.loads(content), str):
+        cause = cause.replace(source.name, name).strip()[:300] or "the library gives no cause"
+        raise BadValueError(f"{failure}: {printable(cause)}")
+    return content
+
+
+def _unmarshalled(content: bytes, failure: str) -> list[Surface]:
+    result: Surfaces = marshal.loads(content)
     surfaces = []
     for material, raw_points, raw_indices in result:
         points = np.frombuffer(raw_points, np.float32).reshape(-1, 3).astype(np.float64)
@@ -77,25 +90,33 @@ def _is_cut_lwo(content: bytes) -> bool:
 _IS_CUT = {".lwo": _is_cut_lwo, ".ase": _is_cut_ase, ".stl": _is_cut_stl, ".ply": _is_cut_ply}
 
 
-def _check_whole(path: Path) -> None:
-    """Assimp takes what there is of some files that were cut short."""
+def _content_of(path: Path) -> bytes:
+    """Assimp reads no UTF-16, and takes what there is of some files that were cut short."""
     content, suffix = read_file(path), path.suffix.lower()
+    if suffix in (".ase", ".obj") and content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        content = content.decode("utf-16", "replace").encode()
     if not content.strip():
         raise BadValueError("the file is empty")
     if suffix in _IS_CUT and _IS_CUT[suffix](content):
         place = f"byte {len(content)}" if suffix == ".lwo" else f"line {len(content.splitlines())}"
         raise BadValueError("the file ends too early", place)
+    return content
 
 
 def read_with_assimp(path: Path) -> list[Surface]:
-    _require("assimp_py", "models", f"reading a {path.suffix} file")
-    _check_whole(path)
-    seconds = _READING_SECONDS + _SECONDS_PER_BYTE * path.stat().st_size
-    return _run("read", path.absolute(), seconds, f"is not a readable {path.suffix} file")
+    """What the library gives is cached apart from any shape, so that a frozen game can make others without it."""
+    failure = f"is not a readable {path.suffix} file"
+
+    def read() -> bytes:
+        _require("assimp_py", "models", f"reading a {path.suffix} file")
+        content = _content_of(path)
+        return _run("read", path.name, content, _READING_SECONDS + _SECONDS_PER_BYTE * len(content), failure)
+
+    return _unmarshalled(cache.fetch_bytes(path, "read", read), failure)
 
 
 def convex_parts(triangles: Points) -> list[Points]:
     _require("coacd", "parts", 'the kind "parts"')
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(source := Path(folder, "triangles.npy"), triangles)
-        return [part.triangles for part in _run("split", source, _SPLITTING_SECONDS, "cannot be split into parts")]
+    failure = "cannot be split into parts"
+    parts = _run("split", "triangles", np.asarray(triangles, np.float64).tobytes(), _SPLITTING_SECONDS, failure)
+    return [part.triangles for part in _unmarshalled(parts, failure)]

@@ -25,8 +25,9 @@ def _assimp_surfaces(sources: Sources) -> list[Surface]:
     return read_with_assimp(sources.path)
 
 
+ASSIMP_SUFFIXES = ".obj", ".stl", ".ply", ".ase", ".lwo", ".dae"
 READERS = {
-    **dict.fromkeys((".obj", ".stl", ".ply", ".ase", ".lwo", ".dae"), _assimp_surfaces),
+    **dict.fromkeys(ASSIMP_SUFFIXES, _assimp_surfaces),
     **dict.fromkeys((".gltf", ".glb"), gltf_surfaces),
     ".cm": cm_surfaces,
 }

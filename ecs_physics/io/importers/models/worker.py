@@ -1,6 +1,6 @@
 """Run as a script, in a process of its own, so that a native library that crashes or hangs takes only that along.
 
-Its arguments are a task, the file to read, and the file for the result: a message, or a list of surfaces.
+Its arguments are a task, a copy of the file to read, and the file for the result: a message, or a list of surfaces.
 It imports nothing of the package, and so starts quickly.
 """
 
@@ -31,25 +31,22 @@ def _limit_memory(path: str) -> None:
 
 def _material_name(material: dict[str, Any], path: str) -> str:
     bitmaps = material.get("TEXTURES", {}).get(_DIFFUSE)
-    return str(bitmaps[0] if bitmaps and path.lower().endswith(".ase") else material.get("NAME") or "")
+    return str(bitmaps[0] if bitmaps and path.endswith(".ase") else material.get("NAME") or "")
 
 
-def _without_lines(path: str, folder: Path) -> str:
+def _remove_lines(file: Path) -> None:
     """The binding refuses lines and points, and Blender writes a model's loose edges as such."""
-    if pattern := _LINES.get(Path(path).suffix.lower()):
-        content, count = re.subn(pattern, b"", Path(path).read_bytes())
-        if count:
-            (copy := folder / Path(path).name).write_bytes(content)
-            return str(copy)
-    return path
+    if file.suffix in _LINES:
+        file.write_bytes(re.sub(_LINES[file.suffix], b"", file.read_bytes()))
 
 
-def read(path: str, folder: Path) -> Surfaces:
+def read(path: str) -> Surfaces:
     import assimp_py as assimp
 
     _limit_memory(path)
+    _remove_lines(Path(path))
     steps = ("ValidateDataStructure", "Triangulate", "PreTransformVertices")
-    scene = assimp.import_file(_without_lines(path, folder), sum(getattr(assimp, f"Process_{step}") for step in steps))
+    scene = assimp.import_file(path, sum(getattr(assimp, f"Process_{step}") for step in steps))
     return [
         (_material_name(scene.materials[mesh.material_index], path), bytes(mesh.vertices), bytes(mesh.indices))
         for mesh in scene.meshes
@@ -57,12 +54,12 @@ def read(path: str, folder: Path) -> Surfaces:
     ]
 
 
-def split(path: str, folder: Path) -> Surfaces:
+def split(path: str) -> Surfaces:
     import coacd
     import numpy as np
 
     coacd.set_log_level("off")
-    vertices, indices = np.unique(np.load(path).reshape(-1, 3), axis=0, return_inverse=True)
+    vertices, indices = np.unique(np.fromfile(path).reshape(-1, 3), axis=0, return_inverse=True)
     mesh = coacd.Mesh(vertices, indices.reshape(-1, 3))
     parts = coacd.run_coacd(mesh, mcts_iterations=_SEARCH_ROUNDS, decimate=True, max_ch_vertex=64, seed=1)
     return [("", points.astype(np.float32).tobytes(), faces.astype(np.uint32).tobytes()) for points, faces in parts]
@@ -70,9 +67,10 @@ def split(path: str, folder: Path) -> Surfaces:
 
 if __name__ == "__main__":
     task, source, target = sys.argv[1:]
+    os.chdir(Path(source).parent)  # on Windows the binding opens only ASCII paths, and a user's folder may not be one
     result: Surfaces | str
     try:
-        result = {"read": read, "split": split}[task](source, Path(target).parent)
+        result = {"read": read, "split": split}[task](Path(source).name)
     except Exception as error:  # whatever the library raises, it is this file that it could not take
         has_lines = "assumes triangulated" in str(error)
         result = "it has lines or points; export only faces" if has_lines else str(error) or type(error).__name__

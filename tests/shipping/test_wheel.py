@@ -1,27 +1,18 @@
 """The wheel, the import and the compile cache, each seen from a fresh interpreter in another folder."""
 
 import json
-import os
+import re
 import shutil
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
 import pytest
 
 import ecs_physics as ep
-from ecs_physics.kernel import cache
+from ecs_physics.kernel import cache, precompiled
+from tests.support.processes import ROOT, build_wheel, python
 
-ROOT = Path(__file__).parents[1]
 RUN = ("-m", "ecs_physics", "run", "bounce", "--steps", "90", "--json")
-
-
-def python(*arguments, folder, path=ROOT, kernels=None):
-    environment = os.environ | {"PYTHONPATH": str(path), "ECS_PHYSICS_CACHE": str(kernels or cache.folder().resolve())}
-    done = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 def assert_right(done):
@@ -32,10 +23,7 @@ def assert_right(done):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    python("-m", "hatchling", "build", "--target", "wheel", "--directory", str(folder), folder=ROOT, path="")
-    (built,) = folder.glob("*.whl")
-    return built
+    return build_wheel(tmp_path_factory.mktemp("wheel"))
 
 
 @pytest.fixture
@@ -59,12 +47,13 @@ def test_the_wheel_is_pure_python_in_one_package(wheel):
     }
     assert wheel.name == f"ecs_physics-{ep.__version__}-py3-none-any.whl"
     assert names >= expected
-    assert all(name.startswith("ecs_physics/") and not name.endswith((".so", ".pyc", ".kernel")) for name in names)
+    assert all(
+        name.startswith("ecs_physics/") and not name.endswith((".so", ".pyc", ".kernel", ".zip")) for name in names
+    )
 
 
-def test_the_wheel_runs_beside_a_games_own_modules(wheel, game, tmp_path):
-    installed = tmp_path / "installed"
-    shutil.unpack_archive(wheel, installed, "zip")
+def test_the_wheel_runs_beside_a_games_own_modules(wheel, game):
+    installed = wheel.with_name("installed")
     script = "import sys, ecs_physics.cli as cli; print(cli.__file__, file=sys.stderr); sys.exit(cli.main())"
     done = python("-c", script, *RUN[2:], folder=game, path=installed)
     assert done.stderr.startswith(str(installed))
@@ -91,9 +80,38 @@ def test_damaged_cache_files_are_compiled_again(game, tmp_path):
     for file in kernels.glob("link_islands-*"):
         file.write_bytes(b"")
     done = python(*RUN, folder=game, kernels=kernels)
-    assert "compiling 2 kernels" in done.stderr
+    assert done.stderr.startswith("compiling 2 kernels")
+    assert len(done.stderr.splitlines()) == 1
     assert_right(done)
     assert "compiling" not in python(*RUN, folder=game, kernels=kernels).stderr
+
+
+ON_A_TERMINAL = """
+import io, logging, sys
+class Terminal(io.StringIO):
+    def isatty(self): return True
+sys.stderr = Terminal()
+import ecs_physics as ep
+{}
+ep.load_scene("bounce").step()
+print(ascii(sys.stderr.getvalue()))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setup", ["", "logging.getLogger('ecs_physics.compile').setLevel(logging.WARNING)"])
+def test_a_terminal_gets_one_bar_unless_the_game_has_set_the_logger(setup, game, tmp_path):
+    kernels = shutil.copytree(cache.folder(), tmp_path / "kernels")
+    for file in kernels.glob("list_moved-*"):
+        file.unlink()
+    shown = python("-c", ON_A_TERMINAL.format(setup), folder=game, kernels=kernels).stdout.strip()
+    assert shown == "''" if setup else "is compiling, this once: 1/1" in shown and "\\n" not in shown
+
+
+def test_nothing_says_to_install_the_project_by_its_name():
+    """On PyPI that name is not this project."""
+    files = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *precompiled.package_files("*.py").values()]
+    assert not [file for file in files if re.search(r"install\W+ecs.physics", file.read_text(encoding="utf-8"))]
 
 
 @pytest.mark.slow
