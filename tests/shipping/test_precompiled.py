@@ -16,16 +16,16 @@ from ecs_physics.shipping.archives import chosen_targets
 from tests.support.processes import build_wheel, python
 
 is_shipped = pytest.mark.skipif(host.TARGET not in SHIPPED, reason="no wheel has kernels for this machine")
-WITHOUT_NUMBA = "import sys; sys.modules['numba'] = None\nimport ecs_physics as ep\n"
 HASHES = """
 import json
+import ecs_physics as ep
 worlds = {name: ep.load_scene(name, threads=2) for name in ep.bundled_scenes()}
 for world in worlds.values():
     world.step(30)
 ep.warmup()
 print(json.dumps({name: world.state_hash() for name, world in worlds.items()}))
 """
-FIRST_STEP = WITHOUT_NUMBA + "ep.load_scene('bounce').step()"
+FIRST_STEP = "import ecs_physics as ep; ep.load_scene('bounce').step()"
 
 
 @pytest.fixture(scope="module")
@@ -39,13 +39,14 @@ def altered(installed, tmp_path):
 
 
 def run(code, package, folder, **options):
+    (folder / "numba.py").write_text("raise ImportError('there is no Numba')")  # for the compile workers too
     return python("-c", code, folder=folder, path=package, kernels=folder / "cache", **options)
 
 
 @is_shipped
 @pytest.mark.slow
 def test_every_bundled_scene_runs_from_the_wheel_without_numba_or_a_cache(installed, tmp_path):
-    hashes = json.loads(run(WITHOUT_NUMBA + HASHES, installed, tmp_path).stdout)
+    hashes = json.loads(run(HASHES, installed, tmp_path).stdout)
     assert not list(tmp_path.rglob("*.kernel"))
     for name in ep.bundled_scenes():
         world = ep.load_scene(name)

@@ -73,8 +73,10 @@ class _Lower(lowering.Lower):
         self.post_block(block)
 
     def lower_binop(self, result: types.Type, expression: ir.Expr, operation: Any) -> Any:
-        """Numba's first looks for a special form for a constant operand, which only a power has."""
-        if operation not in (operator.pow, operator.ipow):
+        """Numba's first looks for a special form for a constant operand, which among numbers only a power has."""
+        operands = self.typeof(expression.lhs.name), self.typeof(expression.rhs.name)
+        are_numbers = all(isinstance(each, types.Number | types.Boolean | TracedType) for each in operands)
+        if are_numbers and operation not in (operator.pow, operator.ipow):
             expression.static_lhs = expression.static_rhs = ir.UNDEFINED
         return super().lower_binop(result, expression, operation)
 

@@ -50,7 +50,7 @@ def failure_of(action):
 
 def main():
     world = new_world()
-    hull = ep.Model(ASSETS / "wedge.obj", "hull", scale=float(sys.argv[1]))
+    hull = ep.Model(ASSETS / "wedge.obj", kind="hull", scale=float(sys.argv[1]))
     ship = world.spawn(ep.Transform((0, 3, 0)), ep.RigidBody(), ep.Collider(hull), rules.Rocket())
     world.step(60)
     report = {"hash": world.state_hash(), "fuel": ship.get(rules.Rocket).fuel, "stages": str(world.scheduler)}
