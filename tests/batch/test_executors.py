@@ -125,8 +125,7 @@ def test_bad_arguments_get_one_message(arguments, message, scene, capsys):
     assert message in output.err
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
-@pytest.mark.parametrize("stop", ["ctrl-c", "kill"])
+@pytest.mark.parametrize("stop", ["ctrl-c", "kill"] if os.name == "posix" else ["kill"])
 def test_a_stopped_command_leaves_no_workers_and_resumes(stop, scene, tmp_path):
     table, journal = tmp_path / "table.jsonl", tmp_path / "table.jsonl.partial"
     command = [sys.executable, "-m", "ecs_physics", "batch", scene, "--seconds", "1", "--out", table, "--vary"]

@@ -44,12 +44,20 @@ def conversions(monkeypatch):
 
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_each_format_gives_the_same_box(suffix, write):
-    path = write(WRITERS[suffix](BRICK), f"brick é.{suffix}")
+    path = write(WRITERS[suffix](BRICK), f"José/砖 é.{suffix}")
     mesh = ep.Model(path, scale=(2, 1, 1)).geometry
     assert_allclose([mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)], [(0, 0, 0), (2, 2, 3)], atol=1e-6)
     assert np.linalg.det(mesh.vertices[mesh.triangles]).sum() / 6 == pytest.approx(12)  # so it faces outward
     assert body(ep.World(), ep.Model(path, 0.5, "hull")).rigid_body.mass == pytest.approx(750)
     assert ep.load_scene(path).raycast((0.5, 9, 0.5), (0, -1, 0)).distance == pytest.approx(7)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("suffix", ["ASE", "obj"])
+def test_a_text_model_reads_the_same_in_any_encoding(suffix, encoding, write):
+    comment = {"ASE": '*COMMENT "José"\n', "obj": "# José\n"}[suffix]
+    text = (WRITERS[suffix](BRICK) + "\n" + comment).replace("\n", "\r\n")
+    assert top_of(ep.Model(write(text.encode(encoding), f"a.{suffix}"))) == pytest.approx(2)
 
 
 def test_lines_and_points_are_passed_over(write):
@@ -190,7 +198,7 @@ def test_a_library_that_crashes_or_hangs_is_an_error(code, cause, write, tmp_pat
 @pytest.mark.parametrize(("name", "kind", "extra"), [("a.obj", "mesh", "models"), ("a.glb", "parts", "parts")])
 def test_a_missing_extra_is_named(name, kind, extra, write, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(ValueError, match=rf'pip install "ecs-physics\[{extra}\]"'):
+    with pytest.raises(ValueError, match=rf'pip install "\.\[{extra}\]"'):
         ep.Model(write(WRITERS[name[2:]](BRICK * 9), name), kind=kind)
 
 

@@ -1,7 +1,7 @@
 """Assimp and CoACD, each behind a process of its own."""
 
-import codecs
 import importlib.util
+import json
 import marshal
 import re
 import tempfile
@@ -91,10 +91,10 @@ _IS_CUT = {".lwo": _is_cut_lwo, ".ase": _is_cut_ase, ".stl": _is_cut_stl, ".ply"
 
 
 def _content_of(path: Path) -> bytes:
-    """Assimp reads no UTF-16, and takes what there is of some files that were cut short."""
+    """Assimp reads only UTF-8, and takes what there is of some files that were cut short."""
     content, suffix = read_file(path), path.suffix.lower()
-    if suffix in (".ase", ".obj") and content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        content = content.decode("utf-16", "replace").encode()
+    if suffix in (".ase", ".obj"):
+        content = content.decode(json.detect_encoding(content), "replace").encode()
     if not content.strip():
         raise BadValueError("the file is empty")
     if suffix in _IS_CUT and _IS_CUT[suffix](content):
