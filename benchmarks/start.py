@@ -1,29 +1,66 @@
-"""The time to the first step, with an empty compile cache and with a full one, and what each kernel takes to compile.
+"""The time to the first step, however the engine was installed, and what each kernel takes to compile.
 
-python -m benchmarks.start [--kernels]
+python -m benchmarks.start [--kernels | --frozen | --precompiled PYTHON...]
+
+PYTHON is the command of an interpreter that has a precompiled wheel, such as `wine python.exe`.
 """
 
+import argparse
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
+
+ENGINE = sys.executable, "-m", "ecs_physics"
+FIRST_STEP = "import ecs_physics as ep; ep.load_scene('pyramid').step()"
+INTO_THE_CACHE = """
+from ecs_physics.kernel import cache, host, precompiled
+from ecs_physics.precompile import all_kernels
+for kernel in all_kernels():
+    cache.write(cache.folder() / kernel.file_name, host.PRECOMPILED[kernel.name])
+"""
+PASSING_OVER = "import zipfile; zipfile.ZipFile.__init__ = lambda *_: open(''); "  # so there seems to be no archive
+ROUNDS = 5
 
 
-def run(cache, *arguments):
+def run(cache, *command):
+    """In the cache's folder, so that an installed engine is not hidden by this checkout."""
     start = time.perf_counter()
-    command = [sys.executable, "-m", "ecs_physics", *arguments]
-    subprocess.run(command, env=os.environ | {"ECS_PHYSICS_CACHE": cache}, check=True, capture_output=True)
+    environment = os.environ | {"ECS_PHYSICS_CACHE": "."}
+    subprocess.run(command, cwd=cache, env=environment, input=b"", check=True, capture_output=True)
     return time.perf_counter() - start
 
 
-def starts():
-    first_step = "run", "pyramid", "--steps", "1"
+def from_source():
+    first_step = *ENGINE, "run", "pyramid", "--steps", "1"
     with tempfile.TemporaryDirectory() as cache:
         print(f"cold start {run(cache, *first_step):.1f} s")
-        print(f"warm start {min(run(cache, *first_step) for _ in range(5)):.2f} s")
+        print(f"warm start {min(run(cache, *first_step) for _ in range(ROUNDS)):.2f} s")
     with tempfile.TemporaryDirectory() as cache:
-        print(f"warmup {run(cache, 'warmup'):.1f} s")
+        print(f"warmup {run(cache, *ENGINE, 'warmup'):.1f} s")
+
+
+def precompiled(python):
+    with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryDirectory() as full:
+        run(full, *python, "-c", INTO_THE_CACHE)
+        starts = (empty, *python, "-c", FIRST_STEP), (full, *python, "-c", PASSING_OVER + FIRST_STEP)
+        first, warm = map(min, zip(*([run(*start) for start in starts] for _ in range(ROUNDS)), strict=True))
+        assert not os.listdir(empty), "it compiled"
+    print(f"precompiled {first:.2f} s, from the cache {warm:.2f} s: {first / warm:.2f}")
+
+
+def frozen():
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as empty:
+        Path(folder, "game.py").write_text(FIRST_STEP)
+        subprocess.run([sys.executable, "-m", "PyInstaller", "--log-level=ERROR", "game.py"], cwd=folder, check=True)
+        bundle = Path(folder, "dist", "game")
+        print(f"frozen start {min(run(empty, bundle / 'game') for _ in range(ROUNDS)):.2f} s")
+        for part in (bundle, *sorted((bundle / "_internal").iterdir())):
+            size = sum(file.lstat().st_size for file in (part, *part.rglob("*")))
+            if size > 5e6:
+                print(f"{part.name:24}{size / 1e6:6.0f} MB")
 
 
 def kernels():
@@ -43,4 +80,9 @@ def kernels():
 
 
 if __name__ == "__main__":
-    kernels() if "--kernels" in sys.argv else starts()
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--kernels", action="store_const", dest="job", const=kernels, default=from_source)
+    parser.add_argument("--frozen", action="store_const", dest="job", const=frozen)
+    parser.add_argument("--precompiled", nargs=argparse.REMAINDER)
+    options = parser.parse_args()
+    precompiled(options.precompiled) if options.precompiled else options.job()

@@ -32,7 +32,8 @@ def test_a_frozen_game_compiles_nothing_and_needs_neither_numba_nor_assimp(tmp_p
     (mod := tmp_path / "mod.obj").write_text(WEDGE.replace("1 0 0", "2 0 0"))
     wanted = json.loads(python("game.py", "0.7", folder=game, path=installed).stdout)
     options = {"folder": game, "path": installed, "ECS_PHYSICS_PRECOMPILE": host.TARGET.name}
-    python("-m", "PyInstaller", "game.py", "--add-data", "assets:assets", **options)
+    others = "--exclude-module", "dask"  # the tests have it, and PyInstaller follows SciPy into it and on to Numba
+    python("-m", "PyInstaller", "game.py", "--add-data", "assets:assets", *others, **options)
     bundle = shutil.move(game / "dist" / "game", tmp_path / "José's games")
     shutil.rmtree(game)
     shutil.rmtree(installed)
