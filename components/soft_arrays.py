@@ -18,13 +18,14 @@ from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Identity, check_not_soft, is_body
-from ecs_physics.ecs.state import REBUILD
+from ecs_physics.ecs.state import REBUILD, WAKE
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.kernel.maths import STILL, Quat, Vec3, conjugate, rotate
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation.checks import Array, BadValueError, InputError, Rule
 
 MESH_FIELDS = ("vertices", "triangles", "edges")
+_ANCHORS = ("pinned", "attachments")
 NOTHING = Listed(())
 _FARTHEST = 1e7  # m; of a particle from its entity
 
@@ -62,7 +63,11 @@ def check_arrays(values: Mapping[str, Any], count: int) -> None:
             if repeat < len(vertices):
                 raise BadValueError(f"the vertex {vertices[repeat]} is pinned or attached already", *path, repeat)
             repeat -= len(vertices)
-    for name, wanted in (("positions", count), ("velocities", count), ("pin_positions", len(pinned))):
+    _check_rows(values, count, len(pinned))
+
+
+def _check_rows(values: Mapping[str, Any], count: int, pins: int) -> None:
+    for name, wanted in (("positions", count), ("velocities", count), ("pin_positions", pins)):
         if values.get(name) is not None and len(values[name]) != wanted:
             noun = "pins" if name == "pin_positions" else "vertices"
             raise BadValueError(f"has {len(values[name])} rows, but there are {wanted} {noun}", name)
@@ -241,9 +246,11 @@ class ArrayField(Field[Any]):
             raise BadValueError("cannot change; give the entity a new SoftBody instead")
         if (stored := self.encode(host, self.rule.check(value))) is None:
             raise BadValueError("cannot be unset once the body is spawned")
-        others = ("pinned", "attachments") if self.name in ("pinned", "attachments") else ("pinned",)
-        values = {name: handle._fields[name].load(handle) for name in others} | {self.name: stored}
-        check_arrays(values, host.state.soft_bodies[slot].positions.count)
+        body, values = host.state.soft_bodies[slot], {self.name: stored}
+        if self.name in _ANCHORS:
+            check_arrays({name: handle._fields[name].load(handle) for name in _ANCHORS} | values, body.positions.count)
+        else:
+            _check_rows(values, body.positions.count, body.pinned.count)
         if self.name == "attachments":
             check_bodies(host, stored, ())
         return stored
@@ -253,15 +260,18 @@ class ArrayField(Field[Any]):
         state, storage = host.state, storage_of(host.state)
         catch_up(state, slot)
         _WRITERS[self.name](host, slot, stored)
-        if self.name in ("pinned", "attachments"):
+        if self.name in _ANCHORS:
             if self.name == "pinned":  # a vertex whose body is gone may have been pinned
                 _write_attachments(host, slot, with_bodies(_attachments_of(host, slot), host.resolve))
             body = state.soft_bodies[slot]
             storage.let_go(body)
             storage.renew_form(body)
             storage.tidy(state)
-        catch_up(state, slot)
-        host.touch(slot, REBUILD)
+        if self.name in ("velocities", "pin_positions"):
+            host.touch(slot, WAKE)
+        else:
+            catch_up(state, slot)
+            host.touch(slot, REBUILD)
 
 
 class SourceField(ArrayField):

@@ -22,6 +22,7 @@ from ecs_physics.validation.checks import Array
 
 _MOST_TETHERS = 4  # for each particle
 _SQUARE = 0.15  # the cosine within which a corner counts as a right angle
+_FLAT = 1e-4  # rad; a hinge that is bent by less counts as flat, which is quicker to solve
 _LONE_SPACING = 0.1  # m; for a body without edges
 Rows = NDArray[Any]
 
@@ -116,7 +117,7 @@ def _cloth_hinges(mesh: SoftMesh, measures: _Measures) -> tuple[Indices, Array, 
     of_a = -(of_c * dots(b - c, b - a) + of_d * dots(b - d, b - a)) / (span * span)
     bend = (a - b) * of_a[:, None] + (c - b) * of_c[:, None] + (d - b) * of_d[:, None]
     rest = np.where(dots(bend, np.cross(b - a, d - c)) < 0.0, -1.0, 1.0) * lengths(bend)
-    return corners, np.column_stack([of_a, of_c, of_d]), rest
+    return corners, np.column_stack([of_a, of_c, of_d]), np.where(abs(rest) < _FLAT * scale, 0.0, rest)
 
 
 def _rope_hinges(mesh: SoftMesh, measures: _Measures) -> tuple[Indices, Array, Array]:
@@ -138,6 +139,24 @@ def _hinges(mesh: SoftMesh, measures: _Measures) -> Rows:
     )
     rows["d"][rows["d"] == rows["b"]] = len(mesh.vertices) + 1
     return rows
+
+
+def _chords(mesh: SoftMesh) -> dict[str, Indices]:
+    """For each vertex, the farthest of itself and its neighbours each way along one of its sides, and across that."""
+    points, every = mesh.vertices, np.arange(len(mesh.vertices))
+    vertex, other = np.vstack([mesh.sides, mesh.sides[:, ::-1], np.column_stack([every, every])]).T
+
+    def farthest(ways: Array) -> Indices:
+        order = np.lexsort((-dots(points[other] - points[vertex], ways[vertex]), vertex))
+        return np.asarray(other[order[np.searchsorted(vertex[order], every)]])
+
+    along, normals = np.zeros_like(points), np.zeros_like(points)
+    corners, first = np.unique(mesh.triangles.ravel(), return_index=True)
+    a, b, c = (points[corner] for corner in mesh.triangles[first // 3].T)
+    along[corners], normals[corners] = b - a, np.cross(b - a, c - a)
+    east, west = farthest(along), farthest(-along)
+    aside = np.cross(normals, points[east] - points[west])
+    return {"east": east, "west": west, "north": farthest(aside), "south": farthest(-aside)}
 
 
 def _groups(points: Array, anchors: Indices) -> list[Indices]:
@@ -175,6 +194,9 @@ def _tethers(mesh: SoftMesh, measures: _Measures, anchors: Indices) -> Rows:
         rows["anchor"]["lanes"][:, group] = _in_lanes(np.where(has, source, count), count) + 1
         rows["length"]["lanes"][:, group] = _in_lanes(np.where(has, own, 1e15), 1e15)
         rows["softness"]["lanes"][:, group] = _in_lanes(np.where(has, softness, 1.0), 1.0)
+    anchor = rows["anchor"]["lanes"]
+    least = anchor.min(axis=2, keepdims=True)
+    rows["shared"] = np.where(((anchor == least) | (anchor > count)).all(axis=2), least[..., 0], 0)
     return rows.ravel()
 
 
@@ -223,6 +245,8 @@ def _bake_mesh(mesh: SoftMesh) -> tuple[BakedForm, _Measures]:
     shares = _rows(Shares, count // LANES + 1)
     shares["mass"]["lanes"], shares["rope"] = _in_lanes(measures.shares, 0.0), _in_lanes(measures.rope, 0.0)
     shares["area"] = _in_lanes(measures.cloth, 0.0)
+    for name, ends in _chords(mesh).items():
+        shares[name] = _in_lanes(ends, count) + 1
     tables = {"links": links, "hinges": _hinges(mesh, measures), "faces": _packed(Faces, mesh.triangles, count)}
     numbers = {
         "size": measures.size,

@@ -98,6 +98,7 @@ class Tethers(Row):
     """One for each particle of a block."""
 
     anchor: Integers
+    shared: int  # the anchor of all that have one, or 0 if they differ; it spares a gather
     length: Numbers  # m; along the mesh at rest
     softness: Numbers  # m²
 
@@ -108,6 +109,10 @@ class Shares(Row):
     mass: Numbers  # as a share of the whole
     area: Eight[float]  # m²; of cloth that it stands for
     rope: Eight[float]  # m; the length of rope that it stands for
+    east: Eight[int]  # the ends of two chords that cross near it, for a quick normal; counted from 1
+    west: Eight[int]
+    north: Eight[int]
+    south: Eight[int]
 
 
 class Patch(Row):

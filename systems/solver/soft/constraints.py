@@ -14,6 +14,7 @@ from ecs_physics.dynamics.soft.rows import (
     Particle,
     SoftBodyRow,
     SoftTables,
+    Tethers,
     blocks_of,
     from_one,
     in_block,
@@ -23,10 +24,10 @@ from ecs_physics.dynamics.soft.rows import (
     total,
     totals,
 )
-from ecs_physics.kernel.decorators import formula, helper
-from ecs_physics.kernel.lanes import any_lane, maximum, select, signed, sqrt
+from ecs_physics.kernel.decorators import formula, helper, inlined
+from ecs_physics.kernel.lanes import any_lane, maximum, minimum, select, signed, sqrt
 from ecs_physics.kernel.maths import ZERO, Vec3, cross, dot, length, squared
-from ecs_physics.kernel.tables import Table
+from ecs_physics.kernel.tables import Span, Table
 from ecs_physics.systems.solver.soft.rows import Job, Loads
 
 AIR_PRESSURE = 101325.0  # Pa
@@ -34,9 +35,9 @@ _TINY = 1e-15  # keeps a division by a length of zero finite
 
 
 @formula
-def _multiplier(error: float, inverse_mass: float, compliance: float, span: float) -> float:
-    """-p, over the length of the vector that is to be scaled by it."""
-    return error / (maximum(inverse_mass, compliance + 0.5 * inverse_mass) * span + _TINY)
+def _multiplier(error: float, inverse_mass: float, compliance: float, span: float, least: float) -> float:
+    """-p, over the length of the vector that is to be scaled by it. K + a is taken as no less than `least`."""
+    return error / (maximum(least, compliance + 0.5 * inverse_mass) * span + _TINY)
 
 
 @formula
@@ -46,15 +47,21 @@ def moved(particle: Particle, push: Vec3) -> Particle:
 
 @helper
 def solve_links(tables: SoftTables, body: SoftBodyRow, form: Form, job: Job) -> None:
-    """C = |b - a| - length."""
-    particles, stretch, shear = from_one(tables.particles, body.positions.first), job.stretch, -job.shear
-    for index in range(form.links.first, form.links.first + form.links.count):
-        links = tables.links[index]
+    """C = |b - a| - length.
+
+    In a closed mesh, sweeps in one order would drive a wave round and round. So it gets one there and one back, each of
+    half the strength.
+    """
+    sweeps, first, count = 1 + (form.volume > 0.0), form.links.first, form.links.count
+    particles = from_one(tables.particles, body.positions.first)
+    stretch, shear = job.stretch * sweeps, -job.shear * sweeps
+    for index in range(count * sweeps):
+        links = tables.links[first + minimum(index, 2 * count - 1 - index)]
         row_a, row_b, softness = links.a, links.b, links.softness
         a, b = particles[row_a], particles[row_b]
         between, compliance = b.position - a.position, maximum(softness * stretch, softness * shear)
-        span = length(between)
-        push = between * _multiplier(span - links.length, a.inverse_mass + b.inverse_mass, compliance, span)
+        span, inverse_mass = length(between), a.inverse_mass + b.inverse_mass
+        push = between * _multiplier(span - links.length, inverse_mass, compliance, span, inverse_mass)
         particles[row_a], particles[row_b] = moved(a, push), moved(b, -push)
 
 
@@ -84,7 +91,7 @@ def solve_hinges(tables: SoftTables, body: SoftBodyRow, form: Form, job: Job, co
         if any_lane(hinges.rest != 0.0):
             span = length(bend)
             error = span - signed(hinges.rest, dot(bend, cross(d.position - c.position, edge)))
-        push = bend * -_multiplier(error, inverse_mass, compliance, span)
+        push = bend * -_multiplier(error, inverse_mass, compliance, span, inverse_mass * job.hinge_floor)
         particles[row_a], particles[row_b] = moved(a, push * of_a), moved(b, push * of_b)
         particles[row_c], particles[row_d] = moved(c, push * of_c), moved(d, push * of_d)
 
@@ -96,21 +103,32 @@ def _pull(between: Vec3, reach: float, inverse_mass: float, compliance: float) -
     return between * (maximum(span - reach, 0.0) / ((inverse_mass + compliance) * span + _TINY))
 
 
+@inlined
+def _tethered(particles: Span[Particle], own: Particle, tethers: Tethers, compliance: float) -> Particle:
+    if tethers.shared:
+        between = particles[tethers.shared].position - own.position
+    else:
+        between = particles[tethers.anchor.lanes].position - own.position
+    return moved(own, _pull(between, tethers.length.lanes, own.inverse_mass, tethers.softness.lanes * compliance))
+
+
 @helper
 def solve_tethers(tables: SoftTables, body: SoftBodyRow, form: Form, job: Job) -> None:
-    """To anchors that do not give way, so that many lanes may share one."""
-    particles, first, compliance = tables.particles, body.positions.first, job.tether
+    """To anchors that do not give way, so that many lanes may share one.
+
+    A particle's tethers wait for each other's roots and divisions, so two blocks go side by side.
+    """
+    particles, own, compliance = tables.particles, from_one(tables.particles, body.positions.first), job.tether
     start, stop = blocks_of(body)
     each = form.tethers.count // (stop - start)
-    for block in range(start, stop):
-        own, index = in_block(particles, block), form.tethers.first + (block - start) * each
-        for row in range(index, index + each):
-            tethers = tables.tethers[row]
-            between = from_one(particles, first)[tethers.anchor.lanes].position - own.position
-            own = moved(
-                own, _pull(between, tethers.length.lanes, own.inverse_mass, tethers.softness.lanes * compliance)
-            )
-        set_block(particles, block, own)
+    for block in range(start, stop, 2):
+        other = minimum(block + 1, stop - 1)
+        one, two = in_block(particles, block), in_block(particles, other)
+        for row in range(form.tethers.first, form.tethers.first + each):
+            one = _tethered(own, one, tables.tethers[row + (block - start) * each], compliance)
+            two = _tethered(own, two, tables.tethers[row + (other - start) * each], compliance)
+        set_block(particles, block, one)
+        set_block(particles, other, two)
 
 
 @helper

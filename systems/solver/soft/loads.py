@@ -1,12 +1,22 @@
 """What acts on each particle throughout a step: gravity, buoyancy, drag and damping."""
 
 from ecs_physics.dynamics.body import DYNAMIC
-from ecs_physics.dynamics.soft.rows import LANES, Form, SoftBodyRow, blocks_of, in_block, total, totals, vector_at
+from ecs_physics.dynamics.soft.rows import (
+    LANES,
+    Form,
+    SoftBodyRow,
+    blocks_of,
+    from_one,
+    in_block,
+    total,
+    totals,
+    vector_at,
+)
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, lane_numbers, maximum, reciprocal, select
-from ecs_physics.kernel.maths import ONES, ZERO, Symmetric, Vec3, dot, inverted, length, outer, unit
+from ecs_physics.kernel.maths import ONES, ZERO, Symmetric, Vec3, cross, dot, inverted, length, outer, unit
 from ecs_physics.systems.solver.soft.constraints import find_areas
 from ecs_physics.systems.solver.soft.neighbours import course_of, holds
 from ecs_physics.systems.solver.soft.rows import Job
@@ -71,12 +81,11 @@ def _flotation(state: State, body: SoftBodyRow, form: Form, seconds: float) -> f
     At the surface a light ball is a stiff spring. As for a rigid one, softening keeps it stable at the right depth.
     """
     work, (first, stop) = state.soft_solver, blocks_of(body)
+    find_areas(state.soft, body, form, work.areas)
     displaced = waterline = state.soft.blocks[first].free.lanes * 0.0
     for index in range(first, stop):
-        medium, area = (
-            work.media[index * LANES + lane_numbers(state.soft.blocks[index].free.lanes)],
-            in_block(work.areas, index).position,
-        )
+        medium = work.media[index * LANES + lane_numbers(state.soft.blocks[index].free.lanes)]
+        area = in_block(work.areas, index).position
         displaced += dot(area, unit(medium.gravity, medium.gravity)) * medium.depth * medium.density
         waterline += dot(area, medium.gravity) * medium.density
     return (1.0 - total(displaced) / body.mass) / (1.0 + abs(total(waterline)) * seconds * seconds / body.mass)
@@ -95,7 +104,7 @@ def _load(state: State, slot: int, job: Job) -> None:
     form, (first, stop), seconds = tables.forms[body.form], blocks_of(body), state.settings.dt * job.pace
     substep = seconds / (state.settings.substeps * job.substeps)
     pushed = state.solver.masses[state.bodies[slot].row].acceleration.linear
-    find_areas(tables, body, form, work.areas)
+    particles = from_one(tables.particles, body.positions.first)
     floating = _flotation(state, body, form, seconds) if job.immersed and form.volume > 0.0 else 1.0
     job.is_adrift = body.pressure > 0.0 and body.pinned.count + body.attachments.count == 0
     if job.is_adrift:
@@ -117,7 +126,8 @@ def _load(state: State, slot: int, job: Job) -> None:
         block.velocity.lanes = select(free, slowed, velocity)
         rate = drag * length(velocity - loads.flow) * reciprocal(shares.mass.lanes) * (0.5 * body.drag / body.mass)
         along = rate * (shares.area * (SKIN_DRAG_SHARE * bluntness) + shares.rope * (2.0 * _FLAT * body.radius))
-        normal = in_block(work.areas, index).position
+        eastward = particles[shares.east].position - particles[shares.west].position
+        normal = cross(eastward, particles[shares.north].position - particles[shares.south].position)
         loads.normal, loads.along = normal * reciprocal(length(normal)), _taken(along, substep)
         loads.across = _taken(along + rate * shares.area * bluntness, substep) - loads.along
 

@@ -1,6 +1,6 @@
 """Finds what surrounds each particle of the soft bodies that reach into areas, by the rules that rigid bodies have."""
 
-from ecs_physics.components.soft_particles import origin_of
+from ecs_physics.components.soft_particles import origin_of, reach_of
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.soft.rows import LANES, blocks_of
 from ecs_physics.ecs.state import State
@@ -12,7 +12,7 @@ from ecs_physics.geometry.shapes.baked import BOX, MESH, shape_aabb
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import AABB, X_AXIS, Y_AXIS, ZERO, Vec3, dot, overlap, rotate, unit
+from ecs_physics.kernel.maths import X_AXIS, Y_AXIS, ZERO, Vec3, dot, overlap, rotate, unit
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import is_area
 from ecs_physics.systems.areas.effects import Setting, comes_before, fluid_level, gravity_in, overridden
@@ -75,17 +75,8 @@ def _finish(state: State, slot: int, first: int, stop: int) -> None:
 @helper
 def _immerse(state: State, slot: int, area: int) -> None:
     """`area` is the first that it reaches."""
-    geometry, body, convex, origin = (
-        state.geometry,
-        state.soft_bodies[slot],
-        scratch(Convex),
-        origin_of(state, slot),
-    )
-    first, stop, box = (
-        body.positions.first,
-        blocks_of(body)[1] * LANES,
-        AABB(body.box.low + origin, body.box.high + origin),
-    )
+    geometry, body, convex = state.geometry, state.soft_bodies[slot], scratch(Convex)
+    first, stop, box = body.positions.first, blocks_of(body)[1] * LANES, reach_of(state, slot)
     for index in range(first, stop):
         medium = state.soft_solver.media[index]
         medium.gravity = medium.flow = ZERO

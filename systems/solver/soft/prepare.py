@@ -18,7 +18,8 @@ from ecs_physics.tuning import MOST_SOFT_SUBSTEPS, SOFT_BUDGET, SOFT_SKIN_STRAIN
 
 _CANTILEVER = 3.516  # a clamped strip of length L and rigidity B per mass wags at this times sqrt(B) / L^2 rad/s
 _BENDING_RATE = 4.0  # times sqrt(B) / edge^2: the substeps in a second that hinges need
-_MOST_TURNS = 4
+_MOST_TURNS, _TURNS_MARGIN = 4, 0.8
+_HINGE_SHARE = 0.5  # of its error, that a hinge may undo in a round of turns; those of thin triangles would resonate
 _LEAST_GRAVITY = 9.81  # m/s²; wind and blows load it too
 _ROUNDING = 6e-8  # of float32; in a substep, a particle must fall farther than this share of its body's size
 _MEASURABLE = 100.0  # roundings; how far its share of the weight must move an attached particle in a substep
@@ -80,9 +81,11 @@ def _choose_stiffness(state: State, body: SoftBodyRow, job: Job, load: float) ->
         most = clamp(whole * SOFT_BUDGET / (LANES * maximum(form.links.count, 1)), 1.0, float(MOST_SOFT_SUBSTEPS))
         job.substeps = int(minimum(whole * rate + 1.0, most))
     substep = whole / job.substeps
-    job.turns = int(clamp(reciprocal(bending * substep), 1.0, float(_MOST_TURNS)))
+    bend = minimum(bend, form.spacing * form.spacing / (_BENDING_RATE * substep))  # stiffer hinges would blow up
+    job.turns = int(clamp(_TURNS_MARGIN * reciprocal(bending * substep), 1.0, float(_MOST_TURNS)))
     while job.substeps * state.settings.substeps % job.turns:  # so that every step is alike
         job.turns -= 1
+    job.hinge_floor = job.turns / _HINGE_SHARE
     scale = 1.0 / (body.mass * substep * substep)
     job.stretch = minimum(scale / (of_edges * of_edges), _LIMPEST)
     job.shear = minimum(scale / maximum(shear * shear, 1.0 / _LIMPEST), _LIMPEST)

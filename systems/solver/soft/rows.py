@@ -28,6 +28,7 @@ class Job(Row):
     stretch: float  # 1/(kg m²); an edge's compliance over the square of its substep, for a softness of 1
     shear: float
     bend: float
+    hinge_floor: float  # a hinge undoes at most one part in so many of its error at once
     tether: float  # the same; 0 if it has none
     heaviest_anchor: float  # kg; the cloth's pull would not move a heavier one by enough for float32 to measure
 

@@ -118,22 +118,16 @@ def _touch_mesh(state: State, slot: int, other: int, pose: Pose, patch: Patch, b
             touch_face_with_particles(state, meeting, face, depth)
             if present_triangle(geometry, parts).at_rim:
                 corners = face.axes
-                low, high = (
-                    minimum(corners.x, minimum(corners.y, corners.z)),
-                    maximum(corners.x, maximum(corners.y, corners.z)),
-                )
+                low = minimum(corners.x, minimum(corners.y, corners.z))
+                high = maximum(corners.x, maximum(corners.y, corners.z))
                 _touch_elements(state, slot, patch, meeting, face, AABB(face.position + low, face.position + high))
     return True
 
 
 @helper
 def _touch_solid(state: State, slot: int, other: int, pose: Pose, patch: Patch, box: AABB, meeting: Meeting) -> bool:
-    geometry, whole, children, convex = (
-        state.geometry,
-        state.colliders[other].shape,
-        state.soft_solver.children,
-        scratch(Convex),
-    )
+    geometry, whole = state.geometry, state.colliders[other].shape
+    children, convex = state.soft_solver.children, scratch(Convex)
     if not can_hold(children, part_count(geometry, whole) + 1):
         return False
     for index in range(list_children(geometry, whole, pose, box, children, 0)):
@@ -155,15 +149,11 @@ def _meet(state: State, slot: int, other: int, reach: float, meeting: Meeting) -
     tables, work, body = state.soft, state.soft_solver, state.soft_bodies[slot]
     origin, form, first = origin_of(state, slot), tables.forms[body.form], work.contacts.count
     pose, held = pose_of(state.transforms[other]), state.clip_bounds[other].box
-    pose, bounds = (
-        Pose(pose.position - origin, pose.rotation),
-        grown(AABB(held.low - origin, held.high - origin), reach),
-    )
+    pose = Pose(pose.position - origin, pose.rotation)
+    bounds = grown(AABB(held.low - origin, held.high - origin), reach)
     meeting.partner, meeting.centre = work.partners.count, state.bodies[other].centre - origin
-    meeting.belt, meeting.solid_side = (
-        rotate(pose.rotation, state.colliders[other].surface_velocity),
-        solid_side(state, other),
-    )
+    meeting.belt = rotate(pose.rotation, state.colliders[other].surface_velocity)
+    meeting.solid_side = solid_side(state, other)
     meeting.is_holder = False
     for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
         meeting.is_holder |= tables.anchors[index].body == state.entities[other].id
@@ -211,10 +201,8 @@ def _search(state: State, slot: int, job: Job) -> bool:
             wanted = not is_area(state, other) and (state.bodies[other].motion != DYNAMIC) == fixed
             if wanted and not _meet(state, slot, other, own + meeting.margin + body.radius, meeting):
                 return False
-    job.partners.count, job.contacts.count = (
-        work.partners.count - job.partners.first,
-        work.contacts.count - job.contacts.first,
-    )
+    job.partners.count = work.partners.count - job.partners.first
+    job.contacts.count = work.contacts.count - job.contacts.first
     return True
 
 
@@ -236,11 +224,8 @@ def find_soft_contacts(state: State, start: int, stop: int, which: int) -> int:
             continue
         if state.bodies[slot].row or (which == AFRESH and _is_approached(state, slot)):
             if not _search(state, slot, job):
-                work.partners.count, work.contacts.count, state.resume_at = (
-                    job.partners.first,
-                    job.contacts.first,
-                    number,
-                )
+                work.partners.count, work.contacts.count = job.partners.first, job.contacts.first
+                state.resume_at = number
                 return NO_ROOM
             job.searched = True
     return 0

@@ -16,7 +16,7 @@ from ecs_physics.geometry.collision.nearest import triangle_weights
 from ecs_physics.geometry.collision.patch import Patch, add_point
 from ecs_physics.geometry.shapes.baked import TRIANGLE
 from ecs_physics.kernel.decorators import helper, inlined
-from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select
+from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select, sqrt
 from ecs_physics.kernel.maths import (
     AABB,
     HUGE,
@@ -28,6 +28,7 @@ from ecs_physics.kernel.maths import (
     grown,
     largest,
     overlap,
+    squared,
     stretched,
     union,
 )
@@ -117,6 +118,7 @@ def touch_face_with_particles(state: State, meeting: Meeting, face: Convex, dept
     """A mesh's triangle stops those that come at its front, or are less than `depth` behind it. Its edges do not."""
     normal, corners = face.half, face.axes
     level = dot(normal, face.position) + meeting.radius
+    reach = sqrt(maximum(squared(corners.x), maximum(squared(corners.y), squared(corners.z)))) + meeting.radius
     for index in range(meeting.count):
         corner = meeting.corners[index]
         gap = dot(normal, corner.position) - level
@@ -127,6 +129,8 @@ def touch_face_with_particles(state: State, meeting: Meeting, face: Convex, dept
         if _comes_near(meeting, gap, normal, corner.travel):
             time = clamp(gap * reciprocal(-dot(normal, corner.travel)), 0.0, 1.0)
             foot = across(corner.position + corner.travel * time - face.position, normal)
+            if squared(foot) > reach * reach:
+                continue
             beside = triangle_weights(corners.x - foot, corners.y - foot, corners.z - foot)[1]
             if beside < 0.25 * meeting.radius * meeting.radius:
                 _add(state, meeting, corner, corner, corner, X_AXIS, normal, level)

@@ -57,6 +57,19 @@ def test_a_clamped_rod_droops_as_its_bend_frequency_says(segments):
     assert -rod.positions[-1, 1] == pytest.approx(G / 8 * (3.516 / (2 * np.pi * 2)) ** 2 * free**4, rel=0.1)
 
 
+@pytest.mark.parametrize("frequency", [3, 30, 1e4])
+@pytest.mark.parametrize("kind", ["cloth", "rope", "ball"])
+def test_no_stiffness_is_too_much(kind, frequency):
+    world = ep.World()
+    floor(world)
+    fields = {f"{name}_frequency": frequency for name in ("stretch", "shear", "bend")}
+    sizes = {"cloth": ((1, 1), 8), "rope": ((0, 0, 0), (1, 0.3, 0), 20), "ball": (1, 1)}[kind]
+    soft = world.spawn(ep.Transform((0, 1, 0), turn((1, 2, 3), 40)), getattr(ep.SoftBody, kind)(*sizes, **fields))
+    world.step(120)
+    assert not soft.soft_body.frozen
+    assert abs(soft.soft_body.velocities).max() < 4  # less than it landed with
+
+
 @pytest.mark.parametrize(("length", "span", "segments"), [(12, 10, 48), (12, 10, 12), (12, 10, 200), (1, 0.5, 32)])
 def test_a_rope_sags_as_a_catenary(length, span, segments):
     world = ep.World()
