@@ -253,6 +253,7 @@ def _bake_mesh(mesh: SoftMesh) -> tuple[BakedForm, _Measures]:
         "spacing": measures.spacing,
         "softness": softness,
         "volume": 0.0 if mesh.opening else mesh.signed_volume,
+        "is_curved": tables["hinges"]["rest"][tables["hinges"]["a"] <= count].any(),
         "centre": [exact_sum(axis * measures.shares) for axis in mesh.vertices.T],
     }
     return BakedForm(tables | {"shares": shares} | _patches(mesh), numbers), measures

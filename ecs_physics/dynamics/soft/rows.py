@@ -146,6 +146,7 @@ class Form(Row):
     spacing: float  # m; the mean length of an edge
     softness: float  # m²; of a typical edge, over the sum of its ends' inverse shares of the mass
     volume: float  # m³; 0 unless it is closed
+    is_curved: bool  # some hinge is bent at rest
     centre: Vec3  # m; of mass, in the entity's space
 
 

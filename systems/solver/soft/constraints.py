@@ -49,10 +49,10 @@ def moved(particle: Particle, push: Vec3) -> Particle:
 def solve_links(tables: SoftTables, body: SoftBodyRow, form: Form, job: Job) -> None:
     """C = |b - a| - length.
 
-    In a closed mesh, sweeps in one order would drive a wave round and round. So it gets one there and one back, each of
+    In a curved mesh, sweeps in one order would drive a wave round and round. So it gets one there and one back, each of
     half the strength.
     """
-    sweeps, first, count = 1 + (form.volume > 0.0), form.links.first, form.links.count
+    sweeps, first, count = 1 + form.is_curved, form.links.first, form.links.count
     particles = from_one(tables.particles, body.positions.first)
     stretch, shear = job.stretch * sweeps, -job.shear * sweeps
     for index in range(count * sweeps):

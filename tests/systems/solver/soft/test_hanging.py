@@ -70,6 +70,20 @@ def test_no_stiffness_is_too_much(kind, frequency):
     assert abs(soft.soft_body.velocities).max() < 4  # less than it landed with
 
 
+@pytest.mark.parametrize("bend", [0, 0.002, 0.05, 1])
+@pytest.mark.parametrize("kind", ["thin triangles", "ball", "bowl"])
+def test_the_sweeps_feed_no_wave(kind, bend):
+    source = ep.SoftBody.cloth((1, 0.3), 12) if kind == "thin triangles" else ep.SoftBody.ball()
+    kept = source.triangles[(source.vertices[source.triangles, 1].mean(axis=1) < 0.2) | (kind != "bowl")]
+    used, triangles = np.unique(kept, return_inverse=True)
+    world = weightless(sleep=False)
+    soft = ep.SoftBody(source.vertices[used], triangles.reshape(-1, 3), bend_frequency=bend, damping=0, drag=0)
+    world.spawn(soft)
+    soft.velocities = np.random.default_rng(1).normal(0, 0.01, (len(used), 3))
+    world.step(120)
+    assert soft.velocities.std() < 0.01
+
+
 @pytest.mark.parametrize(("length", "span", "segments"), [(12, 10, 48), (12, 10, 12), (12, 10, 200), (1, 0.5, 32)])
 def test_a_rope_sags_as_a_catenary(length, span, segments):
     world = ep.World()
