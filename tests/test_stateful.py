@@ -16,6 +16,7 @@ from tests.kernel.test_threads import crowded_town
 from tests.support.building import BALL
 from tests.support.busy import hash_after_a_busy_level
 from tests.support.invariants import check_world
+from tests.support.laundry import hash_after_washing
 from tests.support.random_calls import ask, edit_or_be_refused, place, system_anywhere, town_of_ties
 from tests.support.town import play
 from tests.systems.test_structures import hash_after_a_busy_run
@@ -123,6 +124,7 @@ def hashes(threads):
         hash_after_a_busy_level(),
         world.state_hash(),
         len(events),
+        hash_after_washing(threads),
     ]
 
 

@@ -24,4 +24,16 @@ def laundry(**settings):
     world.spawn(
         ep.Transform((0, 2, -6)), ep.SoftBody.cloth(resolution=8, pinned=range(0, 64, 8), mass=0.2), name="flag"
     )
+    hills = ep.Heightfield([[0.1 * (x * z % 3) for z in range(6)] for x in range(6)], spacing=0.3)
+    world.spawn(ep.Transform((8, 0.3, 0)), ep.Collider(hills))
+    world.spawn(ep.Transform((8.3, 0.7, 0)), ep.SoftBody.cloth((1.5, 1.5), 6, "xz"), name="rug")
+    world.spawn(ep.Transform((-4, 0.2, 0)), ep.Collider(ep.Cylinder(1, 0.4)), ep.Area(fluid_density=1000))
     return world
+
+
+def hash_after_washing(threads):
+    with laundry(threads=threads) as world:
+        world.step(40)
+        world.despawn("net")
+        world.step(20)
+        return world.state_hash(), world.raycast((4, 5, 0.1), (0, -1, 0)).distance
