@@ -3,6 +3,8 @@
 import copy
 import json
 import pickle
+import subprocess
+import sys
 
 import esper
 import jsonschema
@@ -264,6 +266,16 @@ def test_columns_and_compiled_systems_reach_its_numbers():
     columns.friction = [0.1, 0.2]
     assert columns.mass == pytest.approx([2, 3])
     assert (world[2].soft_body.friction, *world[2].soft_body.positions[0]) == pytest.approx((0.2, 4.5, 0.5, 0))
+
+
+def test_a_world_without_any_loads_none_of_their_kernels():
+    program = (
+        "import ecs_physics as ep; from ecs_physics.precompile import all_kernels;"
+        "world = ep.load_scene('pool'); world.step(5); world.raycast((0, 9, 0), (0, -1, 0)); ep.soft_meshes(world);"
+        "world.restore(world.snapshot());"
+        "print({kernel.loaded for kernel in all_kernels() if 'soft' in kernel.function.__module__})"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "{False}"
 
 
 def test_it_is_a_component_in_esper():

@@ -145,3 +145,16 @@ def test_a_car_a_tank_and_a_bike_open_whole_and_drive_on(name):
     assert vehicles.wheels.spin[:, 0] == pytest.approx([28.78274373, 18.1526351, 32.34047572])
     world.step(60)
     assert vehicles.speed == pytest.approx([13.49, 9.32, 13.12], rel=0.02)
+
+
+@pytest.mark.parametrize("name", ["version_1.scene.json", "version_2.snapshot", "version_2.pickle"])
+def test_soft_bodies_open_whole(name):
+    path = SAMPLES / "laundry" / name
+    world = ep.load_scene(path) if path.suffix == ".json" else opened(path)
+    stored = json.loads((SAMPLES / "laundry" / "version_1.scene.json").read_text(encoding="utf-8"))["entities"]
+    for entry in stored[1:]:
+        for field, value in entry["soft_body"].items():
+            if field != "attachments":
+                assert getattr(world[entry["id"]].soft_body, field) == pytest.approx(np.array(value), abs=1e-6)
+    world.step(60)
+    assert np.linalg.norm(world["bob"].transform.position) == pytest.approx(1.1, abs=0.05)
