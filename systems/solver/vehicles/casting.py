@@ -11,14 +11,14 @@ from ecs_physics.dynamics.wheels import WheelRow, travel_of, width_of
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, solid_side
 from ecs_physics.geometry.collision.casts import faces_solid_side
-from ecs_physics.geometry.collision.convex import Convex, Polygon, find_feature, set_convex
+from ecs_physics.geometry.collision.convex import Convex, Polygon, extent, find_feature, set_convex
 from ecs_physics.geometry.collision.gjk import Simplex, find_distance
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number
 from ecs_physics.geometry.collision.patch import Patch
 from ecs_physics.geometry.shapes.baked import CYLINDER, MESH, PLANE, TRIANGLE, Geometry
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import clamp, maximum, minimum, select, sqrt
+from ecs_physics.kernel.lanes import absolute, clamp, maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import (
     HUGE,
     ONES,
@@ -61,6 +61,13 @@ def _lowest(axle: Vec3, half: Vec3, rounding: float, normal: Vec3) -> Vec3:
     return -(unit(across(normal, axle), ZERO) * half.x + axle * (half.y * sideways) + normal * rounding)
 
 
+@formula
+def _half_box(axle: Vec3, radius: float, half_width: float) -> Vec3:
+    """Of a cylinder's AABB."""
+    sines = maximum(ONES - axle * axle, ZERO)
+    return Vec3(sqrt(sines.x), sqrt(sines.y), sqrt(sines.z)) * radius + absolute(axle) * half_width
+
+
 @helper
 def _is_within(face: Polygon, point: Vec3, slack: float) -> bool:
     last = face.points[face.count - 1]
@@ -100,14 +107,21 @@ def _land(obstacle: Convex, face: Polygon, tyre: Convex, probe: Probe, up: Vec3,
 
 @helper
 def _advance(geometry: Geometry, obstacle: Convex, tyre: Convex, probe: Probe, up: Vec3, hit: _Hit) -> bool:
-    """Conservative advancement from the lower bound. What overlaps the wheel even above its top is a wall."""
+    """Conservative advancement from the lower bound. What overlaps the wheel even above its top is a wall.
+
+    Down to the nearest ground so far, the wheel stays over the plane on which it lands, and so misses all under that.
+    """
+    level = dot(probe.point, probe.normal) + _FLUSH * tyre.size * dot(probe.normal, up)
+    if probe.ground and extent(geometry, obstacle, probe.normal) <= level:
+        return False
     simplex, patch, face = scratch(Simplex), scratch(Patch), scratch(Polygon)
     rounding, skin = tyre.radius + obstacle.radius, _SKIN * tyre.size
     tyre.axes = Mat3(cross(probe.axle, up), probe.axle, up)
-    hit.length, patch.normal = maximum(hit.length, -tyre.size), up
+    patch.normal = hit.normal if hit.length > -tyre.size else up
+    hit.length = maximum(hit.length, -tyre.size)
     for _ in range(_ROUNDS):
         tyre.position = probe.top - up * hit.length
-        if not find_distance(geometry, obstacle, tyre, HUGE, simplex, patch):
+        if not find_distance(geometry, obstacle, tyre, rounding + probe.bar - hit.length, simplex, patch):
             return False
         separation, cosine = patch.separation - rounding, dot(patch.normal, up)
         if separation < -_FLUSH * tyre.size or cosine * (probe.bar - hit.length) <= maximum(separation, 0.0):
@@ -150,8 +164,7 @@ def _cast_at(state: State, slot: int, other: int, up: Vec3, reach: float, exactl
     for index in range(run.first, run.first + run.count):
         wheel, probe = state.wheels[index], state.vehicle_solver.probes[index]
         radius, half_width = wheel.given.radius, 0.5 * width_of(wheel)
-        box = around(probe.top, ONES * sqrt(radius * radius + half_width * half_width))
-        travel = up * -(travel_of(wheel) + reach)
+        box, travel = around(probe.top, _half_box(probe.axle, radius, half_width)), up * -(travel_of(wheel) + reach)
         is_near = overlap(stretched(box, travel), state.clip_bounds[other].box)
         if not is_near or (exactly and probe.least >= probe.bar):
             continue
