@@ -149,5 +149,12 @@ def cars(side=15):
     return document([static(box(1000, 2, 1000), (0, -1, 0)), *fleet]), 10, 240
 
 
+def off_road():
+    """The same cars over 80,000 triangles of bumps."""
+    scene, untimed, timed = cars()
+    scene["entities"][0] = static(grid_mesh(200, 1.0, lambda x, z: np.sin(x / 3) * np.cos(z / 3) / 4), (35, -0.2, 85))
+    return scene, untimed, timed
+
+
 SCENES = {scene.__name__: scene for scene in (pyramid, joint_grid, pile, terrain, game, asleep, towers, rubble, chains)}
-SCENES["cars"] = cars
+SCENES |= {"cars": cars, "off_road": off_road}
