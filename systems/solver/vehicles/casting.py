@@ -30,6 +30,7 @@ from ecs_physics.kernel.maths import (
     axes_of,
     cross,
     dot,
+    length,
     overlap,
     place,
     squared,
@@ -81,6 +82,20 @@ def _is_within(face: Polygon, point: Vec3, slack: float) -> bool:
 
 
 @helper
+def _sink_beside(triangle: Polygon, hub: Vec3, ball: float, up: Vec3) -> float:
+    """How much farther at least a ball about the hub can sink, as it is beyond an edge: one conservative advance."""
+    last, sink = triangle.points[2], 0.0
+    for corner in range(3):
+        edge, arm = triangle.points[corner] - last, hub - last
+        if dot(cross(edge, arm), triangle.normal) < 0.0:
+            gap = arm - edge * (dot(arm, edge) / squared(edge))
+            if dot(gap, up) > 0.0:
+                sink = maximum(sink, (squared(gap) - ball * length(gap)) / dot(gap, up))
+        last = triangle.points[corner]
+    return sink
+
+
+@helper
 def _find_top(geometry: Geometry, obstacle: Convex, up: Vec3, face: Polygon) -> None:
     if obstacle.kind == PLANE:
         face.normal = obstacle.axes @ geometry.faces[geometry.shapes[obstacle.shape].first_face].normal
@@ -103,6 +118,9 @@ def _land(obstacle: Convex, face: Polygon, tyre: Convex, probe: Probe, up: Vec3,
     hit.length, hit.normal = dot(lowest - face.points[0], face.normal) / cosine, face.normal
     hit.point = lowest - up * hit.length
     hit.on_face = obstacle.kind == PLANE or _is_within(face, hit.point, _SKIN * tyre.size)
+    if obstacle.kind == TRIANGLE and not hit.on_face:
+        ball = sqrt(tyre.half.x * tyre.half.x + tyre.half.y * tyre.half.y) + tyre.radius
+        hit.length += _sink_beside(face, probe.top - up * hit.length, ball, up)
 
 
 @helper
