@@ -55,7 +55,7 @@ def measure(case, names, threads=1):
     if any("joint" in e for e in scene["entities"]):
         names = [name for name in names if name != "jolt"]  # culverin caps the number of joints
     if any("vehicle" in e for e in scene["entities"]):
-        names = [name for name in names if name != "rapier"]  # its vehicles have no engine or tyres, and no solver rows
+        names = [name for name in names if name != "rapier"]  # its vehicles have no engine or gears
     pin(threads)
     if "ours" in names:
         ENGINES["ours"](scene, threads).step(untimed + timed)
