@@ -1,4 +1,4 @@
-"""A data-oriented 3D rigid-body engine. The names in `__all__` are the public interface; all else is private."""
+"""A data-oriented 3D physics engine. The names in `__all__` are the public interface; all else is private."""
 
 import os as _os
 

@@ -1,4 +1,7 @@
-"""Every tuning constant that is not a setting. Lengths are upper limits: for small bodies they shrink in step."""
+"""The main tuning constants that are not settings. One that concerns a single algorithm may stand beside that.
+
+Lengths are upper limits: for small bodies they shrink in step.
+"""
 
 from ecs_physics.kernel.decorators import formula
 from ecs_physics.kernel.lanes import minimum

@@ -1,6 +1,5 @@
 """The example game: its rules without a window, and then the program itself under Xvfb, played by xdotool."""
 
-import contextlib
 import os
 import queue
 import runpy
@@ -9,13 +8,14 @@ import subprocess
 import sys
 import threading
 import uuid
-from ctypes.util import find_library
 from pathlib import Path
 
 import esper
 import numpy as np
 import pytest
 from PIL import ImageGrab
+
+from tests.support.screens import HAS_SCREEN, running, virtual_screen
 
 GAME = Path(__file__).parents[2] / "examples" / "game"
 PATIENCE = 90  # s; only so that a failure ends
@@ -188,23 +188,12 @@ def test_the_gravity_gun_carries_a_crate_and_lets_it_go(game):
     assert crate.contacts[0].material == "grass"
 
 
-@contextlib.contextmanager
-def running(*command, **options):
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
 @pytest.mark.skipif(
-    not (shutil.which("Xvfb") and shutil.which("xdotool") and find_library("GL")),
-    reason="needs Xvfb, xdotool and OpenGL",
+    not (HAS_SCREEN and shutil.which("xdotool")), reason="needs Xvfb, xdotool and OpenGL"
 )
 @pytest.mark.slow
 def test_playing_it_with_real_keys():
-    with running("Xvfb", "-displayfd", "1", "-screen", "0", "960x540x24", "-nolisten", "tcp", "-noreset") as screen:
-        display = f":{screen.stdout.readline().strip()}"
+    with virtual_screen() as display:
         environment = os.environ | {"DISPLAY": display}
 
         def xdotool(*words):
