@@ -14,9 +14,7 @@ from ecs_physics.render.viewer import LOOPBACK, PORT
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="ecs-physics", description="Simulate, watch and profile 3D physics scenes."
-    )
+    parser = argparse.ArgumentParser(prog="ecs-physics", description="Simulate, watch and profile 3D physics scenes.")
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 

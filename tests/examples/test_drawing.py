@@ -14,7 +14,7 @@ import ecs_physics as ep
 from tests.support.screens import HAS_SCREEN, virtual_screen
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-# Runs the example as a program, a fixed step to a frame, and ends it when the crates are in the air.
+# Runs the example as a program, with 25 steps to a frame. It loses a crate, and ends as the rest tumble.
 PROGRAM = """
 import runpy, sys
 import numpy as np
@@ -30,10 +30,8 @@ def advance(world, seconds):
     if world.step_count == 25:
         world.despawn(list(world)[1])
     world.step(25)
-    world.settings.time_scale = 0
-    real_advance(world, 0)
 
-real_advance, ep.World.advance = ep.World.advance, advance
+ep.World.advance = advance
 runpy.run_path(sys.argv[1], run_name="__main__")
 """
 SCREENSHOTS = {

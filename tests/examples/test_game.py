@@ -188,9 +188,7 @@ def test_the_gravity_gun_carries_a_crate_and_lets_it_go(game):
     assert crate.contacts[0].material == "grass"
 
 
-@pytest.mark.skipif(
-    not (HAS_SCREEN and shutil.which("xdotool")), reason="needs Xvfb, xdotool and OpenGL"
-)
+@pytest.mark.skipif(not (HAS_SCREEN and shutil.which("xdotool")), reason="needs Xvfb, xdotool and OpenGL")
 @pytest.mark.slow
 def test_playing_it_with_real_keys():
     with virtual_screen() as display:
