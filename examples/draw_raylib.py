@@ -24,7 +24,7 @@ in vec3 normal;
 uniform vec4 colDiffuse;
 out vec4 colour;
 void main() {
-    colour = vec4(colDiffuse.rgb * (0.7 + 0.3 * dot(normalize(normal), normalize(vec3(1, 3, 2)))), 1);
+    colour = vec4(colDiffuse.rgb * (0.6 + 0.4 * dot(normalize(normal), normalize(vec3(-1, 4, 2)))), 1);
 }"""
 
 

@@ -16,12 +16,14 @@ import ecs_physics as ep
 
 OUT = Path(__file__).parents[1] / "images" / "crash.webp"
 SIZE = 840, 280
-FRAMES, STEPS_A_FRAME = 90, 3
-CAMERA = {"target": [0.5, 0.6, 0], "distance": 10.5, "turn": 0.55, "tilt": 0.27}
+FRAMES, STEPS_A_FRAME = 84, 3
+ORBIT, ZOOM = (5, -25), -850  # from the replay's first view, in pixels of a drag and of a scroll
 # Runs after the page's own drawing, before the browser clears the canvas.
 PHOTOGRAPH = """frame => new Promise((done) => {
-  seek(frame);
-  requestAnimationFrame(() => done(canvas.toDataURL().split(",")[1]));
+  const slider = document.getElementById("frame");
+  slider.value = frame;
+  slider.dispatchEvent(new Event("input"));
+  requestAnimationFrame(() => done(document.getElementById("canvas").toDataURL().split(",")[1]));
 })"""
 
 
@@ -51,7 +53,7 @@ def record(file: Path) -> None:
     recording, car = ep.Recording(world), world["car"]
     for _ in range(FRAMES):
         if car.transform.position[0] > 0:
-            car.vehicle.throttle, car.vehicle.handbrake, car.vehicle.brake, car.vehicle.steering = 0, 1, 0.3, 0.8
+            car.vehicle.throttle, car.vehicle.handbrake, car.vehicle.brake, car.vehicle.steering = 0, 1, 0.3, -0.6
         world.step(STEPS_A_FRAME)
         recording.capture()
     recording.save(file)
@@ -65,7 +67,13 @@ def photograph(file: Path) -> list[Image.Image]:
         page.goto(file.as_uri())
         page.add_style_tag(content="footer { display: none !important; }")
         page.get_by_text("Drag to orbit").wait_for()
-        page.evaluate("view => void Object.assign(camera, view)", CAMERA)
+        page.keyboard.press("Space")
+        page.mouse.move(100, 100)
+        page.mouse.down()
+        page.mouse.move(100 + ORBIT[0], 100 + ORBIT[1])
+        page.mouse.up()
+        page.mouse.wheel(0, ZOOM)
+        page.evaluate(PHOTOGRAPH, 0)  # by which time the scroll has arrived
         shots = [page.evaluate(PHOTOGRAPH, frame) for frame in range(FRAMES)]
     return [Image.open(io.BytesIO(base64.b64decode(shot))).convert("RGB") for shot in shots]
 
