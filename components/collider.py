@@ -119,7 +119,7 @@ def parse_layers(value: Any) -> dict[str, int]:
 @unrolled
 @register("collider", ColliderRow, table="colliders", bit=COLLIDER, dense=True)
 class Collider(Component):
-    """Gives an entity a shape that others run into. Without a `RigidBody` or a team parent it is static."""
+    """Gives an entity a shape that others run into. Unless another component moves it, it is static."""
 
     __slots__ = ()
     _required = ("shape",)

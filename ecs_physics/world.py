@@ -47,9 +47,9 @@ _ROUNDING = 1e-6  # of a step; so that frames of exactly dt never step twice or 
 
 
 class World(Population):
-    """A simulation. The keywords are any of its `settings`, `layers`, `time_groups`, and `components`.
+    """A simulation. Besides `layers`, `time_groups` and `components`, it takes any field of `Settings` as a keyword.
 
-    Those are classes of your own, for scenes and snapshots to use. A world also learns each that it meets.
+    `components` are classes of your own, for scenes and snapshots to use. A world also learns each that it meets.
     """
 
     __slots__ = (

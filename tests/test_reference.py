@@ -41,7 +41,7 @@ def test_the_index_links_to_each_name():
 
 def test_a_field_has_its_own_docstring_and_default(text):
     (row,) = re.findall(r"^.*\{#Collider\.friction\}.*$", text, re.MULTILINE)
-    assert f"| `float` | `0.6` | {ep.Collider.friction.__doc__}" in row
+    assert f"| `float` | `0.6` | 0 to 1e+06 | {ep.Collider.friction.__doc__}" in row
 
 
 def test_it_shows_nothing_private(text):

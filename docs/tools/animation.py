@@ -15,9 +15,9 @@ from playwright.sync_api import sync_playwright
 import ecs_physics as ep
 
 OUT = Path(__file__).parents[1] / "images" / "crash.webp"
-SIZE = 840, 280
+SIZE = 840, 360
 FRAMES, STEPS_A_FRAME = 84, 3
-ORBIT, ZOOM = (5, -25), -850  # from the replay's first view, in pixels of a drag and of a scroll
+ORBIT, ZOOM = (5, -25), -500  # from the replay's first view, in pixels of a drag and of a scroll
 # Runs after the page's own drawing, before the browser clears the canvas.
 PHOTOGRAPH = """frame => new Promise((done) => {
   const slider = document.getElementById("frame");
@@ -82,5 +82,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         record(replay := Path(folder) / "crash.html")
         first, *rest = photograph(replay)
-    first.save(OUT, save_all=True, append_images=rest, duration=1000 * STEPS_A_FRAME // 60, loop=0, quality=75)
+    first.save(OUT, save_all=True, append_images=rest, duration=1000 * STEPS_A_FRAME // 60, loop=0, quality=68)
     print(f"{OUT}: {OUT.stat().st_size:,} bytes")

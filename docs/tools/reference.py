@@ -120,14 +120,13 @@ def _link(name: str, folder: str = "") -> str:
 
 
 def _prose(text: str | None) -> str:
-    """With links to the classes that it names, and with its indented examples as code."""
-    text = re.sub(r"`([A-Z]\w+)`", lambda found: _link(found[1]) if found[1] in PUBLIC else found[0], text or "")
-    return re.sub(r"(?<=\n\n)(?:    .*\n*)+", lambda found: f"```python\n{textwrap.dedent(found[0])}\n```\n\n", text)
+    """With links to the classes that it names."""
+    return re.sub(r"`([A-Z]\w+)`", lambda found: _link(found[1]) if found[1] in PUBLIC else found[0], text or "")
 
 
 def _value(value: Any) -> str:
-    if value is ep.ALL:
-        return "ALL"
+    if value is ep.ALL or value is ep.MATERIALS:
+        return "ALL" if value is ep.ALL else "MATERIALS"
     if isinstance(value, float):
         return repr(float(f"{value:.6g}"))
     return value.__name__ if inspect.isclass(value) else repr(value).replace("'", '"')
@@ -154,11 +153,13 @@ def _signature(name: str, called: Any, types: dict[str, str]) -> str:
         words.append(word)
     result = f" -> {types['return']}" if types.get("return", "None") not in ("None", "") else ""
     if len(line := f"{name}({', '.join(words)}){result}") > WIDTH:
-        lines = (
-            words if types else textwrap.wrap(" ".join(f"{word},".replace(" ", "\0") for word in words), WIDTH)
-        )  # without types, several fit on a line
-        body = "".join(f"    {each.removesuffix(',')},\n" for each in lines).replace("\0", " ")
-        line = f"{name}(\n{body}){result}"
+        lines = [f"    {words[0]},"]
+        for word in words[1:]:
+            if types or len(lines[-1]) + len(word) > WIDTH:  # without types, several share a line
+                lines.append(f"    {word},")
+            else:
+                lines[-1] += f" {word},"
+        line = "\n".join([f"{name}(", *lines, f"){result}"])
     return f"```python\n{line}\n```"
 
 
@@ -174,30 +175,31 @@ def _bases(cls: type) -> list[type]:
 def _takes(schema: dict[str, Any]) -> str:
     """The words or the range that a rule allows, where those are short to say."""
     if "enum" in schema:
-        return " One of " + ", ".join(f"`{_value(word)}`" for word in schema["enum"]) + "."
+        return ", ".join(f"`{_value(word)}`" for word in schema["enum"])
     if "minimum" in schema:
-        return f" From {schema['minimum']:g} to {schema['maximum']:g}."
+        style = "," if schema["type"] == "integer" else "g"
+        return f"{schema['minimum']:{style}} to {schema['maximum']:{style}}"
     choices = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
     return _takes(choices[0]) if len(choices) == 1 else ""
 
 
-def _field(cls: type, name: str, written: Attribute, member: Any) -> tuple[str, str, str]:
-    """Its type, its default and its meaning."""
+def _field(cls: type, name: str, written: Attribute, member: Any) -> tuple[str, str, str, str]:
+    """Its type, its default, what it takes and its meaning."""
     if isinstance(member, property):
         kind = _written_types(member.fget)["return"] if member.fget.__qualname__.count(".") == 1 else ""
-        return kind, "" if member.fset else "read-only", inspect.getdoc(member)
+        return kind, "" if member.fset else "read-only", "", inspect.getdoc(member)
     if isinstance(member, enum.Enum):
-        return "", f"`{_value(member.value)}`", written.doc
+        return "", f"`{_value(member.value)}`", "", written.doc
     if hasattr(member, "rule") and hasattr(member, "default"):  # of a component, or a setting
         kind = written.type or _written_types(cls.__init__).get(name, "")
         default = "required" if name in getattr(cls, "_required", ()) else f"`{_value(member.default)}`"
-        return kind, default, member.__doc__ + _takes(member.rule.schema)
+        return kind, default, _takes(member.rule.schema), member.__doc__
     if _is_constructed(cls) and (parameter := inspect.signature(cls).parameters.get(name)):
         default = "required" if parameter.default is parameter.empty else f"`{_value(parameter.default)}`"
         rules = typing.get_args(parameter.annotation)[1:] if issubclass(cls, ValidatedValue) else ()
-        return written.type, default, written.doc + "".join(_takes(rule.schema) for rule in rules)
+        return written.type, default, "".join(_takes(rule.schema) for rule in rules), written.doc
     is_ours = type(member).__module__.startswith("ecs_physics")
-    return written.type, "", member.__doc__ if is_ours else written.doc
+    return written.type, "", "", member.__doc__ if is_ours else written.doc
 
 
 def _is_constructed(cls: type) -> bool:
@@ -219,8 +221,6 @@ def _class(name: str, cls: type) -> Iterator[str]:
         has_fields = dataclasses.is_dataclass(cls) or issubclass(cls, ep.Component | tuple)  # their table has the types
         yield _signature(name, cls, {} if has_fields else _written_types(cls.__init__))
     yield _prose(inspect.getdoc(cls))
-    if "__init__" in vars(cls) and _is_constructed(cls):
-        yield _prose(inspect.cleandoc(cls.__init__.__doc__ or ""))
     if parents := [_link(base.__name__) for base in bases[:-1] if base in PUBLIC.values()]:
         yield f"It is a {parents[-1]}."
     if operations := [text for key, text in OPERATIONS.items() if key in members]:
@@ -231,10 +231,10 @@ def _class(name: str, cls: type) -> Iterator[str]:
     rows = []
     for key in names:
         if key not in methods:
-            kind, default, doc = _field(cls, key, written.get(key, Attribute()), members.get(key))
-            rows.append([f"`{key}`{{#{name}.{key}}}", f"`{kind}`" if kind else "", default, _prose(doc)])
+            kind, default, takes, doc = _field(cls, key, written.get(key, Attribute()), members.get(key))
+            rows.append([f"`{key}`{{#{name}.{key}}}", f"`{kind}`" if kind else "", default, takes, _prose(doc)])
     if rows:
-        yield _table(["field", "type", "value" if issubclass(cls, enum.Enum) else "default", "meaning"], rows)
+        yield _table(["field", "type", "value" if issubclass(cls, enum.Enum) else "default", "takes", "meaning"], rows)
     for key in methods:
         yield f"### `{name}.{key}` {{#{name}.{key} data-toc-label={key}}}"
         yield from _function(key if inspect.isfunction(members[key]) else f"{name}.{key}", getattr(cls, key))
@@ -257,9 +257,10 @@ def _entry(name: str) -> Iterator[str]:
 
 
 def _names(key: str) -> list[str]:
-    """The one that the topic is named for comes first."""
-    title = TOPICS[key].title
-    return sorted((name for name in PUBLIC if PLACES[name] == key), key=lambda name: not title.startswith(name))
+    """Components come first, and so does a class that the topic is named for."""
+    first = {name for name, value in PUBLIC.items() if inspect.isclass(value) and issubclass(value, ep.Component)}
+    first.add(TOPICS[key].title.removesuffix("s"))
+    return sorted((name for name in PUBLIC if PLACES[name] == key), key=lambda name: name not in first)
 
 
 def page(key: str, titles: dict[str, str]) -> str:

@@ -26,23 +26,40 @@ class Wheel(ValidatedValue):
 
     position: Annotated[VectorLike, OFFSET]
     radius: Annotated[float, _SIZE]
+    """In metres."""
     _: KW_ONLY
     width: Annotated[float | None, Maybe(_SIZE)] = None
+    """In metres."""
     max_steer: Annotated[float | None, Maybe(Number(-1.4, 1.4))] = None
+    """In radians; negative for rear steering."""
     drive: Annotated[bool | None, Maybe(FLAG)] = None
+    """Whether the engine turns it."""
     torque_share: Annotated[float, Number(1e-3, 1e3)] = 1.0
+    """Its part of the torque, against those of the other driven wheels."""
     brake_torque: Annotated[float | None, _TORQUE] = None
+    """In N m."""
     handbrake_torque: Annotated[float | None, _TORQUE] = None
+    """In N m."""
     inertia: Annotated[float | None, Maybe(Number(1e-12, 1e18))] = None
+    """About its axle, in kg m²."""
     travel: Annotated[float | None, Maybe(_SIZE)] = None
+    """How far the hub can hang under `position`, in metres."""
     frequency: Annotated[float | None, Maybe(Number(1e-2, 1e3))] = None
+    """Of its spring, in Hz."""
     damping_ratio: Annotated[float, Number(0, 100)] = 0.6
+    """Of its damper."""
     grip: Annotated[float, Number(0, 100)] = 1.0
+    """It mixes with the ground's friction as a collider's does."""
     side_grip: Annotated[float | None, Maybe(Number(1e-3, 100))] = None
+    """Its grip sideways, over that forwards."""
     sliding_grip: Annotated[float | None, Maybe(Number(0, 1))] = None
+    """The share of its grip that is left in a slide."""
     peak_slip: Annotated[float, Number(1e-3, 1)] = 0.1
+    """The slip at which it grips best forwards."""
     peak_slip_angle: Annotated[float | None, Maybe(Number(1e-3, 1))] = None
+    """The same sideways, in radians."""
     rolling_resistance: Annotated[float, Number(0, 100)] = 0.015
+    """The force against its rolling, over its load."""
 
 
 class GivenWheel(Row):

@@ -60,8 +60,11 @@ class Event:
     part_a: int = 0
     """The number of the compound's child or the mesh's triangle that bore the most."""
     part_b: int = 0
+    """The same of `b`."""
     material_a: Material | None = None
+    """That of `part_a`, or else of its collider."""
     material_b: Material | None = None
+    """The same of `b`."""
 
 
 _new_event = maker_of(Event)

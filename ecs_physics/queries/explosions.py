@@ -38,6 +38,7 @@ class BlastHit:
     point: Array
     """The nearest on its surface."""
     part: int
+    """The number of the compound's child or the mesh's triangle at `point`."""
     material: Material | None
     """That part's, or else the collider's."""
     exposure: float

@@ -29,6 +29,13 @@ class Hit:
     """Where a ray meets an entity."""
 
     __slots__ = ("_normal", "_point", "distance", "entity", "material", "part")
+    entity: Entity
+    distance: float
+    """From the ray's origin, in metres."""
+    part: int
+    """The number of the compound's child or the mesh's triangle; else 0."""
+    material: Material | None
+    """That part's, or else the collider's."""
 
     def __init__(
         self, entity: Entity, distance: float, point: Any, normal: Any, part: int, material: Material | None = None
@@ -38,9 +45,7 @@ class Hit:
         self._point = point
         self._normal = normal
         self.part = part
-        """The number of the compound's child or the mesh's triangle; else 0."""
         self.material = material
-        """That part's, or else the collider's."""
 
     @property
     def point(self) -> Array:
@@ -94,7 +99,9 @@ class Touch:
     depth: float
     """Of the overlap; negative across a gap."""
     part: int
+    """The number of the compound's child or the mesh's triangle; else 0."""
     material: Material | None = None
+    """That part's, or else the collider's."""
 
 
 @grown
@@ -105,15 +112,21 @@ class Trace:
     fraction: float
     """Of the whole move; 1 is free."""
     position: Array
+    """Where the shape stopped."""
     rotation: Array
+    """How it was turned there."""
     entity: Entity | None
+    """What it hit."""
     point: Array | None
+    """On the entity's surface."""
     normal: Array | None
     """Out of the entity."""
     part: int | None
+    """The number of the compound's child or the mesh's triangle; else 0."""
     start_solid: bool
     """It began deep inside `entity`, and the fraction is 0."""
     material: Material | None = None
+    """That part's, or else the collider's."""
 
 
 new_touch, new_trace = maker_of(Touch), maker_of(Trace)

@@ -43,10 +43,13 @@ class PendingContact:
     material: Material | None = None
     """That part's, or else its collider's."""
     own_part: int = 0
+    """The child or triangle of the rule's entity."""
     enabled: bool = True
     """False drops the contact for this step."""
     friction: float = 0.6
+    """It starts as the mix of both surfaces."""
     restitution: float = 0.0
+    """It starts as the mix of both surfaces."""
     surface_velocity: VectorLike = (0.0, 0.0, 0.0)
     """Of the other's surface less that of its own, in world space, in m/s."""
 
