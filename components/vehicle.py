@@ -87,6 +87,18 @@ class _ListField(Field[tuple[float, ...]]):
         return plain
 
 
+class _GearsField(_ListField):
+    def write(self, handle: Component, stored: Any) -> None:
+        """It shifts down out of a gear that is gone."""
+        super().write(handle, stored)
+        vehicle = handle._live_host().state.vehicles[handle._slot]
+        vehicle.gear = min(vehicle.gear, _count(stored))
+
+
+def _count(gears: Any) -> int:
+    return int(np.count_nonzero(~np.isnan(gears)))
+
+
 class _MaybeFlagField(Field[bool | None]):
     def encode(self, host: Host, plain: Any) -> Any:
         return math.nan if plain is None else plain * 1.0
@@ -112,7 +124,7 @@ def _check_fields(fields: Mapping[str, Any]) -> None:
         raise BadValueError("forward and up must not lie along one line")
     if np.any(np.greater_equal(fields["min_rpm"], fields["max_rpm"])):
         raise BadValueError("min_rpm must be less than max_rpm")
-    if fields["gear"] > (count := np.count_nonzero(~np.isnan(fields["gears"]))):
+    if fields["gear"] > (count := _count(fields["gears"])):
         raise BadValueError(f"it cannot be in gear {fields['gear']}, as it has only {count}")
 
 
@@ -144,7 +156,7 @@ class Vehicle(Component):
         checks.Integer(-1, MOST_GEARS), 1, "From 1 up; 0 is neutral, and -1 is reverse.", WAKE, vetted=True
     )
     automatic = Field[bool](FLAG, True, "Whether it chooses its own gear.", WAKE)
-    gears = _ListField(_Gears(_RATIO, MOST_GEARS, "ratios"), _GEARS, "The ratios, from first gear on.", vetted=True)
+    gears = _GearsField(_Gears(_RATIO, MOST_GEARS, "ratios"), _GEARS, "The ratios, from first gear on.", vetted=True)
     reverse_ratio = Field[float](_RATIO, 2.9, "That of the reverse gear.")
     top_speed = Field[float | None](
         Maybe(Number(1e-2, 1e4)), None, "In m/s, at `max_rpm` in top gear. Unset: 50, or 15 on tracks."
@@ -215,7 +227,7 @@ class Vehicle(Component):
 
     @property
     def speed(self) -> float:
-        """Along `forward`, in m/s."""
+        """Along `forward` and over its ground, in m/s."""
         host: Any = self._host if self._slot else self._live_host()
         return read_vehicle.call(host.address, self._slot, _SPEED)  # type: ignore[no-any-return]
 
@@ -236,7 +248,8 @@ class Vehicle(Component):
         try:
             _check_body(host, slot, proposed)
             names = ("forward", "up", "min_rpm", "max_rpm", "gear", "gears")
-            _check_fields({name: cls._proposed(host, slot, proposed, name) for name in names})
+            fields = {name: cls._proposed(host, slot, proposed, name) for name in names}
+            _check_fields(fields if "gear" in proposed.get(cls, ()) else fields | {"gear": 0})
         except BadValueError as error:
             raise error.inside(*(() if slot else ("vehicle",))) from None
 
@@ -244,6 +257,8 @@ class Vehicle(Component):
     def _attached(cls, host: Host, arrivals: Sequence[Arrival]) -> None:
         for slots, values in arrivals:
             mount(host.state, slots, values["wheels"])
+            for name in _ENGINE:  # it may take the place of one that was running
+                host.state.vehicles.set(name, slots, 0)
 
     @classmethod
     def _paused(cls, host: Host, slot: int) -> dict[str, Any]:

@@ -3,16 +3,18 @@
 from typing import Annotated
 
 from ecs_physics.components.transform import pose_of, pose_to_draw
+from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.wheels import WheelRow, travel_of
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper
-from ecs_physics.kernel.lanes import select
+from ecs_physics.kernel.lanes import reciprocal, select
 from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.maths import (
     AABB,
     X_AXIS,
     Y_AXIS,
     Z_AXIS,
+    ZERO,
     Mat3,
     Pose,
     Quat,
@@ -56,9 +58,11 @@ class FittedVehicle(Row):
     crawl: float  # m/s; under this, slip is measured against this
     shift_time: float  # s
     pivot: float  # m; how far the line that it turns about is ahead of the centre of mass
-    half_base: float  # m; the mean lever of its weight against pitching over
+    middle: float  # m; and the middle of its wheels
+    half_base: float  # m; the lever of its weight against pitching over
     half_track: float  # m; and against rolling over; 0 if the wheels are in one line
     balances: bool
+    reversing: bool  # the way that its tyres are fitted for
 
 
 class VehicleRow(Row):
@@ -117,10 +121,16 @@ def vehicle_axes(forward: Vec3, up: Vec3) -> Mat3:
 
 
 @helper
-def speed_of(state: State, slot: int) -> float:
-    vehicle = state.vehicles[slot]
-    forward = rotate(state.transforms[slot].rotation, vehicle_axes(vehicle.forward, vehicle.up).x)
-    return dot(state.velocities[slot].linear, forward)
+def trails(vehicle: VehicleRow, wheel: WheelRow) -> bool:
+    """Whether it comes after the centre of mass, the way that the vehicle is going."""
+    return (wheel.fitted.ahead < 0.0) != vehicle.fitted.reversing
+
+
+@helper
+def carries(state: State, ground: int, slot: int) -> bool:
+    """Whether a vehicle's ground is a deck, and not some litter under one wheel."""
+    body = state.bodies[ground]
+    return body.motion != DYNAMIC or squared(state.bodies[slot].centre - body.centre) < body.size * body.size
 
 
 @helper
@@ -135,6 +145,19 @@ def ground_under(state: State, wheel: WheelRow) -> int:
     ground = state.entities[wheel.ground]
     touches = wheel.load > 0.0 or wheel.length < travel_of(wheel)
     return select(touches and ground.id == wheel.ground_id and not ground.despawned, wheel.ground, 0)
+
+
+@helper
+def speed_of(state: State, slot: int) -> float:
+    vehicle, carried, touching = state.vehicles[slot], ZERO, 0.0
+    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        ground = ground_under(state, state.wheels[index])
+        if ground and carries(state, ground, slot):
+            velocity, arm = state.velocities[ground], state.wheels[index].point - state.bodies[ground].centre
+            belt = rotate(state.transforms[ground].rotation, state.colliders[ground].surface_velocity)
+            carried, touching = carried + velocity.linear + cross(velocity.angular, arm) + belt, touching + 1.0
+    forward = rotate(state.transforms[slot].rotation, vehicle_axes(vehicle.forward, vehicle.up).x)
+    return dot(state.velocities[slot].linear - carried * reciprocal(touching), forward)
 
 
 @helper

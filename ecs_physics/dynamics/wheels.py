@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from ecs_physics.kernel.decorators import formula, helper
-from ecs_physics.kernel.lanes import is_set, select
+from ecs_physics.kernel.lanes import is_set, minimum, select
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row
@@ -147,3 +147,9 @@ def travel_of(wheel: WheelRow) -> float:
 @helper
 def width_of(wheel: WheelRow) -> float:
     return given_or(wheel.given.width, WIDTH_SHARE * wheel.given.radius)
+
+
+@helper
+def shoulder_of(wheel: WheelRow) -> float:
+    """The radius to which its tread's edges are rounded."""
+    return 0.5 * minimum(width_of(wheel), wheel.given.radius)

@@ -7,7 +7,7 @@ quick, and the edge of a flush neighbour is never hit.
 
 from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.transform import pose_of
-from ecs_physics.dynamics.wheels import WheelRow, travel_of, width_of
+from ecs_physics.dynamics.wheels import WheelRow, shoulder_of, travel_of, width_of
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, solid_side
 from ecs_physics.geometry.collision.casts import faces_solid_side
@@ -186,7 +186,7 @@ def _cast_at(state: State, slot: int, other: int, up: Vec3, reach: float, exactl
         is_near = overlap(stretched(box, travel), state.clip_bounds[other].box)
         if not is_near or (exactly and probe.least >= probe.bar):
             continue
-        tyre.kind, tyre.shape, tyre.size, tyre.radius = CYLINDER, 0, radius, minimum(half_width, 0.5 * radius)
+        tyre.kind, tyre.shape, tyre.size, tyre.radius = CYLINDER, 0, radius, shoulder_of(wheel)
         tyre.half = Vec3(radius, half_width, radius) - tyre.radius
         if not is_convex:
             begin_parts(geometry, parts, shape, pose, box, travel)

@@ -5,7 +5,7 @@ Anti-lock brakes and traction control keep the goal within the peak of the slip 
 light wheel under a strong engine cannot chatter.
 """
 
-from ecs_physics.components.vehicle_rows import VehicleRow
+from ecs_physics.components.vehicle_rows import VehicleRow, trails
 from ecs_physics.dynamics.wheels import WheelRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
@@ -19,7 +19,7 @@ _DOWN, _DOWN_FLAT_OUT = 0.45, 0.68  # in the gear below
 _LAUNCH = 0.3  # of the range of speeds; the clutch slips to keep the engine there
 _REV_RATE = 12.0  # 1/s
 _DRAG = 0.15  # the engine's at its limit and without throttle, over its torque
-_FRONT_ASSIST, _REAR_ASSIST = 0.95, 0.75  # of the peak slip; the rear keeps grip in hand to hold its line
+_LEADING_ASSIST, _TRAILING_ASSIST = 0.95, 0.75  # of the peak slip; the tail keeps grip in hand to hold its line
 _LEAST_ASSIST = 0.3  # of that
 _BEARING = 0.25  # of its load at rest, with which a wheel in the air is slowed
 _ALL_OF_IT = 0.99
@@ -104,11 +104,11 @@ def _used(wheel: WheelRow) -> float:
 
 @helper
 def _allowed_slip(vehicle: VehicleRow, wheel: WheelRow, constraint: WheelConstraint) -> float:
-    """In m/s. A rear wheel gets only what cornering leaves of its ellipse."""
+    """In m/s. A trailing wheel gets only what cornering leaves of its ellipse."""
     speed = maximum(abs(constraint.road_speed), vehicle.fitted.crawl)
     cornering = constraint.side_speed / (wheel.fitted.slip_angle * speed)
     left = sqrt(maximum(1.0 - cornering * cornering, _LEAST_ASSIST * _LEAST_ASSIST))
-    return select(wheel.fitted.ahead > 0.0, _FRONT_ASSIST, _REAR_ASSIST * left) * wheel.given.peak_slip * speed
+    return select(trails(vehicle, wheel), _TRAILING_ASSIST * left, _LEADING_ASSIST) * wheel.given.peak_slip * speed
 
 
 @helper

@@ -9,10 +9,10 @@ from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, maximum, minimum, reciprocal, select, sqrt
-from ecs_physics.kernel.maths import EMPTY_AABB, ONES, around, dot, length, stretched, union
+from ecs_physics.kernel.maths import EMPTY_AABB, ONES, around, dot, length, rotate, squared, stretched, union
 from ecs_physics.queries.index import note_bounds
 from ecs_physics.systems.bounds import reset_bounds
-from ecs_physics.systems.solver.vehicles.links import lift_wheels, wake_riders
+from ecs_physics.systems.solver.vehicles.links import lift_wheels, stop_wheels, wake_riders
 from ecs_physics.tuning import SAG_SHARE
 
 _EARTH = 9.81  # m/s²; it stands in for gravity that comes from areas
@@ -21,9 +21,10 @@ _IN_LINE = 0.05  # of a wheel's radius
 _STEER = 0.6  # rad
 _BRAKE, _HANDBRAKE = 1.6, 2.5  # times a wheel's load at rest
 _ROTOR, _TRACK_ROTOR = 0.03, 0.1  # of the mass that it carries
-# Steered tyres give way first, so that a car at its limit runs wide and does not spin.
-_SLIP_ANGLE, _STEERED_SLIP_ANGLE = 0.07, 0.12  # rad
-_STEERED_SIDE_GRIP, _TRACK_SIDE_GRIP = 0.92, 0.5
+# Leading tyres give way first, so that a car at its limit runs wide and does not spin.
+_SLIP_ANGLE, _LEADING_SLIP_ANGLE = 0.07, 0.12  # rad
+_LEADING_SIDE_GRIP = 0.92
+_BEARINGS = 8  # in each eighth of a turn
 _SLIDING_GRIP = 0.85
 _TOP_SPEED, _TRACK_TOP_SPEED = 50.0, 15.0  # m/s
 _PULL = 0.8  # in first gear, over its weight
@@ -37,8 +38,34 @@ def _gravity_on(state: State, slot: int) -> float:
 
 
 @helper
-def _share_weight(state: State, slot: int, vehicle: VehicleRow) -> float:
-    """The most even loads that hold it level: linear in each wheel's place. Returns how far ahead their middle is."""
+def _footing(state: State, vehicle: VehicleRow, mid_y: float, x: float, y: float) -> float:
+    """How far the wheels reach from the centre of mass along (x, y), and back, whichever is less."""
+    most = least = 0.0
+    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        fitted = state.wheels[index].fitted
+        reach = fitted.ahead * x + (fitted.aside + mid_y) * y
+        most, least = maximum(most, reach), minimum(least, reach)
+    return minimum(most, -least)
+
+
+@helper
+def _fit_levers(state: State, vehicle: VehicleRow, mid_y: float, base: float, track: float) -> None:
+    """The tyres' forces move the centre of pressure within an ellipse, which must lie within the wheels' outline."""
+    base = minimum(base, _footing(state, vehicle, mid_y, 1.0, 0.0))
+    track = minimum(track, _footing(state, vehicle, mid_y, 0.0, 1.0))
+    scale = 1.0
+    if base * track > 0.0:
+        for step in range(-_BEARINGS, _BEARINGS):
+            x = 1.0 / sqrt(1.0 + (step / _BEARINGS) * (step / _BEARINGS))
+            y = x * step / _BEARINGS
+            scale = minimum(scale, _footing(state, vehicle, mid_y, x / base, y / track))
+            scale = minimum(scale, _footing(state, vehicle, mid_y, -y / base, x / track))
+    vehicle.fitted.half_base, vehicle.fitted.half_track = base * scale, track * scale
+
+
+@helper
+def _share_weight(state: State, slot: int, vehicle: VehicleRow) -> None:
+    """The most even loads that hold it level: linear in each wheel's place."""
     first, count, axes = vehicle.wheels.first, vehicle.wheels.count, vehicle.fitted.axes
     middle = state.masses[slot].centre * -1.0
     for index in range(first, first + count):
@@ -67,11 +94,11 @@ def _share_weight(state: State, slot: int, vehicle: VehicleRow) -> float:
         left, right = left + share * maximum(-y, 0.0), right + share * maximum(y, 0.0)
         rear, front = rear + share * maximum(-x, 0.0), front + share * maximum(x, 0.0)
         widest = maximum(widest, abs(wheel.fitted.aside) / wheel.given.radius)
-    vehicle.fitted.half_track = select(widest > _IN_LINE, 2.0 * minimum(left, right), 0.0)
-    vehicle.fitted.half_base = 2.0 * minimum(front, rear)
+    half_track = select(widest > _IN_LINE, 2.0 * minimum(left, right), 0.0)
+    _fit_levers(state, vehicle, mid_y, 2.0 * minimum(front, rear), half_track)
+    vehicle.fitted.middle = mid_x
     is_bike = widest <= _IN_LINE and count > 1
     vehicle.fitted.balances = given_or(vehicle.balance, select(is_bike, 1.0, 0.0)) > 0.0
-    return mid_x
 
 
 @helper
@@ -91,22 +118,30 @@ def _fit_wheel(vehicle: VehicleRow, wheel: WheelRow, is_front: bool) -> None:
     given, fitted, gravity = wheel.given, wheel.fitted, vehicle.fitted.gravity
     omega = given_or(2.0 * math.pi * given.frequency, sqrt(gravity / (SAG_SHARE * travel_of(wheel))))
     fitted.stiffness, fitted.damping = fitted.mass * omega * omega, 2.0 * fitted.mass * given.damping_ratio * omega
-    weight, steers = fitted.mass * maximum(gravity, _EARTH), fitted.max_steer != 0.0 and is_front
+    weight = fitted.mass * maximum(gravity, _EARTH)
     fitted.brake = given_or(given.brake_torque / given.radius, _BRAKE * weight)
     handbrake = select(is_front and not vehicle.tracks, 0.0, _HANDBRAKE * weight)
     fitted.handbrake = given_or(given.handbrake_torque / given.radius, handbrake)
     rotor = fitted.mass * select(vehicle.tracks, _TRACK_ROTOR, _ROTOR)
     fitted.rotor_mass = given_or(given.inertia / (given.radius * given.radius), rotor)
-    side_grip = select(vehicle.tracks, _TRACK_SIDE_GRIP, select(steers, _STEERED_SIDE_GRIP, 1.0))
-    fitted.side_grip = given_or(given.side_grip, side_grip)
     fitted.sliding_grip = given_or(given.sliding_grip, select(vehicle.tracks, 1.0, _SLIDING_GRIP))
-    fitted.slip_angle = given_or(given.peak_slip_angle, select(is_front, _STEERED_SLIP_ANGLE, _SLIP_ANGLE))
 
 
 @helper
-def _fit_wheels(state: State, vehicle: VehicleRow, middle: float) -> float:
+def fit_tyres(state: State, vehicle: VehicleRow) -> None:
+    """For the way that it is going: in reverse, the rear wheels lead."""
+    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        given, fitted = state.wheels[index].given, state.wheels[index].fitted
+        ahead = (fitted.ahead - vehicle.fitted.middle) * select(vehicle.fitted.reversing, -1.0, 1.0)
+        leads = ahead > _IN_LINE * given.radius
+        fitted.side_grip = given_or(given.side_grip, select(leads and not vehicle.tracks, _LEADING_SIDE_GRIP, 1.0))
+        fitted.slip_angle = given_or(given.peak_slip_angle, select(leads, _LEADING_SLIP_ANGLE, _SLIP_ANGLE))
+
+
+@helper
+def _fit_wheels(state: State, vehicle: VehicleRow) -> float:
     """Unless some wheels are said to, the front ones steer and all drive. Returns the driven ones' mean radius."""
-    first, count = vehicle.wheels.first, vehicle.wheels.count
+    first, count, middle = vehicle.wheels.first, vehicle.wheels.count, vehicle.fitted.middle
     any_steer, any_drive = vehicle.tracks, False
     for index in range(first, first + count):
         wheel = state.wheels[index]
@@ -121,6 +156,8 @@ def _fit_wheels(state: State, vehicle: VehicleRow, middle: float) -> float:
         fitted.max_steer = given_or(given.max_steer, select(is_front and not any_steer, _STEER, 0.0))
         fitted.drive = given_or(given.drive, select(any_drive, 0.0, 1.0)) * given.torque_share
         fitted.opposite = _opposite(state, vehicle, wheel, index - first)
+        opposite = state.wheels[first + fitted.opposite].fitted
+        fitted.drive *= 2.0 * fitted.mass / (fitted.mass + opposite.mass)  # to pull through the centre of mass
         _fit_wheel(vehicle, wheel, is_front)
         shares += fitted.drive
         if fitted.max_steer == 0.0:
@@ -152,6 +189,14 @@ def _fit_engine(vehicle: VehicleRow, mass: float, radius: float) -> None:
     fitted.shift_time = given_or(vehicle.shift_time, _SHIFT_SHARE * minimum(fitted.speed / top_ratio, _TOP_SPEED))
 
 
+@helper
+def _was_stopped(state: State, slot: int, vehicle: VehicleRow) -> bool:
+    """By an edit, as for a respawn. One that is locked on a rolling road was never moving."""
+    way = rotate(state.transforms[slot].rotation, vehicle.fitted.axes.x) * state.masses[slot].free_axes.linear
+    is_still = squared(state.velocities[slot].linear) == 0.0
+    return is_still and abs(vehicle.road_speed) > state.settings.sleep_speed and squared(way) > 0.5
+
+
 @kernel
 def update_vehicles(state: State) -> None:
     for index in range(state.edited.count):
@@ -161,11 +206,14 @@ def update_vehicles(state: State) -> None:
             wake_riders(state, slot)
         if state.bodies[slot].wheeled and state.bodies[slot].motion != DYNAMIC:
             lift_wheels(state, vehicle)
+        if state.bodies[slot].wheeled and _was_stopped(state, slot, vehicle):
+            stop_wheels(state, vehicle)
         if state.bodies[slot].wheeled and (rebuilt or vehicle.fitted.gravity != _gravity_on(state, slot)):
             vehicle.fitted.axes = vehicle_axes(vehicle.forward, vehicle.up)
             vehicle.fitted.gravity = _gravity_on(state, slot)
-            radius = _fit_wheels(state, vehicle, _share_weight(state, slot, vehicle))
-            _fit_engine(vehicle, state.masses[slot].mass, radius)
+            _share_weight(state, slot, vehicle)
+            _fit_engine(vehicle, state.masses[slot].mass, _fit_wheels(state, vehicle))
+            fit_tyres(state, vehicle)
             if rebuilt:
                 reset_bounds(state, slot)
                 note_bounds(state, slot)

@@ -14,6 +14,7 @@ from ecs_physics.kernel.lanes import minimum
 from ecs_physics.kernel.maths import ZERO
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, push
 from ecs_physics.systems.activity import dozes, hold_together, rouse, wake
+from ecs_physics.systems.narrow_phase.surfaces import friction_on
 from ecs_physics.systems.solver.vehicles.rows import Probe
 
 AWAKE, WATCHED = range(2)
@@ -40,6 +41,14 @@ def lift_wheels(state: State, vehicle: VehicleRow) -> None:
     for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
         wheel = state.wheels[index]
         wheel.ground, wheel.load, wheel.force = 0, 0.0, ZERO
+
+
+@helper
+def stop_wheels(state: State, vehicle: VehicleRow) -> None:
+    vehicle.road_speed = vehicle.track_speed = vehicle.revs = 0.0
+    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        wheel = state.wheels[index]
+        wheel.speed = wheel.motor = wheel.slip = wheel.excess = wheel.drift = 0.0
 
 
 @helper
@@ -74,6 +83,8 @@ def list_vehicles(state: State, start: int, stop: int, which: int) -> int:
 def take_ground(state: State, wheel: WheelRow, probe: Probe) -> None:
     wheel.ground, wheel.ground_id, wheel.part = probe.ground, state.entities[probe.ground].id, probe.part
     wheel.point, wheel.normal = probe.point, probe.normal
+    if probe.ground:
+        wheel.friction = friction_on(state, wheel.given.grip, probe.ground, probe.part)
 
 
 @helper

@@ -2,10 +2,10 @@
 
 import math
 
-from ecs_physics.components.vehicle_rows import VehicleRow
+from ecs_physics.components.vehicle_rows import VehicleRow, carries
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Anchors
-from ecs_physics.dynamics.wheels import WheelRow, travel_of
+from ecs_physics.dynamics.wheels import WheelRow, given_or, travel_of
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, mask_at
 from ecs_physics.kernel.decorators import formula, helper
@@ -20,13 +20,11 @@ from ecs_physics.kernel.maths import (
     length,
     point_velocity,
     rotate,
-    squared,
     unit,
 )
 from ecs_physics.kernel.prefetch import span_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold
 from ecs_physics.systems.characters.bearing import add_mass, give_along, relieve
-from ecs_physics.systems.narrow_phase.surfaces import friction_on
 from ecs_physics.systems.setup import burden_of
 from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
 from ecs_physics.systems.solver.vehicles.drivetrain import drive_tracks, drive_wheels
@@ -38,7 +36,9 @@ _STANDING = 0.1  # of the crawling speed; under this a tyre does not creep at al
 _STIFFEST = 0.5 * math.pi  # radians of a spring's swing in a step
 _TIPPING = 0.7  # the share of the moment that would tip it over which the tyres may have
 _TRACK_TURN = 0.35  # the most that tracks steer for sideways, over gravity
+_SKID_GRIP = 0.5  # the side grip of tracks while they steer, without which they could not
 _GROUND_SHARE = 0.125  # under a wheel, a body is solved with at least this share of the mass that the wheel carries
+_TINY = 1e-9
 _WIDE = span_of(WideWheel)
 
 
@@ -59,8 +59,7 @@ def _centripetal(state: State, slot: int, ground: int) -> Vec3:
     """What keeps a vehicle on the arc of a turntable. With its anchors frozen, it would follow the tangent."""
     body = state.bodies[ground]
     spin, arm = state.solver.masses[body.row].initial.angular, state.bodies[slot].centre - body.centre
-    carries = body.motion != DYNAMIC or squared(arm) < body.size * body.size
-    return select(carries, cross(spin, cross(spin, arm)), ZERO)
+    return select(carries(state, ground, slot), cross(spin, cross(spin, arm)), ZERO)
 
 
 @helper
@@ -80,14 +79,19 @@ def _suspension(state: State, vehicle: VehicleRow, index: int, secant: float) ->
 
 
 @helper
+def _footprint(vehicle: VehicleRow, ahead: float, aside: float) -> float:
+    """The lever of its weight in a direction: the radius of an ellipse. Wheels in one line set no limit sideways."""
+    x, y = ahead / maximum(vehicle.fitted.half_base, _TINY), aside * reciprocal(vehicle.fitted.half_track)
+    return sqrt((ahead * ahead + aside * aside) / maximum(x * x + y * y, _TINY))
+
+
+@helper
 def _change_ground(state: State, slot: int, wheel: WheelRow, probe: Probe) -> None:
     vehicle = state.vehicles[slot]
     if wheel.ground != probe.ground and state.graph[wheel.ground].leader:
         vehicle.has_left = True
     take_ground(state, wheel, probe)
-    if probe.ground:
-        wheel.friction = friction_on(state, wheel.given.grip, probe.ground, probe.part)
-    else:
+    if not probe.ground:
         wheel.force = ZERO
 
 
@@ -119,9 +123,10 @@ def _prepare_wheel(state: State, slot: int, index: int, up: Vec3, turning: float
     speed = maximum(abs(constraint.road_speed) - _STANDING * vehicle.fitted.crawl, 0.0)
     side = cross(forward, normal)
     constraint.side_speed = dot(velocity - belt, side)
+    side_grip = select(turning != 0.0, given_or(wheel.given.side_grip, _SKID_GRIP), fitted.side_grip)
     constraint.tyre = Tyre(
         friction,
-        fitted.side_grip,
+        side_grip,
         wheel.given.peak_slip * speed,
         fitted.slip_angle * speed,
         dot(belt, forward) + constraint.offset,
@@ -132,9 +137,8 @@ def _prepare_wheel(state: State, slot: int, index: int, up: Vec3, turning: float
     height, lever = -dot(arms.b, normal), _TIPPING * reciprocal(wheel.friction)
     constraint.lift = constraint.side_lift = 0.0
     if vehicle.anti_tip and lever > 0.0:
-        constraint.lift = maximum(height - lever * vehicle.fitted.half_base, 0.0)
-        if vehicle.fitted.half_track > 0.0:
-            constraint.side_lift = maximum(height - lever * vehicle.fitted.half_track / fitted.side_grip, 0.0)
+        constraint.lift = maximum(height - lever * _footprint(vehicle, 1.0, wheel.steer), 0.0)
+        constraint.side_lift = maximum(height - lever * _footprint(vehicle, wheel.steer, 1.0) / side_grip, 0.0)
 
 
 @helper

@@ -1,8 +1,8 @@
 """Turns the wheels, leans a vehicle that has a rider, levels one that is in the air, and catches one that slides."""
 
-from ecs_physics.components.vehicle_rows import VehicleRow
+from ecs_physics.components.vehicle_rows import VehicleRow, trails
 from ecs_physics.dynamics.body import InverseMass
-from ecs_physics.dynamics.wheels import WheelRow
+from ecs_physics.dynamics.wheels import WheelRow, shoulder_of
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
@@ -23,6 +23,7 @@ from ecs_physics.kernel.maths import (
     unit,
 )
 from ecs_physics.systems.solver.vehicles import rows  # noqa: F401 (it declares `state.vehicle_solver`)
+from ecs_physics.systems.solver.vehicles.fitting import fit_tyres
 
 _EASING = 4.0  # 1/s; at which tracks and riders follow the steering
 _LEAN_RATE = 10.0  # 1/s; at which a rider closes the error of the lean
@@ -31,6 +32,7 @@ _FALLEN = 0.3  # the cosine of a lean from which there is no way back
 _PATH_SHARE = 0.7  # of the grip, which turns the path in a slide
 _CATCH_RATE = 5.0  # 1/s; at which stability control closes a slide
 _CATCH_SHARE = 0.5  # its greatest moment, over the grip times half the wheelbase
+_TRAILING_GRIP = 0.75  # the share of the grip that stability control lets trailing wheels steer for
 _TIGHTEST = 0.2  # the inner wheel's distance from the centre of the turn, over that of the middle
 
 
@@ -41,13 +43,22 @@ def _tangent(angle: float) -> float:
 
 
 @helper
-def _steer_wheels(state: State, vehicle: VehicleRow, steering: float) -> None:
+def _most_steer(vehicle: VehicleRow, wheel: WheelRow, base: float) -> float:
+    """A trailing wheel that steers too hard throws the tail out. A turn at the limit has tan = base friction g / v²."""
+    turn = abs(base) * wheel.friction * vehicle.fitted.gravity / (vehicle.road_speed * vehicle.road_speed)
+    return _TRAILING_GRIP * (turn + wheel.fitted.slip_angle)
+
+
+@helper
+def _steer_wheels(state: State, vehicle: VehicleRow, steering: float, assisted: bool) -> None:
     """By Ackermann's geometry: `max_steer` is for a wheel on the centre line, and all axles point at one spot."""
     for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
         wheel = state.wheels[index]
         wheel.steer, base = 0.0, wheel.fitted.ahead - vehicle.fitted.pivot
         if steering * wheel.fitted.max_steer != 0.0:
             tangent = _tangent(steering * wheel.fitted.max_steer)
+            if assisted and trails(vehicle, wheel):
+                tangent = signed(minimum(abs(tangent), _most_steer(vehicle, wheel, base)), tangent)
             curvature = tangent / base if abs(base) > wheel.given.radius else 0.0
             wheel.steer = tangent / maximum(1.0 - wheel.fitted.aside * curvature, _TIGHTEST)
 
@@ -85,27 +96,37 @@ def _level(state: State, slot: int, vehicle: VehicleRow) -> None:
 @helper
 def _catch_slide(state: State, slot: int, vehicle: VehicleRow) -> None:
     """Its path turns at grip / (mass speed) at most. While the tail slides, it is made to yaw more slowly than that."""
-    grip = rear = drift = 0.0
+    grip = leverage = rear = drift = 0.0
     for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
         wheel = state.wheels[index]
         grip += wheel.friction * wheel.load
-        if wheel.fitted.ahead < 0.0:
+        leverage += wheel.friction * wheel.load * abs(wheel.fitted.ahead - vehicle.fitted.middle)
+        if trails(vehicle, wheel):
             rear, drift = rear + wheel.load, drift + wheel.load * wheel.drift
     if drift != 0.0:
         row, axes, turn = state.bodies[slot].row, vehicle.fitted.axes, state.bodies[slot].rotation
         body, inverse_mass = state.solver.bodies[row], state.solver.masses[row].inverse_mass
         up = state.wheels[vehicle.wheels.first].normal if vehicle.fitted.balances else rotate(turn, axes.y)
-        axis = up * signed(1.0, drift)
-        goal = _PATH_SHARE * grip / (state.masses[slot].mass * vehicle.road_speed) - _CATCH_RATE * abs(drift) / rear
+        axis, speed = up * signed(1.0, drift * vehicle.road_speed), abs(vehicle.road_speed)
+        goal = _PATH_SHARE * grip / (state.masses[slot].mass * speed) - _CATCH_RATE * abs(drift) / rear
         response = inverse_mass.angular @ axis
         impulse = (dot(body.velocity.angular, axis) - goal) * reciprocal(dot(axis, response))
-        most = _CATCH_SHARE * grip * vehicle.fitted.half_base * state.settings.dt
+        most = _CATCH_SHARE * leverage * state.settings.dt
         body.velocity -= Spatial(ZERO, response * clamp(impulse, 0.0, most))
 
 
 @helper
 def _slip_per_g(wheel: WheelRow) -> float:
     return wheel.fitted.slip_angle * reciprocal(wheel.friction * wheel.fitted.side_grip)
+
+
+@helper
+def _askew(state: State, slot: int, vehicle: VehicleRow) -> float:
+    """The angle by which its centre of mass is to the right of its wheels, seen from where they roll over."""
+    wheel, axes = state.wheels[vehicle.wheels.first], vehicle.fitted.axes
+    arm, radius = state.masses[slot].centre - wheel.given.position, wheel.given.radius
+    height = dot(arm, axes.y) + wheel.length + radius - shoulder_of(wheel)
+    return (dot(arm, axes.z) + wheel.fitted.aside) / maximum(height, radius)
 
 
 @helper
@@ -130,7 +151,7 @@ def _ride(state: State, slot: int, vehicle: VehicleRow) -> None:
     most = minimum(_tangent(vehicle.max_lean), _RIDER_GRIP * grip)
     level = cross(vertical, right)
     cosine, tangent = length(level), vehicle.eased * minimum(needed, most)
-    _steer_wheels(state, vehicle, vehicle.eased)
+    _steer_wheels(state, vehicle, vehicle.eased, False)
     for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
         wheel = state.wheels[index]
         if needed > most:
@@ -141,6 +162,7 @@ def _ride(state: State, slot: int, vehicle: VehicleRow) -> None:
     is_down = not vehicle.grounded and state.graph[slot].contacts > state.graph[slot].joints
     if cosine > _FALLEN and not is_down and (vehicle.grounded or dot(up, vertical) > 0.0):
         error = tangent / sqrt(1.0 + tangent * tangent) + dot(right, vertical)  # of the lean's sine
+        error -= _askew(state, slot, vehicle) * cosine
         _hold_lean(state, body.row, level * (1.0 / cosine), error * _LEAN_RATE / (1.0 + _LEAN_RATE * dt))
 
 
@@ -153,10 +175,14 @@ def steer_vehicles(state: State, start: int, stop: int) -> None:
         vehicle.eased += clamp(vehicle.steering - vehicle.eased, -most, most)
         if vehicle.running and not (vehicle.grounded or state.graph[slot].contacts):
             _level(state, slot, vehicle)
+        if vehicle.fitted.reversing != (vehicle.road_speed < -vehicle.fitted.crawl):
+            vehicle.fitted.reversing = not vehicle.fitted.reversing
+            fit_tyres(state, vehicle)
+        is_driving = abs(vehicle.road_speed) > vehicle.fitted.crawl and vehicle.handbrake == 0.0
+        assisted = vehicle.stability_control and is_driving and not vehicle.tracks
         if vehicle.fitted.balances:
             _ride(state, slot, vehicle)
         else:
-            _steer_wheels(state, vehicle, vehicle.steering)
-        is_driving = vehicle.road_speed > vehicle.fitted.crawl and vehicle.handbrake == 0.0
-        if vehicle.stability_control and is_driving and not vehicle.tracks:
+            _steer_wheels(state, vehicle, vehicle.steering, assisted)
+        if assisted:
             _catch_slide(state, slot, vehicle)

@@ -71,6 +71,77 @@ def test_inputs_wake_it_and_columns_that_stay_the_same_let_it_sleep(parked):
     assert car.rigid_body.sleeping
 
 
+@pytest.mark.parametrize("deck", ["ferry", "barge", "turntable", "conveyor"])
+def test_its_speed_is_over_its_ground(deck):
+    yard = Yard()
+    parts = {
+        "ferry": (ep.RigidBody(kinematic=True), ep.Velocity((6, 0, 2))),
+        "barge": (ep.RigidBody(1e6, lock=("y", "rx", "rz")), ep.Velocity((6, 0, 2))),
+        "turntable": (ep.RigidBody(kinematic=True), ep.Velocity(angular=(0, 0.2, 0))),
+    }
+    yard.box((90, 1, 90), (0, -0.5, 0), *parts.get(deck, ()), surface_velocity=(3 * (deck == "conveyor"), 0, 0))
+    car = yard.car((0, 0.79, 15), brake=1)
+    yard.run(3)
+    assert yard.velocity(car) @ yard.axis(car, (1, 0, 0)) > 2.5
+    assert [car.vehicle.speed, *yard.world.query(ep.Vehicle)[ep.Vehicle].speed] == pytest.approx([0, 0], abs=0.02)
+    car.vehicle.brake, car.vehicle.throttle = 0, 0.3
+    yard.run(2)
+    assert car.vehicle.speed == pytest.approx(car.vehicle.wheels[0].spin * 0.35, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    "stop", [lambda car: setattr(car.velocity, "linear", (0, 0, 0)), lambda car: car.rigid_body.sleep()]
+)
+@pytest.mark.parametrize("build", [Yard.car, Yard.tank, Yard.bike])
+def test_a_respawn_stops_its_wheels_too(build, stop):
+    yard = Yard()
+    yard.floor()
+    entity = build(yard, speed=14)
+    yard.run(0.5)
+    entity.transform.position = entity.transform.position * (0, 1, 0)
+    stop(entity)
+    yard.run(0.2)
+    entity.rigid_body.wake()
+    yard.run(2)
+    assert abs(yard.position(entity)[0]) < 0.02
+
+
+def test_locked_on_a_rolling_road_its_wheels_run_on_through_edits():
+    yard = Yard()
+    yard.floor(surface_velocity=(-5, 0, 0))
+    car = yard.car((0, 0.783, 0), gear=0)
+    car.rigid_body.lock = ("x", "y", "z")
+    for moment in yard.steps(1):
+        car.vehicle.levelling = moment
+    assert (car.vehicle.speed, car.vehicle.wheels[0].slip) == pytest.approx((5, 0), abs=0.01)
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+def test_fewer_gears_shift_it_down(parked, by_column):
+    yard, _, car = parked
+    car.vehicle.gear = 5
+    if by_column:
+        yard.world.query(ep.Vehicle)[ep.Vehicle].gears = [(3, 2)]
+    else:
+        car.vehicle.gears = (3, 2)
+    assert (car.vehicle.gear, car.vehicle.gears) == (2, (3, 2))
+
+
+def test_a_vehicle_that_replaces_another_starts_afresh():
+    speeds = []
+    for replaces in (True, False):
+        yard = Yard()
+        yard.floor()
+        car = yard.car(gear=4, automatic=False, steering=1)
+        yard.run(0.1)
+        if not replaces:
+            car.remove(ep.Vehicle)
+        car.add(ep.Vehicle(WHEELS, throttle=1))
+        yard.run(0.5)
+        speeds.append(car.vehicle.speed)
+    assert speeds[0] == pytest.approx(speeds[1], rel=1e-3)
+
+
 def test_a_conveyor_carries_it():
     yard = Yard()
     yard.floor(surface_velocity=(1, 0, 2))
@@ -399,3 +470,17 @@ def test_a_snapshot_whose_working_tables_are_of_another_release_drives_on(monkey
     for each in (world, opened):
         each.step(30)
     assert opened.bodies.positions == pytest.approx(world.bodies.positions, abs=0.02)
+
+
+@pytest.mark.parametrize("throttle", [1, -1])
+@pytest.mark.parametrize("build", [Yard.car, Yard.tank, Yard.bike])
+def test_a_scene_that_is_saved_in_a_turn_holds_its_line(build, throttle, tmp_path):
+    yard = Yard()
+    yard.floor()
+    entity = build(yard, throttle=throttle, steering=0.3)
+    yard.run(3)
+    yard.world.save_scene(tmp_path / "turn.json")
+    loaded = ep.load_scene(tmp_path / "turn.json")
+    for each in (yard.world, loaded):
+        each.step(30)
+    assert loaded[entity.id].transform.position == pytest.approx(entity.transform.position, abs=1e-3)

@@ -91,7 +91,7 @@ def test_the_hand_brake_locks_the_rear_wheels_and_swings_the_tail(yard):
 def test_a_manual_gear_gives_the_force_and_the_speed_of_its_ratio(yard, gear):
     engine = {"torque": 200, "torque_curve": [1], "final_drive": 4, "gears": [3, 2], "reverse_ratio": 3.5}
     wheel = {"inertia": 1, "rolling_resistance": 0}
-    car = yard.car(throttle=1, automatic=False, gear=gear, wheel=wheel, **engine)
+    car = yard.car(throttle=1, automatic=False, gear=gear, traction_control=False, wheel=wheel, **engine)
     ratio = 4 * [0, 3, 2, -3.5][gear]
     yard.run(1)
     assert car.vehicle.speed == pytest.approx(200 * ratio / 0.35 / (yard.mass + 4 / 0.35**2), rel=0.03, abs=1e-3)
