@@ -132,7 +132,7 @@ def _write_attachments(host: Host, slot: int, attachments: tuple[Attachment, ...
         pose = pose_of(host.state.transforms[other])
         offsets = rows["point"] + (_origin(host, slot) - flatten(pose.position))
         rows["point"] = each.points or _turned(conjugate(pose.rotation), offsets)
-        rows["body"], rows["slot"] = each.body, other
+        rows["body"], rows["slot"], rows["rotation"] = each.body, other, flatten(pose.rotation)
         parts.append(rows)
     rows = np.concatenate(parts).astype(parts[0].dtype)
     _, which, counts = np.unique(rows["body"], return_inverse=True, return_counts=True)

@@ -57,6 +57,12 @@ def origin_of(state: State, slot: int) -> Vec3:
 
 
 @helper
+def share_of(state: State, body: SoftBodyRow, vertex: int) -> float:
+    """A particle's share of the mass."""
+    return number_at(state.soft.shares[state.soft.forms[body.form].shares.first + (vertex >> 3)].mass, vertex & 7)
+
+
+@helper
 def bound_patches(tables: SoftTables, body: SoftBodyRow) -> None:
     form, first, whole = tables.forms[body.form], body.positions.first, EMPTY_AABB
     for index in range(form.patches.count):
@@ -91,10 +97,10 @@ def _velocity_of(state: State, slot: int, turn: Quat, row: int) -> Vec3:
 def catch_up_with_edits(state: State, slot: int) -> None:
     """With the entity's rotation and velocity, the body's mass, and positions that were written."""
     tables, body = state.soft, state.soft_bodies[slot]
-    turn, form, first = pending_turn(state, slot), tables.forms[body.form], body.positions.first
+    turn, first = pending_turn(state, slot), body.positions.first
     for row in range(first, first + body.positions.count):
         block, lane = tables.blocks[row >> 3], row & 7
-        share = number_at(tables.shares[form.shares.first + (row - first >> 3)].mass, lane)
+        share = share_of(state, body, row - first)
         set_vector(block.velocity, lane, _velocity_of(state, slot, turn, row))
         set_vector(block.previous, lane, rotate(turn, vector_at(block.previous, lane)))
         set_number(block.free, lane, 1.0)

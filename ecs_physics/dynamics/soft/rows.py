@@ -62,6 +62,7 @@ class Anchor(Row):
     sharers: int  # how many of this soft body's particles it holds
     point: Vec3  # m; in that body's space, or for a pin as a particle's position
     gap: Vec3  # m; from there to the particle, after the last step
+    rotation: Quat  # that body's, then
 
 
 class Links(Row):

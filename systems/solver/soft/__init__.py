@@ -1,6 +1,7 @@
 """Soft bodies: position-based particles, in substeps of their own within the rigid solver's.
 
-`search` finds their contacts once in a step, with `touching` and `distances`, and `waking` links them into the islands.
+`following` takes them along with teleported holders. `search` finds their contacts once in a step, with `touching` and
+`distances`, and `waking` links them into the islands.
 `prepare`, `media` and `loads` work out what holds for the step. `substeps` then solves the `constraints` within each
 body, and its `contacts` and `attachments`, and `store` ends the step.
 
@@ -14,6 +15,7 @@ from ecs_physics.schedule.probes import STATE
 from ecs_physics.schedule.stage import Pass
 from ecs_physics.systems.broad_phase import UPDATE_INDEX
 from ecs_physics.systems.solver.kinds import ConstraintKind, register_kind
+from ecs_physics.systems.solver.soft.following import follow_holders
 from ecs_physics.systems.solver.soft.loads import load_soft_bodies
 from ecs_physics.systems.solver.soft.media import find_media
 from ecs_physics.systems.solver.soft.prepare import prepare_soft_bodies
@@ -31,7 +33,12 @@ register_kind(
         order=150,
         used=_USED,
         update=[UPDATE_INDEX, Pass(update_soft_bodies)],
-        link=[UPDATE_INDEX, Pass(find_soft_contacts, _ALL, argument=AFRESH), Pass(link_soft_bodies, _ALL)],
+        link=[
+            UPDATE_INDEX,
+            Pass(follow_holders, _ALL),
+            Pass(find_soft_contacts, _ALL, argument=AFRESH),
+            Pass(link_soft_bodies, _ALL),
+        ],
         prepare=[
             Pass(find_soft_contacts, _ALL, argument=NEWCOMERS),
             Pass(prepare_soft_bodies, _ALL),

@@ -6,17 +6,29 @@ in each of its own n substeps, implicitly: as if a mass of m / n^2 from the anch
 a heavy load heavy to the edges and tethers.
 """
 
-from ecs_physics.components.soft_particles import origin_of
+from ecs_physics.components.soft_particles import origin_of, share_of
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import InverseMass
-from ecs_physics.dynamics.soft.rows import Anchor, Particle, SoftBodyRow, number_at, set_vector, vector_at
+from ecs_physics.dynamics.soft.rows import Anchor, Particle, SoftBodyRow, set_vector, vector_at
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import minimum, reciprocal
-from ecs_physics.kernel.maths import X_AXIS, Y_AXIS, Z_AXIS, ZERO, Vec3, cross, largest, place, point_velocity, rotate
+from ecs_physics.kernel.maths import (
+    X_AXIS,
+    Y_AXIS,
+    Z_AXIS,
+    ZERO,
+    Vec3,
+    cross,
+    largest,
+    place,
+    point_velocity,
+    rotate,
+    unit,
+)
 from ecs_physics.systems.characters.bearing import give_along
 from ecs_physics.systems.solver.impulses import apply_impulse
-from ecs_physics.systems.solver.soft.contacts import change_velocity
+from ecs_physics.systems.solver.soft.contacts import change_velocity, felt_share
 from ecs_physics.systems.solver.soft.neighbours import holds, walk_of
 from ecs_physics.systems.solver.soft.rows import Job
 
@@ -32,8 +44,7 @@ def anchor_at(state: State, slot: int, anchor: Anchor, time: float) -> tuple[Vec
 
 @helper
 def mass_at(state: State, body: SoftBodyRow, vertex: int) -> float:
-    shares = state.soft.shares[state.soft.forms[body.form].shares.first + (vertex >> 3)]
-    return body.mass * number_at(shares.mass, vertex & 7)
+    return body.mass * share_of(state, body, vertex)
 
 
 @helper
@@ -87,9 +98,12 @@ def measure_pulls(state: State, body: SoftBodyRow) -> None:
 
 
 @helper
-def pull_holders(state: State, body: SoftBodyRow, substep: float) -> None:
+def pull_holders(state: State, body: SoftBodyRow, job: Job, substep: float) -> None:
+    """As in a contact, a body that is thrown back feels only part of the pull, if anchors can take the rest."""
     for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
         hold, other = state.soft_solver.holds[index], state.soft.anchors[index].slot
         if hold.mass > 0.0:
             inverse, impulse = state.solver.masses[state.bodies[other].row].inverse_mass, hold.pull / substep
+            if job.is_anchored:
+                impulse *= felt_share(job, unit(impulse, ZERO), hold.velocity)
             change_velocity(state, other, apply_impulse(inverse, impulse, cross(hold.arm, impulse)))

@@ -11,6 +11,7 @@ that is short enough for it.
 from ecs_physics.dynamics.soft.rows import (
     LANES,
     Form,
+    Hinges,
     Particle,
     SoftBodyRow,
     SoftTables,
@@ -25,8 +26,8 @@ from ecs_physics.dynamics.soft.rows import (
     totals,
 )
 from ecs_physics.kernel.decorators import formula, helper, inlined
-from ecs_physics.kernel.lanes import any_lane, maximum, minimum, select, signed, sqrt
-from ecs_physics.kernel.maths import ZERO, Vec3, cross, dot, length, squared
+from ecs_physics.kernel.lanes import maximum, minimum, reciprocal, select, sqrt
+from ecs_physics.kernel.maths import ZERO, Vec3, across, cross, dot, length, squared
 from ecs_physics.kernel.tables import Span, Table
 from ecs_physics.systems.solver.soft.rows import Job, Loads
 
@@ -65,35 +66,67 @@ def solve_links(tables: SoftTables, body: SoftBodyRow, form: Form, job: Job) -> 
         particles[row_a], particles[row_b] = moved(a, push), moved(b, -push)
 
 
+@inlined
+def _solve_flat_hinges(particles: Span[Particle], hinges: Hinges, compliance: float, floor: float) -> None:
+    """C = |v|, for the weighted sum v of the corners: the model of Bergou, Wardetzky, Harmon, Zorin and Grinspun.
+
+    The weights add up to 0, and all move along v, so it keeps both momenta.
+    """
+    row_a, row_b, row_c, row_d = hinges.a, hinges.b, hinges.c, hinges.d
+    a, b, c, d = particles[row_a], particles[row_b], particles[row_c], particles[row_d]
+    of_a, of_c, of_d = hinges.of_a, hinges.of_c, hinges.of_d
+    of_b = -(of_a + of_c + of_d)
+    bend = (a.position - b.position) * of_a + (c.position - b.position) * of_c + (d.position - b.position) * of_d
+    inverse_mass = a.inverse_mass * (of_a * of_a) + b.inverse_mass * (of_b * of_b)
+    inverse_mass += c.inverse_mass * (of_c * of_c) + d.inverse_mass * (of_d * of_d)
+    push = bend * -_multiplier(1.0, inverse_mass, compliance, 1.0, inverse_mass * floor)
+    particles[row_a], particles[row_b] = moved(a, push * of_a), moved(b, push * of_b)
+    particles[row_c], particles[row_d] = moved(c, push * of_c), moved(d, push * of_d)
+
+
+@inlined
+def _solve_curved_hinges(particles: Span[Particle], hinges: Hinges, compliance: float, floor: float) -> None:
+    """C = |v - rest n|, for the unit normal n midway between the wings, along which v lies until they are sheared.
+
+    |v| - rest would be cheaper, but its sign must flip where a sheared hinge is flat, and each flip would add energy.
+    Each corner moves along C dC/dx, of which `tilt` gives the part that comes from turning n.
+    """
+    row_a, row_b, row_c, row_d = hinges.a, hinges.b, hinges.c, hinges.d
+    a, b, c, d = particles[row_a], particles[row_b], particles[row_c], particles[row_d]
+    of_a, of_c, of_d, edge = hinges.of_a, hinges.of_c, hinges.of_d, a.position - b.position
+    wing_c, wing_d = (c.position - b.position) * of_c, (d.position - b.position) * of_d
+    normal = cross(wing_d - wing_c, edge)
+    scale = reciprocal(length(normal))
+    error = edge * of_a + wing_c + wing_d - normal * (scale * hinges.rest)
+    tilt = across(error, normal * scale) * (scale * hinges.rest)
+    on_a, by_wings = error * of_a - cross(tilt, wing_d - wing_c), cross(edge, tilt)
+    on_c, on_d = (error + by_wings) * of_c, (error - by_wings) * of_d
+    on_b = -(on_a + on_c + on_d)
+    weighted = a.inverse_mass * squared(on_a) + b.inverse_mass * squared(on_b)
+    weighted += c.inverse_mass * squared(on_c) + d.inverse_mass * squared(on_d)
+    inverse_mass = weighted / (squared(error) + _TINY * _TINY)
+    share = -_multiplier(1.0, inverse_mass, compliance, 1.0, inverse_mass * floor)
+    particles[row_a], particles[row_b] = moved(a, on_a * share), moved(b, on_b * share)
+    particles[row_c], particles[row_d] = moved(c, on_c * share), moved(d, on_d * share)
+
+
 @helper
 def solve_hinges(tables: SoftTables, body: SoftBodyRow, form: Form, job: Job, count: int) -> None:
-    """C = |v| - rest, for the weighted sum v of the four corners. The rest changes sign if the hinge is folded over.
+    """`count` numbers the substep.
 
-    The weights add up to 0, and all move along v, so it keeps both momenta. For flat cloth it is the quadratic model of
-    Bergou, Wardetzky, Harmon, Zorin and Grinspun.
-
-    `count` numbers the substep. Hinges that are limp enough take turns, and make up for it in strength. Every other
-    sweep goes backwards, as one order of the colours would feed the waves that run one way.
+    Hinges that are limp enough take turns, and make up for it in strength. Every other sweep goes backwards, as one
+    order of the colours would feed the waves that run one way.
     """
     particles, compliance, first = from_one(tables.particles, body.positions.first), job.bend, form.hinges.first
     turn, backwards = count % job.turns, count // job.turns % 2 == 1
     start, stop = first + form.hinges.count * turn // job.turns, first + form.hinges.count * (turn + 1) // job.turns
+    is_curved, floor = form.is_curved, job.hinge_floor
     for index in range(start, stop):
         hinges = tables.hinges[select(backwards, start + stop - 1 - index, index)]
-        row_a, row_b, row_c, row_d = hinges.a, hinges.b, hinges.c, hinges.d
-        a, b, c, d = particles[row_a], particles[row_b], particles[row_c], particles[row_d]
-        of_a, of_c, of_d = hinges.of_a, hinges.of_c, hinges.of_d
-        of_b, edge = -(of_a + of_c + of_d), a.position - b.position
-        bend = edge * of_a + (c.position - b.position) * of_c + (d.position - b.position) * of_d
-        inverse_mass = a.inverse_mass * (of_a * of_a) + b.inverse_mass * (of_b * of_b)
-        inverse_mass += c.inverse_mass * (of_c * of_c) + d.inverse_mass * (of_d * of_d)
-        error = span = of_a * 0.0 + 1.0
-        if any_lane(hinges.rest != 0.0):
-            span = length(bend)
-            error = span - signed(hinges.rest, dot(bend, cross(d.position - c.position, edge)))
-        push = bend * -_multiplier(error, inverse_mass, compliance, span, inverse_mass * job.hinge_floor)
-        particles[row_a], particles[row_b] = moved(a, push * of_a), moved(b, push * of_b)
-        particles[row_c], particles[row_d] = moved(c, push * of_c), moved(d, push * of_d)
+        if is_curved:
+            _solve_curved_hinges(particles, hinges, compliance, floor)
+        else:
+            _solve_flat_hinges(particles, hinges, compliance, floor)
 
 
 @formula

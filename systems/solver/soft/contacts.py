@@ -66,6 +66,12 @@ def start_of(state: State, row: int) -> Vec3:
 
 
 @inlined
+def felt_share(job: Job, way: Vec3, velocity: Vec3) -> float:
+    """Of a push along `way`, on a body that has this velocity there."""
+    return 1.0 / (1.0 + job.hysteresis * maximum(dot(way, velocity - job.steady * job.pace), 0.0))
+
+
+@inlined
 def _solve_contact(state: State, job: Job, contact: SoftContact, substep: float, undone: float) -> None:
     """C = n . (x - the partner's travel at the arm) - level >= 0. Friction then takes back the slip of this substep.
 
@@ -93,9 +99,7 @@ def _solve_contact(state: State, job: Job, contact: SoftContact, substep: float,
     way, along_normal, along_slip = slip * reciprocal(slid), own, own
     felt = 1.0
     if partner.yields:
-        felt /= 1.0 + job.hysteresis * maximum(
-            dot(normal, job.steady * job.pace - point_velocity(partner.velocity, arm)), 0.0
-        )
+        felt = felt_share(job, -normal, point_velocity(partner.velocity, arm))
         along_normal += felt * give_along(partner.inverse_mass, arm, normal)
         along_slip += felt * give_along(partner.inverse_mass, arm, way)
     pressing = depth * reciprocal(along_normal)

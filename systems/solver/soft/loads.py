@@ -55,7 +55,7 @@ def _find_steady_velocity(state: State, body: SoftBodyRow, job: Job) -> None:
             momentum, mass = momentum + course_of(state, anchor.slot).linear * (share / job.pace), mass + share
         else:
             fixed, count = fixed + vector_at(tables.blocks[row >> 3].velocity, row & 7), count + 1
-    job.hysteresis = SOFT_HYSTERESIS * body.damping
+    job.hysteresis, job.is_anchored = SOFT_HYSTERESIS * body.damping, count > 0
     if count:
         job.steady = fixed / count
     else:
@@ -79,14 +79,17 @@ def _flotation(state: State, body: SoftBodyRow, form: Form, seconds: float) -> f
     """The share of gravity that is left to a closed skin, from the pressure of the fluid all over it.
 
     At the surface a light ball is a stiff spring. As for a rigid one, softening keeps it stable at the right depth.
+    The lift holds for a whole step, so it is that of where the step will end. One that lagged would feed the bobbing.
     """
     work, (first, stop) = state.soft_solver, blocks_of(body)
     find_areas(state.soft, body, form, work.areas)
+    travel = mean_velocity(state, body) * seconds
     displaced = waterline = state.soft.blocks[first].free.lanes * 0.0
     for index in range(first, stop):
         medium = work.media[index * LANES + lane_numbers(state.soft.blocks[index].free.lanes)]
         area = in_block(work.areas, index).position
-        displaced += dot(area, unit(medium.gravity, medium.gravity)) * medium.depth * medium.density
+        down = unit(medium.gravity, medium.gravity)
+        displaced += dot(area, down) * (medium.depth + dot(down, travel)) * medium.density
         waterline += dot(area, medium.gravity) * medium.density
     return (1.0 - total(displaced) / body.mass) / (1.0 + abs(total(waterline)) * seconds * seconds / body.mass)
 

@@ -5,7 +5,7 @@ from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.soft_particles import reach_of
 from ecs_physics.components.velocity import spatial_of
 from ecs_physics.dynamics.body import DYNAMIC
-from ecs_physics.dynamics.soft.rows import Anchor
+from ecs_physics.dynamics.soft.rows import Anchor, SoftBodyRow
 from ecs_physics.ecs.state import BODY, SOFT_BODY, State
 from ecs_physics.ecs.surfaces import layers_of, masks_of
 from ecs_physics.geometry.bvh import find_overlaps
@@ -83,3 +83,11 @@ def holds(state: State, anchor: Anchor) -> bool:
         and entity.components & (BODY | SOFT_BODY) == BODY
         and not state.bodies[anchor.slot].parked
     )
+
+
+@helper
+def is_tied_to(state: State, body: SoftBodyRow, other: int) -> bool:
+    tied = False
+    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+        tied |= state.soft.anchors[index].body == state.entities[other].id
+    return tied

@@ -8,11 +8,11 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select, sqrt
-from ecs_physics.kernel.maths import ZERO, Vec3, length
+from ecs_physics.kernel.maths import length
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, push
-from ecs_physics.systems.solver.soft.attachments import anchor_at, mass_at
+from ecs_physics.systems.solver.soft.attachments import mass_at
 from ecs_physics.systems.solver.soft.contacts import gives_way
-from ecs_physics.systems.solver.soft.neighbours import holds, is_free_body
+from ecs_physics.systems.solver.soft.neighbours import holds, is_free_body, is_tied_to
 from ecs_physics.systems.solver.soft.rows import Job
 from ecs_physics.tuning import MOST_SOFT_SUBSTEPS, SOFT_BUDGET, SOFT_SKIN_STRAIN, SOFT_STRAIN
 
@@ -29,20 +29,14 @@ _PARTICLES_FOR_A_BODY = 8  # in one substep, they take as long as a rigid body
 
 
 @helper
-def _shift(state: State, body: SoftBodyRow, offset: Vec3) -> None:
-    for row in range(body.positions.first, body.positions.first + body.positions.count):
-        state.soft.particles[row] += Particle(offset, 0.0)
-
-
-@helper
 def _ready_anchors(state: State, slot: int, job: Job) -> bool:
-    """Returns whether any is on a body that gives way. Without pins, it goes along when its holders are teleported."""
+    """Returns whether any is on a body that gives way."""
     tables, body = state.soft, state.soft_bodies[slot]
     for index in range(body.pinned.first, body.pinned.first + body.pinned.count):
         row = body.positions.first + tables.anchors[index].vertex
         way = tables.anchors[index].point - tables.particles[row].position
         set_vector(tables.blocks[row >> 3].velocity, row & 7, way / (state.settings.dt * job.pace))
-    job.has_live_anchors, pulls, jump, held = False, False, ZERO, 0
+    job.has_live_anchors, pulls = False, False
     for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
         anchor = tables.anchors[index]
         row, is_held = body.positions.first + anchor.vertex, holds(state, anchor)
@@ -51,11 +45,25 @@ def _ready_anchors(state: State, slot: int, job: Job) -> bool:
         tables.particles[row] = Particle(position, reciprocal(mass_at(state, body, anchor.vertex)))
         pulls |= is_held and state.bodies[anchor.slot].motion == DYNAMIC
         job.has_live_anchors |= pulls or not is_held
-        if is_held:
-            jump, held = jump + anchor_at(state, slot, anchor, 0.0)[0] + anchor.gap - position, held + 1
-    if held and not body.pinned.count and length(jump) > held * tables.forms[body.form].spacing:
-        _shift(state, body, jump / held)
     return pulls
+
+
+@helper
+def _load_on(state: State, body: SoftBodyRow, job: Job) -> float:
+    """The mass of the free bodies that it is tied to or touches, each once.
+
+    A holder counts whether or not it touches: substeps that came and went with a contact would pump a rope.
+    """
+    load = 0.0
+    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+        anchor = state.soft.anchors[index]
+        if holds(state, anchor) and is_free_body(state, anchor.slot):
+            load += state.masses[anchor.slot].mass / anchor.sharers
+    for index in range(job.partners.first, job.partners.first + job.partners.count):
+        other = state.soft_solver.partners[index].slot
+        if is_free_body(state, other) and not is_tied_to(state, body, other):
+            load += state.masses[other].mass
+    return load
 
 
 @helper
@@ -114,13 +122,12 @@ def prepare_soft_bodies(state: State, start: int, stop: int) -> int:
         push(work.awake, number)
         if job.pace == 0.0:
             continue
-        coupled, load = _ready_anchors(state, slot, job), 0.0
+        coupled = _ready_anchors(state, slot, job)
         for index in range(job.partners.first, job.partners.first + job.partners.count):
             partner = work.partners[index]
             partner.yields = gives_way(state, body, partner.slot)
             coupled |= partner.yields
-            load += select(is_free_body(state, partner.slot), state.masses[partner.slot].mass, 0.0)
-        _choose_stiffness(state, body, job, load)
+        _choose_stiffness(state, body, job, _load_on(state, body, job))
         push(work.coupled if coupled else work.alone, number)
         effort += body.positions.count * job.substeps * (not coupled)
     state.counts.soft_work = select(work.alone.count > 1, minimum(effort // _PARTICLES_FOR_A_BODY, 1 << 24), 0)

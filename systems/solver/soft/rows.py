@@ -22,6 +22,7 @@ class Job(Row):
     turns: int  # each hinge is solved in one of so many substeps
     is_adrift: bool  # it holds a gas, and has no anchors
     inverse_inertia: Symmetric  # 1/m²; if so
+    is_anchored: bool  # it has a pin, or a holder that does not give way
     steady: Vec3  # m/s; the velocity that damping leaves alone
     hysteresis: float  # s/m; what a body that it throws back is spared of the push, for each m/s
     pace: float  # the scale of its time

@@ -38,7 +38,7 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room, scratch
 from ecs_physics.queries.filter import is_area
 from ecs_physics.systems.narrow_phase.surfaces import mix
-from ecs_physics.systems.solver.soft.neighbours import course_of, gather_near, stirs
+from ecs_physics.systems.solver.soft.neighbours import course_of, gather_near, is_tied_to, stirs
 from ecs_physics.systems.solver.soft.rows import Job
 from ecs_physics.systems.solver.soft.touching import (
     MOST_CONTACTS,
@@ -154,9 +154,7 @@ def _meet(state: State, slot: int, other: int, reach: float, meeting: Meeting) -
     meeting.partner, meeting.centre = work.partners.count, state.bodies[other].centre - origin
     meeting.belt = rotate(pose.rotation, state.colliders[other].surface_velocity)
     meeting.solid_side = solid_side(state, other)
-    meeting.is_holder = False
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
-        meeting.is_holder |= tables.anchors[index].body == state.entities[other].id
+    meeting.is_holder = is_tied_to(state, body, other)
     for index in range(form.patches.count):
         if overlap(tables.boxes[body.first_box + index], bounds):
             patch = tables.patches[form.patches.first + index]

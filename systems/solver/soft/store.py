@@ -13,7 +13,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import any_lane, minimum, select
-from ecs_physics.kernel.maths import HUGE, STILL, ZERO, Spatial, Vec3, capped, squared
+from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, ZERO, Spatial, Vec3, capped, compose, normalised, squared
 from ecs_physics.systems.solver.soft.attachments import anchor_at
 from ecs_physics.systems.solver.soft.loads import mean_velocity
 from ecs_physics.systems.solver.soft.neighbours import holds
@@ -37,6 +37,9 @@ def _snap_anchors(state: State, slot: int) -> None:
                 tables.particles[row] = Particle(point, 0.0)
             gap = tables.particles[row].position - point
             anchor.gap = select(squared(gap) < HUGE, gap, ZERO)
+            solved = state.bodies[anchor.slot].row
+            turn = select(solved > 0, state.solver.bodies[solved].turn, IDENTITY)
+            anchor.rotation = normalised(compose(turn, state.transforms[anchor.slot].rotation))
 
 
 @helper

@@ -70,7 +70,7 @@ def _step(state: State, number: int) -> None:
         solve_contacts(state, job, substep, time + substep * (count + 1))
         measure_pulls(state, body)
     store_partners(state, job)
-    pull_holders(state, body, substep)
+    pull_holders(state, body, job, substep)
 
 
 @kernel

@@ -203,6 +203,29 @@ def test_a_ball_displaces_its_weight_of_water(share):
     assert 0.5 - ball.transform.position[1] == pytest.approx(draught, abs=0.04)
 
 
+@pytest.mark.parametrize(("size", "mass"), [(1, 1), (0.22, 0.43), (5, 20), (1, 100)])
+@pytest.mark.parametrize("dt", [1 / 60, 1 / 30])
+def test_a_floating_ball_stops_bobbing(size, mass, dt):
+    world = ep.World(dt=dt)
+    world.spawn(ep.Transform((0, -10, 0)), ep.Collider(ep.Box((90, 20, 90))), ep.Area(fluid_density=1000))
+    ball = world.spawn(ep.Transform((0, size, 0)), ep.SoftBody.ball(size, mass=mass, pressure=2000 / size + 100 * mass))
+    world.step(round(12 / dt))
+    for _ in range(30):
+        world.step()
+        assert abs(ball.velocity.linear[1]) < 0.05
+    assert -0.4 * size < ball.soft_body.positions[:, 1].min() < 0
+
+
+@pytest.mark.parametrize(("stretch", "bend"), [(0.1, 200), (0.8, 2), (0.8, 200), (2, 0.8)])
+def test_a_ball_that_bends_less_readily_than_it_stretches_comes_to_rest(stretch, bend):
+    world = ep.World()
+    floor(world)
+    ball = world.spawn(ep.Transform((0, 1, 0)), ep.SoftBody.ball(stretch_frequency=stretch, bend_frequency=bend))
+    world.step(300)
+    assert np.linalg.norm(ball.soft_body.velocities, axis=1).max() < 0.7
+    assert ball.transform.position[1] == pytest.approx(0.5, abs=0.05)
+
+
 def test_a_time_group_slows_it():
     worlds = ep.World(), ep.World()
     worlds[0].time_groups["slow"], worlds[1].time_groups["slow"] = 1, 0.5

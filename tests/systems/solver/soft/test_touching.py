@@ -265,6 +265,75 @@ def test_a_cape_follows_a_character_also_through_a_teleport():
     assert (cape.positions[-10:, 2] < hero.transform.position[2] - 0.7).all()
 
 
+def caped(world, resolution=10, length=1):
+    hero = world.spawn(ep.Transform((0, 0.9, 0)), ep.Collider(PERSON), ep.Character())
+    cape = ep.SoftBody.cloth((0.6, length), resolution, mass=0.5, attachments=[ep.Attachment(hero, range(resolution))])
+    world.spawn(ep.Transform((0, 1.55 - length / 2, -0.33)), cape)
+    world.step(30)
+    return hero, cape
+
+
+@pytest.mark.parametrize("place", [(0, -50, 0), (1e6, 0.9, 0), (0, 0.9, -0.4)])
+def test_a_teleported_cape_meets_what_is_there_and_not_what_it_left(place):
+    world = ep.World()
+    fixed(world, ep.Box((9, 1, 9)), (0, -0.5, 0))
+    hero, cape = caped(world, length=1.53)
+    before = cape.positions - hero.transform.position
+    hero.transform.position = place
+    world.step()
+    assert cape.positions - hero.transform.position == pytest.approx(before, abs=0.005)
+
+
+@pytest.mark.parametrize("resolution", [4, 10, 20])
+@pytest.mark.parametrize("degrees", [20, 45, 90, 180])
+def test_a_cape_stays_behind_a_character_that_is_turned(resolution, degrees):
+    world = ep.World()
+    floor(world)
+    hero, cape = caped(world, resolution)
+    hero.transform.rotation = turn((0, 1, 0), degrees)
+    twin = ep.World.from_snapshot(world.snapshot())
+    for _ in range(60):
+        world.step()
+        assert strains(cape).max() < 0.4
+    back = -0.33 * np.array([np.sin(np.radians(degrees)), np.cos(np.radians(degrees))])
+    assert cape.positions.mean(axis=0)[::2] == pytest.approx(back, abs=0.07)
+    twin.step(60)
+    assert twin.state_hash() == world.state_hash()
+
+
+@pytest.mark.parametrize("rigid", [None, {"kinematic": True}, {"mass": 50, "gravity_scale": 0}])
+def test_a_flag_turns_with_any_kind_of_holder(rigid):
+    world = ep.World()
+    pole = world.spawn(ep.Transform(), *([ep.RigidBody(**rigid), ep.Collider(ep.Sphere(0.3))] if rigid else []))
+    flag = banner(world, (1, 0, 0), 1, 6, pinned=(), mass=0.01, attachments=[ep.Attachment(pole, range(6))]).soft_body
+    world.step(5)
+    before = flag.positions
+    pole.transform.rotation = turn((0, 1, 0), 180)
+    world.step()
+    assert flag.positions == pytest.approx(before * (-1, 1, -1), abs=0.01)
+
+
+def test_a_leash_does_not_swing_round_with_one_of_its_ends():
+    world = weightless()
+    hand, post = world.spawn(ep.Transform()), world.spawn(ep.Transform((3, 0, 0)))
+    ties = [ep.Attachment(hand, [0]), ep.Attachment(post, [20])]
+    leash = world.spawn(ep.SoftBody.rope((-0.3, 0, 0), (3, 0, 0), 20, attachments=ties)).soft_body
+    world.step()
+    hand.transform.rotation = turn((0, 1, 0), 180)
+    world.step()
+    assert leash.positions[5, 0] < leash.positions[15, 0]
+
+
+@pytest.mark.parametrize(("mass", "load", "segments"), [(0.5, 200, 10), (2, 70, 90), (2, 70, 110), (2, 300, 80)])
+def test_a_heavy_load_on_a_rope_comes_to_rest(mass, load, segments):
+    world = ep.World()
+    weight = body(world, ep.Sphere(0.2), (0, -0.2, 0), rigid={"mass": load})
+    ties = [ep.Attachment(weight, [segments])]
+    rope = world.spawn(ep.SoftBody.rope((0, 3, 0), (0, 0, 0), segments, mass=mass, pinned=[0], attachments=ties))
+    assert steps_to_sleep(world, rope, 1500)
+    assert -0.2 - height(weight) == pytest.approx(load * G / (16 * mass * 30**2), rel=0.25)
+
+
 def test_a_flag_goes_with_a_mover_and_falls_when_that_is_gone():
     world = ep.World()
     pole = world.spawn(ep.Collider(ep.Sphere(0.05)), ep.Mover(ep.Constant(linear=(1, 0, 0), angular=(0, 1, 0))))
