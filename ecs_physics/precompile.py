@@ -16,6 +16,7 @@ from ecs_physics.queries import searcher
 from ecs_physics.queries.blasts import detonate
 from ecs_physics.queries.drawing import interpolate_poses
 from ecs_physics.queries.readouts import read_out
+from ecs_physics.queries.soft_blasts import blow_soft_bodies
 from ecs_physics.schedule.compiled import passes
 from ecs_physics.schedule.driver import drive
 from ecs_physics.schedule.stage import passes_of
@@ -35,6 +36,7 @@ def all_kernels() -> list[Kernel[...]]:
                 *stepping,
                 drive,
                 detonate,
+                blow_soft_bodies,
                 *workers.KERNELS,
                 *HANDLE_KERNELS,
                 *loads.KERNELS,

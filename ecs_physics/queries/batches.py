@@ -95,7 +95,7 @@ def cast_shots(state: State, start: int, stop: int, batch: Batch) -> None:
         ray.direction = shot.direction
         ray.distance = shot.reach
         ray.normal, ray.part = _NOWHERE, -1
-        cast(state, batch.search, ray, False)
+        cast(state, batch.search, ray, False, True)
         shot.origin = select(ray.slot != 0, ray.origin + ray.direction * ray.distance, _NOWHERE)
         shot.direction, shot.reach = ray.normal, select(ray.slot != 0, ray.distance, _NEVER)
         shot.slot, shot.part = ray.slot, ray.part

@@ -33,11 +33,11 @@ from ecs_physics.kernel.maths import (
     squared,
     unit,
 )
-from ecs_physics.kernel.tables import NO_ROOM, Row, Table, can_hold, scratch
+from ecs_physics.kernel.tables import NO_ROOM, Row, Table, can_hold, has_room, scratch
 from ecs_physics.queries.closest import EVERY, FROM_POINT
 from ecs_physics.queries.filter import is_sought
 from ecs_physics.queries.quick import Entries, send_ray
-from ecs_physics.queries.rays import hit_body
+from ecs_physics.queries.rays import ONLY_COLLIDERS, hit_body
 from ecs_physics.queries.search import Found, Search
 from ecs_physics.queries.shapes import sort_found
 from ecs_physics.tuning import tolerance_for
@@ -80,11 +80,17 @@ class Blast(Row):
 
 
 @helper
-def _falloff(blast: Blast, distance: float) -> float:
+def falloff_at(blast: Blast, distance: float) -> float:
     left, share = clamp(1.0 - distance / blast.radius, 0.0, 1.0), select(distance <= blast.radius, 1.0, 0.0)
     for _ in range(blast.falloff):
         share *= left
     return share
+
+
+@helper
+def away_from(state: State, blast: Blast, point: Vec3) -> Vec3:
+    away = point - blast.position
+    return unit(select(squared(away) > 1e-18, away, -state.settings.gravity), Y_AXIS)
 
 
 @helper
@@ -190,7 +196,8 @@ def _is_in_sight(entries: Entries, search: Search, blast: Blast, index: int, dir
     """Bodies of one linkage do not cover each other."""
     travelled = 0.0
     while travelled < distance * _SHORT:
-        send_ray(entries, search, blast.eye + direction * travelled, direction, distance * _SHORT - travelled, 0)
+        start = blast.eye + direction * travelled
+        send_ray(entries, search, start, direction, distance * _SHORT - travelled, ONLY_COLLIDERS)
         if not search.ray.slot:
             break
         other = blast.places[search.ray.slot]
@@ -221,7 +228,7 @@ def _look_at(state: State, entries: Entries, search: Search, blast: Blast, index
     met, seen, weight, moment, beside, beside_moment = 0, 0, 0.0, ZERO, 0.0, ZERO
     for number in range(_SIGHT_LINES):
         offset = place(pose, middle_of(box) + (box.high - middle_of(box)) * _sample(number)) - blast.eye
-        share = _falloff(blast, length(offset))
+        share = falloff_at(blast, length(offset))
         ray.origin, ray.direction, ray.distance, ray.part = blast.eye, unit(offset, Y_AXIS), blast.radius, 0
         if hit_body(state, victim.slot, ray, blast.mask):
             met += 1
@@ -246,8 +253,7 @@ def _push(state: State, blast: Blast, victim: Victim) -> None:
     if state.bodies[carrier.slot].motion == DYNAMIC:
         impulse = clamp(impulse, -blast.max_speed * mass, blast.max_speed * mass)
     victim.impulse = impulse * (victim.strength / carrier.total)
-    away = victim.aim - blast.position
-    victim.direction = unit(select(squared(away) > 1e-18, away, -state.settings.gravity), Y_AXIS)
+    victim.direction = away_from(state, blast, victim.aim)
     if victim.impulse != 0.0:
         push = victim.direction * victim.impulse
         add_load(state, scratch(LoadLog), BETWEEN_CALLS, carrier.slot, IMPULSE, push, victim.aim)
@@ -267,7 +273,8 @@ def detonate(state: State, entries: Entries, search: Search, blast: Blast) -> in
     search.pose, search.margin, search.found.count = Pose(blast.position, IDENTITY), blast.radius, 0
     if call(entries.find_closest, state, search, EVERY | FROM_POINT):
         return NO_ROOM
-    if not can_hold(blast.victims, 2 * search.found.count + 1):
+    soft = state.soft_bodies.rows.count
+    if not (can_hold(blast.victims, 2 * search.found.count + soft + 1) & has_room(search.found, soft)):
         return NO_ROOM
     sort_found(state, search.found)
     _list_victims(state, search, blast)
@@ -276,7 +283,7 @@ def detonate(state: State, entries: Entries, search: Search, blast: Blast) -> in
     for index in range(1, search.found.count + 1):
         _look_at(state, entries, search, blast, index)
         victim = blast.victims[index]
-        victim.strength = victim.exposure * _falloff(blast, search.found[victim.found].distance)
+        victim.strength = victim.exposure * falloff_at(blast, search.found[victim.found].distance)
         carrier = blast.victims[victim.carrier]
         carrier.strongest, carrier.total = maximum(carrier.strongest, victim.strength), carrier.total + victim.strength
     search.mask, search.static = blast.mask, static

@@ -18,6 +18,7 @@ from ecs_physics.queries.closest import find_closest
 from ecs_physics.queries.rays import cast_ray
 from ecs_physics.queries.results import maker_of
 from ecs_physics.queries.searcher import POINT, Filter, Searcher
+from ecs_physics.queries.soft_blasts import blow_soft_bodies
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Array, frozen
 from ecs_physics.validation.layers import Bits, layer_bits
@@ -70,8 +71,13 @@ class Explosions:
             blast.cover = layer_bits(_COVER.check(cover, "cover"), store.layers)
             searcher.place(POINT, Pose(centre, IDENTITY))
             searcher.prepare(chosen, detonate, find_closest, cast_ray)
+            if self._has_soft_bodies():
+                searcher.prepare(chosen, blow_soft_bodies)
             self._detonate()
             return self._hits() if searcher.search.found.count else []
+
+    def _has_soft_bodies(self) -> bool:
+        return bool(self._searcher.store.state.soft_bodies.rows.count > 1)
 
     def _hits(self) -> list[BlastHit]:
         searcher, store = self._searcher, self._searcher.store
@@ -79,6 +85,9 @@ class Explosions:
         victims = self._blast.victims.data[1 : len(found) + 1]
         reached = victims["strength"] > 0.0
         found, victims = found[reached], victims[reached]
+        if self._has_soft_bodies():  # they were listed last
+            order = np.argsort(found["distance"], kind="stable")
+            found, victims = found[order], victims[order]
         slots, parts = found["slot"], found["part"].tolist()
         columns = (
             map(store.entity, store.state.entities.data["id"][slots].tolist()),
@@ -98,3 +107,5 @@ class Explosions:
         while detonate(searcher.store.state, searcher.entries, searcher.search, self._blast) == NO_ROOM:
             grow_wanted(searcher.search)
             grow_wanted(self._blast)
+        if self._has_soft_bodies():
+            blow_soft_bodies(searcher.store.state, searcher.entries, searcher.search, self._blast)

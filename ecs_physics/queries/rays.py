@@ -25,6 +25,9 @@ State.declare(by_id=Annotated[Table[int], Role.SCRATCH])  # all bodies, for a us
 _INCLUSIVE = 1 + 1e-12  # a hit at exactly the greatest distance counts
 _JUST_INSIDE = 1e-12  # of the lengths involved, and so well above their rounding
 
+ONLY_COLLIDERS = -1
+"""For `cast_ray`: the nearest hit that is not on a soft body."""
+
 
 @helper
 def _hit_part_sooner(geometry: Geometry, whole: int, pose: Pose, part: int, ray: Ray) -> bool:
@@ -100,7 +103,7 @@ def _hit_sooner(state: State, slot: int, ray: Ray, mask: int) -> bool:
 
 
 @helper
-def cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
+def cast(state: State, search: Search, ray: Ray, every: bool, soft: bool) -> bool:
     """With `every`, list each body's nearest hit in `found`. Returns False if that ran out of room."""
     traversal = scratch(Traversal)
     reach = ray.distance
@@ -121,13 +124,16 @@ def cast(state: State, search: Search, ray: Ray, every: bool) -> bool:
                     )
                     ray.distance, ray.slot = reach, 0
             slot = next_leaf(bvh.nodes, 0, traversal, ray.distance)
-    return state.soft_bodies.rows.count == 1 or call(state.soft.cast_ray, state, search, ray, int(every)) == 0
+    if not soft or state.soft_bodies.rows.count == 1:
+        return True
+    return call(state.soft.cast_ray, state, search, ray, int(every)) == 0
 
 
 @kernel
 def cast_ray(state: State, search: Search, every: int) -> int:
+    """`every` is 0, 1 or `ONLY_COLLIDERS`."""
     search.ray.direction = unit(search.ray.direction, ZERO)
-    return 0 if cast(state, search, search.ray, every != 0) else NO_ROOM
+    return 0 if cast(state, search, search.ray, every > 0, every != ONLY_COLLIDERS) else NO_ROOM
 
 
 class RayCall(Row):
@@ -155,7 +161,7 @@ def cast_ray_for_user(state: State, call: RayCall) -> int:
     ray.direction = unit(call.direction, ZERO)
     ray.distance = minimum(call.distance, HUGE)
     ray.normal = ZERO
-    cast(state, search, ray, False)
+    cast(state, search, ray, False, True)
     call.origin = ray.origin + ray.direction * ray.distance
     call.distance = ray.distance
     call.normal = ray.normal

@@ -91,7 +91,7 @@ def _hit_body(tables: SoftTables, body: SoftBodyRow, ray: Ray) -> None:
 
 
 @helper
-def _is_sought(state: State, search: Search, slot: int) -> bool:
+def is_soft_sought(state: State, search: Search, slot: int) -> bool:
     sought = state.soft_bodies[slot].layer & search.mask != 0 and slot != search.spared
     for index in range(search.ignored.count):
         sought &= search.ignored[index] != slot
@@ -104,7 +104,7 @@ def cast_at_soft_bodies(state: State, search: Search, ray: Ray, every: int) -> i
     local = scratch(Ray)
     for index in range(1, state.soft_bodies.rows.count):
         slot = state.soft_bodies.slots[index]
-        if not _is_sought(state, search, slot):
+        if not is_soft_sought(state, search, slot):
             continue
         turn = pending_turn(state, slot)
         local.origin = rotate(conjugate(turn), ray.origin - origin_of(state, slot))
