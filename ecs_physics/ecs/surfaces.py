@@ -67,6 +67,12 @@ def mask_at(state: State, slot: int, part: int) -> int:
 
 
 @helper
+def feels(state: State, slot: int, part: int, other: int, their_part: int) -> bool:
+    """Whether one part is pushed by another, given that their bodies are."""
+    return not state.geometry.has_child_filters or mask_at(state, slot, part) & layer_at(state, other, their_part) != 0
+
+
+@helper
 def solid_side(state: State, slot: int) -> Vec3:
     """The direction, in the world, from which a one-way collider is solid. Zero for any other."""
     side = state.colliders[slot].one_way

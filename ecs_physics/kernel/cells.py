@@ -1,6 +1,5 @@
 """The quickest way from Python to a few numbers in one row. Rows and NumPy both take several times as long."""
 
-import ctypes
 import struct
 from typing import Any
 
@@ -34,17 +33,3 @@ class Cell:
         """A read-only copy, if all are float64."""
         start = row * self._stride + self._offset
         return np.frombuffer(table._items[start : start + self._size].tobytes())
-
-    def add_vector(self, table: Table[Any], row: int, first: int, vector: tuple[float, ...]) -> None:
-        """To three float64, from the number `first` on."""
-        memory, start = table._items, row * self._stride + self._offset + 8 * first
-        x, y, z = _VECTOR.unpack_from(memory, start)
-        _VECTOR.pack_into(memory, start, x + vector[0], y + vector[1], z + vector[2])
-
-
-_VECTOR = struct.Struct("=3d")
-
-
-def floats_for(cls: type[Row]) -> Any:
-    """A ctypes class that a kernel takes as such a row, all of float64. One is quick to make, and to slice."""
-    return ctypes.c_double * (layout_of(cls).dtype.itemsize // 8)

@@ -2,6 +2,7 @@
 
 from ecs_physics.components.area import AREA
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
+from ecs_physics.ecs.graph import pair_with
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, masks_of
 from ecs_physics.kernel.decorators import helper, inlined
@@ -89,13 +90,7 @@ def is_older(state: State, slot: int, other: int) -> bool:
 @helper
 def is_waived(state: State, slot: int, other: int) -> bool:
     """Whether a contact rule lets the two through each other in this step."""
-    edge = state.graph[slot].first_edge if state.features.waivers else 0
-    while edge:
-        pair = state.pairs[edge >> 1]
-        if pair.waived and pair.ends[1 - (edge & 1)].body == other:
-            return True
-        edge = pair.ends[edge & 1].next
-    return False
+    return state.features.waivers and state.pairs[pair_with(state, slot, other)].waived
 
 
 @helper

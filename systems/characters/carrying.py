@@ -4,6 +4,7 @@ from ecs_physics.components.transform import pose_of
 from ecs_physics.components.upright import follows_gravity
 from ecs_physics.components.velocity import spatial_of
 from ecs_physics.dynamics.body import DYNAMIC, STATIC
+from ecs_physics.ecs.graph import edge_to
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set, select
@@ -53,10 +54,8 @@ def _own_belt(state: State, slot: int) -> Vec3:
 @helper
 def _belt_of(state: State, walker: Walker, ground: int) -> Vec3:
     """The ground's surface velocity, or what a contact rule has put in its place for this step."""
-    slot, edge = walker.slot, state.graph[walker.slot].first_edge
+    slot, edge = walker.slot, edge_to(state, walker.slot, ground)
     belt = _own_belt(state, ground)
-    while edge and (state.pairs[edge >> 1].ends[1 - (edge & 1)].body != ground or state.pairs[edge >> 1].joint):
-        edge = state.pairs[edge >> 1].ends[edge & 1].next
     pair = state.pairs[edge >> 1]
     index = select(pair.recycle_distance == 0.0, pair.manifold, 0)  # what a rule has changed is never recycled
     while index:

@@ -4,6 +4,7 @@ from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.character_rows import gravity_scale_of, pull_on
 from ecs_physics.components.upright import stood
 from ecs_physics.dynamics.contacts import Material, least_separation
+from ecs_physics.ecs.graph import edge_to
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -42,9 +43,7 @@ def set_ground(state: State, walker: Walker) -> None:
 @helper
 def slope_underfoot(state: State, walker: Walker) -> Vec3:
     """The normal of a gentle contact with its ground that the narrow phase has found, or zero."""
-    edge, ground = state.graph[walker.slot].first_edge, state.characters[walker.slot].ground
-    while edge and state.pairs[edge >> 1].ends[1 - (edge & 1)].body != ground:
-        edge = state.pairs[edge >> 1].ends[edge & 1].next
+    edge = edge_to(state, walker.slot, state.characters[walker.slot].ground)
     index = state.pairs[edge >> 1].manifold
     while index:
         manifold = state.manifolds[index]

@@ -7,6 +7,7 @@ step finds a manifold for it as for any contact, and once that step is solved, t
 from ecs_physics.components.character import CHARACTER
 from ecs_physics.dynamics.body import DYNAMIC, InverseMass, world_inverse_inertia
 from ecs_physics.dynamics.contacts import Load, Manifold, Pair, least_separation
+from ecs_physics.ecs.graph import edge_to
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -160,9 +161,7 @@ def feel_around(state: State, walker: Walker, moved: Vec3) -> None:
 @helper
 def _manifold_facing(state: State, slot: int, other: int, normal: Vec3) -> int:
     """Of those between the two, the nearest that faces this way; or 0."""
-    edge = state.graph[slot].first_edge
-    while edge and (state.pairs[edge >> 1].ends[1 - (edge & 1)].body != other or state.pairs[edge >> 1].joint):
-        edge = state.pairs[edge >> 1].ends[edge & 1].next
+    edge = edge_to(state, slot, other)
     pair, best, least = state.pairs[edge >> 1], 0, HUGE
     index = select(pair.points > 0, pair.manifold, 0)
     while index:

@@ -2,7 +2,7 @@
 
 from ecs_physics.dynamics.contacts import HELD, SPARES_A, SPARES_B, Manifold, Pair, least_separation
 from ecs_physics.ecs.state import State
-from ecs_physics.ecs.surfaces import layer_at, mask_at, solid_side
+from ecs_physics.ecs.surfaces import feels, solid_side
 from ecs_physics.geometry.collision.casts import faces_solid_side
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -13,8 +13,8 @@ from ecs_physics.kernel.maths import dot, squared
 @helper
 def _filter_children(state: State, pair: Pair, manifold: Manifold) -> None:
     a, b = pair.ends[0].body, pair.ends[1].body
-    feels_a = mask_at(state, a, manifold.part_a) & layer_at(state, b, manifold.part_b) != 0
-    feels_b = mask_at(state, b, manifold.part_b) & layer_at(state, a, manifold.part_a) != 0
+    feels_a = feels(state, a, manifold.part_a, b, manifold.part_b)
+    feels_b = feels(state, b, manifold.part_b, a, manifold.part_a)
     manifold.marks &= ~(SPARES_A | SPARES_B)
     manifold.marks |= select(feels_a, 0, SPARES_A) | select(feels_b, 0, SPARES_B)
     if not (feels_a or feels_b):

@@ -4,6 +4,7 @@ from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import STATIC
 from ecs_physics.dynamics.contacts import Anchors
+from ecs_physics.ecs.graph import pair_with
 from ecs_physics.ecs.state import WAKE, State
 from ecs_physics.ecs.touching import touch
 from ecs_physics.geometry.bvh import find_overlaps
@@ -51,18 +52,6 @@ def _find_neighbours(state: State, slot: int) -> bool:
     return True
 
 
-@helper
-def _pair_with(state: State, slot: int, other: int) -> int:
-    """Or 0. It looks through the pairs of the first."""
-    edge = state.graph[slot].first_edge
-    while edge:
-        pair = state.pairs[edge >> 1]
-        if pair.ends[1 - (edge & 1)].body == other and not pair.joint:
-            break
-        edge = pair.ends[edge & 1].next
-    return edge >> 1
-
-
 @kernel
 def disturb_neighbours(state: State, slot: int, rise: float) -> int:
     """Wake what is in the `regions`. If a height field is about to `rise`, list what is on top of it in `lifts`."""
@@ -71,7 +60,7 @@ def disturb_neighbours(state: State, slot: int, rise: float) -> int:
         return NO_ROOM
     for index in range(work.neighbours.count):
         other = work.neighbours[index]
-        pair = _pair_with(state, other, slot)
+        pair = pair_with(state, other, slot)
         if rise > 0.0:
             depth = depth_in(state.geometry, grid_of(state, slot), centre_over(state, other, slot))[0]
             if depth <= 0.0 or state.pairs[pair].linked:

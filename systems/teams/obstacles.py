@@ -6,7 +6,7 @@ from ecs_physics.components.vehicle_rows import ground_under, room_to_stop
 from ecs_physics.components.velocity import spatial_of
 from ecs_physics.dynamics.body import DYNAMIC, KINEMATIC
 from ecs_physics.ecs.state import State
-from ecs_physics.ecs.surfaces import layer_at, mask_at, solid_side
+from ecs_physics.ecs.surfaces import feels, solid_side
 from ecs_physics.geometry.collision.casts import advance_to_impact, faces_solid_side
 from ecs_physics.geometry.collision.collide import add_points, measure
 from ecs_physics.geometry.collision.convex import Convex, set_convex
@@ -35,12 +35,6 @@ class Clash(Row):
     normal: Vec3  # into the other body
     own_part: int
     their_part: int
-
-
-@helper
-def feels(state: State, slot: int, part: int, other: int, their_part: int) -> bool:
-    """Whether one part is pushed by another, given that their bodies are."""
-    return not state.geometry.has_child_filters or mask_at(state, slot, part) & layer_at(state, other, their_part) != 0
 
 
 @helper

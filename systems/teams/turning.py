@@ -12,7 +12,9 @@ from typing import Annotated
 from ecs_physics.components.transform import pose_of
 from ecs_physics.components.vehicle_rows import ground_under, room_to_stop
 from ecs_physics.dynamics.body import InverseMass, world_inverse_inertia
+from ecs_physics.ecs.graph import pair_with
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.surfaces import feels
 from ecs_physics.geometry.collision.collide import add_points, collide_with_plane, measure, separation_along
 from ecs_physics.geometry.collision.convex import Convex, Polygon, find_feature, set_convex
 from ecs_physics.geometry.collision.parts import (
@@ -49,7 +51,7 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.tables import Row, Span, scratch
 from ecs_physics.systems.narrow_phase.parts import begin_children_near
 from ecs_physics.systems.narrow_phase.surfaces import friction_between
-from ecs_physics.systems.teams.obstacles import feels, is_solid
+from ecs_physics.systems.teams.obstacles import is_solid
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE, tolerance_for
 
 _MOST_POINTS = 128
@@ -85,17 +87,6 @@ class Pinch(Row):
     stops: Annotated[Span[_Stop], _MOST_POINTS]
 
 
-@helper
-def _first_manifold(state: State, slot: int, other: int) -> int:
-    edge = state.graph[slot].first_edge
-    while edge:
-        pair = state.pairs[edge >> 1]
-        if pair.ends[1 - (edge & 1)].body == other and pair.manifold and not pair.joint:
-            return pair.manifold
-        edge = pair.ends[edge & 1].next
-    return 0
-
-
 @formula
 def _is_in_cone(line: Vec3, normal: Vec3, friction: float) -> bool:
     along, grip = dot(line, normal), maximum(friction, _LEAST_GRIP)
@@ -108,7 +99,8 @@ def is_gripped(state: State, slot: int, pusher: int, wall: int, need: float) -> 
 
     Two points grip a body if the line between them lies in both friction cones (Nguyen).
     """
-    first, second = _first_manifold(state, slot, pusher), _first_manifold(state, slot, wall)
+    first = state.pairs[pair_with(state, slot, pusher)].manifold
+    second = state.pairs[pair_with(state, slot, wall)].manifold
     near, far = state.manifolds[first], state.manifolds[second]
     between = state.bodies[state.pairs[far.pair].ends[1].body].centre
     between -= state.bodies[state.pairs[near.pair].ends[1].body].centre

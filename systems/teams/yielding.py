@@ -1,6 +1,7 @@
 """How one pushed body gives way: straight on, along walls, or by turning. What it meets is pushed in its turn."""
 
 from ecs_physics.dynamics.body import DYNAMIC
+from ecs_physics.ecs.graph import pair_with
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, masks_of
 from ecs_physics.geometry.shapes.baked import COMPOUND
@@ -73,12 +74,9 @@ def _bars(state: State, search: PushSearch, slot: int, other: int) -> bool:
 @helper
 def _pass_into(state: State, slot: int, mate: int) -> None:
     """A team mate that is not solid for the team lets what the team pushes sink into it, for this step."""
-    edge = state.graph[slot].first_edge
-    while edge:
-        pair = state.pairs[edge >> 1]
-        if pair.ends[1 - (edge & 1)].body == mate:
-            pair.points, pair.stale = 0, True
-        edge = pair.ends[edge & 1].next
+    index = pair_with(state, slot, mate)
+    if index:
+        state.pairs[index].points, state.pairs[index].stale = 0, True
 
 
 @helper
