@@ -13,13 +13,16 @@ import xxhash
 
 from ecs_physics.kernel import precompiled
 from ecs_physics.kernel.files import replacing
+from ecs_physics.kernel.processes import is_frozen
 
 _CHECKSUM_SIZE = 16
 _noting: list[set[Path]] = []
 
 
 def folder() -> Path:
-    return Path(os.environ.get("ECS_PHYSICS_CACHE") or platformdirs.user_cache_dir("ecs-physics", appauthor=False))
+    """A frozen game has its own, or what its developer has compiled would hide what the bundle lacks."""
+    shared = Path(os.environ.get("ECS_PHYSICS_CACHE") or platformdirs.user_cache_dir("ecs-physics", appauthor=False))
+    return shared / "frozen" if is_frozen() else shared
 
 
 def _checksum(entry: Path, content: bytes) -> bytes:

@@ -45,11 +45,12 @@ def _link_object(code: bytes) -> int:
         return int(engine.get_function_address(SYMBOL))
 
 
-def import_compiler(module: str, why: str) -> ModuleType:
+def import_compiler(module: str, refusal: str) -> ModuleType:
+    """`refusal` is the message if Numba is missing."""
     try:
         importlib.import_module("numba")
     except ImportError as error:
-        raise ImportError(f"{why}, and Numba is not there to compile it: {error}", name="numba") from None
+        raise ImportError(refusal, name="numba") from error
     return importlib.import_module(module)
 
 
@@ -103,8 +104,8 @@ class Kernel(Generic[P]):
         return codes
 
     def _object_codes(self, targets: Sequence[Target]) -> list[bytes]:
-        why = f"the kernel {self.function.__name__} did not come precompiled for {self.target.name}"
-        pipeline = import_compiler("ecs_physics.kernel.compiler.pipeline", why)
+        missing = f"the kernel {self.function.__name__} did not come precompiled for {self.target.name}"
+        pipeline = import_compiler("ecs_physics.kernel.compiler.pipeline", f"{missing}, and Numba is not there")
         return list(pipeline.compile_kernel(self.function, self.parameters, targets))
 
     def _link(self, code: bytes) -> None:

@@ -9,9 +9,13 @@ import sys
 from subprocess import DEVNULL, PIPE
 
 
+def is_frozen() -> bool:
+    return bool(getattr(sys, "frozen", False))
+
+
 def has_interpreter() -> bool:
     """In a frozen program, `sys.executable` is the program itself."""
-    return bool(sys.executable) and not getattr(sys, "frozen", False)
+    return bool(sys.executable) and not is_frozen()
 
 
 def _command(code: str, *arguments: str) -> list[str]:

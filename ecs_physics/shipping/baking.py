@@ -78,7 +78,7 @@ def _bake_file(file: Path) -> None:
             load_scene(file)
     except ValueError as error:  # it may be meant for the renderer alone
         cause = error.cause if isinstance(error, MissingExtraError) else error
-        log.warning("%s is not baked, and the frozen game may be unable to load it: %s", file, cause)
+        log.warning("WARNING: %s: %s. It is not baked, so the frozen game may be unable to load it.", file, cause)
 
 
 def bake_game(game: Game, folder: Path) -> None:

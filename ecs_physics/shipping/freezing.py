@@ -58,7 +58,7 @@ def hook(api: Any) -> None:
         targets = chosen_targets()
         _log.info("Baking the game's systems and models")
         _bake(_game(api), folder, api.analysis.optimize)
-        _log.info("Compiling kernels for %s; the first time takes minutes", ", ".join(each.name for each in targets))
+        _log.info("Adding kernels for %s; compiling any that are missing", ", ".join(each.name for each in targets))
         write_archives(targets, folder)
     except BadValueError as error:
         sys.exit(f"ecs-physics: {error}")

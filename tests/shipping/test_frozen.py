@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import ecs_physics as ep
-from ecs_physics.kernel import host
+from ecs_physics.kernel import cache, host
 from ecs_physics.kernel.targets import SHIPPED
 from ecs_physics.shipping.marks import marks_in
 from tests.support.processes import ROOT, build_wheel, python
@@ -40,6 +40,7 @@ def test_a_frozen_game_compiles_nothing_and_needs_neither_numba_nor_assimp(tmp_p
 
     (home := tmp_path / "home").mkdir()
     environment = {"HOME": str(home), "ECS_PHYSICS_CACHE": str(home / "cache")}  # Windows finds its own otherwise
+    environment |= {"NUMBA_BOUNDSCHECK": "1", "ECS_PHYSICS_TIER": "x86-64"}  # it has no kernels for these
     environment |= {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP") if name in os.environ}
     done = subprocess.run([Path(bundle, "game"), "0.7", mod], env=environment, capture_output=True, timeout=300)
     assert (done.returncode, done.stderr) == (0, b"")
@@ -52,6 +53,13 @@ def test_a_frozen_game_compiles_nothing_and_needs_neither_numba_nor_assimp(tmp_p
     assert report["batch"] == [row["state_hash"] for row in ep.run_batch("bounce", steps=5, seeds=2, workers=1)]
     assert report["system"].startswith("ImportError: the system 'blow' was not baked")
     assert "mod.obj: it was not baked into this program" in report["model"]
+    assert "@ep.bake" in report["system"] and "@ep.bake" in report["model"]
+
+
+def test_a_frozen_game_does_not_share_its_developers_cache(monkeypatch):
+    shared = cache.folder()
+    monkeypatch.setattr(sys, "frozen", True, raising=False)
+    assert cache.folder() == shared / "frozen"
 
 
 def bake(source, folder, data=(), fails=False):
@@ -105,7 +113,7 @@ def test_data_that_is_not_for_the_engine_is_left_alone_and_a_bad_model_is_named(
     done, baked = bake("", tmp_path, files)
     assert baked == [".baked"]
     (warning,) = done.stderr.splitlines()
-    assert "bad.obj is not baked" in warning
+    assert warning.startswith("WARNING: ") and "bad.obj: is not a readable" in warning
 
 
 @pytest.mark.parametrize(

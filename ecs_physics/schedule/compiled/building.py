@@ -13,6 +13,7 @@ from ecs_physics.kernel.atomics import peek
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.host import PORTABLE
 from ecs_physics.kernel.jit import Kernel, import_compiler
+from ecs_physics.kernel.processes import is_frozen
 from ecs_physics.kernel.reach import package_digest
 from ecs_physics.kernel.tables import address_of, at, scratch
 from ecs_physics.kernel.targets import Target
@@ -95,8 +96,13 @@ class _SystemKernel(Kernel[...]):
 
     def _object_codes(self, targets: Sequence[Target]) -> list[bytes]:
         name = self._capture.functions[0].__name__
-        why = f"the system {name!r} was not baked with the constants that it has now"
-        pipeline = import_compiler(f"{compiler.__name__}.pipeline", why)
+        refusal = (
+            f"the system {name!r} was not baked into this program with the constants that it has now; "
+            "add it with these very values in a function that is marked with @ep.bake"
+            if is_frozen()
+            else f"the system {name!r} must be compiled, and Numba is not there"
+        )
+        pipeline = import_compiler(f"{compiler.__name__}.pipeline", refusal)
         log.info("compiling the system %s", name)
         return list(pipeline.compile_system(self, targets, self._capture, self._arguments, self._classes))
 

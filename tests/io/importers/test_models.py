@@ -65,11 +65,13 @@ def test_lines_and_points_are_passed_over(write):
 
 
 @pytest.mark.slow
-def test_parts_keep_a_hollow(write):
+def test_parts_keep_a_hollow_and_one_split_serves_every_scale(write, monkeypatch):
     ell = np.concatenate([box_triangles((0, 0, 0), (2, 1, 1)), box_triangles((1, 1, 0), (2, 2, 1))])
     path = write(models.obj(ell), "ell.obj")
     assert top_of(ep.Model(path, kind="hull")) == pytest.approx(1.5)
     assert top_of(ep.Model(path, kind="parts")) == pytest.approx(1, abs=0.06)
+    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    assert top_of(ep.Model(path, (2, 3, 1), "parts")) == pytest.approx(3, abs=0.18)
 
 
 def test_a_mesh_model_cannot_be_dynamic(write):

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import xxhash
 
 from ecs_physics.io.importers import cache
 from ecs_physics.io.importers.models.worker import Surfaces
@@ -29,7 +30,10 @@ class MissingExtraError(BadValueError):
 
 def _require(module: str, extra: str, purpose: str) -> None:
     if not processes.has_interpreter():
-        raise MissingExtraError(f"it was not baked into this program, and {purpose} is not possible in a frozen one")
+        raise MissingExtraError(
+            f"it was not baked into this program, which {purpose} needs once it is frozen; "
+            "load it in a function that is marked with @ep.bake"
+        )
     if importlib.util.find_spec(module) is None:
         raise MissingExtraError(f"{purpose} needs the '{extra}' extra: {install_hint(extra)}")
 
@@ -115,8 +119,13 @@ def read_with_assimp(path: Path) -> list[Surface]:
     return _unmarshalled(cache.fetch_bytes(path, "read", read), failure)
 
 
-def convex_parts(triangles: Points) -> list[Points]:
-    _require("coacd", "parts", 'the kind "parts"')
-    failure = "cannot be split into parts"
-    parts = _run("split", "triangles", np.asarray(triangles, np.float64).tobytes(), _SPLITTING_SECONDS, failure)
-    return [part.triangles for part in _unmarshalled(parts, failure)]
+def convex_parts(path: Path, triangles: Points) -> list[Points]:
+    """The triangles are the file's, in its own units. So one split serves every scale, also in a frozen game."""
+    failure, given = "cannot be split into parts", np.asarray(triangles, np.float64).tobytes()
+
+    def split() -> bytes:
+        _require("coacd", "parts", 'the kind "parts"')
+        return _run("split", "triangles", given, _SPLITTING_SECONDS, failure)
+
+    content = cache.fetch_bytes(path, f"split {xxhash.xxh3_128_hexdigest(given)}", split)
+    return [part.triangles for part in _unmarshalled(content, failure)]

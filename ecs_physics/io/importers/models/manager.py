@@ -57,9 +57,11 @@ def _colliding(surfaces: list[Surface], materials: Materials) -> list[Surface]:
 def _convert(kind: str, matrix: Matrix, materials: Materials | None, sources: Sources) -> Document:
     surfaces = READERS[sources.path.suffix.lower()](sources)
     chosen = _colliding(surfaces, materials) if materials else surfaces
-    triangles = in_range(transformed(all_triangles(chosen), matrix))
+    own = all_triangles(chosen)
+    triangles = in_range(transformed(own, matrix))
     if kind == "parts":
-        return {"shapes": {kind: Compound([hull_of(part) for part in convex_parts(triangles)])}}
+        parts = convex_parts(sources.path, own)
+        return {"shapes": {kind: Compound([hull_of(transformed(part, matrix)) for part in parts])}}
     return {"shapes": {kind: hull_of(triangles) if kind == "hull" else mesh_of(triangles)}}
 
 
