@@ -100,7 +100,7 @@ def test_a_failed_save_keeps_the_old_file(path):
     with pytest.raises(ValueError, match=r"chest.*not JSON"):
         world.save_scene(path)
     assert (path.read_text(), list(path.parent.iterdir())) == ("old", [path])
-    with pytest.raises(FileNotFoundError, match=r"missing.level\.json"):
+    with pytest.raises(FileNotFoundError, match=r"missing.+level\.json"):
         ep.World().save_scene(path.parent / "missing" / path.name)
 
 
