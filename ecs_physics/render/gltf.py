@@ -126,7 +126,8 @@ def _add_track(document: _Document, track: Track, keys: Array, times: Array) -> 
 
 def _add_soft_track(document: _Document, track: SoftTrack, times: Array) -> int:
     """Each key after the first is a morph target."""
-    vertices, normals = track.vertices, [np.where(each.any(axis=1)[:, None], each, (0, 1, 0)) for each in track.normals]
+    vertices = track.vertices
+    normals = [np.where(each.any(axis=1, keepdims=True), each, (0, 1, 0)) for each in track.normals]
     primitive = document.primitive(vertices[0], normals[0], track.triangles)
     primitive["material"] = document.material(tuple(track.colour), two_sided=True)
     if later := range(1, len(vertices)):

@@ -81,7 +81,7 @@ def _corner_areas(mesh: SoftMesh) -> Array:
     cotangents = mesh.cosines * sides[:, [1, 2, 0]] * sides[:, [2, 0, 1]] / (2.0 * areas)
     wedges, obtuse = sides * sides * cotangents / 8.0, mesh.cosines < 0.0
     cells = wedges[:, [1, 2, 0]] + wedges[:, [2, 0, 1]]
-    return np.where(obtuse.any(axis=1)[:, None], np.where(obtuse, 0.5, 0.25) * areas, cells)
+    return np.where(obtuse.any(axis=1, keepdims=True), np.where(obtuse, 0.5, 0.25) * areas, cells)
 
 
 def _links(mesh: SoftMesh, measures: _Measures) -> tuple[Rows, float]:
