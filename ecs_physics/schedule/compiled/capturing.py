@@ -100,11 +100,17 @@ def _texts(code: CodeType) -> list[Any]:
     return [own, [lines.index(line) for _, _, line in code.co_lines() if line]]
 
 
+class NumberedError(Exception):
+    """Stands for one of a capture's `exceptions`. Its arguments are that one's place, and that one's arguments."""
+
+
 class Capture:
     def __init__(self, function: Any, view_of: Callable[[type[Component]], type]) -> None:
         self.functions: list[FunctionType] = []
         """The copies, with the system's own first."""
         self.shapes: list[Shape] = []
+        self.exceptions: list[type[BaseException]] = []
+        """Raised by number: Numba would pickle a copy of a script's own class, which only Numba can open."""
         self.names: set[str] = set()
         """Of all globals and attributes in their code."""
         self.shorthands: dict[str, property] = {}
@@ -153,7 +159,10 @@ class Capture:
             return value.value
         if value is EventKind:
             return self._namespace(value, names, depth)
-        if isinstance(value, _PLAIN) or (isinstance(value, type) and issubclass(value, BaseException)):
+        if isinstance(value, _PLAIN):
+            return value
+        if isinstance(value, type) and issubclass(value, BaseException):
+            self.exceptions.append(value)
             return value
         if isinstance(value, Vector | Quaternion):
             return (VectorConstant if isinstance(value, Vector) else QuaternionConstant)(*map(float, value))

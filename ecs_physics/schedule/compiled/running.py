@@ -29,7 +29,7 @@ from ecs_physics.queries.readouts import READOUTS, read_out
 from ecs_physics.queries.shapes import cast_shape, find_touches, sweep_shape
 from ecs_physics.schedule.compiled import passes
 from ecs_physics.schedule.compiled.building import Loop, kernel_for, source_line, system_loop
-from ecs_physics.schedule.compiled.capturing import Capture
+from ecs_physics.schedule.compiled.capturing import Capture, NumberedError
 from ecs_physics.schedule.compiled.declaring import Declaration
 from ecs_physics.schedule.compiled.fields import rows_of, view_class, written_fields
 from ecs_physics.schedule.compiled.lookup import update_lookup
@@ -236,6 +236,8 @@ class CompiledSystem:
         draft = self._draft(match)
         pickled, size = (ctypes.c_void_p.from_address(draft.exception), ctypes.c_int.from_address(draft.exception + 8))
         cls, arguments, _ = pickle.loads(ctypes.string_at(pickled, size.value))  # as Numba has put it in the code
+        if cls is NumberedError:
+            cls, arguments = self._capture.exceptions[arguments[0]], arguments[1]
         cause = " ".join(map(str, arguments or ())) or cls.__name__
         if cause.startswith("expected ") and cause.endswith("got None"):
             cause = "it used a value that is None"

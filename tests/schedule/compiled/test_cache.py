@@ -11,7 +11,7 @@ import sys
 import ecs_physics as ep
 
 RATE = {rate}
-
+class DryError(Exception): pass
 @ep.component
 class Tank:
     {first}
@@ -24,7 +24,7 @@ class Tank:
 def burn(tank: Tank):
     tank.fuel -= tank.used()
     if tank.fuel < 0:
-        raise ValueError("{message}")
+        raise DryError("{message}")
 
 world = ep.World()
 tank = world.spawn(Tank()).get(Tank)
@@ -33,8 +33,8 @@ world.step()
 print(tank.fuel, "numba" in sys.modules)
 try:
     world.step(999)
-except ValueError as error:
-    print(error)
+except DryError as error:
+    print(error, "numba" in sys.modules)
 """
 
 
@@ -50,7 +50,7 @@ def test_a_second_run_needs_no_numba_and_every_edit_counts(tmp_path):
 
     assert run().startswith("98.0 True")
     again = run()
-    assert again.startswith("98.0 False") and "line 19, in burn" in again
+    assert again.startswith("98.0 False") and "line 19, in burn" in again and again.endswith("False\n")
     moved = run(blank="\n\n")
     assert moved.startswith("98.0 False") and "line 21, in burn" in moved
     assert run(rate=3).startswith("97.0 True")

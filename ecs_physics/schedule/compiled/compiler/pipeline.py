@@ -22,7 +22,7 @@ from ecs_physics.kernel.tables import at
 from ecs_physics.kernel.targets import Target
 from ecs_physics.schedule.compiled import primitives
 from ecs_physics.schedule.compiled.building import source_line
-from ecs_physics.schedule.compiled.capturing import ALLOCATES, LINES, Capture, Unusable, lines_of
+from ecs_physics.schedule.compiled.capturing import ALLOCATES, LINES, Capture, NumberedError, Unusable, lines_of
 from ecs_physics.schedule.compiled.compiler import comparisons  # noqa: F401 (it registers its operators)
 from ecs_physics.schedule.compiled.compiler.arithmetic import CHECKED
 from ecs_physics.schedule.compiled.compiler.deferring import COMPILING
@@ -114,6 +114,11 @@ class _UseOwnForms(FunctionPass):
 
 class _Lower(lowering.Lower):
     """Numba returns the status 1 for any exception. Here the innermost line of the user's makes it that line's site."""
+
+    def return_exception(self, exc_class: Any, exc_args: Any = None, loc: Any = None) -> None:
+        if exc_class in (known := _capturing[-1][0].exceptions):
+            exc_class, exc_args = NumberedError, (known.index(exc_class), exc_args)
+        super().return_exception(exc_class, exc_args, loc)
 
     def lower_inst(self, statement: Any) -> None:
         function = self.func_ir.func_id.func
