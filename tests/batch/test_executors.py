@@ -126,7 +126,7 @@ def test_bad_arguments_get_one_message(arguments, message, scene, capsys):
 
 
 @pytest.mark.parametrize("stop", ["ctrl-c", "kill"] if os.name == "posix" else ["kill"])
-def test_a_stopped_command_leaves_no_workers_and_resumes(stop, scene, tmp_path):
+def test_a_stopped_command_leaves_no_workers_and_resumes(stop, scene, tmp_path, ctrl_c):
     table, journal = tmp_path / "table.jsonl", tmp_path / "table.jsonl.partial"
     command = [sys.executable, "-m", "ecs_physics", "batch", scene, "--seconds", "1", "--out", table, "--vary"]
     with subprocess.Popen(
