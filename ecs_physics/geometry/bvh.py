@@ -81,7 +81,7 @@ def rounded_outward(box: AABB) -> AABB:
 
 
 @formula
-def _union_of_lanes(boxes: AABB) -> AABB:
+def union_of_lanes(boxes: AABB) -> AABB:
     low, high = boxes.low, -boxes.high
     return AABB(
         Vec3(least_lane(low.x), least_lane(low.y), least_lane(low.z)),
@@ -126,12 +126,12 @@ def _refit_ancestors(bvh: BVH, index: int) -> None:
     while index != ROOT:
         node = bvh.nodes[index]
         index = node.home // BRANCHES
-        _set_box(bvh.nodes[index], node.home % BRANCHES, _union_of_lanes(node.boxes))
+        _set_box(bvh.nodes[index], node.home % BRANCHES, union_of_lanes(node.boxes))
 
 
 @helper
 def root_box(nodes: Table[Node], first_node: int) -> AABB:
-    return _union_of_lanes(nodes[first_node + ROOT].boxes)
+    return union_of_lanes(nodes[first_node + ROOT].boxes)
 
 
 @helper
@@ -141,7 +141,7 @@ def refit_leaf(nodes: Table[Node], first_node: int, home: int, box: AABB) -> Non
     while home:
         node = nodes[first_node + home // BRANCHES]
         _set_box(node, home % BRANCHES, box)
-        home, box = node.home, _union_of_lanes(node.boxes)
+        home, box = node.home, union_of_lanes(node.boxes)
 
 
 @helper
@@ -283,7 +283,7 @@ def refit_all(bvh: BVH) -> None:
     """Bottom up, in one pass: a node always comes after its parent."""
     for index in range(bvh.nodes.count - 1, ROOT, -1):
         node = bvh.nodes[index]
-        _set_box(bvh.nodes[node.home // BRANCHES], node.home % BRANCHES, _union_of_lanes(node.boxes))
+        _set_box(bvh.nodes[node.home // BRANCHES], node.home % BRANCHES, union_of_lanes(node.boxes))
 
 
 @helper
