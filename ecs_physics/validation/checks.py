@@ -1,38 +1,41 @@
 """The rules for every value that a user gives, whether in Python or in a scene file.
 
 A rule parses a value into its plain form (numbers and tuples, or an array for a batch), and describes itself in
-JSON Schema. The limits keep every kernel's arithmetic finite.
+JSON Schema. The limits keep every kernel's arithmetic finite. Code that checks input takes the errors from here too.
 """
 
 import contextlib
 import contextvars
-import difflib
 import itertools
 import math
 import os
 import re
-import reprlib
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.kernel.maths import IDENTITY, X_AXIS, Y_AXIS, Z_AXIS, compose, from_large_rotation_vector
 from ecs_physics.kernel.values import flatten
+from ecs_physics.validation.errors import BadTypeError as BadTypeError
+from ecs_physics.validation.errors import BadValueError as BadValueError
+from ecs_physics.validation.errors import InputError as InputError
+from ecs_physics.validation.errors import UnknownNameError as UnknownNameError
+from ecs_physics.validation.errors import number_hint
+from ecs_physics.validation.errors import printable as printable
+from ecs_physics.validation.errors import show as show
+from ecs_physics.validation.errors import suggestion as suggestion
 
 Schema = dict[str, Any]
 Array = NDArray[np.float64]
 VectorLike = Sequence[float] | NDArray[Any]
 _PLAIN_NUMBERS = frozenset((float, int, np.float64))
 _PLAIN_SEQUENCES = frozenset((list, tuple))
-_LONGEST_WORD = 100  # that a message repeats
 UNIT_ROUNDING = 1e-15  # a length this near to 1 is left alone, so that saving and loading keeps every bit
 NOTHING = 1e-30  # a smaller amount counts as 0, as dividing by it could overflow
 SHORTEST_DIRECTION = 1e-12
-_TYPED_NUMBER = re.compile(r"[-+\u2212]?[\d., \xa0']*\d(?:[eE][-+]?\d+)?")
 LONGEST_NAME = 1000
 FARTHEST = 1e9
 """The largest coordinate, in metres."""
@@ -51,79 +54,6 @@ def resuming(active: bool = True) -> Iterator[None]:
 
 def is_resuming() -> bool:
     return _RESUMING.get()
-
-
-class InputError(Exception):
-    """A cause, and the path that leads to it. Callers add to the path as the error travels outward."""
-
-    def __init__(self, cause: str, *path: str | int) -> None:
-        super().__init__(cause, *path)
-        self.cause = cause
-        self.path = path
-        self.subject = ""
-        self._whole = False
-
-    def inside(self, *path: str | int, subject: str = "") -> Self:
-        """`subject` names the Python class or call at the root of the path."""
-        if not self._whole:
-            self.path, self.subject = (*path, *self.path), subject
-        return self
-
-    def rooted(self) -> Self:
-        """The path is complete, however the fault was reached."""
-        self._whole = True
-        return self
-
-    def place(self, root: str) -> str:
-        steps = (f"[{step}]" if isinstance(step, int) else f".{printable(step[:_LONGEST_WORD])}" for step in self.path)
-        return (root + "".join(steps)).lstrip(".")
-
-    def __str__(self) -> str:
-        place = self.place(self.subject)
-        return f"{place}: {self.cause}" if place else self.cause
-
-
-class BadValueError(InputError, ValueError):
-    pass
-
-
-class BadTypeError(InputError, TypeError):
-    pass
-
-
-class UnknownNameError(InputError, KeyError):
-    pass
-
-
-def show(value: Any) -> str:
-    if isinstance(value, int) and value.bit_length() > 128:
-        return "a huge integer"
-    return reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
-
-
-def printable(text: str) -> str:
-    """With escapes for what a terminal would act on, such as control codes and changes of writing direction."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def _number_hint(value: Any, count: int = 1) -> str:
-    """The tail of a message about what should have been `count` numbers."""
-    items = value[:_LONGEST_WORD] if isinstance(value, list | tuple) else [value]
-    for item in items:
-        if isinstance(item, str) and _TYPED_NUMBER.fullmatch(item[:_LONGEST_WORD].strip()):
-            return "; write a number without quotes or digit groups, and with a point as its decimal mark: 1.5"
-    if 1 < count < len(items) <= 2 * count and sum(type(item) is int for item in items) >= 2:
-        return "; if a comma is meant as a decimal mark, write a point: 1.5"
-    return ""
-
-
-def suggestion(word: Any, known: Iterable[str]) -> str:
-    """The tail of a message about an unknown word."""
-    names, typed = list(known), str(word)[:_LONGEST_WORD]
-    plain = unicodedata.normalize("NFKC", typed).casefold()
-    if nearest := difflib.get_close_matches(typed, names, 1, 0.5) or difflib.get_close_matches(plain, names, 1, 0.5):
-        return f"; did you mean {nearest[0]!r}?"
-    return f"; known are {', '.join(map(repr, names))}" if 0 < len(names) <= 20 else ""
 
 
 def check_keys(value: Any, known: Collection[str], required: Iterable[str] = ()) -> Mapping[str, Any]:
@@ -201,7 +131,7 @@ class Number(Rule):
         if type(value) is not float and (
             isinstance(value, bool) or not isinstance(value, (int, float, np.integer, np.floating))
         ):
-            raise BadTypeError(f"must be a number, not {show(value)}{_number_hint(value)}")
+            raise BadTypeError(f"must be a number, not {show(value)}{number_hint(value)}")
         if value != value or value < self.low or self.high < value:
             if self.in_force is not self:
                 return self.in_force.parse_one(value)
@@ -217,9 +147,9 @@ class Number(Rule):
         except ValueError:
             raise BadValueError(f"must be {wanted}, not {show(value)}") from None
         if array.dtype.kind not in "iuf":
-            raise BadTypeError(f"must be {wanted}, not {show(value)}{_number_hint(value)}")
+            raise BadTypeError(f"must be {wanted}, not {show(value)}{number_hint(value)}")
         if shape not in (array.shape, array.shape[1:]):
-            raise BadValueError(f"must be {wanted}, not {show(value)}{_number_hint(value, math.prod(shape))}")
+            raise BadValueError(f"must be {wanted}, not {show(value)}{number_hint(value, math.prod(shape))}")
         array = frozen(array)
         low, high = self.in_force.low, self.in_force.high
         if array.size and not (low <= array.min() and array.max() <= high):
@@ -239,7 +169,7 @@ class Integer(Rule):
         whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
         if not whole or isinstance(value, bool):
             raise (BadValueError if isinstance(value, float) else BadTypeError)(
-                f"must be a whole number, not {show(value)}{_number_hint(value)}"
+                f"must be a whole number, not {show(value)}{number_hint(value)}"
             )
         if not self.low <= int(value) <= self.high:
             raise BadValueError(f"must be from {self.low} to {self.high}, not {show(value)}")
