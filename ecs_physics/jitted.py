@@ -31,7 +31,7 @@ def _raycast(
     """
     if len(origin) != 3 or len(direction) != 3:
         raise ValueError("raycast: the origin and the direction must be 3 numbers each")
-    call = np.empty(13)  # the fields of `clip.rays.RayCall`
+    call = np.empty(13)  # the fields of `queries.rays.RayCall`
     call[0] = origin[0]
     call[1] = origin[1]
     call[2] = origin[2]

@@ -28,9 +28,10 @@ from ecs_physics.io.snapshot import Snapshots
 from ecs_physics.kernel.files import FilePath
 from ecs_physics.population import Population
 from ecs_physics.queries.bodies import Bodies
-from ecs_physics.queries.clip import Clip, Ignore, Mask
+from ecs_physics.queries.clip import Clip
 from ecs_physics.queries.events import Event, EventLog
 from ecs_physics.queries.explosions import BlastHit, Explosions
+from ecs_physics.queries.requests import Ignore, Mask
 from ecs_physics.schedule.profiler import Profile
 from ecs_physics.schedule.runner import Runner
 from ecs_physics.schedule.scheduler import Scheduler
@@ -66,6 +67,7 @@ class World(Population):
         "_snapshots",
         "_time_groups",
     )
+    _clip: Clip
 
     def __init__(
         self,

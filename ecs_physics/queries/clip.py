@@ -1,4 +1,4 @@
-"""The queries that a game asks between steps. Each checks its arguments, and is then answered at once or deferred.
+"""`world.clip`, the queries with shapes. Each checks its arguments, and is then answered at once or deferred.
 
 All take the same filter. `mask` holds the layers to look at. `ignore` is one entity or several; with each go its
 owner, what it owns, and what has the same owner, unless `relatives` is true. Areas count only with `areas`, and
@@ -10,17 +10,14 @@ import functools
 import math
 import operator
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ecs_physics.components.collider import ALL
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.surfaces import layer_at
-from ecs_physics.ecs.views import WorldView
 from ecs_physics.geometry.shapes.descriptions import (
     Plane,
     Shape,
@@ -31,42 +28,24 @@ from ecs_physics.geometry.shapes.descriptions import (
 from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, length
 from ecs_physics.queries.closest import FROM_POINT
-from ecs_physics.queries.quick import LONGEST_SWEEP, SHORTEST_RAY, quick_ray
-from ecs_physics.queries.results import Deferred, Hit, Hits, Touch, Trace
-from ecs_physics.queries.searcher import POINT, Filter, Ray, Searcher
-from ecs_physics.queries.short import ShortQueries
+from ecs_physics.queries.quick import LONGEST_SWEEP
+from ecs_physics.queries.raycasts import Rays
+from ecs_physics.queries.requests import REACH, Ignore, Mask, Requests
+from ecs_physics.queries.results import Deferred, Hit, Touch, Trace
+from ecs_physics.queries.searcher import POINT, Filter
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import (
-    FLAG,
     POSITION,
     ROTATION,
-    BadTypeError,
     BadValueError,
-    InputError,
     VectorLike,
     show,
 )
-from ecs_physics.validation.layers import Bits, layer_bits
 
 T = TypeVar("T")
-Mask = int | Iterable[str]
-Ignore = Entity | str | int | Iterable[Entity | str | int] | None
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)
-_EVERYTHING = Filter(ALL, (), areas=False, static=True)
-_MASK = Bits()
 _SHAPE = ShapeRule()
-_REACH = checks.Number(0, math.inf)
 _AXIS, _ANGLE = checks.Direction(3, "axis"), checks.Number(-1e6, 1e6)
-_NO_DIRECTION = "must not be zero"
-
-
-def _ray(origin: VectorLike, direction: VectorLike, max_distance: float) -> Ray:
-    start, way = POSITION.check(origin, "origin"), POSITION.check(direction, "direction")
-    if math.hypot(*way) < SHORTEST_RAY:
-        raise BadValueError(_NO_DIRECTION, "direction")
-    plain = type(max_distance) is float and max_distance >= 0
-    reach = max_distance if plain else _REACH.check(max_distance, "max_distance")
-    return start + way + (HUGE if reach > HUGE else reach,)  # type: ignore[no-any-return]
 
 
 def _placed(shape: Any, position: VectorLike, rotation: VectorLike, name: str = "position") -> tuple[Shape, Pose]:
@@ -92,14 +71,8 @@ def _check_sweep(metres: float) -> None:
         raise BadValueError(f"the sweep is {metres:g} m long, and the limit is {LONGEST_SWEEP:g} m; a ray has none")
 
 
-class Clip(WorldView):
+class Clip(Requests):
     """`world.clip`: queries with a convex shape or a compound. All see the world as it is at the moment."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._searcher = store, Searcher(store)
-        self._waiting: list[tuple[Deferred[Any], Callable[[], Any]]] = []
-        self._deferring: set[int] = set()  # the threads that are inside `defer`
-        self._short = ShortQueries(store, self._searcher, self._deferring)
 
     def translation(
         self,
@@ -263,7 +236,7 @@ class Clip(WorldView):
         if (hits := self._short.closest(sought, given[0], given[1], given[2], max_distance, flags)) is not None:
             return hits[0] if hits else None
         placed = _placed(*given) if is_shape else _placed(POINT, given[1], _UPRIGHT, "point")
-        chosen, reach = self._filter(mask, ignore, areas, static, relatives), _REACH.check(max_distance, "max_distance")
+        chosen, reach = self._filter(mask, ignore, areas, static, relatives), REACH.check(max_distance, "max_distance")
         return self._submit(self._searcher.closest, chosen, *placed, min(reach, HUGE), flags)
 
     def defer(self, query: Callable[..., T] | str, *arguments: Any, **keywords: Any) -> Deferred[T]:
@@ -284,36 +257,6 @@ class Clip(WorldView):
             self._deferring.discard(threading.get_ident())
         return deferred
 
-    def _submit(self, run: Callable[..., T], *arguments: Any) -> T:
-        if not (self._deferring and threading.get_ident() in self._deferring):
-            return run(*arguments)
-        deferred: Any = Deferred()
-        self._waiting.append((deferred, functools.partial(run, *arguments)))
-        return deferred  # type: ignore[no-any-return]
-
-    def _answer_deferred(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        for deferred, run in waiting:
-            deferred._answers.append(run())
-
-    def _filter(self, mask: Mask, ignore: Ignore, areas: bool, static: bool, relatives: bool) -> Filter:
-        if mask is ALL and ignore is None and areas is False and static is True and relatives is False:
-            return _EVERYTHING
-        if type(mask) is not int or not 0 <= mask <= ALL:
-            mask = layer_bits(_MASK.check(mask, "mask"), self._store.layers)
-        if ignore is None or isinstance(ignore, Entity | str | int | np.integer):
-            ignore = () if ignore is None else (ignore,)
-        try:
-            if not isinstance(ignore, Iterable):
-                raise BadTypeError(f"must be an entity or several, not {show(ignore)}")
-            ignored = tuple(map(self._store.resolve, ignore))
-        except InputError as error:
-            raise error.inside("ignore") from None
-        if not (type(areas) is type(static) is type(relatives) is bool):
-            areas, static = FLAG.check(areas, "areas"), FLAG.check(static, "static")
-            relatives = FLAG.check(relatives, "relatives")
-        return Filter(mask, ignored, areas, static, relatives)
-
     def _swing(self, chosen: Filter, shape: Shape, pose: Pose, pivot: Vec3, axis: Vec3, angle: float) -> Trace:
         """Whatever more than a whole turn would hit, the first whole turn hits."""
         swept = min(max(angle, -math.tau), math.tau)
@@ -329,96 +272,6 @@ class Clip(WorldView):
     def _layers_in(self, chosen: Filter, shape: Shape, pose: Pose) -> int:
         layers = (layer_at(self._store.state, *found) for found in self._searcher.parts_in(chosen, shape, pose))
         return functools.reduce(operator.or_, layers, 0) & chosen.mask
-
-
-class Rays:
-    """The ray queries of a `World`. A ray does not hit a shape that it starts in, nor a triangle from behind."""
-
-    __slots__ = ("_clip",)
-
-    def __init__(self, clip: Clip) -> None:
-        self._clip = clip
-
-    def raycast(
-        self,
-        origin: VectorLike,
-        direction: VectorLike,
-        max_distance: float = math.inf,
-        mask: Mask = ALL,
-        ignore: Ignore = None,
-        *,
-        areas: bool = False,
-        static: bool = True,
-        relatives: bool = False,
-    ) -> Hit | None:
-        """The nearest hit within `max_distance` metres, or `None`. The direction may have any length but 0."""
-        clip = self._clip
-        sought = clip._short.sought(mask, ignore, areas, static, relatives)
-        if sought is not None and quick_ray.address:
-            if found := quick_ray.call(clip._short.entries, sought, origin, direction, max_distance, 0):
-                identity, distance, point, normal, part, material = found
-                store = clip._store
-                return Hit(store.entity(identity), distance, point, normal, part, store.materials.by_number[material])
-            if found is not None:
-                return None
-        chosen = clip._filter(mask, ignore, areas, static, relatives)
-        return clip._submit(clip._searcher.nearest_hit, chosen, _ray(origin, direction, max_distance))
-
-    def raycast_all(
-        self,
-        origin: VectorLike,
-        direction: VectorLike,
-        max_distance: float = math.inf,
-        mask: Mask = ALL,
-        ignore: Ignore = None,
-        *,
-        areas: bool = False,
-        static: bool = True,
-        relatives: bool = False,
-    ) -> list[Hit]:
-        """The nearest hit on each entity along the ray, nearest first."""
-        clip = self._clip
-        hits = clip._short.all_hits(
-            clip._short.sought(mask, ignore, areas, static, relatives), origin, direction, max_distance
-        )
-        if hits is not None:
-            return hits
-        return clip._submit(
-            clip._searcher.all_hits,
-            clip._filter(mask, ignore, areas, static, relatives),
-            _ray(origin, direction, max_distance),
-        )
-
-    def raycast_many(
-        self,
-        origins: ArrayLike,
-        directions: ArrayLike,
-        max_distance: ArrayLike = math.inf,
-        mask: Mask = ALL,
-        ignore: Ignore = None,
-        *,
-        areas: bool = False,
-        static: bool = True,
-        relatives: bool = False,
-    ) -> Hits:
-        """`raycast` for arrays of rays. One origin, direction or distance stands for all."""
-        short = self._clip._short
-        if hits := short.many_hits(
-            short.sought(mask, ignore, areas, static, relatives), origins, directions, max_distance
-        ):
-            return hits
-        starts = np.atleast_2d(POSITION.check(origins, "origins", batch=True))
-        ways = np.atleast_2d(POSITION.check(directions, "directions", batch=True))
-        reaches = np.atleast_1d(_REACH.check(max_distance, "max_distance", batch=True))
-        if (zero := np.flatnonzero(np.einsum("ij,ij->i", ways, ways) < SHORTEST_RAY**2)).size:
-            raise BadValueError(_NO_DIRECTION, "directions", int(zero[0]))
-        counts = {len(starts), len(ways), len(reaches)} - {1}
-        if len(counts) > 1:
-            raise BadValueError(f"there are {len(starts)} origins, {len(ways)} directions and {len(reaches)} distances")
-        clip, count = self._clip, max(counts, default=1)
-        return clip._submit(
-            clip._searcher.many_hits, clip._filter(mask, ignore, areas, static, relatives), count, starts, ways, reaches
-        )
 
 
 _DEFERRABLE = [name for cls in (Clip, Rays) for name in vars(cls) if not name.startswith("_") and name != "defer"]

@@ -14,10 +14,10 @@ from ecs_physics.ecs.registry import with_implied
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.values import per_class
 from ecs_physics.queries.bulk import check_count
-from ecs_physics.queries.clip import Rays
 from ecs_physics.queries.columns import Columns
 from ecs_physics.queries.drawing import matrices_of
 from ecs_physics.queries.events import Events, event_arrays
+from ecs_physics.queries.raycasts import Rays
 from ecs_physics.validation.checks import FLAG, Array, BadTypeError, BadValueError, InputError, Maybe, frozen, show
 
 Numbers = NDArray[np.int64]

@@ -19,7 +19,7 @@ from ecs_physics.kernel.direct import enter
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import Pose, Vec3
-from ecs_physics.kernel.tables import NO_ROOM, Table, address_of, grow_wanted, tables_in
+from ecs_physics.kernel.tables import NO_ROOM, Table, address_of, grow_wanted
 from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.batches import CELLS, Batch, cast_shots, report_shots, sort_rays
 from ecs_physics.queries.closest import find_closest, quick_closest
@@ -79,7 +79,7 @@ class Searcher:
         self.moment = -1  # the store's, when the bodies that have left their bounds were last indexed
         self._filter: Filter | None = None
         self._linked = 0, 0, 0, 0
-        self._tables = [table for _, table in tables_in(self._batch)]
+        grow_wanted(self._batch)  # which gives each table its memory
 
     def prepare(self, chosen: Filter, *kernels: Kernel[...]) -> None:
         """Bring the index up to date, and set the filter."""
