@@ -32,7 +32,7 @@ from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.objects import Object, Python, new_flag, new_real
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import FLAG, Array, BadValueError, Maybe, Number, Rule, VectorLike
+from ecs_physics.validation.checks import FLAG, Array, BadValueError, ListOf, Maybe, Number, VectorLike
 
 _SPEED, _RPM, _GROUNDED = range(3)
 _GEARS, _TORQUE_CURVE = (2.66, 1.78, 1.3, 1.0, 0.74), (0.8, 0.9, 1.0, 0.8)
@@ -49,19 +49,7 @@ def read_vehicle(python: Python, state: State, slot: int, code: int) -> Object:
     return new_real(python, speed_of(state, slot) if code == _SPEED else rpm_of(state.vehicles[slot]))
 
 
-class _List(Rule):
-    def __init__(self, item: Rule, most: int, noun: str) -> None:
-        self.item, self.most, self.noun = item, most, noun
-        self.schema = checks.list_schema(item.schema) | {"minItems": 1, "maxItems": most}
-
-    def parse(self, value: Any) -> Any:
-        listed = checks.check_list(value.tolist() if isinstance(value, np.ndarray) else value)
-        if not 1 <= len(listed) <= self.most:
-            raise BadValueError(f"must be from 1 to {self.most} {self.noun}, not {len(listed)}")
-        return tuple(self.item.check(item, index) for index, item in enumerate(listed))
-
-
-class _Gears(_List):
+class _Gears(ListOf):
     def parse(self, value: Any) -> Any:
         ratios = super().parse(value)
         for index, (lower, higher) in enumerate(itertools.pairwise(ratios), 1):
@@ -75,7 +63,7 @@ class _Gears(_List):
 class _ListField(Field[tuple[float, ...]]):
     """Its column is filled up with NaN."""
 
-    rule: _List
+    rule: ListOf
 
     def encode(self, host: Host, plain: Any) -> Any:
         return (*plain, *[math.nan] * (self.rule.most - len(plain)))
@@ -141,7 +129,7 @@ class Vehicle(Component):
     _resume_rules = MappingProxyType(
         {
             "engine": checks.Vector(-1e9, 1e9, len(_ENGINE)),
-            "wheels": _List(checks.Vector(-1e30, 1e30, len(RUNNING) + 3), MOST_WHEELS, "wheels"),
+            "wheels": ListOf(checks.Vector(-1e30, 1e30, len(RUNNING) + 3), MOST_WHEELS, "wheels"),
         }
     )
 
@@ -169,7 +157,7 @@ class Vehicle(Component):
         Maybe(Number(0, 1e18)), None, "The engine's, in N m. Unset: enough for 0.8 g in first gear."
     )
     torque_curve = _ListField(
-        _List(Number(0, 100), MOST_SAMPLES, "shares"), _TORQUE_CURVE, "Shares of it, evenly from 0 to `max_rpm`."
+        ListOf(Number(0, 100), MOST_SAMPLES, "shares"), _TORQUE_CURVE, "Shares of it, evenly from 0 to `max_rpm`."
     )
     min_rpm = Field[float](_RPM_RULE, 1000.0, "At which the engine idles.", vetted=True)
     max_rpm = Field[float](_RPM_RULE, 6000.0, "The engine's limit.", vetted=True)

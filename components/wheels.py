@@ -31,7 +31,7 @@ from ecs_physics.kernel.maths import ZERO, Pose, Vec3
 from ecs_physics.kernel.objects import Object, Python, as_real, new_real, new_tuple
 from ecs_physics.kernel.tables import Row, at, fields_of, layout_of
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import Array, BadTypeError, BadValueError, InputError, Rule, show, suggestion
+from ecs_physics.validation.checks import Array, BadTypeError, BadValueError, InputError, ListOf, show, suggestion
 from ecs_physics.validation.values import ValueRule, rules_of
 
 MOST_WHEELS = 1024
@@ -289,17 +289,16 @@ class MountedWheels(Sequence[MountedWheel]):
         return repr(tuple(self))
 
 
-class _WheelList(Rule):
-    _wheel = ValueRule("a Wheel", Wheel)
-    schema = checks.list_schema(_wheel.schema) | {"minItems": 1, "maxItems": MOST_WHEELS}
+class _WheelList(ListOf):
+    """It also takes the wheels of a vehicle that is spawned."""
+
+    def __init__(self) -> None:
+        super().__init__(ValueRule("a Wheel", Wheel), MOST_WHEELS, "wheels")
 
     def parse(self, value: Any) -> Any:
         if not isinstance(value, list | tuple | MountedWheels):
             raise BadTypeError(f"must be a list of wheels, not {show(value)}")
-        if not 1 <= len(value) <= MOST_WHEELS:
-            raise BadValueError(f"must be from 1 to {MOST_WHEELS} wheels, not {len(value)}")
-        plain = (wheel._given() if isinstance(wheel, MountedWheel) else wheel for wheel in value)
-        return tuple(self._wheel.check(wheel, index) for index, wheel in enumerate(plain))
+        return super().parse([wheel._given() if isinstance(wheel, MountedWheel) else wheel for wheel in value])
 
 
 class WheelsField(Field[Any]):

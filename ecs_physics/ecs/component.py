@@ -4,7 +4,7 @@ A setter writes its row and tells the host what kind of edit it was. The engine 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Self, cast
+from typing import Any, ClassVar, Self, TypeGuard, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -248,3 +248,8 @@ def restore_subclass(cls: type[Component], values: dict[str, Any]) -> Component:
     with resuming():
         cls._class.__init__(component, **values)
     return component
+
+
+def is_component_class(given: Any) -> TypeGuard[type[Component]]:
+    """A registered one, or a user's subclass of that."""
+    return isinstance(given, type) and issubclass(given, Component) and hasattr(given, "_class")

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar, dataclass_transform, get_args, get_or
 
 import numpy as np
 
-from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.component import Component, is_component_class
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.user_classes import UserComponent, check_key, check_name, new_class
 from ecs_physics.ecs.user_fields import FieldSpec
@@ -69,7 +69,7 @@ def _declare(cls: Any, key: str | None, nearby: Mapping[str, Any]) -> Any:
 def _check_class(cls: type) -> None:
     if dataclasses.is_dataclass(cls):
         raise BadTypeError("a component has a constructor already, so leave out @dataclass")
-    if issubclass(cls, Component) and hasattr(cls, "_class"):
+    if is_component_class(cls):
         if not cls._is_users:
             raise BadTypeError(f"a component of your own cannot extend {cls._class.__name__}")
         if cls._class is cls:

@@ -10,7 +10,7 @@ from ecs_physics.dynamics.motions import Motion, MotionLibrary
 from ecs_physics.ecs.arrays import Arrays
 from ecs_physics.ecs.baked_fields import BakedField, MaterialField, MotionField, ShapeField
 from ecs_physics.ecs.changes import Changes
-from ecs_physics.ecs.component import Component, Encoded
+from ecs_physics.ecs.component import Component, Encoded, is_component_class
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Spawning
@@ -172,7 +172,7 @@ class Directory(Changes):
 
     def class_for(self, kind: Any) -> type[Component]:
         """The registered class for a class or a key."""
-        if isinstance(kind, type) and issubclass(kind, Component) and hasattr(kind, "_class"):
+        if is_component_class(kind):
             return kind._class
         if not isinstance(kind, str):
             raise BadTypeError(f"{checks.show(kind)} is not a physics component class")

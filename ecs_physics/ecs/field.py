@@ -100,7 +100,7 @@ class Field(Generic[T]):
         if place is None or self.reads_as_stored:
             if place is not None and take_limits(place, self.rule):
                 hooked = self._is_hooked() and not self.effect
-                place.writable = IF_SAME if self.vetted or hooked or _overrides(cls, "_check_together") else ALWAYS
+                place.writable = IF_SAME if self.vetted or hooked or overrides(cls, "_check_together") else ALWAYS
                 place.writable = IF_SET if self.quick_once_set else place.writable
                 place.edit, place.effect = self.edit, self.effect.ready() if self.effect else 0
             return place
@@ -112,12 +112,12 @@ class Field(Generic[T]):
         return row.fields[self.name][:2]  # type: ignore[index]
 
     def raw_in(self, host: Host) -> RawField | None:
-        writable = not (self._is_hooked() or _overrides(self.owner, "_assign"))
+        writable = not (self._is_hooked() or overrides(self.owner, "_assign"))
         return RawField(host.state, self.owner._storage(host), self.name, self.edit, writable)
 
     def _is_hooked(self) -> bool:
         """Whether more goes with a write than storing it and noting the edit."""
-        is_inert = self.name in self.owner._inert or not _overrides(self.owner, "_changed")
+        is_inert = self.name in self.owner._inert or not overrides(self.owner, "_changed")
         return not is_inert or type(self).write is not Field.write
 
     def encode(self, host: Host, plain: Any) -> Any:
@@ -234,13 +234,13 @@ class Field(Generic[T]):
         return stored
 
 
-def _overrides(cls: type["Component"], hook: str) -> bool:
+def overrides(cls: type["Component"], hook: str) -> bool:
     return sum(hook in vars(base) for base in cls.__mro__) > 1
 
 
 @per_class
 def _checks_together(cls: type["Component"]) -> bool:
-    return _overrides(cls, "_check_together")
+    return overrides(cls, "_check_together")
 
 
 class _RawFields(dict[Field[Any], RawField | None]):

@@ -34,7 +34,7 @@ from ecs_physics.validation import checks
 from ecs_physics.validation.checks import NOTHING, SHORTEST_DIRECTION, UNIT_ROUNDING, Rule
 
 REALS, INT32, INT64, FLAG = range(4)
-_KINDS = {"float64": REALS, "int32": INT32, "int64": INT64, "bool": FLAG}
+KINDS = {"float64": REALS, "int32": INT32, "int64": INT64, "bool": FLAG}
 NEVER, IF_SAME, ALWAYS, IF_SET = range(4)
 DECLINED = -1
 _EXACT = 2**53  # whole numbers travel as floats
@@ -95,17 +95,17 @@ def located(state: State, storage: Table[Any] | Sparse[Any], name: str) -> tuple
 def place_in(state: State, storage: Table[Any] | Sparse[Any], name: str) -> Place | None:
     """One that is only for reading. `None` if the column is no number, vector or quaternion."""
     place, column = located(state, storage, name)
-    if column.base.name not in _KINDS or column.shape not in ((), (2,), (3,), (4,)):
+    if column.base.name not in KINDS or column.shape not in ((), (2,), (3,), (4,)):
         return None
     if column.shape and column.base != np.float64:
         return None
-    place.kind, place.count = _KINDS[column.base.name], math.prod(column.shape)
+    place.kind, place.count = KINDS[column.base.name], math.prod(column.shape)
     return place
 
 
 def take_limits(place: Place, rule: Rule) -> bool:
     """Returns whether they are all that the rule asks of plain numbers."""
-    rule = rule.rule if isinstance(rule, checks.Maybe) else rule
+    rule = checks.unless_none(rule)
     if isinstance(rule, checks.Flag):
         place.low, place.high = 0.0, 1.0
         return place.kind == FLAG

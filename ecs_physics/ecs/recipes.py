@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.ecs.changes import PENDING
-from ecs_physics.ecs.component import Component, Encoded
+from ecs_physics.ecs.component import Component, Encoded, is_component_class
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.ecs.registry import COMPONENTS, overrides, with_implied
+from ecs_physics.ecs.field import overrides
+from ecs_physics.ecs.registry import COMPONENTS, with_implied
 from ecs_physics.ecs.state import EDITS, REBUILD, SLEEP, EntityRow
 from ecs_physics.ecs.store import MOST_ENTITIES, Blueprint, Store
 from ecs_physics.ecs.ties import tying
@@ -259,7 +260,7 @@ def _has_checks(cls: type[Component]) -> bool:
 
 def recipe_for(store: Store, classes: tuple[Any, ...]) -> Recipe | None:
     """A new one, which the store then keeps. `None` leaves it to the general way, which also binds users' classes."""
-    if not all(issubclass(cls, Component) and hasattr(cls, "_class") for cls in classes):
+    if not all(is_component_class(cls) for cls in classes):
         return None
     given = tuple(cls._class for cls in classes)
     if len(set(given)) < len(given) or any(cls._is_derived for cls in given):

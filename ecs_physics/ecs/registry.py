@@ -6,8 +6,9 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeVar, cast
 
-from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.component import Component, is_component_class
 from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.field import overrides
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.state import BODY, COMPONENT_BITS, State
 from ecs_physics.kernel.decorators import F
@@ -64,10 +65,6 @@ def register(
         return cls
 
     return add
-
-
-def overrides(cls: type[Component], hook: str) -> bool:
-    return getattr(cls, hook).__func__ is not getattr(Component, hook).__func__
 
 
 def _sparse(row: Any) -> Any:
@@ -136,6 +133,5 @@ def can_move(host: Host, slots: Slots) -> Any:
 def component_class(component: Any) -> type[Component]:
     if isinstance(component, Component) and hasattr(component, "_class"):
         return component._class
-    is_class = isinstance(component, type) and issubclass(component, Component) and hasattr(component, "_class")
-    hint = f": write {component.__name__}()" if is_class else ""
+    hint = f": write {component.__name__}()" if is_component_class(component) else ""
     raise BadTypeError(f"{show(component)} is not a physics component{hint}")

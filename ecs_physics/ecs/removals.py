@@ -8,9 +8,10 @@ from weakref import WeakValueDictionary
 from ecs_physics.ecs.changes import PENDING
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
+from ecs_physics.ecs.field import overrides
 from ecs_physics.ecs.graveyard import Graveyard
 from ecs_physics.ecs.host import Host
-from ecs_physics.ecs.registry import BITLESS, components_at, overrides, with_bits
+from ecs_physics.ecs.registry import BITLESS, components_at, with_bits
 from ecs_physics.ecs.state import BODY, REBUILD, SLEEP, EntityRow, State
 from ecs_physics.ecs.ties import Ties, tying
 from ecs_physics.kernel.cells import Cell

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.component import Component, is_component_class
 from ecs_physics.ecs.user_classes import UserComponent, check_fits, row_dtype, row_for
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.sparse import Sparse, new_sparse
@@ -23,7 +23,7 @@ def user_classes(given: Any) -> list[type[UserComponent]]:
         raise BadTypeError(f"must be a list of classes, not {show(given)}", "components")
     classes: list[Any] = []
     for index, cls in enumerate(given):
-        if not (isinstance(cls, type) and issubclass(cls, Component) and hasattr(cls, "_class")):
+        if not is_component_class(cls):
             raise BadTypeError(f"must be a class under @ep.component, not {show(cls)}", "components", index)
         classes += [cls._class] * cls._is_users
     return classes

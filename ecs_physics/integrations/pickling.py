@@ -15,7 +15,7 @@ from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.registry import COMPONENTS
 from ecs_physics.ecs.user_classes import UserComponent
-from ecs_physics.queries.entities import _ById
+from ecs_physics.queries.entities import Selection
 from ecs_physics.world import World
 
 _PROTOCOL = 5
@@ -46,7 +46,7 @@ class _Pickler(pickle.Pickler):
             return reference, ("handle", value._key, subclass, entity.id, entity.name)
         if isinstance(value, EntityArray) and value._owner is store:
             return reference, ("array", value._name, value._default)
-        if isinstance(value, _ById) and value._store is store:
+        if isinstance(value, Selection) and value._store is store:
             return reference, ("selection", value._ids)
         return NotImplemented
 
@@ -119,7 +119,7 @@ class _References:
         return self._arrays.setdefault(name, EntityArray(self._store, name, default))
 
     def _find_selection(self, ids: Any) -> Any:
-        return _ById(self._store, ids)
+        return Selection(self._store, ids)
 
     def connect(self) -> None:
         store = self._store

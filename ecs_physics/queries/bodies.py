@@ -15,10 +15,8 @@ from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.matches import is_awake
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.views import WorldView
-from ecs_physics.queries.drawing import matrices_of
-from ecs_physics.validation.checks import POSITION, ROTATION, Array, BadValueError, Number
-
-_ALPHA = Number(0, 1)
+from ecs_physics.queries.drawing import ALPHA, matrices_of
+from ecs_physics.validation.checks import POSITION, ROTATION, Array, BadValueError
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -148,7 +146,7 @@ class Bodies(WorldView):
         store, state = self._store, self._store.state
         (old_ids, *old), (new_ids, *new) = _checked_poses(older, "older"), _checked_poses(newer, "newer")
         ids, first, second = np.intersect1d(old_ids, new_ids, return_indices=True)
-        alpha = _ALPHA.check(alpha, "alpha", subject="set_between")
+        alpha = ALPHA.check(alpha, "alpha", subject="set_between")
         positions, rotations = np.hsplit(blend_rows(np.hstack(old)[first], np.hstack(new)[second], alpha), [3])
         _, rows, known = np.intersect1d(self.ids, ids, return_indices=True)
         slots = store.body_slots[rows]

@@ -140,14 +140,13 @@ def read_column(store: Store, cls: type[Component], name: str, slots: Slots) -> 
             column[[identity not in store.slots for identity in column.tolist()]] = 0
         return column.astype(np.int64) if column.dtype == np.int32 else column
     column = _stacked([getattr(handle, name) for handle in _handles(store, cls, slots)])
-    rule: Any = field and field.rule
-    rule = rule.rule if isinstance(rule, checks.Maybe) else rule
     if len(slots):
         return column
     if field is None and cls._is_users:
         return _empty_column(getattr(cls, name))
     if field is RigidBody.inertia:
         return column.reshape(0, 3, 3)
+    rule = field and checks.unless_none(field.rule)
     return column.reshape(0, rule.size) if isinstance(rule, checks.Vector) else column
 
 
@@ -187,8 +186,7 @@ def write_column(store: Store, cls: type[Component], field: Field[Any], slots: S
             return
     if len(left):  # members of teams, which take their descendants along
         rows = np.broadcast_to(field.rule.check(values, batch=True), (len(slots), place.count))
-        chosen, lasts = np.unique(slots[left][::-1], return_index=True)
-        _assign_whole(cls, store, chosen, field, rows[left][::-1][lasts])
+        _assign_whole(cls, store, slots[left], field, rows[left])
 
 
 def _write_scales(store: Store, slots: Slots, values: Any) -> None:
@@ -200,8 +198,7 @@ def _write_scales(store: Store, slots: Slots, values: Any) -> None:
     store.disturbed = store.rebuilt = True
     left: Any = write_rows(Collider.scale.open_short_way(store), slots, scales)
     if len(left):  # those that have no private copy yet
-        chosen, lasts = np.unique(slots[left][::-1], return_index=True)
-        _assign_whole(Collider, store, chosen, Collider.scale, scales[left][::-1][lasts])
+        _assign_whole(Collider, store, slots[left], Collider.scale, scales[left])
 
 
 def _write_if_set(store: Store, field: Field[Any], place: Place, slots: Slots, values: Any) -> bool:
@@ -219,7 +216,9 @@ def _write_if_set(store: Store, field: Field[Any], place: Place, slots: Slots, v
 
 @uninterrupted
 def _assign_whole(cls: type[Component], store: Store, slots: Slots, field: Field[Any], rows: Any) -> None:
-    cls._assign(store, slots, field, rows)
+    """Of the rows for a slot that is listed twice, the last counts."""
+    chosen, lasts = np.unique(slots[::-1], return_index=True)
+    cls._assign(store, chosen, field, rows[::-1][lasts])
 
 
 def _as_given(field: Field[Any], value: Any) -> Any:

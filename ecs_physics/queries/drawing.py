@@ -17,7 +17,7 @@ from ecs_physics.kernel.objects import Object, Python, as_real
 from ecs_physics.kernel.tables import Row, Span, address_of, at
 from ecs_physics.validation.checks import Number
 
-_ALPHA = Number(0, 1)
+ALPHA = Number(0, 1)
 POSES, MATRICES, SINGLE_MATRICES = range(3)
 _RESULTS = (((7,), np.float64), ((4, 4), np.float64), ((4, 4), np.float32))
 
@@ -78,7 +78,7 @@ def drawn(state: State, slots: NDArray[np.intp], alpha: float, *, as_matrices: i
 
 
 def checked_alpha(store: Store, alpha: float | None) -> float:
-    return store.alpha if alpha is None else _ALPHA.check(alpha, "alpha", subject="matrices")
+    return store.alpha if alpha is None else ALPHA.check(alpha, "alpha", subject="matrices")
 
 
 def matrices_of(store: Store, slots: NDArray[np.intp], alpha: float | None) -> NDArray[np.float64]:

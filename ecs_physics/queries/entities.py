@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ecs_physics.components.transform import Transform
-from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.component import Component, is_component_class
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.matches import Classes, Matches
 from ecs_physics.ecs.registry import with_implied
@@ -25,7 +25,7 @@ _EITHER = Maybe(FLAG)
 
 
 def checked_class(cls: Any) -> type[Component]:
-    if isinstance(cls, type) and issubclass(cls, Component) and hasattr(cls, "_class"):
+    if is_component_class(cls):
         return cls._class
     hint = f": write {type(cls).__name__}, without brackets" if isinstance(cls, Component) else ""
     hint = hint or ("; declare it with @ep.component" if isinstance(cls, type) else "")
@@ -142,7 +142,7 @@ class _ByComponent(Query):
         return restore_query, (self._store.world(), *self._arguments)
 
 
-class _ById(Query):
+class Selection(Query):
     __slots__ = ("_ids", "_revision", "_slots")
 
     def __init__(self, store: Store, ids: Numbers) -> None:
@@ -204,7 +204,7 @@ class Queries(Rays):
             ids = np.array(list(map(store.resolve, entities)), np.int64)
         else:
             raise BadTypeError(f"select needs a list of ids, names or entities, not {show(entities)}")
-        selection = _ById(store, ids)
+        selection = Selection(store, ids)
         selection._rows()
         return selection
 

@@ -63,10 +63,13 @@ class ShortQueries:
             return None
         if (found := quick_ray.call(self.entries, sought, origin, direction, reach, 1)) is None:
             return None
+        return self._hits(sorted(found))
+
+    def _hits(self, found: Any) -> list[Hit]:
         entity, materials = self._store.entity, self._store.materials.by_number
         return [
             Hit(entity(each), way, point, normal, part, materials[number])
-            for way, each, part, _, point, normal, number in sorted(found)
+            for way, each, part, _, point, normal, number in found
         ]
 
     def many_hits(self, sought: Sought, origins: Any, directions: Any, reaches: Any) -> Hits | None:
@@ -93,17 +96,11 @@ class ShortQueries:
     def closest(
         self, sought: Sought, shape: Any, position: Any, rotation: Any, reach: Any, flags: int
     ) -> list[Hit] | None:
-        library, entity = self._store.library, self._store.entity
+        library = self._store.library
         if sought is None or not (quick_closest.address and type(shape) in _CONVEX and shape in library._rows):
             return None
         found = quick_closest.call(self.entries, sought, library.borrow(shape), position, rotation, reach, flags)
-        if found is None:
-            return None
-        materials = self._store.materials.by_number
-        return [
-            Hit(entity(each), way, point, normal, part, materials[number])
-            for way, each, part, _, point, normal, number in found
-        ]
+        return None if found is None else self._hits(found)
 
     def _found(self, sought: Sought, shape: Any, position: Any, rotation: Any, margin: Any) -> Any:
         library = self._store.library

@@ -287,6 +287,25 @@ class Maybe(Rule):
         return None if value is None else self.rule.parse(value)
 
 
+def unless_none(rule: Rule) -> Rule:
+    """The rule for a value that is not `None`."""
+    return rule.rule if isinstance(rule, Maybe) else rule
+
+
+class ListOf(Rule):
+    """From one to `most` items. Its plain form is a tuple."""
+
+    def __init__(self, item: Rule, most: int, noun: str) -> None:
+        self.item, self.most, self.noun = item, most, noun
+        self.schema = list_schema(item.schema) | {"minItems": 1, "maxItems": most}
+
+    def parse(self, value: Any) -> Any:
+        listed = check_list(value.tolist() if isinstance(value, np.ndarray) else value)
+        if not 1 <= len(listed) <= self.most:
+            raise BadValueError(f"must be from 1 to {self.most} {self.noun}, not {len(listed)}")
+        return tuple(self.item.check(item, index) for index, item in enumerate(listed))
+
+
 class Text(Rule):
     schema: Schema = {"type": "string"}  # noqa: RUF012
 

@@ -25,13 +25,9 @@ _BESIDES = frozenset(("name", "id", "enabled", "data", "resume"))
 _NUMBERS = {int, float}
 
 
-def _rule_of(field: Field[Any]) -> checks.Rule:
-    return field.rule.rule if isinstance(field.rule, checks.Maybe) else field.rule
-
-
 def _may_differ(field: Field[Any]) -> bool:
     """Whether the field takes an array with a value for each entity."""
-    numeric = isinstance(_rule_of(field), checks.Number | checks.Vector | checks.Flag)
+    numeric = isinstance(checks.unless_none(field.rule), checks.Number | checks.Vector | checks.Flag)
     return numeric or field in (Collider.shape, Collider.layer, Collider.mask)
 
 
@@ -99,7 +95,7 @@ def _are_vectors(values: list[Any]) -> bool:
 
 
 def _column(cls: type[Component], name: str, given: list[Any], read: FieldReader) -> Any:
-    rule, types = _rule_of(cls._fields[name]), set(map(type, given))
+    rule, types = checks.unless_none(cls._fields[name].rule), set(map(type, given))
     if (
         _are_vectors(given)
         if isinstance(rule, checks.Vector)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.ecs.registry import COMPONENTS
+from ecs_physics.ecs.registry import BITLESS
 from ecs_physics.ecs.store import Store
 from ecs_physics.io.snapshot.components import StoredComponents
 
@@ -35,11 +35,11 @@ class Change:
         self._store = store
         self._names, self._users = names, users
         self._renamed = names != store.names
-        entities, others = table("entities"), [cls for cls in COMPONENTS if not cls._bit]
+        entities = table("entities")
         size = max(len(entities), store.state.entities.count)
-        before = _living(store.state.entities.used, [cls._holders(store) for cls in others], size)
-        after = _living(entities, [table(f"{cls._tables[0]}.slots")[1:] for cls in others], size)
-        self._after, self._others = after, others
+        before = _living(store.state.entities.used, [cls._holders(store) for cls in BITLESS], size)
+        after = _living(entities, [table(f"{cls._tables[0]}.slots")[1:] for cls in BITLESS], size)
+        self._after = after
         differs = (before != after).any(axis=0)
         for moved in (*users.lost.values(), *users.gained.values()):
             differs[list(moved)] = True
@@ -61,7 +61,7 @@ class Change:
     def _will_have(self, slot: int, cls: type[Component]) -> bool:
         if cls._is_users:
             return self._users.will_have(slot, cls._key)
-        return bool(self._after[1, slot] & cls._bit if cls._bit else self._after[3 + self._others.index(cls), slot])
+        return bool(self._after[1, slot] & cls._bit if cls._bit else self._after[3 + BITLESS.index(cls), slot])
 
     def let_go(self) -> None:
         """While the old rows are still there. The same id under another name is another entity."""

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ecs_physics.ecs.component import Component
+from ecs_physics.ecs.component import Component, is_component_class
 from ecs_physics.ecs.vectors import Quaternion, Vector, from_quat, from_vec3, to_quat, to_vec3
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.geometry.shapes.materials import Material
@@ -171,7 +171,7 @@ class Capture:
         if isinstance(value, Shape):
             self.shapes.append(value)
             return ShapeNumber(len(self.shapes) - 1)
-        if isinstance(value, type) and issubclass(value, Component) and hasattr(value, "_class"):
+        if is_component_class(value):
             return self._view_of(value._class)
         if isinstance(value, list | tuple):
             return self._sequence(value, names, depth)

@@ -18,7 +18,7 @@ from ecs_physics.components.vehicle import Vehicle
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import ChoiceField, Field
-from ecs_physics.ecs.places import FLAG, INT32, INT64, REALS, FlagRow, Int32Row, Int64Row, normalise
+from ecs_physics.ecs.places import FLAG, INT32, KINDS, REALS, FlagRow, Int32Row, Int64Row, normalise
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.vectors import Vector, from_quat, from_vec3, to_quat, to_vec3
@@ -54,7 +54,6 @@ from ecs_physics.validation.checks import FARTHEST
 
 Getter = Callable[[Any], Any]
 Setter = Callable[[Any, Any], None]
-_ELEMENTS = {"float64": REALS, "int32": INT32, "int64": INT64, "bool": FLAG}
 
 
 @helper
@@ -171,7 +170,7 @@ def _array(column: np.dtype[Any], offset: int, label: str, writable: bool) -> tu
     if rest:
         get_item, put_item = _array(item, 0, label, writable)
     else:
-        get_item, put_item = _number(_ELEMENTS[item.name], 0, -math.inf, math.inf, label)
+        get_item, put_item = _number(KINDS[item.name], 0, -math.inf, math.inf, label)
     read, write = helper(get_item), helper(put_item)
 
     @helper
@@ -284,7 +283,7 @@ def _read_only(label: str) -> str:
 
 def _accessors(field: Field[Any], dtype: np.dtype[Any], label: str, writable: bool) -> tuple[Getter, Setter] | None:
     column, offset = field.column_in(dtype)
-    rule = field.rule.rule if isinstance(field.rule, checks.Maybe) else field.rule
+    rule = checks.unless_none(field.rule)
     if isinstance(field, Reference):
         return _reference(offset)
     if isinstance(field, ChoiceField) and not field.rebuilds:
@@ -298,7 +297,7 @@ def _accessors(field: Field[Any], dtype: np.dtype[Any], label: str, writable: bo
     if column.shape:
         return _array(column, offset, label, writable)
     low, high = (rule.low, rule.high) if isinstance(rule, checks.Number | checks.Integer) else (0, 1)
-    return _number(_ELEMENTS[column.name], offset, low, high, label)
+    return _number(KINDS[column.name], offset, low, high, label)
 
 
 def rows_of(store: Store, cls: type[Component]) -> Any:
