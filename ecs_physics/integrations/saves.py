@@ -12,8 +12,6 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
 from typing import Any
 
-import xxhash
-
 from ecs_physics.ecs.component import SUBCLASSES, Component
 from ecs_physics.ecs.user_tables import find_classes
 from ecs_physics.integrations import esper_database as database
@@ -28,7 +26,6 @@ from ecs_physics.world import World
 VERSION = 1
 _MAGIC = b"ECSGAME\x00"
 _HEAD = struct.Struct("<8sI3Q")
-_CHECKSUM_SIZE = 16
 
 
 def save_game(processor: object, world: World, mirrors: Mirrors, without: Any) -> bytes:
@@ -56,9 +53,8 @@ def save_game(processor: object, world: World, mirrors: Mirrors, without: Any) -
         raise _blame(error, game, processor, world) from error
     classes = [(*_name_of(cls), cls._key) for cls in store.user_tables.in_use() if not cls._stands_in]
     sections = snapshot, json.dumps(classes).encode(), pickled
-    body = b"".join([_HEAD.pack(_MAGIC, VERSION, *map(len, sections)), *sections])
     database.settle_order()  # as a restore does, so that both go on alike
-    return body + xxhash.xxh3_128_digest(body)
+    return container.sealed([_HEAD.pack(_MAGIC, VERSION, *map(len, sections)), *sections])
 
 
 def _classes_in(without: Any) -> set[type]:
@@ -104,16 +100,11 @@ def _sections(saved: Any) -> list[bytes]:
         cause = f"must be the bytes from PhysicsProcessor.snapshot, not {show(saved)}"
         raise BadTypeError(cause).inside(subject="snapshot")
     whole = bytes(saved)
-    if whole.startswith(container._MAGIC):
+    if whole.startswith(container.MAGIC):
         raise refusal("these bytes hold only a world; give them to world.restore")
     if not whole.startswith(_MAGIC):
         raise refusal("these bytes are not a saved game")
-    body = memoryview(whole)[:-_CHECKSUM_SIZE]
-    if len(body) < _HEAD.size or xxhash.xxh3_128_digest(body) != whole[-_CHECKSUM_SIZE:]:
-        raise refusal("it is damaged or cut short: its checksum does not match")
-    _, version, *sizes = _HEAD.unpack_from(body)
-    if version > VERSION:
-        raise refusal(f"it has format version {version}, but this release reads up to {VERSION}; upgrade ecs-physics")
+    _, _, sizes = container.unsealed(memoryview(whole), _HEAD, VERSION)
     return [whole[start:end] for start, end in pairwise(accumulate(sizes, initial=_HEAD.size))]
 
 
