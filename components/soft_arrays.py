@@ -17,7 +17,7 @@ from ecs_physics.dynamics.soft.meshes import SoftMesh, check_range, checked, fir
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
-from ecs_physics.ecs.references import Identity, check_not_soft, is_body
+from ecs_physics.ecs.references import Identity, is_body
 from ecs_physics.ecs.state import REBUILD, WAKE
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.kernel.maths import STILL, Quat, Vec3, conjugate, rotate
@@ -76,7 +76,7 @@ def _check_rows(values: Mapping[str, Any], count: int, pins: int) -> None:
 def check_bodies(host: Host, attachments: tuple[Attachment, ...], own: Any) -> None:
     """`own` are the ids of the entities that are to have them."""
     for index, each in enumerate(attachments):
-        check_not_soft(host, each.body, "attachments", index, "body")
+        host.check_may_be_held(each.body, "attachments", index, "body")
         if each.body in own:
             raise BadValueError("must not be the soft body itself", "attachments", index, "body")
         if each.body not in host.spawning.bodies and not is_body(host, host.slot_of(each.body)):

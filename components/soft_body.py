@@ -71,6 +71,7 @@ class SoftBody(Component):
     __slots__ = ()
     _moves = True
     _excludes = COLLIDER | RIGID_BODY | TEAM | AREA | MOVER | CHARACTER | VEHICLE
+    _why_not_held = "must not be a soft body; only its own pins and attachments can hold one"
 
     vertices = ArrayField(rules.POINTS, (), "Its particles at rest, in metres in the entity's space.")
     triangles = ArrayField(rules.TRIANGLES, (), "Vertex numbers, counter-clockwise seen from the front.")
@@ -206,6 +207,8 @@ class SoftBody(Component):
     @classmethod
     def _check_references(cls, host: Host, ids: Sequence[int], values: Mapping[str, Any]) -> None:
         check_bodies(host, values.get("attachments", ()), ids)
+        if any(identity in host.dependants for identity in ids):
+            raise BadValueError("an entity that has joints cannot be a soft body; attach some of its vertices instead")
         load_kernels()  # now, while Ctrl-C can still break it off
 
     @classmethod

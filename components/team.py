@@ -12,7 +12,7 @@ from ecs_physics.components.transform import TransformRow, note_turn, pose_of
 from ecs_physics.ecs.component import Arrival, Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
-from ecs_physics.ecs.references import Reference, check_not_soft
+from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.registry import can_move, register
 from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.ecs.touching import touch
@@ -186,7 +186,7 @@ class _Place(Reference):
 
     def write(self, handle: Component, stored: Any) -> None:
         host, slot = handle._live_host(), handle._slot
-        check_not_soft(host, stored)
+        host.check_may_be_held(stored)
         if not stored:
             if self.name == "master" or host.state.teams[slot].parent:
                 detach(host, slot)
@@ -253,7 +253,7 @@ class Team(Component):
     @classmethod
     def _check_references(cls, host: Host, ids: Sequence[int], values: Mapping[str, Any]) -> None:
         for name in ("parent", "master"):
-            check_not_soft(host, values.get(name, 0), name)
+            host.check_may_be_held(values.get(name, 0), name)
         if not (parent := values.get("parent")):
             return
         if values.get("master"):

@@ -46,6 +46,7 @@ class Component:
     _is_users: ClassVar[bool] = False  # declared with `@component`, and so stored in each world that meets it
     _moves: ClassVar[bool] = False  # whether it makes its body one that can move
     _excludes: ClassVar[int] = 0  # the bits of the components that its entity cannot have
+    _why_not_held: ClassVar[str] = ""  # if no joint, team or attachment may hold its body, what their error says
     _is_derived: ClassVar[bool] = False  # the engine works it out, so scenes leave it out
     _required: ClassVar[tuple[str, ...]] = ()
     _needs: ClassVar[tuple[type["Component"], ...]] = ()  # others, which cannot be removed before it

@@ -15,7 +15,7 @@ from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Spawning
 from ecs_physics.ecs.packing import Packing
-from ecs_physics.ecs.registry import COMPONENTS, fields_of_kind, with_hook, with_implied
+from ecs_physics.ecs.registry import COMPONENTS, fields_of_kind, never_held, with_hook, with_implied
 from ecs_physics.ecs.state import ENTITY_ID, REBUILD, State
 from ecs_physics.ecs.user_tables import UserTables
 from ecs_physics.geometry.shapes.copies import ScalingLibrary
@@ -58,6 +58,8 @@ class Directory(Changes):
         self.arrays = Arrays(self)
         self.user_tables = UserTables(self)
         self.spawning = Spawning()
+        self.dependants: dict[int, set[tuple[int, type[Component]]]] = {}
+        """For the id of each body, the entities and components that are tied to it. `Ties` keeps it."""
         self._moved_dt = 0.0
         self._declared = self.state._fields()
         self._members = 0  # of the state, when `_tables` was made
@@ -117,6 +119,14 @@ class Directory(Changes):
         for cls in with_hook("_check_entity"):
             if cls in proposed or (slot and cls._has(self, slot)):
                 cls._check_entity(self, slot, proposed)
+
+    def check_may_be_held(self, identity: int, *path: str | int) -> None:
+        """For an entity that a joint, a team or an attachment names. It may be one that is being spawned."""
+        if identity in self.spawning.not_held:
+            raise BadValueError(self.spawning.not_held[identity], *path)
+        for cls in never_held() if identity in self.slots else ():
+            if cls._has(self, self.slots[identity]):
+                raise BadValueError(cls._why_not_held, *path)
 
     def default_row(self, cls: type[Component]) -> NDArray[Any]:
         if cls not in self._defaults:

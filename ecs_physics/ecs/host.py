@@ -22,7 +22,7 @@ class Spawning:
 
     ids: set[int] = dataclasses.field(default_factory=set)
     bodies: set[int] = dataclasses.field(default_factory=set)
-    soft: set[int] = dataclasses.field(default_factory=set)  # those of the bodies that are soft
+    not_held: dict[int, str] = dataclasses.field(default_factory=dict)  # see `Component._why_not_held`
     notes: dict[type, Any] = dataclasses.field(default_factory=dict)  # for each component's checks
 
 
@@ -35,6 +35,7 @@ class Host(Protocol):
     layers: dict[str, int]
     time_groups: dict[str, int]
     spawning: Spawning
+    dependants: dict[int, set[tuple[int, type["Component"]]]]
     stepping: bool
     disturbed: bool
     alpha: float
@@ -49,6 +50,7 @@ class Host(Protocol):
     def note_change(self, ids: list[int]) -> None: ...
     def note_force(self, slot: int) -> None: ...
     def vet(self, slot: int, proposed: "Encoded") -> None: ...
+    def check_may_be_held(self, identity: int, *path: str | int) -> None: ...
     def settle(self) -> None: ...
     def drop_unused_shapes(self) -> None: ...
     def give(self, slot: int, cls: type["Component"]) -> None: ...

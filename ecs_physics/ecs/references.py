@@ -8,7 +8,7 @@ import numpy as np
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
-from ecs_physics.ecs.state import BODY, REBUILD, SOFT_BODY
+from ecs_physics.ecs.state import BODY, REBUILD
 from ecs_physics.validation.checks import NAME, BadValueError, Integer, Rule, frozen
 
 ID = Integer(1, 2**53)
@@ -95,14 +95,7 @@ class BodyReference(Reference):
         for row, body in np.ndenumerate(stored):
             if body and body not in host.spawning.bodies and not is_body(host, host.slot_of(int(body))):
                 raise BadValueError("must be a body, but that entity has no transform", self.name, *row)
-            check_not_soft(host, int(body), self.name, *row)
-
-
-def check_not_soft(host: Host, identity: int, *path: str | int) -> None:
-    if not (host.spawning.soft or host.state.soft_bodies.ever_used):
-        return
-    if identity in host.spawning.soft or host.state.entities[host.slot_of(identity)].components & SOFT_BODY:
-        raise BadValueError("must not be a soft body; only its own pins and attachments can hold one", *path)
+            host.check_may_be_held(int(body), self.name, *row)
 
 
 def is_body(host: Host, slot: int) -> bool:

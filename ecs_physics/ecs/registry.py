@@ -114,6 +114,11 @@ def with_bits(bits: int) -> list[type[Component]]:
 
 
 @from_registry
+def never_held() -> list[type[Component]]:
+    return [cls for cls in COMPONENTS if cls._why_not_held]
+
+
+@from_registry
 def _moving() -> list[type[Component]]:
     return [cls for cls in COMPONENTS if cls._moves]
 

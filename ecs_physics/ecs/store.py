@@ -15,11 +15,12 @@ from ecs_physics.ecs.registry import (
     COMPONENTS,
     component_class,
     from_registry,
+    never_held,
     with_bits,
     with_implied,
 )
 from ecs_physics.ecs.removals import Removals
-from ecs_physics.ecs.state import REBUILD, SOFT_BODY, State
+from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.ecs.ties import tying
 from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.jit import Kernel
@@ -111,8 +112,6 @@ class Store(Removals):
         self.drop_unused_shapes()
         values = self._encode(Blueprint([component], [entity.id]), slot)[cls]
         self._check_references(cls, [entity.id], values)
-        if cls._bit == SOFT_BODY and self.dependants.get(entity.id):
-            raise BadValueError("an entity that has joints cannot be a soft body; attach some of its vertices instead")
         self._untie(cls, slot)
         self.release(entity, cls)
         storage = cls._storage(self)
@@ -142,8 +141,9 @@ class Store(Removals):
                 encoded.append(self._encode(blueprint, 0))
                 if any(cls._is_body for cls in encoded[-1]):
                     self.spawning.bodies.update(blueprint.ids)
-                    if any(cls._bit == SOFT_BODY for cls in encoded[-1]):
-                        self.spawning.soft.update(blueprint.ids)
+                for cls in never_held():
+                    if cls in encoded[-1]:
+                        self.spawning.not_held |= dict.fromkeys(blueprint.ids, cls._why_not_held)
                 index += 1
             for index, blueprint in enumerate(blueprints):
                 for cls, values in encoded[index].items():

@@ -1,6 +1,6 @@
 """A collider's surface at one of its parts: what the part has of its own, and else what the collider has."""
 
-from ecs_physics.ecs.state import SOFT_BODY, State
+from ecs_physics.ecs.state import State
 from ecs_physics.geometry.shapes.part_surfaces import part_layer, part_mask, part_material
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.lanes import is_set, select
@@ -18,7 +18,7 @@ def material_at(state: State, slot: int, part: int) -> int:
 def material_for_ray(state: State, slot: int, part: int) -> int:
     collider = state.colliders[slot]
     shape = select(collider.ray_mesh > 0, collider.ray_mesh - 1, collider.shape)
-    if not (state.geometry.materials.count and slot) or state.entities[slot].components & SOFT_BODY:
+    if not (state.geometry.materials.count and collider.enabled):  # a miss, or a soft body
         return 0
     return part_material(state.geometry, shape, part) or collider.material
 

@@ -6,16 +6,9 @@ from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.directory import Directory
 from ecs_physics.ecs.references import BodyReference
 from ecs_physics.ecs.registry import fields_of_kind, from_registry
-from ecs_physics.ecs.state import State
-from ecs_physics.kernel.jit import Kernel
 
 
 class Ties(Directory):
-    def __init__(self, derive: Kernel[[State]]) -> None:
-        super().__init__(derive)
-        self.dependants: dict[int, set[tuple[int, type[Component]]]] = {}
-        """For the id of each body, the entities and components that are tied to it."""
-
     def ties(self) -> list[tuple[type[Component], bytes, bytes]]:
         """For each field that ties a body: the ids of those that have it and of their bodies, to be compared."""
         ids = self.state.entities.data["id"]
