@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.components.soft_fields import Attachment, Listed, with_bodies
 from ecs_physics.components.soft_particles import POSITIONS, VELOCITIES, catch_up, origin_of, pending_turn
-from ecs_physics.components.soft_storage import append, read, rows_in, storage_of
+from ecs_physics.components.soft_storage import read, storage_of
 from ecs_physics.components.transform import pose_of
 from ecs_physics.components.velocity import spatial_of
 from ecs_physics.dynamics.soft.builders import mesh_of
@@ -21,6 +21,7 @@ from ecs_physics.ecs.references import Identity, is_body
 from ecs_physics.ecs.state import REBUILD, WAKE
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.kernel.maths import STILL, Quat, Vec3, conjugate, rotate
+from ecs_physics.kernel.runs import append, rows_in
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation.checks import Array, BadValueError, InputError, Rule
 

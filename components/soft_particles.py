@@ -44,6 +44,7 @@ from ecs_physics.kernel.maths import (
     union,
     unit,
 )
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import Row, Table
 from ecs_physics.tuning import SOFT_MARGIN
 
@@ -105,12 +106,12 @@ def catch_up_with_edits(state: State, slot: int) -> None:
         set_vector(block.previous, lane, rotate(turn, vector_at(block.previous, lane)))
         set_number(block.free, lane, 1.0)
         tables.particles[row] = Particle(rotate(turn, tables.particles[row].position), reciprocal(share * body.mass))
-    for index in range(body.pinned.first, body.pinned.first + body.pinned.count):
+    for index in indices_of(body.pinned):
         pin = tables.anchors[index]
         row, pin.point = first + pin.vertex, rotate(turn, pin.point)
         tables.particles[row] = Particle(tables.particles[row].position, 0.0)
         set_number(tables.blocks[row >> 3].free, row & 7, 0.0)
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         row = first + tables.anchors[index].vertex
         set_number(tables.blocks[row >> 3].free, row & 7, 0.0)
     state.velocities[slot].angular = ZERO

@@ -14,12 +14,12 @@ from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.soft import graphs
 from ecs_physics.dynamics.soft.baking import bake
 from ecs_physics.dynamics.soft.meshes import SoftMesh, lengths
-from ecs_physics.dynamics.soft.rows import LANES, Run, SoftBodyRow
+from ecs_physics.dynamics.soft.rows import LANES, SoftBodyRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import Pose, Quat, Vec3, length, place
-from ecs_physics.kernel.tables import Table
+from ecs_physics.kernel.runs import append, pack, rows_in
 from ecs_physics.kernel.values import assemble
 from ecs_physics.tuning import SOFT_MARGIN
 from ecs_physics.validation.checks import Array
@@ -30,23 +30,6 @@ RAY_KERNELS: list[Kernel[...]] = []
 _LEAST_WASTE = 1 << 14  # particles
 _TABLES = {"vertices": ["vertices"], "indices": ["triangles", "edges"], "anchors": ["pinned", "attachments"]}
 _BAKED = ("forms", "links", "hinges", "faces", "tethers", "shares", "patches", "elements", "corners")
-
-
-def rows_in(table: Table[Any], run: Run) -> NDArray[Any]:
-    return table.data[run.first : run.first + run.count]
-
-
-def append(table: Table[Any], run: Run, rows: NDArray[Any]) -> None:
-    run.first, run.count = table.extend(rows), len(rows)
-
-
-def _packed(table: Table[Any], firsts: NDArray[Any], counts: NDArray[Any], start: int = 0) -> NDArray[Any]:
-    """Move runs together, and return where each now begins."""
-    places = np.cumsum(counts) - counts
-    kept = table.data[np.repeat(firsts - places, counts) + np.arange(counts.sum())]
-    table.count = start
-    table.extend(kept)
-    return np.asarray(places + start)
 
 
 def load_kernels() -> None:
@@ -128,24 +111,24 @@ class SoftStorage:
         tables, rows = self._tables, self._bodies.rows.used[1:]
         for table, names in _TABLES.items():
             runs = np.concatenate([rows[name] for name in names])
-            firsts = _packed(getattr(tables, table), runs["first"], runs["count"])
+            firsts = pack(getattr(tables, table), runs["first"], runs["count"])
             for name, own in zip(names, np.split(firsts, len(names)), strict=True):
                 rows[name]["first"] = own
         firsts, counts = rows["positions"]["first"] // LANES, rows["positions"]["count"] // LANES + 1
-        _packed(tables.blocks, firsts, counts, 1)
-        rows["positions"]["first"] = _packed(tables.particles, firsts * LANES, counts * LANES, LANES)
+        pack(tables.blocks, firsts, counts, 1)
+        rows["positions"]["first"] = pack(tables.particles, firsts * LANES, counts * LANES, LANES)
 
     def _keep_used_forms(self) -> None:
         tables, rows = self._tables, self._bodies.rows.used[1:]
         used, rows["form"] = np.unique(rows["form"], return_inverse=True)
         numbers = {old: new for new, old in enumerate(used.tolist())}
         self._forms = {key: numbers[old] for key, old in self._forms.items() if old in numbers}
-        _packed(tables.forms, used, np.ones_like(used))
+        pack(tables.forms, used, np.ones_like(used))
         forms = tables.forms.used
         for name in _BAKED[1:]:
-            forms[name]["first"] = _packed(getattr(tables, name), forms[name]["first"], forms[name]["count"])
+            forms[name]["first"] = pack(getattr(tables, name), forms[name]["first"], forms[name]["count"])
         counts = forms["patches"]["count"][rows["form"]]
-        rows["first_box"] = _packed(tables.boxes, np.zeros_like(counts), counts)
+        rows["first_box"] = pack(tables.boxes, np.zeros_like(counts), counts)
 
     def restore(self, state: State) -> None:
         """A snapshot has brought the meshes and the particles. Forms that the world has already are not baked again."""

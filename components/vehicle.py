@@ -31,6 +31,7 @@ from ecs_physics.ecs.state import WAKE, State
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.objects import Object, Python, new_flag, new_real
+from ecs_physics.kernel.runs import rows_in
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import FLAG, Array, BadValueError, ListOf, Maybe, Number, VectorLike
 
@@ -251,8 +252,7 @@ class Vehicle(Component):
     @classmethod
     def _paused(cls, host: Host, slot: int) -> dict[str, Any]:
         vehicle = host.state.vehicles[slot]
-        first, count = vehicle.wheels.first, vehicle.wheels.count
-        wheels = host.state.wheels.data[first : first + count]
+        wheels = rows_in(host.state.wheels, vehicle.wheels)
         running = {
             "engine": [getattr(vehicle, name) for name in _ENGINE],
             "wheels": np.column_stack([wheels[name] for name in (*RUNNING, "force")]).tolist(),

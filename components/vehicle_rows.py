@@ -32,17 +32,11 @@ from ecs_physics.kernel.maths import (
     to_rotation_vector,
     unit,
 )
+from ecs_physics.kernel.runs import Run, indices_of
 from ecs_physics.kernel.tables import Row, Span, Table
 
 VEHICLE = 1 << 10
 MOST_GEARS = MOST_SAMPLES = 16
-
-
-class WheelRun(Row):
-    """Where a vehicle's wheels lie in `state.wheels`."""
-
-    first: int
-    count: int
 
 
 class FittedVehicle(Row):
@@ -71,7 +65,7 @@ class VehicleRow(Row):
     handbrake: float
     steering: float
     gear: int
-    wheels: WheelRun
+    wheels: Run  # in `state.wheels`
     forward: Vec3
     up: Vec3
     torque: float  # N m; NaN unless it was given, as are others
@@ -150,7 +144,7 @@ def ground_under(state: State, wheel: WheelRow) -> int:
 @helper
 def speed_of(state: State, slot: int) -> float:
     vehicle, carried, touching = state.vehicles[slot], ZERO, 0.0
-    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+    for index in indices_of(vehicle.wheels):
         ground = ground_under(state, state.wheels[index])
         if ground and carries(state, ground, slot):
             velocity, arm = state.velocities[ground], state.wheels[index].point - state.bodies[ground].centre
@@ -162,8 +156,8 @@ def speed_of(state: State, slot: int) -> float:
 
 @helper
 def is_grounded(state: State, slot: int) -> bool:
-    run, found = state.vehicles[slot].wheels, False
-    for index in range(run.first, run.first + run.count):
+    found = False
+    for index in indices_of(state.vehicles[slot].wheels):
         found |= ground_under(state, state.wheels[index]) != 0
     return found
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.dynamics.wheels import GivenWheel, Wheel, WheelRow
 from ecs_physics.ecs.state import State
+from ecs_physics.kernel.runs import all_indices, pack
 from ecs_physics.kernel.tables import layout_of
 from ecs_physics.tuning import SAG_SHARE
 from ecs_physics.validation.values import rules_of
@@ -19,8 +20,7 @@ _NUMBERS = tuple(rules_of(Wheel))[1:]  # after the position
 
 def rows_in(runs: NDArray[Any]) -> NDArray[np.intp]:
     """Those of some runs, end to end."""
-    counts = runs["count"].astype(np.intp)
-    return np.asarray(np.repeat(runs["first"] - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum()))
+    return all_indices(runs["first"], runs["count"])
 
 
 def as_given(wheel: Wheel) -> NDArray[Any]:
@@ -44,20 +44,13 @@ def _new_rows(wheels: tuple[Wheel, ...]) -> NDArray[Any]:
     return rows
 
 
-def _compact(state: State) -> None:
-    runs = state.vehicles.rows.used["wheels"][1:]
-    kept = state.wheels.data[rows_in(runs)]
-    runs["first"] = 1 + np.cumsum(runs["count"]) - runs["count"]
-    state.wheels.count = 1
-    state.wheels.extend(kept)
-
-
 def mount(state: State, slots: Sequence[int], wheels: tuple[Wheel, ...]) -> None:
     """Give each of these vehicles new wheels, in place of any that it has."""
     table, rows = state.wheels, _new_rows(wheels)
     table.count = max(table.count, 1)
     if (table.count + len(slots) * len(rows)).bit_length() > table.count.bit_length():
-        _compact(state)
+        runs = state.vehicles.rows.used["wheels"][1:]
+        runs["first"] = pack(table, runs["first"], runs["count"], 1)
     first = table.extend(np.tile(rows, len(slots)))
     for place, slot in enumerate(slots):
         vehicle = state.vehicles[slot]

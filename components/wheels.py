@@ -29,6 +29,7 @@ from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, Pose, Vec3
 from ecs_physics.kernel.objects import Object, Python, as_real, new_real, new_tuple
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import Row, at, fields_of, layout_of
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Array, BadTypeError, BadValueError, InputError, ListOf, show, suggestion
@@ -105,8 +106,7 @@ def read_wheel_poses(python: Python, state: State, alpha: Object, slots: int, co
     """Of all the wheels of some vehicles."""
     for place in range(count):
         slot = peek(slots + 8 * place)
-        run = state.vehicles[slot].wheels
-        for index in range(run.first, run.first + run.count):
+        for index in indices_of(state.vehicles[slot].wheels):
             at(results, _PoseRow).pose = wheel_pose(state, slot, state.wheels[index], as_real(python, alpha))
             results += 56
     return 0

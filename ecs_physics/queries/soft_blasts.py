@@ -24,6 +24,7 @@ from ecs_physics.kernel.maths import (
     rotate,
     unit,
 )
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import Row, scratch
 from ecs_physics.queries.blasts import Blast, away_from, falloff_at
 from ecs_physics.queries.quick import Entries, send_ray
@@ -74,7 +75,7 @@ def _find_nearest(state: State, blast: Blast, slot: int, own: _Reached) -> bool:
     for index in range(form.patches.count * overlap(box, body.box)):
         if overlap(box, tables.boxes[body.first_box + index]):
             patch = tables.patches[form.patches.first + index]
-            for row in range(patch.elements.first, patch.elements.first + patch.elements.count):
+            for row in indices_of(patch.elements):
                 _try_element(state, body, patch, tables.elements[form.elements.first + row], centre, own)
     if own.distance >= blast.radius:
         return False

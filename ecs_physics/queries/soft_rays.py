@@ -27,6 +27,7 @@ from ecs_physics.kernel.maths import (
     squared,
     unit,
 )
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import NO_ROOM, has_room, scratch
 from ecs_physics.queries.filter import is_older
 from ecs_physics.queries.search import Search, add_found
@@ -79,7 +80,7 @@ def _hit_body(tables: SoftTables, body: SoftBodyRow, ray: Ray) -> None:
         patch = tables.patches[form.patches.first + index]
         if not _reaches(ray, inverse, tables.boxes[body.first_box + index], body.radius):
             continue
-        for row in range(patch.elements.first, patch.elements.first + patch.elements.count):
+        for row in indices_of(patch.elements):
             element = tables.elements[form.elements.first + row]
             a, b = _corner(tables, body, form, patch, element, 0), _corner(tables, body, form, patch, element, 1)
             c = _corner(tables, body, form, patch, element, 2)

@@ -25,6 +25,7 @@ from ecs_physics.geometry.shapes.baked import PLANE, TRIANGLE, shape_aabb
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set, maximum, minimum, select
 from ecs_physics.kernel.maths import STILL, X_AXIS, ZERO, Pose, Spatial, Vec3, dot, grown, length, point_velocity, unit
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import Row, scratch
 from ecs_physics.systems.narrow_phase.parts import begin_children_near
 from ecs_physics.tuning import FLAT_SHARE, PUSH_ACROSS, PUSH_LIFT_SHARE, tolerance_for
@@ -74,7 +75,7 @@ def _judge_wheels(state: State, slot: int, travel: Spatial, other: int, theirs: 
     for side in range(2):
         rider, ground = (other, slot) if side else (slot, other)
         run, deepest = state.vehicles[rider].wheels, tolerance_for(state.bodies[rider].size)
-        for index in range(run.first, run.first + run.count):
+        for index in indices_of(run):
             wheel = state.wheels[index]
             inward = wheel.normal if side else -wheel.normal
             own = point_velocity(travel, wheel.point - state.bodies[slot].centre)

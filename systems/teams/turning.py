@@ -48,6 +48,7 @@ from ecs_physics.kernel.maths import (
     squared,
     unit,
 )
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import Row, Span, scratch
 from ecs_physics.systems.narrow_phase.parts import begin_children_near
 from ecs_physics.systems.narrow_phase.surfaces import friction_between
@@ -160,8 +161,7 @@ def _new_stop(pinch: Pinch, first: int, order: int) -> _Stop:
 
 @helper
 def _add_bump_stops(state: State, pinch: Pinch, other: int, travel: Spatial) -> None:
-    run = state.vehicles[pinch.slot].wheels
-    for index in range(run.first, run.first + run.count):
+    for index in indices_of(state.vehicles[pinch.slot].wheels):
         wheel = state.wheels[index]
         gap = room_to_stop(state, pinch.slot, wheel)
         if ground_under(state, wheel) == other and gap <= pinch.margin:

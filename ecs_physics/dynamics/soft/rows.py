@@ -11,6 +11,7 @@ from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import lane_at, lane_numbers, least_lane
 from ecs_physics.kernel.layouts import Lanes, Long, Role, Single
 from ecs_physics.kernel.maths import AABB, Quat, Spatial, Vec3
+from ecs_physics.kernel.runs import Run
 from ecs_physics.kernel.tables import Row, Span, Table, at, overlay, scratch
 from ecs_physics.kernel.values import Value, each, value_type
 
@@ -19,11 +20,6 @@ LANES = 8
 Eight = Annotated[T, Lanes(LANES)]
 PATCH_SIZE = 32
 """The most elements in a patch."""
-
-
-class Run(Row):
-    first: int
-    count: int
 
 
 @value_type

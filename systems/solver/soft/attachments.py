@@ -26,6 +26,7 @@ from ecs_physics.kernel.maths import (
     rotate,
     unit,
 )
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.systems.characters.bearing import give_along
 from ecs_physics.systems.solver.impulses import apply_impulse
 from ecs_physics.systems.solver.soft.contacts import change_velocity, felt_share
@@ -59,7 +60,7 @@ def _least_mass(inverse: InverseMass, arm: Vec3) -> float:
 def take_hold(state: State, slot: int, job: Job, time: float) -> None:
     """As one of the world's substeps begins."""
     tables, body = state.soft, state.soft_bodies[slot]
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         anchor, hold = tables.anchors[index], state.soft_solver.holds[index]
         hold.mass, hold.pull = 0.0, ZERO
         if not holds(state, anchor):
@@ -78,7 +79,7 @@ def take_hold(state: State, slot: int, job: Job, time: float) -> None:
 def pull_particles(state: State, body: SoftBodyRow, job: Job, substep: float) -> None:
     """Before the constraints: each goes to the centre of mass of itself and its anchor."""
     tables, seconds = state.soft, substep * job.pace
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         hold, vertex = state.soft_solver.holds[index], tables.anchors[index].vertex
         if hold.mass > 0.0:
             row, own = body.positions.first + vertex, mass_at(state, body, vertex)
@@ -91,7 +92,7 @@ def pull_particles(state: State, body: SoftBodyRow, job: Job, substep: float) ->
 @helper
 def measure_pulls(state: State, body: SoftBodyRow) -> None:
     """After the constraints."""
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         hold, row = state.soft_solver.holds[index], body.positions.first + state.soft.anchors[index].vertex
         if hold.mass > 0.0:
             hold.pull += (state.soft.particles[row].position - hold.point) * hold.mass
@@ -100,7 +101,7 @@ def measure_pulls(state: State, body: SoftBodyRow) -> None:
 @helper
 def pull_holders(state: State, body: SoftBodyRow, job: Job, substep: float) -> None:
     """As in a contact, a body that is thrown back feels only part of the pull, if anchors can take the rest."""
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         hold, other = state.soft_solver.holds[index], state.soft.anchors[index].slot
         if hold.mass > 0.0:
             inverse, impulse = state.solver.masses[state.bodies[other].row].inverse_mass, hold.pull / substep

@@ -28,6 +28,7 @@ from ecs_physics.dynamics.soft.rows import (
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import maximum, minimum, reciprocal, select, sqrt
 from ecs_physics.kernel.maths import ZERO, Vec3, across, cross, dot, length, squared
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import Span, Table
 from ecs_physics.systems.solver.soft.rows import Job, Loads
 
@@ -192,7 +193,7 @@ def find_areas(tables: SoftTables, body: SoftBodyRow, form: Form, areas: Table[P
     particles, own = from_one(tables.particles, body.positions.first), from_one(areas, body.positions.first)
     for row in range(body.positions.first, blocks_of(body)[1] * LANES):
         areas[row] = Particle(ZERO, 0.0)
-    for index in range(form.faces.first, form.faces.first + form.faces.count):
+    for index in indices_of(form.faces):
         faces = tables.faces[index]
         a, b, c = faces.a, faces.b, faces.c
         corner = particles[a].position

@@ -18,6 +18,7 @@ from ecs_physics.kernel.maths import (
     point_velocity,
     squared,
 )
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.systems.characters.bearing import give_along
 from ecs_physics.systems.solver.impulses import apply_impulse
 from ecs_physics.systems.solver.soft.constraints import moved
@@ -44,7 +45,7 @@ def change_velocity(state: State, slot: int, change: Spatial) -> None:
 
 @helper
 def load_partners(state: State, job: Job, time: float) -> None:
-    for index in range(job.partners.first, job.partners.first + job.partners.count):
+    for index in indices_of(job.partners):
         partner = state.soft_solver.partners[index]
         row, walk = state.bodies[partner.slot].row, Spatial(walk_of(state, partner.slot), ZERO)
         partner.velocity = partner.initial = state.solver.bodies[row].velocity + walk
@@ -54,7 +55,7 @@ def load_partners(state: State, job: Job, time: float) -> None:
 
 @helper
 def store_partners(state: State, job: Job) -> None:
-    for index in range(job.partners.first, job.partners.first + job.partners.count):
+    for index in indices_of(job.partners):
         partner = state.soft_solver.partners[index]
         if partner.yields:
             change_velocity(state, partner.slot, partner.velocity - partner.initial)
@@ -117,7 +118,7 @@ def _solve_contact(state: State, job: Job, contact: SoftContact, substep: float,
 def solve_contacts(state: State, job: Job, substep: float, time: float) -> None:
     """Move the partners on to `time`, and solve. Both are in the world's seconds."""
     work, undone = state.soft_solver, SOFT_PUSH_SHARE * state.settings.max_push_speed * time
-    for index in range(job.partners.first, job.partners.first + job.partners.count):
+    for index in indices_of(job.partners):
         work.partners[index].shift += work.partners[index].velocity * substep
-    for index in range(job.contacts.first, job.contacts.first + job.contacts.count):
+    for index in indices_of(job.contacts):
         _solve_contact(state, job, work.contacts[index], substep, undone)

@@ -12,6 +12,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import IDENTITY, ZERO, Pose, Quat, Vec3, length, place, rotate, squared, turn_between
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.systems.activity import wake
 from ecs_physics.systems.poses import place_body
 from ecs_physics.systems.solver.soft.neighbours import holds
@@ -30,7 +31,7 @@ def _turn_of(state: State, anchor: Anchor) -> Quat:
 def _shared_turn(state: State, body: SoftBodyRow) -> Quat:
     """None unless all its holders have turned alike: a leash does not swing round with one of its ends."""
     turn, is_first = IDENTITY, True
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         if holds(state, state.soft.anchors[index]):
             own = _turn_of(state, state.soft.anchors[index])
             turn, is_first = select(is_first, own, turn), False
@@ -43,7 +44,7 @@ def _shared_turn(state: State, body: SoftBodyRow) -> Quat:
 def _turn(state: State, body: SoftBodyRow, turn: Quat, steady: Vec3) -> None:
     """About its origin. It keeps the velocity `steady`, as its holders may turn and still go the same way."""
     tables = state.soft
-    for row in range(body.positions.first, body.positions.first + body.positions.count):
+    for row in indices_of(body.positions):
         particle, velocities = tables.particles[row], tables.blocks[row >> 3].velocity
         tables.particles[row] = Particle(rotate(turn, particle.position), particle.inverse_mass)
         set_vector(velocities, row & 7, steady + rotate(turn, vector_at(velocities, row & 7) - steady))
@@ -55,7 +56,7 @@ def _follow(state: State, slot: int) -> None:
     """The entity moves, and not the particles within it, so that float32 holds them after a jump of any length."""
     tables, body, origin = state.soft, state.soft_bodies[slot], origin_of(state, slot)
     before, after, steady, jumps, held = ZERO, ZERO, ZERO, 0.0, 0
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         anchor = tables.anchors[index]
         if holds(state, anchor):
             row = body.positions.first + anchor.vertex

@@ -17,6 +17,7 @@ from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, lane_numbers, maximum, reciprocal, select
 from ecs_physics.kernel.maths import ONES, ZERO, Symmetric, Vec3, cross, dot, inverted, length, outer, unit
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.systems.solver.soft.constraints import find_areas
 from ecs_physics.systems.solver.soft.neighbours import course_of, holds
 from ecs_physics.systems.solver.soft.rows import Job
@@ -42,10 +43,10 @@ def _find_steady_velocity(state: State, body: SoftBodyRow, job: Job) -> None:
     """That of its pins and of holders that do not give way. Without any, of its centre of mass with its holders."""
     tables, fixed, count = state.soft, ZERO, body.pinned.count
     momentum, mass = ZERO, 0.0
-    for index in range(body.pinned.first, body.pinned.first + body.pinned.count):
+    for index in indices_of(body.pinned):
         row = body.positions.first + tables.anchors[index].vertex
         fixed += vector_at(tables.blocks[row >> 3].velocity, row & 7)
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         anchor = tables.anchors[index]
         row = body.positions.first + anchor.vertex
         if not holds(state, anchor):

@@ -13,6 +13,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import X_AXIS, Y_AXIS, ZERO, Vec3, dot, overlap, rotate, unit
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import is_area
 from ecs_physics.systems.areas.effects import Setting, comes_before, fluid_level, gravity_in, overridden
@@ -47,7 +48,7 @@ def _enter(state: State, slot: int, area: int, convex: Convex) -> None:
     """One part of an area."""
     body, row, origin = state.soft_bodies[slot], state.areas[area], origin_of(state, slot)
     flow, damping = rotate(state.bodies[area].rotation, row.fluid_velocity), Vec3(row.linear_damping, 0.0, 0.0)
-    for index in range(body.positions.first, body.positions.first + body.positions.count):
+    for index in indices_of(body.positions):
         medium, point = state.soft_solver.media[index], origin + state.soft.particles[index].position
         if medium.last != area and _contains(state, convex, point):
             gravity = overridden(Setting(medium.gravity, medium.gravity_open), gravity_in(state, area, point), row.mode)

@@ -12,6 +12,7 @@ from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import STILL, ZERO, Spatial, Vec3, grown, overlap, squared
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.sorting import sort
 from ecs_physics.queries.filter import is_area, is_present
 
@@ -88,6 +89,6 @@ def holds(state: State, anchor: Anchor) -> bool:
 @helper
 def is_tied_to(state: State, body: SoftBodyRow, other: int) -> bool:
     tied = False
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         tied |= state.soft.anchors[index].body == state.entities[other].id
     return tied

@@ -9,6 +9,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select, sqrt
 from ecs_physics.kernel.maths import length
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, push
 from ecs_physics.systems.solver.soft.attachments import mass_at
 from ecs_physics.systems.solver.soft.contacts import gives_way
@@ -32,12 +33,12 @@ _PARTICLES_FOR_A_BODY = 8  # in one substep, they take as long as a rigid body
 def _ready_anchors(state: State, slot: int, job: Job) -> bool:
     """Returns whether any is on a body that gives way."""
     tables, body = state.soft, state.soft_bodies[slot]
-    for index in range(body.pinned.first, body.pinned.first + body.pinned.count):
+    for index in indices_of(body.pinned):
         row = body.positions.first + tables.anchors[index].vertex
         way = tables.anchors[index].point - tables.particles[row].position
         set_vector(tables.blocks[row >> 3].velocity, row & 7, way / (state.settings.dt * job.pace))
     job.has_live_anchors, pulls = False, False
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         anchor = tables.anchors[index]
         row, is_held = body.positions.first + anchor.vertex, holds(state, anchor)
         position = tables.particles[row].position
@@ -55,11 +56,11 @@ def _load_on(state: State, body: SoftBodyRow, job: Job) -> float:
     A holder counts whether or not it touches: substeps that came and went with a contact would pump a rope.
     """
     load = 0.0
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         anchor = state.soft.anchors[index]
         if holds(state, anchor) and is_free_body(state, anchor.slot):
             load += state.masses[anchor.slot].mass / anchor.sharers
-    for index in range(job.partners.first, job.partners.first + job.partners.count):
+    for index in indices_of(job.partners):
         other = state.soft_solver.partners[index].slot
         if is_free_body(state, other) and not is_tied_to(state, body, other):
             load += state.masses[other].mass
@@ -123,7 +124,7 @@ def prepare_soft_bodies(state: State, start: int, stop: int) -> int:
         if job.pace == 0.0:
             continue
         coupled = _ready_anchors(state, slot, job)
-        for index in range(job.partners.first, job.partners.first + job.partners.count):
+        for index in indices_of(job.partners):
             partner = work.partners[index]
             partner.yields = gives_way(state, body, partner.slot)
             coupled |= partner.yields

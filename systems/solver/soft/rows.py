@@ -3,10 +3,11 @@
 from typing import Annotated
 
 from ecs_physics.dynamics.body import InverseMass
-from ecs_physics.dynamics.soft.rows import Eight, Particle, Run, Vectors
+from ecs_physics.dynamics.soft.rows import Eight, Particle, Vectors
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.layouts import Role, Single
 from ecs_physics.kernel.maths import Spatial, Symmetric, Vec3
+from ecs_physics.kernel.runs import Run
 from ecs_physics.kernel.tables import Row, Table
 
 

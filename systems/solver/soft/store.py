@@ -14,6 +14,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import any_lane, minimum, select
 from ecs_physics.kernel.maths import HUGE, IDENTITY, STILL, ZERO, Spatial, Vec3, capped, compose, normalised, squared
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.systems.solver.soft.attachments import anchor_at
 from ecs_physics.systems.solver.soft.loads import mean_velocity
 from ecs_physics.systems.solver.soft.neighbours import holds
@@ -25,11 +26,11 @@ _FARTHEST = 1e8  # m; of a particle from its entity
 @helper
 def _snap_anchors(state: State, slot: int) -> None:
     tables, body = state.soft, state.soft_bodies[slot]
-    for index in range(body.pinned.first, body.pinned.first + body.pinned.count):
+    for index in indices_of(body.pinned):
         tables.particles[body.positions.first + tables.anchors[index].vertex] = Particle(
             tables.anchors[index].point, 0.0
         )
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         anchor = tables.anchors[index]
         if holds(state, anchor):
             row, point = body.positions.first + anchor.vertex, anchor_at(state, slot, anchor, state.settings.dt)[0]

@@ -5,6 +5,7 @@ from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.state import REBUILD, SOFT_BODY, State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold
 from ecs_physics.queries.filter import is_area
 from ecs_physics.systems.activity import hold_together, wake
@@ -24,7 +25,7 @@ def survey(state: State, slot: int) -> tuple[int, bool]:
     for index in range(near.count):
         digest = _digest(digest, state.entities[near[index]].id)
         edited |= state.entities[near[index]].edits & REBUILD != 0
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         if holds(state, state.soft.anchors[index]):
             digest = _digest(digest, index - body.attachments.first + 1)
             edited |= state.entities[state.soft.anchors[index].slot].edits & REBUILD != 0
@@ -39,7 +40,7 @@ def _wake_around(state: State, slot: int) -> None:
     for index in range(near.count):
         if is_free_body(state, near[index]):
             wake(state, near[index])
-    for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+    for index in indices_of(body.attachments):
         if holds(state, state.soft.anchors[index]) and is_free_body(state, state.soft.anchors[index].slot):
             wake(state, state.soft.anchors[index].slot)
 
@@ -87,10 +88,10 @@ def link_soft_bodies(state: State, start: int, stop: int) -> None:
         if body.moved_in < 0:  # a loaded scene may put it to sleep before any step
             body.neighbours = survey(state, slot)[0]
         company = 0
-        for index in range(body.attachments.first, body.attachments.first + body.attachments.count):
+        for index in indices_of(body.attachments):
             if holds(state, state.soft.anchors[index]):
                 company = _link(state, slot, state.soft.anchors[index].slot, company)
-        for index in range(job.partners.first, job.partners.first + job.partners.count):
+        for index in indices_of(job.partners):
             company = _link(state, slot, work.partners[index].slot, company)
         if job.searched and company != body.company:
             body.company, state.graph[state.graph[slot].leader].loose = company, True

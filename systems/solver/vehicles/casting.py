@@ -37,6 +37,7 @@ from ecs_physics.kernel.maths import (
     stretched,
     unit,
 )
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import Row, scratch
 from ecs_physics.queries.filter import is_older, stops
 from ecs_physics.systems.solver.vehicles.rows import Probe
@@ -179,7 +180,7 @@ def _cast_at(state: State, slot: int, other: int, up: Vec3, reach: float, exactl
     parts, obstacle, face, tyre, hit = scratch(Parts), scratch(Convex), scratch(Polygon), scratch(Convex), scratch(_Hit)
     pose = pose_of(state.transforms[other])
     is_convex, is_placed = geometry.shapes[shape].kind != MESH and not geometry.shapes[shape].part_count, False
-    for index in range(run.first, run.first + run.count):
+    for index in indices_of(run):
         wheel, probe = state.wheels[index], state.vehicle_solver.probes[index]
         radius, half_width = wheel.given.radius, 0.5 * width_of(wheel)
         box, travel = around(probe.top, _half_box(probe.axle, radius, half_width)), up * -(travel_of(wheel) + reach)
@@ -228,7 +229,7 @@ def _cast(state: State, slot: int) -> None:
     turn, axes, run = axes_of(pose.rotation), vehicle.fitted.axes, vehicle.wheels
     forward, up, right = turn @ axes.x, turn @ axes.y, turn @ axes.z
     reach = maximum(-dot(body.travel + body.fall, up), 0.0)  # for the ground that it will meet within the step
-    for index in range(run.first, run.first + run.count):
+    for index in indices_of(run):
         wheel, probe = state.wheels[index], state.vehicle_solver.probes[index]
         probe.top, probe.axle = place(pose, wheel.given.position), unit(right - forward * wheel.steer, right)
         probe.ground = probe.part = 0
@@ -237,7 +238,7 @@ def _cast(state: State, slot: int) -> None:
     for exactly in range(2):
         _cast_at_pairs(state, slot, up, reach, exactly == 1)
         undecided = False
-        for index in range(run.first, run.first + run.count):
+        for index in indices_of(run):
             probe = state.vehicle_solver.probes[index]
             probe.bar = probe.length - _FLUSH * state.wheels[index].given.radius
             undecided |= probe.least < probe.bar

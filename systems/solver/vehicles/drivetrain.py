@@ -11,6 +11,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import clamp, is_set, maximum, minimum, reciprocal, select, signed, sqrt
 from ecs_physics.kernel.maths import HUGE
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.systems.solver.vehicles.rows import Motor, Rotor, WheelConstraint
 
 # Shares of `max_rpm`, without throttle and with all of it. The ranges do not overlap, so the box does not hunt.
@@ -114,10 +115,9 @@ def _allowed_slip(vehicle: VehicleRow, wheel: WheelRow, constraint: WheelConstra
 @helper
 def drive_wheels(state: State, vehicle: VehicleRow) -> None:
     """An open differential gives each wheel its share. Limited slip hands on what a spinning one cannot take."""
-    first, stop = vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count
     substep, way = state.settings.dt / state.settings.substeps, select(vehicle.gear < 0, -1.0, 1.0)
     tread, slowest, spare, takers = 0.0, HUGE, 0.0, 0.0
-    for index in range(first, stop):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         share, used = wheel.fitted.drive, _used(wheel)
         tread, spare = tread + share * wheel.speed, spare + share * (1.0 - used)
@@ -127,7 +127,7 @@ def drive_wheels(state: State, vehicle: VehicleRow) -> None:
     force, drag, limit, brake = _run_engine(vehicle, tread, state.settings.dt)
     is_limited = is_set(vehicle.limited_slip)
     fastest = select(is_limited, vehicle.limited_slip * slowest + vehicle.fitted.crawl, HUGE)
-    for index in range(first, stop):
+    for index in indices_of(vehicle.wheels):
         wheel, constraint = state.wheels[index], state.vehicle_solver.constraints[index]
         own, resistance = force * wheel.fitted.drive, _resistance(vehicle, wheel, brake, drag)
         extra = select(is_limited and _used(wheel) > _ALL_OF_IT, spare * reciprocal(takers), 0.0)
@@ -144,16 +144,15 @@ def drive_wheels(state: State, vehicle: VehicleRow) -> None:
 @helper
 def drive_tracks(state: State, vehicle: VehicleRow) -> None:
     """A double differential: the rotor has the tracks' mean speed, and steering gives one what the other loses."""
-    first, stop = vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count
-    substep = state.settings.dt / state.settings.substeps
+    first, substep = vehicle.wheels.first, state.settings.dt / state.settings.substeps
     force, drag, limit, brake = _run_engine(vehicle, vehicle.track_speed, state.settings.dt)
     resistance = mass = driven = 0.0
-    for index in range(first, stop):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         resistance += _resistance(vehicle, wheel, brake, drag)
         mass, driven = mass + wheel.fitted.rotor_mass, driven + wheel.fitted.drive
     motor = _motor(force * driven, resistance, limit, substep)
-    for index in range(first, stop):
+    for index in indices_of(vehicle.wheels):
         constraint = state.vehicle_solver.constraints[index]
         constraint.motor = Motor(motor.goal, HUGE, motor.low, motor.high, 1.0 / mass, select(index == first, 1.0, 0.0))
         constraint.rotor_row = first

@@ -10,6 +10,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import is_set, maximum, minimum, reciprocal, select, sqrt
 from ecs_physics.kernel.maths import EMPTY_AABB, ONES, around, dot, length, rotate, squared, stretched, union
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.queries.index import note_bounds
 from ecs_physics.systems.bounds import reset_bounds
 from ecs_physics.systems.solver.vehicles.links import lift_wheels, stop_wheels, wake_riders
@@ -41,7 +42,7 @@ def _gravity_on(state: State, slot: int) -> float:
 def _footing(state: State, vehicle: VehicleRow, mid_y: float, x: float, y: float) -> float:
     """How far the wheels reach from the centre of mass along (x, y), and back, whichever is less."""
     most = least = 0.0
-    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+    for index in indices_of(vehicle.wheels):
         fitted = state.wheels[index].fitted
         reach = fitted.ahead * x + (fitted.aside + mid_y) * y
         most, least = maximum(most, reach), minimum(least, reach)
@@ -66,13 +67,13 @@ def _fit_levers(state: State, vehicle: VehicleRow, mid_y: float, base: float, tr
 @helper
 def _share_weight(state: State, slot: int, vehicle: VehicleRow) -> None:
     """The most even loads that hold it level: linear in each wheel's place."""
-    first, count, axes = vehicle.wheels.first, vehicle.wheels.count, vehicle.fitted.axes
+    count, axes = vehicle.wheels.count, vehicle.fitted.axes
     middle = state.masses[slot].centre * -1.0
-    for index in range(first, first + count):
+    for index in indices_of(vehicle.wheels):
         middle += state.wheels[index].given.position * (1.0 / count)
     mid_x, mid_y = dot(middle, axes.x), dot(middle, axes.z)
     xx = xy = yy = 0.0
-    for index in range(first, first + count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         arm = wheel.given.position - state.masses[slot].centre
         wheel.fitted.ahead, wheel.fitted.aside = dot(arm, axes.x), dot(arm, axes.z) - mid_y
@@ -81,13 +82,13 @@ def _share_weight(state: State, slot: int, vehicle: VehicleRow) -> None:
     slack = 1e-4 * (xx + yy)  # wheels in one line can do nothing about a centre of mass beside it
     scale, total = reciprocal((xx + slack) * (yy + slack) - xy * xy), 0.0
     slope_x, slope_y = (xy * mid_y - (yy + slack) * mid_x) * scale, (xy * mid_x - (xx + slack) * mid_y) * scale
-    for index in range(first, first + count):
+    for index in indices_of(vehicle.wheels):
         fitted = state.wheels[index].fitted
         share = 1.0 / count + slope_x * (fitted.ahead - mid_x) + slope_y * fitted.aside
         fitted.mass = maximum(share, _LEAST_SHARE / count)
         total += fitted.mass
     left = right = front = rear = widest = 0.0
-    for index in range(first, first + count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         share, x, y = wheel.fitted.mass / total, wheel.fitted.ahead, wheel.fitted.aside + mid_y
         wheel.fitted.mass = share * state.masses[slot].mass
@@ -130,7 +131,7 @@ def _fit_wheel(vehicle: VehicleRow, wheel: WheelRow, is_front: bool) -> None:
 @helper
 def fit_tyres(state: State, vehicle: VehicleRow) -> None:
     """For the way that it is going: in reverse, the rear wheels lead."""
-    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+    for index in indices_of(vehicle.wheels):
         given, fitted = state.wheels[index].given, state.wheels[index].fitted
         ahead = (fitted.ahead - vehicle.fitted.middle) * select(vehicle.fitted.reversing, -1.0, 1.0)
         leads = ahead > _IN_LINE * given.radius
@@ -143,13 +144,13 @@ def _fit_wheels(state: State, vehicle: VehicleRow) -> float:
     """Unless some wheels are said to, the front ones steer and all drive. Returns the driven ones' mean radius."""
     first, count, middle = vehicle.wheels.first, vehicle.wheels.count, vehicle.fitted.middle
     any_steer, any_drive = vehicle.tracks, False
-    for index in range(first, first + count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         any_steer |= abs(wheel.given.max_steer) > 0.0
         any_drive |= wheel.given.drive > 0.0
     shares = fixed = pivot = radius = 0.0
     reach, down = EMPTY_AABB, -vehicle.fitted.axes.y
-    for index in range(first, first + count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         given, fitted = wheel.given, wheel.fitted
         is_front = fitted.ahead > middle + _IN_LINE * given.radius
@@ -164,7 +165,7 @@ def _fit_wheels(state: State, vehicle: VehicleRow) -> float:
             fixed, pivot = fixed + 1.0, pivot + fitted.ahead
         size = sqrt(given.radius * given.radius + 0.25 * width_of(wheel) * width_of(wheel))
         reach = union(reach, stretched(around(given.position, ONES * size), down * travel_of(wheel)))
-    for index in range(first, first + count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         wheel.fitted.drive *= reciprocal(shares)
         radius += wheel.given.radius * select(shares > 0.0, wheel.fitted.drive, 1.0 / count)

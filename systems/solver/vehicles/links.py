@@ -12,6 +12,7 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum
 from ecs_physics.kernel.maths import ZERO
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, push
 from ecs_physics.systems.activity import dozes, hold_together, rouse, wake
 from ecs_physics.systems.narrow_phase.surfaces import friction_on
@@ -28,8 +29,7 @@ def wake_riders(state: State, ground: int) -> None:
     while edge:
         pair, side = state.pairs[edge >> 1], edge & 1
         slot, edge = pair.ends[1 - side].body, pair.ends[side].next
-        run = state.vehicles[slot].wheels
-        for index in range(run.first, run.first + run.count):
+        for index in indices_of(state.vehicles[slot].wheels):
             if state.wheels[index].ground == ground:
                 wake(state, slot)
 
@@ -38,7 +38,7 @@ def wake_riders(state: State, ground: int) -> None:
 def lift_wheels(state: State, vehicle: VehicleRow) -> None:
     """Of one that is parked or led. It starts afresh when it is dynamic again."""
     vehicle.placed = vehicle.running = vehicle.grounded = False
-    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         wheel.ground, wheel.load, wheel.force = 0, 0.0, ZERO
 
@@ -46,7 +46,7 @@ def lift_wheels(state: State, vehicle: VehicleRow) -> None:
 @helper
 def stop_wheels(state: State, vehicle: VehicleRow) -> None:
     vehicle.road_speed = vehicle.track_speed = vehicle.revs = 0.0
-    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         wheel.speed = wheel.motor = wheel.slip = wheel.excess = wheel.drift = 0.0
 
@@ -90,7 +90,7 @@ def take_ground(state: State, wheel: WheelRow, probe: Probe) -> None:
 @helper
 def _watch(state: State, slot: int) -> None:
     vehicle = state.vehicles[slot]
-    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+    for index in indices_of(vehicle.wheels):
         wheel, probe = state.wheels[index], state.vehicle_solver.probes[index]
         length = minimum(probe.length, travel_of(wheel))
         if not vehicle.placed or dozes(state, slot):
@@ -103,8 +103,7 @@ def _watch(state: State, slot: int) -> None:
 
 @helper
 def _link(state: State, slot: int) -> None:
-    run = state.vehicles[slot].wheels
-    for index in range(run.first, run.first + run.count):
+    for index in indices_of(state.vehicles[slot].wheels):
         ground = state.wheels[index].ground
         motion, rested = state.bodies[ground].motion, state.graph[ground].rest_time
         if motion == DYNAMIC and ground_under(state, state.wheels[index]):

@@ -23,6 +23,7 @@ from ecs_physics.kernel.maths import (
     unit,
 )
 from ecs_physics.kernel.prefetch import span_of
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold
 from ecs_physics.systems.characters.bearing import add_mass, give_along, relieve
 from ecs_physics.systems.setup import burden_of
@@ -152,10 +153,9 @@ def _track_turning(vehicle: VehicleRow) -> float:
 @helper
 def _prepare_vehicle(state: State, slot: int) -> None:
     vehicle, constraints = state.vehicles[slot], state.vehicle_solver.constraints
-    first, stop = vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count
     up, turning = rotate(state.bodies[slot].rotation, vehicle.fitted.axes.y), _track_turning(vehicle)
     total = touching = fastest = 0.0
-    for index in range(first, stop):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         _prepare_wheel(state, slot, index, up, turning)
         if not vehicle.running:
@@ -224,7 +224,7 @@ def colour_wheels(state: State) -> int:
         vehicle = state.vehicles[slot]
         if vehicle.has_left:
             state.graph[state.graph[slot].leader].loose, vehicle.has_left = True, False
-        for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        for index in indices_of(vehicle.wheels):
             ground = state.bodies[state.wheels[index].ground]
             row = select(ground.motion == DYNAMIC, ground.row, 0)
             add_entry(solver, index, row, state.bodies[slot].row, 1, state.wheels[index].colour)
@@ -262,5 +262,5 @@ def store_vehicles(state: State, start: int, stop: int) -> None:
     for position in range(start, stop):
         vehicle = state.vehicles[state.vehicle_solver.listed[position]]
         vehicle.grounded, vehicle.stepped_in = False, state.clock.step_count + 1
-        for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+        for index in indices_of(vehicle.wheels):
             _store_wheel(state, vehicle, index)

@@ -22,6 +22,7 @@ from ecs_physics.kernel.maths import (
     rotate,
     unit,
 )
+from ecs_physics.kernel.runs import indices_of
 from ecs_physics.systems.solver.vehicles import rows  # noqa: F401 (it declares `state.vehicle_solver`)
 from ecs_physics.systems.solver.vehicles.fitting import fit_tyres
 
@@ -52,7 +53,7 @@ def _most_steer(vehicle: VehicleRow, wheel: WheelRow, base: float) -> float:
 @helper
 def _steer_wheels(state: State, vehicle: VehicleRow, steering: float, assisted: bool) -> None:
     """By Ackermann's geometry: `max_steer` is for a wheel on the centre line, and all axles point at one spot."""
-    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         wheel.steer, base = 0.0, wheel.fitted.ahead - vehicle.fitted.pivot
         if steering * wheel.fitted.max_steer != 0.0:
@@ -97,7 +98,7 @@ def _level(state: State, slot: int, vehicle: VehicleRow) -> None:
 def _catch_slide(state: State, slot: int, vehicle: VehicleRow) -> None:
     """Its path turns at grip / (mass speed) at most. While the tail slides, it is made to yaw more slowly than that."""
     grip = leverage = rear = drift = 0.0
-    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         grip += wheel.friction * wheel.load
         leverage += wheel.friction * wheel.load * abs(wheel.fitted.ahead - vehicle.fitted.middle)
@@ -140,7 +141,7 @@ def _ride(state: State, slot: int, vehicle: VehicleRow) -> None:
     up, right = rotate(body.rotation, vehicle.fitted.axes.y), rotate(body.rotation, vehicle.fitted.axes.z)
     vertical = unit(-pull, up)
     tightest, grip, fixed_slip = 0.0, HUGE, 0.0
-    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         base = maximum(abs(wheel.fitted.ahead - vehicle.fitted.pivot), wheel.given.radius)
         tightest = maximum(tightest, abs(_tangent(wheel.fitted.max_steer)) / base)
@@ -152,7 +153,7 @@ def _ride(state: State, slot: int, vehicle: VehicleRow) -> None:
     level = cross(vertical, right)
     cosine, tangent = length(level), vehicle.eased * minimum(needed, most)
     _steer_wheels(state, vehicle, vehicle.eased, False)
-    for index in range(vehicle.wheels.first, vehicle.wheels.first + vehicle.wheels.count):
+    for index in indices_of(vehicle.wheels):
         wheel = state.wheels[index]
         if needed > most:
             wheel.steer = vehicle.eased * _tangent(wheel.fitted.max_steer) * most / needed
