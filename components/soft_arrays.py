@@ -20,7 +20,8 @@ from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.references import Identity, is_body
 from ecs_physics.ecs.state import REBUILD, WAKE
 from ecs_physics.geometry.shapes.descriptions import to_json
-from ecs_physics.kernel.maths import STILL, Quat, Vec3, conjugate, rotate
+from ecs_physics.kernel.arrays import rotated
+from ecs_physics.kernel.maths import STILL, conjugate
 from ecs_physics.kernel.runs import append, rows_in
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation.checks import Array, BadValueError, InputError, Rule
@@ -29,10 +30,6 @@ MESH_FIELDS = ("vertices", "triangles", "edges")
 _ANCHORS = ("pinned", "attachments")
 NOTHING = Listed(())
 _FARTHEST = 1e7  # m; of a particle from its entity
-
-
-def _turned(rotation: Quat, vectors: Array) -> Array:
-    return np.column_stack(flatten(rotate(rotation, Vec3(*vectors.T))))
 
 
 def _origin(host: Host, slot: int) -> Array:
@@ -91,16 +88,16 @@ def create(host: Host, slot: int, values: Mapping[str, Any]) -> None:
     if body.positions.count:
         storage.let_go(body)
     storage.place(body, mesh)
-    body.rotation, body.reported, body.moved_in = state.transforms[slot].rotation, STILL, -1
+    body.rotation, body.moved_in = state.transforms[slot].rotation, -1
     held = [*values.get("pinned", NOTHING).array.tolist(), *(k for each in attachments for k in each.vertices)]
     storage.give_form(body, mesh, held)
-    at_rest = _turned(body.rotation, mesh.vertices - flatten(state.soft.forms[body.form].centre))
+    at_rest = rotated(body.rotation, mesh.vertices - flatten(state.soft.forms[body.form].centre))
     storage.write_positions(
         body, at_rest if values.get("positions") is None else _local(host, slot, values["positions"])
     )
     _write_pins(host, slot, values.get("pinned", NOTHING))
     _write_attachments(host, slot, attachments)
-    velocity, body.reported = spatial_of(state.velocities[slot]), spatial_of(state.velocities[slot])
+    velocity = body.reported = spatial_of(state.velocities[slot])
     catch_up(state, slot)
     for name in ("velocities", "pin_positions"):
         if values.get(name) is not None:
@@ -132,7 +129,7 @@ def _write_attachments(host: Host, slot: int, attachments: tuple[Attachment, ...
         rows, other = _anchors(host, slot, each.vertices), host.slot_of(each.body)
         pose = pose_of(host.state.transforms[other])
         offsets = rows["point"] + (_origin(host, slot) - flatten(pose.position))
-        rows["point"] = each.points or _turned(conjugate(pose.rotation), offsets)
+        rows["point"] = each.points or rotated(conjugate(pose.rotation), offsets)
         rows["body"], rows["slot"], rows["rotation"] = each.body, other, flatten(pose.rotation)
         parts.append(rows)
     rows = np.concatenate(parts).astype(parts[0].dtype)
@@ -194,7 +191,7 @@ def array_of(host: Host, slot: int, name: str) -> NDArray[Any]:
     pins = rows_in(state.soft.anchors, body.pinned)
     if name == "pinned":
         return np.asarray(pins["vertex"])
-    return _origin(host, slot) + _turned(pending_turn(state, slot), pins["point"])
+    return _origin(host, slot) + rotated(pending_turn(state, slot), pins["point"])
 
 
 class ArrayField(Field[Any]):

@@ -13,14 +13,13 @@ from ecs_physics.dynamics.soft.rows import (
     Particle,
     SoftBodyRow,
     SoftTables,
-    box_around,
     number_at,
     set_number,
     set_vector,
     vector_at,
 )
 from ecs_physics.ecs.state import State
-from ecs_physics.geometry.bvh import find_overlaps
+from ecs_physics.geometry.bvh import find_overlaps, union_of_lanes
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, reciprocal, select
@@ -73,7 +72,7 @@ def bound_patches(tables: SoftTables, body: SoftBodyRow) -> None:
         for row in range(start + 1, start + (corners.count + LANES - 1) // LANES):
             position = tables.particles[first + tables.corners[row].lanes].position
             low, high = minimum(low, position), maximum(high, position)
-        tables.boxes[body.first_box + index] = box_around(AABB(low, high))
+        tables.boxes[body.first_box + index] = union_of_lanes(AABB(low, high))
         whole = union(whole, tables.boxes[body.first_box + index])
     body.box = whole
 

@@ -13,9 +13,10 @@ from ecs_physics.components.soft_particles import Reading, bound_soft_bodies, ca
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.soft import graphs
 from ecs_physics.dynamics.soft.baking import bake
-from ecs_physics.dynamics.soft.meshes import SoftMesh, lengths
+from ecs_physics.dynamics.soft.meshes import SoftMesh
 from ecs_physics.dynamics.soft.rows import LANES, SoftBodyRow
 from ecs_physics.ecs.state import State
+from ecs_physics.kernel.arrays import lengths
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
 from ecs_physics.kernel.maths import Pose, Quat, Vec3, length, place

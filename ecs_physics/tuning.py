@@ -6,6 +6,9 @@ Lengths are upper limits: for small bodies they shrink in step.
 from ecs_physics.kernel.decorators import formula
 from ecs_physics.kernel.lanes import minimum
 
+EARTH_GRAVITY = 9.81
+"""In m/s². It sizes what must not depend on the world's gravity, or stands in where there is none."""
+
 CONTACT_TOLERANCE = 0.02
 """Metres that a pair may move before its manifolds are found again; also how near it must be to have any."""
 CONTACT_TOLERANCE_SHARE = 0.04

@@ -12,16 +12,17 @@ from ecs_physics.components.transform import Transform
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.state import WAKE
 from ecs_physics.geometry.shapes.library import to_pose
+from ecs_physics.kernel.arrays import lengths
 from ecs_physics.kernel.maths import Quat, compose, conjugate, place
 from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.entities import Query
+from ecs_physics.tuning import EARTH_GRAVITY
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Array, BadTypeError, BadValueError, Maybe, Number, VectorLike, show
 
 _TURNING = ("ball", "hinge", "cone_twist")
 _STRENGTH = Number(0, 1e3)
 _POSITION = Maybe(checks.POSITION)
-_GRAVITY = 9.81  # m/s²; muscles do not change with the world's
 _RESERVE = 2.0  # times the torque that holds a limb out level
 _SUPPORT = 3.0  # times the whole weight; more would whip the spine as the root arrives
 
@@ -66,13 +67,13 @@ class Puppet:
         centres = np.column_stack(flatten(place(poses, to_pose(bodies.center_of_mass.T, (0, 0, 0, 1)).position)))
         anchors, parents = centres.copy(), np.zeros(len(order), int)
         anchors[self._children], parents[self._children] = self._joints[Joint].anchor.reshape(-1, 3), self._parents
-        arms, spans = (np.sqrt(((ends - anchors) ** 2).sum(axis=1)) for ends in (centres, anchors[parents]))
+        arms, spans = lengths(centres - anchors), lengths(anchors[parents] - anchors)
         carried, moments = bodies.mass.copy(), bodies.mass * arms
         for bone in order[:0:-1]:
             carried[parents[bone]] += carried[bone]
             moments[parents[bone]] += moments[bone] + carried[bone] * spans[bone]
-        full: Array = _GRAVITY * np.maximum(carried[self._root] * arms, _RESERVE * moments)
-        full[self._root] = _GRAVITY * _SUPPORT * carried[self._root]
+        full: Array = EARTH_GRAVITY * np.maximum(carried[self._root] * arms, _RESERVE * moments)
+        full[self._root] = EARTH_GRAVITY * _SUPPORT * carried[self._root]
         return full
 
     @property

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.dynamics.soft.graphs import Indices, colours_of, nearest_along
-from ecs_physics.dynamics.soft.meshes import SoftMesh, dots, exact_sum, lengths
+from ecs_physics.dynamics.soft.meshes import SoftMesh, exact_sum
 from ecs_physics.dynamics.soft.rows import LANES, PATCH_SIZE, Element, Faces, Hinges, Links, Patch, Shares, Tethers
+from ecs_physics.kernel.arrays import dots, lengths
 from ecs_physics.kernel.maths import HUGE
 from ecs_physics.kernel.tables import Row, layout_of
 from ecs_physics.validation.checks import Array

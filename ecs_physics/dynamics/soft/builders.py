@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from ecs_physics.dynamics.soft.meshes import MOST_VERTICES, SoftMesh, exact_sum, lengths
+from ecs_physics.dynamics.soft.meshes import MOST_VERTICES, SoftMesh, exact_sum
 from ecs_physics.geometry.shapes.descriptions import SHAPE_SCHEMA, Mesh, Shape, parse_shape, resolved
+from ecs_physics.kernel.arrays import lengths
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import LENGTH, OFFSET, BadValueError, Integer, Maybe, Rule, VectorLike, show
 from ecs_physics.validation.values import ValidatedValue, ValueRule

@@ -41,14 +41,14 @@ def colour_greedily(work: _Colouring, width: int, first_colour: int) -> None:
 def colours_of(members: Indices, particles: int) -> Indices:
     """For each row of particles, a colour that no row with one of the same has."""
     work, colours = _Colouring.allocate(), np.full(len(members), -1, np.int32)
-    flat, first = np.ascontiguousarray(members, np.int32).ravel(), 0
+    flat, taken, first = np.ascontiguousarray(members, np.int32).ravel(), np.empty(particles, np.int64), 0
     work.members.borrow(flat)
     work.colours.borrow(colours)
+    work.taken.borrow(taken)
     while (colours < 0).any():
-        work.taken.borrow(taken := np.zeros(particles, np.int64))
+        taken[:] = 0
         colour_greedily(work, members.shape[1], first)
         first += _COLOURS_AT_ONCE
-        del taken
     return colours
 
 

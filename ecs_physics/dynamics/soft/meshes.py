@@ -8,20 +8,12 @@ from typing import Any
 import numpy as np
 
 from ecs_physics.dynamics.soft.graphs import Indices
+from ecs_physics.kernel.arrays import dots, lengths
 from ecs_physics.validation.checks import LENGTH, Array, BadValueError
 
 MOST_VERTICES = 1 << 18
 _THINNEST = 1e-4  # a triangle's height over its longest side
 _MOST_AT_A_VERTEX = 1024  # triangles and edges; each of them takes a colour of its own
-
-
-def dots(p: Array, q: Array) -> Array:
-    """Row by row, and in one order on every machine."""
-    return p[..., 0] * q[..., 0] + p[..., 1] * q[..., 1] + p[..., 2] * q[..., 2]
-
-
-def lengths(vectors: Array) -> Array:
-    return np.sqrt(dots(vectors, vectors))
 
 
 def exact_sum(numbers: Array) -> float:

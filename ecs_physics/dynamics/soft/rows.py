@@ -7,13 +7,13 @@ Links, hinges, faces and tethers count particles from 1; see `from_one`.
 
 from typing import Annotated, TypeVar
 
-from ecs_physics.kernel.decorators import formula, helper, inlined
-from ecs_physics.kernel.lanes import lane_at, lane_numbers, least_lane
+from ecs_physics.kernel.decorators import helper, inlined
+from ecs_physics.kernel.lanes import lane_at, lane_numbers
 from ecs_physics.kernel.layouts import Lanes, Long, Role, Single
 from ecs_physics.kernel.maths import AABB, Quat, Spatial, Vec3
 from ecs_physics.kernel.runs import Run
 from ecs_physics.kernel.tables import Row, Span, Table, at, overlay, scratch
-from ecs_physics.kernel.values import Value, each, value_type
+from ecs_physics.kernel.values import Value, value_type
 
 T = TypeVar("T")
 LANES = 8
@@ -271,11 +271,6 @@ def total(lanes: float) -> float:
 @inlined
 def totals(lanes: Vec3) -> Vec3:
     return Vec3(total(lanes.x), total(lanes.y), total(lanes.z))
-
-
-@formula
-def box_around(lanes: AABB) -> AABB:
-    return AABB(each(least_lane, lanes.low), -each(least_lane, -lanes.high))
 
 
 @helper

@@ -21,6 +21,7 @@ from ecs_physics.kernel.maths import (
     unit,
 )
 from ecs_physics.kernel.values import flatten
+from ecs_physics.tuning import EARTH_GRAVITY
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import BadValueError, InputError
 
@@ -130,7 +131,7 @@ def ragdoll_entities(options: Mapping[str, float], prefix: str, pose: Pose) -> I
                 "rigid_body": {"mass": share * mass, "inertia": [inertia] * 3},
                 "collider": {"shape": shape, "rolling_resistance": 0.1},
             }
-    friction = _FRICTION * options["stiffness"] * mass * 9.81 * height
+    friction = _FRICTION * options["stiffness"] * mass * EARTH_GRAVITY * height
     for name, (a, b, anchor, axis, cone, limits) in _JOINTS.items():
         for side, mirror in _sides(name):
             joint = {

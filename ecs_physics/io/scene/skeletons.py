@@ -9,8 +9,10 @@ import numpy as np
 
 from ecs_physics.dynamics.joint_parts import AXES, LIMITS
 from ecs_physics.geometry.shapes.library import to_pose
+from ecs_physics.kernel.arrays import dots, lengths
 from ecs_physics.kernel.maths import X_AXIS, Y_AXIS, Pose, Quat, Vec3, arc, length, relative
 from ecs_physics.kernel.values import flatten
+from ecs_physics.tuning import EARTH_GRAVITY
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Array, BadValueError, Maybe, Number, VectorLike, suggestion
 from ecs_physics.validation.values import ValidatedValue, ValueRule
@@ -96,9 +98,9 @@ def _distances(middles: Array, ways: Array, halves: Array) -> Array:
     point = np.broadcast_to(middles, (len(middles), *middles.shape))
     for _ in range(17):
         other = point.swapaxes(0, 1)
-        along = np.clip(((other - middles) * ways).sum(axis=2), -halves, halves)
+        along = np.clip(dots(other - middles, ways), -halves, halves)
         point = middles + ways * along[..., None]
-    return np.asarray(np.sqrt(((point - other) ** 2).sum(axis=2)))
+    return lengths(point - other)
 
 
 def _body(bone: Bone, radius: float, half: float, mass: float) -> dict[str, Any]:
@@ -138,14 +140,14 @@ def skeleton_entities(given: Any, mass: float, friction: float) -> list[dict[str
         raise BadValueError(f"must be at most {_MOST_BONES}, not {len(bones)}")
     parents = _parents(bones)
     heads, tails = np.array([bone.head for bone in bones]), np.array([bone.tail for bone in bones])
-    lengths = np.sqrt(((tails - heads) ** 2).sum(axis=1))
-    ways = (tails - heads) / lengths[:, None]
-    radii = np.array([bone.radius or _SLENDERNESS * each for bone, each in zip(bones, lengths, strict=True)])
-    halves = np.maximum(lengths / 2 - radii, 0)
+    spans = lengths(tails - heads)
+    ways = (tails - heads) / spans[:, None]
+    radii = np.array([bone.radius or _SLENDERNESS * each for bone, each in zip(bones, spans, strict=True)])
+    halves = np.maximum(spans / 2 - radii, 0)
     masses = _masses(bones, radii * radii * (2 * halves + 4 / 3 * radii), mass)
     # A finger must not be as stiff as a hip.
     borne = np.minimum(10 * _carried(parents, masses), masses.sum())
-    frictions = friction * 9.81 * np.ptp(np.concatenate([heads, tails]), axis=0).max() * borne
+    frictions = friction * EARTH_GRAVITY * np.ptp(np.concatenate([heads, tails]), axis=0).max() * borne
     entities = [_body(*each) for each in zip(bones, radii.tolist(), halves.tolist(), masses.tolist(), strict=True)]
     entities += [_joint(*each) for each in zip(bones, ways.tolist(), frictions.tolist(), strict=True) if each[0].parent]
     near = _distances((heads + tails) / 2, ways, halves) < _CLEARANCE * (radii + radii[:, None])

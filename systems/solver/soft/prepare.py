@@ -15,13 +15,13 @@ from ecs_physics.systems.solver.soft.attachments import mass_at
 from ecs_physics.systems.solver.soft.contacts import gives_way
 from ecs_physics.systems.solver.soft.neighbours import holds, is_free_body, is_tied_to
 from ecs_physics.systems.solver.soft.rows import Job
-from ecs_physics.tuning import MOST_SOFT_SUBSTEPS, SOFT_BUDGET, SOFT_SKIN_STRAIN, SOFT_STRAIN
+from ecs_physics.tuning import EARTH_GRAVITY, MOST_SOFT_SUBSTEPS, SOFT_BUDGET, SOFT_SKIN_STRAIN, SOFT_STRAIN
 
 _CANTILEVER = 3.516  # a clamped strip of length L and rigidity B per mass wags at this times sqrt(B) / L^2 rad/s
 _BENDING_RATE = 4.0  # times sqrt(B) / edge^2: the substeps in a second that hinges need
 _MOST_TURNS, _TURNS_MARGIN = 4, 0.8
 _HINGE_SHARE = 0.5  # of its error, that a hinge may undo in a round of turns; those of thin triangles would resonate
-_LEAST_GRAVITY = 9.81  # m/s²; wind and blows load it too
+_LEAST_GRAVITY = EARTH_GRAVITY  # wind and blows load it too
 _ROUNDING = 6e-8  # of float32; in a substep, a particle must fall farther than this share of its body's size
 _MEASURABLE = 100.0  # roundings; how far its share of the weight must move an attached particle in a substep
 _EDGES_SHARE = math.sqrt(0.5)  # of the speed of a wave, at most, in a body that has tethers

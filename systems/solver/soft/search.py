@@ -1,12 +1,11 @@
 """Finds each soft body's partners and contacts for the step: patch by patch, and in each the parts that are near."""
 
-from ecs_physics.components.collider import GEOMETRIC_MEAN
 from ecs_physics.components.soft_particles import origin_of
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.soft.rows import Patch, blocks_of, corner_of, number_at, vector_at
 from ecs_physics.ecs.state import State
-from ecs_physics.ecs.surfaces import layer_at, mask_at, solid_side, surface_at
+from ecs_physics.ecs.surfaces import layer_at, mask_at, solid_side
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.collision.parts import (
     Parts,
@@ -37,7 +36,7 @@ from ecs_physics.kernel.maths import (
 )
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room, scratch
 from ecs_physics.queries.filter import is_area
-from ecs_physics.systems.narrow_phase.surfaces import mix
+from ecs_physics.systems.narrow_phase.surfaces import friction_on
 from ecs_physics.systems.solver.soft.neighbours import course_of, gather_near, is_tied_to, stirs
 from ecs_physics.systems.solver.soft.rows import Job
 from ecs_physics.systems.solver.soft.touching import (
@@ -90,9 +89,7 @@ def _choose_surface(state: State, slot: int, other: int, part: int, meeting: Mee
     """Returns whether either of the two may push the other there."""
     body = state.soft_bodies[slot]
     meeting.share = body.mask & layer_at(state, other, part) != 0
-    meeting.friction = mix(
-        body.friction, surface_at(state, other, part).x, state.colliders[other].friction_mix, GEOMETRIC_MEAN
-    )
+    meeting.friction = friction_on(state, body.friction, other, part)
     return meeting.share > 0.0 or (
         state.bodies[other].motion == DYNAMIC and mask_at(state, other, part) & body.layer != 0
     )

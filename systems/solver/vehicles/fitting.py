@@ -14,9 +14,8 @@ from ecs_physics.kernel.runs import indices_of
 from ecs_physics.queries.index import note_bounds
 from ecs_physics.systems.bounds import reset_bounds
 from ecs_physics.systems.solver.vehicles.links import lift_wheels, stop_wheels, wake_riders
-from ecs_physics.tuning import SAG_SHARE
+from ecs_physics.tuning import EARTH_GRAVITY, SAG_SHARE
 
-_EARTH = 9.81  # m/s²; it stands in for gravity that comes from areas
 _LEAST_SHARE = 0.2  # of an even share of the weight
 _IN_LINE = 0.05  # of a wheel's radius
 _STEER = 0.6  # rad
@@ -35,7 +34,7 @@ _CRAWL_SHARE, _SHIFT_SHARE = 0.02, 0.005  # of the top speed; the second in s²/
 @helper
 def _gravity_on(state: State, slot: int) -> float:
     gravity = length(state.settings.gravity) * abs(state.masses[slot].gravity_scale)
-    return select(gravity > 0.0, gravity, _EARTH)
+    return select(gravity > 0.0, gravity, EARTH_GRAVITY)  # in place of that of areas
 
 
 @helper
@@ -119,7 +118,7 @@ def _fit_wheel(vehicle: VehicleRow, wheel: WheelRow, is_front: bool) -> None:
     given, fitted, gravity = wheel.given, wheel.fitted, vehicle.fitted.gravity
     omega = given_or(2.0 * math.pi * given.frequency, sqrt(gravity / (SAG_SHARE * travel_of(wheel))))
     fitted.stiffness, fitted.damping = fitted.mass * omega * omega, 2.0 * fitted.mass * given.damping_ratio * omega
-    weight = fitted.mass * maximum(gravity, _EARTH)
+    weight = fitted.mass * maximum(gravity, EARTH_GRAVITY)
     fitted.brake = given_or(given.brake_torque / given.radius, _BRAKE * weight)
     handbrake = select(is_front and not vehicle.tracks, 0.0, _HANDBRAKE * weight)
     fitted.handbrake = given_or(given.handbrake_torque / given.radius, handbrake)
@@ -184,7 +183,7 @@ def _fit_engine(vehicle: VehicleRow, mass: float, radius: float) -> None:
     top_ratio, fastest = vehicle.gears[fitted.gear_count - 1], vehicle.max_rpm * (math.pi / 30.0)
     top_speed = given_or(vehicle.top_speed, select(vehicle.tracks, _TRACK_TOP_SPEED, _TOP_SPEED))
     fitted.speed = given_or(fastest * radius / vehicle.final_drive, top_speed * top_ratio)
-    usual = _PULL * mass * maximum(fitted.gravity, _EARTH) / vehicle.gears[0]
+    usual = _PULL * mass * maximum(fitted.gravity, EARTH_GRAVITY) / vehicle.gears[0]
     fitted.pull = given_or(vehicle.torque * fastest / fitted.speed, usual)
     fitted.crawl = _CRAWL_SHARE * minimum(fitted.speed / top_ratio, _TOP_SPEED)
     fitted.shift_time = given_or(vehicle.shift_time, _SHIFT_SHARE * minimum(fitted.speed / top_ratio, _TOP_SPEED))
