@@ -37,7 +37,8 @@ if TYPE_CHECKING:
     from ecs_physics.dynamics.soft.rows import SoftBodyRow
     from ecs_physics.dynamics.wheels import WheelRow
     from ecs_physics.kernel.sparse import Sparse
-    from ecs_physics.systems.characters.rows import Bearer, Touch
+    from ecs_physics.systems.bearers import Bearer
+    from ecs_physics.systems.characters.rows import Touch
     from ecs_physics.systems.narrow_phase.rows import NarrowPhase
     from ecs_physics.systems.reshaping.rows import Reshaping
     from ecs_physics.systems.solver.articulations.rows import Articulations

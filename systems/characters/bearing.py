@@ -6,24 +6,16 @@ forces on it stay what they are.
 """
 
 from ecs_physics.components.character_rows import gravity_scale_of, pull_on
-from ecs_physics.dynamics.body import DYNAMIC, InverseMass
-from ecs_physics.dynamics.contacts import Load
+from ecs_physics.dynamics.body import DYNAMIC
+from ecs_physics.dynamics.response import inverse_mass_along, response_to
 from ecs_physics.ecs.state import State
-from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, Spatial, Vec3, cross, dot, unit
 from ecs_physics.kernel.tables import NO_ROOM, can_hold
-from ecs_physics.systems.setup import burden_of
-from ecs_physics.systems.solver.rows import SolverMass
+from ecs_physics.systems.bearers import add_mass, note_bearer, relieve_bearers
 from ecs_physics.tuning import RIDER_SHARE
-
-
-@formula
-def give_along(inverse_mass: InverseMass, arm: Vec3, direction: Vec3) -> float:
-    """The speed along a direction that a point gains from a unit impulse along it."""
-    lever = cross(arm, direction)
-    return dot(direction, inverse_mass.linear * direction) + dot(lever, inverse_mass.angular @ lever)
 
 
 @helper
@@ -36,37 +28,14 @@ def weight_of(state: State, slot: int) -> Vec3:
 
 
 @helper
-def add_mass(body: SolverMass, times: float) -> None:
-    share = 1.0 / times
-    body.inverse_mass, body.acceleration = body.inverse_mass * share, body.acceleration * share
-    body.mass, body.inertia = body.mass * times, body.inertia * times
-
-
-@helper
 def _bear(state: State, slot: int, ground: int) -> None:
     character, body = state.characters[slot], state.solver.masses[state.bodies[ground].row]
     weight, arm = weight_of(state, slot), character.ground_point - state.bodies[ground].centre
     state.forces[ground].once += Spatial(weight, cross(arm, weight))  # its areas work out its acceleration anew
-    body.acceleration += Spatial(body.inverse_mass.linear * weight, body.inverse_mass.angular @ cross(arm, weight))
-    lightness = give_along(body.inverse_mass, arm, unit(weight, ZERO)) * (RIDER_SHARE * character.mass)
+    body.acceleration += response_to(body.inverse_mass, arm, weight)
+    lightness = inverse_mass_along(body.inverse_mass, arm, unit(weight, ZERO)) * (RIDER_SHARE * character.mass)
     if lightness > 1.0:
         add_mass(body, lightness)
-
-
-@helper
-def relieve(state: State, slot: int, share: float) -> None:
-    """A warm start with the impulses that bore the character would throw the body, now that it is light again."""
-    edge = state.graph[slot].first_edge
-    while edge:
-        index, edge = state.pairs[edge >> 1].manifold, state.pairs[edge >> 1].ends[edge & 1].next
-        while index:
-            manifold = state.manifolds[index]
-            manifold.sliding, manifold.rolling = manifold.sliding * share, manifold.rolling * share
-            manifold.twisting *= share
-            for k in range(manifold.count):
-                load = manifold.points[k].load
-                manifold.points[k].load = Load(load.separation, load.impulse * share, load.total)
-            index = manifold.next
 
 
 @kernel
@@ -79,12 +48,7 @@ def bear_characters(state: State, start: int, stop: int) -> int:
         ground = state.characters[slot].ground
         if state.bodies[slot].motion == state.bodies[ground].motion == DYNAMIC and state.bodies[ground].row:
             _bear(state, slot, ground)
-    for index in range(bearers.count):
-        if burden_of(state, bearers[index].slot) == 1.0:
-            relieve(state, bearers[index].slot, 1.0 / bearers[index].burden)
-    bearers.count = 0
+    relieve_bearers(state, bearers)
     for position in range(start, stop):
-        ground = state.characters[state.characters.slots[position]].ground
-        bearers[bearers.count].slot, bearers[bearers.count].burden = ground, burden_of(state, ground)
-        bearers.count += burden_of(state, ground) > 1.0
+        note_bearer(state, bearers, state.characters[state.characters.slots[position]].ground)
     return 0

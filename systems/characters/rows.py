@@ -7,6 +7,7 @@ from ecs_physics.geometry.collision.casts import Cast
 from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row, Span, Table
+from ecs_physics.systems.bearers import Bearer
 
 SLIDES = 5
 """The most casts in one slide."""
@@ -53,13 +54,6 @@ class Touch(Row):
     normal: Vec3  # out of `other`
     impulse: float  # N s
     speed: float  # m/s; at which it came, if this is a blow
-
-
-class Bearer(Row):
-    """A light body that a character stood on in the last step."""
-
-    slot: int
-    burden: float  # how many times its own mass it was solved with
 
 
 State.declare(touches=Annotated[Table[Touch], Role.WORKING], bearers=Annotated[Table[Bearer], Role.WORKING])

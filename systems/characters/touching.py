@@ -5,8 +5,9 @@ step finds a manifold for it as for any contact, and once that step is solved, t
 """
 
 from ecs_physics.components.character import CHARACTER
-from ecs_physics.dynamics.body import DYNAMIC, InverseMass, world_inverse_inertia
+from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Load, Manifold, Pair, least_separation
+from ecs_physics.dynamics.response import inverse_mass_along, inverse_mass_of
 from ecs_physics.ecs.graph import edge_to
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
@@ -14,7 +15,7 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Spatial, Vec3, across, cross, dot, point_velocity, squared, unit
 from ecs_physics.systems.activity import wake
-from ecs_physics.systems.characters.bearing import give_along, weight_of
+from ecs_physics.systems.characters.bearing import weight_of
 from ecs_physics.systems.characters.carrying import ground_motion
 from ecs_physics.systems.characters.pacing import wish_of
 from ecs_physics.systems.characters.rows import Bump, Walker
@@ -69,9 +70,8 @@ def _velocity_at(state: State, other: int, point: Vec3) -> Vec3:
 @helper
 def _push(state: State, other: int, arm: Vec3, inward: Vec3, lag: float, most: float) -> tuple[float, float]:
     """Just hard enough to keep the body ahead. Returns the force, and the speed that it would add to a free body."""
-    mass, dt = state.masses[other], state.settings.dt
-    turning = world_inverse_inertia(mass, state.bodies[other].rotation)
-    give = give_along(InverseMass(mass.free_axes.linear * (1.0 / mass.mass), turning), arm, inward)
+    inverse_mass, dt = inverse_mass_of(state.masses[other], state.bodies[other].rotation), state.settings.dt
+    give = inverse_mass_along(inverse_mass, arm, inward)
     force = clamp(lag * select(give > 0.0, reciprocal(give * dt), HUGE), 0.0, most)
     wake(state, other)
     state.forces[other].once += Spatial(inward * force, cross(arm, inward * force))

@@ -11,7 +11,8 @@ from typing import Annotated
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.components.vehicle_rows import ground_under, room_to_stop
-from ecs_physics.dynamics.body import InverseMass, world_inverse_inertia
+from ecs_physics.dynamics.body import InverseMass
+from ecs_physics.dynamics.response import inverse_mass_of, response_to
 from ecs_physics.ecs.graph import pair_with
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import feels
@@ -40,7 +41,6 @@ from ecs_physics.kernel.maths import (
     Vec3,
     across,
     capped,
-    cross,
     dot,
     grown,
     length,
@@ -199,13 +199,8 @@ def add_stops(state: State, pinch: Pinch, other: int, travel: Spatial) -> None:
 
 
 @formula
-def _response(inverse: InverseMass, arm: Vec3, push: Vec3) -> Spatial:
-    return Spatial(inverse.linear * push, inverse.angular @ cross(arm, push))
-
-
-@formula
 def _mass_along(inverse: InverseMass, arm: Vec3, direction: Vec3) -> float:
-    return reciprocal(dot(point_velocity(_response(inverse, arm, direction), arm), direction))
+    return reciprocal(dot(point_velocity(response_to(inverse, arm, direction), arm), direction))
 
 
 @helper
@@ -241,10 +236,10 @@ def _relax(stop: _Stop, inverse: InverseMass, travel: Spatial) -> Spatial:
     push = maximum(stop.push + _error(stop, travel) * _mass_along(inverse, stop.arm, stop.normal), 0.0)
     if push == 0.0 and stop.push == 0.0:
         return travel
-    travel += _response(inverse, stop.arm, stop.normal * (push - stop.push))
+    travel += response_to(inverse, stop.arm, stop.normal * (push - stop.push))
     slip = across(point_velocity(travel, stop.arm) - stop.theirs, stop.normal)
     drag = capped(stop.drag - slip * _mass_along(inverse, stop.arm, unit(slip, ZERO)), stop.friction * push)
-    travel += _response(inverse, stop.arm, drag - stop.drag)
+    travel += response_to(inverse, stop.arm, drag - stop.drag)
     stop.push, stop.drag = push, drag
     return travel
 
@@ -252,8 +247,8 @@ def _relax(stop: _Stop, inverse: InverseMass, travel: Spatial) -> Spatial:
 @helper
 def find_turn(state: State, pinch: Pinch) -> Spatial:
     """The move that keeps the body clear of all its stops. It is no move at all if there is none."""
-    body, mass = state.bodies[pinch.slot], state.masses[pinch.slot]
-    inverse = InverseMass(mass.free_axes.linear / mass.mass, world_inverse_inertia(mass, body.rotation))
+    body = state.bodies[pinch.slot]
+    inverse = inverse_mass_of(state.masses[pinch.slot], body.rotation)
     if pinch.count > _MOST_POINTS:
         return STILL
     for index in range(pinch.count):

@@ -9,6 +9,7 @@ a heavy load heavy to the edges and tethers.
 from ecs_physics.components.soft_particles import origin_of, share_of
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import InverseMass
+from ecs_physics.dynamics.response import inverse_mass_along, response_to
 from ecs_physics.dynamics.soft.rows import Anchor, Particle, SoftBodyRow, set_vector, vector_at
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
@@ -19,7 +20,6 @@ from ecs_physics.kernel.maths import (
     Z_AXIS,
     ZERO,
     Vec3,
-    cross,
     largest,
     place,
     point_velocity,
@@ -27,8 +27,6 @@ from ecs_physics.kernel.maths import (
     unit,
 )
 from ecs_physics.kernel.runs import indices_of
-from ecs_physics.systems.characters.bearing import give_along
-from ecs_physics.systems.solver.impulses import apply_impulse
 from ecs_physics.systems.solver.soft.contacts import change_velocity, felt_share
 from ecs_physics.systems.solver.soft.neighbours import holds, walk_of
 from ecs_physics.systems.solver.soft.rows import Job
@@ -51,7 +49,8 @@ def mass_at(state: State, body: SoftBodyRow, vertex: int) -> float:
 @helper
 def _least_mass(inverse: InverseMass, arm: Vec3) -> float:
     """No more than a body has at an arm in any direction, as a trace bounds the largest eigenvalue. 0 if fixed."""
-    trace = give_along(inverse, arm, X_AXIS) + give_along(inverse, arm, Y_AXIS) + give_along(inverse, arm, Z_AXIS)
+    trace = inverse_mass_along(inverse, arm, X_AXIS) + inverse_mass_along(inverse, arm, Y_AXIS)
+    trace += inverse_mass_along(inverse, arm, Z_AXIS)
     turning = trace - inverse.linear.x - inverse.linear.y - inverse.linear.z
     return reciprocal(turning + largest(inverse.linear))
 
@@ -107,4 +106,4 @@ def pull_holders(state: State, body: SoftBodyRow, job: Job, substep: float) -> N
             inverse, impulse = state.solver.masses[state.bodies[other].row].inverse_mass, hold.pull / substep
             if job.is_anchored:
                 impulse *= felt_share(job, unit(impulse, ZERO), hold.velocity)
-            change_velocity(state, other, apply_impulse(inverse, impulse, cross(hold.arm, impulse)))
+            change_velocity(state, other, response_to(inverse, hold.arm, impulse))

@@ -1,6 +1,7 @@
 """How a soft body and the rigid bodies that it touches push each other within a substep."""
 
 from ecs_physics.dynamics.body import DYNAMIC
+from ecs_physics.dynamics.response import inverse_mass_along, response_to
 from ecs_physics.dynamics.soft.rows import SoftBodyRow, vector_at
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import masks_of
@@ -12,15 +13,12 @@ from ecs_physics.kernel.maths import (
     Spatial,
     Vec3,
     across,
-    cross,
     dot,
     length,
     point_velocity,
     squared,
 )
 from ecs_physics.kernel.runs import indices_of
-from ecs_physics.systems.characters.bearing import give_along
-from ecs_physics.systems.solver.impulses import apply_impulse
 from ecs_physics.systems.solver.soft.constraints import moved
 from ecs_physics.systems.solver.soft.neighbours import walk_of
 from ecs_physics.systems.solver.soft.rows import Job, SoftContact
@@ -101,12 +99,12 @@ def _solve_contact(state: State, job: Job, contact: SoftContact, substep: float,
     felt = 1.0
     if partner.yields:
         felt = felt_share(job, -normal, point_velocity(partner.velocity, arm))
-        along_normal += felt * give_along(partner.inverse_mass, arm, normal)
-        along_slip += felt * give_along(partner.inverse_mass, arm, way)
+        along_normal += felt * inverse_mass_along(partner.inverse_mass, arm, normal)
+        along_slip += felt * inverse_mass_along(partner.inverse_mass, arm, way)
     pressing = depth * reciprocal(along_normal)
     push = normal * pressing - way * minimum(slid * reciprocal(along_slip), contact.friction * pressing)
     if partner.yields:
-        change = apply_impulse(partner.inverse_mass, push, cross(arm, push)) * felt
+        change = response_to(partner.inverse_mass, arm, push) * felt
         partner.shift, partner.velocity = partner.shift - change, partner.velocity - change * (1.0 / substep)
     if is_element:
         particles[contact.c] = moved(c, push * (weights.z * contact.share))

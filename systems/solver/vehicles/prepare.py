@@ -5,6 +5,7 @@ import math
 from ecs_physics.components.vehicle_rows import VehicleRow, carries
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Anchors
+from ecs_physics.dynamics.response import inverse_mass_along
 from ecs_physics.dynamics.wheels import WheelRow, given_or, travel_of
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, mask_at
@@ -25,8 +26,7 @@ from ecs_physics.kernel.maths import (
 from ecs_physics.kernel.prefetch import span_of
 from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold
-from ecs_physics.systems.characters.bearing import add_mass, give_along, relieve
-from ecs_physics.systems.setup import burden_of
+from ecs_physics.systems.bearers import add_mass, note_bearer, relieve_bearers
 from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
 from ecs_physics.systems.solver.vehicles.drivetrain import drive_tracks, drive_wheels
 from ecs_physics.systems.solver.vehicles.links import take_ground
@@ -187,25 +187,11 @@ def _bear(state: State, index: int) -> None:
     """Sweeps pass a load through a body only as fast as its mass lets them, so a pebble under a lorry is lent some."""
     wheel, constraint = state.wheels[index], state.vehicle_solver.constraints[index]
     body = state.solver.masses[constraint.row_a]
-    lightness = give_along(body.inverse_mass, constraint.arms.a, constraint.normal) * _GROUND_SHARE * wheel.fitted.mass
+    lightness = (
+        inverse_mass_along(body.inverse_mass, constraint.arms.a, constraint.normal) * _GROUND_SHARE * wheel.fitted.mass
+    )
     if lightness > 1.0 and constraint.suspension.length < constraint.suspension.travel:
         add_mass(body, lightness)
-
-
-@helper
-def _note_bearers(state: State) -> None:
-    work = state.vehicle_solver
-    for index in range(work.bearers.count):
-        if burden_of(state, work.bearers[index].slot) == 1.0:
-            relieve(state, work.bearers[index].slot, 1.0 / work.bearers[index].burden)
-    work.bearers.count = 0
-    for place in range(state.solver.entries.count):
-        entry = state.solver.entries[place]
-        ground = state.wheels[entry.constraint].ground
-        if entry.a and burden_of(state, ground) > 1.0:
-            bearer = work.bearers[work.bearers.count]
-            bearer.slot, bearer.burden = ground, burden_of(state, ground)
-            work.bearers.count += 1
 
 
 @helper
@@ -233,7 +219,10 @@ def colour_wheels(state: State) -> int:
     for place in range(solver.entries.count):
         if solver.entries[place].a and work.constraints[solver.entries[place].constraint].row_a > 0:
             _bear(state, solver.entries[place].constraint)
-    _note_bearers(state)
+    relieve_bearers(state, work.bearers)
+    for place in range(solver.entries.count):
+        if solver.entries[place].a:
+            note_bearer(state, work.bearers, state.wheels[solver.entries[place].constraint].ground)
     return 0
 
 

@@ -9,7 +9,7 @@ from ecs_physics.kernel.layouts import Role, Single, Wide
 from ecs_physics.kernel.maths import Spatial, Vec3
 from ecs_physics.kernel.tables import Row, Table
 from ecs_physics.kernel.values import Value, value_type
-from ecs_physics.systems.characters.rows import Bearer
+from ecs_physics.systems.bearers import Bearer
 from ecs_physics.systems.solver.rows import ConstraintBuffer
 
 
