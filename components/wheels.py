@@ -10,109 +10,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.components.transform import Transform
-from ecs_physics.components.vehicle_rows import VehicleRow, ground_under, steer_angle, wheel_pose
+from ecs_physics.components.vehicle_rows import VehicleRow
+from ecs_physics.components.wheel_readings import (
+    GROUND,
+    LENGTH,
+    LOAD,
+    NORMAL,
+    POINT,
+    SLIP,
+    SPIN,
+    STEER,
+    read_wheel,
+    read_wheel_pose,
+)
 from ecs_physics.components.wheel_storage import as_given, as_wheel, mount, rows_in
-from ecs_physics.dynamics.wheels import Wheel, WheelRow
+from ecs_physics.dynamics.wheels import Wheel
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.places import Place
 from ecs_physics.ecs.raw_fields import RawField
-from ecs_physics.ecs.state import REBUILD, State
+from ecs_physics.ecs.state import REBUILD
 from ecs_physics.ecs.surfaces import material_at
 from ecs_physics.geometry.shapes.descriptions import to_json
 from ecs_physics.geometry.shapes.materials import Material
-from ecs_physics.kernel.atomics import peek
-from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.interrupts import uninterrupted
-from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import ZERO, Pose, Vec3
-from ecs_physics.kernel.objects import Object, Python, as_real, new_real, new_tuple
-from ecs_physics.kernel.runs import indices_of
-from ecs_physics.kernel.tables import Row, at, fields_of, layout_of
+from ecs_physics.kernel.tables import fields_of, layout_of
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import Array, BadTypeError, BadValueError, InputError, ListOf, show, suggestion
 from ecs_physics.validation.values import ValueRule, rules_of
 
 MOST_WHEELS = 1024
-GROUND, LOAD, SLIP, SPIN, STEER, LENGTH, POINT, NORMAL = range(8)
 _RUN = struct.Struct("=ii").unpack_from
 _STRIDE, _RUN_AT = layout_of(VehicleRow).dtype.itemsize, fields_of(VehicleRow)["wheels"][1]
-
-
-class _PoseRow(Row):
-    pose: Pose
-
-
-class _VectorRow(Row):
-    value: Vec3
-
-
-@helper
-def wheel_reading(state: State, wheel: WheelRow, code: int) -> Vec3:
-    """A single number is its x, and an entity is its id."""
-    ground = ground_under(state, wheel)
-    if code >= POINT:
-        return select(ground != 0, select(code == POINT, wheel.point, wheel.normal), ZERO)
-    if code == GROUND:
-        number = float(state.entities[ground].id)
-    elif code <= SLIP:
-        number = select(ground != 0, select(code == LOAD, wheel.load, wheel.slip), 0.0)
-    elif code == STEER:
-        number = steer_angle(wheel.steer)
-    else:
-        number = select(code == SPIN, wheel.speed / wheel.given.radius, wheel.length)
-    return Vec3(number, 0.0, 0.0)
-
-
-@helper
-def _new_triple(python: Python, vector: Vec3) -> Object:
-    return new_tuple(python, (new_real(python, vector.x), new_real(python, vector.y), new_real(python, vector.z)))
-
-
-@direct
-def read_wheel(python: Python, state: State, slot: int, index: int, code: int) -> Object:
-    """It declines a wheel that the vehicle no longer has."""
-    run = state.vehicles[slot].wheels
-    if index >= run.count:
-        return 0
-    value = wheel_reading(state, state.wheels[run.first + index], code)
-    return _new_triple(python, value) if code >= POINT else new_real(python, value.x)
-
-
-@direct
-def read_wheels(python: Python, state: State, code: int, rows: int, count: int, results: int) -> Object:
-    for index in range(count):
-        at(results + 24 * index, _VectorRow).value = wheel_reading(state, state.wheels[peek(rows + 8 * index)], code)
-    return 0
-
-
-@direct
-def read_wheel_pose(python: Python, state: State, slot: int, index: int, alpha: Object) -> Object:
-    run = state.vehicles[slot].wheels
-    if index >= run.count:
-        return 0
-    pose = wheel_pose(state, slot, state.wheels[run.first + index], as_real(python, alpha))
-    turn = pose.rotation
-    x, y, z = new_real(python, turn.vector.x), new_real(python, turn.vector.y), new_real(python, turn.vector.z)
-    return new_tuple(
-        python, (_new_triple(python, pose.position), new_tuple(python, (x, y, z, new_real(python, turn.w))))
-    )
-
-
-@direct
-def read_wheel_poses(python: Python, state: State, alpha: Object, slots: int, count: int, results: int) -> Object:
-    """Of all the wheels of some vehicles."""
-    for place in range(count):
-        slot = peek(slots + 8 * place)
-        for index in indices_of(state.vehicles[slot].wheels):
-            at(results, _PoseRow).pose = wheel_pose(state, slot, state.wheels[index], as_real(python, alpha))
-            results += 56
-    return 0
-
-
-KERNELS = (read_wheel, read_wheels, read_wheel_pose, read_wheel_poses)
 
 
 class MountedWheel:

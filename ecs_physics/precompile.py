@@ -1,6 +1,6 @@
 """Every kernel of the engine, for compiling ahead."""
 
-from ecs_physics.components import loads, scale, soft_storage, wheels
+from ecs_physics.components import loads, scale, soft_storage, wheel_readings
 from ecs_physics.components.area import read_occupants
 from ecs_physics.components.joint_frames import make_frames, read_joint, read_joint_vector
 from ecs_physics.components.mover import aim_mover, command_team, read_pose
@@ -42,7 +42,7 @@ def all_kernels() -> list[Kernel[...]]:
                 *loads.KERNELS,
                 *scale.KERNELS,
                 read_vehicle,
-                *wheels.KERNELS,
+                *wheel_readings.KERNELS,
                 *soft_storage.KERNELS,
                 *soft_storage.RAY_KERNELS,
                 *passes.KERNELS,

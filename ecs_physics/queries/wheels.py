@@ -6,21 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.components import wheels
+from ecs_physics.components import wheel_readings
 from ecs_physics.components.wheel_storage import rows_in
 from ecs_physics.ecs.store import Store
 from ecs_physics.validation.checks import suggestion
 
 _READINGS: dict[str, tuple[int, type]] = {
-    "grounded": (wheels.GROUND, bool),
-    "ground": (wheels.GROUND, np.int64),
-    "load": (wheels.LOAD, float),
-    "slip": (wheels.SLIP, float),
-    "spin": (wheels.SPIN, float),
-    "steer_angle": (wheels.STEER, float),
-    "length": (wheels.LENGTH, float),
-    "point": (wheels.POINT, float),
-    "normal": (wheels.NORMAL, float),
+    "grounded": (wheel_readings.GROUND, bool),
+    "ground": (wheel_readings.GROUND, np.int64),
+    "load": (wheel_readings.LOAD, float),
+    "slip": (wheel_readings.SLIP, float),
+    "spin": (wheel_readings.SPIN, float),
+    "steer_angle": (wheel_readings.STEER, float),
+    "length": (wheel_readings.LENGTH, float),
+    "point": (wheel_readings.POINT, float),
+    "normal": (wheel_readings.NORMAL, float),
 }
 
 
@@ -28,7 +28,7 @@ def wheel_poses(store: Store, slots: NDArray[Any], alpha: float) -> NDArray[np.f
     """(n, 7) positions and rotations of all the wheels of these vehicles, end to end."""
     listed = np.ascontiguousarray(slots, np.int64)
     poses = np.empty((store.state.vehicles.get("wheels", listed)["count"].sum(), 7))
-    wheels.read_wheel_poses.call(store.address, float(alpha), listed, len(listed), poses)
+    wheel_readings.read_wheel_poses.call(store.address, float(alpha), listed, len(listed), poses)
     return poses
 
 
@@ -60,8 +60,8 @@ class WheelColumns:
     def _read(self, name: str, runs: NDArray[Any]) -> NDArray[Any]:
         (code, kind), rows = _READINGS[name], rows_in(runs).astype(np.int64)
         readings = np.empty((len(rows), 3))
-        wheels.read_wheels.call(self._store.address, code, rows, len(rows), readings)
-        return readings if code >= wheels.POINT else readings[:, 0].astype(kind)
+        wheel_readings.read_wheels.call(self._store.address, code, rows, len(rows), readings)
+        return readings if code >= wheel_readings.POINT else readings[:, 0].astype(kind)
 
     def __dir__(self) -> list[str]:
         return [*_READINGS, "count", "pose"]

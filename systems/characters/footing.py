@@ -4,12 +4,11 @@ from ecs_physics.components.character import CHARACTER
 from ecs_physics.components.character_rows import gravity_scale_of, pull_on
 from ecs_physics.components.upright import stood
 from ecs_physics.dynamics.contacts import Material, least_separation
-from ecs_physics.ecs.graph import edge_to
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, dot, squared
+from ecs_physics.kernel.maths import HUGE, ZERO, Pose, dot, squared
 from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import is_present
 from ecs_physics.systems.characters.carrying import carrying_velocity
@@ -21,7 +20,6 @@ from ecs_physics.systems.characters.sensing import (
     begin_walker,
     drop_manifold,
     find_ground,
-    is_gentle,
     up_now,
 )
 from ecs_physics.systems.characters.towing import take_along
@@ -38,20 +36,6 @@ def set_ground(state: State, walker: Walker) -> None:
     character.ground_id = state.entities[walker.ground].id
     character.ground_point = walker.ground_point
     character.ground_normal = walker.ground_normal + ZERO
-
-
-@helper
-def slope_underfoot(state: State, walker: Walker) -> Vec3:
-    """The normal of a gentle contact with its ground that the narrow phase has found, or zero."""
-    edge = edge_to(state, walker.slot, state.characters[walker.slot].ground)
-    index = state.pairs[edge >> 1].manifold
-    while index:
-        manifold = state.manifolds[index]
-        normal = manifold.normal * (1.0 if edge & 1 else -1.0)
-        if manifold.count and manifold.points[0].load.separation < 0.1 * walker.probe and is_gentle(walker, normal):
-            return normal
-        index = manifold.next
-    return ZERO
 
 
 @helper

@@ -6,6 +6,7 @@ from ecs_physics.components.transform import pose_of
 from ecs_physics.components.upright import follows_gravity
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Manifold, Pair
+from ecs_physics.ecs.graph import edge_to
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import surface_at
 from ecs_physics.geometry.collision.casts import Cast, cast_against, set_straight
@@ -146,3 +147,17 @@ def begin_walker(state: State, walker: Walker, slot: int) -> bool:
     walker.sole = ZERO
     walker.first_bump = walker.bump_count = 0
     return True
+
+
+@helper
+def slope_underfoot(state: State, walker: Walker) -> Vec3:
+    """The normal of a gentle contact with its ground that the narrow phase has found, or zero."""
+    edge = edge_to(state, walker.slot, state.characters[walker.slot].ground)
+    index = state.pairs[edge >> 1].manifold
+    while index:
+        manifold = state.manifolds[index]
+        normal = manifold.normal * (1.0 if edge & 1 else -1.0)
+        if manifold.count and manifold.points[0].load.separation < 0.1 * walker.probe and is_gentle(walker, normal):
+            return normal
+        index = manifold.next
+    return ZERO

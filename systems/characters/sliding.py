@@ -4,9 +4,8 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, across, cross, dot, length, squared, unit
-from ecs_physics.systems.characters.footing import slope_underfoot
 from ecs_physics.systems.characters.rows import SLIDES, Walker
-from ecs_physics.systems.characters.sensing import find_ground, is_gentle, is_taller
+from ecs_physics.systems.characters.sensing import find_ground, is_gentle, is_taller, slope_underfoot
 from ecs_physics.systems.characters.sweeping import sweep
 
 _CLEARANCE = 1e-4  # of the motion that is left, so that rounding does not hit the same wall again

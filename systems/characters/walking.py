@@ -26,17 +26,24 @@ from ecs_physics.kernel.tables import NO_ROOM, has_room, scratch
 from ecs_physics.systems.activity import look_again, wake
 from ecs_physics.systems.characters.carrying import carrying_motion, carrying_velocity
 from ecs_physics.systems.characters.ejection import without_ejection
-from ecs_physics.systems.characters.footing import set_ground, slope_underfoot
+from ecs_physics.systems.characters.footing import set_ground
+from ecs_physics.systems.characters.loads import add_touch
 from ecs_physics.systems.characters.pacing import next_pace
 from ecs_physics.systems.characters.passing import sole_for
 from ecs_physics.systems.characters.rows import SLIDES, Walker
-from ecs_physics.systems.characters.sensing import begin_walker, find_ground, grip_of, sole_height
+from ecs_physics.systems.characters.sensing import begin_walker, find_ground, grip_of, slope_underfoot, sole_height
 from ecs_physics.systems.characters.sliding import glides, slide, walk
 from ecs_physics.systems.characters.sweeping import sweep
-from ecs_physics.systems.characters.touching import add_touch, feel_around, press
+from ecs_physics.systems.characters.touching import feel_around, press
 from ecs_physics.systems.characters.towing import end_stride, is_hoisted, make_up_lag, take_along
 from ecs_physics.systems.poses import move_body
 from ecs_physics.systems.setup import reload_velocity
+
+
+@helper
+def _level_of(state: State, walker: Walker) -> Vec3:
+    """The direction in which its walk does not count. In flight there is none, unless it is on the ground."""
+    return select(glides(state, walker), walker.level, walker.up)
 
 
 @helper
@@ -111,7 +118,7 @@ def _advance(state: State, walker: Walker, start: Vec3, striding: Vec3, covered:
     if character.ground and not walker.flies and squared(character.drift) > 0.0:
         grip = grip_of(state, walker) * dt * scale
         character.drift = across(character.drift, walker.up) - capped(across(character.drift, walker.up), grip)
-    level = select(glides(state, walker), walker.level, walker.up)
+    level = _level_of(state, walker)
     walker.sole = sole_for(state, walker)
     position = walk(state, walker, start, across(pace * (dt * scale) - covered * dt, level))
     position = _come_down(state, walker, position, pace)
@@ -137,7 +144,7 @@ def _move(state: State, walker: Walker) -> None:
     if state.graph[slot].joints:
         if is_hoisted(state, walker):
             character.ground, character.carried = 0, ZERO
-        striding, covered = end_stride(state, slot, select(glides(state, walker), walker.level, walker.up))
+        striding, covered = end_stride(state, slot, _level_of(state, walker))
     if walker.scale > 0.0:
         position = _advance(state, walker, start, striding, covered)
     else:
@@ -158,7 +165,7 @@ def _move(state: State, walker: Walker) -> None:
 def _begin_stride(state: State, walker: Walker) -> None:
     slot, dt = walker.slot, state.settings.dt
     character, start = state.characters[slot], state.transforms[slot].position
-    wish = across(next_pace(state, walker), select(glides(state, walker), walker.level, walker.up)) * walker.scale
+    wish = across(next_pace(state, walker), _level_of(state, walker)) * walker.scale
     make_up_lag(state, walker, wish)
     end = slide(state, walker, start, (wish - character.lag) * dt, slope_underfoot(state, walker), -HUGE)[0]
     character.stride = (end - start) / dt

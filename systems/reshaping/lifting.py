@@ -25,7 +25,7 @@ from ecs_physics.schedule.stage import Pass
 from ecs_physics.systems.parking import is_idle, next_descendant
 from ecs_physics.systems.poses import place_body
 from ecs_physics.systems.reshaping.burial import add_lift, centre_over, grid_of, has_grid
-from ecs_physics.systems.reshaping.tethers import has_slack
+from ecs_physics.systems.reshaping.slack import has_slack
 from ecs_physics.tuning import SEAM_SHARE, tolerance_for
 
 _STANDS_ON = 0.3  # cosine between the lift and the normal of a contact that passes it on

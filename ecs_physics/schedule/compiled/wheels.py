@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ecs_physics.components import wheels
+from ecs_physics.components import wheel_readings
 from ecs_physics.components.vehicle_rows import ground_under
 from ecs_physics.ecs.surfaces import material_at
 from ecs_physics.ecs.vectors import Vector, from_vec3
@@ -14,7 +14,7 @@ from ecs_physics.schedule.compiled.views import EntityView, MaterialView, entity
 
 @helper
 def _reading(wheel: View, code: int) -> Vec3:
-    return wheels.wheel_reading(state_of(wheel), state_of(wheel).wheels[wheel._row], code)
+    return wheel_readings.wheel_reading(state_of(wheel), state_of(wheel).wheels[wheel._row], code)
 
 
 def _number(code: int) -> property:
@@ -29,9 +29,9 @@ class WheelView(View):
     """Its `_row` is its number in `state.wheels`."""
 
     _label = "a wheel"
-    load, slip, spin = _number(wheels.LOAD), _number(wheels.SLIP), _number(wheels.SPIN)
-    steer_angle, length = _number(wheels.STEER), _number(wheels.LENGTH)
-    point, normal = _vector(wheels.POINT), _vector(wheels.NORMAL)
+    load, slip, spin = _number(wheel_readings.LOAD), _number(wheel_readings.SLIP), _number(wheel_readings.SPIN)
+    steer_angle, length = _number(wheel_readings.STEER), _number(wheel_readings.LENGTH)
+    point, normal = _vector(wheel_readings.POINT), _vector(wheel_readings.NORMAL)
 
     @property
     def position(self) -> Vector:

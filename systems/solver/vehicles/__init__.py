@@ -3,25 +3,27 @@
 The model follows Jorrit Rouwe's in Jolt, with a friction ellipse, and with the engine and the brakes as a motor row.
 
 `fitting` derives what was not given. In each step `steering` turns the wheels, `casting` finds their ground, `prepare`
-makes their rows, with the bounds that `drivetrain` gives, and `sweeps` solves those in lanes by the laws in `tyres`.
-`links` sees to sleep.
+makes their rows, with the bounds that `drivetrain` gives, and `colouring` puts those in lanes. `sweeps` solves them by
+the laws in `tyres`, and `store` ends the step. `links` sees to sleep.
 """
 
 from ecs_physics.schedule.probes import STATE
 from ecs_physics.schedule.stage import Pass
 from ecs_physics.systems.solver.kinds import ConstraintKind, register_kind, sweep_passes
 from ecs_physics.systems.solver.vehicles.casting import cast_wheels
+from ecs_physics.systems.solver.vehicles.colouring import colour_wheels
 from ecs_physics.systems.solver.vehicles.fitting import update_vehicles
 from ecs_physics.systems.solver.vehicles.links import AWAKE, WATCHED, link_vehicles, list_vehicles
-from ecs_physics.systems.solver.vehicles.prepare import colour_wheels, prepare_vehicles, store_vehicles
+from ecs_physics.systems.solver.vehicles.prepare import prepare_vehicles
 from ecs_physics.systems.solver.vehicles.steering import steer_vehicles
+from ecs_physics.systems.solver.vehicles.store import store_vehicles
 from ecs_physics.systems.solver.vehicles.sweeps import sweep_wheels
 from ecs_physics.tuning import JOB_BLOCK, WIDE_BLOCK
 
 _WORK = STATE.vehicle_solver
 _LISTED = 0, _WORK.listed.count
 _CASTING = Pass(cast_wheels, _LISTED, JOB_BLOCK, when=_WORK.listed.count)
-VEHICLES = register_kind(
+register_kind(
     ConstraintKind(
         name="vehicles",
         order=5,  # before linkages, which must see the masses that it changes

@@ -115,6 +115,7 @@ def _link(state: State, slot: int) -> None:
 
 @kernel
 def link_vehicles(state: State) -> None:
+    """Those that were watched come first, as that may wake others. To link one twice does no harm."""
     for place in range(state.vehicle_solver.listed.count):
         _watch(state, state.vehicle_solver.listed[place])
         _link(state, state.vehicle_solver.listed[place])

@@ -1,17 +1,16 @@
-"""Makes each wheel's rows from its cast, colours them, and afterwards keeps their results."""
+"""Makes each wheel's rows from its cast."""
 
 import math
 
 from ecs_physics.components.vehicle_rows import VehicleRow, carries
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Anchors
-from ecs_physics.dynamics.response import inverse_mass_along
 from ecs_physics.dynamics.wheels import WheelRow, given_or, travel_of
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, mask_at
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select, signed, sqrt
+from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select, sqrt
 from ecs_physics.kernel.maths import (
     ZERO,
     Vec3,
@@ -23,14 +22,10 @@ from ecs_physics.kernel.maths import (
     rotate,
     unit,
 )
-from ecs_physics.kernel.prefetch import span_of
 from ecs_physics.kernel.runs import indices_of
-from ecs_physics.kernel.tables import NO_ROOM, can_hold
-from ecs_physics.systems.bearers import add_mass, note_bearer, relieve_bearers
-from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
 from ecs_physics.systems.solver.vehicles.drivetrain import drive_tracks, drive_wheels
 from ecs_physics.systems.solver.vehicles.links import take_ground
-from ecs_physics.systems.solver.vehicles.rows import Probe, Suspension, Tyre, WideWheel
+from ecs_physics.systems.solver.vehicles.rows import Probe, Suspension, Tyre
 
 _SLIDING = 4.0  # times the slip at the peak of the curve; from here on the grip is the sliding one
 _STANDING = 0.1  # of the crawling speed; under this a tyre does not creep at all
@@ -38,9 +33,7 @@ _STIFFEST = 0.5 * math.pi  # radians of a spring's swing in a step
 _TIPPING = 0.7  # the share of the moment that would tip it over which the tyres may have
 _TRACK_TURN = 0.35  # the most that tracks steer for sideways, over gravity
 _SKID_GRIP = 0.5  # the side grip of tracks while they steer, without which they could not
-_GROUND_SHARE = 0.125  # under a wheel, a body is solved with at least this share of the mass that the wheel carries
 _TINY = 1e-9
-_WIDE = span_of(WideWheel)
 
 
 @formula
@@ -180,76 +173,3 @@ def _prepare_vehicle(state: State, slot: int) -> None:
 def prepare_vehicles(state: State, start: int, stop: int) -> None:
     for position in range(start, stop):
         _prepare_vehicle(state, state.vehicle_solver.listed[position])
-
-
-@helper
-def _bear(state: State, index: int) -> None:
-    """Sweeps pass a load through a body only as fast as its mass lets them, so a pebble under a lorry is lent some."""
-    wheel, constraint = state.wheels[index], state.vehicle_solver.constraints[index]
-    body = state.solver.masses[constraint.row_a]
-    lightness = (
-        inverse_mass_along(body.inverse_mass, constraint.arms.a, constraint.normal) * _GROUND_SHARE * wheel.fitted.mass
-    )
-    if lightness > 1.0 and constraint.suspension.length < constraint.suspension.travel:
-        add_mass(body, lightness)
-
-
-@helper
-def _length(size: int) -> int:
-    return _WIDE
-
-
-@kernel
-def colour_wheels(state: State) -> int:
-    solver, work = state.solver, state.vehicle_solver
-    if not (begin_colouring(state, state.wheels.count) & can_hold(work.bearers, state.wheels.count)):
-        return NO_ROOM
-    work.constraints[0].row_a = work.constraints[0].row_b = work.constraints[0].rotor_row = 0  # for empty lanes
-    for position in range(work.listed.count):
-        slot = work.listed[position]
-        vehicle = state.vehicles[slot]
-        if vehicle.has_left:
-            state.graph[state.graph[slot].leader].loose, vehicle.has_left = True, False
-        for index in indices_of(vehicle.wheels):
-            ground = state.bodies[state.wheels[index].ground]
-            row = select(ground.motion == DYNAMIC, ground.row, 0)
-            add_entry(solver, index, row, state.bodies[slot].row, 1, state.wheels[index].colour)
-    if lay_out(solver, colour_newcomers(solver, state.wheels), work.buffer, _length):
-        return NO_ROOM
-    for place in range(solver.entries.count):
-        if solver.entries[place].a and work.constraints[solver.entries[place].constraint].row_a > 0:
-            _bear(state, solver.entries[place].constraint)
-    relieve_bearers(state, work.bearers)
-    for place in range(solver.entries.count):
-        if solver.entries[place].a:
-            note_bearer(state, work.bearers, state.wheels[solver.entries[place].constraint].ground)
-    return 0
-
-
-@helper
-def _store_wheel(state: State, vehicle: VehicleRow, index: int) -> None:
-    wheel, constraints, dt = state.wheels[index], state.vehicle_solver.constraints, state.settings.dt
-    constraint, rate = constraints[index], state.settings.substeps / dt
-    outcome, rotor = constraint.outcome, constraints[constraint.rotor_row].rotor
-    wheel.speed = rotor.speed + constraint.offset
-    wheel.motor, wheel.force = rotor.impulse * rate, constraint.impulse * rate
-    angle = wheel.angle + wheel.speed * dt / wheel.given.radius
-    wheel.angle = angle - 2.0 * math.pi * int(angle * (0.5 / math.pi) + signed(0.5, angle))
-    wheel.last_length, wheel.length = wheel.length, minimum(outcome.length, travel_of(wheel))
-    wheel.load = outcome.total / dt
-    scale = select(wheel.load > 0.0, 1.0 / maximum(abs(constraint.road_speed), vehicle.fitted.crawl), 0.0)
-    slip = Vec3(outcome.slip, outcome.side_slip, 0.0) * scale
-    wheel.slip = length(slip)
-    wheel.excess = length(slip / Vec3(wheel.given.peak_slip, wheel.fitted.slip_angle, 1.0))
-    wheel.drift = slip.y - clamp(slip.y, -wheel.fitted.slip_angle, wheel.fitted.slip_angle)
-    vehicle.grounded |= wheel.load > 0.0
-    vehicle.track_speed = rotor.speed
-
-
-@kernel
-def store_vehicles(state: State, start: int, stop: int) -> None:
-    for position in range(start, stop):
-        vehicle = state.vehicles[state.vehicle_solver.listed[position]]
-        vehicle.grounded, vehicle.stepped_in = False, state.clock.step_count + 1
-        for index in indices_of(vehicle.wheels):
-            _store_wheel(state, vehicle, index)
