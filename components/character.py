@@ -111,7 +111,7 @@ def _stand(host: Host, slot: int) -> None:
         transform.rotation = rotation
         teleport(host, slot)
         for member in subtree(host, slot) if state.teams[slot].master else ():
-            hold_pose(host, member)
+            hold_pose(state, member)
 
 
 @register("character", CharacterRow, table="characters", bit=CHARACTER)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ecs_physics.components.targets import with_plain_changes
-from ecs_physics.components.team import Team
+from ecs_physics.components.team import Team, master_of
 from ecs_physics.components.transform import Transform, pose_of, with_changes
 from ecs_physics.components.velocity import stop_unless_moving
 from ecs_physics.dynamics.joint_parts import FRAME, Frame, frame_of, pose_in
@@ -28,7 +28,14 @@ from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import is_set, select
-from ecs_physics.kernel.maths import ZERO, Pose, Vec3, attach, conjugate, relative
+from ecs_physics.kernel.maths import (
+    ZERO,
+    Pose,
+    Vec3,
+    attach,
+    conjugate,
+    relative,
+)
 from ecs_physics.kernel.objects import Object, Python, as_real, new_flag, new_quaternion, new_tuple, new_vector
 from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.kernel.values import flatten
@@ -56,6 +63,11 @@ class MoverRow(Row):
 
 _BLOCKED, _MOTION = Cell(MoverRow, "blocked"), Cell(MoverRow, "motion")
 _TIMING = [Cell(MotionRow, name) for name in ("kind", "duration", "loop")]
+
+
+@helper
+def is_mover(state: State, slot: int) -> bool:
+    return state.entities[slot].components & MOVER != 0
 
 
 @helper
@@ -333,9 +345,9 @@ def command_team(python: Python, state: State, slot: int, order: int) -> Object:
         opening = direction == 0.0
         if has_ends(motion):
             opening = direction < 0.0 or (opening and mover.clock < motion.duration)
-    member = state.teams[slot].master or slot
+    member = master_of(state, slot)
     while member:
-        if state.entities[member].components & MOVER:
+        if is_mover(state, member):
             command(state.movers[member], state.motions.rows[state.movers[member].motion], opening)
             touch(state, member, WAKE)
         member = state.teams[member].next

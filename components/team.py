@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.components import team_chains as chains
 from ecs_physics.components.team_chains import Chain, chain_of, subtree
-from ecs_physics.components.transform import TransformRow, note_turn, pose_of
+from ecs_physics.components.transform import TransformRow, note_teleport, note_turn, pose_of
 from ecs_physics.ecs.component import Arrival, Component
 from ecs_physics.ecs.field import Field
 from ecs_physics.ecs.host import Host
@@ -19,7 +19,12 @@ from ecs_physics.ecs.touching import touch
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import Pose, attach, normalised, relative
+from ecs_physics.kernel.maths import (
+    Pose,
+    attach,
+    normalised,
+    relative,
+)
 from ecs_physics.kernel.objects import Object, Python
 from ecs_physics.kernel.tables import Row, Slots, address_of
 from ecs_physics.validation.checks import FLAG, BadValueError
@@ -42,6 +47,12 @@ class TeamRow(Row):
 def carried_pose(member: TeamRow, own: TransformRow, parent: TransformRow) -> Pose:
     pose = attach(pose_of(parent), member.local)
     return Pose(pose.position, select(member.oriented, normalised(pose.rotation), own.rotation))
+
+
+@helper
+def master_of(state: State, slot: int) -> int:
+    """Without a team, itself."""
+    return select(state.teams[slot].master > 0, state.teams[slot].master, slot)
 
 
 def enrol(host: Host, slot: int) -> None:
@@ -76,7 +87,7 @@ def bind(host: Host, child: int, parent: int) -> None:
     enrol(host, parent)
     chains.insert(host, _take_out(host, child), parent, below=True)
     host.state.teams[child].parent = parent
-    hold_pose(host, child)
+    hold_pose(host.state, child)
 
 
 def _bind_newcomers(host: Host, parents: Mapping[int, int]) -> None:
@@ -85,7 +96,7 @@ def _bind_newcomers(host: Host, parents: Mapping[int, int]) -> None:
     for child, parent in parents.items():
         children.setdefault(parent, []).append(child)
         host.state.teams[child].parent = parent
-        hold_pose(host, child)
+        hold_pose(host.state, child)
     for root in (parent for parent in children if parent not in parents):
         slots, depths = [], []
         waiting = [(child, 0) for child in reversed(children[root])]
@@ -117,9 +128,10 @@ def leave(host: Host, slot: int) -> None:
         chains.stand_alone(host, chain)
 
 
-def hold_pose(host: Host, slot: int) -> None:
+@helper
+def hold_pose(state: State, slot: int) -> None:
     """Take a member's present pose as the one to keep, relative to its parent."""
-    member, transforms = host.state.teams[slot], host.state.transforms
+    member, transforms = state.teams[slot], state.transforms
     if member.parent:
         member.local = relative(pose_of(transforms[member.parent]), pose_of(transforms[slot]))
 
@@ -131,7 +143,7 @@ def _come_along(state: State, slot: int, turned: bool) -> None:
     if turned:
         note_turn(state, slot, pose)
     else:
-        transform.previous, transform.moved_in = pose, state.clock.step_count + 1
+        note_teleport(state, slot, pose)
     transform.position, transform.rotation = pose.position, pose.rotation
 
 
@@ -143,7 +155,7 @@ def follow_teleports(host: Host, teleported: list[int], turned: bool) -> None:
         for slot in subtree(host, root) if root in given else ():
             if slot in given:
                 given.remove(slot)
-                hold_pose(host, slot)
+                hold_pose(host.state, slot)
             else:
                 _come_along(host.state, slot, turned)
                 host.touch(slot, REBUILD)
@@ -163,9 +175,7 @@ def bring_descendants(state: State, root: int, turned: bool) -> None:
 @direct
 def follow_teleport(python: Python, state: State, root: int, turned: int) -> Object:
     """As `follow_teleports`, for one."""
-    teams, transforms = state.teams, state.transforms
-    if teams[root].parent:
-        teams[root].local = relative(pose_of(transforms[teams[root].parent]), pose_of(transforms[root]))
+    hold_pose(state, root)
     bring_descendants(state, root, turned != 0)
     return 0
 
@@ -248,7 +258,7 @@ class Team(Component):
     @classmethod
     def _changed(cls, host: Host, slots: Slots) -> None:
         for slot in np.atleast_1d(slots).tolist():
-            hold_pose(host, slot)
+            hold_pose(host.state, slot)
 
     @classmethod
     def _check_references(cls, host: Host, ids: Sequence[int], values: Mapping[str, Any]) -> None:

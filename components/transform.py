@@ -74,6 +74,13 @@ def teleport(host: Host, slots: Slots) -> None:
 
 
 @helper
+def note_teleport(state: State, slot: int, pose: Pose) -> None:
+    """`teleport` for a kernel, with the pose that the entity jumps to."""
+    transform = state.transforms[slot]
+    transform.previous, transform.moved_in = pose, state.clock.step_count + 1
+
+
+@helper
 def note_turn(state: State, slot: int, pose: Pose) -> None:
     """Before a turn takes it to `pose`. It is drawn turned at once, and still part of the way along its last move."""
     transform = state.transforms[slot]
@@ -116,13 +123,23 @@ def pose_to_draw(state: State, slot: int, alpha: float) -> Pose:
     return blend(pose_of(transform), transform.previous, back)
 
 
+@helper
+def new_triple(python: Python, vector: Vec3) -> Object:
+    return new_tuple(python, (new_real(python, vector.x), new_real(python, vector.y), new_real(python, vector.z)))
+
+
+@helper
+def new_pose(python: Python, pose: Pose) -> Object:
+    """The plain values of a `Transform`, as two tuples."""
+    turn = pose.rotation
+    x, y, z = new_real(python, turn.vector.x), new_real(python, turn.vector.y), new_real(python, turn.vector.z)
+    rotation = new_tuple(python, (x, y, z, new_real(python, turn.w)))
+    return new_tuple(python, (new_triple(python, pose.position), rotation))
+
+
 @direct
 def interpolate_pose(python: Python, state: State, slot: int, alpha: Object) -> Object:
-    pose = pose_to_draw(state, slot, as_real(python, alpha))
-    at, turn = pose.position, pose.rotation
-    x, y, z = new_real(python, turn.vector.x), new_real(python, turn.vector.y), new_real(python, turn.vector.z)
-    position = new_tuple(python, (new_real(python, at.x), new_real(python, at.y), new_real(python, at.z)))
-    return new_tuple(python, (position, new_tuple(python, (x, y, z, new_real(python, turn.w)))))
+    return new_pose(python, pose_to_draw(state, slot, as_real(python, alpha)))
 
 
 @kernel
@@ -130,8 +147,7 @@ def before_position(state: State, slot: int, numbers: Numbers) -> int:
     """`teleport`, unless a team has to follow."""
     if state.teams[slot].master:
         return DECLINED
-    transform = state.transforms[slot]
-    transform.previous, transform.moved_in = Pose(vector_in(numbers), transform.rotation), state.clock.step_count + 1
+    note_teleport(state, slot, Pose(vector_in(numbers), state.transforms[slot].rotation))
     return REBUILD
 
 

@@ -1,26 +1,20 @@
 """How each wheel is doing, and its pose: for handles, columns and compiled systems alike."""
 
+from ecs_physics.components.transform import new_pose, new_triple
 from ecs_physics.components.vehicle_rows import ground_under, steer_angle, wheel_pose
 from ecs_physics.dynamics.wheels import WheelRow
 from ecs_physics.ecs.state import State
+from ecs_physics.ecs.value_rows import PoseRow, VectorRow
 from ecs_physics.kernel.atomics import peek
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import ZERO, Pose, Vec3
-from ecs_physics.kernel.objects import Object, Python, as_real, new_real, new_tuple
+from ecs_physics.kernel.maths import ZERO, Vec3
+from ecs_physics.kernel.objects import Object, Python, as_real, new_real
 from ecs_physics.kernel.runs import indices_of
-from ecs_physics.kernel.tables import Row, at
+from ecs_physics.kernel.tables import at
 
 GROUND, LOAD, SLIP, SPIN, STEER, LENGTH, POINT, NORMAL = range(8)
-
-
-class _PoseRow(Row):
-    pose: Pose
-
-
-class _VectorRow(Row):
-    value: Vec3
 
 
 @helper
@@ -40,11 +34,6 @@ def wheel_reading(state: State, wheel: WheelRow, code: int) -> Vec3:
     return Vec3(number, 0.0, 0.0)
 
 
-@helper
-def _new_triple(python: Python, vector: Vec3) -> Object:
-    return new_tuple(python, (new_real(python, vector.x), new_real(python, vector.y), new_real(python, vector.z)))
-
-
 @direct
 def read_wheel(python: Python, state: State, slot: int, index: int, code: int) -> Object:
     """It declines a wheel that the vehicle no longer has."""
@@ -52,13 +41,13 @@ def read_wheel(python: Python, state: State, slot: int, index: int, code: int) -
     if index >= run.count:
         return 0
     value = wheel_reading(state, state.wheels[run.first + index], code)
-    return _new_triple(python, value) if code >= POINT else new_real(python, value.x)
+    return new_triple(python, value) if code >= POINT else new_real(python, value.x)
 
 
 @direct
 def read_wheels(python: Python, state: State, code: int, rows: int, count: int, results: int) -> Object:
     for index in range(count):
-        at(results + 24 * index, _VectorRow).value = wheel_reading(state, state.wheels[peek(rows + 8 * index)], code)
+        at(results + 24 * index, VectorRow).value = wheel_reading(state, state.wheels[peek(rows + 8 * index)], code)
     return 0
 
 
@@ -67,12 +56,7 @@ def read_wheel_pose(python: Python, state: State, slot: int, index: int, alpha: 
     run = state.vehicles[slot].wheels
     if index >= run.count:
         return 0
-    pose = wheel_pose(state, slot, state.wheels[run.first + index], as_real(python, alpha))
-    turn = pose.rotation
-    x, y, z = new_real(python, turn.vector.x), new_real(python, turn.vector.y), new_real(python, turn.vector.z)
-    return new_tuple(
-        python, (_new_triple(python, pose.position), new_tuple(python, (x, y, z, new_real(python, turn.w))))
-    )
+    return new_pose(python, wheel_pose(state, slot, state.wheels[run.first + index], as_real(python, alpha)))
 
 
 @direct
@@ -81,7 +65,7 @@ def read_wheel_poses(python: Python, state: State, alpha: Object, slots: int, co
     for place in range(count):
         slot = peek(slots + 8 * place)
         for index in indices_of(state.vehicles[slot].wheels):
-            at(results, _PoseRow).pose = wheel_pose(state, slot, state.wheels[index], as_real(python, alpha))
+            at(results, PoseRow).value = wheel_pose(state, slot, state.wheels[index], as_real(python, alpha))
             results += 56
     return 0
 

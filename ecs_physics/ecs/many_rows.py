@@ -5,19 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.ecs.places import (
-    FLAG,
-    INT32,
-    REALS,
-    FlagRow,
-    Int32Row,
-    Int64Row,
-    Place,
-    admit,
-    assign,
-    holds,
-    row_address,
-)
+from ecs_physics.ecs.places import FLAG, INT32, REALS, Place, admit, assign, holds, row_address
+from ecs_physics.ecs.value_rows import FlagRow, Int32Row, Int64Row
 from ecs_physics.kernel.atomics import peek, poke
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct

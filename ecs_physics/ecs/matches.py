@@ -20,8 +20,8 @@ _FEW = 48  # changes; going through them one by one costs about as much as NumPy
 _PARKED, _pack = Cell(EntityRow, "parked"), struct.Struct("=q").pack
 
 
-def is_awake(state: State, slots: Numbers) -> NDArray[np.bool_]:
-    """Whether each takes part in the step, or has been edited since the last."""
+def are_awake(state: State, slots: Numbers) -> NDArray[np.bool_]:
+    """`touching.is_awake`, for many."""
     edits = state.entities.data["edits"][slots]
     return np.asarray((edits & SLEEP == 0) & (edits | state.bodies.data["row"][slots] != 0))
 
@@ -50,9 +50,9 @@ class Matches:
         """The places in `ids` of those that are awake. It goes through whichever list is the shorter."""
         state = self._host.state
         if len(self.slots) <= state.awake.count + state.edited.count:
-            return np.flatnonzero(is_awake(state, self.slots))
+            return np.flatnonzero(are_awake(state, self.slots))
         slots = np.concatenate([state.awake.used[1:], state.edited.used])
-        ids = np.unique(state.entities.data["id"][slots[is_awake(state, slots)]])
+        ids = np.unique(state.entities.data["id"][slots[are_awake(state, slots)]])
         places = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
         return np.asarray(places[self.ids[places] == ids])
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.touching import touch
+from ecs_physics.ecs.value_rows import FlagRow, Int32Row, Int64Row
 from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct, enter
@@ -67,18 +68,6 @@ It returns the kind of edit that this is, or else changes nothing and returns `D
 
 class _Index(Row):
     rows: Annotated[Table[int], Role.SCRATCH]
-
-
-class Int32Row(Row):
-    value: int
-
-
-class Int64Row(Row):
-    value: Long
-
-
-class FlagRow(Row):
-    value: bool
 
 
 def located(state: State, storage: Table[Any] | Sparse[Any], name: str) -> tuple[Place, np.dtype[Any]]:

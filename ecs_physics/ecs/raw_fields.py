@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ecs_physics.ecs.places import FLAG, HANDLE_KERNELS, FlagRow, Int32Row, Place, located, row_address
+from ecs_physics.ecs.places import FLAG, HANDLE_KERNELS, Place, located, row_address
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.touching import touch
+from ecs_physics.ecs.value_rows import FlagRow, Int32Row
 from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.direct import CONTENT, direct
 from ecs_physics.kernel.objects import Object, Python, new_flag

@@ -1,4 +1,4 @@
-"""What kernels do for an edit, and for a force that a system gives."""
+"""What kernels do for an edit and know of one, and what they do for a force that a system gives."""
 
 from typing import Annotated
 
@@ -19,6 +19,13 @@ def touch(state: State, slot: int, edit: int) -> None:
         if edit & REBUILD and not entity.edits & UNDERIVED:
             push(state.underived, slot)
         entity.edits = entity.edits & ~SLEEP | edit | (UNDERIVED if edit & REBUILD else 0)
+
+
+@helper
+def is_awake(state: State, slot: int) -> bool:
+    """Whether it takes part in the step, or has been edited since the last."""
+    edits = state.entities[slot].edits
+    return not edits & SLEEP and (edits | state.bodies[slot].row) != 0
 
 
 class _LoadBefore(Row):

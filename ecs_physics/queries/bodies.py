@@ -12,7 +12,7 @@ from ecs_physics.components.velocity import Velocity
 from ecs_physics.dynamics.motions import DRIVEN
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.field import Field
-from ecs_physics.ecs.matches import is_awake
+from ecs_physics.ecs.matches import are_awake
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.views import WorldView
 from ecs_physics.queries.drawing import ALPHA, matrices_of
@@ -115,7 +115,7 @@ class Bodies(WorldView):
     def sleeping(self) -> NDArray[np.bool_]:
         """(n,) flags: it is a rigid body, and asleep."""
         state, slots = self._store.state, self._store.body_slots
-        return _read_only((state.entities.data["components"][slots] & RIGID_BODY != 0) & ~is_awake(state, slots))
+        return _read_only((state.entities.data["components"][slots] & RIGID_BODY != 0) & ~are_awake(state, slots))
 
     @property
     def masses(self) -> Array:

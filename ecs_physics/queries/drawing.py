@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ecs_physics.components.transform import pose_to_draw
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.store import Store
+from ecs_physics.ecs.value_rows import PoseRow
 from ecs_physics.kernel.atomics import peek
 from ecs_physics.kernel.decorators import inlined
 from ecs_physics.kernel.direct import direct
@@ -20,10 +21,6 @@ from ecs_physics.validation.checks import Number
 ALPHA = Number(0, 1)
 POSES, MATRICES, SINGLE_MATRICES = range(3)
 _RESULTS = (((7,), np.float64), ((4, 4), np.float64), ((4, 4), np.float32))
-
-
-class _PoseRow(Row):
-    pose: Pose
 
 
 class _MatrixRow(Row):
@@ -65,7 +62,7 @@ def interpolate_poses(
         elif form == SINGLE_MATRICES:
             _set_matrix(at(results + 64 * index, _SingleMatrix).rows, pose)
         else:
-            at(results + 56 * index, _PoseRow).pose = pose
+            at(results + 56 * index, PoseRow).value = pose
     return 0
 
 

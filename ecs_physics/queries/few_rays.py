@@ -2,9 +2,9 @@
 
 import math
 
-from ecs_physics.ecs.places import Int32Row, Int64Row
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import material_for_ray
+from ecs_physics.ecs.value_rows import Int32Row, Int64Row, VectorRow
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import absolute, is_set, maximum, select
@@ -23,7 +23,6 @@ from ecs_physics.kernel.objects import (
 )
 from ecs_physics.kernel.tables import at, scratch
 from ecs_physics.queries.quick import Entries, Room, begin_search, is_plain_ray, send_ray
-from ecs_physics.queries.readouts import Reading
 from ecs_physics.queries.search import Search
 from ecs_physics.validation.checks import FARTHEST
 
@@ -81,6 +80,6 @@ def quick_rays(
         at(array_of(parts).data + 4 * row, Int32Row).value = select(hit, ray.part, -1)
         at(array_of(materials).data + 4 * row, Int32Row).value = material_for_ray(state, ray.slot, ray.part)
         at(array_of(distances).data + 8 * row, Numbers).items[0] = select(hit, ray.distance, math.inf)
-        at(array_of(points).data + 24 * row, Reading).value = select(hit, point, _NOWHERE)
-        at(array_of(normals).data + 24 * row, Reading).value = select(hit, ray.normal, _NOWHERE)
+        at(array_of(points).data + 24 * row, VectorRow).value = select(hit, point, _NOWHERE)
+        at(array_of(normals).data + 24 * row, VectorRow).value = select(hit, ray.normal, _NOWHERE)
     return made

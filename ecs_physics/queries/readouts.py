@@ -16,8 +16,10 @@ from ecs_physics.components.team import Team
 from ecs_physics.components.vehicle import Vehicle
 from ecs_physics.components.vehicle_rows import is_grounded, rpm_of, speed_of
 from ecs_physics.ecs.entity import Entity
-from ecs_physics.ecs.state import SLEEP, State
+from ecs_physics.ecs.state import State
 from ecs_physics.ecs.store import Store
+from ecs_physics.ecs.touching import is_awake
+from ecs_physics.ecs.value_rows import VectorRow
 from ecs_physics.ecs.vectors import Vector
 from ecs_physics.kernel.atomics import peek
 from ecs_physics.kernel.decorators import helper
@@ -25,7 +27,7 @@ from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import ZERO, Vec3
 from ecs_physics.kernel.objects import Object, Python
-from ecs_physics.kernel.tables import Row, at
+from ecs_physics.kernel.tables import at
 
 ANGLE, SWING, TRAVEL, MASS, PROGRESS, SLEEPING, GROUND, CROUCHING, BLOCKED, PARENT, MASTER = range(11)
 LOW, HIGH, CENTRE, FORCE, TORQUE = range(11, 16)
@@ -67,17 +69,10 @@ READOUTS: dict[tuple[type, str], Readout] = {
 }
 
 
-class Reading(Row):
-    """A single number is its x, and an entity is its id."""
-
-    value: Vec3
-
-
 @helper
 def _whole_number(state: State, slot: int, code: int) -> int:
     if code == SLEEPING:
-        edits = state.entities[slot].edits
-        return int(edits & SLEEP != 0 or edits | state.bodies[slot].row == 0)
+        return int(not is_awake(state, slot))
     if code == GROUND:
         return state.entities[ground_of(state, slot)].id
     if code == CROUCHING:
@@ -100,6 +95,7 @@ def _sensed(state: State, slot: int, code: int) -> Vec3:
 
 @helper
 def _value(state: State, slot: int, code: int) -> Vec3:
+    """A single number is its x, and an entity is its id."""
     if code == ON_WHEELS:
         return Vec3(select(is_grounded(state, slot), 1.0, 0.0), 0.0, 0.0)
     if code >= SPEED:
@@ -128,7 +124,7 @@ def _value(state: State, slot: int, code: int) -> Vec3:
 def read_out(python: Python, state: State, code: int, slots: int, count: int, readings: int) -> Object:
     """The bodies must be derived. It makes no use of `python`, so compiled systems call it too."""
     for index in range(count):
-        at(readings + 24 * index, Reading).value = _value(state, peek(slots + 8 * index), code)
+        at(readings + 24 * index, VectorRow).value = _value(state, peek(slots + 8 * index), code)
     return 0
 
 

@@ -2,11 +2,11 @@
 
 from ecs_physics.components.area import BODIES, AreaRow
 from ecs_physics.components.character import CHARACTER
-from ecs_physics.components.mover import MOVER, command
+from ecs_physics.components.mover import command, is_mover
+from ecs_physics.components.team import master_of
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.lanes import select
 from ecs_physics.systems.activity import wake
 
 
@@ -33,9 +33,9 @@ def _target_of(state: State, area: AreaRow) -> int:
 def open_target(state: State, area: AreaRow) -> None:
     """With it go its team mates of the same parent: a door's other leaf, but not the lift that carries both."""
     target = _target_of(state, area)
-    slot = select(state.teams[target].master > 0, state.teams[target].master, target)
+    slot = master_of(state, target)
     while slot:
-        runs = state.entities[slot].components & MOVER != 0 and not state.bodies[slot].parked
+        runs = is_mover(state, slot) and not state.bodies[slot].parked
         if runs and state.teams[slot].parent == state.teams[target].parent:
             mover = state.movers[slot]
             command(mover, state.motions.rows[mover.motion], True)

@@ -6,7 +6,7 @@ So would one that is lifted against a joint, which therefore stays where it is.
 
 from ecs_physics.components.joint import JOINT
 from ecs_physics.components.team import bring_descendants
-from ecs_physics.components.transform import pose_of
+from ecs_physics.components.transform import note_teleport, pose_of
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import SPARES_A, SPARES_B, Pair
 from ecs_physics.ecs.state import REBUILD, State
@@ -155,7 +155,7 @@ def _teleport(state: State, slot: int, by: Vec3) -> None:
     transform = state.transforms[slot]
     pose = Pose(transform.position + by, transform.rotation)
     place_body(state, slot, pose)
-    transform.previous, transform.moved_in = pose, state.clock.step_count + 1
+    note_teleport(state, slot, pose)
     touch(state, slot, REBUILD)
     if state.teams[slot].master:
         bring_descendants(state, slot, False)

@@ -1,6 +1,7 @@
 """Plans the step of each team that has an awake member. A mover without a team is a team of one."""
 
-from ecs_physics.components.mover import MOVER
+from ecs_physics.components.mover import is_mover
+from ecs_physics.components.team import master_of
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import KINEMATIC, STATIC
 from ecs_physics.ecs.state import State
@@ -24,16 +25,6 @@ from ecs_physics.kernel.tables import push
 from ecs_physics.systems.activity import rouse
 from ecs_physics.systems.poses import displaced
 from ecs_physics.systems.teams.clocks import is_busy, plan_own_move
-
-
-@helper
-def is_mover(state: State, slot: int) -> bool:
-    return state.entities[slot].components & MOVER != 0
-
-
-@helper
-def master_of(state: State, slot: int) -> int:
-    return select(state.teams[slot].master > 0, state.teams[slot].master, slot)
 
 
 @helper

@@ -5,7 +5,7 @@ meets something immovable slides along it or turns, if friction lets it. Otherwi
 Judging after the solve, by depth or by speed, blocks falsely and flickers.
 """
 
-from ecs_physics.components.mover import CRUSH
+from ecs_physics.components.mover import CRUSH, is_mover
 from ecs_physics.components.velocity import spatial_of
 from ecs_physics.dynamics.body import KINEMATIC
 from ecs_physics.ecs.state import State
@@ -24,7 +24,7 @@ from ecs_physics.kernel.tables import NO_ROOM, has_room, scratch
 from ecs_physics.queries.filter import is_present
 from ecs_physics.systems.activity import wake
 from ecs_physics.systems.setup import reload_velocity
-from ecs_physics.systems.teams.plans import is_mover, plan_team
+from ecs_physics.systems.teams.plans import plan_team
 from ecs_physics.systems.teams.tearing import find_tear
 from ecs_physics.systems.teams.yielding import PushSearch, add_shove, any_turns_free, gives_way
 from ecs_physics.tuning import BLOCK_SHARE, PUSH_SLOP_SHARE, tolerance_for

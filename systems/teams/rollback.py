@@ -5,7 +5,7 @@ just the time that it was blocked.
 """
 
 from ecs_physics.components.character import CHARACTER
-from ecs_physics.components.mover import REVERSE, direction_of
+from ecs_physics.components.mover import REVERSE, direction_of, is_mover
 from ecs_physics.components.team import carried_pose
 from ecs_physics.components.transform import pose_of
 from ecs_physics.components.velocity import ARRIVED, STEERING, spatial_of
@@ -20,7 +20,7 @@ from ecs_physics.kernel.tables import NO_ROOM, has_room
 from ecs_physics.systems.activity import rouse
 from ecs_physics.systems.pairs import send_event
 from ecs_physics.systems.poses import move_body, pose_before
-from ecs_physics.systems.teams.plans import forget_teams, is_mover, plan_newcomers
+from ecs_physics.systems.teams.plans import forget_teams, plan_newcomers
 from ecs_physics.systems.teams.push import policy_for
 
 

@@ -5,6 +5,7 @@ joint pulls back as long as the team stands still, so the block is steady.
 """
 
 from ecs_physics.components.joint_frames import frames_of
+from ecs_physics.components.team import master_of
 from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.state import State
@@ -12,7 +13,6 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set, maximum, select
 from ecs_physics.kernel.maths import attach, conjugate, dot, point_velocity, rotate, squared
 from ecs_physics.kernel.tables import push
-from ecs_physics.systems.teams.plans import master_of
 from ecs_physics.systems.teams.rows import Shove
 from ecs_physics.tuning import PUSH_SLOP_SHARE, TEAR_SHARE, tolerance_for
 

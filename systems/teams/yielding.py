@@ -1,5 +1,7 @@
 """How one pushed body gives way: straight on, along walls, or by turning. What it meets is pushed in its turn."""
 
+from ecs_physics.components.mover import is_mover
+from ecs_physics.components.team import master_of
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.ecs.graph import pair_with
 from ecs_physics.ecs.state import State
@@ -25,7 +27,6 @@ from ecs_physics.kernel.tables import Row, has_room, scratch
 from ecs_physics.queries.filter import are_related, is_area, is_older, is_pushed_by, is_waived, may_meet
 from ecs_physics.systems.narrow_phase.surfaces import friction_between
 from ecs_physics.systems.teams.obstacles import Clash, find_clash, own_travel
-from ecs_physics.systems.teams.plans import is_mover, master_of
 from ecs_physics.systems.teams.rows import Shove
 from ecs_physics.systems.teams.turning import Pinch, add_stops, find_turn, is_gripped
 from ecs_physics.tuning import LEAST_WEDGE, PUSH_SLOP_SHARE, TURN_LEVERAGE, tolerance_for

@@ -18,9 +18,10 @@ from ecs_physics.components.vehicle import Vehicle
 from ecs_physics.ecs.component import Component
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.field import ChoiceField, Field
-from ecs_physics.ecs.places import FLAG, INT32, KINDS, REALS, FlagRow, Int32Row, Int64Row, normalise
+from ecs_physics.ecs.places import FLAG, INT32, KINDS, REALS, normalise
 from ecs_physics.ecs.references import Reference
 from ecs_physics.ecs.store import Store
+from ecs_physics.ecs.value_rows import FlagRow, Int32Row, Int64Row, VectorRow
 from ecs_physics.ecs.vectors import Vector, from_quat, from_vec3, to_quat, to_vec3
 from ecs_physics.geometry.shapes.scaling import source_of
 from ecs_physics.kernel.atomics import call
@@ -30,7 +31,7 @@ from ecs_physics.kernel.maths import Vec3, largest, squared
 from ecs_physics.kernel.objects import Numbers, quaternion_in, vector_in
 from ecs_physics.kernel.sparse import Sparse
 from ecs_physics.kernel.tables import address_of, at, scratch
-from ecs_physics.queries.readouts import READOUTS, Reading
+from ecs_physics.queries.readouts import READOUTS
 from ecs_physics.schedule.compiled.primitives import (
     Deferred,
     Refused,
@@ -208,7 +209,7 @@ def _array(column: np.dtype[Any], offset: int, label: str, writable: bool) -> tu
 
 @helper
 def _read_out(owner: View, code: int) -> Vec3:
-    slot, reading = scratch(Int64Row), scratch(Reading)
+    slot, reading = scratch(Int64Row), scratch(VectorRow)
     slot.value = owner._slot
     call(run_of(owner).read_out, 0, run_of(owner).state, code, address_of(slot), 1, address_of(reading))
     return reading.value

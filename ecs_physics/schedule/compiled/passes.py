@@ -1,9 +1,10 @@
 """The engine's passes around a user's function: choosing the entities, drafting their rows, and committing."""
 
 from ecs_physics.components.loads import add_load
-from ecs_physics.ecs.places import FlagRow, Place, assign, holds, load_numbers, row_address_in
-from ecs_physics.ecs.state import REBUILD, SLEEP, State
-from ecs_physics.ecs.touching import LoadLog
+from ecs_physics.ecs.places import Place, assign, holds, load_numbers, row_address_in
+from ecs_physics.ecs.state import REBUILD, State
+from ecs_physics.ecs.touching import LoadLog, is_awake
+from ecs_physics.ecs.value_rows import FlagRow
 from ecs_physics.kernel.atomics import peek, poke
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -42,12 +43,6 @@ def begin_draft(run: Run, match: int, slot: int) -> int:
 
 
 @helper
-def _is_awake(state: State, slot: int) -> bool:
-    edits = state.entities[slot].edits
-    return not edits & SLEEP and (edits | state.bodies[slot].row) != 0
-
-
-@helper
 def find_match(state: State, run: Run, slot: int) -> int:
     """Its place among the matches, by bisection, or -1."""
     identity, low, high = state.entities[slot].id, 0, run.matches
@@ -63,7 +58,7 @@ def find_match(state: State, run: Run, slot: int) -> int:
 @helper
 def _choose_if_matching(state: State, run: Run, slot: int) -> None:
     match = find_match(state, run, slot)
-    if match >= 0 and _is_awake(state, slot):
+    if match >= 0 and is_awake(state, slot):
         push(run.chosen, match)
 
 
@@ -73,7 +68,7 @@ def _choose_awake(state: State, run: Run) -> None:
     run.chosen.count = 0
     if run.matches <= 8 * (state.awake.count + state.edited.count):  # a bisection costs about as much as 8 looks
         for match in range(run.matches):
-            if _is_awake(state, peek(run.slots + 8 * match)):
+            if is_awake(state, peek(run.slots + 8 * match)):
                 push(run.chosen, match)
         return
     for row in range(1, state.awake.count):

@@ -4,7 +4,7 @@ That comes before the search for contacts, which must be those of where it arriv
 """
 
 from ecs_physics.components.soft_particles import bound_patches, origin_of
-from ecs_physics.components.transform import pose_of
+from ecs_physics.components.transform import note_teleport, pose_of
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.soft.rows import Anchor, Particle, SoftBodyRow, set_vector, vector_at
 from ecs_physics.ecs.state import State
@@ -70,7 +70,7 @@ def _follow(state: State, slot: int) -> None:
     _turn(state, body, turn, steady / held)
     pose = Pose(transform.position + (after - rotate(turn, before)) / held, transform.rotation)
     place_body(state, slot, pose)
-    transform.previous, transform.moved_in = pose, state.clock.step_count + 1
+    note_teleport(state, slot, pose)
     wake(state, slot)
 
 
