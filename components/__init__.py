@@ -1,1 +1,1 @@
-"""All that outlives a step: each component's array layout with its live handle, and the engine's own tables."""
+"""The components: each one's row, its class and its rules, and what the larger ones need beside that."""

@@ -165,5 +165,5 @@ class Area(Component):
     @property
     def occupants(self) -> list[Any]:
         """The entities in it as of the last step, asleep or not, in the order of their ids."""
-        host: Any = self._live_host()
+        host = self._live_host()
         return list(map(host.entity, sorted(read_occupants.call(host.address, self._slot))))

@@ -40,6 +40,7 @@ from ecs_physics.validation.checks import AMOUNT, FLAG, Array, BadValueError, Ma
 
 CHARACTER = 1 << 8
 CROUCHED_SHARE = 0.6
+CANNOT_CROUCH = "only a capsule, cylinder, cone or box can crouch"
 _VECTORS = (
     *("drift", "carried", "walked", "reported", "ground_point", "lag"),
     *("pace", "held_back", "upward", "ground_normal", "wall_normal"),
@@ -86,9 +87,6 @@ class _Upright(ShapeRule):
         if not isinstance(shape := super().parse(value), Box | Capsule | Cone | Cylinder):
             raise BadValueError(CANNOT_CROUCH)
         return shape
-
-
-CANNOT_CROUCH = "only a capsule, cylinder, cone or box can crouch"
 
 
 def _crouched(shape: Any, scale: Vec3, wanted: float, up: Vec3) -> tuple[Shape, float]:
@@ -212,7 +210,7 @@ class Character(Component):
     @property
     def ground(self) -> Any:
         """The entity that it stood on after the last step, or `None`."""
-        host: Any = self._live_host()
+        host = self._live_host()
         return host.entity_at(slot) if (slot := read_ground.call(host.address, self._slot)) else None
 
     @property

@@ -31,15 +31,7 @@ from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import (
-    AMOUNT,
-    FLAG,
-    Array,
-    BadValueError,
-    InputError,
-    Number,
-    VectorLike,
-)
+from ecs_physics.validation.checks import AMOUNT, FLAG, Array, BadValueError, InputError, Number, VectorLike
 from ecs_physics.validation.layers import EVERY_BIT, Bits, layer_bits
 
 COLLIDER = 1 << 3

@@ -24,25 +24,8 @@ from ecs_physics.components.joint_frames import (
 )
 from ecs_physics.components.joint_frames import JointRow as JointRow
 from ecs_physics.components.joint_rules import ONLY_FOR, check_ends, check_together
-from ecs_physics.dynamics.joint_parts import (
-    FORCE,
-    FRAME,
-    LIMITS,
-    MOTOR,
-    SPRING,
-    Axis,
-    Frame,
-    Motor,
-    Spring,
-)
-from ecs_physics.dynamics.joints import (
-    PULLEY,
-    TYPES,
-    JointAxes,
-    JointConstraint,
-    Winding,
-    whole_angle,
-)
+from ecs_physics.dynamics.joint_parts import FORCE, FRAME, LIMITS, MOTOR, SPRING, Axis, Frame, Motor, Spring
+from ecs_physics.dynamics.joints import PULLEY, TYPES, JointAxes, JointConstraint, Winding, whole_angle
 from ecs_physics.ecs.component import Arrival, Component, Encoded
 from ecs_physics.ecs.field import ChoiceField, Field
 from ecs_physics.ecs.host import Host
@@ -52,9 +35,7 @@ from ecs_physics.ecs.registry import register
 from ecs_physics.ecs.state import WAKE
 from ecs_physics.kernel.lanes import is_set
 from ecs_physics.kernel.loading import load
-from ecs_physics.kernel.maths import (
-    Vec3,
-)
+from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Slots
 from ecs_physics.validation import checks
 from ecs_physics.validation.checks import FLAG, Array, BadValueError, Maybe, Number, VectorLike
@@ -66,7 +47,7 @@ _LENGTH = Number(0, checks.AMOUNT.high, 4 * checks.FAR_REACH)
 
 
 def _vector(handle: Component, which: int) -> Array:
-    host: Any = handle._live_host()
+    host = handle._live_host()
     return read_joint_vector.call(host.address, handle._slot, which)  # type: ignore[no-any-return]
 
 
@@ -223,7 +204,7 @@ class Joint(Component):
         return _vector(self, REACTION_TORQUE)
 
     def _reading(self, which: int) -> float:
-        host: Any = self._live_host()
+        host = self._live_host()
         return read_joint.call(host.address, self._slot, which)  # type: ignore[no-any-return]
 
     def _values(self) -> dict[str, Any]:

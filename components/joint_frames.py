@@ -4,12 +4,7 @@ import math
 from typing import Annotated
 
 from ecs_physics.components.transform import pose_of
-from ecs_physics.dynamics.joint_parts import (
-    Drive,
-    Limits,
-    MotorValues,
-    SpringValues,
-)
+from ecs_physics.dynamics.joint_parts import Drive, Limits, MotorValues, SpringValues
 from ecs_physics.dynamics.joints import (
     DISTANCE,
     GRAB,

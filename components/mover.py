@@ -28,14 +28,7 @@ from ecs_physics.kernel.cells import Cell
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import is_set, select
-from ecs_physics.kernel.maths import (
-    ZERO,
-    Pose,
-    Vec3,
-    attach,
-    conjugate,
-    relative,
-)
+from ecs_physics.kernel.maths import ZERO, Pose, Vec3, attach, conjugate, relative
 from ecs_physics.kernel.objects import Object, Python, as_real, new_flag, new_quaternion, new_tuple, new_vector
 from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.kernel.values import flatten
@@ -130,7 +123,7 @@ def read_pose(python: Python, state: State, slot: int, clock: Object) -> Object:
 
 
 def _pose(handle: Component, clock: float | None) -> list[float]:
-    host: Any = handle._live_host()
+    host = handle._live_host()
     position, rotation = read_pose.call(host.address, handle._slot, clock)
     return [*position.tolist(), *rotation.tolist()]
 
@@ -257,7 +250,7 @@ class Mover(Component):
 
     def move_to(self, position: VectorLike | None = None, rotation: VectorLike | None = None) -> None:
         """Give a driven mover the pose to reach in the next step, in its parent's space or else the world's."""
-        host: Any = self._live_host()
+        host = self._live_host()
         slot, host.disturbed = self._slot, True
         if aim_mover.call(host.address, slot, position, rotation):
             return
@@ -315,7 +308,7 @@ class Mover(Component):
             host.touch(slot, WAKE)
 
     def _command(self, order: int) -> None:
-        host: Any = self._live_host()
+        host = self._live_host()
         host.disturbed = True
         command_team.call(host.address, self._slot, order)
 

@@ -1,7 +1,5 @@
 """Putting bodies to sleep on request. `systems/dozing.py` grants it."""
 
-from typing import Any, cast
-
 import numpy as np
 
 from ecs_physics.ecs.host import Host
@@ -23,5 +21,5 @@ def put_to_sleep(host: Host, slots: Slots) -> None:
     sleepers, graph = every[allowed], state.graph.data
     state.features.dozing = True
     graph["edits_before"][sleepers] = state.edited.count
-    graph["dozes_until"][sleepers] = host.step_count + 1 + cast(Any, host).moved
+    graph["dozes_until"][sleepers] = host.step_count + 1 + host.moved
     host.touch(sleepers, SLEEP)

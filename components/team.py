@@ -19,14 +19,9 @@ from ecs_physics.ecs.touching import touch
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import (
-    Pose,
-    attach,
-    normalised,
-    relative,
-)
+from ecs_physics.kernel.maths import Pose, attach, normalised, relative
 from ecs_physics.kernel.objects import Object, Python
-from ecs_physics.kernel.tables import Row, Slots, address_of
+from ecs_physics.kernel.tables import Row, Slots
 from ecs_physics.validation.checks import FLAG, BadValueError
 
 TEAM = 1 << 5
@@ -300,7 +295,7 @@ class Team(Component):
     def _teleported(cls, host: Host, slots: Slots, turned: bool) -> None:
         if type(slots) is int:
             if host.state.teams.row_of(slots):
-                follow_teleport.call(address_of(host.state), slots, int(turned))
+                follow_teleport.call(host.address, slots, int(turned))
             return
         masters = host.state.teams.get("master", slots)
         if masters.any():

@@ -64,7 +64,7 @@ class MountedWheel:
     @property
     def ground(self) -> Any:
         """The entity that it touched, or `None`."""
-        host: Any = self._vehicle._live_host()
+        host = self._vehicle._live_host()
         return host.entity(int(identity)) if (identity := self._read(GROUND)) else None
 
     @property
@@ -128,7 +128,7 @@ class MountedWheel:
         return value
 
     def _pose(self, alpha: float) -> Transform:
-        host: Any = self._vehicle._live_host()
+        host = self._vehicle._live_host()
         if (pose := read_wheel_pose.call(host.address, self._vehicle._slot, self._index, alpha)) is None:
             self._row()
         return Transform._holding({"position": pose[0], "rotation": pose[1]})

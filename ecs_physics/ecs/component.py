@@ -15,12 +15,7 @@ from ecs_physics.ecs.state import COMPONENT_BITS
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.sparse import Sparse
 from ecs_physics.kernel.tables import Slots, Table, one_or_many
-from ecs_physics.validation.checks import (
-    BadValueError,
-    Rule,
-    resuming,
-    suggestion,
-)
+from ecs_physics.validation.checks import BadValueError, Rule, resuming, suggestion
 
 _ONLY_FLOATS = {float}.issuperset
 SUBCLASSES: list[type["Component"]] = []

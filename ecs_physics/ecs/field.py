@@ -27,13 +27,7 @@ from ecs_physics.kernel.interrupts import uninterrupted
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.tables import address_of
 from ecs_physics.kernel.values import per_class
-from ecs_physics.validation.checks import (
-    Choice,
-    InputError,
-    Maybe,
-    Rule,
-    frozen,
-)
+from ecs_physics.validation.checks import Choice, InputError, Maybe, Rule, frozen
 
 if TYPE_CHECKING:
     from ecs_physics.ecs.component import Component

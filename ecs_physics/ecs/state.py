@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from ecs_physics.components.character_rows import CharacterRow
     from ecs_physics.components.clip_bounds import ClipBoundsRow
     from ecs_physics.components.collider import ColliderRow
-    from ecs_physics.components.joint import JointRow
+    from ecs_physics.components.joint_frames import JointRow
     from ecs_physics.components.mover import MoverRow
     from ecs_physics.components.rigid_body import RigidBodyRow, TargetRow
     from ecs_physics.components.team import TeamRow

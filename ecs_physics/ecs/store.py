@@ -11,14 +11,7 @@ import numpy as np
 from ecs_physics.ecs.component import Arrival, Component, Encoded
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.host import Spawning
-from ecs_physics.ecs.registry import (
-    COMPONENTS,
-    component_class,
-    from_registry,
-    never_held,
-    with_bits,
-    with_implied,
-)
+from ecs_physics.ecs.registry import COMPONENTS, component_class, from_registry, never_held, with_bits, with_implied
 from ecs_physics.ecs.removals import Removals
 from ecs_physics.ecs.state import REBUILD, State
 from ecs_physics.ecs.ties import tying

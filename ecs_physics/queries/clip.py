@@ -18,13 +18,7 @@ import numpy as np
 from ecs_physics.components.collider import ALL
 from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.surfaces import layer_at
-from ecs_physics.geometry.shapes.descriptions import (
-    Plane,
-    Shape,
-    ShapeRule,
-    Surface,
-    resolved,
-)
+from ecs_physics.geometry.shapes.descriptions import Plane, Shape, ShapeRule, Surface, resolved
 from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, length
 from ecs_physics.queries.closest import FROM_POINT
@@ -34,13 +28,7 @@ from ecs_physics.queries.requests import REACH, Ignore, Mask, Requests
 from ecs_physics.queries.results import Deferred, Hit, Touch, Trace
 from ecs_physics.queries.searcher import POINT, Filter
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import (
-    POSITION,
-    ROTATION,
-    BadValueError,
-    VectorLike,
-    show,
-)
+from ecs_physics.validation.checks import POSITION, ROTATION, BadValueError, VectorLike, show
 
 T = TypeVar("T")
 _UPRIGHT = (0.0, 0.0, 0.0, 1.0)

@@ -11,11 +11,7 @@ from ecs_physics.queries.quick import SHORTEST_RAY, quick_ray
 from ecs_physics.queries.requests import REACH, Ignore, Mask, Requests
 from ecs_physics.queries.results import Hit, Hits
 from ecs_physics.queries.searcher import Ray
-from ecs_physics.validation.checks import (
-    POSITION,
-    BadValueError,
-    VectorLike,
-)
+from ecs_physics.validation.checks import POSITION, BadValueError, VectorLike
 
 _NO_DIRECTION = "must not be zero"
 

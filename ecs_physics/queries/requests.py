@@ -16,12 +16,7 @@ from ecs_physics.queries.results import Deferred
 from ecs_physics.queries.searcher import Filter, Searcher
 from ecs_physics.queries.short import ShortQueries
 from ecs_physics.validation import checks
-from ecs_physics.validation.checks import (
-    FLAG,
-    BadTypeError,
-    InputError,
-    show,
-)
+from ecs_physics.validation.checks import FLAG, BadTypeError, InputError, show
 from ecs_physics.validation.layers import Bits, layer_bits
 
 T = TypeVar("T")

@@ -16,12 +16,7 @@ from ecs_physics.systems.characters.ejection import ease_overlaps
 from ecs_physics.systems.characters.pacing import set_off
 from ecs_physics.systems.characters.passing import pass_meshes, sole_for
 from ecs_physics.systems.characters.rows import Walker
-from ecs_physics.systems.characters.sensing import (
-    begin_walker,
-    drop_manifold,
-    find_ground,
-    up_now,
-)
+from ecs_physics.systems.characters.sensing import begin_walker, drop_manifold, find_ground, up_now
 from ecs_physics.systems.characters.towing import take_along
 from ecs_physics.systems.poses import move_body
 from ecs_physics.systems.setup import acceleration_of, reload_velocity

@@ -12,14 +12,7 @@ from ecs_physics.geometry.shapes.grids import depth_in
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.maths import (
-    ZERO,
-    Vec3,
-    grown,
-    overlap,
-    placed_aabb,
-    squared,
-)
+from ecs_physics.kernel.maths import ZERO, Vec3, grown, overlap, placed_aabb, squared
 from ecs_physics.kernel.sorting import sort
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room
 from ecs_physics.queries.filter import is_area, may_meet

@@ -6,12 +6,7 @@ from ecs_physics.dynamics.trajectories import after_change, change_between
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import is_set, select
-from ecs_physics.kernel.maths import (
-    IDENTITY,
-    Quat,
-    compose,
-    conjugate,
-)
+from ecs_physics.kernel.maths import IDENTITY, Quat, compose, conjugate
 from ecs_physics.systems.teams.rows import Plan
 
 _ROUNDING = 1e-6  # of a step

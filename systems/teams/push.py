@@ -12,14 +12,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
-from ecs_physics.kernel.maths import (
-    STILL,
-    ZERO,
-    Vec3,
-    dot,
-    length,
-    unit,
-)
+from ecs_physics.kernel.maths import STILL, ZERO, Vec3, dot, length, unit
 from ecs_physics.kernel.tables import NO_ROOM, has_room, scratch
 from ecs_physics.queries.filter import is_present
 from ecs_physics.systems.activity import wake

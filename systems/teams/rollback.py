@@ -68,9 +68,8 @@ def _end_move(state: State, slot: int, blocked: bool, reverse: bool) -> None:
         move_body(state, slot, plan.pose)
     elif blocked and body.motion == KINEMATIC and not body.led:
         move_body(state, slot, pose_before(state, slot))
-        state.velocities[slot].steering = select(
-            state.velocities[slot].steering == ARRIVED, STEERING, state.velocities[slot].steering
-        )
+        if state.velocities[slot].steering == ARRIVED:
+            state.velocities[slot].steering = STEERING
 
 
 @kernel

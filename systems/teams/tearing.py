@@ -22,11 +22,8 @@ def _holds_back(state: State, shove: Shove, joint: int, side: int) -> bool:
     """Whether a joint on a part of the team works against its move. `side` is the part's end."""
     constraint = state.joint_constraints[joint]
     along = point_velocity(shove.travel, select(side == 1, constraint.arms.b, constraint.arms.a))
-    return (
-        select(side == 1, 1.0, -1.0)
-        * (dot(constraint.reaction.linear, along) + dot(constraint.reaction.angular, shove.travel.angular))
-        < 0.0
-    )
+    work = dot(constraint.reaction.linear, along) + dot(constraint.reaction.angular, shove.travel.angular)
+    return select(side == 1, work, -work) < 0.0
 
 
 @helper
@@ -43,10 +40,8 @@ def find_tear(state: State, shove: Shove, reach: float) -> int:
     push(members, shove.slot)
     state.plans[shove.slot].linkage = state.clock.linkages
     while index < members.count:
-        slot = members[index]
-        edge = state.graph[members[index]].first_edge
-        index = index + 1
-        is_part = state.bodies[slot].motion != DYNAMIC
+        slot, index = members[index], index + 1
+        edge, is_part = state.graph[slot].first_edge, state.bodies[slot].motion != DYNAMIC
         while edge:
             pair, side = state.pairs[edge >> 1], edge & 1
             other = pair.ends[1 - side].body
@@ -63,9 +58,8 @@ def find_tear(state: State, shove: Shove, reach: float) -> int:
             elif not other or master_of(state, other) != master:
                 if is_part:
                     return select(_breaks_a_lock(state, shove, pair.joint), pair.joint, 0)
-                if state.joint_constraints[pair.joint].strain > TEAR_SHARE * tolerance_for(
-                    maximum(state.bodies[slot].size, 0.1)
-                ):
+                bearable = TEAR_SHARE * tolerance_for(maximum(state.bodies[slot].size, 0.1))
+                if state.joint_constraints[pair.joint].strain > bearable:
                     return slot
     return 0
 
@@ -79,7 +73,6 @@ def _breaks_a_lock(state: State, shove: Shove, slot: int) -> bool:
     locked = state.joint_axes[slot].locked
     travel = point_velocity(shove.travel, frame.position - state.bodies[shove.slot].centre)
     back = conjugate(frame.rotation)
-    against = squared(rotate(back, travel) * locked.linear) + squared(
-        rotate(back, shove.travel.angular) * locked.angular
-    )
+    against = squared(rotate(back, travel) * locked.linear)
+    against += squared(rotate(back, shove.travel.angular) * locked.angular)
     return against > 0.01 * (squared(shove.travel.linear) + squared(shove.travel.angular))

@@ -10,19 +10,7 @@ from ecs_physics.geometry.shapes.baked import COMPOUND
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
-from ecs_physics.kernel.maths import (
-    STILL,
-    ZERO,
-    Spatial,
-    across,
-    cross,
-    dot,
-    grown,
-    length,
-    middle_of,
-    squared,
-    unit,
-)
+from ecs_physics.kernel.maths import STILL, ZERO, Spatial, across, cross, dot, grown, length, middle_of, squared, unit
 from ecs_physics.kernel.tables import Row, has_room, scratch
 from ecs_physics.queries.filter import are_related, is_area, is_older, is_pushed_by, is_waived, may_meet
 from ecs_physics.systems.narrow_phase.surfaces import friction_between
@@ -108,14 +96,13 @@ def _leaves_behind(state: State, shove: Shove, other: int) -> bool:
 @helper
 def _meet(state: State, search: PushSearch, index: int, other: int) -> None:
     shove, clash = state.shoves[index], scratch(Clash)
-    slot, yields = shove.slot, False
-    if state.bodies[other].motion == DYNAMIC:
-        yields = may_meet(state, slot, other) and is_pushed_by(state, other, slot)
-    if not yields and not (
-        is_pushed_by(state, slot, other) and may_meet(state, slot, other)
-        if shove.depth
-        else _stops_part(state, slot, other) and state.bodies[other].motion != DYNAMIC
-    ):
+    slot, is_dynamic = shove.slot, state.bodies[other].motion == DYNAMIC
+    yields = is_dynamic and may_meet(state, slot, other) and is_pushed_by(state, other, slot)
+    if shove.depth:
+        matters = yields or (is_pushed_by(state, slot, other) and may_meet(state, slot, other))
+    else:
+        matters = yields or (not is_dynamic and _stops_part(state, slot, other))
+    if not matters:
         return
     find_clash(state, slot, shove.travel, other, yields, clash)
     if not clash.depth > 0.0 or is_waived(state, slot, other):
@@ -123,12 +110,8 @@ def _meet(state: State, search: PushSearch, index: int, other: int) -> None:
     if yields:
         need = minimum(clash.depth, 3.0 * search.reach + tolerance_for(state.bodies[other].size))
         onward = add_shove(state, search, other, shove.part, index)
-        onward.direction, onward.need, onward.friction, onward.depth = (
-            clash.normal,
-            need,
-            friction_between(state, slot, clash.own_part, other, clash.their_part),
-            shove.depth + 1,
-        )
+        onward.direction, onward.need, onward.depth = clash.normal, need, shove.depth + 1
+        onward.friction = friction_between(state, slot, clash.own_part, other, clash.their_part)
     elif _is_passable(state, search, other):
         _pass_into(state, slot, other)
     elif clash.depth > search.clash.depth or (
@@ -169,16 +152,10 @@ def _sort_shoves(state: State, first: int) -> None:
             a, b = shoves[place - 1], shoves[place]
             if a.slot < b.slot:
                 break
-            a.slot, a.direction, a.need, a.friction, b.slot, b.direction, b.need, b.friction = (
-                b.slot,
-                b.direction,
-                b.need,
-                b.friction,
-                a.slot,
-                a.direction,
-                a.need,
-                a.friction,
-            )
+            a.slot, b.slot = b.slot, a.slot
+            a.direction, b.direction = b.direction, a.direction
+            a.need, b.need = b.need, a.need
+            a.friction, b.friction = b.friction, a.friction
 
 
 @helper

@@ -14,18 +14,7 @@ from ecs_physics.dynamics.soft.rows import Anchor, Particle, SoftBodyRow, set_ve
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import minimum, reciprocal
-from ecs_physics.kernel.maths import (
-    X_AXIS,
-    Y_AXIS,
-    Z_AXIS,
-    ZERO,
-    Vec3,
-    largest,
-    place,
-    point_velocity,
-    rotate,
-    unit,
-)
+from ecs_physics.kernel.maths import X_AXIS, Y_AXIS, Z_AXIS, ZERO, Vec3, largest, place, point_velocity, rotate, unit
 from ecs_physics.kernel.runs import indices_of
 from ecs_physics.systems.solver.soft.contacts import change_velocity, felt_share
 from ecs_physics.systems.solver.soft.neighbours import holds, walk_of

@@ -7,17 +7,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import masks_of
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.lanes import maximum, minimum, reciprocal, select
-from ecs_physics.kernel.maths import (
-    HUGE,
-    ZERO,
-    Spatial,
-    Vec3,
-    across,
-    dot,
-    length,
-    point_velocity,
-    squared,
-)
+from ecs_physics.kernel.maths import HUGE, ZERO, Spatial, Vec3, across, dot, length, point_velocity, squared
 from ecs_physics.kernel.runs import indices_of
 from ecs_physics.systems.solver.soft.constraints import moved
 from ecs_physics.systems.solver.soft.neighbours import walk_of

@@ -1,14 +1,7 @@
 """Ends a step for the soft bodies: checks their numbers, moves their entities along, and times their rest."""
 
 from ecs_physics.components.soft_particles import bound_patches
-from ecs_physics.dynamics.soft.rows import (
-    Particle,
-    SoftBodyRow,
-    blocks_of,
-    in_block,
-    set_block,
-    totals,
-)
+from ecs_physics.dynamics.soft.rows import Particle, SoftBodyRow, blocks_of, in_block, set_block, totals
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -27,9 +20,8 @@ _FARTHEST = 1e8  # m; of a particle from its entity
 def _snap_anchors(state: State, slot: int) -> None:
     tables, body = state.soft, state.soft_bodies[slot]
     for index in indices_of(body.pinned):
-        tables.particles[body.positions.first + tables.anchors[index].vertex] = Particle(
-            tables.anchors[index].point, 0.0
-        )
+        pin = tables.anchors[index]
+        tables.particles[body.positions.first + pin.vertex] = Particle(pin.point, 0.0)
     for index in indices_of(body.attachments):
         anchor = tables.anchors[index]
         if holds(state, anchor):

@@ -11,17 +11,7 @@ from ecs_physics.ecs.surfaces import layers_of, mask_at
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, reciprocal, select, sqrt
-from ecs_physics.kernel.maths import (
-    ZERO,
-    Vec3,
-    across,
-    cross,
-    dot,
-    length,
-    point_velocity,
-    rotate,
-    unit,
-)
+from ecs_physics.kernel.maths import ZERO, Vec3, across, cross, dot, length, point_velocity, rotate, unit
 from ecs_physics.kernel.runs import indices_of
 from ecs_physics.systems.solver.vehicles.drivetrain import drive_tracks, drive_wheels
 from ecs_physics.systems.solver.vehicles.links import take_ground

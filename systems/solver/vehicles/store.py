@@ -8,10 +8,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, select, signed
-from ecs_physics.kernel.maths import (
-    Vec3,
-    length,
-)
+from ecs_physics.kernel.maths import Vec3, length
 from ecs_physics.kernel.runs import indices_of
 
 

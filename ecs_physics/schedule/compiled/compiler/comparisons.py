@@ -9,11 +9,7 @@ from numba.core import types
 from ecs_physics.geometry.shapes.materials import name_key
 from ecs_physics.queries.events import EventKind
 from ecs_physics.schedule.compiled.compiler.functions import make_callable, route
-from ecs_physics.schedule.compiled.compiler.kinds import (
-    ENTITY,
-    bare,
-    mistake,
-)
+from ecs_physics.schedule.compiled.compiler.kinds import ENTITY, bare, mistake
 from ecs_physics.schedule.compiled.primitives import to_id
 from ecs_physics.schedule.compiled.views import KindView, MaterialView
 from ecs_physics.validation.checks import suggestion
