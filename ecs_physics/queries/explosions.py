@@ -79,6 +79,10 @@ class Explosions:
     def _has_soft_bodies(self) -> bool:
         return bool(self._searcher.store.state.soft_bodies.rows.count > 1)
 
+    def _material(self, slot: int, part: int) -> Material | None:
+        """A soft body has none. Its empty collider's row would name the world's first shape."""
+        return self._searcher.material(slot, part) if self._searcher.store.state.colliders[slot].enabled else None
+
     def _hits(self) -> list[BlastHit]:
         searcher, store = self._searcher, self._searcher.store
         found = searcher.search.found.used
@@ -94,7 +98,7 @@ class Explosions:
             np.maximum(found["distance"], 0.0).tolist(),
             frozen(found["point"]),
             parts,
-            map(searcher.material, slots.tolist(), parts) if store.state.geometry.materials.count else repeat(None),
+            map(self._material, slots.tolist(), parts) if store.state.geometry.materials.count else repeat(None),
             *(victims[name].tolist() for name in ("exposure", "strength", "impulse")),
             frozen(victims["direction"]),
         )

@@ -37,6 +37,15 @@ def test_a_distant_blast_gives_a_ball_what_it_gives_a_rigid_one():
         world.step(10)
 
 
+def test_a_soft_body_does_not_take_on_the_material_of_another_shape():
+    world, ice = weightless(), ep.Material("ice")
+    rink = fixed(world, ep.Heightfield([[0, 0], [0, 0]], materials=[ice], material_indices=[[0]]), (0, -1, 0))
+    cloth = world.spawn(ep.SoftBody.cloth(resolution=2))
+    hits = world.explode((0, 0, 0.2), 2, 1, static=True)
+    assert [(hit.entity, hit.material) for hit in hits] == [(cloth, None), (rink, ice)]
+    assert world.raycast((0.1, 0, 1), (0, 0, -1)).material is None
+
+
 def test_a_wall_shelters_the_particles_behind_it():
     world = weightless()
     cloth = banner(world, (0, 0, -2), 2, 8, pinned=()).soft_body
