@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ecs_physics.components.area import AREA
 from ecs_physics.components.character import Character
 from ecs_physics.components.collider import Collider
 from ecs_physics.components.rigid_body import RigidBody
@@ -127,6 +128,7 @@ class Vehicle(Component):
     __slots__ = ()
     _required = ("wheels",)
     _needs = (RigidBody, Collider)
+    _excludes = AREA  # its wheels would meet nothing
     _resume_rules = MappingProxyType(
         {
             "engine": checks.Vector(-1e9, 1e9, len(_ENGINE)),

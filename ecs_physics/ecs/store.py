@@ -242,7 +242,7 @@ def _check_company(classes: Collection[type[Component]]) -> None:
     for cls in classes:
         for other in classes if cls._excludes else ():
             if other._bit & cls._excludes:
-                raise BadValueError(f"an entity cannot have both a {cls.__name__} and a {other.__name__}")
+                raise BadValueError(f"an entity cannot have both {cls.__name__} and {other.__name__} components")
 
 
 @from_registry

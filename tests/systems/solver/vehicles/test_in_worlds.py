@@ -373,6 +373,8 @@ def spawn(world, *parts, **fields):
         (lambda world, car: setattr(car.rigid_body, "kinematic", True), "kinematic"),
         (lambda world, car: car.remove(ep.RigidBody), "needs its RigidBody"),
         (lambda world, car: car.add(ep.Character()), "character"),
+        (lambda world, car: car.add(ep.Area()), "both Vehicle and Area"),
+        (lambda world, car: spawn(world, ep.RigidBody(), ep.Collider(CHASSIS), ep.Area()), "both Vehicle and Area"),
         (lambda world, car: world.spawn_scene({"entities": [{"vehicle": {}}]}), r"entities\[0\]\.vehicle.*wheels"),
     ],
 )
