@@ -56,6 +56,9 @@ def test_a_fault_gets_one_error_with_its_place(fields, message):
 def test_a_refused_change_changes_nothing():
     world = ep.World()
     cloth, other, crate = banner(world), banner(world), body(world, CUBE, (5, 0, 0))
+    post = world.spawn(ep.Transform((5, 1, 0)))
+    world.spawn(ep.Joint("ball", post, crate))
+    together = [{"name": "new", "soft_body": {"shape": {"type": "ball"}}}, {"joint": {"type": "ball", "a": "new"}}]
     before = world.state_hash()
     for change, message in [
         (lambda: setattr(cloth.soft_body, "pressure", 1), "closed mesh"),
@@ -68,6 +71,8 @@ def test_a_refused_change_changes_nothing():
         (lambda: cloth.add(ep.Team(parent=crate)), "cannot have both|cannot be bound"),
         (lambda: world.spawn(ep.Joint("ball", cloth, crate)), "soft body"),
         (lambda: crate.add(ep.Team(parent=cloth)), "soft body"),
+        (lambda: world.spawn_scene({"entities": together}), r"entities\[1\].joint.a: must not be a soft body"),
+        (lambda: post.add(ep.SoftBody.ball()), "has joints cannot be a soft body"),
         (lambda: ep.SoftBody.cloth(resolution=1000), "at most 262,144 vertices"),
         (lambda: ep.SoftBody.rope((0, 0, 0), (2, 0, 0), length=1), "at least the 2 m"),
     ]:
