@@ -110,7 +110,7 @@ class Path(Motion):
             raise BadValueError("a loop has no end to wait at").inside("wait", subject="Path")
 
     def __repr__(self) -> str:
-        """The state hash is made of this, and stored hashes know nothing of `wait`."""
+        """An unset `wait` is left out: stored hashes are made of this text, and the stored samples hold it."""
         names = [name for name in rules_of(Path) if name != "wait" or self.wait is not None]
         return f"Path({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
 
