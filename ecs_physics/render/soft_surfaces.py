@@ -9,6 +9,7 @@ from ecs_physics.components.soft_arrays import array_of
 from ecs_physics.components.soft_body import SoftBody
 from ecs_physics.components.soft_particles import NORMALS, POSITIONS
 from ecs_physics.components.soft_storage import read
+from ecs_physics.ecs.matches import is_awake
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.maths import Y_AXIS, Vec3, cross, perpendicular, unit
 from ecs_physics.kernel.values import flatten
@@ -38,6 +39,30 @@ def soft_slots(store: Store) -> Rows:
     if not store.state.soft_bodies.ever_used:
         return np.zeros(0, np.intp)
     return np.array(store.matches((SoftBody,), ()).current().slots, np.intp)
+
+
+class Changes:
+    """Tells which soft bodies may look other than they did the last time, so that sleepers need no new surface."""
+
+    def __init__(self) -> None:
+        self._ids, self._stamps = np.zeros(0, np.int64), np.zeros((0, 0))
+
+    def since_last(self, store: Store, slots: Rows, *looks: NDArray[Any]) -> tuple[Rows, list[int]]:
+        """Their places in `slots`, and the ids that are gone. `looks` have a row for each, and count too."""
+        if not len(slots) and not len(self._ids):
+            return slots, []
+        state, ids = store.state, store.state.entities.data["id"][slots]
+        moved_in, box, frozen = (state.soft_bodies.get(name, slots) for name in ("moved_in", "box", "frozen"))
+        # A frozen one can be reshaped without a step that moves it, and one that has just moved is still blended.
+        is_busy = is_awake(state, slots) | (frozen != 0) | (moved_in == store.step_count)
+        poses = (state.transforms.data[name][slots] for name in ("position", "rotation"))
+        stamps = np.column_stack([is_busy, moved_in, box, *poses, *looks])
+        _, now, before = np.intersect1d(ids, self._ids, assume_unique=True, return_indices=True)
+        is_same = np.zeros(len(ids), bool)
+        if len(now):
+            is_same[now] = (stamps[now] == self._stamps[before]).all(axis=1)
+        gone, self._ids, self._stamps = np.delete(self._ids, before).tolist(), ids, stamps
+        return np.flatnonzero(is_busy | ~is_same), gone
 
 
 def surface_of(store: Store, slot: int, alpha: float = 1.0) -> Part:

@@ -10,7 +10,7 @@ from ecs_physics.ecs.store import Store
 from ecs_physics.render.batches import label
 from ecs_physics.render.colours import colours, own_colours
 from ecs_physics.render.framing import Visits
-from ecs_physics.render.soft_surfaces import soft_slots, surface_of
+from ecs_physics.render.soft_surfaces import Changes, soft_slots, surface_of
 from ecs_physics.validation.checks import Array
 
 
@@ -45,25 +45,25 @@ class SoftTrack:
 class SoftTracks:
     def __init__(self, store: Store) -> None:
         self.tracks: list[SoftTrack] = []
-        self._store = store
+        self._store, self._changes = store, Changes()
         self._running: dict[int, SoftTrack] = {}  # by id
 
     def capture(self, frame: int) -> None:
-        store, running = self._store, {}
-        for slot in soft_slots(store).tolist():
+        store, slots = self._store, soft_slots(self._store)
+        changed, gone = self._changes.since_last(store, slots)
+        for identity in gone:
+            self._running.pop(identity).end = frame
+        for slot in slots[changed].tolist():
             identity, (vertices, normals, triangles) = store.state.entities[slot].id, surface_of(store, slot)
             track = self._running.get(identity)
-            if track and len(track.vertices[0]) == len(vertices) and np.array_equal(track.triangles, triangles):
-                del self._running[identity]
-            else:
+            if not (track and len(track.vertices[0]) == len(vertices) and np.array_equal(track.triangles, triangles)):
+                if track:
+                    track.end = frame
                 (colour,) = colours(store, np.array([slot]), own_colours(store, np.array([identity]))).tolist()
                 track = SoftTrack(label(store, identity), colour, triangles, vertices.mean(axis=0), frame)
                 self.tracks.append(track)
+                self._running[identity] = track
             track.add(frame, vertices, normals)
-            running[identity] = track
-        for track in self._running.values():
-            track.end = frame
-        self._running = running
 
     def visits(self) -> Visits:
         """The middle of each key."""

@@ -1,5 +1,6 @@
 """Soft bodies as arrays, in recordings and in the viewer."""
 
+import itertools
 import json
 import struct
 from pathlib import Path
@@ -10,6 +11,9 @@ import pytest
 import trimesh
 
 import ecs_physics as ep
+from ecs_physics.render import soft_surfaces, soft_tracks
+from ecs_physics.render.batches import label
+from ecs_physics.render.viewer import drawing
 from tests.render.looking import places
 from tests.render.test_recordings import picture_at
 from tests.render.test_viewer import Tab
@@ -75,6 +79,54 @@ def test_a_glb_morphs_through_the_recorded_positions():
     assert played + document["nodes"][0]["translation"] == pytest.approx(np.array(truth)[frames], abs=1e-5)
     assert trimesh.load("cloth.glb").area == pytest.approx(1)
     assert len(assimp_py.import_file("cloth.glb", 0).meshes) == 1
+
+
+def test_sleepers_get_no_new_surface_and_every_change_does(monkeypatch):
+    world, built = ep.World(gravity=(0, 0, 0)), []
+    cloths = [world.spawn(ep.Transform((3 * x, 0, 0)), ep.SoftBody.cloth(resolution=4)) for x in range(3)]
+    first, second, third = cloths
+    for module in (soft_tracks, drawing):
+        monkeypatch.setattr(module, "surface_of", lambda *given: built.append(1) or soft_surfaces.surface_of(*given))
+
+    def frame(steps=1):
+        """How many surfaces it took. Both must show each body as it is."""
+        built.clear()
+        world.step(steps)
+        viewer.update()
+        recording.capture()
+        meshes, drawn = ep.soft_meshes(world, alpha=1), viewer._panel._drawing
+        shown = {track.name: track for track in recording._tracks.soft.tracks if track.end is None}
+        assert len(shown) == len(meshes) == sum(str(key).startswith("soft") for key in drawn._nodes)
+        for identity, (vertices, *_) in meshes.items():
+            assert drawn._nodes[f"soft{identity}"].vertices == pytest.approx(drawn.camera.drawn(vertices), abs=1e-5)
+            track = shown[label(world._store, identity)]
+            assert track.origin + track.vertices[-1] == pytest.approx(vertices, abs=1e-5)
+        return len(built)
+
+    def dent():
+        second.soft_body.positions = second.soft_body.positions + np.eye(16)[5, :, None] * (0.01, 0, 0)
+
+    edits = [
+        dent,
+        lambda: setattr(first.transform, "position", (0, 5, 0)),
+        lambda: setattr(third, "enabled", False),
+        lambda: setattr(third, "enabled", True),
+        lambda: third.add(ep.SoftBody.cloth(resolution=3)),
+        lambda: world.despawn(first),
+        lambda: setattr(viewer._panel._drawing.camera, "zoom", 3.0),
+    ]
+    with ep.Viewer(world, port=0, paused=True) as viewer:
+        recording = ep.Recording(world)
+        for steps, edit in zip(itertools.cycle((300, 1)), edits):  # with 300, it is asleep again before anyone looks
+            frame(300)
+            frame()
+            assert frame() == 0
+            edit()
+            frame(steps)
+        second.soft_body.frozen = True
+        frame(2)
+        dent()
+        frame(2)
 
 
 def test_the_replay_shows_both_sides_for_as_long_as_it_lives(page):

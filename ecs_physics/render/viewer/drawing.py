@@ -14,7 +14,7 @@ from ecs_physics.render.batches import Rows, collider_slots, grouped, is_movable
 from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
 from ecs_physics.render.lines import LINK_COLOUR, coloured, grids, nearest_on_planes, outlines, overlay, ropes
 from ecs_physics.render.meshes import as_unit, render_mesh
-from ecs_physics.render.soft_surfaces import boxes_of, edges_of, soft_slots, surface_of
+from ecs_physics.render.soft_surfaces import Changes, boxes_of, edges_of, soft_slots, surface_of
 from ecs_physics.render.viewer.camera import WXYZ, Camera
 from ecs_physics.render.viewer.playback import Playback
 from ecs_physics.render.viewer.server import Server
@@ -118,7 +118,7 @@ class Drawing:
         self._store, self._nodes = store, {}
         self._shapes: list[Shape | None] | None = None
         self._planes = None
-        self._soft: set[str] = set()  # the keys of their nodes
+        self._soft = Changes()
         self._meshes: dict[Any, int] = {}  # by shape; the number itself holds the place of one that is gone
         self._keys, self._instances = np.zeros(0, np.int64), np.zeros((0, _OPACITY + 1), np.float32)
 
@@ -173,8 +173,11 @@ class Drawing:
                 )
 
     def _draw_soft_bodies(self, store: Store, slots: Rows, shades: NDArray[np.uint8], alpha: float) -> None:
-        before, self._soft = self._soft, set()
-        for slot, (*colour, opacity) in zip(slots.tolist(), shades.tolist(), strict=True):
+        view = np.tile(self.camera.drawn(np.eye(2, 3)).ravel(), (len(slots), 1))  # its origin and its zoom
+        changed, gone = self._soft.since_last(store, slots, shades, view)
+        for identity in gone:
+            self._nodes.pop(f"soft{identity}").remove()
+        for slot, (*colour, opacity) in zip(slots[changed].tolist(), shades[changed].tolist(), strict=True):
             (vertices, _, triangles), key = surface_of(store, slot, alpha), f"soft{store.state.entities[slot].id}"
             arrays = {"vertices": self.camera.drawn(vertices).astype(np.float32), "faces": triangles.astype(np.uint32)}
             style = {"color": tuple(colour), "opacity": opacity / 255 if opacity < 255 else None}
@@ -184,9 +187,6 @@ class Drawing:
             else:
                 sheet = {"side": "double", "receive_shadow": False}  # or it would be striped by its own
                 self._nodes[key] = self._scene.add_mesh_simple(f"/world/{key}", **sheet, **arrays, **style)
-            self._soft.add(key)
-        for key in before - self._soft:
-            self._nodes.pop(key).remove()
 
     def _assign(self, key: object, arrays: dict[str, Any]) -> bool:
         """To a node, if it exists. viser sends only the arrays that differ."""
