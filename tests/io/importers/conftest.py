@@ -4,6 +4,7 @@ import pytest
 
 import ecs_physics as ep
 from ecs_physics.io.importers import cache
+from tests.io.importers.maps import level
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +29,11 @@ def write(tmp_path):
 @pytest.fixture
 def load(write):
     return lambda content, name="level.map": ep.load_scene(write(content, name))
+
+
+@pytest.fixture
+def play(write):
+    return lambda game, *entities, **more: ep.load_scene(ep.import_level(write(level(*entities)), game=game, **more))
 
 
 @pytest.fixture

@@ -57,14 +57,20 @@ def entity(classname, *primitives, **keys):
 
 
 FLOOR = box((-1024, -1024, -16), (1024, 1024, 0))
-
-
 SLAB = box((0, -40, 0), (8, 40, 96))
+SWITCH = box((-300, -16, 0), (-268, 16, 64))
+GATE = entity("func_door", SLAB, targetname="gate", angle=-1, wait=-1, speed=400)
 
 
 def walker(world, x, y=0, speed=0.0):
     place = ep.Transform(metres(x, y, 0) + np.array([0, 0.9, 0]))
     return world.spawn(place, ep.Collider(ep.Capsule(0.3, 1.8)), ep.Character(walk_velocity=(speed, 0, 0)), name="me")
+
+
+def opens(world, name, x=-284):
+    walker(world, x)
+    world.step(30)
+    return world[name].mover.progress > 0
 
 
 def travel(world, name, steps):

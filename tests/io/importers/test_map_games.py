@@ -10,22 +10,22 @@ from scipy.interpolate import BSpline
 
 import ecs_physics as ep
 from ecs_physics.cli import main
-from tests.io.importers.maps import INCH, SLAB, box, box_planes, brush, entity, level, metres, travel, walker
+from tests.io.importers.maps import (
+    GATE,
+    INCH,
+    SLAB,
+    SWITCH,
+    box,
+    box_planes,
+    brush,
+    entity,
+    level,
+    metres,
+    opens,
+    travel,
+    walker,
+)
 from tests.support.building import rotation_of
-
-SWITCH = box((-300, -16, 0), (-268, 16, 64))
-GATE = entity("func_door", SLAB, targetname="gate", angle=-1, wait=-1, speed=400)
-
-
-@pytest.fixture
-def play(write):
-    return lambda game, *entities, **more: ep.load_scene(ep.import_level(write(level(*entities)), game=game, **more))
-
-
-def opens(world, name, x=-284):
-    walker(world, x)
-    world.step(30)
-    return world[name].mover.progress > 0
 
 
 @pytest.mark.parametrize(

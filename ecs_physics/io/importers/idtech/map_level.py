@@ -29,8 +29,9 @@ _NOT_SOLID = ("illusionary", "portal", "func_aas_obstacle", "func_viscluster")
 _PLAIN = ("func_static", "func_wall", "func_clipmodel", "func_water", "path_corner", "info_null", "trigger_always")
 _LEFT_TO_THE_GAME = (
     *("killtarget", "pathtarget", "call", "requires", "synclock", "buddy", "gravity", "overridematerial"),
-    *("bindtojoint", "bindtobody"),
+    *("bindtojoint", "bindtobody", "locked", "nopush", "noclient", "flashlight_trigger", "toggletriggerfirst"),
 )
+_FIRED_BY_DOORS = ("triggeropened", "triggerclosed", "triggerblocked")  # and any key that starts so
 _MOST_IN_A_STATIC_COMPOUND = 32  # it has no tree of its own, and the world's finds single brushes sooner
 
 
@@ -63,7 +64,8 @@ def _list_keys(level: Level, arguments: Arguments) -> None:
         is_ramp = key in ("accel", "decel") and kind in MOVERS and (kind, arguments.game) != ("func_plat", QUAKE_2)
         is_curve = key.startswith("curve_") and kind != "func_splinemover"
         is_shot = key == "health" and (kind in MOVERS or kind in TOUCHED)
-        if (key in _LEFT_TO_THE_GAME or is_ramp or is_curve or is_shot) and value.strip() not in ("", "0"):
+        is_left = key in _LEFT_TO_THE_GAME or key.startswith(_FIRED_BY_DOORS)
+        if (is_left or is_ramp or is_curve or is_shot) and value.strip() not in ("", "0"):
             level.ignore("the entity keys", spelled)
     if needs_key(arguments) or (kind == "func_door_secret" and "targetname" not in arguments):
         level.ignore("what opens key doors and secret doors", f"line {arguments.entity.line}")
@@ -86,13 +88,16 @@ def _place(
     is_trigger = kind.startswith("trigger_") or kind == "func_killbox"
     is_loose = kind.startswith(("moveable_", "func_physbox"))
     slides = kind in ("func_door", "func_button") and "movedir" not in arguments
-    rotation, stretch = split_matrix(arguments.orientation(not slides and (arguments.is_doom or not is_built)))
+    keeps_angles = kind == "func_pendulum" or (kind, arguments.game) == ("func_rotating", QUAKE_2)
+    is_turned = not slides and (arguments.is_doom or keeps_angles or not is_built)
+    rotation, stretch = split_matrix(arguments.orientation(is_turned))
     forced = TRIGGER if is_trigger else WATER if kind == "func_water" else None
     pieces = models.default_of(arguments, level.matrix @ stretch, forced, is_loose) if is_solid or forced else []
     pivot = models.pivot_of(arguments)
     points = np.concatenate([piece.points() for piece in pieces] or [np.zeros((1, 3))])
     points = (points @ level.turn @ rotation.T / level.scale + pivot).round(6)
-    body = Body(arguments, pivot, models.has_origin(arguments), points.min(axis=0), points.max(axis=0), named, level)
+    bounds = points.min(axis=0), points.max(axis=0)
+    body = Body(arguments, pivot, rotation, models.has_origin(arguments), *bounds, named, level)
     moves = MOVERS[kind](body) if kind in MOVERS else None
     shift = moves.shift if moves else np.zeros(3)
     if moves and moves.swing.any():  # its trigger must cover the doorway too

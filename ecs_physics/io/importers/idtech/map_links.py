@@ -9,8 +9,8 @@ import numpy as np
 
 from ecs_physics.io.importers.building import Entry, Level
 from ecs_physics.io.importers.faults import blaming
-from ecs_physics.io.importers.idtech.games import QUAKE, QUAKE_2
-from ecs_physics.io.importers.idtech.map_movers import SHORTEST, Moves
+from ecs_physics.io.importers.idtech.games import DOOM_3, QUAKE, QUAKE_2
+from ecs_physics.io.importers.idtech.map_movers import SHORTEST, Moves, toggles
 from ecs_physics.io.importers.idtech.spawn_arguments import Arguments
 from ecs_physics.io.importers.solids import Matrix, Points, pose_fields
 
@@ -34,6 +34,12 @@ class Placed:
     def name(self) -> str:
         return str(self.entry["name"])
 
+    @property
+    def doorway(self) -> Points:
+        """(2, 3) bounds. Quake and DOOM take those of a door that starts open from where it was built."""
+        is_as_built = self.arguments.classname == "func_door" and self.arguments.game in (QUAKE, DOOM_3)
+        return np.array([self.low, self.high]) - (self.moves.shift if self.moves and is_as_built else 0.0)
+
 
 def by_name(everyone: Sequence[Placed]) -> dict[str, list[Placed]]:
     named = defaultdict(list)
@@ -52,6 +58,7 @@ def link(level: Level, everyone: Sequence[Placed]) -> list[list[Placed]]:
     for team in (teams := _teams(everyone)):
         _join(level, team)
         _keep_pace(team)
+        _share_toggle(team)
     for each in everyone:
         with blaming(each.arguments.error):
             _follow_open_doors(level, each)
@@ -97,8 +104,7 @@ def _teams(everyone: Sequence[Placed]) -> list[list[Placed]]:
             teams.merge(firsts.setdefault(arguments.text("team").lower(), index), index)
         elif arguments.classname == "func_door" and arguments.game == QUAKE and not arguments.flag("dont_link", 4):
             doors.append(index)
-    lows = np.array([everyone[k].low for k in doors])
-    highs = np.array([everyone[k].high for k in doors])
+    lows, highs = np.reshape([everyone[k].doorway for k in doors], (-1, 2, 3)).swapaxes(0, 1)
     for index, low, high in zip(doors, lows, highs, strict=True):
         for other in np.flatnonzero(((lows <= high) & (highs >= low)).all(axis=1)):
             teams.merge(index, doors[other])
@@ -126,6 +132,14 @@ def _keep_pace(team: list[Placed]) -> None:
         for motion in doors:
             motion |= {key: motion[key] * duration / motion["duration"] for key in ("accel_time", "decel_time")}
             motion["duration"] = duration
+
+
+def _share_toggle(team: list[Placed]) -> None:
+    """In DOOM, if one door of a team waits at both ends, all do."""
+    doors = [each for each in team if each.arguments.classname in DOORS and each.arguments.is_doom]
+    for door in doors if any(toggles(each.arguments) for each in doors) else ():
+        assert door.moves
+        door.moves.motion["wait"] = None
 
 
 def _finish(level: Level, placed: Placed) -> None:

@@ -14,7 +14,7 @@ from ecs_physics.io.importers.idtech.map_paths import corners_of_train, curve_of
 from ecs_physics.io.importers.idtech.spawn_arguments import Arguments
 from ecs_physics.io.importers.solids import SAME, Matrix, Points
 
-_X, _Y, _Z = SAME
+_Z = SAME[2]
 SHORTEST = 1e-3  # s
 _SECRET_SPEED, _SECRET_PAUSE = 50.0, 1.0
 
@@ -25,6 +25,7 @@ class Body:
 
     arguments: Arguments
     pivot: Points
+    rotation: Matrix
     has_origin: bool  # or its pivot is just the middle of its brushes
     low: Points
     high: Points
@@ -122,8 +123,12 @@ def _water(body: Body) -> Moves | None:
     return _sliding(body.arguments, offset, _binary(body.arguments, math.hypot(*offset), 25, -1), {})
 
 
-def _axis(arguments: Arguments, reverse_bit: int, x_bit: int, y_bit: int) -> Points:
-    axis = _X if arguments.flag("x_axis", x_bit) else _Y if arguments.flag("y_axis", y_bit) else _Z
+def _axis(arguments: Arguments, reverse_bit: int, x_bit: int, y_bit: int, rotation: Matrix = SAME) -> Points:
+    """The games add to Euler angles: roll is about its own X, pitch about a level axis, and yaw about the map's Z."""
+    forward, left, _ = rotation.T
+    if span := math.hypot(*forward[:2].round(9)):
+        left = np.cross(_Z, forward) / span
+    axis = forward if arguments.flag("x_axis", x_bit) else left if arguments.flag("y_axis", y_bit) else _Z
     return np.asarray(-axis if arguments.flag("reverse", reverse_bit) else axis)
 
 
@@ -179,14 +184,16 @@ def _plat(body: Body) -> Moves:
 
 def _rotator(body: Body) -> Moves:
     arguments, game = body.arguments, body.arguments.game
-    angular = _axis(arguments, 2 * (game != QUAKE_3), 4, 8) * (arguments.number("speed") or 100.0)
+    angular = _axis(arguments, 2 * (game != QUAKE_3), 4, 8, body.rotation) * (arguments.number("speed") or 100.0)
     is_switched = game == QUAKE_2 or ("targetname" in arguments if game == QUAKE else "start_on" in arguments)
     waits = is_switched and not arguments.flag("start_on", 1)
     return Moves({"type": "constant", "angular": angular}, {"direction": 0} if waits else {})
 
 
 def _swing(arguments: Arguments, period: float) -> dict[str, Any]:
-    return {"type": "oscillate", "period": period, "phase": -math.tau * arguments.number("phase")}
+    """Its `phase` is a share of the period, but in DOOM a time."""
+    delay = arguments.number("phase") / (period if arguments.is_doom else 1.0)
+    return {"type": "oscillate", "period": period, "phase": -math.tau * delay}
 
 
 def _bobber(body: Body) -> Moves:
@@ -200,7 +207,7 @@ def _pendulum(body: Body) -> Moves:
     arguments, arm, speed = body.arguments, max(body.pivot[2] - body.low[2], 8.0), _speed(body.arguments, 30)
     frequency = abs(arguments.number("freq")) or math.sqrt(arguments.game.gravity / (3 * arm)) / math.tau
     swings, degrees = (2, math.sqrt(0.5) * speed / frequency) if arguments.is_doom else (1, speed)
-    return Moves(_swing(arguments, swings / frequency) | {"turn": arguments.orientation(True)[:, 0] * degrees})
+    return Moves(_swing(arguments, swings / frequency) | {"turn": body.rotation[:, 0] * degrees})
 
 
 def _train(body: Body) -> Moves:
@@ -214,14 +221,15 @@ def _train(body: Body) -> Moves:
         return Moves({"type": "driven"}, {}, shift)
     points, timing = [places[0]], []
     for index in range(1, len(corners) + loops):
-        start = places[index - 1]
-        end = places[index % len(corners)]
-        corner = corners[index % len(corners)]
-        points.append(end)
-        timing.append(max(math.dist(start, end) / _speed(corners[index - 1], _speed(arguments, 100)), SHORTEST))
-        if corner.number("wait") > 0:
-            points.append(end)
-            timing.append(max(corner.number("wait"), SHORTEST))
+        start, end = places[index - 1], places[index % len(corners)]
+        stretches = [(end, math.dist(start, end) / _speed(corners[index - 1], _speed(arguments, 100)))]
+        if arguments.game == QUAKE_3:  # it waits before it leaves a corner, and so at the very start too
+            if (wait := corners[index - 1].number("wait")) > 0:
+                stretches.insert(0, (start, wait))
+        elif (wait := corners[index % len(corners)].number("wait")) > 0:
+            stretches.append((end, wait))
+        points += [point for point, _ in stretches]
+        timing += [max(seconds, SHORTEST) for _, seconds in stretches]
     motion = {"type": "path", "points": points[: len(points) - loops], "timing": timing, "duration": math.fsum(timing)}
     starts = "targetname" not in arguments or arguments.game == QUAKE_3 or arguments.flag("start_on", 1)
     return Moves(motion | {"loop": loops, "autostart": starts}, {}, shift)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ecs_physics.io.importers.building import Level
-from ecs_physics.io.importers.idtech.games import QUAKE_2
+from ecs_physics.io.importers.idtech.games import QUAKE_2, QUAKE_3
 from ecs_physics.io.importers.idtech.scanner import LARGEST, NUMBER
 from ecs_physics.io.importers.idtech.spawn_arguments import Arguments
 from ecs_physics.io.importers.solids import Points
@@ -34,7 +34,9 @@ def corners_of_train(
                 level.ignore("loops that leave out a train's first corner", f"line {at.entity.line}")
             return list(corners), loops
         corners[at := following] = None
-        if at.number("wait") < 0 and len(corners) > 1:
+        if at.number("wait") < 0 and len(corners) > 1 and at.game != QUAKE_3:
+            if at.game == QUAKE_2 and at.targets():
+                level.ignore("the way on from corners where a train stops", f"line {at.entity.line}")
             break
     return list(corners), False
 

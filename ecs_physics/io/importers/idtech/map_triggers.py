@@ -20,22 +20,36 @@ TOUCHED = ("trigger_once", "trigger_multiple", "trigger_secret", "trigger_onlyre
 RELAYS = ("trigger_relay", "target_relay", "target_delay")
 _PASSING_ON = (*TOUCHED, *RELAYS, *DOORS, "func_door_secret", "func_button")  # what fires its targets when fired
 _NEVER_FIRING = ("push", "monsterjump", "gravity", "counter", "count", "key", "relay", "timer", "touch", "entityname")
+_UNTOUCHABLE = ("no_touch", "locked", "health", "flashlight_trigger")
+_WAITING_IF_NAMED = (("func_button", QUAKE_2), ("func_plat", QUAKE_3), ("trigger_teleport", QUAKE))
 _THIN_REACH, _WIDE_REACH, _BUTTON_REACH = 120.0, 60.0, 2.0  # units
 _PLAT_RIM, _PLAT_REACH = 25.0, 8.0  # units
 
 
 def _fires_by_touch(arguments: Arguments) -> bool:
     kind, game = arguments.classname, arguments.game
-    if any(map(arguments.flag, ("no_touch", "locked", "health"))) or "requires" in arguments or needs_key(arguments):
+    if any(map(arguments.flag, _UNTOUCHABLE)) or "requires" in arguments or needs_key(arguments):
         return False
+    if "targetname" in arguments and (kind in DOORS or (kind, game) in _WAITING_IF_NAMED):
+        return False
+    if kind in DOORS:  # Quake makes a door's trigger as it links it to its neighbours, which flag 4 skips
+        is_unlinked = (kind, game) == ("func_door", QUAKE) and arguments.has_bits(4)
+        return not (is_unlinked or (game == DOOM_3 and toggles(arguments)))
     if not kind.startswith("trigger_"):
-        waits_for_trigger = kind in DOORS or (kind, game) in (("func_button", QUAKE_2), ("func_plat", QUAKE_3))
-        return not (waits_for_trigger and "targetname" in arguments)
+        return True
     if game == DOOM_3 and not arguments.flag("anytouch") and (arguments.flag("notouch") or arguments.flag("noclient")):
         return False
     if kind in TOUCHED:
         return not arguments.has_bits({QUAKE: 1, QUAKE_2: 2}.get(game, 0))
-    return not kind.endswith(_NEVER_FIRING) and (kind != "trigger_hurt" or game == DOOM_3)
+    if kind in ("trigger_hurt", "trigger_teleport"):
+        return game == (DOOM_3 if kind == "trigger_hurt" else QUAKE)
+    return not kind.endswith(_NEVER_FIRING)
+
+
+def _fires_once(arguments: Arguments) -> bool:
+    if arguments.classname in set(TOUCHED) - {"trigger_multiple"}:
+        return True
+    return (wait := arguments.number("wait", 1)) < 0 or (wait == 0 and arguments.game == QUAKE_3)
 
 
 def _passes_on(arguments: Arguments) -> bool:
@@ -57,15 +71,19 @@ class Triggers:
                     step(each)
 
     def _add_own(self, placed: Placed) -> None:
-        if placed.arguments.classname != "func_plat":
+        """Quake 3's and DOOM's fills the plat, which may be a car with a roof. One that stays below lets it return."""
+        if (arguments := placed.arguments).classname != "func_plat":
             return
-        low, high = placed.low, placed.high
+        low, high, is_early = placed.low, placed.high, arguments.game in (QUAKE, QUAKE_2)
+        bottom, stays_below = high[2] if is_early else low[2], arguments.has_bits(1) if is_early else arguments.is_doom
         rim = np.minimum((high - low) / 4, _PLAT_RIM)  # so that it does not leave under a foot on its edge
-        low, high = np.r_[(low + rim)[:2], high[2]], np.r_[(high - rim)[:2], high[2] + _PLAT_REACH]
-        if is_held_up(placed.arguments):
+        low, high = np.r_[(low + rim)[:2], bottom], np.r_[(high - rim)[:2], high[2] + _PLAT_REACH]
+        if is_held_up(arguments):
             self._hold_up(placed, low, high)
-        elif _fires_by_touch(placed.arguments):
-            self._open_from(self._add_box(placed, low, high, placed), [placed.entry])
+            if stays_below:
+                self._level.ignore("that a rider does not keep these plats up", placed.name)
+        elif _fires_by_touch(arguments):
+            self._open_from(self._add_box(placed, low, high, placed.parent if stays_below else placed), [placed.entry])
 
     def _hold_up(self, plat: Placed, low: Points, high: Points) -> None:
         """It is a usual plat on a carrier that sinks once. Its area is buried in it, and comes out at the bottom."""
@@ -100,13 +118,15 @@ class Triggers:
                 area["area"]["opens_once"] = True  # it stays pressed
             self._open_from(area, self._fired([placed], [placed]))
         elif arguments.classname.startswith("trigger_") and "area" in entry and _fires_by_touch(arguments):
-            if arguments.classname in set(TOUCHED) - {"trigger_multiple"} or arguments.number("wait") < 0:
+            if _fires_once(arguments):
                 entry["area"]["opens_once"] = True
             if arguments.flag("anytouch"):
                 entry["area"]["opens_for"] = "bodies"
             if movers := self._fired([placed]):
                 if arguments.flag("facing") or (arguments.game in (QUAKE, QUAKE_2) and arguments.flag("angle")):
                     self._level.ignore("the way that a player must face in the triggers", placed.name)
+                if arguments.game == QUAKE_3 and arguments.has_bits(1 | 2):
+                    self._level.ignore("the team that a player must be on in the triggers", placed.name)
                 self._open_from(entry, movers)
 
     def _add_box(self, owner: Placed, low: Points, high: Points, carrier: Placed | None) -> Entry:
@@ -120,7 +140,8 @@ class Triggers:
 
     def _add_door_box(self, doors: list[Placed]) -> Entry:
         first, game = doors[0], doors[0].arguments.game
-        low, high = np.min([each.low for each in doors], axis=0), np.max([each.high for each in doors], axis=0)
+        corners = np.concatenate([each.doorway for each in doors])
+        low, high = corners.min(axis=0), corners.max(axis=0)
         if game in (QUAKE_3, DOOM_3):
             reach = np.eye(3)[np.argmin(high - low)] * first.arguments.number("triggersize", _THIN_REACH)
         else:
