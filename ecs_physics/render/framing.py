@@ -114,8 +114,11 @@ def _visited_box(layout: Layout, opening: Framing, visits: Visits) -> tuple[Arra
     return np.percentile(lows, 10, axis=0, method="lower"), np.percentile(highs, 90, axis=0, method="higher")
 
 
-def frame_ahead(world: World) -> Framing:
-    """With the places that bodies are going to visit, found on a copy of the world."""
+def frame_ahead(world: World) -> tuple[Framing, bool]:
+    """With the places that bodies are going to visit, found on a copy of the world; and whether all of it just falls.
+
+    That is a robot or a prop without a floor, which a camera had better go along with.
+    """
     ahead = World.from_snapshot(world.snapshot(data=False))
     ids, places = [np.zeros(0, np.int64)], [np.zeros((0, 3))]
     with contextlib.closing(ahead), contextlib.suppress(BadValueError):  # the world itself will tell of it
@@ -125,4 +128,10 @@ def frame_ahead(world: World) -> Framing:
             rigid = bodies.moved & ~np.isin(store.body_slots, soft)
             ids += bodies.ids[rigid], store.state.entities.data["id"][soft]
             places += bodies.positions[rigid], boxes_of(store, soft).mean(axis=1)
-    return frame(layout_of(world._store), Visits(np.concatenate(ids), np.vstack(places)))
+    layout = layout_of(world._store)
+    if len(layout.corners) and layout.movable.all() and not layout.has_planes:
+        drop = (layout.corners @ layout.up).max() - (layout_of(ahead._store).corners @ layout.up).max(initial=-np.inf)
+        half_a_free_fall = np.linalg.norm(world.settings.gravity) * (ahead.time - world.time) ** 2 / 4
+        if drop > half_a_free_fall > 0:
+            return frame(layout), True
+    return frame(layout, Visits(np.concatenate(ids), np.vstack(places))), False

@@ -120,6 +120,26 @@ def test_the_camera_comes_back_from_far_away(page):
         tab.until(lambda: abs(tab.sees("r").mean(axis=0) - first_view).max() < 3)
 
 
+def test_the_camera_falls_along_with_a_scene_that_has_no_floor(page):
+    with ep.Viewer(write(ball("ball", [0, 0, 0])), port=0) as viewer:
+        tab = Tab(page, viewer)
+        tab.sees("g", 10_000)
+        viewer.world.step(600)
+        viewer.world.spawn(
+            ep.Transform(viewer.world["ball"].transform.position + np.array([1, 0, 0])),
+            ep.RigidBody(),
+            ep.Collider(ep.Sphere(0.3)),
+            data={"color": "#0000ff"},
+        )
+        tab.sees("b"), tab.sees("g", 10_000)
+
+
+def test_but_not_with_one_that_hangs():
+    pendulum = {"joint": {"type": "ball", "a": "ball", "anchor": [0, 0, 0]}}
+    with ep.Viewer(write(ball("ball", [20, 0, 0]), pendulum), port=0) as viewer:
+        assert not viewer._panel._drawing.camera.falls_along
+
+
 def test_a_scripts_own_world_raises_as_it_always_does():
     world = ep.load_scene(
         write(ball("ball", [0, 0, 0], repeat={"count": [9, 1, 1], "spacing": [0, 0, 0]}), max_pairs=5)

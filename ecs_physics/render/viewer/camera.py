@@ -33,11 +33,12 @@ class Camera:
         )
         self._sun = scene.add_light_directional("/sun", intensity=2.0, cast_shadow=True)
         camera.fov, camera.near, camera.far = 0.8, _RADIUS / 200, _RADIUS * 200
-        self._settle_on(frame_ahead(world), upright_axes(world._store))
+        framing, self.falls_along = frame_ahead(world)
+        self._settle_on(framing, upright_axes(world._store))
 
     def meet(self, world: World) -> None:
         """A reloaded scene is seen from where the user left it, unless it would be lost from there."""
-        old, new, axes = self.home, frame_ahead(world), upright_axes(world._store)
+        old, (new, self.falls_along), axes = self.home, frame_ahead(world), upright_axes(world._store)
         is_near = np.linalg.norm(new.centre - old.centre) <= max(old.radius, new.radius)
         is_alike = 1 / _OTHER_SIZE <= new.radius / old.radius <= _OTHER_SIZE
         if not (is_near and is_alike and np.allclose(axes, self._axes, atol=0.1)):

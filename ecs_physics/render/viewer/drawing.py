@@ -12,6 +12,7 @@ from ecs_physics.geometry.shapes.descriptions import Box, Cylinder, Shape, Spher
 from ecs_physics.queries.drawing import drawn
 from ecs_physics.render.batches import Rows, collider_slots, grouped, is_movable, is_plane, scales_of, shape_rows
 from ecs_physics.render.colours import GLASS, LIT, colours, own_colours, to_linear
+from ecs_physics.render.framing import around
 from ecs_physics.render.lines import LINK_COLOUR, coloured, grids, nearest_on_planes, outlines, overlay, ropes
 from ecs_physics.render.meshes import as_unit, render_mesh
 from ecs_physics.render.soft_surfaces import Changes, boxes_of, edges_of, soft_slots, surface_of
@@ -82,6 +83,8 @@ class Drawing:
         ruled, followed = camera.home, camera.chase(store, look.chased, playback.alpha)
         if followed is None and look.follow:
             followed = next(iter([*positions[selected], *boxes_of(store, soft[soft_selected]).mean(axis=1)]), None)
+        if followed is None and camera.falls_along and moving.all() and len(every):
+            followed = around(np.vstack([positions, *boxes_of(store, soft)])).centre
         camera.centre_on(followed)
         if followed is not None:  # it would leave the planes' squares and their grids behind
             ruled = camera.ground_under(followed)
