@@ -36,6 +36,26 @@ def test_a_driven_hinge_turns_without_end_about_any_axis(axis, scene):
     assert_allclose(world["a"].velocity.angular, 4 * np.eye(3)[axis], atol=1e-3)
 
 
+@pytest.mark.parametrize("kind", ["linear", "angular"])
+def test_a_drive_moves_the_connected_node_as_seen_from_the_joints_own(kind, scene):
+    drive = {"type": kind, "mode": "force", "axis": 1, "velocityTarget": 2, "damping": 1000}
+    limits = [locked(kind, 0, 2), RIGID if kind == "linear" else PINNED]
+    body = {"collider": SOLID, "motion": {"mass": 6, "gravityFactor": 0}, "joint": {"connectedNode": 1, "joint": 0}}
+    world = scene(khr([node("a", body), {}], physicsJoints=[{"limits": limits, "drives": [drive]}]))
+    world.step(30)
+    assert_allclose(getattr(world["a"].velocity, kind), (0, -2, 0), atol=1e-3)
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_a_mirrored_node_moves_as_its_mirror_image_and_its_joint_is_listed(axis, scene, caplog):
+    mirror = 1 - 2 * np.eye(3)[axis]
+    body = {"collider": SOLID, "motion": {"linearVelocity": [1, 2, 3], "angularVelocity": [4, 5, 6]}}
+    nodes = [node("a", body | {"joint": {"connectedNode": 1, "joint": 0}}, scale=mirror.tolist()), {}]
+    velocity = scene(khr(nodes, physicsJoints=[{"limits": [{"linearAxes": [0], "min": 0, "max": 1}]}]))["a"].velocity
+    assert_allclose([velocity.linear, velocity.angular], [mirror * (1, 2, 3), -mirror * (4, 5, 6)])
+    assert "the mirroring of joints' limits and drives: a" in caplog.text
+
+
 @pytest.mark.parametrize(("mode", "stiffness"), [("acceleration", 1), ("force", 6)])
 @pytest.mark.parametrize("kind", ["linear", "angular"])
 def test_a_position_drive_is_a_spring(kind, mode, stiffness, scene):

@@ -45,7 +45,8 @@ def motion_components(level: Level, motion: Item, dialect: str, name: str, rotat
     elif moments.any():
         level.ignore("inertia that is given for only some axes", name)
     RigidBody(**body)
-    axes = rotation if dialect == KHR else level.turn
-    rates = {"linear": axes @ linear * level.scale, "angular": axes @ angular}
+    mirror = np.where(np.diag(stretch) < 0, -1.0, 1.0)  # a spin is mirrored on the other two axes
+    along, about = (rotation * mirror, rotation * mirror * mirror.prod()) if dialect == KHR else (level.turn,) * 2
+    rates = {"linear": along @ linear * level.scale, "angular": about @ angular}
     velocity = {key: list(checks.RATE.check(rate, key)) for key, rate in rates.items() if rate.any()}
     return {"rigid_body": body} | ({"velocity": velocity} if velocity else {})

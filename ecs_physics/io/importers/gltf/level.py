@@ -210,6 +210,9 @@ class _Builder:
         if first.name == second.name:
             self._level.ignore("joints within one body", label)
             return
+        is_sided = drives or any(len(limit.axes) == 1 and limit.low != -limit.high for limit in limits)
+        if is_sided and any(np.linalg.det(frame.matrix[:3, :3]) < 0 for frame in frames):
+            self._level.ignore("the mirroring of joints' limits and drives", label)
         start = _Holder({}, frames[0].matrix[:3, 3], _split(frames[0])[0]).local(frames[1])
         builder = JointBuilder((first, second), start, lambda what: self._level.ignore(what, label))
         builder.add_limits(limits, dialect == KHR)  # Godot writes its solver's bias, 0.3, as OMI's stiffness
