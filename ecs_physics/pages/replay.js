@@ -54,7 +54,7 @@ function fillBatch(batch, keys, frame, glass) {
   batch.clear = batch.floats.subarray(clear);
 }
 
-// A soft body is a batch of one instance, whose mesh is filled anew for each picture.
+// A soft body is a batch of one instance, whose mesh is filled anew whenever it has moved.
 async function softBatch(renderer, track) {
   const keys = await unpack(track.vertices), triangles = await unpack(track.triangles, Uint32Array);
   const floats = new Float32Array((2 * keys.length) / track.frames.length);
@@ -64,8 +64,12 @@ async function softBatch(renderer, track) {
 
 function fillSoftBatch(renderer, batch, frame) {
   const { track, keys, triangles, floats } = batch, { frames } = track, size = floats.length / 2;
+  batch.solid = batch.clear = [];
+  if (frame >= track.first && frame < (track.end ?? Infinity)) batch[track.colour[3] < 255 ? "clear" : "solid"] = batch.instance;
   const key = search(frames, frame), next = Math.min(key + 1, frames.length - 1);
-  const share = next > key ? Math.max(frame - frames[key], 0) / (frames[next] - frames[key]) : 0;
+  const share = frames[next] === frames[key] + 1 ? Math.max(frame - frames[key], 0) : 0; // keys further apart end a rest
+  if (batch.filled === key + share) return;
+  batch.filled = key + share;
   floats.fill(0);
   batch.middle = [...track.origin];
   for (let k = 0; k < size; k++) {
@@ -79,8 +83,6 @@ function fillSoftBatch(renderer, batch, frame) {
     for (const at of starts) for (let axis = 0; axis < 3; axis++) floats[at + 3 + axis] += normal[axis];
   }
   renderer.fill(batch.mesh.vertices, floats);
-  batch.solid = batch.clear = [];
-  if (frame >= track.first && frame < (track.end ?? Infinity)) batch[track.colour[3] < 255 ? "clear" : "solid"] = batch.instance;
 }
 
 function play(on) {
