@@ -9,7 +9,7 @@ from ecs_physics.components.soft_arrays import array_of
 from ecs_physics.components.soft_body import SoftBody
 from ecs_physics.components.soft_particles import NORMALS, POSITIONS
 from ecs_physics.components.soft_storage import read
-from ecs_physics.ecs.matches import is_awake
+from ecs_physics.ecs.matches import are_awake
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.maths import Y_AXIS, Vec3, cross, perpendicular, unit
 from ecs_physics.kernel.values import flatten
@@ -54,7 +54,7 @@ class Changes:
         state, ids = store.state, store.state.entities.data["id"][slots]
         moved_in, box, frozen = (state.soft_bodies.get(name, slots) for name in ("moved_in", "box", "frozen"))
         # A frozen one can be reshaped without a step that moves it, and one that has just moved is still blended.
-        is_busy = is_awake(state, slots) | (frozen != 0) | (moved_in == store.step_count)
+        is_busy = are_awake(state, slots) | (frozen != 0) | (moved_in == store.step_count)
         poses = (state.transforms.data[name][slots] for name in ("position", "rotation"))
         stamps = np.column_stack([is_busy, moved_in, box, *poses, *looks])
         _, now, before = np.intersect1d(ids, self._ids, assume_unique=True, return_indices=True)
