@@ -27,7 +27,8 @@ def _define_pause(module: Any, architecture: str) -> None:
     module.link_in(definition)
 
 
-def machine_code(portable: Any, target: Target, check: Check | None = None) -> bytes:
+def machine_code(module: Any, target: Target, check: Check | None = None) -> bytes:
+    """It uses the module up."""
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
     architecture = target.triple.partition("-")[0]
@@ -35,7 +36,6 @@ def machine_code(portable: Any, target: Target, check: Check | None = None) -> b
     machine = binding.Target.from_triple(target.triple).create_target_machine(  # as LLVM's JIT needs it
         cpu=target.tier.llvm_cpu, opt=3, reloc=relocation, codemodel="large", jit=True
     )
-    module = portable.clone()
     module.triple, module.data_layout = target.triple, str(machine.target_data)
     _define_pause(module, architecture)
     tuning = binding.create_pipeline_tuning_options(speed_level=3)

@@ -1,53 +1,47 @@
-"""Numba's passes, without the work that only other Python code needs of them. That was a third of their time."""
+"""Numba's passes, without the work that only other Python code needs of them."""
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
-from numba.core import compiler_machinery, ir, lowering, typed_passes, types, untyped_passes
-from numba.core.compiler_machinery import PassManager, register_pass
+from numba.core import compiler_machinery, interpreter, ir, rewrites, transforms, typed_passes, untyped_passes
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 
-from ecs_physics.kernel.compiler.formulas import TracedType
-from ecs_physics.kernel.compiler.memory import Reference
-from ecs_physics.kernel.decorators import FORMULAS, HELPERS
-
-_FIXED_MODULES = "builtins", "math", "_operator"
-_answers: dict[Any, Any] = {}
+from ecs_physics.kernel.compiler.inference import Inferer
+from ecs_physics.kernel.compiler.lowering import Lower
+from ecs_physics.kernel.compiler.ssa import to_ssa
 
 
-def _is_fixed(function: Any) -> bool:
-    """Whether its signature follows from its arguments alone. An intrinsic's may depend on what is being compiled."""
-    key = function.typing_key if isinstance(function, types.Function) else function
-    is_operator = isinstance(key, str)  # as Numba names the steps of a loop
-    return is_operator or key in FORMULAS or key in HELPERS or getattr(key, "__module__", "") in _FIXED_MODULES
+class _Interpreter(interpreter.Interpreter):
+    def post_process(self, peepholes: Any, function: ir.FunctionIR) -> ir.FunctionIR:
+        """Of all that they rewrite, kernels have only the list by which Python unpacks `*items`."""
+        has_list = any(any(block.find_exprs("build_list")) for block in function.blocks.values())
+        return super().post_process(peepholes if has_list else (), function)
 
 
-def _remembered(ask: Callable[[], Any], *question: Any) -> Any:
-    if (answer := _answers.get(question)) is None:
-        answer = _answers[question] = ask()
-    return answer
+def _fix_constant_indices(function: ir.FunctionIR) -> None:
+    """The type of a tuple's item depends on its index."""
+    for block in function.blocks.values():
+        for statement in block.find_insts(ir.Assign):
+            if type(item := statement.value) is ir.Expr and item.op == "getitem":
+                index, *others = function._definitions[item.index.name]
+                if isinstance(index, ir.Const | ir.Global | ir.FreeVar) and not others:
+                    statement.value = ir.Expr.static_getitem(item.value, index.value, item.index, item.loc)
 
 
-class _Remembering:
-    """A typing context. Numba would try every overload, NumPy's among them, for each `+` in each round."""
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Translation(FunctionPass):
+    _name = "translation_to_ssa"
 
-    def __init__(self, context: Any) -> None:
-        self._context = context
+    def __init__(self) -> None:
+        super().__init__()
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._context, name)
-
-    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
-        def ask() -> Any:
-            return self._context.resolve_function_type(function, arguments, keywords)
-
-        return _remembered(ask, function, *arguments) if _is_fixed(function) and not keywords else ask()
-
-    def resolve_getattr(self, kind: types.Type, name: str) -> Any:
-        def ask() -> Any:
-            return self._context.resolve_getattr(kind, name)
-
-        return _remembered(ask, getattr, kind, name) if isinstance(kind, Reference | TracedType) else ask()
+    def run_pass(self, state: Any) -> bool:
+        state.func_ir = function = _Interpreter(state.func_id).interpret(state.bc)
+        function.blocks = transforms.canonicalize_cfg(function.blocks)
+        if any(isinstance(block.terminator, ir.Raise) for block in function.blocks.values()):
+            rewrites.rewrite_registry.apply("before-inference", state)
+        _fix_constant_indices(function)
+        function.blocks = to_ssa(function.blocks)
+        return True
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
@@ -55,36 +49,20 @@ class _TypeInference(typed_passes.NopythonTypeInference):
     _name = "remembering_type_inference"
 
     def run_pass(self, state: Any) -> bool:
-        context = state.typingctx
-        state.typingctx = _Remembering(context)
-        try:
-            return bool(super().run_pass(state))
-        finally:
-            state.typingctx = context
-
-
-class _Lower(lowering.Lower):
-    def lower_block(self, block: ir.Block) -> None:
-        """Numba's prepares an error message for each statement."""
-        self.pre_block(block)
-        for statement in block.body:
-            self.loc = statement.loc
-            self.lower_inst(statement)
-        self.post_block(block)
-
-    def lower_binop(self, result: types.Type, expression: ir.Expr, operation: Any) -> Any:
-        """Numba's first looks for a special form for a constant operand, which among numbers only a power has."""
-        operands = self.typeof(expression.lhs.name), self.typeof(expression.rhs.name)
-        are_numbers = all(isinstance(each, types.Number | types.Boolean | TracedType) for each in operands)
-        if are_numbers and operation not in (operator.pow, operator.ipow):
-            expression.static_lhs = expression.static_rhs = ir.UNDEFINED
-        return super().lower_binop(result, expression, operation)
+        inferer = Inferer(state.typingctx, state.func_ir)
+        with state.typingctx.callstack.register(state.targetctx.target, inferer, state.func_id, state.args):
+            for index, (name, kind) in enumerate(zip(state.func_ir.arg_names, state.args, strict=True)):
+                inferer.seed_argument(name, index, kind)
+            inferer.build_constraint()
+            inferer.propagate()
+            state.typemap, state.return_type, state.calltypes = inferer.unify()
+        return True
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.BaseNativeLowering):
     _name = "lean_lowering"
-    lowering_class = _Lower
+    lowering_class = Lower
 
 
 class Unchecked(PassManager):
@@ -107,6 +85,4 @@ PASSES_FOR_ANY_CODE = (
     typed_passes.NativeLowering,
     typed_passes.NoPythonBackend,
 )
-_LEAN = {typed_passes.NopythonTypeInference: _TypeInference, typed_passes.NativeLowering: _Lowering}
-PASSES = [_LEAN.get(each, each) for each in PASSES_FOR_ANY_CODE if each is not typed_passes.IRLegalization]
-"""Nothing is counted by reference, so no pass need insert `del`."""
+PASSES = _Translation, untyped_passes.FixupArgs, _TypeInference, _Lowering, typed_passes.NoPythonBackend

@@ -7,15 +7,17 @@ kernels do not use are left out, and there is no allocation.
 
 import contextlib
 import functools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from llvmlite import binding, ir
-from numba.core import codegen, compiler, config, types
+from numba.core import cgutils, codegen, compiler, config, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 
@@ -30,14 +32,26 @@ from ecs_physics.kernel.decorators import FORMULAS, HELPERS, INLINED
 from ecs_physics.kernel.tables import layout_of
 from ecs_physics.kernel.targets import Target
 
+_FAILURE = re.compile(r"ret i32 (?!0\b)")  # a function returns its status
 _registered: set[Callable[..., Any]] = set()
 
 
 class _Unlinked(codegen.JITCodeLibrary):
     """Holds one function's IR, and knows the libraries of those that it calls."""
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+    may_fail = False  # if not, its callers need not look at its status
+
+    def add_ir_module(self, module: ir.Module) -> None:
+        text = cgutils.normalize_ir_text(str(module))
+        self.may_fail = self.may_fail or bool(_FAILURE.search(text))
+        parsed = binding.parse_assembly(text)
+        parsed.verify()
+        parsed.data_layout = self._codegen._data_layout
+        self._final_module.link_in(parsed)
+
+    def add_linking_library(self, library: Any) -> None:
+        if library is not rtsys.library:  # Numba adds its allocator to every function
+            super().add_linking_library(library)
 
     def finalize(self) -> None:
         self._finalized = True
@@ -96,7 +110,9 @@ def _register_helper(function: Callable[..., Any]) -> None:
     def _call(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Sequence[ir.Value]) -> ir.Value:
         compiled = compile_function(function, signature.args)
         context.add_linking_libs([compiled.library])
-        return context.call_internal(builder, compiled.fndesc, signature, arguments)
+        if compiled.library.may_fail:
+            return context.call_internal(builder, compiled.fndesc, signature, arguments)
+        return context.call_internal_no_propagate(builder, compiled.fndesc, signature, arguments)[1]
 
 
 def _register_new_functions() -> None:
@@ -161,4 +177,5 @@ def compile_kernel(
                 member.linkage = "internal"
         for name in _called_once(libraries):
             module.get_function(name).add_function_attribute("alwaysinline")
-        return [machine_code(module, target, check) for target in targets]
+        copies = [module.clone() for _ in targets[1:]]
+        return [machine_code(each, target, check) for each, target in zip((module, *copies), targets, strict=True)]
