@@ -5,7 +5,6 @@ over through the cache. The caller looks there for what they have delivered.
 """
 
 import contextlib
-import gc
 import os
 import pkgutil
 import sys
@@ -19,7 +18,7 @@ from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.targets import SHIPPED, Target
 
 _MOST_WORKERS = 8  # each spends a second or two importing Numba
-_WORKER = f"from {__name__} import serve; serve()"
+_WORKER = f"import gc; gc.disable(); from {__name__} import serve; serve()"  # collecting takes a seventh of the time
 _DONE = "compiled"
 
 
@@ -63,7 +62,7 @@ def compile_all(jobs: Sequence[Job], width: int, report: Callable[[Job], None]) 
 
 def serve() -> None:
     """A worker's life: each line of standard input names a kernel and its targets."""
-    gc.disable()  # a seventh of the compiler's time, for memory that the exit frees
+    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]  # Numba would load it, and no kernel uses it
     known = {target.name: target for target in (*SHIPPED, *host.RUNNABLE)}
     for line in sys.stdin:
         name, *targets = line.split()

@@ -8,6 +8,7 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from ecs_physics.kernel import cache, compile_workers, host
 from ecs_physics.kernel.compile_workers import Job
@@ -17,17 +18,22 @@ log = logging.getLogger("ecs_physics.compile")
 _loading = threading.Lock()
 
 
+def _open_bar(total: int) -> Any:
+    from tqdm import tqdm  # slow to import, and most starts show no bar
+
+    return tqdm(
+        total=total, bar_format="ecs-physics is compiling, this once: {n}/{total} |{bar}| {elapsed}", leave=False
+    )
+
+
 @contextlib.contextmanager
 def showing_progress(total: int) -> Iterator[Callable[[str], None]]:
     """Gives a function to call for each kernel. A terminal gets a bar, unless the logger has a level of its own."""
-    from tqdm import tqdm  # slow to import, and a warm start shows no bar
-
     log.info("compiling %d kernels; they are kept in %s", total, cache.folder())
     is_watched = log.level == logging.NOTSET and not log.isEnabledFor(logging.INFO)
     is_watched = is_watched and sys.stderr is not None and sys.stderr.isatty()
-    style = "ecs-physics is compiling, this once: {n}/{total} |{bar}| {elapsed}"
     done = iter(range(1, total + 1))
-    with tqdm(total=total, bar_format=style, leave=False) if is_watched else contextlib.nullcontext() as bar:
+    with _open_bar(total) if is_watched else contextlib.nullcontext() as bar:
 
         def report(name: str) -> None:
             log.info("compiled %d of %d: %s", next(done), total, name)
