@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 ENGINE = sys.executable, "-m", "ecs_physics"
 FIRST_STEP = "import ecs_physics as ep; ep.load_scene('pyramid').step()"
@@ -22,15 +23,21 @@ for kernel in all_kernels():
     cache.write(cache.folder() / kernel.file_name, host.PRECOMPILED[kernel.name])
 """
 PASSING_OVER = "import zipfile; zipfile.ZipFile.__init__ = lambda *_: open(''); "  # so there seems to be no archive
+WITHOUT_NUMBA = "import sys; sys.modules['numba'] = None; "
 ROUNDS = 5
 
 
-def run(cache, *command):
-    """In the cache's folder, so that an installed engine is not hidden by this checkout."""
+def run(cache, *command, hidden=()):
+    """In the cache's folder, so that an installed engine is not hidden by this checkout.
+
+    Wine needs pipes, and the services that it starts keep them open. So this waits for the exit, not for their end.
+    """
+    environment = {name: value for name, value in os.environ.items() if name not in hidden} | {"ECS_PHYSICS_CACHE": "."}
     start = time.perf_counter()
-    environment = os.environ | {"ECS_PHYSICS_CACHE": "."}
-    subprocess.run(command, cwd=cache, env=environment, input=b"", check=True, capture_output=True)
-    return time.perf_counter() - start
+    with subprocess.Popen(command, cwd=cache, env=environment, stdin=PIPE, stdout=PIPE, stderr=STDOUT) as child:
+        if child.wait():
+            sys.exit(child.stdout.read1().decode(errors="replace"))
+        return time.perf_counter() - start
 
 
 def from_source():
@@ -43,10 +50,14 @@ def from_source():
 
 
 def precompiled(python):
+    def run_code(cache, code):
+        """PYTHONPATH may lead to a checkout, and a wheel that was installed for another system has no bytecode yet."""
+        return run(cache, *python, "-c", code, hidden=("PYTHONPATH", "PYTHONDONTWRITEBYTECODE"))
+
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryDirectory() as full:
-        run(full, *python, "-c", INTO_THE_CACHE)
-        starts = (empty, *python, "-c", FIRST_STEP), (full, *python, "-c", PASSING_OVER + FIRST_STEP)
-        first, warm = map(min, zip(*([run(*start) for start in starts] for _ in range(ROUNDS)), strict=True))
+        run_code(full, INTO_THE_CACHE)
+        starts = (empty, WITHOUT_NUMBA + FIRST_STEP), (full, WITHOUT_NUMBA + PASSING_OVER + FIRST_STEP)
+        first, warm = map(min, zip(*([run_code(*start) for start in starts] for _ in range(ROUNDS)), strict=True))
         assert not os.listdir(empty), "it compiled"
     print(f"precompiled {first:.2f} s, from the cache {warm:.2f} s: {first / warm:.2f}")
 
