@@ -1,7 +1,8 @@
 """The primitives of branch-free code. Each works on numbers, on SIMD lanes and, float by float, on values.
 
 To a type checker, lanes of floats are a `float`, lanes of integers an `int` and a lane mask a `bool`. Scalars
-compute in float64 and lanes in float32. Nothing is fused or reordered, so every lane width gives the same bits.
+compute in 64 bits. Lanes compute in 32, unless some of the lanes in an operation have 64. Nothing is fused or
+reordered, so every lane width gives the same bits.
 """
 
 import functools
@@ -74,7 +75,7 @@ def least_lane(x: float) -> float:
 
 
 @_primitive
-def lane_at(x: float, lane: int) -> float:
+def lane_at(x: T, lane: int) -> T:
     return x
 
 
@@ -82,6 +83,12 @@ def lane_at(x: float, lane: int) -> float:
 def lane_numbers(like: float) -> int:
     """0, 1, 2, ... in as many lanes as `like` has."""
     return 0
+
+
+@_primitive
+def widened(x: T) -> T:
+    """Lanes of 32 bits as lanes of 64."""
+    return x
 
 
 def _float_by_float(function: Callable[[Any, Any], Any], first: T, second: Any) -> T:

@@ -22,14 +22,17 @@ class Role(enum.Enum):
 
 @dataclass(frozen=True)
 class Lanes:
-    """Marks a field as 32-bit numbers, `width` side by side; 0 for a single one."""
+    """Marks a field as `width` numbers side by side; 0 for a single one."""
 
     width: int
+    bits: int = 32
 
 
 Long = Annotated[int, "int64"]
 Single = Annotated[T, Lanes(0)]
 Wide = Annotated[T, Lanes(WIDTH)]
+DOUBLES = max(WIDTH // 2, 4)
+Double = Annotated[T, Lanes(DOUBLES, 64)]
 
 
 class Layout:

@@ -4,12 +4,14 @@ A `Row` subclass declares a record by its annotations:
 
     float, Vec3, ...        float64            Single[float], Single[Vec3]   float32
     int, Long, bool         int32, int64, byte Wide[float], Wide[Vec3]       float32 in SIMD lanes
-    another Row             nested in place    Annotated[Span[T], n]         n of T in place
-    Table[T]                a growable array   Sparse[T]                     a row for some slots only
+    another Row             nested in place    Double[float], Double[Vec3]   float64 in half as many lanes
+    Table[T]                a growable array   Annotated[Span[T], n]         n of T in place
+    Sparse[T]               a row for some slots only
 
 Narrow fields widen when read, so scalar code computes in float64 and int64 only. A kernel gets one pointer to a
 root row and reaches every table through it, so a call is cheap and growth needs no rebinding. Indexing a table
-with lanes of integers gathers and scatters; a scatter never writes row 0, which serves as padding.
+with lanes of integers gathers and scatters; a scatter never writes row 0, which serves as padding. Through
+64-bit lanes, narrow fields widen as they do in scalar code, so both give the same bits.
 """
 
 import ctypes
@@ -105,7 +107,8 @@ def layout_of(hint: Any) -> Layout:
     if issubclass(cls, Row):
         return RowLayout(cls)
     if notes and isinstance(notes[0], Lanes):
-        return NumbersLayout(cls, "i" if cls is int else "f", notes[0].width)
+        integer, real = "qd" if notes[0].bits == 64 else "if"
+        return NumbersLayout(cls, integer if cls is int else real, notes[0].width)
     return NumbersLayout(cls, {bool: "?", int: "q" if notes else "i"}.get(cls, "d"), 0)
 
 

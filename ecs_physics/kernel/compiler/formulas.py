@@ -12,10 +12,10 @@ from numba.core.typeconv import Conversion
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_getattr, infer_global
 from numba.extending import lower_builtin, lower_getattr_generic, models, register_model, typeof_impl
 
-from ecs_physics.kernel.compiler.symbols import BIT, F64, I64, Traced, convert, real_type, type_of, width_of
+from ecs_physics.kernel.compiler.symbols import BIT, F64, I64, Traced, common_type, convert, type_of
 from ecs_physics.kernel.values import Value, assemble, flatten, float_count
 
-_SCALARS = {BIT: types.boolean, I64: types.int64, F64: types.float64}
+SCALARS = {BIT: types.boolean, I64: types.int64, F64: types.float64}
 
 
 class TracedType(types.Type):
@@ -48,8 +48,8 @@ def numba_type(result: Any) -> types.Type:
     if isinstance(result, tuple):
         return types.BaseTuple.from_types([numba_type(item) for item in result])
     if isinstance(result, Value):
-        return TracedType(real_type(max(width_of(type_of(number)) for number in flatten(result))), type(result))
-    return _SCALARS.get(type_of(result)) or TracedType(type_of(result))
+        return TracedType(common_type([*flatten(result), 0.0]), type(result))
+    return SCALARS.get(type_of(result)) or TracedType(type_of(result))
 
 
 def llvm_type(kind: types.Type) -> ir.Type:

@@ -17,10 +17,11 @@ from numba.extending import (
     typeof_impl,
 )
 
-from ecs_physics.kernel.compiler.formulas import TracedType, lift, llvm_type, lower
-from ecs_physics.kernel.compiler.symbols import BIT, F32, F64, I32, I64, Traced, convert, real_type, width_of
+from ecs_physics.kernel.compiler.formulas import SCALARS, TracedType, lift, lower
+from ecs_physics.kernel.compiler.symbols import BIT, F32, F64, I32, I64, Traced, convert, width_of
 from ecs_physics.kernel.compiler.transpose import gather, scatter
 from ecs_physics.kernel.host import CHECK_BOUNDS
+from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.layouts import Layout, NumbersLayout
 from ecs_physics.kernel.sparse import SparseLayout
 from ecs_physics.kernel.tables import (
@@ -49,13 +50,14 @@ def _innermost_class(layout: Any) -> Any:
 
 
 class Reference(types.Type):
-    """Points at a layout. With a `width`, at one per lane: a base address and lanes of row numbers."""
+    """Points at a layout. With `rows`, at one per lane: a base address and lanes of row numbers, of that type."""
 
-    def __init__(self, layout: Any, width: int = 0, stride: int = 0) -> None:
+    def __init__(self, layout: Any, rows: ir.VectorType | None = None, stride: int = 0) -> None:
         self.layout = layout
-        self.width = width
+        self.rows = rows
+        self.width = rows.count if rows else 0
         self.stride = stride
-        super().__init__(f"{layout.label}[{width}x{stride}]" if width else layout.label)
+        super().__init__(f"{layout.label}[{rows}x{stride}]" if rows else layout.label)
 
     @property
     def key(self) -> tuple[str, Any]:
@@ -75,8 +77,7 @@ class _RowClassType(types.Dummy):
 @register_model(Reference)
 class _ReferenceModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Reference) -> None:
-        spread = ir.LiteralStructType([POINTER, ir.VectorType(I32, kind.width or 1)])
-        super().__init__(manager, kind, spread if kind.width else POINTER)
+        super().__init__(manager, kind, ir.LiteralStructType([POINTER, kind.rows]) if kind.rows else POINTER)
 
 
 register_model(_RowClassType)(models.OpaqueModel)
@@ -88,25 +89,22 @@ def _type_when_read(place: Reference) -> types.Type:
     layout = place.layout
     if not isinstance(layout, NumbersLayout):
         return place
-    width = place.width or layout.width
-    if layout.value_class:
-        return TracedType(real_type(width), layout.value_class)
-    if width:
-        if layout.element.itemsize != 4:
-            raise TypeError(f"only 32-bit fields fit in lanes, not {layout.label}")
-        return TracedType(ir.VectorType(_STORED[layout.element.name], width))
-    return {"b": types.boolean, "i": types.int64, "f": types.float64}[layout.element.kind]
+    widest = {"b": BIT, "i": I64, "f": F64}[layout.element.kind]
+    if not (width := place.width or layout.width):
+        return TracedType(F64, layout.value_class) if layout.value_class else SCALARS[widest]
+    widens = widest == BIT or (place.rows and place.rows.element == I64)
+    return TracedType(ir.VectorType(widest if widens else _STORED[layout.element.name], width), layout.value_class)
 
 
 def _field(parent: Reference, name: str) -> Reference:
-    return Reference(parent.layout.fields[name][0], parent.width, parent.stride)
+    return Reference(parent.layout.fields[name][0], parent.rows, parent.stride)
 
 
 def _item(parent: Reference, index: types.Type) -> Reference:
     item = parent.layout.item
     if isinstance(index, TracedType):
-        return Reference(item, index.number.count, item.dtype.itemsize)
-    return Reference(item, parent.width, parent.stride)
+        return Reference(item, index.number, item.dtype.itemsize)
+    return Reference(item, parent.rows, parent.stride)
 
 
 def _shifted(builder: ir.IRBuilder, kind: Reference, value: ir.Value, offset: ir.Value) -> ir.Value:
@@ -146,15 +144,29 @@ def _locate_item(context: Any, builder: ir.IRBuilder, signature: Any, arguments:
     return _item_address(context, builder, kind, arguments[0], lift(builder, arguments[1], index_kind))
 
 
+class _VolatileStore(ir.StoreInstr):
+    align = None
+
+    def descr(self, text: list[str]) -> None:
+        super().descr(text)
+        text[-1] = text[-1].replace("store", "store volatile", 1)
+
+
 def _lane_addresses(builder: ir.IRBuilder, place: Reference, value: ir.Value, writing: bool) -> list[ir.Value]:
+    """They are worked out in lanes, and pass through the stack: a load is far cheaper than taking out a lane."""
     base, rows = cgutils.unpack_tuple(builder, value, 2)
-    numbers = [builder.zext(builder.extract_element(rows, I32(lane)), I64) for lane in range(place.width)]
-    addresses = [builder.gep(base, [builder.mul(number, I64(place.stride))]) for number in numbers]
-    if not writing:
-        return addresses
-    sink = builder.bitcast(cgutils.alloca_once(builder, ir.ArrayType(F32, place.layout.count)), POINTER)
-    padding = [builder.icmp_unsigned("==", number, I64(0)) for number in numbers]
-    return [builder.select(skip, sink, address) for skip, address in zip(padding, addresses, strict=True)]
+    longs = ir.VectorType(I64, place.width)
+    narrow = rows if rows.type.element == I32 else builder.trunc(rows, ir.VectorType(I32, place.width))
+    numbers = Traced(builder, builder.zext(narrow, longs))
+    addresses = numbers * place.stride + Traced(builder, builder.ptrtoint(base, I64))
+    with builder.goto_entry_block():
+        spilled = builder.alloca(longs)
+        sink = builder.alloca(I64, place.layout.count) if writing else None
+    if sink:
+        addresses = select(numbers == 0, Traced(builder, builder.ptrtoint(sink, I64)), addresses)
+    builder._insert(_VolatileStore(builder.block, addresses.value, spilled))  # or LLVM would take the lanes out again
+    first = builder.bitcast(spilled, POINTER.as_pointer())
+    return [builder.load(builder.gep(first, [I64(lane)])) for lane in range(place.width)]
 
 
 def _number_addresses(builder: ir.IRBuilder, layout: NumbersLayout, value: ir.Value) -> list[ir.Value]:
@@ -174,8 +186,8 @@ def _read(context: Any, builder: ir.IRBuilder, place: Reference, value: ir.Value
         loaded = [
             builder.load(address, align=layout.alignment) for address in _number_addresses(builder, layout, value)
         ]
-    if llvm_type(kind) == BIT:
-        return builder.icmp_unsigned("!=", loaded[0], BYTE(0))
+    if layout.element.kind == "b":
+        return builder.icmp_unsigned("!=", loaded[0], loaded[0].type(None))
     numbers = (Traced(builder, number) for number in loaded)
     return lower(context, builder, assemble(layout.value_class, numbers) if layout.value_class else next(numbers), kind)
 

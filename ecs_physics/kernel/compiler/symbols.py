@@ -27,8 +27,10 @@ def is_real(kind: ir.Type) -> bool:
     return element_of(kind) in (F32, F64)
 
 
-def real_type(width: int) -> ir.Type:
-    return ir.VectorType(F32, width) if width else F64
+def bytes_of(kind: ir.Type) -> int:
+    """Of one lane."""
+    element = element_of(kind)
+    return 4 if element == F32 else 8 if element == F64 else int(element.width) // 8
 
 
 def type_of(number: Any) -> ir.Type:
@@ -40,9 +42,11 @@ def type_of(number: Any) -> ir.Type:
 def common_type(numbers: Sequence[Any]) -> ir.Type:
     kinds = [type_of(number) for number in numbers]
     width = max(map(width_of, kinds))
+    is_long = not width or any(width_of(kind) and bytes_of(kind) == 8 for kind in kinds)
     if any(map(is_real, kinds)):
-        return real_type(width)
-    element = BIT if all(element_of(kind) == BIT for kind in kinds) else I32 if width else I64
+        element = F64 if is_long else F32
+    else:
+        element = BIT if all(element_of(kind) == BIT for kind in kinds) else I64 if is_long else I32
     return ir.VectorType(element, width) if width else element
 
 
@@ -62,7 +66,7 @@ def convert(builder: ir.IRBuilder, number: Any, target: ir.Type) -> ir.Value:
     if is_real(source):
         if not is_real(target):
             raise TypeError("a float cannot be stored as an integer")
-        return (builder.fpext if target == F64 else builder.fptrunc)(value, target)
+        return (builder.fpext if element_of(target) == F64 else builder.fptrunc)(value, target)
     if element_of(source) == BIT:
         return (builder.uitofp if is_real(target) else builder.zext)(value, target)
     if is_real(target):
@@ -146,11 +150,16 @@ class Traced(Symbol):
         while (half := value.type.count // 2) > 0:
             low, high = (shuffle(builder, value, value, range(start, start + half)) for start in (0, half))
             value = builder.select(builder.fcmp_ordered("<", low, high), low, high)
-        return Traced(builder, builder.fpext(builder.extract_element(value, I32(0)), F64))
+        return Traced(builder, value).lane_at(0)
 
-    def lane_at(self, lane: "Traced") -> "Traced":
-        return Traced(self.builder, self.builder.fpext(self.builder.extract_element(self.value, lane.value), F64))
+    def lane_at(self, lane: Any) -> "Traced":
+        number = Traced(self.builder, self.builder.extract_element(self.value, convert(self.builder, lane, I64)))
+        return Traced(self.builder, convert(self.builder, number, common_type([number])))
+
+    def widened(self) -> "Traced":
+        kind = ir.VectorType(F64 if is_real(self.value.type) else I64, width_of(self.value.type))
+        return Traced(self.builder, convert(self.builder, self, kind)) if kind.count else self
 
     def lane_numbers(self) -> "Traced":
-        width = width_of(self.value.type)
-        return Traced(self.builder, ir.VectorType(I32, width)(list(range(width))))
+        width, element = width_of(self.value.type), I64 if bytes_of(self.value.type) == 8 else I32
+        return Traced(self.builder, ir.VectorType(element, width)(list(range(width))))
