@@ -190,6 +190,7 @@ BODIES_FOR_A_THREAD = 150
 """Awake bodies. With fewer, handing work over costs more than it saves."""
 BODY_BLOCK = 128
 PAIR_BLOCK = 256
+VERDICT_BLOCK = 1024
 JOB_BLOCK = 16
 WIDE_BLOCK = 8
 """How many items a thread takes at a time: some microseconds of work."""

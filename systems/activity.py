@@ -1,6 +1,7 @@
 """Upkeep of the awake list and the islands, which several stages share."""
 
 from ecs_physics.dynamics.body import STATIC, BodyRow
+from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.ecs.state import REBUILD, SLEEP, State
 from ecs_physics.ecs.touching import touch
 from ecs_physics.kernel.decorators import helper, inlined
@@ -26,19 +27,25 @@ def ask_for_bodies(state: State, index: int, start: int, stop: int) -> None:
         prefetch_row(state.bodies, state.pairs[index].ends[side].body, start, stop)
 
 
+@inlined
+def has_awake_body(state: State, pair: Pair) -> bool:
+    return state.bodies[pair.ends[0].body].row + state.bodies[pair.ends[1].body].row > 0
+
+
 @helper
 def drop_idle_pairs(state: State) -> None:
     """Keep `active_pairs` to those that are stale or have an awake body. A destroyed pair is neither."""
-    active, kept = state.active_pairs, 0
+    active, kept, idle = state.active_pairs, 0, 0
     for position in range(active.count):
         prefetch(state.pairs[ahead(active, position, 32)], 0, 1)
         ask_for_bodies(state, ahead(active, position, 16), ROW_AT, ROW_AT + 1)
         index = active[position]
         pair = state.pairs[index]
-        pair.listed = pair.stale | (state.bodies[pair.ends[0].body].row + state.bodies[pair.ends[1].body].row > 0)
+        is_awake = has_awake_body(state, pair)
+        pair.listed = pair.stale | is_awake
         active[kept] = index
-        kept += pair.listed
-    active.count = kept
+        kept, idle = kept + pair.listed, idle + (pair.stale & (not is_awake))
+    active.count, state.counts.idle_pairs = kept, idle
 
 
 @helper

@@ -1,7 +1,7 @@
 """Keeps a pair for every two bodies that may meet and whose clip bounds overlap.
 
-Only bodies with new bounds are looked at. They search the BVHs in blocks, each writing to its own share of
-`candidates`; one pass in block order then makes and drops pairs.
+Only bodies with new bounds are looked at. In blocks, they search the BVHs and go through their own pairs, and each
+block writes what is to change to its own share of `candidates`. One pass in block order then drops and makes pairs.
 """
 
 from typing import Annotated
@@ -10,9 +10,9 @@ from ecs_physics.dynamics.body import STATIC
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import layers_of, masks_of
 from ecs_physics.geometry.bvh import find_overlaps
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import maximum
+from ecs_physics.kernel.lanes import absolute, maximum, select
 from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import overlap
 from ecs_physics.kernel.sorting import sort
@@ -28,6 +28,7 @@ from ecs_physics.validation.checks import BadValueError
 BLOCKS = 32
 State.declare(candidates=Annotated[Table[int], Role.SCRATCH])
 _USUAL_PAIRS, _PAIRS_FOR_EACH = 1_000_000, 64
+_IDLE_SHARE = 1 / 16  # of the active pairs; a destroyed one is likely to be used again, where it stands in that list
 
 
 @helper
@@ -35,9 +36,15 @@ def _block_start(state: State, block: int) -> int:
     return block * state.moved.count // BLOCKS
 
 
+@inlined
+def _reports(state: State, slot: int, other: int) -> bool:
+    """Of two that moved, one sees to their pair."""
+    return (other > slot) | (not state.clip_bounds[other].listed)
+
+
 @helper
-def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
-    """Write a body's partners from `start`, in order and ended by 0. Returns the end; from `limit` on, it failed."""
+def _find_neighbours(state: State, slot: int, start: int, limit: int) -> int:
+    """Write those whose bounds overlap a body's from `start`, in order. Returns the end; from `limit` on, it failed."""
     found = state.candidates
     box = state.clip_bounds[slot].box
     stop, counts = start, state.counts
@@ -48,15 +55,44 @@ def _find_partners(state: State, slot: int, start: int, limit: int) -> int:
             bvh = state.static_bvh if kind else state.moving_bvh
             if bvh.leaves:
                 stop = find_overlaps(bvh.nodes, 0, box, found, stop, limit)
+    if stop >= limit:
+        return stop
+    kept = start
+    for index in range(start, stop):
+        other = found[kept] = found[index]
+        kept += _reports(state, slot, other) & overlap(box, state.clip_bounds[other].box)
+    sort(found, start, kept)
+    return kept
+
+
+@helper
+def _strike_off(found: Table[int], start: int, stop: int, slot: int) -> None:
+    """Negate it, if it is there. The sizes stay in order."""
+    while stop - start > 1:
+        middle = (start + stop) >> 1
+        is_later = absolute(found[middle]) <= slot
+        start, stop = select(is_later, middle, start), select(is_later, stop, middle)
+    found[start] = select((start < stop) & (found[start] == slot), -slot, found[start])
+
+
+@helper
+def _find_changes(state: State, slot: int, start: int, limit: int) -> int:
+    """Write a body's new partners, minus each pair that it is to lose, and then 0. Returns as `_find_neighbours`."""
+    found, box, edge = state.candidates, state.clip_bounds[slot].box, state.graph[slot].first_edge
+    neighbours = stop = _find_neighbours(state, slot, start, limit)
+    while edge and stop < limit:
+        index, ends = edge >> 1, state.pairs[edge >> 1].ends
+        other, edge = ends[1 - (edge & 1)].body, ends[edge & 1].next
+        if not state.pairs[index].joint and _reports(state, slot, other):
+            _strike_off(found, start, neighbours, other)
+            found[stop] = -index
+            stop += not overlap(box, state.clip_bounds[other].box)
     if stop + 1 >= limit:
         return stop + 1
     kept = start
     for index in range(start, stop):
-        other = found[kept] = found[index]
-        theirs = state.clip_bounds[other]
-        if (other > slot) | (not theirs.listed):  # of two that moved, one reports the pair
-            kept += overlap(box, theirs.box) & may_meet(state, slot, other)
-    sort(found, start, kept)
+        change = found[kept] = found[index]
+        kept += index >= neighbours or (change > 0 and may_meet(state, slot, change))
     found[kept] = 0
     return kept + 1
 
@@ -69,7 +105,7 @@ def find_candidates(state: State, first_block: int, last_block: int) -> int:
     for block in range(first_block, last_block):
         end, limit = block * room, (block + 1) * room
         for index in range(_block_start(state, block), _block_start(state, block + 1)):
-            end = _find_partners(state, state.moved[index], end, limit)
+            end = _find_changes(state, state.moved[index], end, limit)
             if end >= limit:
                 can_hold(state.candidates, maximum(end - block * room + 1, 2 * room) * BLOCKS)
                 return NO_ROOM
@@ -77,46 +113,36 @@ def find_candidates(state: State, first_block: int, last_block: int) -> int:
 
 
 @helper
-def _update_pairs_of(state: State, slot: int, cursor: int) -> int:
-    """Returns where the next body's candidates start, or -1 if there was no room. It is safe to run again."""
-    box, edge = state.clip_bounds[slot].box, state.graph[slot].first_edge
-    while edge:
-        index, ends = edge >> 1, state.pairs[edge >> 1].ends
-        other, edge = ends[1 - (edge & 1)].body, ends[edge & 1].next
-        if state.pairs[index].joint:
-            continue
-        state.graph[other].seen_pair = index
-        if not overlap(box, state.clip_bounds[other].box):
-            destroy_pair(state, index)
-    while state.candidates[cursor]:
-        other = state.candidates[cursor]
-        ends = state.pairs[state.graph[other].seen_pair].ends
-        a, b = ends[0].body, ends[1].body
-        same = ((a == slot) & (b == other)) | ((a == other) & (b == slot))
-        if not same or state.pairs[state.graph[other].seen_pair].joint:
-            if not (state.counts.free_pair or has_room_for_pairs(state, 1)):
-                return -1
-            create_pair(state, slot, other)
-        cursor += 1
-    return cursor + 1
+def _go_through_changes(state: State, making: bool) -> int:
+    """Make the new pairs, or else destroy the lost ones, which is safe to do again. Returns how many are new."""
+    new = 0
+    for block in range(BLOCKS):
+        cursor = block * (state.candidates.capacity // BLOCKS)
+        index, stop = _block_start(state, block), _block_start(state, block + 1)
+        while index < stop:
+            change = state.candidates[cursor]
+            if making & (change > 0):
+                create_pair(state, state.moved[index], change)
+            elif (not making) & (change < 0) and state.pairs[-change].ends[1].body:
+                destroy_pair(state, -change)
+            new, index, cursor = new + (change > 0), index + (change == 0), cursor + 1
+    return new
 
 
 @kernel
-def update_pairs(state: State, first_block: int) -> int:
-    state.resume_at = first_block
+def update_pairs(state: State) -> int:
     if not has_room_for_events(state):
         return NO_ROOM
-    for block in range(first_block, BLOCKS):
-        cursor = block * (state.candidates.capacity // BLOCKS)
-        for index in range(_block_start(state, block), _block_start(state, block + 1)):
-            cursor = _update_pairs_of(state, state.moved[index], cursor)
-            if cursor < 0:
-                state.resume_at = block
-                return NO_ROOM
+    counts = state.counts
+    for making in range(2):
+        new = _go_through_changes(state, making == 1)
+        if not (making or has_room_for_pairs(state, new - (state.pairs.count - 1 - counts.pairs))):
+            return NO_ROOM
     for index in range(state.moved.count):
         state.clip_bounds[state.moved[index]].listed = False
-    state.moved.count = state.resume_at = 0
-    drop_idle_pairs(state)
+    state.moved.count = 0
+    if counts.idle_pairs > _IDLE_SHARE * state.active_pairs.count:
+        drop_idle_pairs(state)
     return 0
 
 

@@ -21,11 +21,11 @@ from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import is_area, stops
 from ecs_physics.queries.shapes import hits_sooner
 from ecs_physics.schedule.probes import STATE, all_of, any_of
-from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, If, Pass, Stage
+from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, Assign, If, Pass, Stage
 from ecs_physics.systems.broad_phase import UPDATE_INDEX
 from ecs_physics.systems.poses import is_fast, place_body, pose_before
 from ecs_physics.systems.reshaping.lifting import LIFT_BURIED
-from ecs_physics.tuning import FAST_SHARE
+from ecs_physics.tuning import BODY_BLOCK, FAST_SHARE
 
 _TRIES = 8
 
@@ -86,24 +86,34 @@ def _take_back(state: State, slot: int, last_try: bool) -> bool:
 
 
 @kernel
-def sweep_fast_bodies(state: State, start: int, stop: int) -> None:
+def sweep_fast_bodies(state: State, start: int, stop: int, bullets: int) -> None:
+    """All but bullets are cast at static bodies alone, so they are independent. Bullets follow, on one thread."""
     for row in range(start, stop):
         slot = state.awake[row]
         if (
             state.bodies[slot].motion == DYNAMIC
-            and state.colliders[slot].enabled
             and is_fast(state, slot)
+            and state.colliders[slot].enabled
             and not is_area(state, slot)
         ):
-            tries = 1
-            while _take_back(state, slot, tries == _TRIES):
-                tries += 1
+            if state.rigid_bodies[slot].bullet == (bullets != 0):
+                tries = 1
+                while _take_back(state, slot, tries == _TRIES):
+                    tries += 1
+            elif not bullets:
+                state.counts.fast_bullets = True
 
 
+_SWEEPING = [
+    UPDATE_INDEX,
+    Assign(STATE.counts.fast_bullets, 0),
+    Pass(sweep_fast_bodies, AWAKE_ROWS, BODY_BLOCK, needs=STATE.features.dynamic_kinds),
+    Pass(sweep_fast_bodies, AWAKE_ROWS, argument=1, when=STATE.counts.fast_bullets, needs=STATE.features.dynamic_kinds),
+]
 STAGE = Stage(
     "continuous",
     [
-        If(STATE.counts.fast, [UPDATE_INDEX, Pass(sweep_fast_bodies, AWAKE_ROWS, needs=STATE.features.dynamic_kinds)]),
+        If(STATE.counts.fast, _SWEEPING),
         LIFT_BURIED,
     ],
     when=all_of(any_of(STATE.counts.fast, STATE.reshaping.lifts.count), ANYTHING_AWAKE),

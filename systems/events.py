@@ -3,18 +3,20 @@
 It judges after the solver, by what happened: a speculative contact point is no touch.
 """
 
-from ecs_physics.dynamics.contacts import CONTACT_BEGIN, Pair
+from ecs_physics.dynamics.contacts import CONTACT_BEGIN, Manifold, Pair
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_row
-from ecs_physics.kernel.tables import NO_ROOM, scratch
+from ecs_physics.kernel.prefetch import ahead, prefetch, prefetch_row, span_of
+from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room, scratch
 from ecs_physics.schedule.probes import STATE
 from ecs_physics.schedule.stage import Assign, Pass, Stage
 from ecs_physics.systems.impacts import Blow, add_to_blow, approach_speed, begin_blow, send_blow, send_impacts
-from ecs_physics.systems.pairs import end_touch, has_room_for_events
-from ecs_physics.tuning import FLAT_SHARE, RELEASE_SHARE
+from ecs_physics.systems.pairs import end_touch
+from ecs_physics.tuning import FLAT_SHARE, PAIR_BLOCK, RELEASE_SHARE
+
+_POINTS = span_of(Manifold, "points")
 
 
 @helper
@@ -48,26 +50,43 @@ def _begin_touch(state: State, pair: Pair) -> None:
 
 
 @kernel
-def send_contact_events(state: State) -> int:
-    if not has_room_for_events(state):
-        return NO_ROOM
+def judge_touches(state: State, start: int, stop: int) -> int:
+    """A verdict of 1 says that the pair's touch begins or ends."""
     near = state.near_pairs
-    for position in range(near.count):
-        prefetch(state.pairs[ahead(near, position, 16)], 0, LINE)
-        prefetch_row(state.manifolds, state.pairs[ahead(near, position, 8)].manifold, 0, 3 * LINE)
+    if not can_hold(state.verdicts, near.count):
+        return NO_ROOM
+    for position in range(start, stop):
+        prefetch(state.pairs[ahead(near, position, 16)], 0, 1)
+        later = state.pairs[ahead(near, position, 8)].manifold
+        prefetch_row(state.manifolds, later, 0, 1)
+        prefetch_row(state.manifolds, later, _POINTS, _POINTS + 1)
         pair = state.pairs[near[position]]
-        if pair.sensor:  # a user's system has edited it since it was listed
-            continue
-        if not (pair.points and _touches(state, pair)):
-            end_touch(state, pair)
-        elif not pair.touching:
-            _begin_touch(state, pair)
+        is_sensor = pair.sensor  # a user's system has edited it since it was listed
+        state.verdicts[position] = not is_sensor and (pair.points > 0 and _touches(state, pair)) != pair.touching
+    return 0
+
+
+@kernel
+def send_contact_events(state: State) -> int:
+    changes = 0
+    for position in range(state.near_pairs.count):
+        changes += state.verdicts[position]
+    if not has_room(state.events, changes):
+        return NO_ROOM
+    for position in range(state.near_pairs.count if changes else 0):
+        if state.verdicts[position]:
+            pair = state.pairs[state.near_pairs[position]]
+            if pair.touching:
+                end_touch(state, pair)
+            else:
+                _begin_touch(state, pair)
     return 0
 
 
 STAGE = Stage(
     "events",
     [
+        Pass(judge_touches, (0, STATE.near_pairs.count), PAIR_BLOCK, needs=STATE.features.dynamic_kinds),
         Pass(send_contact_events, needs=STATE.features.dynamic_kinds),
         Pass(send_impacts, when=STATE.features.impacts),
         Assign(STATE.near_pairs.count, 0),

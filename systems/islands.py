@@ -8,17 +8,21 @@ from collections.abc import Sequence
 from ecs_physics.dynamics.body import KINEMATIC
 from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.ecs.state import State
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import minimum
+from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import squared
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
-from ecs_physics.kernel.tables import NO_ROOM, can_hold, push
+from ecs_physics.kernel.prefetch import ahead, prefetch
+from ecs_physics.kernel.tables import NO_ROOM, can_hold
 from ecs_physics.schedule.probes import STATE, all_of, any_of
 from ecs_physics.schedule.stage import ANYTHING_AWAKE, If, Pass, Stage
 from ecs_physics.systems.activity import dozes, drop_idle_pairs, rouse
 from ecs_physics.systems.pairs import link_pair, unlink_pair
 from ecs_physics.systems.solver.kinds import ConstraintKind
+from ecs_physics.tuning import VERDICT_BLOCK
+
+_JOINT, _NEAR, _NEWS, _MANIFOLD = 1, 2, 4, 8
+"""A verdict has the first three as bits, and counts manifolds in units of the last."""
 
 
 @helper
@@ -48,29 +52,57 @@ def _keep_up_with_driver(state: State, pair: Pair) -> None:
         state.graph[rider].rest_time = minimum(state.graph[rider].rest_time, state.graph[driver].rest_time)
 
 
+@inlined
+def _verdict(pair: Pair) -> int:
+    has_points, is_joint = pair.points > 0, pair.joint != 0
+    is_near = (has_points | (pair.touching & (not pair.sensor))) & (not is_joint)
+    has_news = (has_points != pair.linked) | (has_points & pair.driven)
+    return is_joint * _JOINT + is_near * _NEAR + has_news * _NEWS + select(is_near, pair.filled, 0) * _MANIFOLD
+
+
+@kernel
+def judge_links(state: State, start: int, stop: int) -> int:
+    if not can_hold(state.verdicts, state.active_pairs.count):
+        return NO_ROOM
+    for position in range(start, stop):
+        prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, 1)
+        state.verdicts[position] = _verdict(state.pairs[state.active_pairs[position]])
+    return 0
+
+
+@helper
+def _relink(state: State, pair: Pair) -> bool:
+    """Returns whether it made a link that woke nothing."""
+    if not pair.points:
+        unlink_pair(state, pair)
+        return False
+    is_new = not pair.linked
+    quiet = _is_quiet(state, pair)
+    if is_new:
+        link_pair(state, pair, not quiet)
+    if pair.driven and not _is_quiet(state, pair):
+        _keep_up_with_driver(state, pair)
+    return is_new and quiet
+
+
 @kernel
 def link_islands(state: State) -> int:
-    if not (can_hold(state.near_pairs, state.pairs.count) & can_hold(state.joint_pairs, state.pairs.count)):
+    active, near, joints, most = state.active_pairs, state.near_pairs, state.joint_pairs, state.pairs.count
+    if not (can_hold(near, most) & can_hold(state.near_starts, most) & can_hold(joints, most)):
         return NO_ROOM
-    position = state.near_pairs.count = state.joint_pairs.count = 0
-    any_quiet = False
-    while position < state.active_pairs.count:  # waking adds to the list
-        prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, LINE)
-        index, position = state.active_pairs[position], position + 1
-        pair = state.pairs[index]
-        if pair.joint:
-            push(state.joint_pairs, index)
-        elif (pair.points > 0) | (pair.touching & (not pair.sensor)):
-            push(state.near_pairs, index)
-        if not pair.points:
-            unlink_pair(state, pair)
-            continue
-        if not pair.linked:
-            quiet = _is_quiet(state, pair)
-            link_pair(state, pair, not quiet)
-            any_quiet |= quiet
-        if pair.driven and not _is_quiet(state, pair):
-            _keep_up_with_driver(state, pair)
+    judged, any_quiet = active.count, False
+    position = near_count = joint_count = manifolds = 0
+    while position < active.count:  # waking adds to the list
+        index = active[position]
+        verdict = state.verdicts[position] if position < judged else _verdict(state.pairs[index])
+        near[near_count], state.near_starts[near_count], joints[joint_count] = index, manifolds, index
+        near_count += verdict & _NEAR != 0
+        joint_count += verdict & _JOINT != 0
+        manifolds += verdict // _MANIFOLD
+        if verdict & _NEWS:
+            any_quiet |= _relink(state, state.pairs[index])
+        position += 1
+    near.count, state.near_starts[near_count], joints.count = near_count, manifolds, joint_count
     if any_quiet:
         drop_idle_pairs(state)
     return 0
@@ -80,8 +112,12 @@ def stage(kinds: Sequence[ConstraintKind]) -> Stage:
     stirring = any_of(ANYTHING_AWAKE, STATE.active_pairs.count)
     linking = [If(all_of(kind.used, stirring), kind.link) for kind in kinds if kind.link]
     needs = any_of(STATE.features.dynamic_kinds, STATE.joints.ever_used)
+    relinking = [
+        Pass(judge_links, (0, STATE.active_pairs.count), VERDICT_BLOCK, needs=needs),
+        Pass(link_islands, needs=needs),
+    ]
     return Stage(
         "islands",
-        [*linking, Pass(link_islands, when=STATE.active_pairs.count, needs=needs)],
+        [*linking, If(STATE.active_pairs.count, relinking)],
         when=any_of(STATE.active_pairs.count, *(each.condition for each in linking)),
     )

@@ -10,7 +10,7 @@ from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3
 from ecs_physics.kernel.tables import can_hold, has_room
 from ecs_physics.queries.filter import is_area, is_pushed_by, may_meet
-from ecs_physics.systems.activity import list_pair, merge_islands, rouse
+from ecs_physics.systems.activity import has_awake_body, list_pair, merge_islands, rouse
 from ecs_physics.tuning import tolerance_for
 
 
@@ -29,6 +29,7 @@ def renew_pair(state: State, index: int) -> None:
         pair.recycle_distance = HUGE
         pair.points = 1
     list_pair(state, index)
+    state.counts.idle_pairs += not has_awake_body(state, pair)
 
 
 @helper
@@ -55,6 +56,7 @@ def add_pair(state: State, a: int, b: int) -> int:
     pairs, index = state.pairs, state.counts.free_pair
     if index:
         state.counts.free_pair = pairs[index].manifold
+        state.counts.idle_pairs -= pairs[index].listed
     else:
         index, pairs.count = pairs.count, pairs.count + 1
     pairs[index].manifold = 0
@@ -188,3 +190,4 @@ def destroy_pair(state: State, index: int) -> None:
     pair.recycle_distance = HUGE
     state.counts.free_pair = index
     state.counts.pairs -= 1
+    state.counts.idle_pairs += pair.listed

@@ -8,7 +8,6 @@ from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum
 from ecs_physics.kernel.maths import (
-    HUGE,
     IDENTITY,
     STILL,
     ZERO,
@@ -97,7 +96,6 @@ def _load_dynamic(state: State, slot: int, row: int) -> None:
         kept_within(velocity.angular * free.angular, _FASTEST),
     )
     heavy.damping = damping_for(settings, Scales(rigid.linear_damping, rigid.angular_damping))
-    heavy.limits = Scales(settings.max_speed, settings.max_spin)
 
 
 @kernel
@@ -116,7 +114,7 @@ def load_bodies(state: State, start: int, stop: int) -> None:
             _load_dynamic(state, slot, row)
         else:
             heavy.inverse_mass, heavy.acceleration = InverseMass(ZERO, _NO_INERTIA), STILL
-            heavy.damping, heavy.limits = Scales(1.0, 1.0), Scales(HUGE, HUGE)
+            heavy.damping = Scales(1.0, 1.0)
         moving.velocity = heavy.initial = spatial_of(state.velocities[slot])
         moving.shift = STILL
         if state.bodies[slot].unpredicted:

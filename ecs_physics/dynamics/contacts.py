@@ -8,7 +8,7 @@ from typing import Annotated
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.lanes import minimum
-from ecs_physics.kernel.layouts import Long, Single
+from ecs_physics.kernel.layouts import Byte, Long, Single
 from ecs_physics.kernel.maths import HUGE, Quat, Vec3
 from ecs_physics.kernel.tables import Row, Span
 from ecs_physics.kernel.values import Value, value_type
@@ -36,7 +36,8 @@ class Pair(Row):
     manifold: int  # the first of its list; for a free pair, the next free one
     joint: int  # if it stands for a joint, that one's slot; then it has no manifolds, and A may be 0
     points: int  # in all its manifolds
-    clusters: int  # with a mesh: how many manifolds each part of B has
+    filled: int  # no fewer than the manifolds that have any
+    clusters: Byte  # with a mesh: how many manifolds each part of B has
     sensor: bool  # A is an area, and there are no manifolds
     acts: bool  # that area had an effect on B when it was last looked at
     stale: bool  # the manifolds must be found again
@@ -137,7 +138,6 @@ class GraphRow(Row):
     joints: int
     joint_pair: int  # of an entity that is a joint: the pair that stands for it, or 0
     areas: int  # how many it is in
-    seen_pair: int  # a hint for the broad phase, checked before use
     leader: int  # 0 unless dynamic
     previous: int
     next: int

@@ -98,6 +98,7 @@ class Counts(Row):
     pairs: int
     contacts: int  # manifolds in the solver
     islands: int
+    idle_pairs: int  # about how many of the active pairs may no longer belong in that list
     free_pair: int
     free_manifold: int
     moving_layers: Long  # of all the bodies that have ever been in the moving BVH
@@ -106,6 +107,7 @@ class Counts(Row):
     new_bounds: bool  # whether a body has clip bounds that are not in `moved` yet
     invalid: bool  # whether any body is
     fast: bool  # whether a body has moved far enough in this step to need the CCD pass
+    fast_bullets: bool
 
 
 class Features(Row):
@@ -162,9 +164,11 @@ class State(Row):
     static_bvh: BVH
     moving_bvh: BVH
     pairs: Annotated[Table[Pair], Role.WORKING]
-    active_pairs: Annotated[Table[int], Role.WORKING]  # those that are stale or have an awake body; has room for all
+    active_pairs: Annotated[Table[int], Role.WORKING]  # those that are stale or have an awake body, and a few others
     near_pairs: Annotated[Table[int], Role.SCRATCH]  # the active ones that have contact points, or had them
-    joint_pairs: Annotated[Table[int], Role.SCRATCH]  # and those that stand for joints
+    near_starts: Annotated[Table[int], Role.SCRATCH]  # for each of them and one more, how many manifolds come before
+    joint_pairs: Annotated[Table[int], Role.SCRATCH]  # the active ones that stand for joints
+    verdicts: Annotated[Table[int], Role.SCRATCH]  # what threads found in a list of pairs, for one thread to act on
     manifolds: Annotated[Table[Manifold], Role.WORKING]
     events: Annotated[Table[EventRow], Role.SCRATCH]
     pool: ThreadPool

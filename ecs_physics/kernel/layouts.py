@@ -29,6 +29,7 @@ class Lanes:
 
 
 Long = Annotated[int, "int64"]
+Byte = Annotated[int, "int8"]
 Single = Annotated[T, Lanes(0)]
 Wide = Annotated[T, Lanes(WIDTH)]
 DOUBLES = max(WIDTH // 2, 4)

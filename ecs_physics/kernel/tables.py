@@ -32,6 +32,7 @@ from ecs_physics.kernel.layouts import Lanes, Layout, Long, NumbersLayout, Role
 T = TypeVar("T")
 R = TypeVar("R", bound="Row")
 _CACHE_LINE = 64
+_INTEGERS = {"int8": "b", "int64": "q"}  # as `struct` names them
 _PAGES = 1 << 18  # bytes
 PER_SLOT = "a note on a list: its owner keeps room in it for an item per slot"
 BY_SLOT = "a note on a table: it has a row for each slot, at that index"
@@ -109,7 +110,7 @@ def layout_of(hint: Any) -> Layout:
     if notes and isinstance(notes[0], Lanes):
         integer, real = "qd" if notes[0].bits == 64 else "if"
         return NumbersLayout(cls, integer if cls is int else real, notes[0].width)
-    return NumbersLayout(cls, {bool: "?", int: "q" if notes else "i"}.get(cls, "d"), 0)
+    return NumbersLayout(cls, {bool: "?", int: _INTEGERS[notes[0]] if notes else "i"}.get(cls, "d"), 0)
 
 
 def fields_of(cls: Any) -> dict[str, tuple[Layout, int]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.layouts import Layout, NumbersLayout
-from ecs_physics.kernel.tables import Row, RowLayout, address_of, layout_of
+from ecs_physics.kernel.tables import Row, RowLayout, SpanLayout, address_of, layout_of
 
 _STANDING = ("features", "settings", "geometry")
 
@@ -20,6 +20,11 @@ class Probe:
         self._path = path
         self._layout = layout
         self._offset = offset
+
+    def __getitem__(self, index: int) -> "Probe":
+        """An item of a span."""
+        assert isinstance(self._layout, SpanLayout)
+        return Probe(self._path, self._layout.item, self._offset + index * self._layout.item.dtype.itemsize)
 
     def __getattr__(self, name: str) -> "Probe":
         fields = self._layout.fields if isinstance(self._layout, RowLayout) and not name.startswith("_") else {}

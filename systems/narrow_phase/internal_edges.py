@@ -44,6 +44,13 @@ def moving_side(state: State, pair: int) -> int:
 
 
 @helper
+def is_grounded(state: State, pair: int) -> bool:
+    """Whether one of its bodies is not dynamic."""
+    ends = state.pairs[pair].ends
+    return (state.bodies[ends[0].body].motion != DYNAMIC) | (state.bodies[ends[1].body].motion != DYNAMIC)
+
+
+@helper
 def _anchor(manifold: Manifold, side: int, point: int) -> Vec3:
     on_b, centres = manifold.points[point].anchor, manifold.centres
     return select(side == 1, on_b, on_b + (centres.a - centres.b) - manifold.normal * manifold.points[point].rise)
@@ -102,7 +109,7 @@ def _link_by_part(state: State, slot: int) -> None:
     index = _next_grounded(state, slot, 0)
     while index:
         link, part = work.floor_links[index], _own_part(state, index, slot)
-        link.first, link.next, link.round = index, 0, work.round
+        link.first, link.next, link.linking = index, 0, work.linking
         if latest[part]:
             link.first = work.floor_links[latest[part]].first
             work.floor_links[latest[part]].next = index
@@ -115,12 +122,12 @@ def link_floors(state: State) -> int:
     work = state.narrow_phase
     if not can_hold(work.floor_links, state.manifolds.count):
         return NO_ROOM
-    work.round += 1
+    work.linking += 1
     for index in range(work.jobs.count):
         job = work.jobs[index]
         slot = state.pairs[job.pair].ends[moving_side(state, job.pair)].body
-        wanted = job.grounded and has_many_parts(state.geometry, state.colliders[slot].shape)
-        if wanted and work.floor_links[job.manifold].round != work.round:
+        wanted = is_grounded(state, job.pair) and has_many_parts(state.geometry, state.colliders[slot].shape)
+        if wanted and work.floor_links[job.manifold].linking != work.linking:
             _link_by_part(state, slot)
     return 0
 

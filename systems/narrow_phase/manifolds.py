@@ -7,13 +7,14 @@ alone. Each job writes only its own manifold.
 
 from typing import Annotated
 
+from ecs_physics.components.collider import ColliderRow
 from ecs_physics.dynamics.contacts import Anchors, Manifold
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision import collide
 from ecs_physics.geometry.collision.casts import Method, advance_to_impact
 from ecs_physics.geometry.collision.convex import Convex, set_convex
 from ecs_physics.geometry.collision.patch import Patch
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import X_AXIS, ZERO, Pose, dot, unit
@@ -31,7 +32,7 @@ from ecs_physics.systems.narrow_phase.storing import store_patch
 from ecs_physics.systems.narrow_phase.surfaces import rolling_radius
 from ecs_physics.tuning import FLAT_SHARE
 
-_MANIFOLD = span_of(Manifold)
+_MANIFOLD, _SURFACE = span_of(Manifold), span_of(ColliderRow, "density")
 
 
 class Placed(Row):
@@ -80,40 +81,50 @@ def find_manifold(state: State, manifold: Manifold, method: Method) -> None:
         lead_if_rocking(state, manifold, side, placed.shapes[side], placed.shapes[1 - side])
 
 
+@inlined
+def ask_for_jobs(state: State, index: int, stop: int) -> None:
+    """Prefetch for those that follow."""
+    jobs = state.narrow_phase.jobs
+    later, sooner = jobs[minimum(index + 4, stop - 1)], jobs[minimum(index + 2, stop - 1)]
+    prefetch_row(state.manifolds, later.manifold, 0, _MANIFOLD)
+    prefetch(state.pairs[later.pair], 0, 1)
+    for side in range(2):
+        slot = state.pairs[sooner.pair].ends[side].body
+        prefetch(state.bodies[slot], 0, 2 * LINE)
+        prefetch(state.transforms[slot], 0, 1)
+        prefetch(state.colliders[slot], 0, _SURFACE)
+
+
 @helper
-def _do_jobs(state: State, start: int, stop: int, kind: int, method: Method) -> None:
+def _do_jobs(state: State, start: int, stop: int, method: Method) -> None:
     for index in range(start, stop):
-        later = state.narrow_phase.jobs[minimum(index + 4, stop - 1)]
-        if later.method == kind:
-            prefetch_row(state.manifolds, later.manifold, 0, _MANIFOLD)
-            prefetch(state.pairs[later.pair], 0, LINE)
-        if state.narrow_phase.jobs[index].method == kind:
-            find_manifold(state, state.manifolds[state.narrow_phase.jobs[index].manifold], method)
+        ask_for_jobs(state, index, state.narrow_phase.jobs.count)
+        find_manifold(state, state.manifolds[state.narrow_phase.jobs[index].manifold], method)
 
 
 @kernel
 def plane_manifolds(state: State, start: int, stop: int) -> None:
-    _do_jobs(state, start, stop, collide.WITH_PLANE, collide.collide_with_plane)
+    _do_jobs(state, start, stop, collide.collide_with_plane)
 
 
 @kernel
 def round_manifolds(state: State, start: int, stop: int) -> None:
-    _do_jobs(state, start, stop, collide.ROUND, collide.collide_round)
+    _do_jobs(state, start, stop, collide.collide_round)
 
 
 @kernel
 def sphere_box_manifolds(state: State, start: int, stop: int) -> None:
-    _do_jobs(state, start, stop, collide.SPHERE_BOX, collide.collide_sphere_box)
+    _do_jobs(state, start, stop, collide.collide_sphere_box)
 
 
 @kernel
 def box_manifolds(state: State, start: int, stop: int) -> None:
-    _do_jobs(state, start, stop, collide.BOXES, collide.collide_boxes)
+    _do_jobs(state, start, stop, collide.collide_boxes)
 
 
 @kernel
 def general_manifolds(state: State, start: int, stop: int) -> None:
-    _do_jobs(state, start, stop, collide.GENERAL, collide.collide_general)
+    _do_jobs(state, start, stop, collide.collide_general)
 
 
 METHODS = (plane_manifolds, round_manifolds, sphere_box_manifolds, box_manifolds, general_manifolds)

@@ -13,7 +13,7 @@ from ecs_physics.components.transform import pose_of
 from ecs_physics.dynamics.contacts import Anchors, Manifold
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.casts import advance_to_impact
-from ecs_physics.geometry.collision.collide import WITH_MESH, collide_along, separation_along
+from ecs_physics.geometry.collision.collide import collide_along, separation_along
 from ecs_physics.geometry.collision.convex import MOST_POINTS, Convex, extent, set_convex
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number, present_triangle
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch, keep_best_four
@@ -34,6 +34,7 @@ from ecs_physics.systems.narrow_phase.internal_edges import (
     next_floor,
     touches_beneath,
 )
+from ecs_physics.systems.narrow_phase.manifolds import ask_for_jobs
 from ecs_physics.systems.narrow_phase.parts import contact_margin, part_of, recycle_distance_for, relative_travel
 from ecs_physics.systems.narrow_phase.rolling import lead_if_weighted
 from ecs_physics.systems.narrow_phase.storing import SAME_CONTACT, store_patch
@@ -43,7 +44,6 @@ from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 MOST_CLUSTERS = 16
 """Beyond these, points join the cluster whose normal is nearest."""
 _ALIKE = 0.9995  # cosine
-_AT_RIM = WITH_MESH + 1  # the method of a marked job
 _MOST_FLOORS = 4
 _GENTLE = 0.9  # cosine; a slope that falls away from a floor by less is never hidden
 _OTHER, _IN_PLANE, _HIDDEN = range(3)
@@ -213,8 +213,9 @@ def mesh_manifolds(state: State, start: int, stop: int) -> None:
     floors.count = 0
     for index in range(start, stop):
         job = state.narrow_phase.jobs[index]
-        if job.method == WITH_MESH and _find_manifolds(state, job.manifold, floors):
-            job.method, state.narrow_phase.at_rim = _AT_RIM, True
+        ask_for_jobs(state, index, state.narrow_phase.jobs.count)
+        if _find_manifolds(state, job.manifold, floors):
+            job.is_marked = state.narrow_phase.at_rim = True
 
 
 @helper
@@ -265,11 +266,11 @@ def _find_floors(state: State, first: int, floors: _Floors) -> None:
 
 
 @kernel
-def smooth_mesh_seams(state: State) -> None:
+def smooth_mesh_seams(state: State, start: int, stop: int) -> None:
     floors = scratch(_Floors)
-    for index in range(state.narrow_phase.jobs.count):
+    for index in range(start, stop):
         job = state.narrow_phase.jobs[index]
-        if job.method == _AT_RIM:
+        if job.is_marked:
             _find_floors(state, job.manifold, floors)
             if floors.count:
                 _find_manifolds(state, job.manifold, floors)

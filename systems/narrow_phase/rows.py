@@ -3,21 +3,28 @@
 from typing import Annotated
 
 from ecs_physics.ecs.state import State
+from ecs_physics.geometry.collision.collide import WITH_MESH, method_for
+from ecs_physics.geometry.shapes.baked import BOX, MESH, SPHERE, Geometry
+from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.lanes import maximum, minimum
 from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.maths import Vec3
-from ecs_physics.kernel.tables import Row, Table
+from ecs_physics.kernel.tables import Row, Span, Table
+
+SORTS_OF_A_METHOD = 24  # six kinds of the first shape, by four of the second
+SORTS = (WITH_MESH + 1) * SORTS_OF_A_METHOD
+
+
+class QueuedJob(Row):
+    manifold: int
+    pair: int
+    sort: int
 
 
 class Job(Row):
     manifold: int
     pair: int
-    method: int
-    grounded: bool  # one of its bodies is not dynamic
-
-
-class Seam(Row):
-    manifold: int
-    normal: Vec3  # what it should have
+    is_marked: bool  # it met a seam, or a mesh's rim, and may have to be done again
 
 
 class FloorLink(Row):
@@ -25,19 +32,32 @@ class FloorLink(Row):
 
     first: int
     next: int
-    round: Long  # when it was written
+    linking: Long  # when it was written
 
 
 class NarrowPhase(Row):
-    jobs: Annotated[Table[Job], Role.SCRATCH]
+    queued: Annotated[Table[QueuedJob], Role.SCRATCH]
+    jobs: Annotated[Table[Job], Role.SCRATCH]  # the same, by sort
+    starts: Annotated[Span[int], WITH_MESH + 2]  # of each collision method's jobs, and then their end
     refreshed: Annotated[Table[int], Role.SCRATCH]  # the pairs that had jobs
-    seams: Annotated[Table[Seam], Role.SCRATCH]
+    normals: Annotated[Table[Vec3], Role.SCRATCH]  # for each job that met a seam, what it should have
     parts: Annotated[Table[int], Role.SCRATCH]  # for the one pair or body that is being looked at
     floor_links: Annotated[Table[FloorLink], Role.SCRATCH]  # by manifold
-    round: Long  # counts the runs of `link_floors`
-    methods: Long  # a bit for each collision method that has jobs
+    linking: Long  # counts the runs of `link_floors`
+    rounds: int  # that are over, in this step
     stale: bool  # whether any pair needs jobs
     at_rim: bool  # whether any job met an open or sharp edge of a mesh
+    at_seam: bool
 
 
 State.declare(narrow_phase=NarrowPhase)
+
+
+@helper
+def sort_of(geometry: Geometry, shape_a: int, shape_b: int) -> int:
+    """Jobs of one sort have one method, and take much the same branches, which the processor then foresees."""
+    kind_a, kind_b = geometry.shapes[shape_a].kind, geometry.shapes[shape_b].kind
+    first, second = minimum(kind_a, kind_b), maximum(kind_a, kind_b)
+    if kind_a == MESH:
+        return WITH_MESH * SORTS_OF_A_METHOD + kind_b
+    return method_for(first, second) * SORTS_OF_A_METHOD + 4 * maximum(first - SPHERE, 0) + maximum(second - BOX, 0)

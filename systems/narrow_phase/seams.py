@@ -6,19 +6,20 @@ has a face in the very plane that the body rests on, that face is what the body 
 
 from ecs_physics.dynamics.contacts import Manifold
 from ecs_physics.ecs.state import State
-from ecs_physics.geometry.collision.collide import WITH_MESH, WITH_PLANE, collide_along
+from ecs_physics.geometry.collision.collide import collide_along
 from ecs_physics.geometry.collision.convex import Polygon, extent, find_feature
 from ecs_physics.geometry.shapes.baked import CAPSULE
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import ZERO, Vec3, dot, squared
-from ecs_physics.kernel.tables import NO_ROOM, can_hold, scratch
+from ecs_physics.kernel.tables import scratch
 from ecs_physics.systems.narrow_phase.internal_edges import (
     FLUSH,
     Floor,
     floor_of,
     is_firm,
+    is_grounded,
     may_replace,
     moving_side,
     next_floor,
@@ -64,29 +65,24 @@ def _better_normal(state: State, own: int, side: int) -> Vec3:
 
 
 @kernel
-def find_seams(state: State) -> int:
-    """List the fresh manifolds that need another normal."""
-    if not can_hold(state.narrow_phase.seams, state.narrow_phase.jobs.count):
-        return NO_ROOM
-    state.narrow_phase.seams.count = 0
-    for index in range(state.narrow_phase.jobs.count):
-        job = state.narrow_phase.jobs[index]
-        if not job.grounded or job.method >= WITH_MESH or job.method == WITH_PLANE:
-            continue
-        if state.manifolds[job.manifold].count:
+def find_seams(state: State, start: int, stop: int) -> None:
+    """Mark the jobs whose manifolds need another normal."""
+    work = state.narrow_phase
+    for index in range(start, stop):
+        job = work.jobs[index]
+        if is_grounded(state, job.pair) and state.manifolds[job.manifold].count:
             normal = _better_normal(state, job.manifold, moving_side(state, job.pair))
             if squared(normal) > 0.0:
-                seam = state.narrow_phase.seams[state.narrow_phase.seams.count]
-                seam.manifold, seam.normal = job.manifold, normal
-                state.narrow_phase.seams.count += 1
-    return 0
+                work.normals[index], job.is_marked, work.at_seam = normal, True, True
 
 
 @kernel
-def smooth_seams(state: State) -> None:
-    for index in range(state.narrow_phase.seams.count):
-        manifold = state.manifolds[state.narrow_phase.seams[index].manifold]
-        manifold.normal, manifold.count = state.narrow_phase.seams[index].normal, 0
+def smooth_seams(state: State, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        if not state.narrow_phase.jobs[index].is_marked:
+            continue
+        manifold = state.manifolds[state.narrow_phase.jobs[index].manifold]
+        manifold.normal, manifold.count = state.narrow_phase.normals[index], 0
         find_manifold(state, manifold, collide_along)
         if not manifold.count:  # the floor bears the body for now, so look again as soon as it moves
             manifold.recycle_distance = minimum(

@@ -2,6 +2,7 @@
 
 from ecs_physics.components.velocity import ARRIVED, FREE, STEERING, spatial_of
 from ecs_physics.dynamics.body import DYNAMIC, Scales
+from ecs_physics.ecs.settings import SettingsRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.host import WIDTH
@@ -23,11 +24,12 @@ from ecs_physics.kernel.maths import (
     rotate,
     squared,
 )
-from ecs_physics.kernel.tables import Row, scratch
+from ecs_physics.kernel.tables import NO_ROOM, Row, can_hold, scratch
 from ecs_physics.systems.poses import displaced, is_fast, move_body
 from ecs_physics.systems.rest import note_rest
-from ecs_physics.systems.solver.gyroscopic import momentum_axis, realignment, tumbled
-from ecs_physics.systems.solver.rows import Solver
+from ecs_physics.systems.solver.gyroscopic import momentum_axis, proportions_of, realignment, tumbled
+from ecs_physics.systems.solver.kinds import is_first_substep
+from ecs_physics.systems.solver.rows import SolverBody, SolverMass, WideBody
 from ecs_physics.validation.checks import FARTHEST
 
 ACCELERATE, ACCELERATE_AND_WARM, MOVE = range(3)
@@ -50,53 +52,64 @@ def _rows(first: int, stop: int) -> int:
     return select(rows < stop, rows, 0)
 
 
-@helper
-def _accelerate(solver: Solver, substep: float, start: int, stop: int, again: bool) -> None:
-    for first in range(start, stop, WIDTH):
-        rows = _rows(first, stop)
-        body, mass = solver.bodies[rows], solver.masses[rows]
-        velocity, damping = body.velocity + mass.acceleration * substep, mass.damping
-        spin, gyroscopic = velocity.angular * damping.angular, mass.gyroscopic > 0.0
-        if any_lane(gyroscopic):
-            mass.momentum_axis = momentum_axis(spin, body.turn, mass.inertia)
-            spin = select(gyroscopic, tumbled(spin, body.turn, mass.inertia, substep), spin)
-        unpushed = Spatial(velocity.linear * damping.linear, spin)
-        body.velocity = unpushed + (body.velocity - mass.unpushed) if again else unpushed
-        mass.unpushed = unpushed
+@inlined
+def _fill(wide: WideBody, mass: SolverMass) -> None:
+    wide.acceleration, wide.damping = mass.acceleration, mass.damping
+    wide.mass, wide.gyroscopic = mass.mass, mass.gyroscopic
+    if any_lane(wide.gyroscopic > 0.0):
+        wide.proportions = proportions_of(mass.inertia)
 
 
-@helper
-def _move(solver: Solver, substep: float, start: int, stop: int) -> None:
-    for first in range(start, stop, WIDTH):
-        rows = _rows(first, stop)
-        body, mass = solver.bodies[rows], solver.masses[rows]
-        velocity, limits = body.velocity, mass.limits
-        free = (mass.gyroscopic > 0.0) & (squared(velocity.angular - mass.unpushed.angular) == 0.0)
-        fast = squared(velocity.linear) > limits.linear * limits.linear
-        if any_lane(fast | (squared(velocity.angular) > limits.angular * limits.angular)):
-            limited = _limited(velocity, limits)
-            mass.unpushed += limited - velocity
-            velocity = body.velocity = limited
-        shift = body.shift + velocity * substep
-        turn = compose(from_rotation_vector(velocity.angular * substep), body.turn)
-        if any_lane(free):
-            back = realignment(mass.momentum_axis, velocity.angular, turn, mass.inertia)
-            spin = select(free, rotate(back, velocity.angular), velocity.angular)
-            body.velocity = Spatial(velocity.linear, spin)
-            mass.unpushed = Spatial(mass.unpushed.linear, select(free, spin, mass.unpushed.angular))
-            shift = Spatial(shift.linear, select(free, shift.angular + back.vector * 2.0, shift.angular))
-            turn = select(free, compose(back, turn), turn)
-        body.shift, body.turn = shift, turn
+@inlined
+def _accelerate(body: SolverBody, wide: WideBody, substep: float, again: bool) -> None:
+    before, damping = body.velocity, wide.damping
+    velocity = before + wide.acceleration * substep
+    spin, gyroscopic = velocity.angular * damping.angular, wide.gyroscopic > 0.0
+    if any_lane(gyroscopic):
+        wide.spin = spin
+        spin = select(gyroscopic, tumbled(spin, body.turn, wide.proportions, substep), spin)
+    unpushed = Spatial(velocity.linear * damping.linear, spin)
+    body.velocity = unpushed + (before - wide.unpushed) if again else unpushed
+    wide.unpushed = unpushed
+
+
+@inlined
+def _move(body: SolverBody, wide: WideBody, substep: float, settings: SettingsRow) -> None:
+    velocity, turned = body.velocity, body.turn
+    limits = select(wide.mass > 0.0, Scales(settings.max_speed, settings.max_spin), HUGE)
+    free = (wide.gyroscopic > 0.0) & (squared(velocity.angular - wide.unpushed.angular) == 0.0)
+    fast = squared(velocity.linear) > limits.linear * limits.linear
+    if any_lane(fast | (squared(velocity.angular) > limits.angular * limits.angular)):
+        limited = _limited(velocity, limits)
+        wide.unpushed += limited - velocity
+        velocity = body.velocity = limited
+    shift = body.shift + velocity * substep
+    turn = compose(from_rotation_vector(velocity.angular * substep), turned)
+    if any_lane(free):
+        back = realignment(momentum_axis(wide.spin, turned, wide.proportions), velocity.angular, turn, wide.proportions)
+        spin = select(free, rotate(back, velocity.angular), velocity.angular)
+        body.velocity = Spatial(velocity.linear, spin)
+        wide.unpushed = Spatial(wide.unpushed.linear, select(free, spin, wide.unpushed.angular))
+        shift = Spatial(shift.linear, select(free, shift.angular + back.vector * 2.0, shift.angular))
+        turn = select(free, compose(back, turn), turn)
+    body.shift, body.turn = shift, turn
 
 
 @kernel
-def integrate(state: State, start: int, stop: int, kind: int) -> None:
+def integrate(state: State, start: int, stop: int, kind: int) -> int:
     """The first half of a substep, which changes velocities, or the second, which moves."""
-    substep = state.settings.dt / state.settings.substeps
-    if kind == MOVE:
-        _move(state.solver, substep, start, stop)
-    else:
-        _accelerate(state.solver, substep, start, stop, kind == ACCELERATE_AND_WARM)
+    solver, substep = state.solver, state.settings.dt / state.settings.substeps
+    if not can_hold(solver.wide_bodies, state.awake.count // WIDTH + 1):
+        return NO_ROOM
+    for first in range(start, stop, WIDTH):
+        rows, wide = _rows(first, stop), solver.wide_bodies[first // WIDTH]
+        if kind == MOVE:
+            _move(solver.bodies[rows], wide, substep, state.settings)
+            continue
+        if is_first_substep(state):
+            _fill(wide, solver.masses[rows])
+        _accelerate(solver.bodies[rows], wide, substep, kind == ACCELERATE_AND_WARM)
+    return 0
 
 
 @helper
@@ -104,9 +117,10 @@ def _store_dynamic(state: State, slot: int, row: int) -> Pose:
     solved = state.solver.bodies[row]
     settings = state.settings
     velocity = solved.velocity
-    limits = state.solver.masses[row].limits
     shift = solved.shift
-    velocity = Spatial(kept_within(velocity.linear, limits.linear), kept_within(velocity.angular, limits.angular))
+    velocity = Spatial(
+        kept_within(velocity.linear, settings.max_speed), kept_within(velocity.angular, settings.max_spin)
+    )
     state.velocities[slot].linear = velocity.linear
     state.velocities[slot].angular = velocity.angular
     state.bodies[slot].fall = state.solver.masses[row].acceleration.linear * (settings.dt * settings.dt)

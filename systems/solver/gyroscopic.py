@@ -44,7 +44,7 @@ def _towards_midpoint(middle: Vec3, start: Vec3, inertia: Symmetric, half: float
 
 
 @formula
-def _proportions(inertia: Symmetric) -> Symmetric:
+def proportions_of(inertia: Symmetric) -> Symmetric:
     """Only they matter here, and the determinant of a small body's tensor would underflow."""
     return inertia * reciprocal(dot(inertia.diagonal, ONES))
 
@@ -59,9 +59,8 @@ def _mirrored(spin: Vec3, start: Vec3, middle: Vec3, turn: Quat, inertia: Symmet
 
 
 @inlined
-def tumbled(spin: Vec3, turn: Quat, inertia: Symmetric, substep: float) -> Vec3:
+def tumbled(spin: Vec3, turn: Quat, proportions: Symmetric, substep: float) -> Vec3:
     """Euler's equations by the implicit midpoint rule, which keeps both energy and the size of angular momentum."""
-    proportions = _proportions(inertia)
     start = rotate(conjugate(turn), spin)
     middle = _towards_midpoint(start, start, proportions, 0.5 * substep)
     brisk = squared(spin * substep) > _BRISK * _BRISK
@@ -71,17 +70,17 @@ def tumbled(spin: Vec3, turn: Quat, inertia: Symmetric, substep: float) -> Vec3:
 
 
 @formula
-def momentum_axis(spin: Vec3, turn: Quat, inertia: Symmetric) -> Vec3:
+def momentum_axis(spin: Vec3, turn: Quat, proportions: Symmetric) -> Vec3:
     """The direction of the angular momentum, or zero."""
-    return unit(rotate(turn, _proportions(inertia) @ rotate(conjugate(turn), spin)), ZERO)
+    return unit(rotate(turn, proportions @ rotate(conjugate(turn), spin)), ZERO)
 
 
 @formula
-def realignment(axis: Vec3, spin: Vec3, turn: Quat, inertia: Symmetric) -> Quat:
+def realignment(axis: Vec3, spin: Vec3, turn: Quat, proportions: Symmetric) -> Quat:
     """The rotation that brings a free body's angular momentum back to `axis`.
 
     A body moves by its spin at the substep's end, which is the one that constraints act on, and not by that at the
     midpoint. So its momentum strays by an angle of the order of (w h)^2.
     """
-    strayed = momentum_axis(spin, turn, inertia)
+    strayed = momentum_axis(spin, turn, proportions)
     return select(dot(strayed, axis) > 0.0, arc(strayed, axis), IDENTITY)

@@ -3,7 +3,7 @@
 from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.geometry.collision.cells import Halves, next_half, next_nearest_half
 from ecs_physics.geometry.collision.convex import Convex, set_convex
-from ecs_physics.geometry.shapes.baked import FEW_PARTS, MESH, TRIANGLE, Geometry, ShapeRow, Triangle, shape_aabb
+from ecs_physics.geometry.shapes.baked import FEW_PARTS, MESH, TRIANGLE, Geometry, Part, ShapeRow, Triangle, shape_aabb
 from ecs_physics.geometry.shapes.grids import describe_half, grid_vertex, half_corners, half_number
 from ecs_physics.geometry.shapes.part_surfaces import part_layer
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf, next_nearest_leaf
@@ -64,6 +64,18 @@ def is_gap(geometry: Geometry, shape: int, part: int) -> bool:
     return has_many_parts(geometry, shape) and geometry.parts[geometry.shapes[shape].first_part + part].is_gap
 
 
+@inlined
+def _child(geometry: Geometry, compound: ShapeRow, part: int) -> Part:
+    is_removed = geometry.parts[compound.first_part + part].is_gap
+    return geometry.parts[compound.first_part + select(is_removed, compound.stand_in, part)]
+
+
+@inlined
+def part_shape(geometry: Geometry, shape: int, part: int) -> int:
+    """`shape_part` without the pose."""
+    return _child(geometry, geometry.shapes[shape], part).shape if geometry.shapes[shape].part_count else shape
+
+
 @helper
 def shape_part(geometry: Geometry, shape: int, pose: Pose, part: int) -> tuple[int, Pose]:
     """The shape and the pose of a compound's child. Any other shape is its own part 0.
@@ -73,7 +85,7 @@ def shape_part(geometry: Geometry, shape: int, pose: Pose, part: int) -> tuple[i
     row = geometry.shapes[shape]
     if not row.part_count:
         return shape, pose
-    child = geometry.parts[row.first_part + select(geometry.parts[row.first_part + part].is_gap, row.stand_in, part)]
+    child = _child(geometry, row, part)
     return child.shape, attach(pose, child.pose)
 
 

@@ -101,6 +101,8 @@ class Tables:
             if name in self._saved and (complete or self._saved[name].role == Role.LASTING):
                 target = self._default_rows(name, arrays)
                 copy_by_name(target, source)
+                if name == "pairs" and "filled" not in (source.dtype.names or ()):  # it need only be no fewer
+                    target["filled"] = target["points"]
                 raw[name] = target.reshape(-1).view(np.uint8).data
             elif name.endswith(".rows") and len(source) > 1:
                 cause = f"it has the table {name.removesuffix('.rows')!r}, of a component that is not registered"

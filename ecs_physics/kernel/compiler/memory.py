@@ -39,7 +39,7 @@ from ecs_physics.kernel.values import assemble, flatten
 
 BYTE = ir.IntType(8)
 POINTER = BYTE.as_pointer()
-_STORED = {"bool": BYTE, "int32": I32, "int64": I64, "float32": F32, "float64": F64}
+_STORED = {"bool": BYTE, "int8": BYTE, "int32": I32, "int64": I64, "float32": F32, "float64": F64}
 
 
 def _innermost_class(layout: Any) -> Any:

@@ -10,9 +10,9 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import HUGE, length, squared
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch
 from ecs_physics.kernel.tables import Table
 from ecs_physics.systems.solver.articulations.rows import Member
+from ecs_physics.systems.solver.colouring import is_laid_out
 from ecs_physics.tuning import HEAVY_LOAD, HEAVY_SET, MOST_LOOPS, PRESSED, SHORT_CHAIN
 
 BEARS_TORQUE, IS_RIGID, IS_GEARED, IS_LOADED = 1, 2, 4, 8
@@ -43,18 +43,6 @@ def root_of(members: Table[Member], row: int) -> int:
 
 
 @helper
-def _enrol(state: State, row: int) -> int:
-    """Returns its root."""
-    member = state.articulations.members[row]
-    if not member.bodies:
-        member.bodies = 1
-        member.joints = member.anchors = member.features = 0
-        member.weight = member.heaviest = weight_of(state, row)
-        member.lightest = state.solver.masses[row].mass
-    return root_of(state.articulations.members, row)
-
-
-@helper
 def _unite(members: Table[Member], first: int, second: int) -> int:
     if members[first].bodies < members[second].bodies:
         first, second = second, first
@@ -64,10 +52,14 @@ def _unite(members: Table[Member], first: int, second: int) -> int:
     kept.joints += gone.joints
     kept.anchors += gone.anchors
     kept.features |= gone.features
-    kept.weight += gone.weight
-    kept.lightest = minimum(kept.lightest, gone.lightest)
-    kept.heaviest = maximum(kept.heaviest, gone.heaviest)
     return first
+
+
+@helper
+def _enrol(members: Table[Member], row: int) -> int:
+    """Returns its root."""
+    members[row].bodies = maximum(members[row].bodies, 1)
+    return root_of(members, row)
 
 
 @helper
@@ -85,19 +77,47 @@ def _features_of(state: State, slot: int) -> int:
 
 @helper
 def _join_sets(state: State) -> None:
-    members = state.articulations.members
+    """All that it finds lasts for as long as the same joints tie the same rows."""
+    exact, members = state.articulations, state.articulations.members
+    members.count = state.awake.count
+    for row in range(members.count):
+        member = members[row]
+        member.root = row
+        member.bodies = member.joints = member.anchors = member.features = 0
     for position in range(state.joint_pairs.count):
-        prefetch(state.pairs[ahead(state.joint_pairs, position, 12)], 0, LINE // 2)
-        prefetch(state.joint_constraints[state.pairs[ahead(state.joint_pairs, position, 6)].joint], 0, LINE // 2)
-        slot = state.pairs[state.joint_pairs[position]].joint
-        constraint = state.joint_constraints[slot]
-        a, b = maximum(constraint.row_a, 0), maximum(constraint.row_b, 0)
-        if a + b:
-            root, other = _enrol(state, a or b), _enrol(state, b or a)
+        entry = state.joint_solver.buffer.entries[position]
+        if entry.constraint:
+            root, other = _enrol(members, entry.a or entry.b), _enrol(members, entry.b or entry.a)
             kept = members[root if root == other else _unite(members, root, other)]
             kept.joints += 1
-            kept.anchors += (a == 0) | (b == 0)
-            kept.features |= _features_of(state, slot) if constraint.turns else 0
+            kept.anchors += (entry.a == 0) | (entry.b == 0)
+            if entry.size > 1:
+                kept.features |= _features_of(state, state.joint_constraints.slots[entry.constraint]) & IS_GEARED
+    exact.only_nets = True
+    for row in range(1, members.count):
+        root = members[row]
+        if root.root == row and root.bodies:
+            exact.only_nets &= is_net(root) and not root.features
+
+
+@helper
+def _weigh_sets(state: State) -> None:
+    members = state.articulations.members
+    for row in range(members.count):
+        member = members[row]
+        member.node, member.entered_by, member.features, member.hard = 0, 0, 0, False
+        member.weight = member.heaviest = member.island_heaviest = 0.0
+        member.lightest = HUGE
+    for row in range(1, members.count):
+        if members[row].bodies:
+            root, weight = members[root_of(members, row)], weight_of(state, row)
+            root.weight, root.heaviest = root.weight + weight, maximum(root.heaviest, weight)
+            root.lightest = minimum(root.lightest, state.solver.masses[row].mass)
+    for position in range(state.joint_pairs.count):
+        entry = state.joint_solver.buffer.entries[position]
+        if entry.size > 1:
+            slot = state.joint_constraints.slots[entry.constraint]
+            members[root_of(members, entry.a or entry.b)].features |= _features_of(state, slot)
 
 
 @helper
@@ -180,11 +200,11 @@ def _choose_by_loads(state: State) -> bool:
 def choose_sets(state: State) -> bool:
     """Returns whether any is hard."""
     members, found, undecided = state.articulations.members, False, False
-    for row in range(state.awake.count):
-        member = members[row]
-        member.root, member.bodies, member.node, member.entered_by, member.hard = row, 0, 0, 0, False
-        member.island_heaviest = 0.0
-    _join_sets(state)
+    if members.count != state.awake.count or not is_laid_out(state.joint_solver.buffer, state.joint_pairs.count):
+        _join_sets(state)
+    if state.articulations.only_nets:
+        return False
+    _weigh_sets(state)
     for row in range(1, state.awake.count):
         root = members[row]
         if root.root == row and root.bodies:

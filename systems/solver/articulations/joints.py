@@ -101,7 +101,7 @@ def _weigh_dofs(state: State, linkage: Linkage, group: Group, joint: ExactJoint)
 def begin_joint(state: State, linkage: Linkage, group: Group) -> None:
     exact, constraint, axes = state.articulations, state.joint_constraints[group.source], state.joint_axes[group.source]
     joint, index = exact.joints[group.detail], group.first
-    joint.row_a, joint.row_b, joint.turns = constraint.row_a, constraint.row_b, True
+    joint.row_a, joint.row_b = constraint.row_a, constraint.row_b
     joint.start_arms, joint.start_offset = constraint.arms, constraint.offset
     joint.rotation_a, joint.rotation_b = axes.rotation_a, axes.rotation_b
     joint.locked, joint.length, joint.winding = axes.locked, constraint.length, constraint.winding

@@ -141,8 +141,7 @@ class ExactJoint(Row):
     strain: float
     pull: float  # a distance joint's tension over its length
     excess: float
-    turns: bool  # the rest is only for `pair_masses`
-    inverse_mass_a: InverseMass
+    inverse_mass_a: InverseMass  # the rest is only for `pair_masses`
     inverse_mass_b: InverseMass
     linear_mass: Symmetric
     coupling: Mat3
@@ -183,6 +182,7 @@ class Linkage(Row):
 
 
 class Articulations(Row):
+    only_nets: bool  # then no set can be hard, whatever it weighs
     members: Annotated[Table[Member], Role.SCRATCH]
     linkages: Annotated[Table[Linkage], Role.SCRATCH]
     nodes: Annotated[Table[Node], Role.SCRATCH]

@@ -11,7 +11,6 @@ from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, across, length, point_velocity, squared
-from ecs_physics.systems.solver.rows import SolverMass
 from ecs_physics.tuning import BALLAST_LOAD, BALLAST_RATIO, BALLAST_REBOUND_TIME, BALLAST_SLIP, BALLAST_TIME
 
 _SURPLUS = 4.0  # times what the load asks for now
@@ -46,8 +45,8 @@ def _squeeze(state: State, slot: int) -> tuple[float, bool]:
 
 
 @helper
-def _of_leader(state: State, row: int) -> SolverMass:
-    return state.solver.masses[state.bodies[state.graph[state.awake[row]].leader].row]
+def _leaders_row(state: State, row: int) -> int:
+    return state.bodies[state.graph[state.awake[row]].leader].row
 
 
 @helper
@@ -75,13 +74,13 @@ def add_ballast(state: State) -> None:
     if heaviest <= BALLAST_RATIO * lightest:
         return
     for row in range(1, state.awake.count):
-        masses[row].heaviest = 0.0
+        state.solver.heaviest[row] = 0.0
     for row in range(1, state.awake.count):
         if masses[row].mass > 0.0:
-            leader = _of_leader(state, row)
-            leader.heaviest = maximum(leader.heaviest, masses[row].mass)
+            leader = _leaders_row(state, row)
+            state.solver.heaviest[leader] = maximum(state.solver.heaviest[leader], masses[row].mass)
     for row in range(1, state.awake.count):
-        most, node = _of_leader(state, row).heaviest / BALLAST_RATIO, state.graph[state.awake[row]]
+        most, node = state.solver.heaviest[_leaders_row(state, row)] / BALLAST_RATIO, state.graph[state.awake[row]]
         if masses[row].mass < most and node.contacts > 1 and not node.joints:
             _weigh_down(state, row, most)
         else:

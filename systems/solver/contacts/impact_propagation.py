@@ -9,8 +9,16 @@ Every impact in it loses energy or keeps it.
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.lanes import absolute, any_lane, maximum, select
-from ecs_physics.kernel.maths import ZERO
-from ecs_physics.systems.solver.contacts.rows import WideContact, push_point, relative_normal_velocity, wide_contact_at
+from ecs_physics.kernel.maths import dot
+from ecs_physics.systems.solver.contacts.rows import (
+    Planar,
+    WideContact,
+    push_contact,
+    rates_of,
+    spread_of,
+    unit_load,
+    wide_contact_at,
+)
 from ecs_physics.systems.solver.impulses import set_velocities, velocities_of
 from ecs_physics.systems.solver.rows import Solver
 from ecs_physics.tuning import PROPAGATION_RESTITUTION, PROPAGATION_ROUNDS
@@ -19,7 +27,9 @@ from ecs_physics.tuning import PROPAGATION_RESTITUTION, PROPAGATION_ROUNDS
 @inlined
 def _rings(wide: WideContact) -> bool:
     """The lanes that are lively contacts of one point, which was pressed in this step."""
-    pressed = (wide.points[0].total > 0.0) & (wide.share == 0.0)
+    pressed = wide.points[0].total > 0.0
+    if wide.count > 1:
+        pressed &= spread_of(wide).share == 0.0
     return pressed & (wide.restitution >= PROPAGATION_RESTITUTION)
 
 
@@ -30,14 +40,14 @@ def _replay(solver: Solver, wide: WideContact, threshold: float) -> bool:
     first = solver.impact_bodies[absolute(wide.row_a)]
     second = solver.impact_bodies[absolute(wide.row_b)]
     a, b = first.velocity, second.velocity
-    closing = -relative_normal_velocity(wide.normal, point.arm_a, point.arm_b, a, b)
+    closing = -dot(unit_load(wide, 0), rates_of(wide, a, b))
     grouped = rings & (first.grouped + second.grouped > 0.0)
     struck = rings & (closing > select(grouped, 0.01 * threshold, threshold))
     impulse = select(struck, (1.0 + wide.restitution) * point.mass * closing, 0.0)
     grouped |= struck & (wide.approach[0] <= threshold)
     changed = struck | (grouped & (wide.grouped == 0.0))
     wide.replayed, wide.grouped = wide.replayed + impulse, select(grouped, 1.0, 0.0)
-    a, b = push_point(wide, point, impulse, a, b)
+    a, b = push_contact(wide, unit_load(wide, 0) * impulse, a, b)
     first = solver.impact_bodies[maximum(wide.row_a, 0)]
     second = solver.impact_bodies[maximum(wide.row_b, 0)]
     first.velocity, first.grouped = a, maximum(first.grouped, wide.grouped)
@@ -51,11 +61,11 @@ def _settle_up(solver: Solver, wide: WideContact) -> None:
     point, grouped = wide.points[0], wide.grouped > 0.0
     owed = select(grouped, maximum(wide.replayed - point.total, 0.0), 0.0)
     a, b = velocities_of(solver, wide)
-    a, b = push_point(wide, point, owed, a, b)
+    a, b = push_contact(wide, unit_load(wide, 0) * owed, a, b)
     set_velocities(solver, wide, a, b)
     point.total, point.impulse = point.total + owed, select(grouped, 0.0, point.impulse)
     wide.restitution = select(grouped, 0.0, wide.restitution)
-    wide.sliding = select(grouped, ZERO, wide.sliding)
+    wide.sliding = select(grouped, Planar(0.0, 0.0), wide.sliding)
 
 
 @helper

@@ -18,13 +18,17 @@ from ecs_physics.kernel.lanes import absolute, any_lane, maximum, minimum, recip
 from ecs_physics.kernel.maths import STILL, ZERO, Spatial, Vec3, conjugate, dot, point_velocity, rotate, squared
 from ecs_physics.systems.solver.contacts.impact_propagation import propagate_impacts
 from ecs_physics.systems.solver.contacts.rows import (
+    Planar,
     WideContact,
-    push_point,
-    relative_normal_velocity,
+    in_space,
+    push_contact,
+    rates_of,
     separation_now,
+    spread_of,
+    unit_load,
     wide_contact_at,
 )
-from ecs_physics.systems.solver.impulses import set_velocities, shifts_of, velocities_of
+from ecs_physics.systems.solver.impulses import set_velocities, velocities_of
 from ecs_physics.systems.solver.rows import Solver
 from ecs_physics.tuning import BOUNCE_ROUNDS
 
@@ -34,7 +38,6 @@ _PASSES = 3  # over all contacts, for a body that hits with several manifolds at
 @helper
 def _aim(solver: Solver, wide: WideContact, settings: SettingsRow) -> None:
     """Replace each point's approach speed by the speed to leave at, or 0 if it does not bounce."""
-    shift_a, shift_b = shifts_of(solver, wide)
     pull_a = solver.masses[absolute(wide.row_a)].acceleration
     pull_b = solver.masses[absolute(wide.row_b)].acceleration
     closing = dot(wide.normal, pull_a.linear - pull_b.linear)
@@ -42,7 +45,7 @@ def _aim(solver: Solver, wide: WideContact, settings: SettingsRow) -> None:
     least = maximum(absolute(4.0 * lag), settings.bounce_threshold)
     for k in range(wide.count):
         point, approach = wide.points[k], wide.approach[k] + lag
-        closed = point.separation - separation_now(wide, point, shift_a, shift_b)
+        closed = point.separation - separation_now(wide, k)
         impact = sqrt(maximum(approach * approach + 2.0 * closing * closed, 0.0))
         hit = (impact > least) & (point.total > 0.0) & (wide.restitution > 0.0)
         hit &= (approach > 0.0) | ((closing > 0.0) & (point.separation > 0.0))
@@ -50,8 +53,9 @@ def _aim(solver: Solver, wide: WideContact, settings: SettingsRow) -> None:
         bouncing |= wide.approach[k] > 0.0
     wide.bounces = any_lane(bouncing)
     # The impact is over, so it must not warm start the next step. From here `impulse` sums the bounce.
-    wide.sliding = select(bouncing, ZERO, wide.sliding)
-    wide.twisting = select(bouncing, 0.0, wide.twisting)
+    wide.sliding = select(bouncing, Planar(0.0, 0.0), wide.sliding)
+    if wide.count > 1:
+        spread_of(wide).twisting = select(bouncing, 0.0, spread_of(wide).twisting)
     for k in range(wide.count):
         wide.points[k].impulse = select(wide.approach[k] > 0.0, 0.0, wide.points[k].impulse)
 
@@ -62,10 +66,10 @@ def _send_back(solver: Solver, wide: WideContact) -> None:
     for _ in range(BOUNCE_ROUNDS):
         for k in range(wide.count):
             point, target = wide.points[k], wide.approach[k]
-            speed = relative_normal_velocity(wide.normal, point.arm_a, point.arm_b, a, b)
+            speed = dot(unit_load(wide, k), rates_of(wide, a, b))
             old = point.impulse
             point.impulse = select(target > 0.0, maximum(old + point.mass * (target - speed), 0.0), old)
-            a, b = push_point(wide, point, point.impulse - old, a, b)
+            a, b = push_contact(wide, unit_load(wide, k) * (point.impulse - old), a, b)
     set_velocities(solver, wide, a, b)
 
 
@@ -89,8 +93,9 @@ def _pair_gain(solver: Solver, settings: SettingsRow, wide: WideContact, a: Spat
 @helper
 def _fair_frame(solver: Solver, settings: SettingsRow, wide: WideContact, a: Spatial, b: Spatial) -> Vec3:
     """That of a body that does not give way. If both do, either may rest on a third, so the kinder of the two."""
-    of_a = point_velocity(solver.masses[absolute(wide.row_a)].initial, wide.centre_a) + wide.conveyor
-    of_b = point_velocity(solver.masses[absolute(wide.row_b)].initial, wide.centre_b) - wide.conveyor
+    conveyor = in_space(wide.normal, wide.tangent, wide.conveyor)
+    of_a = point_velocity(solver.masses[absolute(wide.row_a)].initial, wide.centre_a) + conveyor
+    of_b = point_velocity(solver.masses[absolute(wide.row_b)].initial, wide.centre_b) - conveyor
     kinder = _pair_gain(solver, settings, wide, a, b, of_a) < _pair_gain(solver, settings, wide, a, b, of_b)
     return select((wide.row_a <= 0) | ((wide.row_b > 0) & kinder), of_a, of_b)
 
@@ -99,10 +104,10 @@ def _fair_frame(solver: Solver, settings: SettingsRow, wide: WideContact, a: Spa
 def _take_back_excess(solver: Solver, wide: WideContact, settings: SettingsRow) -> None:
     """The gain is a parabola in the share of the bounce taken back: go to its root, or else its lowest point."""
     a, b = velocities_of(solver, wide)
-    undo_a, undo_b = STILL, STILL
+    bounce = ZERO
     for k in range(wide.count):
-        point = wide.points[k]
-        undo_a, undo_b = push_point(wide, point, select(wide.approach[k] > 0.0, -point.impulse, 0.0), undo_a, undo_b)
+        bounce += unit_load(wide, k) * select(wide.approach[k] > 0.0, wide.points[k].impulse, 0.0)
+    undo_a, undo_b = push_contact(wide, -bounce, STILL, STILL)
     frame = _fair_frame(solver, settings, wide, a, b)
     gain = _pair_gain(solver, settings, wide, a, b, frame)
     less = _pair_gain(solver, settings, wide, a + undo_a, b + undo_b, frame)

@@ -1,7 +1,7 @@
 """Joints as a kind of constraint.
 
 `edits` brings them into the contact graph, `steering` aims their drives, `prepare` moves them into lanes and back,
-`jacobians` and `drives` have their algebra, and `sweeps` solves them.
+`jacobians` and `drives` have their algebra, and `sweeps` solves them. `balls` is the short way for plain ball joints.
 """
 
 from ecs_physics.schedule.probes import STATE, Number, all_of
@@ -32,7 +32,7 @@ JOINTS = register_kind(
         order=20,
         used=_USED,
         update=[Pass(park_joints, when=STATE.features.parking), Pass(update_joints)],
-        prepare=[Assign(_WORK.buffer.starts.count, 0), Pass(colour_joints, when=_ANY)],
+        prepare=[If(_ANY, [Pass(colour_joints)], otherwise=[Assign(_WORK.buffer.starts.count, 0)])],
         active=_WORK.buffer.starts.count,
         **sweep_passes(sweep_joints, colours=_WORK.buffer.colour_ends, grain=WIDE_BLOCK),
         store=[BREAKING],

@@ -172,6 +172,7 @@ def _bake(joint: JointRow, constraint: JointConstraint, axes: JointAxes) -> None
     axes.rotation_b = IDENTITY
     on_base, on_tip = frames_of(joint)
     constraint.anchors = Anchors(on_base.position, on_tip.position)
+    constraint.under_way = select(constraint.count > 0, constraint.under_way, 0.0)
     constraint.size = 1 + constraint.turns + constraint.count
     for index in range(select(constraint.count == before, 0, constraint.count)):
         axes.dofs[index].accumulated = _NO_IMPULSE

@@ -113,7 +113,7 @@ def joint_softness(settings: SettingsRow) -> Softness:
 
 
 @formula
-def _masked_inverse(block: Symmetric, locked: Vec3, scale: float) -> Symmetric:
+def masked_inverse(block: Symmetric, locked: Vec3, scale: float) -> Symmetric:
     """The inverse of the locked rows and columns of a symmetric matrix, whose trace is near 1 / `scale`."""
     mask = outer(locked)
     return inverted(block * mask * scale + Symmetric(ONES - locked + _REGULARISER, ZERO)) * mask * scale
@@ -122,28 +122,6 @@ def _masked_inverse(block: Symmetric, locked: Vec3, scale: float) -> Symmetric:
 @formula
 def _scale_of(columns: Mat3) -> float:
     return reciprocal(columns.x.x + columns.y.y + columns.z.z)
-
-
-@formula
-def _point_inverse_mass(inverse_mass: InverseMass, arm: Vec3) -> Symmetric:
-    """One body's part of a ball joint's K: 1 / m - [r]x I^-1 [r]x."""
-    (xx, yy, zz), (yz, zx, xy) = (
-        (part.x, part.y, part.z) for part in (inverse_mass.angular.diagonal, inverse_mass.angular.off)
-    )
-    x = arm.x
-    y = arm.y
-    z = arm.z
-    turned = Mat3(*(cross(arm, column) for column in (Vec3(xx, xy, zx), Vec3(xy, yy, yz), Vec3(zx, yz, zz))))
-    first, second = turned.z * y - turned.y * z, turned.x * z - turned.z * x
-    diagonal = Vec3(first.x, second.y, turned.y.z * x - turned.x.z * y)
-    return Symmetric(diagonal + inverse_mass.linear, Vec3(second.z, first.z, first.y))
-
-
-@formula
-def _ball_mass(arms: Anchors, of_a: InverseMass, of_b: InverseMass) -> Symmetric:
-    block = _point_inverse_mass(of_a, arms.a) + _point_inverse_mass(of_b, arms.b)
-    scale = reciprocal(block.diagonal.x + block.diagonal.y + block.diagonal.z)
-    return _masked_inverse(block, ONES, scale)
 
 
 @formula
@@ -162,24 +140,21 @@ def _block_mass(
     straight = Mat3(*(each.linear for each in pushes))
     mixed = Mat3(*(each.linear for each in turns))
     round_ = Mat3(*(each.angular for each in turns))
-    first = _masked_inverse(symmetric(straight), locked.linear, _scale_of(straight))
+    first = masked_inverse(symmetric(straight), locked.linear, _scale_of(straight))
     coupling, back = Mat3(first @ mixed.x, first @ mixed.y, first @ mixed.z), transposed(mixed)
     rest = round_ - Mat3(back @ coupling.x, back @ coupling.y, back @ coupling.z)
-    return first, coupling, _masked_inverse(symmetric(rest), locked.angular, _scale_of(round_))
+    return first, coupling, masked_inverse(symmetric(rest), locked.angular, _scale_of(round_))
 
 
 @inlined
 def in_world(wide: Any, impulse: Spatial) -> Spatial:
-    if not wide.turns:
-        return impulse
     return Spatial(wide.linear_axes @ impulse.linear, wide.angular_axes @ impulse.angular)
 
 
 @inlined
 def speeds_of(wide: WideJoint, a: Spatial, b: Spatial) -> Spatial:
     """J V: the rates of the six coordinates."""
-    relative = relative_velocity(wide.arms, a, b)
-    return _seen_from(wide.linear_axes, wide.angular_axes, relative) if wide.turns else relative
+    return _seen_from(wide.linear_axes, wide.angular_axes, relative_velocity(wide.arms, a, b))
 
 
 @inlined
@@ -192,8 +167,6 @@ def push_joint(wide: Anchored, load: Spatial, a: Spatial, b: Spatial) -> tuple[S
 def locking_impulse(wide: Any, speeds: Spatial) -> Spatial:
     """What would give the locked coordinates these speeds."""
     linear = wide.linear_mass @ speeds.linear
-    if not wide.turns:
-        return Spatial(linear, ZERO)
     angular = wide.angular_mass @ (speeds.angular - transposed(wide.coupling) @ speeds.linear)
     return Spatial(linear - wide.coupling @ angular, angular)
 
@@ -273,10 +246,6 @@ def anchors_now(solver: Solver, wide: Anchored) -> tuple[Anchors, Vec3]:
 @helper
 def aim_joints(solver: Solver, wide: WideJoint, moved: bool) -> None:
     arms, between = anchors_now(solver, wide) if moved else (wide.start_arms, wide.start_offset)
-    if wide.turns:
-        position = measure_joint(solver, wide, arms, between)
-        weigh_locks(wide)
-        _aim_dofs(wide, position)
-    else:
-        wide.arms, wide.error = arms, Spatial(between, ZERO)
-        wide.linear_mass = _ball_mass(arms, wide.inverse_mass_a, wide.inverse_mass_b)
+    position = measure_joint(solver, wide, arms, between)
+    weigh_locks(wide)
+    _aim_dofs(wide, position)

@@ -8,7 +8,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import any_lane, lane_numbers, maximum, select, sqrt
+from ecs_physics.kernel.lanes import any_lane, maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import (
     ONES,
     STILL,
@@ -27,27 +27,29 @@ from ecs_physics.kernel.maths import (
     squared,
 )
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
-from ecs_physics.kernel.tables import NO_ROOM, has_room
+from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room
 from ecs_physics.systems.activity import look_again
 from ecs_physics.systems.pairs import send_event
-from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
+from ecs_physics.systems.solver.colouring import lay_out, set_entry
 from ecs_physics.systems.solver.joints.drives import is_under_way
 from ecs_physics.systems.solver.joints.edits import frames_of
-from ecs_physics.systems.solver.joints.jacobians import aim_joints, work
-from ecs_physics.systems.solver.joints.rows import WideDof, WideJoint, wide_joint_at
-from ecs_physics.systems.solver.rows import Solver, is_claimed
+from ecs_physics.systems.solver.joints.jacobians import Anchored, aim_joints, work
+from ecs_physics.systems.solver.joints.rows import WideBall, WideDof, WideJoint, wide_joint_at
+from ecs_physics.systems.solver.rows import Solver, constraints_in, is_claimed
 from ecs_physics.tuning import LEVER_SHARE
 
 _TO_SOLVE, _TO_PLACE = span_of(JointConstraint, "anchors"), span_of(JointConstraint)
-_BALL_PART, _DOFS = (span_of(WideJoint, field) for field in ("rotation_a", "dofs"))
-_DOF = span_of(WideDof)
+_BALL, _DOFS, _DOF = span_of(WideBall), span_of(WideJoint, "dofs"), span_of(WideDof)
 _ALONG_THE_ARM = 0.1  # the radius of that mass, as a share of the arm
 _NEARLY = 0.999  # lanes round otherwise than `break_joints`, which decides
 
 
 @kernel
-def place_joints(state: State, start: int, stop: int) -> None:
-    """Note where the anchors are, for the joints in a range of their list."""
+def place_joints(state: State, start: int, stop: int) -> int:
+    """Note where the anchors are, for the joints in a range of their list, and make their entries."""
+    buffer, changed = state.joint_solver.buffer, False
+    if not can_hold(buffer.entries, state.joint_pairs.count):
+        return NO_ROOM
     for position in range(start, stop):
         prefetch(state.pairs[ahead(state.joint_pairs, position, 12)], 0, LINE // 2)
         prefetch(state.joint_constraints[state.pairs[ahead(state.joint_pairs, position, 6)].joint], 0, _TO_PLACE)
@@ -69,6 +71,16 @@ def place_joints(state: State, start: int, stop: int) -> None:
             axes = state.joint_axes[pair.joint]
             axes.rotation_a = compose(a.rotation, on_base.rotation) if slot_a else on_base.rotation
             axes.rotation_b = compose(b.rotation, on_tip.rotation)
+        dynamic_a, dynamic_b = maximum(constraint.row_a, 0), maximum(constraint.row_b, 0)
+        if dynamic_a + dynamic_b:
+            row = state.joint_constraints.index[pair.joint]
+            changed |= set_entry(buffer, position, row, dynamic_a, dynamic_b, constraint.size, constraint.colour)
+        else:
+            constraint.reaction = STILL
+            changed |= set_entry(buffer, position, 0, 0, 0, 0, 0)
+    if changed and not buffer.changed:
+        buffer.changed = True
+    return 0
 
 
 @helper
@@ -86,64 +98,69 @@ def _bear_lever(solver: Solver, row: int, arm: Vec3) -> None:
 
 
 @helper
-def _enter(state: State, index: int) -> None:
-    pair = state.pairs[index]
+def _attend_to_dofs(state: State, position: int) -> None:
+    pair = state.pairs[state.joint_pairs[position]]
     constraint = state.joint_constraints[pair.joint]
-    dynamic_a, dynamic_b = maximum(constraint.row_a, 0), maximum(constraint.row_b, 0)
-    if not dynamic_a + dynamic_b:
-        constraint.reaction = STILL
-        return
-    if constraint.count:
-        _bear_lever(state.solver, dynamic_a, constraint.arms.a)
-        _bear_lever(state.solver, dynamic_b, constraint.arms.b)
+    _bear_lever(state.solver, maximum(constraint.row_a, 0), constraint.arms.a)
+    _bear_lever(state.solver, maximum(constraint.row_b, 0), constraint.arms.b)
     if constraint.restless or constraint.under_way > 0.0:
         state.graph[pair.ends[0].body].rest_time = state.graph[pair.ends[1].body].rest_time = 0.0
-    row = state.joint_constraints.index[pair.joint]
-    add_entry(state.solver, row, dynamic_a, dynamic_b, constraint.size, constraint.colour)
 
 
 @helper
 def _length(size: int) -> int:
-    return select(size == 1, _BALL_PART, _DOFS + (size - 2) * _DOF)
+    return select(size == 1, _BALL, _DOFS + (size - 2) * _DOF)
 
 
 @kernel
 def colour_joints(state: State) -> int:
-    solver, joints = state.solver, state.joint_solver
-    if not begin_colouring(state, state.joint_pairs.count):
+    buffer, count = state.joint_solver.buffer, state.joint_pairs.count
+    for position in range(count if state.solver.claimed.count else 0):
+        if is_claimed(state.solver, state.joint_pairs[position]):
+            buffer.changed |= set_entry(buffer, position, 0, 0, 0, 0, 0)
+    if lay_out(state, buffer, count, state.joint_constraints.rows, _length):
         return NO_ROOM
-    for position in range(state.joint_pairs.count):
-        prefetch(state.joint_constraints[state.pairs[ahead(state.joint_pairs, position, 8)].joint], 0, LINE // 2)
-        if not is_claimed(solver, state.joint_pairs[position]):
-            _enter(state, state.joint_pairs[position])
-    colours = colour_newcomers(solver, state.joint_constraints.rows)
-    return lay_out(solver, colours, joints.buffer, _length)
+    for position in range(count):
+        if buffer.entries[position].size > 2:
+            _attend_to_dofs(state, position)
+    return 0
 
 
-@helper
-def _prepare(state: State, wide: WideJoint) -> None:
-    constraints = state.joint_constraints.rows[wide.constraint]
-    axes = state.joint_axes.rows[wide.constraint]
+@inlined
+def joints_in(state: State, index: int) -> JointConstraint:
+    """The joints of a wide constraint, one for each lane. It asks for those of the next."""
+    buffer = state.joint_solver.buffer
+    following = buffer.lanes[minimum(index + 1, buffer.starts.count - 1)]
+    for lane in range(WIDTH):
+        prefetch(state.joint_constraints.rows[following.constraints[lane]], 0, _TO_SOLVE)
+    return state.joint_constraints.rows[constraints_in(buffer, index)]
+
+
+@inlined
+def fill_anchors(solver: Solver, wide: Anchored, constraints: JointConstraint) -> None:
     wide.row_a = constraints.row_a
     wide.row_b = constraints.row_b
     wide.start_arms = constraints.arms
     wide.start_offset = constraints.offset
-    wide.inverse_mass_a = state.solver.masses[maximum(wide.row_a, 0)].inverse_mass
-    wide.inverse_mass_b = state.solver.masses[maximum(wide.row_b, 0)].inverse_mass
-    wide.turns = any_lane(constraints.turns > 0)
+    wide.inverse_mass_a = solver.masses[maximum(wide.row_a, 0)].inverse_mass
+    wide.inverse_mass_b = solver.masses[maximum(wide.row_b, 0)].inverse_mass
+
+
+@helper
+def prepare_joints(state: State, index: int) -> None:
+    wide, constraints = wide_joint_at(state.joint_solver, index), joints_in(state, index)
+    axes = state.joint_axes.rows[constraints_in(state.joint_solver.buffer, index)]
+    fill_anchors(state.solver, wide, constraints)
     wide.count = 0
     wide.total = STILL
-    if wide.turns:
-        wide.rotation_a = axes.rotation_a
-        wide.rotation_b = axes.rotation_b
-        wide.locked = axes.locked
-        wide.length = constraints.length
-        wide.winding = constraints.winding
-        wide.dof_count = constraints.count
-        wide.impulse = constraints.impulse * wide.locked
-    else:
-        wide.impulse = Spatial(constraints.impulse.linear, ZERO)
-    for k in range(MOST_DOFS if wide.turns else 0):
+    wide.rotation_a = axes.rotation_a
+    wide.rotation_b = axes.rotation_b
+    wide.locked = axes.locked
+    wide.length = constraints.length
+    wide.winding = constraints.winding
+    wide.dof_count = constraints.count
+    wide.impulse = constraints.impulse * wide.locked
+    for k in range(MOST_DOFS):
         present, dof = wide.dof_count > k, wide.dofs[k]
         if not any_lane(present):
             break
@@ -153,26 +170,21 @@ def _prepare(state: State, wide: WideJoint) -> None:
 
 
 @inlined
-def _prefetch_constraints(state: State, wide: int) -> None:
-    for lane in range(WIDTH):
-        prefetch(state.joint_constraints.rows[ahead(state.joint_solver.buffer.lanes, wide * WIDTH, lane)], 0, _TO_SOLVE)
+def keep_reaction(state: State, index: int, constraints: JointConstraint, total: Spatial) -> None:
+    reaction = total * (1.0 / state.settings.dt)
+    strength = constraints.strength * _NEARLY
+    constraints.reaction, most = reaction, strength * strength
+    beyond = (squared(reaction.linear) > most.linear) | (squared(reaction.angular) > most.angular)
+    if any_lane(beyond & (constraints_in(state.joint_solver.buffer, index) > 0)):
+        state.joint_solver.overloaded = True
 
 
 @helper
-def prepare_joints(state: State, index: int) -> None:
-    wide = wide_joint_at(state.joint_solver, index)
-    _prefetch_constraints(state, index + 1)
-    prefetch(wide_joint_at(state.joint_solver, index + 1), 0, _BALL_PART)
-    wide.constraint = state.joint_solver.buffer.lanes[index * WIDTH + lane_numbers(wide.constraint)]
-    _prepare(state, wide)
-
-
-@helper
-def _keep(state: State, wide: WideJoint, constraints: JointConstraint) -> None:
-    axes = state.joint_axes.rows[wide.constraint]
+def store_joints(state: State, index: int) -> None:
+    wide, constraints = wide_joint_at(state.joint_solver, index), joints_in(state, index)
+    axes = state.joint_axes.rows[constraints_in(state.joint_solver.buffer, index)]
     constraints.impulse, strain = wide.impulse, sqrt(work(wide.error, wide.error))
-    if wide.turns:
-        constraints.winding = select(squared(wide.locked.angular) + wide.dof_count > 0.0, wide.winding, 0.0)
+    constraints.winding = select(squared(wide.locked.angular) + wide.dof_count > 0.0, wide.winding, 0.0)
     going, substep = strain * 0.0, state.settings.dt / state.settings.substeps
     for k in range(wide.count):
         dof, limits = wide.dofs[k], wide.dofs[k].drive.limits
@@ -182,20 +194,7 @@ def _keep(state: State, wide: WideJoint, constraints: JointConstraint) -> None:
         under_way = is_under_way(dof.drive, dof.position, dof.accumulated.motor, substep)
         going = select((dof.mass > 0.0) & under_way, 1.0, going)
     constraints.strain, constraints.under_way = strain, going
-
-
-@helper
-def store_joints(state: State, index: int) -> None:
-    wide = wide_joint_at(state.joint_solver, index)
-    _prefetch_constraints(state, index + 1)
-    constraints = state.joint_constraints.rows[wide.constraint]
-    reaction = wide.total * (1.0 / state.settings.dt)
-    strength = constraints.strength * _NEARLY
-    constraints.reaction, most = reaction, strength * strength
-    _keep(state, wide, constraints)
-    beyond = (squared(reaction.linear) > most.linear) | (squared(reaction.angular) > most.angular)
-    if any_lane(beyond & (wide.constraint > 0)):
-        state.joint_solver.overloaded = True
+    keep_reaction(state, index, constraints, wide.total)
 
 
 @kernel

@@ -10,6 +10,7 @@ from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import inlined
 from ecs_physics.kernel.layouts import Wide
 from ecs_physics.kernel.maths import Mat3, Quat, Spatial, Symmetric, Vec3
+from ecs_physics.kernel.prefetch import LINE, span_of
 from ecs_physics.kernel.tables import Row, Span, overlay
 from ecs_physics.systems.solver.rows import ConstraintBuffer
 
@@ -24,11 +25,26 @@ class WideDof(Row):
     position: Wide[float]
 
 
+class WideBall(Row):
+    """For plain ball joints alone. The warm start, the push and the relaxing sweep each read more of it."""
+
+    row_a: Wide[int]
+    row_b: Wide[int]
+    inverse_mass_a: Wide[InverseMass]
+    inverse_mass_b: Wide[InverseMass]
+    arms: Wide[Anchors]
+    impulse: Wide[Vec3]
+    mass: Wide[Symmetric]
+    error: Wide[Vec3]
+    start_arms: Wide[Anchors]
+    start_offset: Wide[Vec3]
+    total: Wide[Vec3]
+
+
 class WideJoint(Row):
-    """It ends at its last degree of freedom, or at `constraint` if all its joints are plain ball joints."""
+    """It ends at its last degree of freedom."""
 
     count: int  # the most degrees of freedom in any lane
-    turns: bool  # whether any lane has more to it than a ball joint
     row_a: Wide[int]
     row_b: Wide[int]
     inverse_mass_a: Wide[InverseMass]
@@ -40,8 +56,6 @@ class WideJoint(Row):
     start_arms: Wide[Anchors]
     start_offset: Wide[Vec3]
     total: Wide[Spatial]  # N s and N m s in the world, over the step
-    constraint: Wide[int]
-
     rotation_a: Wide[Quat]
     rotation_b: Wide[Quat]
     locked: Wide[Spatial]
@@ -61,8 +75,19 @@ class JointSolver(Row):
 
 
 State.declare(joint_solver=JointSolver)
+_BALL_LINES = -(-span_of(WideBall) // LINE)
 
 
 @inlined
 def wide_joint_at(solver: JointSolver, index: int) -> WideJoint:
     return overlay(solver.buffer.lines[solver.buffer.starts[index]], WideJoint)
+
+
+@inlined
+def wide_ball_at(solver: JointSolver, index: int) -> WideBall:
+    return overlay(wide_joint_at(solver, index), WideBall)
+
+
+@inlined
+def holds_only_balls(solver: JointSolver, index: int) -> bool:
+    return solver.buffer.starts[index + 1] - solver.buffer.starts[index] == _BALL_LINES

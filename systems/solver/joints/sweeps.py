@@ -8,6 +8,7 @@ from ecs_physics.kernel.lanes import clamp, maximum, select
 from ecs_physics.kernel.maths import Spatial
 from ecs_physics.kernel.prefetch import prefetch, span_of
 from ecs_physics.systems.solver.impulses import Softness, set_velocities, velocities_of
+from ecs_physics.systems.solver.joints.balls import sweep_balls
 from ecs_physics.systems.solver.joints.drives import motor_speed, speed_to_limit, spring_terms, within_limits
 from ecs_physics.systems.solver.joints.edits import FAR
 from ecs_physics.systems.solver.joints.jacobians import (
@@ -20,11 +21,11 @@ from ecs_physics.systems.solver.joints.jacobians import (
     work,
 )
 from ecs_physics.systems.solver.joints.prepare import prepare_joints, store_joints
-from ecs_physics.systems.solver.joints.rows import WideDof, WideJoint, wide_joint_at
+from ecs_physics.systems.solver.joints.rows import WideDof, WideJoint, holds_only_balls, wide_joint_at
 from ecs_physics.systems.solver.kinds import RELAX, SOLVE, WARM_START, is_first_substep, is_last_substep
 from ecs_physics.systems.solver.rows import Solver
 
-_TO_WARM, _TO_PUSH, _TO_RELAX = (span_of(WideJoint, field) for field in ("linear_mass", "start_arms", "constraint"))
+_TO_WARM, _TO_PUSH, _TO_RELAX = (span_of(WideJoint, field) for field in ("linear_mass", "start_arms", "rotation_a"))
 _RIGID = Softness(0.0, 0.0, 1.0)
 _FADING = 0.6  # in each of a substep's two sweeps
 
@@ -108,6 +109,9 @@ def sweep_joints(state: State, start: int, stop: int, kind: int) -> None:
     solver, substep = state.solver, state.settings.dt / state.settings.substeps
     spring = select(kind == SOLVE, joint_softness(state.settings), _RIGID)
     for index in range(start, stop):
+        if holds_only_balls(state.joint_solver, index):
+            sweep_balls(state, index, kind, spring)
+            continue
         wide = wide_joint_at(state.joint_solver, index)
         following = wide_joint_at(state.joint_solver, index + 1)
         prefetch(following, 0, _TO_WARM)

@@ -10,7 +10,7 @@ from ecs_physics.kernel.prefetch import span_of
 from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold
 from ecs_physics.systems.bearers import add_mass, note_bearer, relieve_bearers
-from ecs_physics.systems.solver.colouring import add_entry, begin_colouring, colour_newcomers, lay_out
+from ecs_physics.systems.solver.colouring import lay_out, set_entry
 from ecs_physics.systems.solver.vehicles.rows import WideWheel
 
 _GROUND_SHARE = 0.125  # under a wheel, a body is solved with at least this share of the mass that the wheel carries
@@ -36,8 +36,8 @@ def _length(size: int) -> int:
 
 @kernel
 def colour_wheels(state: State) -> int:
-    solver, work = state.solver, state.vehicle_solver
-    if not (begin_colouring(state, state.wheels.count) & can_hold(work.bearers, state.wheels.count)):
+    work, entries, count = state.vehicle_solver, state.vehicle_solver.buffer.entries, 0
+    if not (can_hold(entries, state.wheels.count) & can_hold(work.bearers, state.wheels.count)):
         return NO_ROOM
     work.constraints[0].row_a = work.constraints[0].row_b = work.constraints[0].rotor_row = 0  # for empty lanes
     for position in range(work.listed.count):
@@ -48,14 +48,16 @@ def colour_wheels(state: State) -> int:
         for index in indices_of(vehicle.wheels):
             ground = state.bodies[state.wheels[index].ground]
             row = select(ground.motion == DYNAMIC, ground.row, 0)
-            add_entry(solver, index, row, state.bodies[slot].row, 1, state.wheels[index].colour)
-    if lay_out(solver, colour_newcomers(solver, state.wheels), work.buffer, _length):
+            chassis, colour = state.bodies[slot].row, state.wheels[index].colour
+            work.buffer.changed |= set_entry(work.buffer, count, index, row, chassis, 1, colour)
+            count += 1
+    if lay_out(state, work.buffer, count, state.wheels, _length):
         return NO_ROOM
-    for place in range(solver.entries.count):
-        if solver.entries[place].a and work.constraints[solver.entries[place].constraint].row_a > 0:
-            _bear(state, solver.entries[place].constraint)
+    for place in range(count):
+        if entries[place].a and work.constraints[entries[place].constraint].row_a > 0:
+            _bear(state, entries[place].constraint)
     relieve_bearers(state, work.bearers)
-    for place in range(solver.entries.count):
-        if solver.entries[place].a:
-            note_bearer(state, work.bearers, state.wheels[solver.entries[place].constraint].ground)
+    for place in range(count):
+        if entries[place].a:
+            note_bearer(state, work.bearers, state.wheels[entries[place].constraint].ground)
     return 0

@@ -9,13 +9,13 @@ from ecs_physics.dynamics.body import InverseMass
 from ecs_physics.dynamics.contacts import Anchors
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper, inlined
-from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import clamp, lane_numbers, maximum, reciprocal, select
+from ecs_physics.kernel.lanes import clamp, maximum, reciprocal, select
 from ecs_physics.kernel.maths import Spatial, Vec3, cross, dot
 from ecs_physics.kernel.tables import overlay
 from ecs_physics.systems.solver.impulses import apply_impulse, set_velocities, shifts_of, softness, velocities_of
 from ecs_physics.systems.solver.kinds import RELAX, SOLVE, WARM_START, is_first_substep, is_last_substep
+from ecs_physics.systems.solver.rows import constraints_in
 from ecs_physics.systems.solver.vehicles.rows import Axis, Outcome, Rotor, WideWheel
 from ecs_physics.systems.solver.vehicles.tyres import spring_impulse, tyre_impulses
 
@@ -35,7 +35,7 @@ def _axis(direction: Vec3, arms: Anchors, lift: Vec3, of_a: InverseMass, of_b: I
 @helper
 def _fill(state: State, wide: WideWheel, index: int) -> None:
     work = state.vehicle_solver
-    wide.wheel = work.buffer.lanes[index * WIDTH + lane_numbers(wide.wheel)]
+    wide.wheel = constraints_in(work.buffer, index)
     given = work.constraints[wide.wheel]
     wide.row_a, wide.row_b, wide.rotor_row = given.row_a, given.row_b, given.rotor_row
     wide.suspension, wide.tyre, wide.motor = given.suspension, given.tyre, given.motor
