@@ -7,7 +7,7 @@ whose rows have a `box`.
 
 from typing import Annotated, Any
 
-from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import (
     absolute,
     lane_bits,
@@ -200,21 +200,32 @@ def insert(bvh: BVH, aabbs: Table[Any], slot: int) -> bool:
         return True
 
 
+@inlined
+def swap_items(first: Item, second: Item) -> None:
+    centre, slot = first.centre, first.slot
+    first.centre, first.slot = second.centre, second.slot
+    second.centre, second.slot = centre, slot
+
+
+@helper
+def box_of_centres(items: Table[Item], start: int, stop: int) -> AABB:
+    low = high = items[start].centre
+    for index in range(start + 1, stop):
+        low, high = minimum(low, items[index].centre), maximum(high, items[index].centre)
+    return AABB(low, high)
+
+
 @helper
 def _split(bvh: BVH, start: int, stop: int, depth: int) -> int:
     """Partition a range of items at the midpoint of their centres' longest axis."""
     items = bvh.items
-    low = high = items[start].centre
-    for index in range(start + 1, stop):
-        low, high = minimum(low, items[index].centre), maximum(high, items[index].centre)
-    axis = axis_of_largest(high - low)
-    middle, cut = 0.5 * dot(low + high, axis), start
+    box = box_of_centres(items, start, stop)
+    axis = axis_of_largest(box.high - box.low)
+    middle, cut = dot(middle_of(box), axis), start
     for index in range(start, stop):
-        item, other = items[index], items[cut]
-        centre, slot = item.centre, item.slot
-        item.centre, item.slot = other.centre, other.slot
-        other.centre, other.slot = centre, slot
-        cut += dot(centre, axis) < middle
+        is_below = dot(items[index].centre, axis) < middle
+        swap_items(items[index], items[cut])
+        cut += is_below
     return select((start < cut) & (cut < stop) & (depth < _SPLIT_BY_COUNT_FROM), cut, (start + stop) // 2)
 
 

@@ -59,6 +59,11 @@ def time_within(traversal: Traversal, box: AABB, limit: float) -> tuple[float, f
 
 
 @inlined
+def gap_to(traversal: Traversal, box: AABB) -> float:
+    return length(maximum(maximum(box.low - traversal.high, traversal.low - box.high), 0.0))
+
+
+@inlined
 def _push_in_order(traversal: Traversal, count: int, node: Node, hits: int, entry: float) -> int:
     """Push the children that were hit, with the nearest on top. Returns the new count."""
     stack, bottom = traversal.stack, count
@@ -115,7 +120,7 @@ def next_nearest_leaf(nodes: Table[Node], first_node: int, traversal: Traversal,
         if child:
             node = nodes[first_node + child]
             boxes = node.boxes
-            gap = length(maximum(maximum(boxes.low - traversal.high, traversal.low - boxes.high), 0.0))
+            gap = gap_to(traversal, boxes)
             hits = lane_bits((gap <= limit) & (boxes.low.x <= boxes.high.x))
             traversal.count = _push_in_order(traversal, traversal.count, node, hits, gap)
     return 0

@@ -75,7 +75,7 @@ def least_lane(x: float) -> float:
 
 
 @_primitive
-def lane_at(x: T, lane: int) -> T:
+def _lane_at(x: float, lane: int) -> float:
     return x
 
 
@@ -93,6 +93,17 @@ def widened(x: T) -> T:
 
 def _float_by_float(function: Callable[[Any, Any], Any], first: T, second: Any) -> T:
     return cast(T, each(function, first, second) if isinstance(first, Value) else function(first, second))
+
+
+@formula
+def lane_at(x: T, lane: int) -> T:
+    return _float_by_float(_lane_at, x, lane)
+
+
+@formula
+def lane_of_least(x: float) -> int:
+    """The first lane that has it, among at most 16. Lane 0 if there is a NaN in the way."""
+    return lowest_bit(lane_bits(x == least_lane(x)) | 1 << 16) & 15
 
 
 @formula

@@ -12,9 +12,9 @@ from ecs_physics.ecs.entity import Entity
 from ecs_physics.ecs.state import ENTITY_ID
 from ecs_physics.ecs.store import Store
 from ecs_physics.ecs.surfaces import material_at, material_for_ray
+from ecs_physics.geometry.shapes import part_bvh
 from ecs_physics.geometry.shapes.descriptions import Shape, Sphere
 from ecs_physics.geometry.shapes.materials import Material
-from ecs_physics.geometry.shapes.part_bvh import build_part_bvh
 from ecs_physics.kernel.direct import enter
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
@@ -47,7 +47,7 @@ KERNELS: tuple[Kernel[...], ...] = (
     index_strays,
     find_closest,
     quick_closest,
-    build_part_bvh,
+    *part_bvh.KERNELS,
 )
 POINT = Sphere(LENGTH.low)
 _RAY = struct.Struct("=7d")  # how a search row begins; one call is far quicker than a field at a time

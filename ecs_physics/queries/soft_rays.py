@@ -5,7 +5,7 @@ from ecs_physics.components.soft_storage import RAY_KERNELS
 from ecs_physics.dynamics.soft.rows import Element, Form, Patch, SoftBodyRow, SoftTables, corner_of
 from ecs_physics.ecs.state import State
 from ecs_physics.geometry.collision.nearest import share_along
-from ecs_physics.geometry.collision.rays import Ray, hit_triangle
+from ecs_physics.geometry.collision.rays import Ray, frame_along, hit_triangle
 from ecs_physics.geometry.traversal import inverse_of, slab_test
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.jit import kernel
@@ -13,8 +13,6 @@ from ecs_physics.kernel.lanes import maximum, minimum, reciprocal, select, sqrt
 from ecs_physics.kernel.maths import (
     AABB,
     HUGE,
-    X_AXIS,
-    Y_AXIS,
     ZERO,
     Mat3,
     Vec3,
@@ -74,8 +72,7 @@ def _hit_body(tables: SoftTables, body: SoftBodyRow, ray: Ray) -> None:
     form, inverse, direction = tables.forms[body.form], inverse_of(ray.direction), ray.direction
     if not _reaches(ray, inverse, body.box, body.radius):
         return
-    aside = cross(direction, select(abs(direction.x) > 0.5, Y_AXIS, X_AXIS))
-    frame = Mat3(aside, cross(aside, direction), direction)
+    frame = frame_along(direction)
     for index in range(form.patches.count):
         patch = tables.patches[form.patches.first + index]
         if not _reaches(ray, inverse, tables.boxes[body.first_box + index], body.radius):

@@ -60,6 +60,7 @@ class _Clusters(Row):
     count: int
     swept: bool
     at_rim: bool
+    merged: int  # a bit for each that has points of several triangles, and so must be reduced again
     ranks: Annotated[Span[float], MOST_CLUSTERS]  # m; the separation of the point that gave each its normal
     triangles: Annotated[Span[int], MOST_CLUSTERS + 1]  # the number of that point's
     materials: Annotated[Span[int], MOST_CLUSTERS]
@@ -95,6 +96,7 @@ def _add_to_cluster(
         new.flat = patch.flat
         clusters.ranks[index] = HUGE
     cluster = clusters.patches[index]
+    clusters.merged |= (cluster.count > 0) << index
     if cluster.count + MOST_CONTACT_POINTS > MOST_POINTS:
         keep_best_four(cluster)
     for k in range(patch.count):
@@ -143,7 +145,7 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
     _begin(state, manifold, convex, parts)
     start, travel = convex.position, relative_travel(a, b)
     patch.margin, patch.flat = contact_margin(pair, a, b), FLAT_SHARE * pair.tolerance
-    clusters.count = 0
+    clusters.count = clusters.merged = 0
     clusters.swept = False
     clusters.at_rim = False
     while next_part(geometry, parts, 1.0, face):
@@ -196,7 +198,8 @@ def _find_manifolds(state: State, first: int, floors: _Floors) -> bool:
             chosen, likeness = _nearest_cluster(clusters, manifold.normal, left)
             if not filled >> place & 1 and (leftovers or (manifold.count > 0 and likeness > SAME_CONTACT)):
                 chosen = select(leftovers > 0, lowest_bit(left | 1 << MOST_CLUSTERS), chosen)
-                keep_best_four(clusters.patches[chosen])
+                if clusters.merged >> chosen & 1:
+                    keep_best_four(clusters.patches[chosen])
                 store_patch(state, manifold, clusters.patches[chosen], centres, 0.0, rolling_radius(convex))
                 manifold.number_a = clusters.triangles[chosen]
                 recycle_distance = recycle_distance_for(pair, clusters.patches[chosen], convex.radius)

@@ -3,10 +3,11 @@
 import math
 from typing import Annotated
 
-from ecs_physics.geometry.shapes.baked import BOX, CAPSULE, CONE, CYLINDER, HULL, TRIANGLE, Geometry, ShapeRow
+from ecs_physics.geometry.shapes.baked import BOX, BUNDLE, CAPSULE, CONE, CYLINDER, HULL, TRIANGLE, Geometry, ShapeRow
+from ecs_physics.geometry.shapes.bundles import bundles_for, face_bundle, vertex_bundle
 from ecs_physics.geometry.shapes.hulls import MOST_CORNERS
-from ecs_physics.kernel.decorators import formula, helper
-from ecs_physics.kernel.lanes import select, signed
+from ecs_physics.kernel.decorators import formula, helper, inlined
+from ecs_physics.kernel.lanes import lane_at, lane_of_least, minimum, select, signed
 from ecs_physics.kernel.maths import (
     HUGE,
     X_AXIS,
@@ -69,13 +70,20 @@ def _radial(direction: Vec3) -> Vec3:
     return unit(Vec3(direction.x, 0.0, direction.z), X_AXIS)
 
 
-@helper
-def _support_vertex(geometry: Geometry, shape: ShapeRow, direction: Vec3) -> Vec3:
-    best, most = 0, -HUGE
-    for index in range(shape.vertex_count):
-        extent = dot(geometry.vertices[shape.first_vertex + index], direction)
-        best, most = select(extent > most, index, best), select(extent > most, extent, most)
-    return geometry.vertices[shape.first_vertex + best]
+@formula
+def _best_of_bundles(scores: float, bundles: int) -> int:
+    """Given each lane's least score and the bundle that had it, the index of the item with the least of all."""
+    lane = lane_of_least(scores)
+    return lane_at(bundles, lane) * BUNDLE + lane
+
+
+@inlined
+def _support_vertex(geometry: Geometry, hull: ShapeRow, direction: Vec3) -> Vec3:
+    best, least = 0, HUGE
+    for index in range(bundles_for(hull.vertex_count)):
+        behind = dot(vertex_bundle(geometry, hull, index).points, -direction)
+        best, least = select(behind < least, index, best), minimum(behind, least)
+    return geometry.vertices[hull.first_vertex + _best_of_bundles(least, best)]
 
 
 @helper
@@ -126,13 +134,13 @@ def box_face(half: Vec3, direction: Vec3, polygon: Polygon) -> None:
 def _hull_face(geometry: Geometry, shape: ShapeRow, direction: Vec3, polygon: Polygon) -> None:
     """Of the faces around the support vertex, the one whose normal is closest to `direction`."""
     tip = _support_vertex(geometry, shape, direction)
-    best, most = shape.first_face, -HUGE
-    for index in range(shape.first_face, shape.first_face + shape.face_count):
-        face = geometry.faces[index]
-        facing = dot(face.normal, direction)
-        better = (facing > most) & (face.offset - dot(face.normal, tip) < _ON_FACE * shape.reach)
-        best, most = select(better, index, best), select(better, facing, most)
-    face = geometry.faces[best]
+    best, least = 0, HUGE
+    for index in range(bundles_for(shape.face_count)):
+        faces = face_bundle(geometry, shape, index)
+        averted = dot(faces.normals, -direction)
+        better = (averted < least) & (faces.offsets - dot(faces.normals, tip) < _ON_FACE * shape.reach)
+        best, least = select(better, index, best), select(better, averted, least)
+    face = geometry.faces[shape.first_face + _best_of_bundles(least, best)]
     polygon.count, polygon.normal = face.corner_count, face.normal
     for corner in range(face.corner_count):
         polygon.points[corner] = geometry.vertices[face.first_corner + corner]

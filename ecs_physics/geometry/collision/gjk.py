@@ -2,103 +2,94 @@
 
 A simplex closes in on the point of the Minkowski difference B - A that is closest to the origin. That point is the
 shortest vector from A to B.
+
+The closest point lies on an edge or a face at the newest vertex. So the three older vertices are kept in three lanes,
+each with the next beside it, and every such edge and face is tried at once, without a branch. A smaller simplex has
+some vertex in several lanes.
 """
 
 from typing import Annotated
 
 from ecs_physics.geometry.collision.convex import Convex, support
-from ecs_physics.geometry.collision.nearest import share_along, triangle_weights
+from ecs_physics.geometry.collision.nearest import plane_weights, share_along
 from ecs_physics.geometry.collision.patch import Patch
 from ecs_physics.geometry.shapes.baked import Geometry
-from ecs_physics.kernel.decorators import formula, helper
-from ecs_physics.kernel.lanes import minimum, select
-from ecs_physics.kernel.maths import HUGE, X_AXIS, ZERO, Mat3, Vec3, cross, dot, length
-from ecs_physics.kernel.tables import Row, Span
+from ecs_physics.kernel.decorators import formula, helper, inlined
+from ecs_physics.kernel.lanes import lane_at, lane_bits, lane_numbers, lane_of_least, minimum, select, sqrt
+from ecs_physics.kernel.layouts import Lanes
+from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, cross, dot, largest, squared
+from ecs_physics.kernel.tables import Row, Span, scratch
+from ecs_physics.kernel.values import Value, value_type
 
 MOST_VERTICES = 64
 PRECISION = 1e-6
 """Of the smaller shape's size."""
 _MOST_ITERATIONS = 48
+_ALL = 0b111  # lanes
+
+
+@value_type
+class Vertex(Value):
+    """A support point of the Minkowski difference, with its source on B."""
+
+    point: Vec3
+    on_b: Vec3
 
 
 class Simplex(Row):
-    """Support points of the Minkowski difference, each with its source on B. EPA adds its polytope's vertices."""
+    """Where GJK ended, if the cores overlap. EPA adds its polytope's vertices."""
 
     count: int
     points: Annotated[Span[Vec3], MOST_VERTICES]
     on_b: Annotated[Span[Vec3], MOST_VERTICES]
 
 
+class _Four(Row):
+    lanes: Annotated[int, Lanes(4, 64)]
+
+
+@inlined
+def _support_of_difference(geometry: Geometry, a: Convex, b: Convex, direction: Vec3) -> Vertex:
+    on_b = support(geometry, b, direction)
+    return Vertex(on_b - support(geometry, a, -direction), on_b)
+
+
 @helper
 def probe(geometry: Geometry, a: Convex, b: Convex, direction: Vec3, found: Simplex) -> Vec3:
     """The support point of B - A along `direction`. It is written after the last one, but not yet counted."""
-    on_b = support(geometry, b, direction)
-    point = on_b - support(geometry, a, -direction)
-    found.points[found.count], found.on_b[found.count] = point, on_b
-    return point
+    vertex = _support_of_difference(geometry, a, b, direction)
+    found.points[found.count], found.on_b[found.count] = vertex.point, vertex.on_b
+    return vertex.point
 
 
 @formula
-def _encloses_origin(a: Vec3, b: Vec3, c: Vec3, d: Vec3) -> bool:
-    ab, cd = cross(a, b), cross(c, d)
-    first = dot(b, cd)
-    second = -dot(a, cd)
-    third = dot(d, ab)
-    fourth = -dot(c, ab)
-    volume = first + second + third + fourth
-    solid = volume * volume > 1e-24 * dot(ab, ab) * dot(c - d, c - d)
-    return solid & (minimum(minimum(first * volume, second * volume), minimum(third * volume, fourth * volume)) > 0.0)
+def _is_pierced(newest: Vec3, first: Vec3, second: Vec3) -> bool:
+    """Whether the line from the newest vertex through the origin passes through the triangle of the older three."""
+    side = dot(cross(first - newest, second - newest), newest)
+    return (lane_bits(side > 0.0) & _ALL == _ALL) | (lane_bits(side < 0.0) & _ALL == _ALL)
 
 
 @formula
-def _is_inside_face(a: Vec3, b: Vec3, c: Vec3, opposite: Vec3) -> bool:
-    """Whether the origin is clearly on the inner side of a tetrahedron's face, which then is not the closest."""
-    normal = cross(b - a, c - a)
-    return dot(normal, opposite - a) * dot(normal, -a) > 1e-9 * dot(normal, normal) * dot(opposite - a, opposite - a)
+def _nearest_in_lanes(newest: Vertex, first: Vertex, second: Vertex) -> tuple[Vertex, Vec3]:
+    """The origin's foot on each lane's face if that is inside, and else the closest point of its first edge."""
+    weights = plane_weights(newest.point, first.point, second.point)
+    share = share_along(newest.point, first.point - newest.point, ZERO)
+    weights = select(largest(-weights) < 0.0, weights, Vec3(1.0 - share, share, 0.0))
+    return newest * weights.x + first * weights.y + second * weights.z, weights
 
 
-@helper
-def _reduce(simplex: Simplex) -> tuple[Vec3, Vec3]:
-    """Reduce the simplex to the vertices that its closest point needs. Returns that point and its witness on B."""
-    points = simplex.points
-    on_b = simplex.on_b
-    newest = simplex.count - 1
-    best = 0
-    weights = X_AXIS
-    least = HUGE
-    if newest == 1:
-        share = share_along(points[1], points[0] - points[1], ZERO)
-        weights = Vec3(1.0 - share, share, 0.0)
-    for first in range(select(newest == 3, 3, newest - 1)):
-        top = points[newest]
-        left = points[first]
-        right = points[_after(first, newest)]
-        if newest == 3 and _is_inside_face(top, left, right, points[_after(_after(first, 3), 3)]):
-            continue
-        trial, distance = triangle_weights(top, left, right)
-        if distance < least:
-            best = first
-            weights = trial
-            least = distance
-    second = _after(best, newest)
-    corners = Mat3(points[newest], points[best], points[second])
-    sources = Mat3(on_b[newest], on_b[best], on_b[second])
+@formula
+def _is_among(lanes: int, bits: int) -> bool:
+    return select(lanes == 2, 4, lanes + 1) & bits != 0
+
+
+@inlined
+def _hand_over(simplex: Simplex, older: Vertex, kept: int, newest: Vertex) -> None:
     simplex.count = 0
-    _keep(simplex, corners.x, sources.x, weights.x)
-    _keep(simplex, corners.y, sources.y, weights.y)
-    _keep(simplex, corners.z, sources.z, weights.z)
-    return corners @ weights, sources @ weights
-
-
-@formula
-def _after(index: int, count: int) -> int:
-    return select(index + 1 < count, index + 1, 0)
-
-
-@helper
-def _keep(simplex: Simplex, point: Vec3, on_b: Vec3, weight: float) -> None:
-    simplex.points[simplex.count], simplex.on_b[simplex.count] = point, on_b
-    simplex.count += weight > 0.0
+    for lane in range(4):
+        vertex = lane_at(older, lane) if lane < 3 else newest
+        simplex.points[simplex.count], simplex.on_b[simplex.count] = vertex.point, vertex.on_b
+        simplex.count += (kept | 8) >> lane & 1
 
 
 @helper
@@ -108,28 +99,38 @@ def find_distance(geometry: Geometry, a: Convex, b: Convex, enough: float, simpl
     Stops early once they are known to be `enough` apart. Returns False if they touch or overlap; `simplex` then
     encloses the origin.
     """
-    precision = PRECISION * minimum(a.size, b.size)
-    direction = patch.normal
-    distance = HUGE
-    points = simplex.points
-    simplex.count, patch.separation = 0, -HUGE
+    precision, lanes = PRECISION * minimum(a.size, b.size), lane_numbers(scratch(_Four).lanes)
+    newest = nearest = _support_of_difference(geometry, a, b, -patch.normal)
+    patch.separation = dot(newest.point, patch.normal)
+    if patch.separation > enough:
+        return True
+    first, second, kept = newest, newest, 0
+    distance = sqrt(squared(newest.point))
     for _ in range(_MOST_ITERATIONS):
-        closest = probe(geometry, a, b, -direction, simplex)
-        if dot(closest, direction) > patch.separation:
-            patch.normal, patch.separation = direction, dot(closest, direction)
-        if patch.separation > enough or distance - patch.separation < 0.5 * precision:
-            return True
-        simplex.count += 1
-        if simplex.count == 1:
-            patch.witness = simplex.on_b[0]
-        elif simplex.count == 4 and _encloses_origin(points[0], points[1], points[2], points[3]):
-            return False
-        else:
-            closest, patch.witness = _reduce(simplex)
-        before, distance = distance, length(closest)
+        patch.witness = nearest.on_b
         if distance < precision:
-            return False
+            break
+        newest = _support_of_difference(geometry, a, b, -nearest.point)
+        direction = nearest.point * (1.0 / distance)
+        bound = dot(newest.point, direction)
+        patch.normal = select(bound > patch.separation, direction, patch.normal)
+        patch.separation = select(bound > patch.separation, bound, patch.separation)
+        if (patch.separation > enough) | (distance - patch.separation < 0.5 * precision):
+            return True
+        if (bound < 0.0) & _is_pierced(newest.point, first.point, second.point):
+            kept, distance = _ALL, 0.0
+            break
+        candidates, weights = _nearest_in_lanes(newest, first, second)
+        lane = lane_of_least(select(lanes < 3, squared(candidates.point), HUGE))
+        nearest, before = lane_at(candidates, lane), distance
+        distance = sqrt(squared(nearest.point))
+        seconds = lane_bits(weights.z > 0.0) & 1 << lane
+        kept = (lane_bits(weights.y > 0.0) & 1 << lane | seconds << 1 | seconds >> 2) & _ALL
+        first = select(_is_among(lanes, kept), first, newest)
+        second = select(_is_among(lanes, kept >> 1 | kept << 2), second, newest)
         if not distance < before:  # rounding error has stopped the progress
             break
-        direction = closest * (1.0 / distance)
-    return patch.separation > 0.0
+    if distance >= precision and patch.separation > 0.0:
+        return True
+    _hand_over(simplex, first, kept, newest)
+    return False

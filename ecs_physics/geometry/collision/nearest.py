@@ -21,10 +21,15 @@ def nearest_between(start_a: Vec3, run_a: Vec3, start_b: Vec3, run_b: Vec3) -> t
 
 
 @formula
+def areas_around(a: Vec3, b: Vec3, c: Vec3, normal: Vec3) -> Vec3:
+    """Twice the signed area between the origin and the edge opposite each corner, as seen along a unit normal."""
+    return Vec3(dot(normal, cross(b, c - b)), dot(normal, cross(c, a - c)), dot(normal, cross(a, b - a)))
+
+
+@formula
 def plane_weights(a: Vec3, b: Vec3, c: Vec3) -> Vec3:
     """Barycentric coordinates of the origin's projection on a triangle's plane; zero if the triangle has no area."""
-    normal = cross(b - a, c - a)
-    areas = Vec3(dot(normal, cross(b, c - b)), dot(normal, cross(c, a - c)), dot(normal, cross(a, b - a)))
+    areas = areas_around(a, b, c, cross(b - a, c - a))
     return areas * reciprocal(areas.x + areas.y + areas.z)
 
 

@@ -3,12 +3,23 @@
 from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.geometry.collision.cells import Halves, next_half, next_nearest_half
 from ecs_physics.geometry.collision.convex import Convex, set_convex
-from ecs_physics.geometry.shapes.baked import FEW_PARTS, MESH, TRIANGLE, Geometry, Part, ShapeRow, Triangle, shape_aabb
+from ecs_physics.geometry.shapes.baked import (
+    BUNDLE,
+    FEW_PARTS,
+    MESH,
+    TRIANGLE,
+    Geometry,
+    Part,
+    ShapeRow,
+    Triangle,
+    shape_aabb,
+)
+from ecs_physics.geometry.shapes.bundles import corners_of, triangle_bundle
 from ecs_physics.geometry.shapes.grids import describe_half, grid_vertex, half_corners, half_number
 from ecs_physics.geometry.shapes.part_surfaces import part_layer
-from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf, next_nearest_leaf
+from ecs_physics.geometry.traversal import Traversal, begin_traversal, gap_to, next_leaf, next_nearest_leaf, time_within
 from ecs_physics.kernel.decorators import formula, helper, inlined
-from ecs_physics.kernel.lanes import absolute, maximum, select
+from ecs_physics.kernel.lanes import absolute, is_set, lane_bits, lowest_bit, maximum, minimum, select
 from ecs_physics.kernel.layouts import Long
 from ecs_physics.kernel.maths import (
     AABB,
@@ -27,6 +38,7 @@ from ecs_physics.kernel.maths import (
     transposed,
     unit,
 )
+from ecs_physics.kernel.prefetch import prefetch
 from ecs_physics.kernel.sorting import sort
 from ecs_physics.kernel.tables import Row, Table
 
@@ -41,6 +53,7 @@ class Parts(Row):
     axes: Mat3
     region: AABB
     index: int  # of the present child, or of the present triangle in a mesh's rows or by a grid's numbers
+    left: int  # a bit for each triangle of the present one's bundle that is still to come
     halves: Halves  # in a height field
     triangle: Triangle  # the last of those that was asked for
     traversal: Traversal
@@ -87,14 +100,6 @@ def shape_part(geometry: Geometry, shape: int, pose: Pose, part: int) -> tuple[i
         return shape, pose
     child = _child(geometry, row, part)
     return child.shape, attach(pose, child.pose)
-
-
-@helper
-def corners_of(geometry: Geometry, mesh: ShapeRow, triangle: Triangle) -> Mat3:
-    vertices = geometry.vertices
-    first = mesh.first_vertex
-    corners = triangle.corners
-    return Mat3(vertices[first + corners[0]], vertices[first + corners[1]], vertices[first + corners[2]])
 
 
 @helper
@@ -167,7 +172,7 @@ def begin_parts(geometry: Geometry, parts: Parts, shape: int, pose: Pose, box: A
     parts.pose = pose
     parts.index = -1
     parts.mask, parts.layer = UNFILTERED, 0
-    parts.halves.left, parts.triangle.number = 0, -1
+    parts.left, parts.halves.left, parts.triangle.number = 0, 0, -1
     parts.region = stretched(box, travel)
     if (geometry.shapes[shape].kind == MESH) | has_many_parts(geometry, shape):
         parts.axes = axes_of(pose.rotation)
@@ -185,6 +190,17 @@ def next_child(geometry: Geometry, parts: Parts, limit: float) -> bool:
     return parts.index < part_count(geometry, parts.shape)
 
 
+@formula
+def _box_of(corners: Mat3) -> AABB:
+    return AABB(minimum(minimum(corners.x, corners.y), corners.z), maximum(maximum(corners.x, corners.y), corners.z))
+
+
+@inlined
+def _take_triangle(parts: Parts) -> None:
+    parts.index = (parts.index & -BUNDLE) + lowest_bit(parts.left)
+    parts.left &= parts.left - 1
+
+
 @inlined
 def _set_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
     mesh, axes = geometry.shapes[parts.shape], parts.axes
@@ -193,7 +209,7 @@ def _set_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
         parts.index = half_number(grid, halves.x, halves.z, halves.half)
         local = half_corners(geometry, grid, halves.x, halves.z, halves.half)
     else:
-        local = corners_of(geometry, mesh, geometry.triangles[mesh.first_triangle + parts.index])
+        local = corners_of(geometry, mesh, parts.index)
     middle = (local.x + local.y + local.z) * (1.0 / 3.0)
     a = axes @ (local.x - middle)
     b = axes @ (local.y - middle)
@@ -203,6 +219,33 @@ def _set_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
     convex.size = length(a) + length(b)
     convex.position, convex.axes = parts.pose.position + axes @ middle, Mat3(a, b, c)
     convex.half = unit(cross(b - a, c - a), Y_AXIS)
+
+
+@inlined
+def _next_triangle(geometry: Geometry, mesh: ShapeRow, parts: Parts, limit: float) -> bool:
+    while not parts.left:
+        bundle = next_leaf(geometry.nodes, mesh.first_node, parts.traversal, limit) - 1
+        if bundle < 0:
+            return False
+        corners = triangle_bundle(geometry, mesh, bundle).corners
+        entry, leaving = time_within(parts.traversal, _box_of(corners), limit)
+        parts.index, parts.left = bundle * BUNDLE, lane_bits((entry <= leaving) & is_set(corners.x.x))
+    _take_triangle(parts)
+    prefetch(geometry.triangles[mesh.first_triangle + parts.index], 0, 1)
+    return True
+
+
+@inlined
+def _next_nearest_triangle(geometry: Geometry, mesh: ShapeRow, parts: Parts, limit: float) -> bool:
+    while not parts.left:
+        bundle = next_nearest_leaf(geometry.nodes, mesh.first_node, parts.traversal, limit) - 1
+        if bundle < 0:
+            return False
+        corners = triangle_bundle(geometry, mesh, bundle).corners
+        is_near = gap_to(parts.traversal, _box_of(corners)) <= limit
+        parts.index, parts.left = bundle * BUNDLE, lane_bits(is_near & is_set(corners.x.x))
+    _take_triangle(parts)
+    return True
 
 
 @helper
@@ -218,8 +261,7 @@ def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) ->
         if row.grid:
             found = next_half(geometry, geometry.grids[row.grid - 1], parts.traversal, limit, parts.halves)
         else:
-            parts.index = next_leaf(geometry.nodes, row.first_node, parts.traversal, limit) - 1
-            found = parts.index >= 0
+            found = _next_triangle(geometry, row, parts, limit)
         if not found:
             return False
         _set_triangle(geometry, parts, convex)
@@ -238,18 +280,20 @@ def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) ->
 def next_nearest_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) -> bool:
     """Set `convex` to the next part that may be within `limit` metres of the AABB, if there is one."""
     row = geometry.shapes[parts.shape]
-    if row.grid:
-        found = next_nearest_half(geometry, geometry.grids[row.grid - 1], parts.traversal, limit, parts.halves)
-        parts.index = found - 1
-    elif row.kind == MESH or has_many_parts(geometry, parts.shape):
+    if row.kind == MESH:
+        if row.grid:
+            found = next_nearest_half(geometry, geometry.grids[row.grid - 1], parts.traversal, limit, parts.halves)
+        else:
+            found = _next_nearest_triangle(geometry, row, parts, limit)
+        if found:
+            _set_triangle(geometry, parts, convex)
+        return found
+    if has_many_parts(geometry, parts.shape):
         parts.index = next_nearest_leaf(geometry.nodes, row.first_node, parts.traversal, limit) - 1
     else:
         parts.index += 1
-    if parts.index < 0 or (row.kind != MESH and parts.index >= part_count(geometry, parts.shape)):
+    if not 0 <= parts.index < part_count(geometry, parts.shape):
         return False
-    if row.kind == MESH:
-        _set_triangle(geometry, parts, convex)
-    else:
-        shape, pose = shape_part(geometry, parts.shape, parts.pose, parts.index)
-        set_convex(convex, geometry, shape, pose)
+    shape, pose = shape_part(geometry, parts.shape, parts.pose, parts.index)
+    set_convex(convex, geometry, shape, pose)
     return True

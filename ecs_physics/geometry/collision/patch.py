@@ -66,9 +66,8 @@ def _clip(source: Polygon, corner: Vec3, outward: Vec3, tolerance: float, kept: 
         end = source.points[index]
         after = dot(end - corner, outward)
         inside = after * abs(after) <= limit
-        if inside != (before * abs(before) <= limit):
-            kept.points[count] = start + (end - start) * clamp(before / (before - after), 0.0, 1.0)
-            count = minimum(count + 1, MOST_POINTS - 2)
+        kept.points[count] = start + (end - start) * clamp(before / (before - after), 0.0, 1.0)
+        count = minimum(count + (inside != (before * abs(before) <= limit)), MOST_POINTS - 2)
         kept.points[count] = end
         count = minimum(count + inside, MOST_POINTS - 2)
         start, before = end, after
@@ -133,6 +132,8 @@ def _score(patch: Patch, chosen: int, index: int) -> float:
 @helper
 def keep_best_four(patch: Patch) -> None:
     """Manifold reduction. Opposite corners come first, which suits a solver that takes them in turn."""
+    if patch.count < 2:
+        return
     points, separations = patch.points, patch.separations
     count = minimum(patch.count, MOST_CONTACT_POINTS)
     for chosen in range(count):

@@ -5,12 +5,35 @@ whichever set its start gives the normal.
 """
 
 from ecs_physics.geometry.collision.cells import Halves, next_half
-from ecs_physics.geometry.collision.parts import corners_of
-from ecs_physics.geometry.shapes.baked import BOX, CAPSULE, CONE, CYLINDER, MESH, PLANE, Geometry, ShapeRow
+from ecs_physics.geometry.shapes.baked import (
+    BOX,
+    BUNDLE,
+    CAPSULE,
+    CONE,
+    CYLINDER,
+    HULL,
+    MESH,
+    PLANE,
+    Geometry,
+    ShapeRow,
+)
+from ecs_physics.geometry.shapes.bundles import bundles_for, corners_of, face_bundle, triangle_bundle
 from ecs_physics.geometry.shapes.grids import half_corners, half_number
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import formula, helper, inlined
-from ecs_physics.kernel.lanes import clamp, maximum, minimum, select, signed, sqrt
+from ecs_physics.kernel.lanes import (
+    clamp,
+    lane_at,
+    lane_bits,
+    lane_of_least,
+    least_lane,
+    lowest_bit,
+    maximum,
+    minimum,
+    select,
+    signed,
+    sqrt,
+)
 from ecs_physics.kernel.maths import (
     HUGE,
     X_AXIS,
@@ -87,14 +110,23 @@ def _within_quadric(interval: _Interval, origin: Vec3, direction: Vec3, weights:
 
 
 @helper
+def _through_hull(geometry: Geometry, hull: ShapeRow, origin: Vec3, direction: Vec3) -> _Interval:
+    intervals = _WHOLE
+    for index in range(bundles_for(hull.face_count)):
+        faces = face_bundle(geometry, hull, index)
+        intervals = _behind_plane(intervals, origin, direction, faces.normals, faces.offsets)
+    latest = lane_at(intervals, lane_of_least(-intervals.start))
+    return _Interval(latest.start, least_lane(intervals.end), latest.normal)
+
+
+@helper
 def _through_convex(geometry: Geometry, shape: ShapeRow, origin: Vec3, direction: Vec3) -> _Interval:
     half, interval = shape.half, _WHOLE
-    if shape.kind == PLANE or shape.face_count:
-        for index in range(shape.first_face, shape.first_face + shape.face_count):
-            interval = _behind_plane(
-                interval, origin, direction, geometry.faces[index].normal, geometry.faces[index].offset
-            )
-        return interval
+    if shape.kind == HULL:
+        return _through_hull(geometry, shape, origin, direction)
+    if shape.kind == PLANE:
+        face = geometry.faces[shape.first_face]
+        return _behind_plane(interval, origin, direction, face.normal, face.offset)
     if shape.kind <= CAPSULE:
         centre = ZERO
         if half.y > 0.0:  # it enters by the shaft, or else by the end that is nearer to where it meets the shaft's tube
@@ -115,29 +147,47 @@ def _through_convex(geometry: Geometry, shape: ShapeRow, origin: Vec3, direction
     return _within_quadric(interval, origin - tip, direction, Vec3(1.0, -slope * slope, 1.0), level)
 
 
-@inlined
-def hit_triangle(corners: Mat3, number: int, origin: Vec3, frame: Mat3, ray: Ray) -> None:
-    """Watertight, after Woop, Benthin and Wald: neighbours judge their shared edge by the very same products.
+@formula
+def frame_along(direction: Vec3) -> Mat3:
+    """Its last axis is the direction, and the others lie across it."""
+    u = cross(direction, select(abs(direction.x) > 0.5, Y_AXIS, X_AXIS))
+    return Mat3(u, cross(u, direction), direction)
 
-    The last axis of `frame` is the ray's direction, and the others lie across it.
+
+@formula
+def _distance_to_triangle(corners: Mat3, origin: Vec3, frame: Mat3) -> float:
+    """Negative for a miss.
+
+    Watertight, after Woop, Benthin and Wald: neighbours judge their shared edge by the very same products.
     """
     u, v, direction = frame.x, frame.y, frame.z
     a = corners.x - origin
     b = corners.y - origin
     c = corners.z - origin
     weights = cross(Vec3(dot(a, u), dot(b, u), dot(c, u)), Vec3(dot(a, v), dot(b, v), dot(c, v)))
-    if (minimum(weights.x, minimum(weights.y, weights.z)) >= 0.0) & (squared(weights) > 0.0):
-        distance = dot(a * weights.x + b * weights.y + c * weights.z, direction) / (weights.x + weights.y + weights.z)
-        if distance >= 0.0 and (distance < ray.distance or (distance == ray.distance and number < ray.part)):
-            ray.distance, ray.part = distance, number
-            ray.normal = unit(cross(corners.y - corners.x, corners.z - corners.x), Y_AXIS)
+    is_inside = (minimum(weights.x, minimum(weights.y, weights.z)) >= 0.0) & (squared(weights) > 0.0)
+    distance = dot(a * weights.x + b * weights.y + c * weights.z, direction) / (weights.x + weights.y + weights.z)
+    return select(is_inside, distance, -1.0)
+
+
+@inlined
+def _keep_if_nearer(corners: Mat3, number: int, distance: float, ray: Ray) -> None:
+    if distance < ray.distance or (distance == ray.distance and number < ray.part):
+        ray.distance, ray.part = distance, number
+        ray.normal = unit(cross(corners.y - corners.x, corners.z - corners.x), Y_AXIS)
+
+
+@inlined
+def hit_triangle(corners: Mat3, number: int, origin: Vec3, frame: Mat3, ray: Ray) -> None:
+    """`frame` is `frame_along` the ray."""
+    distance = _distance_to_triangle(corners, origin, frame)
+    if distance >= 0.0:
+        _keep_if_nearer(corners, number, distance, ray)
 
 
 @helper
 def _hit_mesh(geometry: Geometry, mesh: ShapeRow, origin: Vec3, direction: Vec3, ray: Ray) -> None:
-    traversal = scratch(Traversal)
-    u = cross(direction, select(abs(direction.x) > 0.5, Y_AXIS, X_AXIS))
-    frame = Mat3(u, cross(u, direction), direction)
+    traversal, frame = scratch(Traversal), frame_along(direction)
     begin_traversal(traversal, origin, ZERO, direction)
     if mesh.grid:
         grid, halves = geometry.grids[mesh.grid - 1], scratch(Halves)
@@ -147,11 +197,16 @@ def _hit_mesh(geometry: Geometry, mesh: ShapeRow, origin: Vec3, direction: Vec3,
             hit_triangle(half_corners(geometry, grid, x, z, half), half_number(grid, x, z, half), origin, frame, ray)
         return
     while True:
-        leaf = next_leaf(geometry.nodes, mesh.first_node, traversal, ray.distance)
-        if not leaf:
+        bundle = next_leaf(geometry.nodes, mesh.first_node, traversal, ray.distance) - 1
+        if bundle < 0:
             return
-        triangle = geometry.triangles[mesh.first_triangle + leaf - 1]
-        hit_triangle(corners_of(geometry, mesh, triangle), triangle.number, origin, frame, ray)
+        distances = _distance_to_triangle(triangle_bundle(geometry, mesh, bundle).corners, origin, frame)
+        hits = lane_bits((distances >= 0.0) & (distances <= ray.distance))
+        while hits:
+            lane, hits = lowest_bit(hits), hits & hits - 1
+            index = bundle * BUNDLE + lane
+            number = geometry.triangles[mesh.first_triangle + index].number
+            _keep_if_nearer(corners_of(geometry, mesh, index), number, lane_at(distances, lane), ray)
 
 
 @helper

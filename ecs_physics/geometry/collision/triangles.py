@@ -8,7 +8,7 @@ Otherwise the face's own normal is used, and only what lies over the face touche
 from ecs_physics.geometry.collision.cells import rises, rises_in_grid
 from ecs_physics.geometry.collision.collide import add_points, measure_again, separation_along
 from ecs_physics.geometry.collision.convex import Convex, extent, support
-from ecs_physics.geometry.collision.nearest import triangle_weights
+from ecs_physics.geometry.collision.nearest import areas_around, triangle_weights
 from ecs_physics.geometry.collision.parts import Parts, mesh_vertex, present_triangle
 from ecs_physics.geometry.collision.patch import Patch, add_witness
 from ecs_physics.geometry.shapes.baked import CAPSULE, Geometry
@@ -54,13 +54,15 @@ def measure_from_lowest(geometry: Geometry, face: Convex, other: Convex, patch: 
     corners, lowest = face.axes, support(geometry, other, -face.half)
     at = lowest - face.position
     height, around = dot(at, face.half), Mat3(corners.x - at, corners.y - at, corners.z - at)
-    weights, distance = triangle_weights(around.x, around.y, around.z)
-    if largest(-weights) < 0.0 and height > -patch.flat:
+    if (largest(-areas_around(around.x, around.y, around.z, face.half)) < 0.0) & (height > -patch.flat):
         patch.normal = face.half
-    elif other.kind <= CAPSULE and height > patch.flat and dot(around @ weights, other.position - lowest) <= 0.0:
-        patch.normal, height = around @ weights * (-1.0 / sqrt(distance)), sqrt(distance)
-    else:
+    elif (other.kind > CAPSULE) | (height <= patch.flat):
         return False
+    else:
+        weights, distance = triangle_weights(around.x, around.y, around.z)
+        if dot(around @ weights, other.position - lowest) > 0.0:
+            return False
+        patch.normal, height = around @ weights * (-1.0 / sqrt(distance)), sqrt(distance)
     patch.separation, patch.witness = height - other.radius, lowest - patch.normal * other.radius
     return True
 

@@ -29,6 +29,8 @@ ENDLESS = 4 * FARTHEST
 """How far a plane reaches."""
 FEW_PARTS = 32
 """A compound of more has a BVH. With fewer, going through all of them is about as quick."""
+BUNDLE = 8
+"""So many vertices, faces or triangles are tested at once. It is the same on every machine, as it breaks ties."""
 GIVEN = 1 << 32
 """Set in a part's layer or mask unless that is its collider's."""
 
@@ -48,6 +50,7 @@ class ShapeRow(Row):
     part_count: int  # 0 unless it is a compound
     stand_in: int  # the first part that is no gap
     weights: int  # of a compound with a BVH: its row in `weights` plus one; else 0
+    first_line: int  # where the bundles of a hull or a mesh begin in `lines`
     first_triangle: int
     first_node: int
     first_ring: int
@@ -145,10 +148,17 @@ class Scaling(Row):
     triangle_count: int
 
 
+class BundleLine(Row):
+    """One number of each of a bundle's vertices, faces or triangles."""
+
+    numbers: Annotated[Span[float], BUNDLE]
+
+
 class Geometry(Row):
+    lines: Annotated[Table[BundleLine], Role.BAKED]
     triangles: Annotated[Table[Triangle], Role.BAKED]
     rings: Annotated[Table[int], Role.BAKED]  # for each mesh, where each vertex's neighbours start, and then those
-    nodes: Annotated[Table[Node], Role.BAKED]  # the BVHs of meshes and compounds; leaf k is part k - 1
+    nodes: Annotated[Table[Node], Role.BAKED]  # the BVHs of meshes and compounds; leaf k is bundle or part k - 1
     shapes: Annotated[Table[ShapeRow], Role.BAKED]
     vertices: Annotated[Table[Vec3], Role.BAKED]
     faces: Annotated[Table[Face], Role.BAKED]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ecs_physics.geometry.shapes.baked import BOX, Geometry, Scaling, ShapeRow
+from ecs_physics.geometry.shapes.bundles import lines_for_hull
 from ecs_physics.geometry.shapes.descriptions import Shape
 from ecs_physics.geometry.shapes.library import ShapeLibrary
 from ecs_physics.geometry.shapes.scaling import (
@@ -36,6 +37,7 @@ KERNELS = find_faults, rescale_row
 _STARTS = {  # for each table, the field that says where a shape's rows begin; after "grids", a field of the grid
     "vertices": "first_vertex",
     "faces": "first_face",
+    "lines": "first_line",
     "triangles": "first_triangle",
     "parts": "first_part",
     "weights": "weights",
@@ -79,14 +81,16 @@ def check_scales(geometry: Geometry, shapes: ArrayLike, scales: ArrayLike) -> No
         raise BadValueError(f"the scale {show(scale)} {cause}", *[number - 1] * (len(requests) > 1))
 
 
-def _room_for_pieces(geometry: Geometry, parts: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """How many faces and vertices each may need."""
+def _room_for_pieces(geometry: Geometry, parts: NDArray[Any]) -> dict[str, NDArray[np.intp]]:
+    """How many rows of some tables each may need."""
     shapes = geometry.shapes.data[parts["shape"]]
     may_shear = (shapes["kind"] == BOX) & parts["pose"][:, 3:6].any(axis=1)
     vertices, hulls = np.where(may_shear, BOX_VERTICES, 0), shapes["face_count"] > 0
     last_faces = geometry.faces.data[(shapes["first_face"] + shapes["face_count"] - 1)[hulls]]
     vertices[hulls] = last_faces["first_corner"] + last_faces["corner_count"] - shapes["first_vertex"][hulls]
-    return np.where(may_shear, BOX_FACES, shapes["face_count"]), vertices
+    faces = np.where(may_shear, BOX_FACES, shapes["face_count"])
+    lines = lines_for_hull(np.where(may_shear, 8, shapes["vertex_count"]), faces)
+    return {"faces": faces, "vertices": vertices, "lines": lines}
 
 
 class ScalingLibrary(ShapeLibrary):
@@ -203,7 +207,7 @@ class ScalingLibrary(ShapeLibrary):
         keys = np.column_stack([parts["shape"][live], parts["pose"][live, 3:]])
         _, firsts, places = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         pieces = geometry.shapes.data[parts["shape"][live[firsts]]]
-        for name, counts in zip(("faces", "vertices"), _room_for_pieces(geometry, parts[live[firsts]]), strict=True):
+        for name, counts in _room_for_pieces(geometry, parts[live[firsts]]).items():
             if total := counts.sum():
                 room = np.zeros(total, self._arenas[name].table._item.dtype)
                 pieces[_STARTS[name]] = baking.store(self._arenas[name], room) + counts.cumsum() - counts

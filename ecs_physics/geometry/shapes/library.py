@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.geometry.shapes import baked, mass
 from ecs_physics.geometry.shapes.baked import FEW_PARTS, GIVEN, Geometry, ShapeRow, shape_aabb
+from ecs_physics.geometry.shapes.bundles import hull_lines, mesh_lines
 from ecs_physics.geometry.shapes.compound_baking import CompoundDraft, bake_many_parts, gaps
 from ecs_physics.geometry.shapes.descriptions import (
     Box,
@@ -236,6 +237,8 @@ class ShapeLibrary(Library[Shape]):
         record["first_vertex"] = first_vertex = baking.store(self._arenas["vertices"], hull.vertices)
         faces["first_corner"] += first_vertex
         record["first_face"] = baking.store(self._arenas["faces"], faces)
+        lines = hull_lines(hull.vertices[: record["vertex_count"][0]], faces)
+        record["first_line"] = baking.store(self._arenas["lines"], lines)
         return record
 
     def _bake_surface(self, row: ShapeRow, mesh: CleanMesh, baking: Baking) -> None:
@@ -249,7 +252,9 @@ class ShapeLibrary(Library[Shape]):
         row.first_node = baking.store(self._arenas["nodes"], mesh.nodes)
         row.first_ring = baking.store(self._arenas["rings"], mesh.rings)
         row.first_vertex = baking.store(self._arenas["vertices"], mesh.vertices)
+        triangles = triangles[mesh.order]
         row.first_triangle = baking.store(self._arenas["triangles"], triangles)
+        row.first_line = baking.store(self._arenas["lines"], mesh_lines(mesh.vertices[triangles["corners"]]))
 
     def _bake_materials(
         self, row: ShapeRow, materials: tuple[Material, ...], indices: NDArray[Any], baking: Baking

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.geometry.shapes.part_bvh import bvh_nodes
+from ecs_physics.geometry.shapes.baked import BUNDLE
+from ecs_physics.geometry.shapes.part_bvh import bundling_order, bvh_nodes
 from ecs_physics.validation.checks import BadValueError
 
 _SLIVER = 1e-10  # height over length; such a triangle has no normal to speak of
@@ -41,10 +42,22 @@ class CleanMesh:
         firsts = np.r_[0, np.bincount(start).cumsum()] + len(self.vertices) + 1
         return np.concatenate([firsts, end[np.argsort(start, kind="stable")]], dtype=np.int32)
 
+    @property
+    def _boxes(self) -> NDArray[np.float64]:
+        a, b, c = (self.vertices[corner] for corner in self.corners.T)
+        return np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
+
+    @functools.cached_property
+    def order(self) -> NDArray[np.int32]:
+        """In which the triangles are baked, so that those of a bundle are neighbours."""
+        return bundling_order(self._boxes)
+
     @functools.cached_property
     def nodes(self) -> NDArray[Any]:
-        a, b, c = (self.vertices[corner] for corner in self.corners.T)
-        return bvh_nodes(np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)]))
+        boxes, firsts = self._boxes[self.order], np.arange(0, len(self.order), BUNDLE)
+        return bvh_nodes(
+            np.hstack([np.minimum.reduceat(boxes[:, :3], firsts), np.maximum.reduceat(boxes[:, 3:], firsts)])
+        )
 
 
 def _dots(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:

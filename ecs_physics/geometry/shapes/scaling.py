@@ -15,6 +15,7 @@ from ecs_physics.geometry.shapes.baked import (
     Lump,
     ShapeRow,
 )
+from ecs_physics.geometry.shapes.bundles import bundles_for, corners_of, refill_hull, triangle_bundle
 from ecs_physics.geometry.shapes.grid_baking import enclose_grid, refit_cells
 from ecs_physics.geometry.shapes.mass import from_second_moment
 from ecs_physics.geometry.shapes.meshes import SHARP
@@ -195,6 +196,8 @@ def _scale_faces(geometry: Geometry, source: ShapeRow, copy: ShapeRow, turn: Qua
     if copy.kind == HULL and not _is_even(scale):
         _enclose(geometry, copy)
         copy.inner = inner
+    if copy.kind == HULL:
+        refill_hull(geometry, copy)
 
 
 @helper
@@ -251,12 +254,14 @@ def _scale_triangles(geometry: Geometry, source: ShapeRow, copy: ShapeRow, count
     vertices, first = geometry.vertices, copy.first_vertex
     for index in range(source.vertex_count):
         vertices[first + index] = vertices[source.first_vertex + index] * scale
+    for index in range(bundles_for(count)):
+        given = triangle_bundle(geometry, source, index).corners
+        triangle_bundle(geometry, copy, index).corners = given * Mat3(scale, scale, scale)
     for index in range(count):
         triangle = geometry.triangles[copy.first_triangle + index]
         triangle.at_rim = geometry.triangles[source.first_triangle + index].at_rim
         if not _is_even(scale):
-            numbers = triangle.corners
-            corners = Mat3(vertices[first + numbers[0]], vertices[first + numbers[1]], vertices[first + numbers[2]])
+            corners = corners_of(geometry, copy, index)
             own, triangle.at_rim = cross(corners.y - corners.x, corners.z - corners.x), False
             for edge in range(3):
                 other = cross(vertices[first + maximum(triangle.wings[edge], 0)] - corners.x, corners.y - corners.x)

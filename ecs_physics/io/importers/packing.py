@@ -16,7 +16,7 @@ from ecs_physics.kernel.tables import layout_of
 
 Document = dict[str, Any]
 """Plain JSON, except that the values of its `shapes` are `Shape` objects."""
-_MESH_ARRAYS = ("vertices", "corners", "wings", "numbers", "at_rim", "rings")
+_MESH_ARRAYS = ("order", "vertices", "corners", "wings", "numbers", "at_rim", "rings")
 
 
 def _rest_of(child: Child) -> tuple[Any, ...]:

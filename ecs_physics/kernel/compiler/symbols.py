@@ -147,12 +147,14 @@ class Traced(Symbol):
 
     def least_lane(self) -> "Traced":
         builder, value = self.builder, self.value
-        while (half := value.type.count // 2) > 0:
+        while (half := width_of(value.type) // 2) > 0:
             low, high = (shuffle(builder, value, value, range(start, start + half)) for start in (0, half))
             value = builder.select(builder.fcmp_ordered("<", low, high), low, high)
-        return Traced(builder, value).lane_at(0)
+        return Traced(builder, value)._lane_at(0)
 
-    def lane_at(self, lane: Any) -> "Traced":
+    def _lane_at(self, lane: Any) -> "Traced":
+        if not width_of(self.value.type):  # typing may meet a scalar first, which a loop then widens
+            return self
         number = Traced(self.builder, self.builder.extract_element(self.value, convert(self.builder, lane, I64)))
         return Traced(self.builder, convert(self.builder, number, common_type([number])))
 
