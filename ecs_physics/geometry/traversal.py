@@ -5,9 +5,9 @@ from typing import Annotated
 from ecs_physics.geometry.bvh import BRANCHES, DEEPEST, ROOT, Node
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, lane_at, lane_bits, lowest_bit, maximum, minimum, select
-from ecs_physics.kernel.layouts import Single
+from ecs_physics.kernel.layouts import Lanes, Single
 from ecs_physics.kernel.maths import AABB, HUGE, Vec3, largest, length
-from ecs_physics.kernel.tables import Row, Span, Table
+from ecs_physics.kernel.tables import Row, Span, Table, overlay
 from ecs_physics.kernel.values import each
 
 _ROUNDING = 1e-6  # float32 must err on the side of a visit
@@ -16,6 +16,12 @@ _ROUNDING = 1e-6  # float32 must err on the side of a visit
 class _Visit(Row):
     child: int
     entry: Single[float]
+
+
+class _Planes(Row):
+    """A node's boxes: the low sides along each axis, and then the high ones."""
+
+    sides: Annotated[Span[Annotated[float, Lanes(BRANCHES)]], 6]
 
 
 class Traversal(Row):
@@ -38,6 +44,11 @@ def begin_traversal(traversal: Traversal, centre: Vec3, half: Vec3, travel: Vec3
     traversal.low = centre - half
     traversal.high = centre + half
     traversal.inverse_travel = inverse_of(travel)
+    restart_traversal(traversal)
+
+
+@inlined
+def restart_traversal(traversal: Traversal) -> None:
     traversal.count = 1
     traversal.stack[0].child = ROOT
     traversal.stack[0].entry = 0.0
@@ -67,6 +78,14 @@ def gap_to(traversal: Traversal, box: AABB) -> float:
 def _push_in_order(traversal: Traversal, count: int, node: Node, hits: int, entry: float) -> int:
     """Push the children that were hit, with the nearest on top. Returns the new count."""
     stack, bottom = traversal.stack, count
+    rest = hits & hits - 1
+    if rest and not rest & rest - 1:  # two, which is usual, are ordered without a branch
+        first, second = lowest_bit(hits), lowest_bit(rest)
+        swapped = lane_at(entry, first) < lane_at(entry, second)
+        for place in range(2):
+            lane = select(swapped == (place == 0), second, first)
+            stack[count + place].child, stack[count + place].entry = node.children[lane], lane_at(entry, lane)
+        return count + 2
     while hits:
         lane = lowest_bit(hits)
         distance, place = lane_at(entry, lane), count
@@ -79,20 +98,31 @@ def _push_in_order(traversal: Traversal, count: int, node: Node, hits: int, entr
     return count
 
 
+@formula
+def _leading(forwards: Vec3, backwards: Vec3, way: Vec3) -> Vec3:
+    return each(lambda ahead, behind, sign: select(sign < 0.0, behind, ahead), forwards, backwards, way)
+
+
 @helper
 def next_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: float) -> int:
-    """The next leaf that the AABB reaches within `limit` times its travel, or 0."""
-    stack = traversal.stack
-    count = traversal.count
-    limit = minimum(limit, HUGE) * (1.0 + _ROUNDING)
+    """The next leaf that the AABB reaches within `limit` times its travel, or 0.
+
+    Its slab test knows which side of a box is met first. By that an empty lane's box, which is inside out, is missed.
+    """
+    stack, count, inverse = traversal.stack, traversal.count, traversal.inverse_travel
+    limit, loose = minimum(limit, HUGE) * (1.0 + _ROUNDING), inverse * (1.0 + _ROUNDING)
+    x, y, z = 3 * (inverse.x < 0.0), 3 * (inverse.y < 0.0), 3 * (inverse.z < 0.0)
+    front, back = _leading(traversal.high, traversal.low, inverse), _leading(traversal.low, traversal.high, inverse)
     while count:
         count -= 1
         child = select(stack[count].entry > limit, 0, stack[count].child)
         while child > 0:
             node = nodes[first_node + child]
-            boxes = node.boxes
-            entry, leaving = slab_test(boxes, AABB(traversal.low, traversal.high), traversal.inverse_travel, limit)
-            hits = lane_bits((entry <= leaving) & (boxes.low.x <= boxes.high.x))
+            sides = overlay(node, _Planes).sides
+            near = (Vec3(sides[x], sides[y + 1], sides[z + 2]) - front) * inverse
+            far = (Vec3(sides[3 - x], sides[4 - y], sides[5 - z]) - back) * loose
+            entry = maximum(maximum(near.x, near.y), maximum(near.z, 0.0))
+            hits = lane_bits(entry <= minimum(minimum(far.x, far.y), minimum(far.z, limit)))
             if not hits:
                 child = 0
             elif not hits & hits - 1:

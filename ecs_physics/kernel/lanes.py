@@ -101,6 +101,12 @@ def lane_at(x: T, lane: int) -> T:
 
 
 @formula
+def broadcast(x: T, like: float) -> T:
+    """In every lane, with as many lanes and bits as `like` has. A `select` between two scalars would give 32 bits."""
+    return _float_by_float(lambda p, ones: p * ones, x, lane_numbers(like) * 0 + 1)
+
+
+@formula
 def lane_of_least(x: float) -> int:
     """The first lane that has it, among at most 16. Lane 0 if there is a NaN in the way."""
     return lowest_bit(lane_bits(x == least_lane(x)) | 1 << 16) & 15

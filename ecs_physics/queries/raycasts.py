@@ -1,9 +1,10 @@
 """`world.raycast` and its kin. They take the same filter as the queries in `clip`."""
 
 import math
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ecs_physics.components.collider import ALL
 from ecs_physics.kernel.maths import HUGE
@@ -11,9 +12,18 @@ from ecs_physics.queries.quick import SHORTEST_RAY, quick_ray
 from ecs_physics.queries.requests import REACH, Ignore, Mask, Requests
 from ecs_physics.queries.results import Hit, Hits
 from ecs_physics.queries.searcher import Ray
-from ecs_physics.validation.checks import POSITION, BadValueError, VectorLike
+from ecs_physics.validation.checks import FARTHEST, POSITION, BadValueError, VectorLike
 
 _NO_DIRECTION = "must not be zero"
+
+
+def _vectors(given: ArrayLike, name: str, may_borrow: bool) -> NDArray[np.float64]:
+    """The check makes a copy, which for a large batch costs a tenth as much as casting it."""
+    is_plain = type(given) is np.ndarray and given.dtype == np.float64 and given.shape[1:] == (3,) and given.size > 0
+    array: Any = given
+    if may_borrow and is_plain and -FARTHEST <= array.min() <= array.max() <= FARTHEST:
+        return np.asarray(array)
+    return np.atleast_2d(POSITION.check(given, name, batch=True))  # type: ignore[no-any-return]
 
 
 def _ray(origin: VectorLike, direction: VectorLike, max_distance: float) -> Ray:
@@ -101,8 +111,8 @@ class Rays:
             short.sought(mask, ignore, areas, static, relatives), origins, directions, max_distance
         ):
             return hits
-        starts = np.atleast_2d(POSITION.check(origins, "origins", batch=True))
-        ways = np.atleast_2d(POSITION.check(directions, "directions", batch=True))
+        is_now = not self._clip._deferring
+        starts, ways = _vectors(origins, "origins", is_now), _vectors(directions, "directions", is_now)
         reaches = np.atleast_1d(REACH.check(max_distance, "max_distance", batch=True))
         if (zero := np.flatnonzero(np.einsum("ij,ij->i", ways, ways) < SHORTEST_RAY**2)).size:
             raise BadValueError(_NO_DIRECTION, "directions", int(zero[0]))

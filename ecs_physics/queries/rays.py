@@ -10,7 +10,7 @@ from ecs_physics.geometry.collision.parts import Parts, begin_parts, has_many_pa
 from ecs_physics.geometry.collision.rays import Ray, hit_shape
 from ecs_physics.geometry.shapes.baked import Geometry
 from ecs_physics.geometry.shapes.part_surfaces import part_layer
-from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
+from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf, restart_traversal
 from ecs_physics.kernel.atomics import call
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -109,11 +109,14 @@ def cast(state: State, search: Search, ray: Ray, every: bool, soft: bool) -> boo
     reach = ray.distance
     found = search.found
     ray.slot = 0
+    begin_traversal(traversal, ray.origin, ZERO, ray.direction)
     for moving in range(1 - search.static, 2):
         bvh = state.moving_bvh if moving else state.static_bvh
-        begin_traversal(traversal, ray.origin, ZERO, ray.direction)
-        slot = bvh.leaves and next_leaf(bvh.nodes, 0, traversal, ray.distance)
-        while slot:
+        restart_traversal(traversal)
+        while bvh.leaves:
+            slot = next_leaf(bvh.nodes, 0, traversal, ray.distance)
+            if not slot:
+                break
             if is_sought(state, search, slot) and _hit_sooner(state, slot, ray, search.mask):
                 ray.slot = slot
                 if every:
@@ -123,7 +126,6 @@ def cast(state: State, search: Search, ray: Ray, every: bool, soft: bool) -> boo
                         search, slot, ray.part, ray.distance, ray.origin + ray.direction * ray.distance, ray.normal
                     )
                     ray.distance, ray.slot = reach, 0
-            slot = next_leaf(bvh.nodes, 0, traversal, ray.distance)
     if not soft or state.soft_bodies.rows.count == 1:
         return True
     return call(state.soft.cast_ray, state, search, ray, int(every)) == 0

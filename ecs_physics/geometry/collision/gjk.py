@@ -15,7 +15,7 @@ from ecs_physics.geometry.collision.nearest import plane_weights, share_along
 from ecs_physics.geometry.collision.patch import Patch
 from ecs_physics.geometry.shapes.baked import Geometry
 from ecs_physics.kernel.decorators import formula, helper, inlined
-from ecs_physics.kernel.lanes import lane_at, lane_bits, lane_numbers, lane_of_least, minimum, select, sqrt
+from ecs_physics.kernel.lanes import broadcast, lane_at, lane_bits, lane_numbers, lane_of_least, minimum, select, sqrt
 from ecs_physics.kernel.layouts import Lanes
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, cross, dot, largest, squared
 from ecs_physics.kernel.tables import Row, Span, scratch
@@ -104,7 +104,8 @@ def find_distance(geometry: Geometry, a: Convex, b: Convex, enough: float, simpl
     patch.separation = dot(newest.point, patch.normal)
     if patch.separation > enough:
         return True
-    first, second, kept = newest, newest, 0
+    first = second = broadcast(newest, lanes)
+    kept = 0
     distance = sqrt(squared(newest.point))
     for _ in range(_MOST_ITERATIONS):
         patch.witness = nearest.on_b

@@ -16,12 +16,14 @@ from ecs_physics.geometry.shapes.baked import (
     PLANE,
     Geometry,
     ShapeRow,
+    Triangle,
 )
 from ecs_physics.geometry.shapes.bundles import bundles_for, corners_of, face_bundle, triangle_bundle
 from ecs_physics.geometry.shapes.grids import half_corners, half_number
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import (
+    absolute,
     clamp,
     lane_at,
     lane_bits,
@@ -36,6 +38,7 @@ from ecs_physics.kernel.lanes import (
 )
 from ecs_physics.kernel.maths import (
     HUGE,
+    ONES,
     X_AXIS,
     Y_AXIS,
     Z_AXIS,
@@ -50,6 +53,7 @@ from ecs_physics.kernel.maths import (
     squared,
     unit,
 )
+from ecs_physics.kernel.prefetch import prefetch_row, span_of
 from ecs_physics.kernel.tables import Row, scratch
 from ecs_physics.kernel.values import Value, value_type
 
@@ -73,6 +77,7 @@ class _Interval(Value):
 
 
 _WHOLE = _Interval(-HUGE, HUGE, ZERO)
+_TRIANGLES = BUNDLE * span_of(Triangle)
 _LEVEL = Vec3(1.0, 0.0, 1.0)
 
 
@@ -200,6 +205,7 @@ def _hit_mesh(geometry: Geometry, mesh: ShapeRow, origin: Vec3, direction: Vec3,
         bundle = next_leaf(geometry.nodes, mesh.first_node, traversal, ray.distance) - 1
         if bundle < 0:
             return
+        prefetch_row(geometry.triangles, mesh.first_triangle + bundle * BUNDLE, 0, _TRIANGLES)
         distances = _distance_to_triangle(triangle_bundle(geometry, mesh, bundle).corners, origin, frame)
         hits = lane_bits((distances >= 0.0) & (distances <= ray.distance))
         while hits:
@@ -214,13 +220,12 @@ def hit_shape(geometry: Geometry, shape: ShapeRow, pose: Pose, part: int, ray: R
     """Shorten the ray if it hits this mesh or convex shape sooner, and return whether it did."""
     back, local = conjugate(pose.rotation), scratch(Ray)
     # Starting close by keeps the arithmetic exact however far away the ray began.
-    skipped = maximum(
-        dot(pose.position - ray.origin, ray.direction)
-        - 2.0 * (shape.reach + shape.radius + sqrt(squared(shape.middle))),
-        0.0,
-    )
-    origin = rotate(back, ray.origin - pose.position + ray.direction * skipped)
-    direction = rotate(back, ray.direction)
+    bound = shape.reach + shape.radius + dot(absolute(shape.middle), ONES)
+    skipped = maximum(dot(pose.position - ray.origin, ray.direction) - 2.0 * bound, 0.0)
+    origin, direction = ray.origin - pose.position + ray.direction * skipped, ray.direction
+    is_turned = squared(back.vector) > 0.0
+    if is_turned:
+        origin, direction = rotate(back, origin), rotate(back, direction)
     local.distance, local.part = ray.distance - skipped, -1
     if shape.kind == MESH:
         _hit_mesh(geometry, shape, origin, direction, local)
@@ -232,6 +237,6 @@ def hit_shape(geometry: Geometry, shape: ShapeRow, pose: Pose, part: int, ray: R
             local.part = part
     if local.part >= 0:
         ray.distance = local.distance + skipped
-        ray.normal = rotate(pose.rotation, local.normal)
+        ray.normal = rotate(pose.rotation, local.normal) if is_turned else local.normal
         ray.part = local.part
     return local.part >= 0
