@@ -119,7 +119,7 @@ def check_islands(state):
 
 
 def check_colours(state):
-    entries = state.solver.entries.used
+    entries = state.solver.buffer.entries.used
     uses = [(row, colour) for side in "ab" for row, colour in zip(entries[side], entries["colour"], strict=True) if row]
     assert len(set(uses)) == len(uses)
 
