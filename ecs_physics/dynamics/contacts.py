@@ -106,8 +106,9 @@ class Manifold(Row):
     pair: int
     part_a: int  # counted within its compound; for a mesh, the number of the cluster
     part_b: int
-    marks: int
-    clusters: int  # how many the part needed, in the first of its manifolds with a mesh
+    marks: Byte
+    clusters: Byte  # how many the part needed, in the first of its manifolds with a mesh
+    last_triangle: int  # there too: the row of one that was near, by which the next job's are prefetched
     normal: Single[Vec3]  # from A to B
     material: Single[Material]  # the first cache line ends here, and is all that colouring reads
     recycle_distance: Single[float]  # m; how far the bodies may move before it is stale

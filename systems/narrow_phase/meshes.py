@@ -19,11 +19,13 @@ from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, 
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch, keep_best_four
 from ecs_physics.geometry.collision.triangles import add_triangle_points, measure_from_triangle, passes_beside
 from ecs_physics.geometry.shapes.baked import shape_aabb
+from ecs_physics.geometry.shapes.bundles import ask_for_bundle
 from ecs_physics.geometry.shapes.part_surfaces import part_material
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import lowest_bit, minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Pose, Vec3, dot, grown
+from ecs_physics.kernel.prefetch import prefetch, span_of
 from ecs_physics.kernel.tables import Row, Span, scratch
 from ecs_physics.systems.narrow_phase.internal_edges import (
     FLUSH,
@@ -44,6 +46,7 @@ from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 MOST_CLUSTERS = 16
 """Beyond these, points join the cluster whose normal is nearest."""
 _ALIKE = 0.9995  # cosine
+_MANIFOLD = span_of(Manifold)
 _MOST_FLOORS = 4
 _GENTLE = 0.9  # cosine; a slope that falls away from a floor by less is never hidden
 _OTHER, _IN_PLANE, _HIDDEN = range(3)
@@ -149,6 +152,7 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
     clusters.swept = False
     clusters.at_rim = False
     while next_part(geometry, parts, 1.0, face):
+        manifold.last_triangle = parts.index
         separation = -extent(geometry, convex, -face.half) - dot(face.position, face.half)
         if separation + minimum(dot(travel, face.half), 0.0) > patch.margin:
             continue
@@ -210,6 +214,20 @@ def _find_manifolds(state: State, first: int, floors: _Floors) -> bool:
     return clusters.at_rim
 
 
+@inlined
+def _ask_for_triangles(state: State, index: int) -> None:
+    """Prefetch for a job whose first manifold has been asked for."""
+    jobs, geometry = state.narrow_phase.jobs, state.geometry
+    job = jobs[minimum(index, jobs.count - 1)]
+    manifold, mesh = (
+        state.manifolds[job.manifold],
+        geometry.shapes[state.colliders[state.pairs[job.pair].ends[0].body].shape],
+    )
+    prefetch(state.manifolds[manifold.next], 0, _MANIFOLD)
+    if not mesh.grid:
+        ask_for_bundle(geometry, mesh, manifold.last_triangle >> 3)
+
+
 @kernel
 def mesh_manifolds(state: State, start: int, stop: int) -> None:
     floors = scratch(_Floors)
@@ -217,6 +235,8 @@ def mesh_manifolds(state: State, start: int, stop: int) -> None:
     for index in range(start, stop):
         job = state.narrow_phase.jobs[index]
         ask_for_jobs(state, index, state.narrow_phase.jobs.count)
+        _ask_for_triangles(state, index + 1)
+        prefetch(state.manifolds[state.manifolds[state.manifolds[job.manifold].next].next], 0, _MANIFOLD)
         if _find_manifolds(state, job.manifold, floors):
             job.is_marked = state.narrow_phase.at_rim = True
 

@@ -50,7 +50,7 @@ def _manifold_for(state: State, index: int, before: int, part_a: int, part_b: in
         new.part_a = part_a
         new.part_b = part_b
         new.count = 0
-        new.colour = new.marks = 0
+        new.colour = new.marks = new.last_triangle = 0
         new.normal, new.clusters = select(key == 0, pair.last_normal, ZERO), 0
     manifolds[found].number_a = part_a
     _set_next(state, pair, before, found)

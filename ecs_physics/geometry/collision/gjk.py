@@ -11,13 +11,13 @@ some vertex in several lanes.
 from typing import Annotated
 
 from ecs_physics.geometry.collision.convex import Convex, support
-from ecs_physics.geometry.collision.nearest import plane_weights, share_along
+from ecs_physics.geometry.collision.nearest import plane_weights, share_along, triangle_weights
 from ecs_physics.geometry.collision.patch import Patch
-from ecs_physics.geometry.shapes.baked import Geometry
+from ecs_physics.geometry.shapes.baked import TRIANGLE, Geometry
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import broadcast, lane_at, lane_bits, lane_numbers, lane_of_least, minimum, select, sqrt
 from ecs_physics.kernel.layouts import Lanes
-from ecs_physics.kernel.maths import HUGE, ZERO, Vec3, cross, dot, largest, squared
+from ecs_physics.kernel.maths import HUGE, ZERO, Mat3, Vec3, cross, dot, largest, squared
 from ecs_physics.kernel.tables import Row, Span, scratch
 from ecs_physics.kernel.values import Value, value_type
 
@@ -106,9 +106,21 @@ def find_distance(geometry: Geometry, a: Convex, b: Convex, enough: float, simpl
         return True
     first = second = broadcast(newest, lanes)
     kept = 0
-    distance = sqrt(squared(newest.point))
+    if a.kind == TRIANGLE:  # it ties along its normal, so begin with all its corners, which saves two iterations
+        corners, to_b = a.axes, newest.on_b - a.position
+        x, y, z = to_b - corners.x, to_b - corners.y, to_b - corners.z
+        start = triangle_weights(x, y, z)[0]
+        kept = (start.x > 0.0) + 2 * (start.y > 0.0) + 4 * (start.z > 0.0)
+        nearest = Vertex(Mat3(x, y, z) @ start, newest.on_b)
+        newest = Vertex(select(start.x > 0.0, x, select(start.y > 0.0, y, z)), newest.on_b)
+        kept &= kept - 1
+        first = Vertex(select(lanes == 1, y, broadcast(z, lanes)), newest.on_b)
+        second = Vertex(select(lanes == 0, y, broadcast(z, lanes)), newest.on_b)
+    distance = sqrt(squared(nearest.point))
     for _ in range(_MOST_ITERATIONS):
         patch.witness = nearest.on_b
+        first = select(_is_among(lanes, kept), first, newest)
+        second = select(_is_among(lanes, kept >> 1 | kept << 2), second, newest)
         if distance < precision:
             break
         newest = _support_of_difference(geometry, a, b, -nearest.point)
@@ -127,8 +139,6 @@ def find_distance(geometry: Geometry, a: Convex, b: Convex, enough: float, simpl
         distance = sqrt(squared(nearest.point))
         seconds = lane_bits(weights.z > 0.0) & 1 << lane
         kept = (lane_bits(weights.y > 0.0) & 1 << lane | seconds << 1 | seconds >> 2) & _ALL
-        first = select(_is_among(lanes, kept), first, newest)
-        second = select(_is_among(lanes, kept >> 1 | kept << 2), second, newest)
         if not distance < before:  # rounding error has stopped the progress
             break
     if distance >= precision and patch.separation > 0.0:

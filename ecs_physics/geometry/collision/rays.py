@@ -16,9 +16,8 @@ from ecs_physics.geometry.shapes.baked import (
     PLANE,
     Geometry,
     ShapeRow,
-    Triangle,
 )
-from ecs_physics.geometry.shapes.bundles import bundles_for, corners_of, face_bundle, triangle_bundle
+from ecs_physics.geometry.shapes.bundles import ask_for_bundle, bundles_for, corners_of, face_bundle, triangle_bundle
 from ecs_physics.geometry.shapes.grids import half_corners, half_number
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import formula, helper, inlined
@@ -53,7 +52,6 @@ from ecs_physics.kernel.maths import (
     squared,
     unit,
 )
-from ecs_physics.kernel.prefetch import prefetch_row, span_of
 from ecs_physics.kernel.tables import Row, scratch
 from ecs_physics.kernel.values import Value, value_type
 
@@ -77,7 +75,6 @@ class _Interval(Value):
 
 
 _WHOLE = _Interval(-HUGE, HUGE, ZERO)
-_TRIANGLES = BUNDLE * span_of(Triangle)
 _LEVEL = Vec3(1.0, 0.0, 1.0)
 
 
@@ -205,7 +202,7 @@ def _hit_mesh(geometry: Geometry, mesh: ShapeRow, origin: Vec3, direction: Vec3,
         bundle = next_leaf(geometry.nodes, mesh.first_node, traversal, ray.distance) - 1
         if bundle < 0:
             return
-        prefetch_row(geometry.triangles, mesh.first_triangle + bundle * BUNDLE, 0, _TRIANGLES)
+        ask_for_bundle(geometry, mesh, bundle)
         distances = _distance_to_triangle(triangle_bundle(geometry, mesh, bundle).corners, origin, frame)
         hits = lane_bits((distances >= 0.0) & (distances <= ray.distance))
         while hits:

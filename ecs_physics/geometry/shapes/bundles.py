@@ -9,10 +9,11 @@ from typing import Annotated, Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ecs_physics.geometry.shapes.baked import BUNDLE, BundleLine, Geometry, ShapeRow
+from ecs_physics.geometry.shapes.baked import BUNDLE, BundleLine, Geometry, ShapeRow, Triangle
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.layouts import Lanes
 from ecs_physics.kernel.maths import HUGE, ZERO, Mat3, Vec3
+from ecs_physics.kernel.prefetch import LINE, prefetch_row, span_of
 from ecs_physics.kernel.tables import Row, layout_of, overlay
 
 T = TypeVar("T")
@@ -20,6 +21,7 @@ Bundled = Annotated[T, Lanes(BUNDLE, 64)]
 _OF_VERTICES, _OF_FACES, _OF_TRIANGLES = 3, 4, 9  # lines in a bundle
 _NO_VERTEX = Vec3(math.nan, math.nan, math.nan)
 _NO_FACE = (0.0, 0.0, 0.0, HUGE)
+_TRIANGLE = span_of(Triangle)
 _LINE = layout_of(BundleLine).dtype
 
 
@@ -59,6 +61,13 @@ def face_bundle(geometry: Geometry, hull: ShapeRow, index: int) -> FaceBundle:
 @inlined
 def triangle_bundle(geometry: Geometry, mesh: ShapeRow, index: int) -> TriangleBundle:
     return overlay(geometry.lines[mesh.first_line + _OF_TRIANGLES * index], TriangleBundle)
+
+
+@inlined
+def ask_for_bundle(geometry: Geometry, mesh: ShapeRow, index: int) -> None:
+    """Prefetch its corners and its triangles' rows. The index need not be one of this mesh's."""
+    prefetch_row(geometry.lines, mesh.first_line + _OF_TRIANGLES * index, 0, _OF_TRIANGLES * LINE)
+    prefetch_row(geometry.triangles, mesh.first_triangle + BUNDLE * index, 0, BUNDLE * _TRIANGLE)
 
 
 @inlined
