@@ -40,6 +40,12 @@ _LOAD_SIZE = _LOAD_DTYPE.itemsize
 
 
 @helper
+def load_once(state: State, slot: int, load: Spatial) -> None:
+    state.forces[slot].once += load
+    state.counts.never_loaded = False
+
+
+@helper
 def add_load(state: State, log: LoadLog, when: int, slot: int, kind: int, vector: Vec3, point: Vec3) -> None:
     """The bodies must be derived, and there must be room for one more in `forced` or the log."""
     body, row = state.bodies[slot], state.forces[slot]
@@ -60,7 +66,7 @@ def add_load(state: State, log: LoadLog, when: int, slot: int, kind: int, vector
         if when == BEFORE_MOVE:
             log_load(state, log, slot)
         if when != BETWEEN_CALLS:
-            row.once += added
+            load_once(state, slot, added)
         else:
             if forces.is_nothing(row.asked):
                 push(state.forced, slot)

@@ -18,7 +18,7 @@ from ecs_physics.ecs.state import REBUILD, WAKE, State
 from ecs_physics.geometry.shapes.baked import CAPSULE, CONE, CYLINDER, SPHERE
 from ecs_physics.geometry.shapes.library import to_pose
 from ecs_physics.kernel.cells import Cell
-from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.direct import direct
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select, sqrt
@@ -48,7 +48,7 @@ _POSE, _PAST = Cell(TransformRow, "position", "rotation"), Cell(TransformRow, "p
 _PAST_BYTES = struct.Struct(f"={_POSE._size}sq")  # a row begins with its pose, and `s` cuts off the rest
 
 
-@helper
+@inlined
 def pose_of(transform: TransformRow) -> Pose:
     return Pose(transform.position, transform.rotation)
 

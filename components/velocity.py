@@ -9,7 +9,7 @@ from ecs_physics.ecs.host import Host
 from ecs_physics.ecs.registry import can_move, register
 from ecs_physics.ecs.state import WAKE, State
 from ecs_physics.kernel.cells import Cell
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.decorators import inlined
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.maths import Spatial, Vec3
 from ecs_physics.kernel.objects import Numbers
@@ -32,7 +32,7 @@ _STEERING = Cell(VelocityRow, "steering")
 VELOCITIES = Cell(VelocityRow, "linear", "angular")
 
 
-@helper
+@inlined
 def spatial_of(velocity: VelocityRow) -> Spatial:
     return Spatial(velocity.linear, velocity.angular)
 

@@ -1,7 +1,7 @@
 """Works out what acts on each awake body in this step, and loads it into the solver's rows."""
 
 from ecs_physics.components.velocity import ARRIVED, FREE, spatial_of
-from ecs_physics.dynamics.body import DYNAMIC, InverseMass, Scales, world_inverse_inertia
+from ecs_physics.dynamics.body import DYNAMIC, InverseMass, Scales, inverse_on_free_axes, world_inertia
 from ecs_physics.ecs.settings import SettingsRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper, inlined
@@ -16,14 +16,13 @@ from ecs_physics.kernel.maths import (
     Vec3,
     kept_within,
     place,
-    rotate_tensor,
     squared,
     to_rotation_vector,
     turn_between,
 )
 from ecs_physics.schedule.probes import STATE, all_of
 from ecs_physics.schedule.stage import ANYTHING_AWAKE, Assign, If, Pass, Stage
-from ecs_physics.systems.bounds import list_if_moved, predict
+from ecs_physics.systems.bounds import DISTURBED, list_if_moved, predict_bodies
 from ecs_physics.systems.solver import rows  # noqa: F401 (it declares `state.solver`)
 from ecs_physics.tuning import BODY_BLOCK
 
@@ -52,8 +51,15 @@ def _steer(state: State, slot: int) -> None:
 
 
 @inlined
+def _load_on(state: State, slot: int) -> Spatial:
+    if state.counts.never_loaded and not state.forced.count:
+        return STILL
+    return state.forces[slot].once + state.forces[slot].held
+
+
+@inlined
 def acceleration_of(state: State, slot: int, inverse_mass: InverseMass, gravity: Vec3) -> Spatial:
-    load = state.forces[slot].once + state.forces[slot].held
+    load = _load_on(state, slot)
     pull = gravity * state.masses[slot].free_axes.linear * state.masses[slot].gravity_scale
     return Spatial(
         kept_within(pull + inverse_mass.linear * load.linear, _HARDEST),
@@ -80,17 +86,15 @@ def _load_dynamic(state: State, slot: int, row: int) -> None:
     mass = state.masses[slot]
     body = state.bodies[slot]
     heavy, velocity = state.solver.masses[row], state.velocities[slot]
-    load, free = state.forces[slot].once + state.forces[slot].held, mass.free_axes
+    load, free = _load_on(state, slot), mass.free_axes
     if squared(load.linear) + squared(load.angular) > 0.0:
         body.unpredicted = True
         state.graph[slot].rest_time = state.graph[slot].steady_time = 0.0
-    heavy.inverse_mass = InverseMass(free.linear * (1.0 / mass.mass), world_inverse_inertia(mass, body.rotation))
+    inertia = heavy.inertia = world_inertia(mass, body.rotation)
+    heavy.inverse_mass = InverseMass(free.linear * (1.0 / mass.mass), inverse_on_free_axes(inertia, free.angular))
     heavy.acceleration = acceleration_of(state, slot, heavy.inverse_mass, settings.gravity)
-    heavy.mass, heavy.inertia = mass.mass, mass.inertia
+    heavy.mass, heavy.gyroscopic = mass.mass, mass.anisotropic & (squared(free.angular) == 3.0)
     heavy.members = state.graph[state.graph[slot].leader].members
-    if mass.anisotropic:
-        heavy.inertia = rotate_tensor(body.rotation, mass.inertia)
-        heavy.gyroscopic = squared(free.angular) == 3.0
     velocity.linear, velocity.angular = (
         kept_within(velocity.linear * free.linear, _FASTEST),
         kept_within(velocity.angular * free.angular, _FASTEST),
@@ -101,27 +105,23 @@ def _load_dynamic(state: State, slot: int, row: int) -> None:
 @kernel
 def load_bodies(state: State, start: int, stop: int) -> None:
     """Fill a range of solver rows."""
-    changed = False
+    unpredicted = False
     for row in range(start, stop):
         slot = state.awake[row]
         moving = state.solver.bodies[row]
         heavy = state.solver.masses[row]
         moving.turn = IDENTITY
-        heavy.inertia = _NO_INERTIA
-        heavy.gyroscopic = 0.0
-        heavy.mass = heavy.members = 0.0
         if state.bodies[slot].motion == DYNAMIC:
             _load_dynamic(state, slot, row)
         else:
             heavy.inverse_mass, heavy.acceleration = InverseMass(ZERO, _NO_INERTIA), STILL
-            heavy.damping = Scales(1.0, 1.0)
+            heavy.inertia, heavy.damping = _NO_INERTIA, Scales(1.0, 1.0)
+            heavy.mass = heavy.members = heavy.gyroscopic = 0.0
         moving.velocity = heavy.initial = spatial_of(state.velocities[slot])
         moving.shift = STILL
-        if state.bodies[slot].unpredicted:
-            predict(state, slot, heavy.acceleration.linear)
-            changed |= state.clip_bounds[slot].changed
-    if changed:
-        state.counts.new_bounds = True
+        unpredicted |= state.bodies[slot].unpredicted
+    if unpredicted:
+        state.solver.unpredicted = True
 
 
 @helper
@@ -147,10 +147,13 @@ def list_moved(state: State) -> None:
 
 
 LIST_MOVED = Pass(list_moved, when=STATE.counts.new_bounds)
+_NEWCOMERS = STATE.solver.loaded, STATE.awake.count
 LOAD_NEWCOMERS = If(
     STATE.awake.count > STATE.solver.loaded,
     [
-        Pass(load_bodies, (STATE.solver.loaded, STATE.awake.count), BODY_BLOCK),
+        Assign(STATE.solver.unpredicted, 0),
+        Pass(load_bodies, _NEWCOMERS, BODY_BLOCK),
+        Pass(predict_bodies, _NEWCOMERS, BODY_BLOCK, argument=DISTURBED, when=STATE.solver.unpredicted),
         Assign(STATE.solver.loaded, STATE.awake.count),
         LIST_MOVED,
     ],

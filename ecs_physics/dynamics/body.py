@@ -1,6 +1,6 @@
 """What the engine derives from a body's components: how it moves, and its mass."""
 
-from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.layouts import Single
 from ecs_physics.kernel.maths import (
@@ -74,16 +74,20 @@ def free_axes_of(lock: int) -> Spatial:
     return Spatial(Vec3(*free[:3]), Vec3(*free[3:]))
 
 
-@formula
-def _inverse_on_free_axes(inertia: Symmetric, free: Vec3) -> Symmetric:
+@inlined
+def inverse_on_free_axes(inertia: Symmetric, free: Vec3) -> Symmetric:
     """Inverts the free block alone; zeroing rows of the full inverse would be wrong for a tilted body."""
+    if squared(free) == 3.0:
+        return inverted(inertia)
     mask = outer(free)
     return inverted(inertia * mask + Symmetric(ONES - free, ZERO)) * mask
 
 
+@inlined
+def world_inertia(mass: MassRow, rotation: Quat) -> Symmetric:
+    return rotate_tensor(rotation, mass.inertia) if mass.anisotropic else mass.inertia
+
+
 @helper
 def world_inverse_inertia(mass: MassRow, rotation: Quat) -> Symmetric:
-    free = mass.free_axes.angular
-    if squared(free) == 3.0:
-        return inverted(rotate_tensor(rotation, mass.inertia) if mass.anisotropic else mass.inertia)
-    return _inverse_on_free_axes(rotate_tensor(rotation, mass.inertia), free)
+    return inverse_on_free_axes(world_inertia(mass, rotation), mass.free_axes.angular)

@@ -108,6 +108,9 @@ class Counts(Row):
     invalid: bool  # whether any body is
     fast: bool  # whether a body has moved far enough in this step to need the CCD pass
     fast_bullets: bool
+    never_loaded: (
+        bool  # no force has been given for one step, so the rows of those, mostly never written, need no reading
+    )
 
 
 class Features(Row):
@@ -216,5 +219,6 @@ class State(Row):
 def new_state() -> State:
     state = State.allocate()
     state.entities.count = state.awake.count = state.pairs.count = state.manifolds.count = state.clock.next_id = 1
+    state.counts.never_loaded = True
     state.time_scales.append(1.0)
     return state

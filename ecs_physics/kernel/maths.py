@@ -1,7 +1,7 @@
 """Vectors, quaternions, matrices, poses and AABBs, written once for scalars, lanes and plain Python."""
 
 from ecs_physics.kernel.decorators import formula, inlined
-from ecs_physics.kernel.lanes import absolute, maximum, minimum, reciprocal, select, signed, sqrt
+from ecs_physics.kernel.lanes import absolute, any_lane, maximum, minimum, reciprocal, select, signed, sqrt
 from ecs_physics.kernel.values import Value, value_type
 
 HUGE = 1e30
@@ -111,8 +111,8 @@ def capped(v: Vec3, limit: float) -> Vec3:
 
 @inlined
 def kept_within(v: Vec3, limit: float) -> Vec3:
-    """`capped` for one vector that seldom needs it, so the square root is skipped."""
-    return capped(v, limit) if squared(v) > limit * limit else v
+    """`capped` for a vector that seldom needs it, so the square root is skipped."""
+    return capped(v, limit) if any_lane(squared(v) > limit * limit) else v
 
 
 @formula

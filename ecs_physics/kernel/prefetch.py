@@ -25,7 +25,8 @@ def prefetch(row: Row, start: int, stop: int) -> None:
     """Those bytes from the row's start."""
     for offset in range(start, stop, LINE):
         prefetch_line(row, offset)
-    prefetch_line(row, stop - 1)
+    if start % LINE or stop % LINE > 1:  # else the row is taken to begin a line, and the last has been asked for
+        prefetch_line(row, stop - 1)
 
 
 @inlined

@@ -1,15 +1,11 @@
-"""Casts arrays of rays.
-
-Rays that pass through the same region are cast together, which keeps it in the cache and lets the processor foresee
-their branches.
-"""
+"""Casts arrays of rays. Rays that pass through the same region are cast together, which keeps it in the cache."""
 
 from typing import Annotated
 
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import material_for_ray
 from ecs_physics.geometry.collision.rays import Ray
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, minimum, select
 from ecs_physics.kernel.layouts import Long, Role
@@ -19,7 +15,7 @@ from ecs_physics.kernel.tables import Row, Table, scratch
 from ecs_physics.queries.rays import cast
 from ecs_physics.queries.search import Search
 
-MOST_CELLS = 1 << 14
+CELLS = 16  # along each axis
 _AHEAD = 24
 _NOWHERE = ONES * float("nan")
 _NEVER = float("inf")
@@ -52,10 +48,15 @@ class Batch(Row):
     usual: float  # m; a ray belongs to the cell that it has reached by then
     corner: Vec3  # m; of the grid of cells
     scale: float  # cells in a metre
-    counts: Vec3  # of cells along each axis
     cells: Annotated[Table[int], Role.SCRATCH]  # for each ray its cell, and then its shot
     tally: Annotated[Table[int], Role.SCRATCH]
     shots: Annotated[Table[Shot], Role.SCRATCH]
+
+
+@formula
+def _spread(bits: int) -> int:
+    """Four bits, three places apart, for Morton's order."""
+    return (bits & 1) + (bits & 2) * 4 + (bits & 4) * 16 + (bits & 8) * 64
 
 
 @helper
@@ -67,15 +68,14 @@ def _given(batch: Batch, number: int) -> tuple[Vec3, Vec3]:
 @kernel
 def sort_rays(batch: Batch, start: int, stop: int) -> None:
     """Make a range of the rays the shots, by a counting sort. With a scale of 0 they keep their order."""
-    counts, total = batch.counts, 0
-    cells = int(counts.x * counts.y * counts.z)
+    cells, total = select(batch.scale > 0.0, CELLS * CELLS * CELLS, 1), 0
     for cell in range(cells):
         batch.tally[cell] = 0
     for number in range(start, stop):
         origin, direction = _given(batch, number)
-        place = clamp((origin + direction * batch.usual - batch.corner) * batch.scale, 0.0, counts - 0.5)
-        cell = batch.cells[number - start] = (int(place.x) * int(counts.z) + int(place.z)) * int(counts.y) + int(
-            place.y
+        place = clamp((origin + direction * batch.usual - batch.corner) * batch.scale, 0.0, CELLS - 0.5)
+        cell = batch.cells[number - start] = (
+            _spread(int(place.x)) + 2 * _spread(int(place.y)) + 4 * _spread(int(place.z))
         )
         batch.tally[cell] += 1
     for cell in range(cells):

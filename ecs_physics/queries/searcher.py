@@ -18,10 +18,10 @@ from ecs_physics.geometry.shapes.materials import Material
 from ecs_physics.kernel.direct import enter
 from ecs_physics.kernel.jit import Kernel
 from ecs_physics.kernel.loading import load
-from ecs_physics.kernel.maths import ONES, Pose, Vec3
+from ecs_physics.kernel.maths import Pose, Vec3
 from ecs_physics.kernel.tables import NO_ROOM, Table, address_of, grow_wanted
 from ecs_physics.kernel.values import flatten
-from ecs_physics.queries.batches import MOST_CELLS, Batch, cast_shots, report_shots, sort_rays
+from ecs_physics.queries.batches import CELLS, Batch, cast_shots, report_shots, sort_rays
 from ecs_physics.queries.closest import find_closest, quick_closest
 from ecs_physics.queries.few_rays import MOST_RAYS, quick_rays
 from ecs_physics.queries.index import index_bodies, index_strays
@@ -55,8 +55,6 @@ _read_hit = struct.Struct("=10d2i").unpack_from
 _RAYS_AT_ONCE = 131072
 _WORTH_SORTING = 2048
 _SAMPLES = 32
-_RAYS_IN_A_CELL = 8
-_FINENESS = 1.2 ** np.arange(40)  # cells along the longest side
 _RAY_BLOCK = 64
 Ray = tuple[float, ...]  # the origin, the direction and the reach
 
@@ -179,14 +177,14 @@ class Searcher:
         with self.lock:
             for_next_time = (cast_ray, enter, quick_rays) if count <= MOST_RAYS else ()
             self.prepare(chosen, sort_rays, report_shots, cast_shots, *for_next_time)
-            self._batch.scale, self._batch.counts = 0.0, ONES
+            self._batch.scale = 0.0
             if count >= _WORTH_SORTING:
-                self._lay_grid([array[:: count // _SAMPLES][:_SAMPLES].copy() for array in given], count)
+                self._lay_grid([array[:: count // _SAMPLES][:_SAMPLES].copy() for array in given])
             if not self.store.stepping:  # else the step has sized the pool
                 self.store.state.workers.resize(count, 4 * _RAY_BLOCK)
             return hits_from(self._cast_batch(count, given), self.store.materials.by_number)
 
-    def _lay_grid(self, samples: list[Array], count: int) -> None:
+    def _lay_grid(self, samples: list[Array]) -> None:
         """Over the places where a few of the rays end."""
         _, distances, points, *_ = self._cast_batch(_SAMPLES, samples)
         if (hit := distances < math.inf).any():
@@ -194,10 +192,7 @@ class Searcher:
             high = points[hit].max(axis=0)
             batch = self._batch
             batch.usual, batch.corner = distances[hit].mean(), Vec3(*low)
-            scales = _FINENESS / max((high - low).max(), 1e-6)
-            counts = np.floor(scales[:, None] * (high - low)) + 1
-            finest = np.flatnonzero(counts.prod(axis=1) <= min(count // _RAYS_IN_A_CELL, MOST_CELLS))[-1]
-            batch.scale, batch.counts = scales[finest], Vec3(*counts[finest])
+            batch.scale = CELLS / max((high - low).max(), 1e-6)
 
     def _cast_batch(self, count: int, given: list[Array]) -> list[NDArray[Any]]:
         batch, state = self._batch, self.store.state
@@ -220,7 +215,7 @@ class Searcher:
             table.borrow(array)
         for table in (batch.cells, batch.shots):
             table.reserve(min(count, _RAYS_AT_ONCE))
-        batch.tally.reserve(MOST_CELLS)
+        batch.tally.reserve(CELLS**3)
         for start in range(0, count, _RAYS_AT_ONCE):
             stop = min(start + _RAYS_AT_ONCE, count)
             sort_rays(batch, start, stop)

@@ -6,6 +6,7 @@ forces on it stay what they are.
 """
 
 from ecs_physics.components.character_rows import gravity_scale_of, pull_on
+from ecs_physics.components.loads import load_once
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.response import inverse_mass_along, response_to
 from ecs_physics.ecs.state import State
@@ -31,7 +32,7 @@ def weight_of(state: State, slot: int) -> Vec3:
 def _bear(state: State, slot: int, ground: int) -> None:
     character, body = state.characters[slot], state.solver.masses[state.bodies[ground].row]
     weight, arm = weight_of(state, slot), character.ground_point - state.bodies[ground].centre
-    state.forces[ground].once += Spatial(weight, cross(arm, weight))  # its areas work out its acceleration anew
+    load_once(state, ground, Spatial(weight, cross(arm, weight)))  # its areas work out its acceleration anew
     body.acceleration += response_to(body.inverse_mass, arm, weight)
     lightness = inverse_mass_along(body.inverse_mass, arm, unit(weight, ZERO)) * (RIDER_SHARE * character.mass)
     if lightness > 1.0:

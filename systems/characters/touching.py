@@ -1,6 +1,7 @@
 """What a character's casts run into: the bodies that it pushes, and its walls and ceilings."""
 
 from ecs_physics.components.character import CHARACTER
+from ecs_physics.components.loads import load_once
 from ecs_physics.dynamics.body import DYNAMIC
 from ecs_physics.dynamics.contacts import Load, Manifold, Pair
 from ecs_physics.dynamics.response import inverse_mass_along, inverse_mass_of
@@ -45,7 +46,7 @@ def _push(state: State, other: int, arm: Vec3, inward: Vec3, lag: float, most: f
     give = inverse_mass_along(inverse_mass, arm, inward)
     force = clamp(lag * select(give > 0.0, reciprocal(give * dt), HUGE), 0.0, most)
     wake(state, other)
-    state.forces[other].once += Spatial(inward * force, cross(arm, inward * force))
+    load_once(state, other, Spatial(inward * force, cross(arm, inward * force)))
     return force, force * give * dt
 
 

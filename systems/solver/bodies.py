@@ -158,7 +158,7 @@ def store_bodies(state: State, start: int, stop: int) -> None:
     fast = False
     for row in range(start, stop):
         slot = state.awake[row]
-        once = state.forces[slot].once
+        once = STILL if state.counts.never_loaded else state.forces[slot].once
         if squared(once.linear) + squared(once.angular) != 0.0:  # rows that are never written take no memory
             state.forces[slot].once = STILL
         if state.bodies[slot].motion == DYNAMIC:

@@ -114,6 +114,7 @@ class Solver(Row):
     claimed: Annotated[Table[bool], Role.SCRATCH]  # by pair: it is solved exactly, and not in lanes. Empty if none is.
     claimed_manifolds: int
     bounces: bool  # whether any contact has restitution
+    unpredicted: bool  # whether a body that has just been loaded is
     loaded: int  # body rows that are filled
     substep: int
     iteration: int

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from ecs_physics.geometry.bvh import Node
-from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, select
 from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.maths import (
@@ -184,12 +184,18 @@ def _half_space_aabb(point: Vec3, normal: Vec3) -> AABB:
     return AABB(point * low - (ONES - low) * ENDLESS, point * high + (ONES - high) * ENDLESS)
 
 
+@inlined
+def bounded_shape_aabb(shape: ShapeRow, pose: Pose) -> AABB:
+    """For any but a plane."""
+    axes = axes_of(pose.rotation)
+    middle = pose.position + axes @ shape.middle
+    core = intersection(around(middle, absolute(axes) @ shape.half), around(middle, ONES * shape.reach))
+    return grown(core, shape.radius)
+
+
 @helper
 def shape_aabb(geometry: Geometry, shape: ShapeRow, pose: Pose) -> AABB:
     """The shape's AABB in world space."""
     if shape.kind == PLANE:
         return _half_space_aabb(pose.position, rotate(pose.rotation, geometry.faces[shape.first_face].normal))
-    axes = axes_of(pose.rotation)
-    middle = pose.position + axes @ shape.middle
-    core = intersection(around(middle, absolute(axes) @ shape.half), around(middle, ONES * shape.reach))
-    return grown(core, shape.radius)
+    return bounded_shape_aabb(shape, pose)

@@ -144,29 +144,16 @@ def _locate_item(context: Any, builder: ir.IRBuilder, signature: Any, arguments:
     return _item_address(context, builder, kind, arguments[0], lift(builder, arguments[1], index_kind))
 
 
-class _VolatileStore(ir.StoreInstr):
-    align = None
-
-    def descr(self, text: list[str]) -> None:
-        super().descr(text)
-        text[-1] = text[-1].replace("store", "store volatile", 1)
-
-
 def _lane_addresses(builder: ir.IRBuilder, place: Reference, value: ir.Value, writing: bool) -> list[ir.Value]:
-    """They are worked out in lanes, and pass through the stack: a load is far cheaper than taking out a lane."""
+    """They are worked out in lanes, and only then taken apart."""
     base, rows = cgutils.unpack_tuple(builder, value, 2)
-    longs = ir.VectorType(I64, place.width)
     narrow = rows if rows.type.element == I32 else builder.trunc(rows, ir.VectorType(I32, place.width))
-    numbers = Traced(builder, builder.zext(narrow, longs))
+    numbers = Traced(builder, builder.zext(narrow, ir.VectorType(I64, place.width)))
     addresses = numbers * place.stride + Traced(builder, builder.ptrtoint(base, I64))
-    with builder.goto_entry_block():
-        spilled = builder.alloca(longs)
-        sink = builder.alloca(I64, place.layout.count) if writing else None
-    if sink:
+    if writing:
+        sink = cgutils.alloca_once(builder, ir.ArrayType(I64, place.layout.count))
         addresses = select(numbers == 0, Traced(builder, builder.ptrtoint(sink, I64)), addresses)
-    builder._insert(_VolatileStore(builder.block, addresses.value, spilled))  # or LLVM would take the lanes out again
-    first = builder.bitcast(spilled, POINTER.as_pointer())
-    return [builder.load(builder.gep(first, [I64(lane)])) for lane in range(place.width)]
+    return [builder.inttoptr(builder.extract_element(addresses.value, I32(k)), POINTER) for k in range(place.width)]
 
 
 def _number_addresses(builder: ir.IRBuilder, layout: NumbersLayout, value: ir.Value) -> list[ir.Value]:
