@@ -12,11 +12,12 @@ from ecs_physics.ecs.surfaces import layers_of, masks_of
 from ecs_physics.geometry.bvh import find_overlaps
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import absolute, maximum, select
+from ecs_physics.kernel.lanes import absolute, maximum, minimum, select
 from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import overlap
+from ecs_physics.kernel.prefetch import prefetch
 from ecs_physics.kernel.sorting import sort
-from ecs_physics.kernel.tables import NO_ROOM, Table, can_hold
+from ecs_physics.kernel.tables import NO_ROOM, Row, Span, Table, can_hold, scratch
 from ecs_physics.queries.filter import is_present, may_meet
 from ecs_physics.queries.index import index_bodies
 from ecs_physics.schedule.probes import STATE
@@ -28,7 +29,12 @@ from ecs_physics.validation.checks import BadValueError
 BLOCKS = 32
 State.declare(candidates=Annotated[Table[int], Role.SCRATCH])
 _USUAL_PAIRS, _PAIRS_FOR_EACH = 1_000_000, 64
+_WALKS, _LONGEST_WALK, _CACHED_PAIRS = 16, 24, 2048
 _IDLE_SHARE = 1 / 16  # of the active pairs; a destroyed one is likely to be used again, where it stands in that list
+
+
+class _Walks(Row):
+    edges: Annotated[Span[int], _WALKS]
 
 
 @helper
@@ -97,6 +103,22 @@ def _find_changes(state: State, slot: int, start: int, limit: int) -> int:
     return kept + 1
 
 
+@helper
+def _ask_for_pairs(state: State, first: int, stop: int) -> None:
+    """Walk several bodies' lists side by side. Alone, each link would wait for memory."""
+    edges = scratch(_Walks).edges
+    for walk in range(_WALKS):
+        edges[walk] = state.graph[state.moved[minimum(first + walk, stop - 1)]].first_edge
+    for _ in range(_LONGEST_WALK):
+        going = 0
+        for walk in range(_WALKS):
+            edge = edges[walk] = state.pairs[edges[walk] >> 1].ends[edges[walk] & 1].next
+            prefetch(state.pairs[edge >> 1], 0, 1)
+            going |= edge
+        if not going:
+            return
+
+
 @kernel
 def find_candidates(state: State, first_block: int, last_block: int) -> int:
     if not can_hold(state.candidates, 8 * BLOCKS):
@@ -104,7 +126,10 @@ def find_candidates(state: State, first_block: int, last_block: int) -> int:
     room = state.candidates.capacity // BLOCKS
     for block in range(first_block, last_block):
         end, limit = block * room, (block + 1) * room
-        for index in range(_block_start(state, block), _block_start(state, block + 1)):
+        start, stop = _block_start(state, block), _block_start(state, block + 1)
+        for index in range(start, stop):
+            if (index - start) % _WALKS == 0 and state.pairs.count > _CACHED_PAIRS:
+                _ask_for_pairs(state, index, stop)
             end = _find_changes(state, state.moved[index], end, limit)
             if end >= limit:
                 can_hold(state.candidates, maximum(end - block * room + 1, 2 * room) * BLOCKS)
@@ -136,6 +161,8 @@ def update_pairs(state: State) -> int:
     counts = state.counts
     for making in range(2):
         new = _go_through_changes(state, making == 1)
+        if not new:
+            break
         if not (making or has_room_for_pairs(state, new - (state.pairs.count - 1 - counts.pairs))):
             return NO_ROOM
     for index in range(state.moved.count):

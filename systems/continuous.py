@@ -21,7 +21,7 @@ from ecs_physics.kernel.tables import scratch
 from ecs_physics.queries.filter import is_area, stops
 from ecs_physics.queries.shapes import hits_sooner
 from ecs_physics.schedule.probes import STATE, all_of, any_of
-from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, Assign, If, Pass, Stage
+from ecs_physics.schedule.stage import ANYTHING_AWAKE, AWAKE_ROWS, Assign, If, Operation, Pass, Stage
 from ecs_physics.systems.broad_phase import UPDATE_INDEX
 from ecs_physics.systems.poses import is_fast, place_body, pose_before
 from ecs_physics.systems.reshaping.lifting import LIFT_BURIED
@@ -104,7 +104,7 @@ def sweep_fast_bodies(state: State, start: int, stop: int, bullets: int) -> None
                 state.counts.fast_bullets = True
 
 
-_SWEEPING = [
+_SWEEPING: list[Operation] = [
     UPDATE_INDEX,
     Assign(STATE.counts.fast_bullets, 0),
     Pass(sweep_fast_bodies, AWAKE_ROWS, BODY_BLOCK, needs=STATE.features.dynamic_kinds),

@@ -17,7 +17,8 @@ from ecs_physics.geometry.collision.collide import collide_along, separation_alo
 from ecs_physics.geometry.collision.convex import MOST_POINTS, Convex, extent, set_convex
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number, present_triangle
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch, keep_best_four
-from ecs_physics.geometry.collision.triangles import add_triangle_points, measure_from_triangle, passes_beside
+from ecs_physics.geometry.collision.sieve import Sieve, begin_sieve, next_near_triangle
+from ecs_physics.geometry.collision.triangles import add_triangle_points, measure_from_triangle
 from ecs_physics.geometry.shapes.baked import shape_aabb
 from ecs_physics.geometry.shapes.bundles import ask_for_bundle
 from ecs_physics.geometry.shapes.part_surfaces import part_material
@@ -144,6 +145,7 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
     parts = scratch(Parts)
     face = scratch(Convex)
     patch = scratch(Patch)
+    sieve = scratch(Sieve)
     a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
     _begin(state, manifold, convex, parts)
     start, travel = convex.position, relative_travel(a, b)
@@ -151,18 +153,16 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
     clusters.count = clusters.merged = 0
     clusters.swept = False
     clusters.at_rim = False
-    while next_part(geometry, parts, 1.0, face):
+    begin_sieve(geometry, sieve, parts, convex, travel, patch.margin)
+    while next_near_triangle(geometry, parts, sieve, convex, face):
         manifold.last_triangle = parts.index
-        separation = -extent(geometry, convex, -face.half) - dot(face.position, face.half)
-        if separation + minimum(dot(travel, face.half), 0.0) > patch.margin:
-            continue
         standings = 0
         for index in range(floors.count):
             standings |= _standing(state, face, floors.planes[index], pair.tolerance)
         patch.normal = face.half
         if standings & _IN_PLANE:
             done = advance_to_impact(geometry, face, convex, travel, patch, collide_along)
-        elif standings & _HIDDEN or passes_beside(geometry, face, convex, travel, patch.margin):
+        elif standings & _HIDDEN:
             continue
         else:
             done = advance_to_impact(geometry, face, convex, travel, patch, measure_from_triangle)

@@ -16,7 +16,7 @@ from ecs_physics.kernel.prefetch import prefetch
 from ecs_physics.kernel.tables import NO_ROOM, Row, Span, can_hold, has_room, push, scratch
 from ecs_physics.systems.narrow_phase.parts import contact_margin, part_of, relative_travel
 from ecs_physics.systems.narrow_phase.recycling import EQUIPPED, SIMPLE, SORT_AT, clearance, is_empty
-from ecs_physics.systems.narrow_phase.rows import SORTS, SORTS_OF_A_METHOD, NarrowPhase, sort_of
+from ecs_physics.systems.narrow_phase.rows import MESH_SORTS, SORTS, NarrowPhase, sort_of
 from ecs_physics.systems.pairs import free_manifold, free_manifolds
 
 
@@ -69,7 +69,7 @@ def _add_job(state: State, index: int, manifold: int, sort: int) -> None:
 @helper
 def _queue(state: State, index: int, before: int, part_a: int, part_b: int, sort: int) -> int:
     """Queue a job for two parts. Returns the last of its manifolds, or 0 if there is no room."""
-    on_mesh = sort >= WITH_MESH * SORTS_OF_A_METHOD
+    on_mesh = sort >= MESH_SORTS
     for cluster in range(select(on_mesh, state.pairs[index].clusters, 1)):
         before = _manifold_for(state, index, before, select(on_mesh, cluster, part_a), part_b)
         if not before:
@@ -157,10 +157,10 @@ def _sort_jobs(work: NarrowPhase) -> None:
         places[sort] = 0
     for index in range(work.queued.count):
         places[work.queued[index].sort] += 1
+    for sort in range(SORTS):
+        places[sort], total = total, total + places[sort]
     for method in range(WITH_MESH + 1):
-        work.starts[method] = total
-        for sort in range(method * SORTS_OF_A_METHOD, (method + 1) * SORTS_OF_A_METHOD):
-            places[sort], total = total, total + places[sort]
+        work.starts[method] = places[select(method == WITH_MESH, MESH_SORTS, method)]
     work.jobs.count = work.starts[WITH_MESH + 1] = total
     for index in range(work.queued.count):
         queued = work.queued[index]

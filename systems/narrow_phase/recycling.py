@@ -4,6 +4,8 @@ A pair keeps its manifolds until its surfaces have moved by its recycle distance
 solver keeps the separations current. The idea is the contact recycling of Erin Catto's Box3D.
 """
 
+from typing import Annotated
+
 from ecs_physics.dynamics.body import STATIC, BodyRow
 from ecs_physics.dynamics.contacts import Pair, wrapped
 from ecs_physics.ecs.state import State
@@ -14,14 +16,19 @@ from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum, select, sqrt
 from ecs_physics.kernel.maths import Quat, length, squared
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_row, span_of
-from ecs_physics.kernel.tables import NO_ROOM, can_hold
+from ecs_physics.kernel.tables import NO_ROOM, Row, Span, can_hold, scratch
 from ecs_physics.systems.activity import ask_for_bodies
 from ecs_physics.systems.narrow_phase.parts import longest_fall, relative_travel
 from ecs_physics.systems.narrow_phase.rows import sort_of
+from ecs_physics.tuning import PAIR_BLOCK
 
 NEWS, SIMPLE, EQUIPPED, SORT_AT = 1, 2, 4, 3
 """A verdict's bits: it is stale or empty; it needs one job; it has that job's manifolds; and from there, its sort."""
 _TO_RECYCLE, _BODY = span_of(Pair, "last_anchor"), span_of(BodyRow)
+
+
+class _Positions(Row):
+    positions: Annotated[Span[int], PAIR_BLOCK]
 
 
 @formula
@@ -99,25 +106,51 @@ def _verdict_if_near(state: State, pair: Pair) -> int:
     )
 
 
-@kernel
-def recycle_pairs(state: State, start: int, stop: int) -> int:
-    """Mark the stale pairs in a range of the active ones, and give each pair its verdict."""
-    active, any_stale = state.active_pairs, False
-    if not can_hold(state.verdicts, active.count):
-        return NO_ROOM
+@inlined
+def _find_stale(state: State, start: int, stop: int, found: _Positions) -> int:
+    """Returns how many. It has no branch that the processor could not foresee."""
+    active, count = state.active_pairs, 0
     for position in range(start, stop):
         prefetch(state.pairs[ahead(active, position, 16)], 0, _TO_RECYCLE)
         ask_for_bodies(state, ahead(active, position, 8), 0, _BODY)
-        pair, verdict = state.pairs[active[position]], 0
-        if not pair.joint:
-            a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
-            pair.stale |= _movement(pair, a, b) >= pair.recycle_distance
-            verdict = NEWS * is_empty(pair)
-            if pair.stale and not pair.sensor:
-                is_apart = _dismiss_if_apart(pair, a, b)
-                verdict = NEWS * pair.stale if is_apart else _verdict_if_near(state, pair)
+        pair = state.pairs[active[position]]
+        if pair.joint:
+            state.verdicts[position] = 0
+            continue
+        a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
+        is_stale = pair.stale | (_movement(pair, a, b) >= pair.recycle_distance)
+        state.verdicts[position], found.positions[count] = NEWS * is_empty(pair), position
+        count += is_stale
+    return count
+
+
+@inlined
+def _ask_for_verdict(state: State, found: _Positions, place: int, count: int) -> None:
+    pair = state.pairs[state.active_pairs[found.positions[minimum(place + 8, count - 1)]]]
+    prefetch_row(state.manifolds, pair.manifold, 0, 1)
+    for side in range(2):
+        prefetch(state.colliders[pair.ends[side].body], 0, 1)
+    pair = state.pairs[state.active_pairs[found.positions[minimum(place + 4, count - 1)]]]
+    prefetch_row(state.manifolds, state.manifolds[pair.manifold].next, 0, 1)
+
+
+@kernel
+def recycle_pairs(state: State, start: int, stop: int) -> int:
+    """Mark the stale pairs in a range of the active ones, and give each pair its verdict."""
+    found, any_stale = scratch(_Positions), False
+    if not can_hold(state.verdicts, state.active_pairs.count):
+        return NO_ROOM
+    for first in range(start, stop, PAIR_BLOCK):
+        count = _find_stale(state, first, minimum(first + PAIR_BLOCK, stop), found)
+        for place in range(count):
+            _ask_for_verdict(state, found, place, count)
+            position = found.positions[place]
+            pair = state.pairs[state.active_pairs[position]]
+            pair.stale = True
+            if not pair.sensor:
+                is_apart = _dismiss_if_apart(pair, state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body])
+                state.verdicts[position] = NEWS * pair.stale if is_apart else _verdict_if_near(state, pair)
                 any_stale |= pair.stale
-        state.verdicts[position] = verdict
     if any_stale and not state.narrow_phase.stale:
         state.narrow_phase.stale = True
     return 0
@@ -126,12 +159,14 @@ def recycle_pairs(state: State, start: int, stop: int) -> int:
 @kernel
 def sum_up_pairs(state: State, start: int, stop: int) -> None:
     """Note, for a range of the refreshed pairs, what was found and how the bodies stood."""
+    refreshed = state.narrow_phase.refreshed
     for position in range(start, stop):
-        prefetch(state.pairs[ahead(state.narrow_phase.refreshed, position, 8)], 0, 2 * LINE)
+        prefetch(state.pairs[ahead(refreshed, position, 12)], 0, 2 * LINE)
+        prefetch_row(state.manifolds, state.pairs[ahead(refreshed, position, 6)].manifold, 0, 2 * LINE)
         prefetch_row(
-            state.manifolds, state.pairs[ahead(state.narrow_phase.refreshed, position, 4)].manifold, 0, 2 * LINE
+            state.manifolds, state.manifolds[state.pairs[ahead(refreshed, position, 3)].manifold].next, 0, 2 * LINE
         )
-        pair = state.pairs[state.narrow_phase.refreshed[position]]
+        pair = state.pairs[refreshed[position]]
         a = state.bodies[pair.ends[0].body]
         b = state.bodies[pair.ends[1].body]
         index = pair.manifold

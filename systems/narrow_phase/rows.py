@@ -3,16 +3,16 @@
 from typing import Annotated
 
 from ecs_physics.ecs.state import State
-from ecs_physics.geometry.collision.collide import WITH_MESH, method_for
-from ecs_physics.geometry.shapes.baked import BOX, MESH, SPHERE, Geometry
+from ecs_physics.geometry.collision.collide import GENERAL, WITH_MESH, method_for
+from ecs_physics.geometry.shapes.baked import BOX, HULL, MESH, SPHERE, Geometry
 from ecs_physics.kernel.decorators import helper
-from ecs_physics.kernel.lanes import maximum, minimum
+from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.maths import Vec3
 from ecs_physics.kernel.tables import Row, Span, Table
 
-SORTS_OF_A_METHOD = 24  # six kinds of the first shape, by four of the second
-SORTS = (WITH_MESH + 1) * SORTS_OF_A_METHOD
+MESH_SORTS = GENERAL + 6 * 4  # a general pair has six kinds of first shape, and four of second
+SORTS = MESH_SORTS + HULL + 1
 
 
 class QueuedJob(Row):
@@ -59,5 +59,6 @@ def sort_of(geometry: Geometry, shape_a: int, shape_b: int) -> int:
     kind_a, kind_b = geometry.shapes[shape_a].kind, geometry.shapes[shape_b].kind
     first, second = minimum(kind_a, kind_b), maximum(kind_a, kind_b)
     if kind_a == MESH:
-        return WITH_MESH * SORTS_OF_A_METHOD + kind_b
-    return method_for(first, second) * SORTS_OF_A_METHOD + 4 * maximum(first - SPHERE, 0) + maximum(second - BOX, 0)
+        return MESH_SORTS + kind_b
+    method = method_for(first, second)
+    return select(method == GENERAL, GENERAL + 4 * (first - SPHERE) + second - BOX, method)

@@ -221,15 +221,23 @@ def _set_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
     convex.half = unit(cross(b - a, c - a), Y_AXIS)
 
 
+@helper
+def next_bundle(geometry: Geometry, mesh: ShapeRow, parts: Parts, limit: float) -> bool:
+    """Of a mesh that is no grid. It sets `left` to those of its triangles whose AABBs are reached, if any."""
+    bundle = next_leaf(geometry.nodes, mesh.first_node, parts.traversal, limit) - 1
+    if bundle < 0:
+        return False
+    corners = triangle_bundle(geometry, mesh, bundle).corners
+    entry, leaving = time_within(parts.traversal, _box_of(corners), limit)
+    parts.index, parts.left = bundle * BUNDLE, lane_bits((entry <= leaving) & is_set(corners.x.x))
+    return True
+
+
 @inlined
 def _next_triangle(geometry: Geometry, mesh: ShapeRow, parts: Parts, limit: float) -> bool:
     while not parts.left:
-        bundle = next_leaf(geometry.nodes, mesh.first_node, parts.traversal, limit) - 1
-        if bundle < 0:
+        if not next_bundle(geometry, mesh, parts, limit):
             return False
-        corners = triangle_bundle(geometry, mesh, bundle).corners
-        entry, leaving = time_within(parts.traversal, _box_of(corners), limit)
-        parts.index, parts.left = bundle * BUNDLE, lane_bits((entry <= leaving) & is_set(corners.x.x))
     _take_triangle(parts)
     prefetch(geometry.triangles[mesh.first_triangle + parts.index], 0, 1)
     return True

@@ -7,19 +7,20 @@ Otherwise the face's own normal is used, and only what lies over the face touche
 
 from ecs_physics.geometry.collision.cells import rises, rises_in_grid
 from ecs_physics.geometry.collision.collide import add_points, measure_again, separation_along
-from ecs_physics.geometry.collision.convex import Convex, extent, support
+from ecs_physics.geometry.collision.convex import Convex, support
 from ecs_physics.geometry.collision.nearest import areas_around, triangle_weights
 from ecs_physics.geometry.collision.parts import Parts, mesh_vertex, present_triangle
 from ecs_physics.geometry.collision.patch import Patch, add_witness
-from ecs_physics.geometry.shapes.baked import CAPSULE, Geometry
+from ecs_physics.geometry.shapes.baked import CAPSULE, SPHERE, Geometry
 from ecs_physics.kernel.decorators import formula, helper
-from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
-from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, transposed, unit
+from ecs_physics.kernel.lanes import maximum, select, sqrt
+from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, squared, transposed, unit
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 
 _LEANING = 1e-4  # sine
 _ALONG_EDGE = 2e-3  # sine
 _SIDEWAYS = 0.9  # cosine
+_BESIDE = 4.0  # times `flat`; a sphere whose centre is so far to the side of a face has no point on it
 _ON_END = 0.9  # cosine; a capsule that stands as upright as this on a face needs one point
 
 
@@ -27,25 +28,6 @@ _ON_END = 0.9  # cosine; a capsule that stands as upright as this on a face need
 def is_behind(triangle_normal: Vec3, normal: Vec3, to_shape: Vec3) -> bool:
     """Whether a shape meets a triangle from the back, where it is not solid."""
     return (dot(normal, triangle_normal) < _LEANING) & (dot(to_shape, triangle_normal) < 0.0)
-
-
-@formula
-def _outermost_side(corners: Mat3, normal: Vec3, point: Vec3) -> tuple[Vec3, Vec3]:
-    """A corner and the outward normal of the side that a point lies most beyond, weighted by the sides' lengths."""
-    corner, outward = corners.z, cross(corners.x - corners.z, normal)
-    for start, end in ((corners.x, corners.y), (corners.y, corners.z)):
-        other = cross(end - start, normal)
-        farther = dot(point - start, other) > dot(point - corner, outward)
-        corner, outward = select(farther, start, corner), select(farther, other, outward)
-    return corner, unit(outward, ZERO)
-
-
-@helper
-def passes_beside(geometry: Geometry, face: Convex, other: Convex, travel: Vec3, margin: float) -> bool:
-    """Whether a shape stays clear of one side of a triangle. On smooth ground that spares many a run of GJK."""
-    corner, outward = _outermost_side(face.axes, face.half, other.position - face.position)
-    separation = -extent(geometry, other, -outward) - dot(face.position + corner, outward)
-    return separation + minimum(dot(travel, outward), 0.0) > margin
 
 
 @helper
@@ -150,5 +132,8 @@ def add_triangle_points(
     if not real:
         if patch.separation > 0.0 and dot(patch.normal, face.half) < _ALONG_EDGE:
             return  # it is beside the face, so only the tolerance of the clipping could find a point
+        aside = across(patch.normal, face.half) * maximum(patch.separation + other.radius, 0.0)
+        if other.kind == SPHERE and squared(aside) > _BESIDE * _BESIDE * patch.flat * patch.flat:
+            return
         patch.normal = face.half
     add_points(geometry, face, other, patch, real)

@@ -95,9 +95,9 @@ def _join_sets(state: State) -> None:
                 kept.features |= _features_of(state, state.joint_constraints.slots[entry.constraint]) & IS_GEARED
     exact.only_nets = True
     for row in range(1, members.count):
-        root = members[row]
-        if root.root == row and root.bodies:
-            exact.only_nets &= is_net(root) and not root.features
+        member = members[row]
+        if member.root == row and member.bodies:
+            exact.only_nets &= is_net(member) and not member.features
 
 
 @helper

@@ -41,14 +41,15 @@ def enter_manifolds(state: State, start: int, stop: int) -> int:
         prefetch(state.pairs[ahead(near, position, 24)], 0, 1)
         prefetch_row(state.manifolds, state.pairs[ahead(near, position, 12)].manifold, 0, LINE)
         ask_for_bodies(state, ahead(near, position, 12), ROW_AT, ROW_AT + 1)
-        pair, place = state.pairs[near[position]], state.near_starts[position]
+        prefetch_row(state.manifolds, state.manifolds[state.pairs[ahead(near, position, 6)].manifold].next, 0, LINE)
+        pair, place, end = state.pairs[near[position]], state.near_starts[position], state.near_starts[position + 1]
         a = state.bodies[pair.ends[0].body]
         b = state.bodies[pair.ends[1].body]
         dynamic_a = select(a.motion == DYNAMIC, a.row, 0)
         dynamic_b = select(b.motion == DYNAMIC, b.row, 0)
         is_solved = (pair.points > 0) & (dynamic_a + dynamic_b > 0) & (not is_claimed(state.solver, near[position]))
         index = select(is_solved, pair.manifold, 0)
-        while index:
+        while index and place < end:
             manifold = state.manifolds[index]
             if manifold.count:
                 manifold.row_a = select(pair.pushes_a & (manifold.marks & SPARES_A == 0), a.row, -a.row)
@@ -56,7 +57,7 @@ def enter_manifolds(state: State, start: int, stop: int) -> int:
                 changed |= set_entry(buffer, place, index, dynamic_a, dynamic_b, _size_of(manifold), manifold.colour)
                 place += 1
             index = manifold.next
-        for gap in range(place, state.near_starts[position + 1]):
+        for gap in range(place, end):
             changed |= set_entry(buffer, gap, 0, 0, 0, 0, 0)
     if changed and not buffer.changed:
         buffer.changed = True

@@ -1,0 +1,96 @@
+"""Passes over the triangles that a moving convex shape stays clear of, a bundle at a time.
+
+A triangle's plane and the three planes through its sides are tried as separating planes, against the shape's own box.
+That is exact for spheres, capsules and boxes. For the others, and in a height field, each triangle is then tried alone.
+"""
+
+from ecs_physics.geometry.collision.convex import Convex, extent
+from ecs_physics.geometry.collision.parts import Parts, next_bundle, next_part
+from ecs_physics.geometry.shapes.baked import BOX, BUNDLE, Geometry
+from ecs_physics.geometry.shapes.bundles import triangle_bundle
+from ecs_physics.kernel.decorators import formula, helper, inlined
+from ecs_physics.kernel.lanes import absolute, lane_bits, minimum, select
+from ecs_physics.kernel.maths import ONES, ZERO, Mat3, Vec3, cross, dot, length, transposed, unit
+from ecs_physics.kernel.tables import Row
+from ecs_physics.kernel.values import Value, value_type
+
+
+@value_type
+class _Bounds(Value):
+    """A rounded box and a ball that both hold a shape with its margin, in a mesh's own space."""
+
+    middle: Vec3
+    half_axes: Mat3
+    rounding: float
+    radius: float
+    travel: Vec3
+
+
+class Sieve(Row):
+    bounds: _Bounds
+    travel: Vec3
+    margin: float
+
+
+@helper
+def begin_sieve(geometry: Geometry, sieve: Sieve, parts: Parts, convex: Convex, travel: Vec3, margin: float) -> None:
+    back, axes, half = transposed(parts.axes), convex.axes, convex.half
+    middle = convex.position + axes @ geometry.shapes[convex.shape].middle - parts.pose.position
+    half_axes = Mat3(back @ axes.x * half.x, back @ axes.y * half.y, back @ axes.z * half.z)
+    sieve.bounds = _Bounds(back @ middle, half_axes, convex.radius + margin, convex.size + margin, back @ travel)
+    sieve.travel, sieve.margin = travel, margin
+
+
+@formula
+def _is_beyond(bounds: _Bounds, point: Vec3, outward: Vec3) -> bool:
+    size = length(outward)
+    boxed = dot(absolute(transposed(bounds.half_axes) @ outward), ONES) + bounds.rounding * size
+    nearest = dot(bounds.middle - point, outward) + minimum(dot(bounds.travel, outward), 0.0)
+    return nearest > minimum(boxed, bounds.radius * size)
+
+
+@formula
+def _is_clear(bounds: _Bounds, corners: Mat3) -> bool:
+    normal = cross(corners.y - corners.x, corners.z - corners.x)
+    is_clear = _is_beyond(bounds, corners.x, normal)
+    for start, end in ((corners.x, corners.y), (corners.y, corners.z), (corners.z, corners.x)):
+        is_clear |= _is_beyond(bounds, start, cross(end - start, normal))
+    return is_clear
+
+
+@formula
+def _outermost_side(corners: Mat3, normal: Vec3, point: Vec3) -> tuple[Vec3, Vec3]:
+    """A corner and the outward normal of the side that a point lies most beyond, weighted by the sides' lengths."""
+    corner, outward = corners.z, cross(corners.x - corners.z, normal)
+    for start, end in ((corners.x, corners.y), (corners.y, corners.z)):
+        other = cross(end - start, normal)
+        farther = dot(point - start, other) > dot(point - corner, outward)
+        corner, outward = select(farther, start, corner), select(farther, other, outward)
+    return corner, unit(outward, ZERO)
+
+
+@inlined
+def _stays_beyond(geometry: Geometry, sieve: Sieve, convex: Convex, point: Vec3, outward: Vec3) -> bool:
+    separation = -extent(geometry, convex, -outward) - dot(point, outward)
+    return separation + minimum(dot(sieve.travel, outward), 0.0) > sieve.margin
+
+
+@helper
+def next_near_triangle(geometry: Geometry, parts: Parts, sieve: Sieve, convex: Convex, face: Convex) -> bool:
+    """`next_part`, for a mesh."""
+    mesh = geometry.shapes[parts.shape]
+    while True:
+        while not (mesh.grid or parts.left):
+            if not next_bundle(geometry, mesh, parts, 1.0):
+                return False
+            if parts.left:
+                corners = triangle_bundle(geometry, mesh, parts.index // BUNDLE).corners
+                parts.left &= ~lane_bits(_is_clear(sieve.bounds, corners))
+        if not next_part(geometry, parts, 1.0, face):
+            return False
+        if convex.kind <= BOX and not mesh.grid:
+            return True
+        if not _stays_beyond(geometry, sieve, convex, face.position, face.half):
+            corner, outward = _outermost_side(face.axes, face.half, convex.position - face.position)
+            if not _stays_beyond(geometry, sieve, convex, face.position + corner, outward):
+                return True
