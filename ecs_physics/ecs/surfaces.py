@@ -14,10 +14,16 @@ def material_at(state: State, slot: int, part: int) -> int:
     return state.geometry.materials.count and (part_material(state.geometry, collider.shape, part) or collider.material)
 
 
+@inlined
+def shape_for_rays(state: State, slot: int) -> int:
+    collider = state.colliders[slot]
+    return select(collider.ray_mesh > 0, collider.ray_mesh - 1, collider.shape)
+
+
 @helper
 def material_for_ray(state: State, slot: int, part: int) -> int:
     collider = state.colliders[slot]
-    shape = select(collider.ray_mesh > 0, collider.ray_mesh - 1, collider.shape)
+    shape = shape_for_rays(state, slot)
     if not (state.geometry.materials.count and collider.enabled):  # a miss, or a soft body
         return 0
     return part_material(state.geometry, shape, part) or collider.material

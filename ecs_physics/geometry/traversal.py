@@ -24,10 +24,20 @@ class _Planes(Row):
     sides: Annotated[Span[Annotated[float, Lanes(BRANCHES)]], 6]
 
 
-class Traversal(Row):
+class Slabs(Row):
+    """A swept AABB, ready for the slab test."""
+
     low: Single[Vec3]  # the corners of the AABB at its start
     high: Single[Vec3]
     inverse_travel: Single[Vec3]
+    front: Single[Vec3]  # the corner that leads
+    back: Single[Vec3]
+    loose: Single[Vec3]  # the inverse travel, with room for rounding
+    first_sides: Annotated[Span[int], 3]  # for each axis, the side of a box that it meets first
+    last_sides: Annotated[Span[int], 3]
+
+
+class Traversal(Slabs):
     count: int
     stack: Annotated[Span[_Visit], DEEPEST * BRANCHES]
 
@@ -38,12 +48,41 @@ def inverse_of(travel: Vec3) -> Vec3:
     return each(lambda part: 1.0 / select(abs(part) > 1.0 / HUGE, part, 1.0 / HUGE), travel)
 
 
+@formula
+def _leading(forwards: Vec3, backwards: Vec3, way: Vec3) -> Vec3:
+    return each(lambda ahead, behind, sign: select(sign < 0.0, behind, ahead), forwards, backwards, way)
+
+
+@inlined
+def aim(slabs: Slabs, centre: Vec3, half: Vec3, travel: Vec3) -> None:
+    half += (largest(absolute(centre)) + largest(half)) * _ROUNDING + 1e-20
+    low, high, inverse = centre - half, centre + half, inverse_of(travel)
+    slabs.low, slabs.high, slabs.inverse_travel = low, high, inverse
+    slabs.front, slabs.back = _leading(high, low, inverse), _leading(low, high, inverse)
+    slabs.loose = inverse * (1.0 + _ROUNDING)
+    x, y, z = 3 * (inverse.x < 0.0), 3 * (inverse.y < 0.0), 3 * (inverse.z < 0.0)
+    slabs.first_sides[0], slabs.first_sides[1], slabs.first_sides[2] = x, y + 1, z + 2
+    slabs.last_sides[0], slabs.last_sides[1], slabs.last_sides[2] = 3 - x, 4 - y, 5 - z
+
+
+@formula
+def loosened(limit: float) -> float:
+    return minimum(limit, HUGE) * (1.0 + _ROUNDING)
+
+
+@inlined
+def enter_node(slabs: Slabs, node: Node, limit: float) -> tuple[float, bool]:
+    """When it enters each child's box, and whether it does. An empty lane's box is inside out, and so is missed."""
+    sides, first, last = overlay(node, _Planes).sides, slabs.first_sides, slabs.last_sides
+    near = (Vec3(sides[first[0]], sides[first[1]], sides[first[2]]) - slabs.front) * slabs.inverse_travel
+    far = (Vec3(sides[last[0]], sides[last[1]], sides[last[2]]) - slabs.back) * slabs.loose
+    entry = maximum(maximum(near.x, near.y), maximum(near.z, 0.0))
+    return entry, entry <= minimum(minimum(far.x, far.y), minimum(far.z, limit))
+
+
 @helper
 def begin_traversal(traversal: Traversal, centre: Vec3, half: Vec3, travel: Vec3) -> None:
-    half += (largest(absolute(centre)) + largest(half)) * _ROUNDING + 1e-20
-    traversal.low = centre - half
-    traversal.high = centre + half
-    traversal.inverse_travel = inverse_of(travel)
+    aim(traversal, centre, half, travel)
     restart_traversal(traversal)
 
 
@@ -66,7 +105,7 @@ def slab_test(box: AABB, start: AABB, inverse_travel: Vec3, limit: float) -> tup
 def time_within(traversal: Traversal, box: AABB, limit: float) -> tuple[float, float]:
     """The slab test, as the traversal would make it for a leaf."""
     start = AABB(traversal.low, traversal.high)
-    return slab_test(box, start, traversal.inverse_travel, minimum(limit, HUGE) * (1.0 + _ROUNDING))
+    return slab_test(box, start, traversal.inverse_travel, loosened(limit))
 
 
 @inlined
@@ -98,31 +137,17 @@ def _push_in_order(traversal: Traversal, count: int, node: Node, hits: int, entr
     return count
 
 
-@formula
-def _leading(forwards: Vec3, backwards: Vec3, way: Vec3) -> Vec3:
-    return each(lambda ahead, behind, sign: select(sign < 0.0, behind, ahead), forwards, backwards, way)
-
-
 @helper
 def next_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: float) -> int:
-    """The next leaf that the AABB reaches within `limit` times its travel, or 0.
-
-    Its slab test knows which side of a box is met first. By that an empty lane's box, which is inside out, is missed.
-    """
-    stack, count, inverse = traversal.stack, traversal.count, traversal.inverse_travel
-    limit, loose = minimum(limit, HUGE) * (1.0 + _ROUNDING), inverse * (1.0 + _ROUNDING)
-    x, y, z = 3 * (inverse.x < 0.0), 3 * (inverse.y < 0.0), 3 * (inverse.z < 0.0)
-    front, back = _leading(traversal.high, traversal.low, inverse), _leading(traversal.low, traversal.high, inverse)
+    """The next leaf that the AABB reaches within `limit` times its travel, or 0."""
+    stack, count, limit = traversal.stack, traversal.count, loosened(limit)
     while count:
         count -= 1
         child = select(stack[count].entry > limit, 0, stack[count].child)
         while child > 0:
             node = nodes[first_node + child]
-            sides = overlay(node, _Planes).sides
-            near = (Vec3(sides[x], sides[y + 1], sides[z + 2]) - front) * inverse
-            far = (Vec3(sides[3 - x], sides[4 - y], sides[5 - z]) - back) * loose
-            entry = maximum(maximum(near.x, near.y), maximum(near.z, 0.0))
-            hits = lane_bits(entry <= minimum(minimum(far.x, far.y), minimum(far.z, limit)))
+            entry, is_hit = enter_node(traversal, node, limit)
+            hits = lane_bits(is_hit)
             if not hits:
                 child = 0
             elif not hits & hits - 1:
@@ -141,7 +166,7 @@ def next_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: 
 def next_nearest_leaf(nodes: Table[Node], first_node: int, traversal: Traversal, limit: float) -> int:
     """The next leaf that is within `limit` metres of the AABB, or 0. Nearer branches come first; travel is ignored."""
     stack = traversal.stack
-    limit = minimum(limit, HUGE) * (1.0 + _ROUNDING)
+    limit = loosened(limit)
     while traversal.count:
         traversal.count -= 1
         child = select(stack[traversal.count].entry > limit, 0, stack[traversal.count].child)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import material_for_ray
-from ecs_physics.geometry.collision.rays import Ray
+from ecs_physics.geometry.streams import RAYS
 from ecs_physics.kernel.decorators import formula, helper
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import clamp, minimum, select
@@ -12,7 +12,7 @@ from ecs_physics.kernel.layouts import Long, Role
 from ecs_physics.kernel.maths import HUGE, ONES, ZERO, Vec3, unit
 from ecs_physics.kernel.prefetch import prefetch, prefetch_row
 from ecs_physics.kernel.tables import Row, Table, scratch
-from ecs_physics.queries.rays import cast
+from ecs_physics.queries.ray_streams import Volley, cast_volley
 from ecs_physics.queries.search import Search
 
 CELLS = 16  # along each axis
@@ -91,18 +91,20 @@ def sort_rays(batch: Batch, start: int, stop: int) -> None:
 
 @kernel
 def cast_shots(state: State, start: int, stop: int, batch: Batch) -> None:
-    ray = scratch(Ray)
-    for index in range(start, stop):
-        prefetch(batch.shots[minimum(index + 2, stop - 1)], 0, 1)
-        shot = batch.shots[index]
-        ray.origin = shot.origin
-        ray.direction = shot.direction
-        ray.distance = shot.reach
-        ray.normal, ray.part = _NOWHERE, -1
-        cast(state, batch.search, ray, False, True)
-        shot.origin = select(ray.slot != 0, ray.origin + ray.direction * ray.distance, _NOWHERE)
-        shot.direction, shot.reach = ray.normal, select(ray.slot != 0, ray.distance, _NEVER)
-        shot.slot, shot.part = ray.slot, ray.part
+    volley = scratch(Volley)
+    for first in range(start, stop, RAYS):
+        count = minimum(stop - first, RAYS)
+        for place in range(count):
+            shot, ray = batch.shots[first + place], volley.rays[place]
+            prefetch(batch.shots[minimum(first + place + RAYS, stop - 1)], 0, 1)
+            ray.origin, ray.direction, ray.distance = shot.origin, shot.direction, shot.reach
+            ray.normal, ray.part = _NOWHERE, -1
+        cast_volley(state, batch.search, volley, count)
+        for place in range(count):
+            shot, ray = batch.shots[first + place], volley.rays[place]
+            shot.origin = select(ray.slot != 0, ray.origin + ray.direction * ray.distance, _NOWHERE)
+            shot.direction, shot.reach = ray.normal, select(ray.slot != 0, ray.distance, _NEVER)
+            shot.slot, shot.part = ray.slot, ray.part
 
 
 @kernel

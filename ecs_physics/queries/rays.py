@@ -4,7 +4,7 @@ from typing import Annotated
 
 from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
-from ecs_physics.ecs.surfaces import solid_side
+from ecs_physics.ecs.surfaces import shape_for_rays, solid_side
 from ecs_physics.geometry.collision.casts import faces_solid_side
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, has_many_parts, next_child, part_count, shape_part
 from ecs_physics.geometry.collision.rays import Ray, hit_shape
@@ -12,7 +12,7 @@ from ecs_physics.geometry.shapes.baked import Geometry
 from ecs_physics.geometry.shapes.part_surfaces import part_layer
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf, restart_traversal
 from ecs_physics.kernel.atomics import call
-from ecs_physics.kernel.decorators import helper
+from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import maximum, minimum, select
 from ecs_physics.kernel.layouts import Role
@@ -29,12 +29,18 @@ ONLY_COLLIDERS = -1
 """For `cast_ray`: the nearest hit that is not on a soft body."""
 
 
+@inlined
+def begin_trial(ray: Ray, trial: Ray) -> None:
+    """A copy that also reaches what ties with the ray's hit."""
+    trial.origin, trial.direction = ray.origin, ray.direction
+    trial.distance = ray.distance * _INCLUSIVE + 1.0 / HUGE
+
+
 @helper
 def _hit_part_sooner(geometry: Geometry, whole: int, pose: Pose, part: int, ray: Ray) -> bool:
     """Of two parts at the same distance the first wins, in whatever order they are tried."""
     trial = scratch(Ray)
-    trial.origin, trial.direction = ray.origin, ray.direction
-    trial.distance = ray.distance * _INCLUSIVE + 1.0 / HUGE
+    begin_trial(ray, trial)
     shape, placed = shape_part(geometry, whole, pose, part)
     if not hit_shape(geometry, geometry.shapes[shape], placed, part, trial):
         return False
@@ -60,7 +66,7 @@ def hit_body(state: State, slot: int, ray: Ray, mask: int) -> bool:
     collider = state.colliders[slot]
     geometry = state.geometry
     hit = False
-    whole = select(collider.ray_mesh > 0, collider.ray_mesh - 1, collider.shape)
+    whole = shape_for_rays(state, slot)
     if has_many_parts(geometry, whole):
         return _hit_among_many(geometry, whole, pose_of(state.transforms[slot]), ray, mask, collider.layer)
     for part in range(part_count(geometry, whole)):
@@ -84,22 +90,27 @@ def _hit_solid_side(state: State, slot: int, ray: Ray, mask: int) -> bool:
         ray.origin, ray.distance = origin + ray.direction * gone, maximum(reach - gone, 0.0)
 
 
-@helper
-def _hit_sooner(state: State, slot: int, ray: Ray, mask: int) -> bool:
+@inlined
+def take_if_sooner(state: State, slot: int, trial: Ray, ray: Ray) -> bool:
     """Of two bodies at the same distance the older wins."""
-    distance = ray.distance
-    normal = ray.normal
-    part = ray.part
-    ray.distance = distance * _INCLUSIVE + 1.0 / HUGE
-    older = is_older(state, slot, ray.slot)
-    if _hit_solid_side(state, slot, ray, mask) and (
-        not ray.slot or ray.distance < distance or (ray.distance == distance and older)
-    ):
-        return True
-    ray.distance = distance
-    ray.normal = normal
-    ray.part = part
-    return False
+    is_tie = trial.distance == ray.distance
+    if ray.slot and not (trial.distance < ray.distance or (is_tie and is_older(state, slot, ray.slot))):
+        return False
+    ray.distance, ray.normal, ray.part, ray.slot = trial.distance, trial.normal, trial.part, slot
+    return True
+
+
+@helper
+def hit_sooner(state: State, slot: int, ray: Ray, mask: int) -> bool:
+    trial = scratch(Ray)
+    begin_trial(ray, trial)
+    return _hit_solid_side(state, slot, trial, mask) and take_if_sooner(state, slot, trial, ray)
+
+
+@inlined
+def hit_soft_bodies(state: State, search: Search, ray: Ray, every: bool) -> bool:
+    """Returns as `cast` does."""
+    return state.soft_bodies.rows.count == 1 or call(state.soft.cast_ray, state, search, ray, int(every)) == 0
 
 
 @helper
@@ -117,18 +128,12 @@ def cast(state: State, search: Search, ray: Ray, every: bool, soft: bool) -> boo
             slot = next_leaf(bvh.nodes, 0, traversal, ray.distance)
             if not slot:
                 break
-            if is_sought(state, search, slot) and _hit_sooner(state, slot, ray, search.mask):
-                ray.slot = slot
-                if every:
-                    if not has_room(found, 1):
-                        return False
-                    add_found(
-                        search, slot, ray.part, ray.distance, ray.origin + ray.direction * ray.distance, ray.normal
-                    )
-                    ray.distance, ray.slot = reach, 0
-    if not soft or state.soft_bodies.rows.count == 1:
-        return True
-    return call(state.soft.cast_ray, state, search, ray, int(every)) == 0
+            if is_sought(state, search, slot) and hit_sooner(state, slot, ray, search.mask) and every:
+                if not has_room(found, 1):
+                    return False
+                add_found(search, slot, ray.part, ray.distance, ray.origin + ray.direction * ray.distance, ray.normal)
+                ray.distance, ray.slot = reach, 0
+    return not soft or hit_soft_bodies(state, search, ray, every)
 
 
 @kernel

@@ -44,6 +44,7 @@ from ecs_physics.kernel.maths import (
     ZERO,
     Mat3,
     Pose,
+    Quat,
     Vec3,
     conjugate,
     cross,
@@ -187,10 +188,22 @@ def hit_triangle(corners: Mat3, number: int, origin: Vec3, frame: Mat3, ray: Ray
         _keep_if_nearer(corners, number, distance, ray)
 
 
+@inlined
+def hit_bundle(geometry: Geometry, mesh: ShapeRow, bundle: int, frame: Mat3, ray: Ray) -> None:
+    """For a ray in the mesh's own space."""
+    distances = _distance_to_triangle(triangle_bundle(geometry, mesh, bundle).corners, ray.origin, frame)
+    hits = lane_bits((distances >= 0.0) & (distances <= ray.distance))
+    while hits:
+        lane, hits = lowest_bit(hits), hits & hits - 1
+        index = bundle * BUNDLE + lane
+        number = geometry.triangles[mesh.first_triangle + index].number
+        _keep_if_nearer(corners_of(geometry, mesh, index), number, lane_at(distances, lane), ray)
+
+
 @helper
-def _hit_mesh(geometry: Geometry, mesh: ShapeRow, origin: Vec3, direction: Vec3, ray: Ray) -> None:
-    traversal, frame = scratch(Traversal), frame_along(direction)
-    begin_traversal(traversal, origin, ZERO, direction)
+def _hit_mesh(geometry: Geometry, mesh: ShapeRow, ray: Ray) -> None:
+    traversal, origin, frame = scratch(Traversal), ray.origin, frame_along(ray.direction)
+    begin_traversal(traversal, origin, ZERO, ray.direction)
     if mesh.grid:
         grid, halves = geometry.grids[mesh.grid - 1], scratch(Halves)
         halves.left = 0
@@ -203,37 +216,44 @@ def _hit_mesh(geometry: Geometry, mesh: ShapeRow, origin: Vec3, direction: Vec3,
         if bundle < 0:
             return
         ask_for_bundle(geometry, mesh, bundle)
-        distances = _distance_to_triangle(triangle_bundle(geometry, mesh, bundle).corners, origin, frame)
-        hits = lane_bits((distances >= 0.0) & (distances <= ray.distance))
-        while hits:
-            lane, hits = lowest_bit(hits), hits & hits - 1
-            index = bundle * BUNDLE + lane
-            number = geometry.triangles[mesh.first_triangle + index].number
-            _keep_if_nearer(corners_of(geometry, mesh, index), number, lane_at(distances, lane), ray)
+        hit_bundle(geometry, mesh, bundle, frame, ray)
+
+
+@inlined
+def into_shape(shape: ShapeRow, pose: Pose, ray: Ray, local: Ray) -> float:
+    """Make `local` the ray in a shape's own space. Returns how much farther on that begins.
+
+    Starting close by keeps the arithmetic exact however far away the ray began.
+    """
+    bound = shape.reach + shape.radius + dot(absolute(shape.middle), ONES)
+    skipped = maximum(dot(pose.position - ray.origin, ray.direction) - 2.0 * bound, 0.0)
+    origin, direction = ray.origin - pose.position + ray.direction * skipped, ray.direction
+    if squared(pose.rotation.vector) > 0.0:
+        origin, direction = rotate(conjugate(pose.rotation), origin), rotate(conjugate(pose.rotation), direction)
+    local.origin, local.direction, local.distance, local.part = origin, direction, ray.distance - skipped, -1
+    return skipped
+
+
+@inlined
+def out_of_shape(rotation: Quat, local: Ray, skipped: float, ray: Ray) -> bool:
+    """Give `ray` the hit that `local` has had, and return whether there was one."""
+    if local.part >= 0:
+        ray.distance, ray.part = local.distance + skipped, local.part
+        ray.normal = rotate(rotation, local.normal) if squared(rotation.vector) > 0.0 else local.normal
+    return local.part >= 0
 
 
 @helper
 def hit_shape(geometry: Geometry, shape: ShapeRow, pose: Pose, part: int, ray: Ray) -> bool:
     """Shorten the ray if it hits this mesh or convex shape sooner, and return whether it did."""
-    back, local = conjugate(pose.rotation), scratch(Ray)
-    # Starting close by keeps the arithmetic exact however far away the ray began.
-    bound = shape.reach + shape.radius + dot(absolute(shape.middle), ONES)
-    skipped = maximum(dot(pose.position - ray.origin, ray.direction) - 2.0 * bound, 0.0)
-    origin, direction = ray.origin - pose.position + ray.direction * skipped, ray.direction
-    is_turned = squared(back.vector) > 0.0
-    if is_turned:
-        origin, direction = rotate(back, origin), rotate(back, direction)
-    local.distance, local.part = ray.distance - skipped, -1
+    local = scratch(Ray)
+    skipped = into_shape(shape, pose, ray, local)
     if shape.kind == MESH:
-        _hit_mesh(geometry, shape, origin, direction, local)
+        _hit_mesh(geometry, shape, local)
     else:
-        interval = _through_convex(geometry, shape, origin, direction)
+        interval = _through_convex(geometry, shape, local.origin, local.direction)
         if (interval.start >= 0.0) & (interval.start <= interval.end) & (interval.start < local.distance):
             local.distance = interval.start
             local.normal = interval.normal
             local.part = part
-    if local.part >= 0:
-        ray.distance = local.distance + skipped
-        ray.normal = rotate(pose.rotation, local.normal) if is_turned else local.normal
-        ray.part = local.part
-    return local.part >= 0
+    return out_of_shape(pose.rotation, local, skipped, ray)
