@@ -257,7 +257,7 @@ class World(Population):
             left = state.clock.unstepped = state.clock.unstepped + seconds - steps * dt
             store.alpha = max(0.0, left / dt)
         if state.workers.wanted > 1:
-            state.workers.limit(state.workers.wanted)  # the process may have gained or lost cores
+            state.workers.follow_cores()
         if state.forced.count:
             self._runner.interrupts.hold()
             hold_forces(

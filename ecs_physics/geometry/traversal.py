@@ -87,10 +87,16 @@ def begin_traversal(traversal: Traversal, centre: Vec3, half: Vec3, travel: Vec3
 
 
 @inlined
+def push_node(traversal: Traversal, node: int) -> None:
+    visit = traversal.stack[traversal.count]
+    visit.child, visit.entry = node, 0.0
+    traversal.count += 1
+
+
+@inlined
 def restart_traversal(traversal: Traversal) -> None:
-    traversal.count = 1
-    traversal.stack[0].child = ROOT
-    traversal.stack[0].entry = 0.0
+    traversal.count = 0
+    push_node(traversal, ROOT)
 
 
 @formula

@@ -30,6 +30,7 @@ class ThreadPool(Row):
     started: int
     needed: int  # how many `resize` wants started
     worker_count: int  # the threads that share work at present; under 2, the caller does all
+    would_share: bool  # the last work was enough for two threads
     stalled: bool  # a worker lost its core in the middle of a block
     patience: Long  # pauses until the caller takes it that one has
     break_left: int  # for how many more calls of `resize` the caller works alone
@@ -61,7 +62,7 @@ class ThreadPool(Row):
 @helper
 def resize(pool: ThreadPool, items: int, enough: int) -> bool:
     """Give the coming work a thread for every `enough` of its items. Returns False if more must be started first."""
-    count = minimum(pool.limit, items // enough)
+    count, pool.would_share = minimum(pool.limit, items // enough), items >= 2 * enough
     if count > 1 and count > pool.started:
         pool.needed = count
         return False

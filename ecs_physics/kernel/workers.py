@@ -46,6 +46,11 @@ class Workers:
         self.wanted = wanted
         self._pool.limit = min(wanted, host.usable_cores(), MOST_THREADS) if wanted > 1 else 1
 
+    def follow_cores(self) -> None:
+        """The process may have gained or lost some. Asking takes microseconds, so a small world does not."""
+        if self._pool.would_share:
+            self.limit(self.wanted)
+
     def resize(self, items: int, enough: int) -> None:
         """For work outside a step."""
         self.limit(self.wanted)

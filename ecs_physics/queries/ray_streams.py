@@ -5,6 +5,7 @@ from typing import Annotated
 from ecs_physics.components.transform import pose_of
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import shape_for_rays
+from ecs_physics.geometry.collision.mesh_leaves import first_node_of
 from ecs_physics.geometry.collision.rays import Ray, frame_along, hit_bundle, into_shape, out_of_shape
 from ecs_physics.geometry.shapes.baked import MESH
 from ecs_physics.geometry.shapes.bundles import ask_for_bundle
@@ -41,7 +42,7 @@ class Volley(Row):
 def _is_plain_mesh(state: State, slot: int, mask: int) -> bool:
     collider = state.colliders[slot]
     shape = state.geometry.shapes[shape_for_rays(state, slot)]
-    return shape.kind == MESH and not shape.grid and not is_set(collider.one_way.x) and collider.layer & mask != 0
+    return shape.kind == MESH and not is_set(collider.one_way.x) and collider.layer & mask != 0
 
 
 @inlined
@@ -53,7 +54,7 @@ def _begin_visit(state: State, volley: Volley, place: int, ray: int, slot: int) 
     visit.skipped = into_shape(mesh, pose_of(state.transforms[slot]), trial, local)
     visit.frame = frame_along(local.direction)
     aim(volley.in_meshes.walks[place], local.origin, ZERO, local.direction)
-    set_out(state.geometry.nodes, volley.in_meshes, place, mesh.first_node, local.distance)
+    set_out(state.geometry.nodes, volley.in_meshes, place, first_node_of(state.geometry, mesh), local.distance)
 
 
 @helper

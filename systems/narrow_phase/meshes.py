@@ -224,8 +224,7 @@ def _ask_for_triangles(state: State, index: int) -> None:
         geometry.shapes[state.colliders[state.pairs[job.pair].ends[0].body].shape],
     )
     prefetch(state.manifolds[manifold.next], 0, _MANIFOLD)
-    if not mesh.grid:
-        ask_for_bundle(geometry, mesh, manifold.last_triangle >> 3)
+    ask_for_bundle(geometry, mesh, manifold.last_triangle >> 3)
 
 
 @kernel

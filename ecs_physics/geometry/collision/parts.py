@@ -1,10 +1,15 @@
 """Any shape as convex parts: itself, a compound's children, or a mesh's triangles. A BVH finds them among many."""
 
 from ecs_physics.geometry.bvh import find_overlaps
-from ecs_physics.geometry.collision.cells import Halves, next_half, next_nearest_half
 from ecs_physics.geometry.collision.convex import Convex, set_convex
+from ecs_physics.geometry.collision.mesh_leaves import (
+    bundle_corners,
+    first_node_of,
+    triangle_corners,
+    triangle_index,
+    triangle_number,
+)
 from ecs_physics.geometry.shapes.baked import (
-    BUNDLE,
     FEW_PARTS,
     MESH,
     TRIANGLE,
@@ -14,8 +19,7 @@ from ecs_physics.geometry.shapes.baked import (
     Triangle,
     shape_aabb,
 )
-from ecs_physics.geometry.shapes.bundles import corners_of, triangle_bundle
-from ecs_physics.geometry.shapes.grids import describe_half, grid_vertex, half_corners, half_number
+from ecs_physics.geometry.shapes.grids import describe_half, grid_vertex, half_of
 from ecs_physics.geometry.shapes.part_surfaces import part_layer
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, gap_to, next_leaf, next_nearest_leaf, time_within
 from ecs_physics.kernel.decorators import formula, helper, inlined
@@ -38,7 +42,6 @@ from ecs_physics.kernel.maths import (
     transposed,
     unit,
 )
-from ecs_physics.kernel.prefetch import prefetch
 from ecs_physics.kernel.sorting import sort
 from ecs_physics.kernel.tables import Row, Table
 
@@ -53,8 +56,8 @@ class Parts(Row):
     axes: Mat3
     region: AABB
     index: int  # of the present child, or of the present triangle in a mesh's rows or by a grid's numbers
-    left: int  # a bit for each triangle of the present one's bundle that is still to come
-    halves: Halves  # in a height field
+    bundle: int  # that triangle's
+    left: int  # a bit for each of its triangles that is still to come
     triangle: Triangle  # the last of those that was asked for
     traversal: Traversal
     mask: Long  # `next_part` gives only the children on these layers, or with `UNFILTERED` all
@@ -108,8 +111,9 @@ def present_triangle(geometry: Geometry, parts: Parts) -> Triangle:
     if not mesh.grid:
         return geometry.triangles[mesh.first_triangle + parts.index]
     if parts.triangle.number != parts.index:
-        halves = parts.halves
-        describe_half(geometry, geometry.grids[mesh.grid - 1], halves.x, halves.z, halves.half, parts.triangle)
+        grid = geometry.grids[mesh.grid - 1]
+        x, z, half = half_of(grid, parts.index)
+        describe_half(geometry, grid, x, z, half, parts.triangle)
     return parts.triangle
 
 
@@ -124,11 +128,7 @@ def mesh_vertex(geometry: Geometry, mesh: ShapeRow, vertex: int) -> Vec3:
 def part_number(geometry: Geometry, parts: Parts) -> int:
     """The present part as the user counts it."""
     row = geometry.shapes[parts.shape]
-    return (
-        geometry.triangles[row.first_triangle + parts.index].number
-        if row.kind == MESH and not row.grid
-        else parts.index
-    )
+    return triangle_number(geometry, row, parts.index) if row.kind == MESH else parts.index
 
 
 @helper
@@ -172,7 +172,7 @@ def begin_parts(geometry: Geometry, parts: Parts, shape: int, pose: Pose, box: A
     parts.pose = pose
     parts.index = -1
     parts.mask, parts.layer = UNFILTERED, 0
-    parts.left, parts.halves.left, parts.triangle.number = 0, 0, -1
+    parts.left, parts.triangle.number = 0, -1
     parts.region = stretched(box, travel)
     if (geometry.shapes[shape].kind == MESH) | has_many_parts(geometry, shape):
         parts.axes = axes_of(pose.rotation)
@@ -195,21 +195,13 @@ def _box_of(corners: Mat3) -> AABB:
     return AABB(minimum(minimum(corners.x, corners.y), corners.z), maximum(maximum(corners.x, corners.y), corners.z))
 
 
-@inlined
-def _take_triangle(parts: Parts) -> None:
-    parts.index = (parts.index & -BUNDLE) + lowest_bit(parts.left)
-    parts.left &= parts.left - 1
-
-
-@inlined
-def _set_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
+@helper
+def take_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
+    """The first of those that are `left`."""
     mesh, axes = geometry.shapes[parts.shape], parts.axes
-    if mesh.grid:
-        grid, halves = geometry.grids[mesh.grid - 1], parts.halves
-        parts.index = half_number(grid, halves.x, halves.z, halves.half)
-        local = half_corners(geometry, grid, halves.x, halves.z, halves.half)
-    else:
-        local = corners_of(geometry, mesh, parts.index)
+    parts.index = triangle_index(geometry, mesh, parts.bundle, lowest_bit(parts.left))
+    parts.left &= parts.left - 1
+    local = triangle_corners(geometry, mesh, parts.index)
     middle = (local.x + local.y + local.z) * (1.0 / 3.0)
     a = axes @ (local.x - middle)
     b = axes @ (local.y - middle)
@@ -221,39 +213,17 @@ def _set_triangle(geometry: Geometry, parts: Parts, convex: Convex) -> None:
     convex.half = unit(cross(b - a, c - a), Y_AXIS)
 
 
-@helper
+@inlined
 def next_bundle(geometry: Geometry, mesh: ShapeRow, parts: Parts, limit: float) -> bool:
-    """Of a mesh that is no grid. It sets `left` to those of its triangles whose AABBs are reached, if any."""
-    bundle = next_leaf(geometry.nodes, mesh.first_node, parts.traversal, limit) - 1
-    if bundle < 0:
-        return False
-    corners = triangle_bundle(geometry, mesh, bundle).corners
+    parts.bundle = next_leaf(geometry.nodes, first_node_of(geometry, mesh), parts.traversal, limit) - 1
+    return parts.bundle >= 0
+
+
+@inlined
+def reached_among(parts: Parts, corners: Mat3, limit: float) -> int:
+    """A bit for each triangle of a bundle whose AABB is within `limit` times the travel."""
     entry, leaving = time_within(parts.traversal, _box_of(corners), limit)
-    parts.index, parts.left = bundle * BUNDLE, lane_bits((entry <= leaving) & is_set(corners.x.x))
-    return True
-
-
-@inlined
-def _next_triangle(geometry: Geometry, mesh: ShapeRow, parts: Parts, limit: float) -> bool:
-    while not parts.left:
-        if not next_bundle(geometry, mesh, parts, limit):
-            return False
-    _take_triangle(parts)
-    prefetch(geometry.triangles[mesh.first_triangle + parts.index], 0, 1)
-    return True
-
-
-@inlined
-def _next_nearest_triangle(geometry: Geometry, mesh: ShapeRow, parts: Parts, limit: float) -> bool:
-    while not parts.left:
-        bundle = next_nearest_leaf(geometry.nodes, mesh.first_node, parts.traversal, limit) - 1
-        if bundle < 0:
-            return False
-        corners = triangle_bundle(geometry, mesh, bundle).corners
-        is_near = gap_to(parts.traversal, _box_of(corners)) <= limit
-        parts.index, parts.left = bundle * BUNDLE, lane_bits(is_near & is_set(corners.x.x))
-    _take_triangle(parts)
-    return True
+    return lane_bits((entry <= leaving) & is_set(corners.x.x))
 
 
 @helper
@@ -266,13 +236,11 @@ def next_part(geometry: Geometry, parts: Parts, limit: float, convex: Convex) ->
     """Set `convex` to the next part within `limit` times the travel, if there is one."""
     row = geometry.shapes[parts.shape]
     if row.kind == MESH:
-        if row.grid:
-            found = next_half(geometry, geometry.grids[row.grid - 1], parts.traversal, limit, parts.halves)
-        else:
-            found = _next_triangle(geometry, row, parts, limit)
-        if not found:
-            return False
-        _set_triangle(geometry, parts, convex)
+        while not parts.left:
+            if not next_bundle(geometry, row, parts, limit):
+                return False
+            parts.left = reached_among(parts, bundle_corners(geometry, row, parts.bundle), limit)
+        take_triangle(geometry, parts, convex)
         return True
     while next_child(geometry, parts, limit):
         if geometry.has_child_filters and not _is_wanted(geometry, parts):
@@ -289,13 +257,14 @@ def next_nearest_part(geometry: Geometry, parts: Parts, limit: float, convex: Co
     """Set `convex` to the next part that may be within `limit` metres of the AABB, if there is one."""
     row = geometry.shapes[parts.shape]
     if row.kind == MESH:
-        if row.grid:
-            found = next_nearest_half(geometry, geometry.grids[row.grid - 1], parts.traversal, limit, parts.halves)
-        else:
-            found = _next_nearest_triangle(geometry, row, parts, limit)
-        if found:
-            _set_triangle(geometry, parts, convex)
-        return found
+        while not parts.left:
+            parts.bundle = next_nearest_leaf(geometry.nodes, first_node_of(geometry, row), parts.traversal, limit) - 1
+            if parts.bundle < 0:
+                return False
+            corners = bundle_corners(geometry, row, parts.bundle)
+            parts.left = lane_bits((gap_to(parts.traversal, _box_of(corners)) <= limit) & is_set(corners.x.x))
+        take_triangle(geometry, parts, convex)
+        return True
     if has_many_parts(geometry, parts.shape):
         parts.index = next_nearest_leaf(geometry.nodes, row.first_node, parts.traversal, limit) - 1
     else:

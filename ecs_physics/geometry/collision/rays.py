@@ -4,10 +4,15 @@ A convex shape is cut out by planes and quadrics. Each narrows the interval of t
 whichever set its start gives the normal.
 """
 
-from ecs_physics.geometry.collision.cells import Halves, next_half
+from ecs_physics.geometry.collision.mesh_leaves import (
+    bundle_corners,
+    first_node_of,
+    triangle_corners,
+    triangle_index,
+    triangle_number,
+)
 from ecs_physics.geometry.shapes.baked import (
     BOX,
-    BUNDLE,
     CAPSULE,
     CONE,
     CYLINDER,
@@ -17,8 +22,7 @@ from ecs_physics.geometry.shapes.baked import (
     Geometry,
     ShapeRow,
 )
-from ecs_physics.geometry.shapes.bundles import ask_for_bundle, bundles_for, corners_of, face_bundle, triangle_bundle
-from ecs_physics.geometry.shapes.grids import half_corners, half_number
+from ecs_physics.geometry.shapes.bundles import ask_for_bundle, bundles_for, face_bundle
 from ecs_physics.geometry.traversal import Traversal, begin_traversal, next_leaf
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import (
@@ -191,28 +195,21 @@ def hit_triangle(corners: Mat3, number: int, origin: Vec3, frame: Mat3, ray: Ray
 @inlined
 def hit_bundle(geometry: Geometry, mesh: ShapeRow, bundle: int, frame: Mat3, ray: Ray) -> None:
     """For a ray in the mesh's own space."""
-    distances = _distance_to_triangle(triangle_bundle(geometry, mesh, bundle).corners, ray.origin, frame)
+    distances = _distance_to_triangle(bundle_corners(geometry, mesh, bundle), ray.origin, frame)
     hits = lane_bits((distances >= 0.0) & (distances <= ray.distance))
     while hits:
         lane, hits = lowest_bit(hits), hits & hits - 1
-        index = bundle * BUNDLE + lane
-        number = geometry.triangles[mesh.first_triangle + index].number
-        _keep_if_nearer(corners_of(geometry, mesh, index), number, lane_at(distances, lane), ray)
+        index = triangle_index(geometry, mesh, bundle, lane)
+        number = triangle_number(geometry, mesh, index)
+        _keep_if_nearer(triangle_corners(geometry, mesh, index), number, lane_at(distances, lane), ray)
 
 
 @helper
 def _hit_mesh(geometry: Geometry, mesh: ShapeRow, ray: Ray) -> None:
     traversal, origin, frame = scratch(Traversal), ray.origin, frame_along(ray.direction)
     begin_traversal(traversal, origin, ZERO, ray.direction)
-    if mesh.grid:
-        grid, halves = geometry.grids[mesh.grid - 1], scratch(Halves)
-        halves.left = 0
-        while next_half(geometry, grid, traversal, ray.distance, halves):
-            x, z, half = halves.x, halves.z, halves.half
-            hit_triangle(half_corners(geometry, grid, x, z, half), half_number(grid, x, z, half), origin, frame, ray)
-        return
     while True:
-        bundle = next_leaf(geometry.nodes, mesh.first_node, traversal, ray.distance) - 1
+        bundle = next_leaf(geometry.nodes, first_node_of(geometry, mesh), traversal, ray.distance) - 1
         if bundle < 0:
             return
         ask_for_bundle(geometry, mesh, bundle)

@@ -1,13 +1,13 @@
 """Passes over the triangles that a moving convex shape stays clear of, a bundle at a time.
 
 A triangle's plane and the three planes through its sides are tried as separating planes, against the shape's own box.
-That is exact for spheres, capsules and boxes. For the others, and in a height field, each triangle is then tried alone.
+That is exact for spheres, capsules and boxes. For the others, each triangle that is left is then tried alone.
 """
 
 from ecs_physics.geometry.collision.convex import Convex, extent
-from ecs_physics.geometry.collision.parts import Parts, next_bundle, next_part
-from ecs_physics.geometry.shapes.baked import BOX, BUNDLE, Geometry
-from ecs_physics.geometry.shapes.bundles import triangle_bundle
+from ecs_physics.geometry.collision.mesh_leaves import bundle_corners, start_at_twigs
+from ecs_physics.geometry.collision.parts import Parts, next_bundle, reached_among, take_triangle
+from ecs_physics.geometry.shapes.baked import BOX, Geometry
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, lane_bits, minimum, select
 from ecs_physics.kernel.maths import ONES, ZERO, Mat3, Vec3, cross, dot, length, transposed, unit
@@ -39,6 +39,9 @@ def begin_sieve(geometry: Geometry, sieve: Sieve, parts: Parts, convex: Convex, 
     half_axes = Mat3(back @ axes.x * half.x, back @ axes.y * half.y, back @ axes.z * half.z)
     sieve.bounds = _Bounds(back @ middle, half_axes, convex.radius + margin, convex.size + margin, back @ travel)
     sieve.travel, sieve.margin = travel, margin
+    grid = geometry.shapes[parts.shape].grid
+    if grid:
+        start_at_twigs(geometry.grids[grid - 1], parts.traversal, back @ travel)
 
 
 @formula
@@ -80,15 +83,15 @@ def next_near_triangle(geometry: Geometry, parts: Parts, sieve: Sieve, convex: C
     """`next_part`, for a mesh."""
     mesh = geometry.shapes[parts.shape]
     while True:
-        while not (mesh.grid or parts.left):
+        while not parts.left:
             if not next_bundle(geometry, mesh, parts, 1.0):
                 return False
+            corners = bundle_corners(geometry, mesh, parts.bundle)
+            parts.left = reached_among(parts, corners, 1.0)
             if parts.left:
-                corners = triangle_bundle(geometry, mesh, parts.index // BUNDLE).corners
                 parts.left &= ~lane_bits(_is_clear(sieve.bounds, corners))
-        if not next_part(geometry, parts, 1.0, face):
-            return False
-        if convex.kind <= BOX and not mesh.grid:
+        take_triangle(geometry, parts, face)
+        if convex.kind <= BOX:
             return True
         if not _stays_beyond(geometry, sieve, convex, face.position, face.half):
             corner, outward = _outermost_side(face.axes, face.half, convex.position - face.position)

@@ -5,15 +5,15 @@ real only if the neighbour across that edge does not rise along it, and one at a
 Otherwise the face's own normal is used, and only what lies over the face touches.
 """
 
-from ecs_physics.geometry.collision.cells import rises, rises_in_grid
 from ecs_physics.geometry.collision.collide import add_points, measure_again, separation_along
 from ecs_physics.geometry.collision.convex import Convex, support
 from ecs_physics.geometry.collision.nearest import areas_around, triangle_weights
 from ecs_physics.geometry.collision.parts import Parts, mesh_vertex, present_triangle
 from ecs_physics.geometry.collision.patch import Patch, add_witness
-from ecs_physics.geometry.shapes.baked import CAPSULE, SPHERE, Geometry
+from ecs_physics.geometry.shapes.baked import CAPSULE, SPHERE, Geometry, Grid
+from ecs_physics.geometry.shapes.grids import grid_point, is_ground
 from ecs_physics.kernel.decorators import formula, helper
-from ecs_physics.kernel.lanes import maximum, select, sqrt
+from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
 from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, squared, transposed, unit
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 
@@ -55,17 +55,38 @@ def measure_from_triangle(geometry: Geometry, face: Convex, other: Convex, patch
         measure_again(geometry, face, other, patch)
 
 
+@formula
+def _rises(edge: Vec3, direction: Vec3, sine: float) -> bool:
+    return dot(edge, direction) * abs(dot(edge, direction)) > sine * sine * squared(edge)
+
+
+@helper
+def _rises_in_grid(geometry: Geometry, grid: Grid, vertex: int, direction: Vec3, sine: float) -> bool:
+    """Whether any edge from a vertex leads along a local direction, more steeply than the sine."""
+    x = vertex // grid.columns
+    z = vertex - x * grid.columns
+    start, found = grid_point(geometry, grid, x, z), False
+    for quarter in range(4):
+        step_x, step_z = (quarter & 2) - 1, 2 * (quarter & 1) - 1
+        if is_ground(geometry, grid, x + minimum(step_x, 0), z + minimum(step_z, 0)):
+            found |= _rises(grid_point(geometry, grid, x + step_x, z) - start, direction, sine)
+            found |= _rises(grid_point(geometry, grid, x, z + step_z) - start, direction, sine)
+            if step_x != step_z:
+                found |= _rises(grid_point(geometry, grid, x + step_x, z + step_z) - start, direction, sine)
+    return found
+
+
 @helper
 def _rises_from(geometry: Geometry, parts: Parts, vertex: int, normal: Vec3) -> bool:
     mesh, local = geometry.shapes[parts.shape], transposed(parts.axes) @ normal
     if mesh.grid:
-        return rises_in_grid(geometry, geometry.grids[mesh.grid - 1], vertex, local, _LEANING)
+        return _rises_in_grid(geometry, geometry.grids[mesh.grid - 1], vertex, local, _LEANING)
     rings = geometry.rings
     vertices = geometry.vertices
     first = mesh.first_ring
     for index in range(rings[first + vertex], rings[first + vertex + 1]):
         edge = vertices[mesh.first_vertex + rings[first + index]] - vertices[mesh.first_vertex + vertex]
-        if rises(edge, local, _LEANING):
+        if _rises(edge, local, _LEANING):
             return True
     return False
 

@@ -66,6 +66,8 @@ def triangle_bundle(geometry: Geometry, mesh: ShapeRow, index: int) -> TriangleB
 @inlined
 def ask_for_bundle(geometry: Geometry, mesh: ShapeRow, index: int) -> None:
     """Prefetch its corners and its triangles' rows. The index need not be one of this mesh's."""
+    if mesh.grid:
+        return
     prefetch_row(geometry.lines, mesh.first_line + _OF_TRIANGLES * index, 0, _OF_TRIANGLES * LINE)
     prefetch_row(geometry.triangles, mesh.first_triangle + BUNDLE * index, 0, BUNDLE * _TRIANGLE)
 

@@ -13,7 +13,17 @@ from numpy.typing import NDArray
 from ecs_physics.geometry.bvh import BRANCHES, ROOT, Node, refit_leaf, root_box
 from ecs_physics.geometry.shapes.baked import MESH, Cell, Geometry, Grid, ShapeRow, Triangle
 from ecs_physics.geometry.shapes.descriptions import Heightfield
-from ecs_physics.geometry.shapes.grids import TILE, cell_at, cell_box, describe_half, grid_vertex, half_corners
+from ecs_physics.geometry.shapes.grids import (
+    TILE,
+    TWIG_X,
+    TWIG_Z,
+    cell_at,
+    cell_box,
+    describe_half,
+    grid_vertex,
+    half_corners,
+    twig_at,
+)
 from ecs_physics.geometry.shapes.meshes import SHARP
 from ecs_physics.kernel.decorators import helper
 from ecs_physics.kernel.jit import kernel
@@ -25,8 +35,6 @@ from ecs_physics.kernel.tables import layout_of, scratch
 from ecs_physics.kernel.values import flatten
 from ecs_physics.validation.checks import frozen
 from ecs_physics.validation.values import rules_of
-
-_TWIG_X, _TWIG_Z = 4, 2  # the tiles of a twig, which is a node of the lowest level
 
 
 class Patch(NamedTuple):
@@ -43,7 +51,7 @@ def _empty_bvh(tile_rows: int, tile_columns: int) -> tuple[NDArray[Any], int]:
     while len(levels) == 1 or levels[-1].size > 1:
         rows, columns = levels[-1].shape
         split_x = (2 if len(splits) % 2 else 4) if min(rows, columns) > 1 else min(rows, BRANCHES)
-        splits.append((split_x, BRANCHES // split_x) if splits else (_TWIG_X, _TWIG_Z))
+        splits.append((split_x, BRANCHES // split_x) if splits else (TWIG_X, TWIG_Z))
         levels.append(np.empty((math.ceil(rows / splits[-1][0]), math.ceil(columns / splits[-1][1])), np.int64))
     count = ROOT
     for level in reversed(levels[1:]):
@@ -79,7 +87,6 @@ def _has_rim(geometry: Geometry, grid: Grid, x: int, z: int, half: int) -> bool:
 @helper
 def refit_cells(geometry: Geometry, grid: Grid, start_x: int, stop_x: int, start_z: int, stop_z: int) -> None:
     """Work out again all that is derived for a rectangle of cells."""
-    twig_columns = (grid.tile_columns + _TWIG_Z - 1) // _TWIG_Z
     for tile_x in range(start_x // TILE, (stop_x + TILE - 1) // TILE):
         for tile_z in range(start_z // TILE, (stop_z + TILE - 1) // TILE):
             box = EMPTY_AABB
@@ -88,8 +95,8 @@ def refit_cells(geometry: Geometry, grid: Grid, start_x: int, stop_x: int, start
                     box = union(box, cell_box(geometry, grid, x, z))
                     for half in range(2):
                         cell_at(geometry, grid, x, z).at_rim[half] = _has_rim(geometry, grid, x, z, half)
-            twig = grid.first_twig + tile_x // _TWIG_X * twig_columns + tile_z // _TWIG_Z
-            lane = tile_x % _TWIG_X * _TWIG_Z + tile_z % _TWIG_Z
+            twig = twig_at(grid, tile_x // TWIG_X, tile_z // TWIG_Z)
+            lane = tile_x % TWIG_X * TWIG_Z + tile_z % TWIG_Z
             refit_leaf(geometry.nodes, grid.first_node, twig * BRANCHES + lane, box)
     whole = root_box(geometry.nodes, grid.first_node)
     grid.bottom, grid.top = whole.low.y - grid.thickness, whole.high.y

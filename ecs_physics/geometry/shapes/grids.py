@@ -10,7 +10,14 @@ from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
 from ecs_physics.kernel.maths import AABB, Mat3, Vec3
 
 TILE = 2
-"""A leaf of a grid's BVH is a square of so many cells each way."""
+"""A leaf of a grid's BVH is a square of so many cells each way, whose halves are one bundle."""
+TWIG_X, TWIG_Z = 4, 2
+"""The tiles of a twig, which is a node of the lowest level."""
+
+
+@inlined
+def twig_at(grid: Grid, row: int, column: int) -> int:
+    return grid.first_twig + row * ((grid.tile_columns + TWIG_Z - 1) // TWIG_Z) + column
 
 
 @inlined
@@ -57,6 +64,13 @@ def half_corners(geometry: Geometry, grid: Grid, x: int, z: int, half: int) -> M
 @inlined
 def half_number(grid: Grid, x: int, z: int, half: int) -> int:
     return 2 * (x * (grid.columns - 1) + z) + half
+
+
+@inlined
+def half_of(grid: Grid, number: int) -> tuple[int, int, int]:
+    """The inverse of `half_number`."""
+    x = (number >> 1) // (grid.columns - 1)
+    return x, (number >> 1) - x * (grid.columns - 1), number & 1
 
 
 @helper
