@@ -18,7 +18,7 @@ from ecs_physics.geometry.collision.convex import MOST_POINTS, Convex, extent, s
 from ecs_physics.geometry.collision.parts import Parts, begin_parts, next_part, part_number, present_triangle
 from ecs_physics.geometry.collision.patch import MOST_CONTACT_POINTS, Patch, keep_best_four
 from ecs_physics.geometry.collision.sieve import Sieve, begin_sieve, next_near_triangle
-from ecs_physics.geometry.collision.triangles import add_triangle_points, measure_from_triangle
+from ecs_physics.geometry.collision.triangles import add_triangle_points, ask_for_wings, measure_from_triangle
 from ecs_physics.geometry.shapes.baked import shape_aabb
 from ecs_physics.geometry.shapes.bundles import ask_for_bundle
 from ecs_physics.geometry.shapes.part_surfaces import part_material
@@ -156,6 +156,7 @@ def _find_clusters(state: State, manifold: Manifold, floors: _Floors, convex: Co
     begin_sieve(geometry, sieve, parts, convex, travel, patch.margin)
     while next_near_triangle(geometry, parts, sieve, convex, face):
         manifold.last_triangle = parts.index
+        ask_for_wings(geometry, parts)
         standings = 0
         for index in range(floors.count):
             standings |= _standing(state, face, floors.planes[index], pair.tolerance)

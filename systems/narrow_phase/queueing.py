@@ -15,7 +15,7 @@ from ecs_physics.kernel.maths import AABB, HUGE, ZERO, grown, overlap, stretched
 from ecs_physics.kernel.prefetch import prefetch
 from ecs_physics.kernel.tables import NO_ROOM, Row, Span, can_hold, has_room, push, scratch
 from ecs_physics.systems.narrow_phase.parts import contact_margin, part_of, relative_travel
-from ecs_physics.systems.narrow_phase.recycling import EQUIPPED, SIMPLE, SORT_AT, clearance, is_empty
+from ecs_physics.systems.narrow_phase.recycling import EQUIPPED, SIMPLE, SORT_AT, clearance
 from ecs_physics.systems.narrow_phase.rows import MESH_SORTS, SORTS, NarrowPhase, sort_of
 from ecs_physics.systems.pairs import free_manifold, free_manifolds
 
@@ -185,7 +185,7 @@ def queue_jobs(state: State, start: int, stop: int) -> int:
                 work.queued.count, state.resume_at = queued, position
                 return NO_ROOM
             push(work.refreshed, index)
-        elif is_empty(state.pairs[index]):
+        elif not work.rounds:
             _release(state, state.pairs[index])
     if not (can_hold(work.jobs, work.queued.count) & can_hold(work.normals, work.queued.count)):
         state.resume_at = stop

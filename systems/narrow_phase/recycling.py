@@ -76,7 +76,7 @@ def _dismiss_if_apart(pair: Pair, a: BodyRow, b: BodyRow) -> bool:
 
 
 @inlined
-def is_empty(pair: Pair) -> bool:
+def _is_empty(pair: Pair) -> bool:
     """Whether it has manifolds, and no use for them."""
     return (pair.manifold != 0) & (pair.points == 0) & (not pair.touching) & (pair.ends[1].body != 0)
 
@@ -119,7 +119,7 @@ def _find_stale(state: State, start: int, stop: int, found: _Positions) -> int:
             continue
         a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]
         is_stale = pair.stale | (_movement(pair, a, b) >= pair.recycle_distance)
-        state.verdicts[position], found.positions[count] = NEWS * is_empty(pair), position
+        state.verdicts[position], found.positions[count] = NEWS * _is_empty(pair), position
         count += is_stale
     return count
 

@@ -66,8 +66,9 @@ def _clip(source: Polygon, corner: Vec3, outward: Vec3, tolerance: float, kept: 
         end = source.points[index]
         after = dot(end - corner, outward)
         inside = after * abs(after) <= limit
-        kept.points[count] = start + (end - start) * clamp(before / (before - after), 0.0, 1.0)
-        count = minimum(count + (inside != (before * abs(before) <= limit)), MOST_POINTS - 2)
+        if inside != (before * abs(before) <= limit):
+            kept.points[count] = start + (end - start) * clamp(before / (before - after), 0.0, 1.0)
+            count = minimum(count + 1, MOST_POINTS - 2)
         kept.points[count] = end
         count = minimum(count + inside, MOST_POINTS - 2)
         start, before = end, after

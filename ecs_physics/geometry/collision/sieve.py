@@ -1,7 +1,7 @@
 """Passes over the triangles that a moving convex shape stays clear of, a bundle at a time.
 
-A triangle's plane and the three planes through its sides are tried as separating planes, against the shape's own box.
-That is exact for spheres, capsules and boxes. For the others, each triangle that is left is then tried alone.
+A triangle's plane and two planes through each side are tried as separating planes, against the shape's own box. That
+is exact for spheres, capsules and boxes. For the others, each triangle that is left is then tried alone.
 """
 
 from ecs_physics.geometry.collision.convex import Convex, extent
@@ -53,11 +53,19 @@ def _is_beyond(bounds: _Bounds, point: Vec3, outward: Vec3) -> bool:
 
 
 @formula
+def _tilted(outward: Vec3, edge: Vec3, to_shape: Vec3) -> Vec3:
+    """The normal of the plane through a side that faces the shape, if the triangle is behind that. Of any length."""
+    return select(dot(to_shape, outward) > 0.0, cross(cross(edge, to_shape), edge), outward)
+
+
+@formula
 def _is_clear(bounds: _Bounds, corners: Mat3) -> bool:
     normal = cross(corners.y - corners.x, corners.z - corners.x)
     is_clear = _is_beyond(bounds, corners.x, normal)
     for start, end in ((corners.x, corners.y), (corners.y, corners.z), (corners.z, corners.x)):
-        is_clear |= _is_beyond(bounds, start, cross(end - start, normal))
+        outward = cross(end - start, normal)
+        is_clear |= _is_beyond(bounds, start, outward)
+        is_clear |= _is_beyond(bounds, start, _tilted(outward, end - start, bounds.middle - start))
     return is_clear
 
 

@@ -12,11 +12,14 @@ from ecs_physics.geometry.collision.parts import Parts, mesh_vertex, present_tri
 from ecs_physics.geometry.collision.patch import Patch, add_witness
 from ecs_physics.geometry.shapes.baked import CAPSULE, SPHERE, Geometry, Grid
 from ecs_physics.geometry.shapes.grids import grid_point, is_ground
-from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import maximum, minimum, select, sqrt
-from ecs_physics.kernel.maths import ZERO, Mat3, Vec3, across, cross, dot, largest, squared, transposed, unit
+from ecs_physics.kernel.maths import Mat3, Vec3, across, cross, dot, largest, squared, transposed, unit
+from ecs_physics.kernel.prefetch import prefetch_line, span_of
+from ecs_physics.kernel.tables import Row, at
 from ecs_physics.tuning import FLAT_SHARE, SEAM_SHARE
 
+_VERTEX = span_of(Vec3)
 _LEANING = 1e-4  # sine
 _ALONG_EDGE = 2e-3  # sine
 _SIDEWAYS = 0.9  # cosine
@@ -34,8 +37,8 @@ def is_behind(triangle_normal: Vec3, normal: Vec3, to_shape: Vec3) -> bool:
 def measure_from_lowest(geometry: Geometry, face: Convex, other: Convex, patch: Patch) -> bool:
     """`measure` without GJK, if the shape's lowest point is plainly its nearest. Returns whether it is."""
     corners, lowest = face.axes, support(geometry, other, -face.half)
-    at = lowest - face.position
-    height, around = dot(at, face.half), Mat3(corners.x - at, corners.y - at, corners.z - at)
+    point = lowest - face.position
+    height, around = dot(point, face.half), Mat3(corners.x - point, corners.y - point, corners.z - point)
     if (largest(-areas_around(around.x, around.y, around.z, face.half)) < 0.0) & (height > -patch.flat):
         patch.normal = face.half
     elif (other.kind > CAPSULE) | (height <= patch.flat):
@@ -91,6 +94,15 @@ def _rises_from(geometry: Geometry, parts: Parts, vertex: int, normal: Vec3) -> 
     return False
 
 
+@inlined
+def ask_for_wings(geometry: Geometry, parts: Parts) -> None:
+    """Prefetch the far corners of the present triangle's neighbours."""
+    mesh = geometry.shapes[parts.shape]
+    for edge in range(0 if mesh.grid else 3):
+        wing = geometry.triangles[mesh.first_triangle + parts.index].wings[edge]
+        prefetch_line(at(geometry.vertices.address, Row), (mesh.first_vertex + wing) * _VERTEX)
+
+
 @helper
 def _wing_tip(geometry: Geometry, parts: Parts, face: Convex, wing: int) -> Vec3:
     """A neighbour's far corner, relative to the triangle's centroid as its own corners are."""
@@ -120,14 +132,16 @@ def _is_ghost(geometry: Geometry, parts: Parts, face: Convex, other: Convex, tra
     for edge in range(3):
         heights, wing = transposed(corners) @ normal, triangle.wings[edge]
         touched = top - patch.flat <= maximum(heights.x, heights.y)
-        along = unit(corners.y - corners.x, ZERO)
-        leaving = maximum(dot(along, normal), dot(unit(corners.z - corners.x, ZERO), normal))
-        if leaving < -_ALONG_EDGE and _rises_from(geometry, parts, triangle.corners[edge], normal):
+        along = corners.y - corners.x
+        falls = _rises(-along, normal, _ALONG_EDGE)
+        is_peak = falls & _rises(corners.x - corners.z, normal, _ALONG_EDGE)
+        if is_peak and _rises_from(geometry, parts, triangle.corners[edge], normal):
             return True
         if touched and wing >= 0:
-            onward = unit(across(_wing_tip(geometry, parts, face, wing) - corners.x, along), ZERO)
-            if abs(dot(along, normal)) <= _ALONG_EDGE and dot(normal, onward) > _LEANING:
-                return True
+            if not (falls | _rises(along, normal, _ALONG_EDGE)):
+                tip = _wing_tip(geometry, parts, face, wing) - corners.x
+                if _rises(tip - along * (dot(tip, along) / squared(along)), normal, _LEANING):
+                    return True
         elif touched and separation_along(geometry, face, other, face.half) > -SEAM_SHARE / FLAT_SHARE * patch.flat:
             # An open edge may adjoin another mesh. A shape that is level with the face skims over it.
             arriving = dot(across(travel, face.half), normal) < -0.01 * patch.flat
