@@ -1,12 +1,14 @@
 """Works out what acts on each awake body in this step, and loads it into the solver's rows."""
 
+from ecs_physics.components.rigid_body import RigidBodyRow
 from ecs_physics.components.velocity import ARRIVED, FREE, spatial_of
-from ecs_physics.dynamics.body import DYNAMIC, InverseMass, Scales, inverse_on_free_axes, world_inertia
+from ecs_physics.dynamics.body import DYNAMIC, InverseMass, MassRow, Scales, inverse_on_free_axes, world_inertia
+from ecs_physics.dynamics.contacts import GraphRow
 from ecs_physics.ecs.settings import SettingsRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import maximum
+from ecs_physics.kernel.lanes import maximum, minimum
 from ecs_physics.kernel.maths import (
     IDENTITY,
     STILL,
@@ -20,12 +22,14 @@ from ecs_physics.kernel.maths import (
     to_rotation_vector,
     turn_between,
 )
+from ecs_physics.kernel.prefetch import AHEAD, LINE, prefetch, prefetch_line, span_of
 from ecs_physics.schedule.probes import STATE, all_of
 from ecs_physics.schedule.stage import ANYTHING_AWAKE, Assign, If, Pass, Stage
 from ecs_physics.systems.bounds import DISTURBED, list_if_moved, predict_bodies
 from ecs_physics.systems.solver import rows  # noqa: F401 (it declares `state.solver`)
 from ecs_physics.tuning import BODY_BLOCK
 
+_MASS, _DAMPING, _LEADER = span_of(MassRow), span_of(RigidBodyRow, "linear_damping"), span_of(GraphRow, "leader")
 _NO_INERTIA = Symmetric(ZERO, ZERO)
 _HARDEST, _FASTEST = 1e12, 1e7  # beyond any setting's cap; they only keep float32 from overflowing
 
@@ -102,11 +106,24 @@ def _load_dynamic(state: State, slot: int, row: int) -> None:
     heavy.damping = damping_for(settings, Scales(rigid.linear_damping, rigid.angular_damping))
 
 
+@inlined
+def _ask_for_rows(state: State, row: int) -> None:
+    slot = state.awake[row]
+    prefetch(state.bodies[slot], 0, 2 * LINE)
+    prefetch(state.masses[slot], 0, _MASS)
+    prefetch(state.solver.masses[row], 0, 2 * LINE)
+    prefetch_line(state.solver.bodies[row], 0)
+    prefetch_line(state.rigid_bodies[slot], _DAMPING)
+    prefetch_line(state.velocities[slot], 0)
+    prefetch_line(state.graph[slot], _LEADER)
+
+
 @kernel
 def load_bodies(state: State, start: int, stop: int) -> None:
     """Fill a range of solver rows."""
     unpredicted = False
     for row in range(start, stop):
+        _ask_for_rows(state, minimum(row + AHEAD, state.awake.count - 1))
         slot = state.awake[row]
         moving = state.solver.bodies[row]
         heavy = state.solver.masses[row]

@@ -8,6 +8,7 @@ from ecs_physics.kernel.lanes import minimum
 from ecs_physics.kernel.tables import Row, Table, fields_of, layout_of
 
 LINE = 64  # bytes
+AHEAD = 12  # bodies; a pass takes about as long for these as memory does to answer
 
 
 def span_of(cls: Any, before: str | None = None) -> int:

@@ -1,13 +1,14 @@
 """Integrates the bodies: in lanes during the substeps, and into their components at the end."""
 
 from ecs_physics.components.velocity import ARRIVED, FREE, STEERING, spatial_of
-from ecs_physics.dynamics.body import DYNAMIC, Scales
+from ecs_physics.dynamics.body import DYNAMIC, MassRow, Scales
+from ecs_physics.dynamics.contacts import GraphRow
 from ecs_physics.ecs.settings import SettingsRow
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, select
+from ecs_physics.kernel.lanes import absolute, any_lane, lane_numbers, minimum, select
 from ecs_physics.kernel.layouts import Wide
 from ecs_physics.kernel.maths import (
     HUGE,
@@ -24,6 +25,7 @@ from ecs_physics.kernel.maths import (
     rotate,
     squared,
 )
+from ecs_physics.kernel.prefetch import AHEAD, LINE, prefetch, prefetch_line, span_of
 from ecs_physics.kernel.tables import NO_ROOM, Row, can_hold, scratch
 from ecs_physics.systems.poses import displaced, is_fast, move_body
 from ecs_physics.systems.rest import note_rest
@@ -34,6 +36,11 @@ from ecs_physics.validation.checks import FARTHEST
 
 ACCELERATE, ACCELERATE_AND_WARM, MOVE = range(3)
 """A contact's arms are frozen for the step, so a warm start would only repeat what its body got in the last substep."""
+_CENTRE, _REST, _UNTUMBLED = (
+    span_of(MassRow, "centre"),
+    span_of(GraphRow, "rest_time"),
+    span_of(WideBody, "proportions"),
+)
 
 
 class _Lanes(Row):
@@ -95,6 +102,15 @@ def _move(body: SolverBody, wide: WideBody, substep: float, settings: SettingsRo
     body.shift, body.turn = shift, turn
 
 
+@inlined
+def _ask_for_lanes(state: State, first: int) -> None:
+    if first < state.awake.count:
+        prefetch(state.solver.bodies[first], 0, WIDTH * LINE)
+        prefetch(state.solver.wide_bodies[first // WIDTH], 0, _UNTUMBLED)
+        if is_first_substep(state):
+            prefetch(state.solver.masses[first], 0, WIDTH * 2 * LINE)
+
+
 @kernel
 def integrate(state: State, start: int, stop: int, kind: int) -> int:
     """The first half of a substep, which changes velocities, or the second, which moves."""
@@ -103,6 +119,7 @@ def integrate(state: State, start: int, stop: int, kind: int) -> int:
         return NO_ROOM
     for first in range(start, stop, WIDTH):
         rows, wide = _rows(first, stop), solver.wide_bodies[first // WIDTH]
+        _ask_for_lanes(state, first + 2 * WIDTH)
         if kind == MOVE:
             _move(solver.bodies[rows], wide, substep, state.settings)
             continue
@@ -153,10 +170,23 @@ def _move_if_sound(state: State, slot: int, pose: Pose) -> None:
         state.bodies[slot].invalid = state.counts.invalid = True
 
 
+@inlined
+def _ask_for_rows(state: State, row: int) -> None:
+    slot = state.awake[row]
+    prefetch(state.bodies[slot], 0, 2 * LINE)
+    prefetch(state.transforms[slot], 0, 2 * LINE)
+    prefetch_line(state.solver.masses[row], LINE)
+    prefetch_line(state.solver.bodies[row], 0)
+    prefetch_line(state.masses[slot], _CENTRE)
+    prefetch_line(state.velocities[slot], 0)
+    prefetch_line(state.graph[slot], _REST)
+
+
 @kernel
 def store_bodies(state: State, start: int, stop: int) -> None:
     fast = False
     for row in range(start, stop):
+        _ask_for_rows(state, minimum(row + AHEAD, state.awake.count - 1))
         slot = state.awake[row]
         once = STILL if state.counts.never_loaded else state.forces[slot].once
         if squared(once.linear) + squared(once.angular) != 0.0:  # rows that are never written take no memory

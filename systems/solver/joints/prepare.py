@@ -26,7 +26,7 @@ from ecs_physics.kernel.maths import (
     place,
     squared,
 )
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, span_of
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_line, span_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, has_room
 from ecs_physics.systems.activity import look_again
 from ecs_physics.systems.pairs import send_event
@@ -51,8 +51,12 @@ def place_joints(state: State, start: int, stop: int) -> int:
     if not can_hold(buffer.entries, state.joint_pairs.count):
         return NO_ROOM
     for position in range(start, stop):
-        prefetch(state.pairs[ahead(state.joint_pairs, position, 12)], 0, LINE // 2)
-        prefetch(state.joint_constraints[state.pairs[ahead(state.joint_pairs, position, 6)].joint], 0, _TO_PLACE)
+        prefetch_line(state.pairs[ahead(state.joint_pairs, position, 32)], 0)
+        later = state.pairs[ahead(state.joint_pairs, position, 16)]
+        prefetch(state.joint_constraints[later.joint], 0, _TO_PLACE)
+        for side in range(2):
+            prefetch(state.bodies[later.ends[side].body], 0, 2 * LINE)
+            prefetch_line(state.transforms[later.ends[side].body], 0)
         pair = state.pairs[state.joint_pairs[position]]
         constraint = state.joint_constraints[pair.joint]
         slot_a = pair.ends[0].body
