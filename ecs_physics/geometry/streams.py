@@ -51,30 +51,26 @@ def _visit(nodes: Table[Node], walk: Walk) -> None:
 
 
 @inlined
-def _take_nearest(nodes: Table[Node], walk: Walk) -> None:
+def _take_nearest(nodes: Table[Node], walk: Walk) -> int:
     """The nearest child of the last fork, or 0 if there is none."""
     depth, fork = walk.depth, walk.forks[walk.depth]
     entries = fork.entries
     lane, is_near = lane_of_least(entries), lane_bits(entries <= walk.limit)
-    walk.child = nodes[fork.node].children[lane]
+    child = walk.child = nodes[fork.node].children[lane]
     walk.depth = depth - ((is_near != 0) & (is_near & is_near - 1 == 0))
     fork.entries = select(lane_numbers(entries) == lane, _NEVER, entries)
+    return child
 
 
 @helper
 def walk_to_leaves(nodes: Table[Node], stream: Stream) -> int:
-    """Until no ray is walking. Returns how many have `arrived`; give those to `walk_on`, in order.
-
-    Each loop's addresses come from the loop before. A store whose address is late would hold up the next ray's loads.
-    """
+    """Until no ray is walking. Returns how many have `arrived`; give those to `walk_on`, in order."""
     count, arrived = stream.walking_count, 0
     while count:
-        for place in range(count):
-            _take_nearest(nodes, stream.walks[stream.walking[place]])
         kept = 0
         for place in range(count):
             ray = stream.walking[place]
-            child = stream.walks[ray].child
+            child = _take_nearest(nodes, stream.walks[ray])
             stream.walking[kept] = stream.arrived[arrived] = ray
             kept, arrived = kept + (child > 0), arrived + (child < 0)
         count = kept

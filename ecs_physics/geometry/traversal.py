@@ -7,7 +7,8 @@ from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.lanes import absolute, lane_at, lane_bits, lowest_bit, maximum, minimum, select
 from ecs_physics.kernel.layouts import Lanes, Single
 from ecs_physics.kernel.maths import AABB, HUGE, Vec3, largest, length
-from ecs_physics.kernel.tables import Row, Span, Table, overlay
+from ecs_physics.kernel.prefetch import span_of
+from ecs_physics.kernel.tables import Row, Span, Table, address_of, at
 from ecs_physics.kernel.values import each
 
 _ROUNDING = 1e-6  # float32 must err on the side of a visit
@@ -18,10 +19,13 @@ class _Visit(Row):
     entry: Single[float]
 
 
-class _Planes(Row):
-    """A node's boxes: the low sides along each axis, and then the high ones."""
+class _Side(Row):
+    """Of a node's boxes, which are the low sides along each axis and then the high ones."""
 
-    sides: Annotated[Span[Annotated[float, Lanes(BRANCHES)]], 6]
+    planes: Annotated[float, Lanes(BRANCHES)]
+
+
+_SIDE = span_of(_Side)
 
 
 class Slabs(Row):
@@ -33,7 +37,7 @@ class Slabs(Row):
     front: Single[Vec3]  # the corner that leads
     back: Single[Vec3]
     loose: Single[Vec3]  # the inverse travel, with room for rounding
-    first_sides: Annotated[Span[int], 3]  # for each axis, the side of a box that it meets first
+    first_sides: Annotated[Span[int], 3]  # bytes into a node; for each axis, the side that it meets first
     last_sides: Annotated[Span[int], 3]
 
 
@@ -60,9 +64,10 @@ def aim(slabs: Slabs, centre: Vec3, half: Vec3, travel: Vec3) -> None:
     slabs.low, slabs.high, slabs.inverse_travel = low, high, inverse
     slabs.front, slabs.back = _leading(high, low, inverse), _leading(low, high, inverse)
     slabs.loose = inverse * (1.0 + _ROUNDING)
-    x, y, z = 3 * (inverse.x < 0.0), 3 * (inverse.y < 0.0), 3 * (inverse.z < 0.0)
-    slabs.first_sides[0], slabs.first_sides[1], slabs.first_sides[2] = x, y + 1, z + 2
-    slabs.last_sides[0], slabs.last_sides[1], slabs.last_sides[2] = 3 - x, 4 - y, 5 - z
+    backwards = inverse.x < 0.0, inverse.y < 0.0, inverse.z < 0.0
+    for axis in range(3):
+        slabs.first_sides[axis] = (axis + 3 * backwards[axis]) * _SIDE
+        slabs.last_sides[axis] = (axis + 3 - 3 * backwards[axis]) * _SIDE
 
 
 @formula
@@ -71,11 +76,18 @@ def loosened(limit: float) -> float:
 
 
 @inlined
+def _planes(node: Node, sides: Span[int]) -> Vec3:
+    start = address_of(node)
+    return Vec3(
+        at(start + sides[0], _Side).planes, at(start + sides[1], _Side).planes, at(start + sides[2], _Side).planes
+    )
+
+
+@inlined
 def enter_node(slabs: Slabs, node: Node, limit: float) -> tuple[float, bool]:
     """When it enters each child's box, and whether it does. An empty lane's box is inside out, and so is missed."""
-    sides, first, last = overlay(node, _Planes).sides, slabs.first_sides, slabs.last_sides
-    near = (Vec3(sides[first[0]], sides[first[1]], sides[first[2]]) - slabs.front) * slabs.inverse_travel
-    far = (Vec3(sides[last[0]], sides[last[1]], sides[last[2]]) - slabs.back) * slabs.loose
+    near = (_planes(node, slabs.first_sides) - slabs.front) * slabs.inverse_travel
+    far = (_planes(node, slabs.last_sides) - slabs.back) * slabs.loose
     entry = maximum(maximum(near.x, near.y), maximum(near.z, 0.0))
     return entry, entry <= minimum(minimum(far.x, far.y), minimum(far.z, limit))
 

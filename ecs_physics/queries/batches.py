@@ -5,15 +5,17 @@ from typing import Annotated
 from ecs_physics.ecs.state import State
 from ecs_physics.ecs.surfaces import material_for_ray
 from ecs_physics.geometry.streams import RAYS
-from ecs_physics.kernel.decorators import formula, helper
+from ecs_physics.kernel.decorators import formula, inlined
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import clamp, minimum, select
+from ecs_physics.kernel.lanes import absolute, clamp, minimum, select
 from ecs_physics.kernel.layouts import Long, Role
-from ecs_physics.kernel.maths import HUGE, ONES, ZERO, Vec3, unit
+from ecs_physics.kernel.maths import HUGE, ONES, ZERO, Vec3, at_most, length, squared, unit
 from ecs_physics.kernel.prefetch import prefetch, prefetch_row
 from ecs_physics.kernel.tables import Row, Table, scratch
+from ecs_physics.queries.quick import SHORTEST_RAY
 from ecs_physics.queries.ray_streams import Volley, cast_volley
 from ecs_physics.queries.search import Search
+from ecs_physics.validation.checks import FARTHEST
 
 CELLS = 16  # along each axis
 _AHEAD = 24
@@ -53,30 +55,33 @@ class Batch(Row):
     shots: Annotated[Table[Shot], Role.SCRATCH]
 
 
-@formula
-def _spread(bits: int) -> int:
-    """Four bits, three places apart, for Morton's order."""
-    return (bits & 1) + (bits & 2) * 4 + (bits & 4) * 16 + (bits & 8) * 64
-
-
-@helper
+@inlined
 def _given(batch: Batch, number: int) -> tuple[Vec3, Vec3]:
-    direction = batch.directions[minimum(number, batch.directions.count - 1)]
-    return batch.origins[minimum(number, batch.origins.count - 1)], unit(direction, ZERO)
+    origin = batch.origins[minimum(number, batch.origins.count - 1)]
+    return origin, batch.directions[minimum(number, batch.directions.count - 1)]
+
+
+@formula
+def _is_allowed(origin: Vec3, way: Vec3) -> bool:
+    within = at_most(absolute(origin), ONES * FARTHEST) & at_most(absolute(way), ONES * FARTHEST)
+    return within & (squared(way) >= SHORTEST_RAY * SHORTEST_RAY)
 
 
 @kernel
-def sort_rays(batch: Batch, start: int, stop: int) -> None:
-    """Make a range of the rays the shots, by a counting sort. With a scale of 0 they keep their order."""
+def sort_rays(batch: Batch, start: int, stop: int) -> int:
+    """Make a range of the rays the shots, by a counting sort. With a scale of 0 they keep their order.
+
+    Returns 1 if a ray is not allowed.
+    """
     cells, total = select(batch.scale > 0.0, CELLS * CELLS * CELLS, 1), 0
     for cell in range(cells):
         batch.tally[cell] = 0
     for number in range(start, stop):
-        origin, direction = _given(batch, number)
-        place = clamp((origin + direction * batch.usual - batch.corner) * batch.scale, 0.0, CELLS - 0.5)
-        cell = batch.cells[number - start] = (
-            _spread(int(place.x)) + 2 * _spread(int(place.y)) + 4 * _spread(int(place.z))
-        )
+        origin, way = _given(batch, number)
+        if not _is_allowed(origin, way):
+            return 1
+        place = clamp((origin + way * (batch.usual / length(way)) - batch.corner) * batch.scale, 0.0, CELLS - 0.5)
+        cell = batch.cells[number - start] = (int(place.x) * CELLS + int(place.z)) * CELLS + int(place.y)
         batch.tally[cell] += 1
     for cell in range(cells):
         batch.tally[cell], total = total, total + batch.tally[cell]
@@ -87,6 +92,7 @@ def sort_rays(batch: Batch, start: int, stop: int) -> None:
         batch.tally[cell] += 1
         shot.origin, shot.direction = _given(batch, number)
         shot.reach = minimum(batch.reaches[minimum(number, batch.reaches.count - 1)], HUGE)
+    return 0
 
 
 @kernel
@@ -97,7 +103,7 @@ def cast_shots(state: State, start: int, stop: int, batch: Batch) -> None:
         for place in range(count):
             shot, ray = batch.shots[first + place], volley.rays[place]
             prefetch(batch.shots[minimum(first + place + RAYS, stop - 1)], 0, 1)
-            ray.origin, ray.direction, ray.distance = shot.origin, shot.direction, shot.reach
+            ray.origin, ray.direction, ray.distance = shot.origin, unit(shot.direction, ZERO), shot.reach
             ray.normal, ray.part = _NOWHERE, -1
         cast_volley(state, batch.search, volley, count)
         for place in range(count):

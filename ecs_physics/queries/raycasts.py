@@ -11,19 +11,33 @@ from ecs_physics.kernel.maths import HUGE
 from ecs_physics.queries.quick import SHORTEST_RAY, quick_ray
 from ecs_physics.queries.requests import REACH, Ignore, Mask, Requests
 from ecs_physics.queries.results import Hit, Hits
-from ecs_physics.queries.searcher import Ray
-from ecs_physics.validation.checks import FARTHEST, POSITION, BadValueError, VectorLike
+from ecs_physics.queries.searcher import BadRayError, Ray
+from ecs_physics.validation.checks import POSITION, BadValueError, VectorLike
 
 _NO_DIRECTION = "must not be zero"
 
 
-def _vectors(given: ArrayLike, name: str, may_borrow: bool) -> NDArray[np.float64]:
-    """The check makes a copy, which for a large batch costs a tenth as much as casting it."""
-    is_plain = type(given) is np.ndarray and given.dtype == np.float64 and given.shape[1:] == (3,) and given.size > 0
-    array: Any = given
-    if may_borrow and is_plain and -FARTHEST <= array.min() <= array.max() <= FARTHEST:
-        return np.asarray(array)
-    return np.atleast_2d(POSITION.check(given, name, batch=True))  # type: ignore[no-any-return]
+def _is_plain(given: ArrayLike) -> bool:
+    return type(given) is np.ndarray and given.dtype == np.float64 and given.shape[1:] == (3,)
+
+
+def _origins(given: ArrayLike) -> NDArray[np.float64]:
+    return np.atleast_2d(POSITION.check(given, "origins", batch=True))  # type: ignore[no-any-return]
+
+
+def _directions(given: ArrayLike) -> NDArray[np.float64]:
+    ways: NDArray[np.float64] = np.atleast_2d(POSITION.check(given, "directions", batch=True))
+    if (zero := np.flatnonzero(np.einsum("ij,ij->i", ways, ways) < SHORTEST_RAY**2)).size:
+        raise BadValueError(_NO_DIRECTION, "directions", int(zero[0]))
+    return ways
+
+
+def _fault_in(origins: ArrayLike, directions: ArrayLike) -> BadValueError | None:
+    try:
+        _origins(origins), _directions(directions)
+    except BadValueError as error:
+        return error
+    return None
 
 
 def _ray(origin: VectorLike, direction: VectorLike, max_distance: float) -> Ray:
@@ -111,15 +125,16 @@ class Rays:
             short.sought(mask, ignore, areas, static, relatives), origins, directions, max_distance
         ):
             return hits
-        is_now = not self._clip._deferring
-        starts, ways = _vectors(origins, "origins", is_now), _vectors(directions, "directions", is_now)
+        # Checking and copying a large array takes a tenth as long as the cast. So the kernel checks it in passing.
+        clip = self._clip
+        starts: Any = origins if _is_plain(origins) and not clip._deferring else _origins(origins)
+        ways: Any = directions if _is_plain(directions) and not clip._deferring else _directions(directions)
         reaches = np.atleast_1d(REACH.check(max_distance, "max_distance", batch=True))
-        if (zero := np.flatnonzero(np.einsum("ij,ij->i", ways, ways) < SHORTEST_RAY**2)).size:
-            raise BadValueError(_NO_DIRECTION, "directions", int(zero[0]))
         counts = {len(starts), len(ways), len(reaches)} - {1}
         if len(counts) > 1:
             raise BadValueError(f"there are {len(starts)} origins, {len(ways)} directions and {len(reaches)} distances")
-        clip, count = self._clip, max(counts, default=1)
-        return clip._submit(
-            clip._searcher.many_hits, clip._filter(mask, ignore, areas, static, relatives), count, starts, ways, reaches
-        )
+        chosen, count = clip._filter(mask, ignore, areas, static, relatives), max(counts, default=1)
+        try:
+            return clip._submit(clip._searcher.many_hits, chosen, count, starts, ways, reaches)
+        except BadRayError as refusal:
+            raise _fault_in(origins, directions) or refusal from None

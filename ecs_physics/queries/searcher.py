@@ -29,7 +29,7 @@ from ecs_physics.queries.quick import Entries, quick_ray, quick_sweep, quick_tou
 from ecs_physics.queries.rays import cast_ray, cast_ray_for_user
 from ecs_physics.queries.results import Hit, Hits, Touch, Trace, hits_from
 from ecs_physics.queries.shapes import cast_shape, find_touches, sweep_shape
-from ecs_physics.validation.checks import LENGTH, Array, frozen
+from ecs_physics.validation.checks import LENGTH, Array, BadValueError, frozen
 
 KERNELS: tuple[Kernel[...], ...] = (
     find_touches,
@@ -57,6 +57,10 @@ _WORTH_SORTING = 2048
 _SAMPLES = 32
 _RAY_BLOCK = 64
 Ray = tuple[float, ...]  # the origin, the direction and the reach
+
+
+class BadRayError(BadValueError):
+    """The caller finds out which."""
 
 
 class Filter(NamedTuple):
@@ -218,7 +222,8 @@ class Searcher:
         batch.tally.reserve(CELLS**3)
         for start in range(0, count, _RAYS_AT_ONCE):
             stop = min(start + _RAYS_AT_ONCE, count)
-            sort_rays(batch, start, stop)
+            if sort_rays(batch, start, stop):
+                raise BadRayError("a ray is out of range, or has no direction")
             state.workers.run(cast_shots, state, 0, stop - start, _RAY_BLOCK, batch)
             report_shots(state, start, stop, batch)
         for column in columns:
