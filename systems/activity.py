@@ -72,6 +72,15 @@ def wake(state: State, slot: int) -> None:
 
 
 @helper
+def keep_up_with(state: State, rider: int, driver: int) -> None:
+    """A body has not rested for longer than the kinematic one that it is on."""
+    rested = state.graph[driver].rest_time
+    if state.bodies[driver].row and rested < state.settings.sleep_time:
+        rouse(state, rider)
+        state.graph[rider].rest_time = minimum(state.graph[rider].rest_time, rested)
+
+
+@helper
 def dozes(state: State, slot: int) -> bool:
     """Whether it has just been put to sleep, so that what it is found to touch is no news to it."""
     body = state.bodies[slot]

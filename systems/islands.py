@@ -10,13 +10,13 @@ from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.lanes import minimum, select
+from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import squared
 from ecs_physics.kernel.prefetch import ahead, prefetch
 from ecs_physics.kernel.tables import NO_ROOM, can_hold
 from ecs_physics.schedule.probes import STATE, all_of, any_of
 from ecs_physics.schedule.stage import ANYTHING_AWAKE, If, Pass, Stage
-from ecs_physics.systems.activity import dozes, drop_idle_pairs, rouse
+from ecs_physics.systems.activity import dozes, drop_idle_pairs, keep_up_with
 from ecs_physics.systems.pairs import link_pair, unlink_pair
 from ecs_physics.systems.solver.kinds import ConstraintKind
 from ecs_physics.tuning import VERDICT_BLOCK
@@ -41,17 +41,6 @@ def _is_quiet(state: State, pair: Pair) -> bool:
     )
 
 
-@helper
-def _keep_up_with_driver(state: State, pair: Pair) -> None:
-    """A body has not rested for longer than the kinematic one that it touches."""
-    driver, rider = pair.ends[0].body, pair.ends[1].body
-    if state.bodies[driver].motion != KINEMATIC:
-        driver, rider = rider, driver
-    if state.bodies[driver].row and state.graph[driver].rest_time < state.settings.sleep_time:
-        rouse(state, rider)
-        state.graph[rider].rest_time = minimum(state.graph[rider].rest_time, state.graph[driver].rest_time)
-
-
 @inlined
 def _verdict(pair: Pair) -> int:
     has_points, is_joint = pair.points > 0, pair.joint != 0
@@ -65,7 +54,7 @@ def judge_links(state: State, start: int, stop: int) -> int:
     if not can_hold(state.verdicts, state.active_pairs.count):
         return NO_ROOM
     for position in range(start, stop):
-        prefetch(state.pairs[ahead(state.active_pairs, position, 16)], 0, 1)
+        prefetch(state.pairs[ahead(state.active_pairs, position, 48)], 0, 1)
         state.verdicts[position] = _verdict(state.pairs[state.active_pairs[position]])
     return 0
 
@@ -81,7 +70,8 @@ def _relink(state: State, pair: Pair) -> bool:
     if is_new:
         link_pair(state, pair, not quiet)
     if pair.driven and not _is_quiet(state, pair):
-        _keep_up_with_driver(state, pair)
+        driver = select(state.bodies[pair.ends[0].body].motion == KINEMATIC, 0, 1)
+        keep_up_with(state, pair.ends[1 - driver].body, pair.ends[driver].body)
     return is_new and quiet
 
 

@@ -78,10 +78,14 @@ class Hits:
     """A `Material` or `None` for each ray."""
 
 
+_WORTH_A_VIEW = 1000  # rays; then to count the references to None costs more
+
+
 def hits_from(columns: Sequence[Any], materials: NDArray[np.object_]) -> Hits:
     """The last column has the materials' numbers."""
     ids, distances, points, normals, parts, numbers = columns
-    found = materials.take(numbers)
+    is_none = len(materials) == 1 and len(numbers) > _WORTH_A_VIEW
+    found = np.broadcast_to(materials, len(numbers)) if is_none else materials.take(numbers)
     found.setflags(write=False)
     return Hits(ids, distances, points, normals, parts, found)
 

@@ -15,7 +15,7 @@ from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import minimum, select, sqrt
 from ecs_physics.kernel.maths import Quat, length, squared
-from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_row, span_of
+from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_line, prefetch_row, span_of
 from ecs_physics.kernel.tables import NO_ROOM, Row, Span, can_hold, scratch
 from ecs_physics.systems.activity import ask_for_bodies
 from ecs_physics.systems.narrow_phase.parts import longest_fall, relative_travel
@@ -24,7 +24,7 @@ from ecs_physics.tuning import PAIR_BLOCK
 
 NEWS, SIMPLE, EQUIPPED, SORT_AT = 1, 2, 4, 3
 """A verdict's bits: it is stale or empty; it needs one job; it has that job's manifolds; and from there, its sort."""
-_TO_RECYCLE, _BODY = span_of(Pair, "last_anchor"), span_of(BodyRow)
+_BODY = span_of(BodyRow)
 
 
 class _Positions(Row):
@@ -111,8 +111,11 @@ def _find_stale(state: State, start: int, stop: int, found: _Positions) -> int:
     """Returns how many. It has no branch that the processor could not foresee."""
     active, count = state.active_pairs, 0
     for position in range(start, stop):
-        prefetch(state.pairs[ahead(active, position, 16)], 0, _TO_RECYCLE)
-        ask_for_bodies(state, ahead(active, position, 8), 0, _BODY)
+        prefetch_line(state.pairs[ahead(active, position, 32)], 0)
+        later = ahead(active, position, 12)
+        if not state.pairs[later].joint:
+            prefetch_line(state.pairs[later], LINE)
+            ask_for_bodies(state, later, 0, _BODY)
         pair = state.pairs[active[position]]
         if pair.joint:
             state.verdicts[position] = 0

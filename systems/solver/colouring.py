@@ -102,7 +102,7 @@ def _sort(tally: Table[int], colours: int, buffer: ConstraintBuffer, length_of: 
     starts = buffer.starts
     ends = buffer.colour_ends
     ends.count = starts.count = 0
-    most = entries.count // WIDTH + minimum(colours, entries.count)
+    most = entries.count // WIDTH + minimum(2 * colours, entries.count)
     fits = can_hold(tally, colours * SIZES + 1) & can_hold(ends, colours)
     if not (fits & can_hold(starts, most + 1) & can_hold(lanes, most)):
         return False
@@ -114,14 +114,17 @@ def _sort(tally: Table[int], colours: int, buffer: ConstraintBuffer, length_of: 
     total, line = 0, 0
     for colour in range(colours):
         before = total
-        for key in range(colour * SIZES, (colour + 1) * SIZES):
+        for size in range(SIZES, 0, -1):
+            key = (colour + 1) * SIZES - size
+            if size == 1 and buffer.keeps_least_apart:
+                total = starts.count * WIDTH
             tally[key], total = total, total + tally[key]
             while starts.count * WIDTH < total:
+                for lane in range(WIDTH):
+                    lanes[starts.count].constraints[lane] = 0
                 push(starts, line)
-                line += (length_of(SIZES - key % SIZES) + LINE - 1) // LINE
+                line += (length_of(size) + LINE - 1) // LINE
         if total > before:
-            for lane in range(WIDTH):
-                lanes[starts.count - 1].constraints[lane] = 0
             total = starts.count * WIDTH
             push(ends, starts.count)
     starts[starts.count] = line

@@ -95,6 +95,7 @@ class ConstraintBuffer(Row):
     entries: Annotated[Table[ColouringEntry], Role.SCRATCH]
     changed: bool  # whether an entry has, since it was laid out
     constraints: int  # entries that are no gaps
+    keeps_least_apart: bool  # those of size 1 are solved by other code, so they share no wide constraint with the rest
     lanes: Annotated[Table[Occupants], Role.SCRATCH]
     colour_ends: Annotated[Table[int], Role.SCRATCH]  # the one after each colour's last
     starts: Annotated[Table[int], Role.SCRATCH]  # the first line of each; one more entry lies beyond the count

@@ -14,7 +14,7 @@ from ecs_physics.kernel import cache, lanes, maths
 from ecs_physics.kernel.decorators import formula, helper, inlined
 from ecs_physics.kernel.host import WIDTH
 from ecs_physics.kernel.jit import kernel
-from ecs_physics.kernel.layouts import Lanes, Long, Role, Single, Wide
+from ecs_physics.kernel.layouts import Byte, Lanes, Long, Role, Single, Wide
 from ecs_physics.kernel.maths import ZERO, Pose, Vec3
 from ecs_physics.kernel.tables import Row, Span, Table, layout_of, overlay, scratch
 from ecs_physics.kernel.values import Value, assemble, flatten, value_type
@@ -333,3 +333,65 @@ peek(root, 1000)
     )
     assert ran.stdout.split() == ["nan", "-1"]
     assert "IndexError" in ran.stderr
+
+
+@pytest.mark.parametrize("width", [4, 8])
+def test_64_bit_lanes_read_and_write_every_kind_of_field_as_scalar_code_does(width):
+    class Body(Row):
+        flag: bool
+        tiny: Byte
+        small: int
+        large: Long
+        narrow: Single[maths.Spatial]
+        pose: Pose
+
+    class Bodies(Row):
+        chosen: Annotated[int, Lanes(width, 64)]
+        bodies: rows_of(Body)
+
+    @inlined
+    def change(body):
+        pose, narrow = tangle(body.pose), body.narrow
+        body.pose = lanes.select(body.flag, pose, pose * narrow.angular.z)
+        body.narrow = narrow * narrow * pose.position.x
+        body.large, body.small, body.tiny = body.large + body.small * body.small, body.tiny, body.tiny - 1
+        body.flag = narrow.linear.y > 0.0
+
+    @kernel
+    def apply(root: Bodies, row: int) -> None:
+        if row:
+            change(root.bodies[row])
+        else:
+            change(root.bodies[root.chosen])
+
+    random, root = np.random.default_rng(0), Bodies.allocate()
+    bodies = root.bodies.data
+    bodies["flag"], bodies["tiny"] = np.arange(16) % 3, random.integers(-99, 99, 16)
+    bodies["small"], bodies["large"] = random.integers(-(2**31), 2**31, 16), random.integers(-(2**60), 2**60, 16)
+    bodies["narrow"], bodies["pose"] = random.normal(size=(16, 6)), random.normal(size=(16, 7))
+    chosen, before = np.r_[15, 0, random.permutation(np.arange(1, 15))[: width - 2]], bodies.tobytes()
+    np.frombuffer(root._memory, np.int64)[:width] = chosen
+    apply(root, 0)
+    in_lanes = bodies.tobytes()
+    bodies.view(np.uint8)[:] = np.frombuffer(before, np.uint8)
+    for row in chosen[chosen > 0].tolist():
+        apply(root, row)
+    assert bodies.tobytes() == in_lanes != before
+
+
+def test_a_broadcast_keeps_64_bits_and_the_least_lane_is_the_first():
+    class Four(Row):
+        numbers: Annotated[float, Lanes(4, 64)]
+
+    @kernel
+    def fill(row: Four, x: float) -> int:
+        lane = lanes.lane_of_least(row.numbers)
+        row.numbers = lanes.select(lanes.lane_numbers(row.numbers) == lane, lanes.broadcast(x, row.numbers), 1 / 3)
+        return lane
+
+    row = Four.allocate()
+    numbers = np.frombuffer(row._memory, np.float64)
+    for given, first in (([3, 2, 2, 5], 1), ([1, 1, 1, 1], 0), ([4, 3, 2, 1], 3), ([math.nan] * 4, 0)):
+        numbers[:] = given
+        assert fill(row, 0.1) == first
+        assert numbers.tolist() == [0.1 if lane == first else 1 / 3 for lane in range(4)]

@@ -18,6 +18,7 @@ def check_world(world):
     check_pairs(state)
     check_islands(state)
     check_colours(state)
+    check_manifolds(state)
     check_sparse_sets(world._store)
 
 
@@ -119,9 +120,22 @@ def check_islands(state):
 
 
 def check_colours(state):
-    entries = state.solver.buffer.entries.used
-    uses = [(row, colour) for side in "ab" for row, colour in zip(entries[side], entries["colour"], strict=True) if row]
-    assert len(set(uses)) == len(uses)
+    for buffer in (state.solver.buffer, state.joint_solver.buffer, state.vehicle_solver.buffer):
+        entries = buffer.entries.used
+        uses = [(row, colour) for side in "ab" for row, colour in entries[[side, "colour"]].tolist() if row]
+        assert len(set(uses)) == len(uses)
+        if buffer.starts.count:
+            in_lanes = buffer.lanes.data["constraints"][: buffer.starts.count]
+            assert sorted(in_lanes[in_lanes > 0]) == sorted(entries["constraint"][entries["constraint"] > 0])
+
+
+def check_manifolds(state):
+    """The solver makes room for as many as a pair says that it has."""
+    pairs, manifolds = state.pairs.used[pair_slots(state)[1]], state.manifolds.data
+    index, filled = pairs["manifold"], 0
+    while index.any():
+        filled, index = filled + (manifolds["count"][index] > 0), manifolds["next"][index]
+    assert ((filled <= pairs["filled"]) | (pairs["points"] == 0)).all()
 
 
 def check_sparse_sets(store):

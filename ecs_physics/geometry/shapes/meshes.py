@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ecs_physics.geometry.shapes.baked import BUNDLE
 from ecs_physics.geometry.shapes.part_bvh import bundling_order, bvh_nodes
+from ecs_physics.kernel.arrays import dots
 from ecs_physics.validation.checks import BadValueError
 
 _SLIVER = 1e-10  # height over length; such a triangle has no normal to speak of
@@ -29,7 +30,7 @@ class CleanMesh:
         own = np.cross(points[1] - points[0], points[2] - points[0])
         for edge in range(3):
             other = np.cross(self.vertices[self.wings[:, edge]] - points[edge], points[edge - 2] - points[edge])
-            sharp |= _dots(own, other) < SHARP * np.sqrt(_dots(own, own) * _dots(other, other))
+            sharp |= dots(own, other) < SHARP * np.sqrt(dots(own, own) * dots(other, other))
         return np.asarray(sharp)
 
     @functools.cached_property
@@ -58,10 +59,6 @@ class CleanMesh:
         return bvh_nodes(
             np.hstack([np.minimum.reduceat(boxes[:, :3], firsts), np.maximum.reduceat(boxes[:, 3:], firsts)])
         )
-
-
-def _dots(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
-    return np.asarray((first * second).sum(axis=1))
 
 
 def _first_equal_rows(rows: NDArray[Any]) -> NDArray[np.intp]:

@@ -6,10 +6,11 @@ The action is drawn about the origin and at one size, which suits float32 and th
 import numpy as np
 
 from ecs_physics.ecs.store import Store
+from ecs_physics.kernel.arrays import rotated
 from ecs_physics.kernel.maths import conjugate
 from ecs_physics.kernel.values import flatten
 from ecs_physics.render.framing import Framing, frame_ahead, upright_axes
-from ecs_physics.render.viewer.chase import AIM, EYE, Chase, size_of, turned
+from ecs_physics.render.viewer.chase import AIM, EYE, Chase, size_of
 from ecs_physics.render.viewer.server import Server
 from ecs_physics.validation.checks import Array
 from ecs_physics.world import World
@@ -67,8 +68,8 @@ class Camera:
         elif np.linalg.norm(point - self._origin) > _FARTHEST * self.radius:
             self._origin = point
         turn = self._chase.turn
-        self._root.position, self._root.wxyz = -turned(turn, self.drawn(point)), np.take(flatten(turn), WXYZ)
-        self._sun.position = turned(turn, _SUN @ self._axes)
+        self._root.position, self._root.wxyz = -rotated(turn, self.drawn(point)), np.take(flatten(turn), WXYZ)
+        self._sun.position = rotated(turn, _SUN @ self._axes)
 
     def ground_under(self, point: Array) -> Framing:
         """What the planes and their grids must cover. It moves in jumps, so that they are seldom sent."""
@@ -82,7 +83,7 @@ class Camera:
         return self._origin + self.to_world_direction(point - self._root.position) / self.zoom
 
     def to_world_direction(self, direction: Array) -> Array:
-        return turned(conjugate(self._chase.turn), direction)
+        return rotated(conjugate(self._chase.turn), direction)
 
     def _settle_on(self, framing: Framing, axes: Array) -> None:
         self.home, self._axes, self._chase = framing, axes, Chase(axes)

@@ -5,7 +5,6 @@ import numpy as np
 from ecs_physics.components.vehicle_rows import vehicle_axes
 from ecs_physics.ecs.store import Store
 from ecs_physics.kernel.maths import IDENTITY, Quat, Vec3, dot, from_large_rotation_vector, rotate
-from ecs_physics.kernel.values import flatten
 from ecs_physics.queries.drawing import drawn
 from ecs_physics.validation.checks import Array
 
@@ -48,7 +47,3 @@ def size_of(store: Store, slot: int) -> float:
     store.settle()
     reaches = np.linalg.norm(wheels["position"], axis=1) + wheels["radius"]
     return float(reaches.max(initial=store.state.bodies[slot].size))
-
-
-def turned(turn: Quat, vector: Array) -> Array:
-    return np.array(flatten(rotate(turn, Vec3(*vector))))

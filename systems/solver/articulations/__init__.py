@@ -33,7 +33,7 @@ def _sweep(kind: int) -> Pass:
     return Pass(sweep_linkages, (0, _LINKAGES), 1, argument=kind)
 
 
-ARTICULATIONS = register_kind(
+register_kind(
     ConstraintKind(
         name="articulations",
         order=JOINTS.order - 10,  # first, as its solve is also its warm start

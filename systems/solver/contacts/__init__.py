@@ -25,7 +25,7 @@ _BOUNCING: list[Operation] = [
     Pass(apply_restitution, needs=STATE.features.bounces),
     Pass(store_bounced, (0, _BUFFER.starts.count), WIDE_BLOCK, needs=STATE.features.bounces),
 ]
-CONTACTS = register_kind(
+register_kind(
     ConstraintKind(
         name="contacts",
         order=100,  # last, so that no other constraint pulls a body through a wall

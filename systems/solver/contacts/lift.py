@@ -16,9 +16,17 @@ from ecs_physics.kernel.decorators import inlined
 from ecs_physics.kernel.lanes import clamp, maximum, minimum, select
 from ecs_physics.kernel.maths import length
 from ecs_physics.systems.solver.impulses import softness
-from ecs_physics.tuning import FIRMNESS, LIFT_CROWD, LIFT_PLAY, LIFT_RATE_SHARE, LIFT_SHARE, LIFT_SLOP, LIFT_STACK
+from ecs_physics.tuning import (
+    EARTH_GRAVITY,
+    FIRMNESS,
+    LIFT_CROWD,
+    LIFT_PLAY,
+    LIFT_RATE_SHARE,
+    LIFT_SHARE,
+    LIFT_SLOP,
+    LIFT_STACK,
+)
 
-_EARTH = 9.81  # m/s^2; it stands in for gravity that comes from areas
 _LEAST_DAMPING = 10.0  # a lower ratio undoes overlap sooner, but bears no quicker lift
 _MOST = 2.0  # times the compression; so the lift goes when its load does
 
@@ -38,7 +46,7 @@ def next_lift(
         LIFT_RATE_SHARE
         * softness(frequency, maximum(settings.contact_damping_ratio, _LEAST_DAMPING), substep).bias_rate
     )
-    per_cube = 2.0 * select(gravity > 0.0, gravity, _EARTH) / (omega * omega)
+    per_cube = 2.0 * select(gravity > 0.0, gravity, EARTH_GRAVITY) / (omega * omega)  # or else it comes from areas
     compression = speed * select(firm, 1.0 / (FIRMNESS * FIRMNESS), 1.0) * (1.0 / (substep * omega * omega))
     burden = maximum(compression, lift) * (1.0 / (LIFT_STACK * per_cube))
     burden = maximum(burden, members * (1.0 / LIFT_CROWD))

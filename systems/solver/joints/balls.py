@@ -1,21 +1,33 @@
 """Wide constraints of nothing but plain ball joints: the travel rows of `jacobians`, along the world's axes.
 
-Such a joint may also share a wide constraint with others, and must get the same bits there.
+They round otherwise than the block of six, so such a joint never shares a wide constraint with another type. If it did,
+its bits would depend on the lane width.
 """
+
+from typing import Annotated
 
 from ecs_physics.dynamics.body import InverseMass
 from ecs_physics.ecs.state import State
 from ecs_physics.kernel.decorators import formula, inlined
-from ecs_physics.kernel.lanes import reciprocal
+from ecs_physics.kernel.host import WIDTH
+from ecs_physics.kernel.lanes import absolute, minimum, reciprocal
 from ecs_physics.kernel.maths import ONES, ZERO, Mat3, Spatial, Symmetric, Vec3, cross, length
-from ecs_physics.kernel.prefetch import prefetch, span_of
+from ecs_physics.kernel.prefetch import prefetch, prefetch_row, span_of
+from ecs_physics.kernel.tables import Row, Span, overlay
 from ecs_physics.systems.solver.impulses import Softness, apply_impulse, set_velocities, velocities_of
 from ecs_physics.systems.solver.joints.jacobians import anchors_now, masked_inverse, relative_velocity
 from ecs_physics.systems.solver.joints.prepare import fill_anchors, joints_in, keep_reaction
 from ecs_physics.systems.solver.joints.rows import WideBall, wide_ball_at
 from ecs_physics.systems.solver.kinds import RELAX, WARM_START, is_first_substep, is_last_substep
+from ecs_physics.systems.solver.rows import Solver
 
 _TO_WARM, _TO_PUSH, _TO_RELAX = span_of(WideBall, "mass"), span_of(WideBall, "start_arms"), span_of(WideBall)
+
+
+class _Rows(Row):
+    """With which a wide ball joint begins."""
+
+    numbers: Annotated[Span[int], 2 * WIDTH]
 
 
 @formula
@@ -42,9 +54,17 @@ def _weigh(wide: WideBall) -> None:
 
 
 @inlined
+def _ask_for_bodies(solver: Solver, wide: WideBall) -> None:
+    rows = overlay(wide, _Rows).numbers
+    for lane in range(2 * WIDTH):
+        prefetch_row(solver.bodies, absolute(rows[lane]), 0, 1)
+
+
+@inlined
 def sweep_balls(state: State, index: int, kind: int, spring: Softness) -> None:
     solver, wide = state.solver, wide_ball_at(state.joint_solver, index)
-    following = wide_ball_at(state.joint_solver, index + 1)
+    last = state.joint_solver.buffer.starts.count
+    following = wide_ball_at(state.joint_solver, minimum(index + 2, last))  # the very next would come too late
     is_new = kind == WARM_START and is_first_substep(state)
     if is_new:
         constraints = joints_in(state, index)
@@ -67,6 +87,8 @@ def sweep_balls(state: State, index: int, kind: int, spring: Softness) -> None:
     a = a - apply_impulse(wide.inverse_mass_a, change, cross(wide.arms.a, change))
     b = b + apply_impulse(wide.inverse_mass_b, change, cross(wide.arms.b, change))
     set_velocities(solver, wide, a, b)
+    if not is_new:
+        _ask_for_bodies(solver, wide_ball_at(state.joint_solver, index + 1))
     if kind == RELAX:
         wide.total += wide.impulse
     if kind == RELAX and is_last_substep(state):

@@ -119,6 +119,7 @@ def _length(size: int) -> int:
 @kernel
 def colour_joints(state: State) -> int:
     buffer, count = state.joint_solver.buffer, state.joint_pairs.count
+    buffer.keeps_least_apart = True
     for position in range(count if state.solver.claimed.count else 0):
         if is_claimed(state.solver, state.joint_pairs[position]):
             buffer.changed |= set_entry(buffer, position, 0, 0, 0, 0, 0)

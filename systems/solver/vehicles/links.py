@@ -14,7 +14,7 @@ from ecs_physics.kernel.lanes import minimum
 from ecs_physics.kernel.maths import ZERO
 from ecs_physics.kernel.runs import indices_of
 from ecs_physics.kernel.tables import NO_ROOM, can_hold, push
-from ecs_physics.systems.activity import dozes, hold_together, rouse, wake
+from ecs_physics.systems.activity import dozes, hold_together, keep_up_with, wake
 from ecs_physics.systems.narrow_phase.surfaces import friction_on
 from ecs_physics.systems.solver.vehicles.rows import Probe
 
@@ -105,12 +105,11 @@ def _watch(state: State, slot: int) -> None:
 def _link(state: State, slot: int) -> None:
     for index in indices_of(state.vehicles[slot].wheels):
         ground = state.wheels[index].ground
-        motion, rested = state.bodies[ground].motion, state.graph[ground].rest_time
+        motion = state.bodies[ground].motion
         if motion == DYNAMIC and ground_under(state, state.wheels[index]):
             hold_together(state, slot, ground)
-        elif motion == KINEMATIC and state.bodies[ground].row and rested < state.settings.sleep_time:
-            rouse(state, slot)
-            state.graph[slot].rest_time = minimum(state.graph[slot].rest_time, rested)
+        elif motion == KINEMATIC:
+            keep_up_with(state, slot, ground)
 
 
 @kernel
