@@ -42,7 +42,8 @@ def serial_share(scene, untimed, timed):
         world.profile.reset()
         for _ in range(timed):
             world.step()
-    return 1 - world.profile["shared"].total / world.profile.total
+    shared = world.profile.systems.get("shared")
+    return 1 - shared.total / world.profile.total if shared else 1.0
 
 
 if __name__ == "__main__":

@@ -5,9 +5,9 @@ from ecs_physics.dynamics.contacts import Pair
 from ecs_physics.ecs.state import REBUILD, SLEEP, State
 from ecs_physics.ecs.touching import touch
 from ecs_physics.kernel.decorators import helper, inlined
-from ecs_physics.kernel.lanes import minimum
+from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import STILL, ZERO
-from ecs_physics.kernel.prefetch import ahead, prefetch, prefetch_row, span_of
+from ecs_physics.kernel.prefetch import ahead, prefetch, prefetch_line, prefetch_row, span_of
 from ecs_physics.kernel.tables import push
 
 ROW_AT = span_of(BodyRow, "row")
@@ -25,6 +25,24 @@ def ask_for_bodies(state: State, index: int, start: int, stop: int) -> None:
     """Prefetch those bytes of the rows of a pair's bodies. The pair was asked for some turns earlier."""
     for side in range(2):
         prefetch_row(state.bodies, state.pairs[index].ends[side].body, start, stop)
+
+
+@inlined
+def is_settled_joint(state: State, index: int) -> bool:
+    """Whether a pair is known to stand for a joint that is linked and not driven, so that its row need not be read."""
+    return index < state.settled_joints.count and state.settled_joints[index]
+
+
+@inlined
+def ask_for_pair(state: State, index: int) -> None:
+    """Prefetch its first line, unless it is a settled joint."""
+    prefetch_line(state.pairs[select(is_settled_joint(state, index), 0, index)], 0)
+
+
+@inlined
+def unsettle(state: State, index: int) -> None:
+    if index < state.settled_joints.count:
+        state.settled_joints[index] = False
 
 
 @inlined

@@ -17,13 +17,13 @@ from ecs_physics.kernel.layouts import Role
 from ecs_physics.kernel.maths import overlap
 from ecs_physics.kernel.prefetch import prefetch
 from ecs_physics.kernel.sorting import sort
-from ecs_physics.kernel.tables import NO_ROOM, Row, Span, Table, can_hold, scratch
+from ecs_physics.kernel.tables import NO_ROOM, Row, Span, Table, can_hold, has_room, scratch
 from ecs_physics.queries.filter import is_present, may_meet
 from ecs_physics.queries.index import index_bodies
 from ecs_physics.schedule.probes import STATE
 from ecs_physics.schedule.stage import Pass, Stage
 from ecs_physics.systems.activity import drop_idle_pairs
-from ecs_physics.systems.pairs import create_pair, destroy_pair, has_room_for_events, has_room_for_pairs
+from ecs_physics.systems.pairs import create_pair, destroy_pair, has_room_for_pairs
 from ecs_physics.validation.checks import BadValueError
 
 BLOCKS = 32
@@ -137,34 +137,35 @@ def find_candidates(state: State, first_block: int, last_block: int) -> int:
     return 0
 
 
-@helper
-def _go_through_changes(state: State, making: bool) -> int:
-    """Make the new pairs, or else destroy the lost ones, which is safe to do again. Returns how many are new."""
-    new = 0
+@inlined
+def _go_through_changes(state: State, acting: bool, making: bool) -> tuple[int, int]:
+    """Count the lost pairs and the new ones. If it is `acting`, also destroy the first, or else make the second."""
+    lost = new = 0
     for block in range(BLOCKS):
         cursor = block * (state.candidates.capacity // BLOCKS)
         index, stop = _block_start(state, block), _block_start(state, block + 1)
         while index < stop:
             change = state.candidates[cursor]
-            if making & (change > 0):
+            if acting & making & (change > 0):
                 create_pair(state, state.moved[index], change)
-            elif (not making) & (change < 0) and state.pairs[-change].ends[1].body:
+            elif acting & (not making) & (change < 0):
                 destroy_pair(state, -change)
-            new, index, cursor = new + (change > 0), index + (change == 0), cursor + 1
-    return new
+            lost, new = lost + (change < 0), new + (change > 0)
+            index, cursor = index + (change == 0), cursor + 1
+    return lost, new
 
 
 @kernel
 def update_pairs(state: State) -> int:
-    if not has_room_for_events(state):
-        return NO_ROOM
     counts = state.counts
-    for making in range(2):
-        new = _go_through_changes(state, making == 1)
-        if not new:
-            break
-        if not (making or has_room_for_pairs(state, new - (state.pairs.count - 1 - counts.pairs))):
-            return NO_ROOM
+    lost, new = _go_through_changes(state, False, False)
+    free = state.pairs.count - 1 - counts.pairs + lost
+    if not (has_room(state.events, lost) & has_room_for_pairs(state, new - free)):
+        return NO_ROOM
+    if lost:
+        _go_through_changes(state, True, False)
+    if new:
+        _go_through_changes(state, True, True)
     for index in range(state.moved.count):
         state.clip_bounds[state.moved[index]].listed = False
     state.moved.count = 0

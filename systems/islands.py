@@ -12,11 +12,11 @@ from ecs_physics.kernel.decorators import helper, inlined
 from ecs_physics.kernel.jit import kernel
 from ecs_physics.kernel.lanes import select
 from ecs_physics.kernel.maths import squared
-from ecs_physics.kernel.prefetch import ahead, prefetch
+from ecs_physics.kernel.prefetch import ahead
 from ecs_physics.kernel.tables import NO_ROOM, can_hold
 from ecs_physics.schedule.probes import STATE, all_of, any_of
 from ecs_physics.schedule.stage import ANYTHING_AWAKE, If, Pass, Stage
-from ecs_physics.systems.activity import dozes, drop_idle_pairs, keep_up_with
+from ecs_physics.systems.activity import ask_for_pair, dozes, drop_idle_pairs, is_settled_joint, keep_up_with
 from ecs_physics.systems.pairs import link_pair, unlink_pair
 from ecs_physics.systems.solver.kinds import ConstraintKind
 from ecs_physics.tuning import VERDICT_BLOCK
@@ -54,8 +54,9 @@ def judge_links(state: State, start: int, stop: int) -> int:
     if not can_hold(state.verdicts, state.active_pairs.count):
         return NO_ROOM
     for position in range(start, stop):
-        prefetch(state.pairs[ahead(state.active_pairs, position, 48)], 0, 1)
-        state.verdicts[position] = _verdict(state.pairs[state.active_pairs[position]])
+        ask_for_pair(state, ahead(state.active_pairs, position, 48))
+        index = state.active_pairs[position]
+        state.verdicts[position] = _JOINT if is_settled_joint(state, index) else _verdict(state.pairs[index])
     return 0
 
 
@@ -75,10 +76,21 @@ def _relink(state: State, pair: Pair) -> bool:
     return is_new and quiet
 
 
+@helper
+def _note_settled_joints(state: State, judged: int) -> None:
+    settled = state.settled_joints
+    for index in range(settled.count, state.pairs.count):
+        settled[index] = False
+    settled.count = state.pairs.count
+    for position in range(judged):
+        settled[state.active_pairs[position]] = state.verdicts[position] == _JOINT
+
+
 @kernel
 def link_islands(state: State) -> int:
     active, near, joints, most = state.active_pairs, state.near_pairs, state.joint_pairs, state.pairs.count
-    if not (can_hold(near, most) & can_hold(state.near_starts, most) & can_hold(joints, most)):
+    fits = can_hold(near, most) & can_hold(state.near_starts, most)
+    if not (fits & can_hold(joints, most) & can_hold(state.settled_joints, most)):
         return NO_ROOM
     judged, any_quiet = active.count, False
     position = near_count = joint_count = manifolds = 0
@@ -93,6 +105,8 @@ def link_islands(state: State) -> int:
             any_quiet |= _relink(state, state.pairs[index])
         position += 1
     near.count, state.near_starts[near_count], joints.count = near_count, manifolds, joint_count
+    if joint_count:
+        _note_settled_joints(state, judged)
     if any_quiet:
         drop_idle_pairs(state)
     return 0

@@ -10,7 +10,7 @@ from ecs_physics.kernel.lanes import minimum, select
 from ecs_physics.kernel.maths import HUGE, ZERO, Vec3
 from ecs_physics.kernel.tables import can_hold, has_room
 from ecs_physics.queries.filter import is_area, is_pushed_by, may_meet
-from ecs_physics.systems.activity import has_awake_body, list_pair, merge_islands, rouse
+from ecs_physics.systems.activity import has_awake_body, list_pair, merge_islands, rouse, unsettle
 from ecs_physics.tuning import tolerance_for
 
 
@@ -19,6 +19,7 @@ def renew_pair(state: State, index: int) -> None:
     """Take in what the two bodies are now, and have the narrow phase look at them."""
     pair = state.pairs[index]
     a, b = pair.ends[0].body, pair.ends[1].body
+    unsettle(state, index)
     pair.pushes_a, pair.pushes_b = is_pushed_by(state, a, b), is_pushed_by(state, b, a)
     pair.walked = (state.entities[a].components | state.entities[b].components) & CHARACTER != 0
     pair.driven = (state.bodies[a].motion == KINEMATIC) | (state.bodies[b].motion == KINEMATIC)
@@ -172,6 +173,7 @@ def end_touch(state: State, pair: Pair) -> None:
 @helper
 def destroy_pair(state: State, index: int) -> None:
     pairs, pair = state.pairs, state.pairs[index]
+    unsettle(state, index)
     end_touch(state, pair)
     unlink_pair(state, pair)
     free_manifolds(state, pair.manifold)

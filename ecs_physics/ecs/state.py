@@ -171,6 +171,7 @@ class State(Row):
     near_pairs: Annotated[Table[int], Role.SCRATCH]  # the active ones that have contact points, or had them
     near_starts: Annotated[Table[int], Role.SCRATCH]  # for each of them and one more, how many manifolds come before
     joint_pairs: Annotated[Table[int], Role.SCRATCH]  # the active ones that stand for joints
+    settled_joints: Annotated[Table[bool], Role.SCRATCH]  # by pair; see `activity.is_settled_joint`
     verdicts: Annotated[Table[int], Role.SCRATCH]  # what threads found in a list of pairs, for one thread to act on
     manifolds: Annotated[Table[Manifold], Role.WORKING]
     events: Annotated[Table[EventRow], Role.SCRATCH]

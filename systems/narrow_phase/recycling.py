@@ -17,7 +17,7 @@ from ecs_physics.kernel.lanes import minimum, select, sqrt
 from ecs_physics.kernel.maths import Quat, length, squared
 from ecs_physics.kernel.prefetch import LINE, ahead, prefetch, prefetch_line, prefetch_row, span_of
 from ecs_physics.kernel.tables import NO_ROOM, Row, Span, can_hold, scratch
-from ecs_physics.systems.activity import ask_for_bodies
+from ecs_physics.systems.activity import ask_for_bodies, ask_for_pair, is_settled_joint
 from ecs_physics.systems.narrow_phase.parts import longest_fall, relative_travel
 from ecs_physics.systems.narrow_phase.rows import sort_of
 from ecs_physics.tuning import PAIR_BLOCK
@@ -111,13 +111,13 @@ def _find_stale(state: State, start: int, stop: int, found: _Positions) -> int:
     """Returns how many. It has no branch that the processor could not foresee."""
     active, count = state.active_pairs, 0
     for position in range(start, stop):
-        prefetch_line(state.pairs[ahead(active, position, 32)], 0)
+        ask_for_pair(state, ahead(active, position, 32))
         later = ahead(active, position, 12)
-        if not state.pairs[later].joint:
+        if not is_settled_joint(state, later):
             prefetch_line(state.pairs[later], LINE)
             ask_for_bodies(state, later, 0, _BODY)
         pair = state.pairs[active[position]]
-        if pair.joint:
+        if is_settled_joint(state, active[position]) or pair.joint:
             state.verdicts[position] = 0
             continue
         a, b = state.bodies[pair.ends[0].body], state.bodies[pair.ends[1].body]

@@ -104,6 +104,8 @@ def check_pairs(state):
 
 def check_islands(state):
     graph, (ends, live) = state.graph.data, pair_slots(state)
+    settled = state.pairs.data[np.flatnonzero(state.settled_joints.used)]
+    assert ((settled["joint"] != 0) & settled["linked"] & ~settled["driven"]).all()
     leaders, asleep = graph["leader"], state.bodies.data["row"] == 0
     assert ((leaders != 0) == (state.bodies.data["motion"] == DYNAMIC)).all()
     linked = ends[live[state.pairs.data["linked"][live]]]
