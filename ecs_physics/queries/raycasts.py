@@ -22,7 +22,8 @@ def _is_plain(given: ArrayLike) -> bool:
 
 
 def _origins(given: ArrayLike) -> NDArray[np.float64]:
-    return np.atleast_2d(POSITION.check(given, "origins", batch=True))  # type: ignore[no-any-return]
+    starts: NDArray[np.float64] = np.atleast_2d(POSITION.check(given, "origins", batch=True))
+    return starts
 
 
 def _directions(given: ArrayLike) -> NDArray[np.float64]:
