@@ -83,6 +83,7 @@ class Changes:
             entries["slot"], entries["once"] = slots, once[slots]
             log.entries.extend(entries)
         once[slots] += loads
+        self.state.counts.never_loaded = False
 
     def take_back_loads(self) -> None:
         """The step is not taken, and the systems will give theirs again."""

@@ -108,9 +108,7 @@ class Counts(Row):
     invalid: bool  # whether any body is
     fast: bool  # whether a body has moved far enough in this step to need the CCD pass
     fast_bullets: bool
-    never_loaded: (
-        bool  # no force has been given for one step, so the rows of those, mostly never written, need no reading
-    )
+    never_loaded: bool  # then no `once` of `forces` is read; whatever adds to one must clear this
 
 
 class Features(Row):
