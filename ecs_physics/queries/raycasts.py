@@ -18,7 +18,8 @@ _NO_DIRECTION = "must not be zero"
 
 
 def _is_plain(given: ArrayLike) -> bool:
-    return type(given) is np.ndarray and given.dtype == np.float64 and given.shape[1:] == (3,)
+    """Whether the kernel can check it. A lone row may stand for no rays at all, and would then go unseen."""
+    return type(given) is np.ndarray and given.dtype == np.float64 and given.shape[1:] == (3,) and len(given) > 1
 
 
 def _origins(given: ArrayLike) -> NDArray[np.float64]:

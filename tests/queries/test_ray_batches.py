@@ -52,6 +52,13 @@ def test_one_bad_ray_among_many_is_named(row, which, bad, cause):
         weightless().raycast_many(**given)
 
 
+def test_a_bad_row_that_stands_for_all_is_named_even_if_there_are_none():
+    with pytest.raises(ValueError, match=r"directions\[0\].*zero"):
+        weightless().raycast_many(np.zeros((0, 3)), np.zeros((1, 3)))
+    with pytest.raises(ValueError, match=r"origins\[0\]"):
+        weightless().raycast_many(np.full((1, 3), np.nan), np.zeros((0, 3)))
+
+
 def test_the_callers_arrays_stay_theirs():
     world, origins = weightless(), np.zeros((3000, 3))
     fixed(world, ep.Plane((0, 1, 0)), (0, -2, 0))
