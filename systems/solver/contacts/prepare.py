@@ -178,7 +178,7 @@ def store_contacts(state: State, index: int) -> None:
     manifolds.sliding = in_space(wide.normal, wide.tangent, wide.sliding)
     manifolds.twisting = spread_of(wide).twisting if wide.count > 1 else 0.0
     if wide.rolls:
-        manifolds.rolling = wide.rolling
+        manifolds.rolling = select(wide.rolling_lever > 0.0, wide.rolling, manifolds.rolling)  # as each would alone
     lift = manifolds.lift
     pressing = 0.0
     depths = 0.0

@@ -28,6 +28,21 @@ def test_a_lone_point_gets_the_same_beside_four(surface):
     assert courses[0] == courses[1]
 
 
+def test_rolling_resistance_that_pauses_gets_the_same_beside_one_that_does_not():
+    courses = []
+    for others in (0, 1):
+        world = ep.World(sleep=False)
+        floor(world)
+        balls = [
+            body(world, BALL, (0, 0.5, 5 * z), linear=(2, 0, 0), rolling_resistance=0.05) for z in range(1 + others)
+        ]
+        for resistance in (0.05, 0.0, 0.05):
+            balls[0].collider.rolling_resistance = resistance
+            course = course_of(world, balls[:1], 10)
+        courses.append(course)
+    assert courses[0] == courses[1]
+
+
 JOINTS = [("ball", {}), ("hinge", {}), ("hinge", {"limits": (-0.1, 0.1)}), ("cone_twist", {}), ("distance", {})]
 
 
