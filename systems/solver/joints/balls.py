@@ -63,7 +63,7 @@ def _ask_for_bodies(solver: Solver, wide: WideBall) -> None:
 @inlined
 def sweep_balls(state: State, index: int, kind: int, spring: Softness) -> None:
     solver, wide = state.solver, wide_ball_at(state.joint_solver, index)
-    last = state.joint_solver.buffer.starts.count
+    last = state.joint_solver.buffer.starts.count - 1
     following = wide_ball_at(state.joint_solver, minimum(index + 2, last))  # the very next would come too late
     is_new = kind == WARM_START and is_first_substep(state)
     if is_new:
@@ -88,7 +88,7 @@ def sweep_balls(state: State, index: int, kind: int, spring: Softness) -> None:
     b = b + apply_impulse(wide.inverse_mass_b, change, cross(wide.arms.b, change))
     set_velocities(solver, wide, a, b)
     if not is_new:
-        _ask_for_bodies(solver, wide_ball_at(state.joint_solver, index + 1))
+        _ask_for_bodies(solver, wide_ball_at(state.joint_solver, minimum(index + 1, last)))
     if kind == RELAX:
         wide.total += wide.impulse
     if kind == RELAX and is_last_substep(state):
