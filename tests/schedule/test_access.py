@@ -74,7 +74,7 @@ def test_a_stage_does_the_same_with_zeros_in_all_that_it_is_not_said_to_touch():
 
 def test_it_is_no_mere_list_of_everything():
     scheduler = ep.World().scheduler
-    assert scheduler.writes("events") == ["events", "graph", "manifolds", "near_pairs", "pairs"]
+    assert scheduler.writes("events") == ["events", "graph", "manifolds", "near_pairs", "pairs", "verdicts"]
     moving = ["character_footing", "islands", *STAGES[9:14]]  # in `islands`, a cape follows its teleported holder
     assert [name for name in STAGES if "transforms" in scheduler.writes(name)] == moving
     assert not any({"settings", "geometry", "motions"} & {*scheduler.writes(name)} for name in STAGES)

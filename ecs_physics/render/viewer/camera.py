@@ -82,8 +82,8 @@ class Camera:
     def to_world(self, point: tuple[float, float, float]) -> Array:
         return self._origin + self.to_world_direction(point - self._root.position) / self.zoom
 
-    def to_world_direction(self, direction: Array) -> Array:
-        return rotated(conjugate(self._chase.turn), direction)
+    def to_world_direction(self, direction: Array | tuple[float, float, float]) -> Array:
+        return rotated(conjugate(self._chase.turn), np.asarray(direction))
 
     def _settle_on(self, framing: Framing, axes: Array) -> None:
         self.home, self._axes, self._chase = framing, axes, Chase(axes)
