@@ -97,10 +97,10 @@ def raycast():
     print(f"one raycast call: {spent / len(origins) * 1e6:.1f} µs")
 
 
-def mesh():
+def heightfield():
     heights = np.random.default_rng(0).uniform(0, 1, (709, 709))
     spent = seconds(lambda: ep.World().spawn(ep.Collider(ep.Heightfield(heights))))
-    print(f"a mesh of {2 * 708**2:,} triangles: {spent:.2f} s")
+    print(f"a height field of {2 * 708**2:,} triangles: {spent:.2f} s")
 
 
 def crowded():
@@ -213,7 +213,7 @@ def drawing():
         print(f"{name} of 10,000 sleepers: {np.median([seconds(work) for _ in range(200)]) * 1e3:.2f} ms")
 
 
-PARTS = snapshot, scale, loading, esper_frame, raycast, mesh, crowded, spikes, sleepers, drawing
+PARTS = snapshot, scale, loading, esper_frame, raycast, heightfield, crowded, spikes, sleepers, drawing
 
 if __name__ == "__main__":
     ep.warmup()
