@@ -1,6 +1,6 @@
 """What the parts around a step cost, mostly as ratios from one run.
 
-python -m benchmarks.costs [snapshot scale loading esper_frame raycast mesh crowded spikes sleepers drawing]
+python -m benchmarks.costs [snapshot scale loading esper_frame raycast heightfield crowded spikes sleepers drawing]
 """
 
 import gc
